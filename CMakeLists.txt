@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.18)
+project(tracegloss VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Turns an execution trace into answers about source code")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Kind of build" FORCE)
+endif()
+
+option(TRACEGLOSS_TESTS "Build the tests (needs cmocka and Python)" OFF)
+option(TRACEGLOSS_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
+option(TRACEGLOSS_WERROR "Treat warnings as errors" OFF)
+set(TRACEGLOSS_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-missing-field-initializers $<$<BOOL:${TRACEGLOSS_WERROR}>:-Werror>)
+
+find_package(Threads REQUIRED)
+find_library(ISAL_LIBRARY isal REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
+find_library(LZMA_LIBRARY lzma REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+
+# Everything but main, so that tests and fuzzers link what the program does.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+add_library(core STATIC ${core_sources})
+target_include_directories(core PUBLIC src)
+target_link_libraries(core PUBLIC Threads::Threads ${ISAL_LIBRARY} ${ZSTD_LIBRARY} ${LZMA_LIBRARY}
+                                  ${IBERTY_LIBRARY})
+if(TRACEGLOSS_SANITIZE)
+  target_compile_options(core PUBLIC -fsanitize=${TRACEGLOSS_SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(core PUBLIC -fsanitize=${TRACEGLOSS_SANITIZE})
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(tracegloss ${cli_sources})
+target_compile_definitions(tracegloss PRIVATE TRACEGLOSS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tracegloss PRIVATE core)
+
+# The tables of formats, commands and old tools, from their definitions.
+foreach(kind format command tool)
+  set(entries "")
+  foreach(source ${core_sources} ${cli_sources})
+    file(STRINGS ${source} definitions REGEX "^const struct [a-z_]+ [a-z0-9_]+_${kind} = {")
+    string(REGEX REPLACE "const struct [a-z_]+ ([a-z0-9_]+)_${kind} = {[^;]*;*" " apply(\\1)" found "${definitions}")
+    string(APPEND entries "${found}")
+  endforeach()
+  string(TOUPPER ${kind} upper)
+  file(CONFIGURE OUTPUT tables/each_${kind}.h CONTENT "#define EACH_${upper}(apply)${entries}\n")
+endforeach()
+target_include_directories(core PUBLIC ${PROJECT_BINARY_DIR}/tables)
+
+if(TRACEGLOSS_TESTS OR TRACEGLOSS_FUZZERS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,35 @@
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void error_format(struct error *error, const char *format, ...)
+{
+    // A copy, because the old message may be among the arguments.
+    struct error formatted;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(formatted.message, sizeof formatted.message, format, arguments);
+    va_end(arguments);
+    *error = formatted;
+}
+
+void error_format_system(struct error *error, const char *subject)
+{
+    char storage[128];
+    error_format(error, "%s: %s", subject, strerror_r(errno, storage, sizeof storage));
+}
+
+void warner_send(const struct warner *warner, const char *format, ...)
+{
+    if (!warner->receive)
+        return;
+    struct error warning;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(warning.message, sizeof warning.message, format, arguments);
+    va_end(arguments);
+    warner->receive(warner->context, warning.message);
+}

@@ -1,0 +1,129 @@
+#include "base/lines.h"
+
+#include <stdlib.h>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+// Of 64 bytes, a bit each.
+struct masks {
+    uint64_t line_ends, blanks;
+};
+
+// 0x80 in each byte that equals c.
+static inline uint64_t bytes_equal(uint64_t word, char c)
+{
+    word ^= EVERY_BYTE(c);
+    return ~(((word & EVERY_BYTE(0x7f)) + EVERY_BYTE(0x7f)) | word) & EVERY_BYTE(0x80);
+}
+
+static inline uint64_t gather_top_bits(uint64_t word)
+{
+    return (word * 0x0002040810204081) >> 56;
+}
+
+static inline struct masks classify_portable(const char *bytes)
+{
+    struct masks masks = {0};
+    for (int i = 0; i < 64; i += 8) {
+        uint64_t word = digits_load(bytes + i, 8);
+        masks.line_ends |= gather_top_bits(bytes_equal(word, '\n')) << i;
+        masks.blanks |= gather_top_bits(bytes_equal(word, ' ') | bytes_equal(word, '\t')) << i;
+    }
+    return masks;
+}
+
+static inline uint32_t *list_bits(uint32_t *list, uint64_t bits, uint32_t base)
+{
+    // Most stretches hold at most two line ends. Writing two regardless avoids a branch that would
+    // be mispredicted on every other line.
+    uint32_t *end = list + __builtin_popcountll(bits);
+    do {
+        for (int i = 0; i < 2; i++) {
+            *list++ = base + (uint32_t)__builtin_ctzll(bits | UINT64_C(1) << 63);
+            bits &= bits - 1;
+        }
+    } while (bits);
+    return end;
+}
+
+// In line, so that each caller gets a copy compiled for its own instruction set.
+static inline __attribute__((always_inline)) void scan(struct line_index *index,
+                                                       struct masks (*classify)(const char *))
+{
+    struct text block = index->block;
+    uint32_t *ends = index->ends.items;
+    uint64_t *blanks = index->blanks.items;
+    uint32_t offset = 0;
+    for (; block.length - offset >= 64; offset += 64) {
+        struct masks masks = classify(block.start + offset);
+        *blanks++ = masks.blanks;
+        ends = list_bits(ends, masks.line_ends, offset);
+    }
+    struct masks masks = classify(block.start + offset);
+    uint64_t inside = (UINT64_C(1) << (block.length - offset)) - 1;
+    blanks[0] = masks.blanks & inside;
+    blanks[1] = 0;
+    ends = list_bits(ends, masks.line_ends & inside, offset);
+    if (block.length > 0 && !text_ends_with(block, "\n"))
+        *ends++ = (uint32_t)block.length;
+    index->ends.count = (size_t)(ends - index->ends.items);
+}
+
+#if defined(__x86_64__)
+#define AVX2 __attribute__((target("avx2,bmi,popcnt")))
+
+AVX2 static inline struct masks classify_avx2(const char *bytes)
+{
+    struct masks masks = {0};
+    for (int i = 0; i < 64; i += 32) {
+        __m256i vector = _mm256_loadu_si256((const __m256i *)(bytes + i));
+        __m256i line_ends = _mm256_cmpeq_epi8(vector, _mm256_set1_epi8('\n'));
+        __m256i blanks = _mm256_or_si256(_mm256_cmpeq_epi8(vector, _mm256_set1_epi8(' ')),
+                                         _mm256_cmpeq_epi8(vector, _mm256_set1_epi8('\t')));
+        masks.line_ends |= (uint64_t)(uint32_t)_mm256_movemask_epi8(line_ends) << i;
+        masks.blanks |= (uint64_t)(uint32_t)_mm256_movemask_epi8(blanks) << i;
+    }
+    return masks;
+}
+
+AVX2 static void scan_avx2(struct line_index *index)
+{
+    scan(index, classify_avx2);
+}
+#endif
+
+bool line_index_build(struct line_index *index, struct text block, bool portable)
+{
+    index->block = block;
+    index->ends.count = 0;
+    // Room for the worst case costs address space only: pages that no line reaches stay untouched.
+    if (!array_reserve(&index->ends, block.length + 3) ||
+        !array_reserve(&index->blanks, block.length / 64 + 2))
+        return false;
+#if defined(__x86_64__)
+    if (!portable && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi")) {
+        scan_avx2(index);
+        return true;
+    }
+#else
+    (void)portable;
+#endif
+    scan(index, classify_portable);
+    return true;
+}
+
+void line_index_free(struct line_index *index)
+{
+    free(index->ends.items);
+    free(index->blanks.items);
+}
+
+struct text fields_find_far(const char *from, const char *end)
+{
+    struct text rest = text_between(from, end);
+    struct text field = {end, 0};
+    text_take_word(&rest, &field);
+    return field;
+}

@@ -1,0 +1,36 @@
+// Where results go: standard output, a pipe or device, or a file that appears only when complete.
+//
+// Add to `buffer`, and call output_drain now and then so that it stays small.
+#pragma once
+
+#include "base/buffer.h"
+
+struct output {
+    struct buffer buffer;
+    const char *name; // for messages
+    int descriptor;
+    char *final_path;     // NULL unless a regular file is being replaced
+    char *temporary_path; // beside it, until output_commit
+};
+
+// A path of NULL or "-" is standard output. The path is borrowed until output_close, which must
+// follow even on failure.
+bool output_open(struct output *output, const char *path, struct error *error);
+
+// Writes `buffer` out and empties it.
+bool output_flush(struct output *output, struct error *error);
+
+// The same, once there is enough to be worth a system call.
+static inline bool output_drain(struct output *output, struct error *error)
+{
+    return output->buffer.length < (128 << 10) || output_flush(output, error);
+}
+
+// Writes `buffer`, then another buffer without copying it, and empties both.
+bool output_write(struct output *output, struct buffer *other, struct error *error);
+
+// Flushes, and gives a file its name.
+bool output_commit(struct output *output, struct error *error);
+
+// Without a commit, a file is discarded and a stream gets what was buffered.
+void output_close(struct output *output);

@@ -1,0 +1,60 @@
+#include "base/text.h"
+
+#include <strings.h>
+
+const uint8_t hex_digit_plus_one[256] = {
+    ['0'] = 1,  ['1'] = 2,  ['2'] = 3,  ['3'] = 4,  ['4'] = 5,  ['5'] = 6,  ['6'] = 7,  ['7'] = 8,
+    ['8'] = 9,  ['9'] = 10, ['a'] = 11, ['b'] = 12, ['c'] = 13, ['d'] = 14, ['e'] = 15, ['f'] = 16,
+    ['A'] = 11, ['B'] = 12, ['C'] = 13, ['D'] = 14, ['E'] = 15, ['F'] = 16,
+};
+
+bool text_take_word(struct text *text, struct text *word)
+{
+    struct text rest = *text;
+    text_take_blanks(&rest);
+    size_t length = 0;
+    while (length < rest.length && !is_blank(rest.start[length]))
+        length++;
+    if (length == 0)
+        return false;
+    *word = (struct text){rest.start, length};
+    *text = text_after(rest, length);
+    return true;
+}
+
+bool text_take_until(struct text *text, char separator, struct text *piece)
+{
+    if (text->length == 0)
+        return false;
+    const char *found = memchr(text->start, separator, text->length);
+    *piece = found ? text_between(text->start, found) : *text;
+    *text = text_after(*text, piece->length + (found != NULL));
+    return true;
+}
+
+bool text_take_line(struct text *text, struct text *line)
+{
+    if (!text_take_until(text, '\n', line))
+        return false;
+    line->length -= text_ends_with(*line, "\r");
+    return true;
+}
+
+static bool is_white_space(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+struct text text_trim(struct text text)
+{
+    while (text.length > 0 && is_white_space(text.start[0]))
+        text = text_after(text, 1);
+    while (text.length > 0 && is_white_space(text.start[text.length - 1]))
+        text.length--;
+    return text;
+}
+
+bool text_is_ignoring_case(struct text text, const char *string)
+{
+    return text.length == strlen(string) && strncasecmp(text.start, string, text.length) == 0;
+}

@@ -1,0 +1,33 @@
+if(TRACEGLOSS_TESTS)
+  find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+  find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+
+  file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.c)
+  foreach(source ${unit_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(unit_${name} ${source})
+    target_link_libraries(unit_${name} PRIVATE core ${CMOCKA_LIBRARY})
+    add_test(NAME unit_${name} COMMAND unit_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endforeach()
+
+  file(GLOB scenario_tests CONFIGURE_DEPENDS scenario/test_*.py)
+  foreach(source ${scenario_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest ${name}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/scenario)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT TRACEGLOSS=$<TARGET_FILE:tracegloss>
+                                            TIMEOUT 600)
+  endforeach()
+endif()
+
+if(TRACEGLOSS_FUZZERS)
+  target_compile_options(core PUBLIC -fsanitize=fuzzer-no-link)
+  add_custom_target(fuzzers)
+  file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.c)
+  foreach(source ${fuzzers})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(fuzz_${name} ${source})
+    target_link_libraries(fuzz_${name} PRIVATE core -fsanitize=fuzzer)
+    add_dependencies(fuzzers fuzz_${name})
+  endforeach()
+endif()
