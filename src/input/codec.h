@@ -1,0 +1,26 @@
+// The decompressors, each behind the same three functions.
+#pragma once
+
+#include "base/text.h"
+
+struct codec_stream {
+    struct text in; // the codec takes from the front
+    char *out;      // and advances this
+    char *out_end;
+    bool between_parts; // a member or frame has just ended, so the file may end here
+};
+
+struct codec {
+    const char *name;
+    void *(*create)(void); // NULL when memory runs out
+    // Does what it can with the input and the room that it has. NULL, or what is wrong.
+    const char *(*decode)(void *state, struct codec_stream *stream);
+    void (*destroy)(void *state);
+};
+
+enum {
+    CODEC_MAGIC_SIZE = 6
+};
+
+// The codec for a file that starts with these bytes, or NULL.
+const struct codec *codec_for(struct text head);

@@ -1,0 +1,262 @@
+#include "input/input.h"
+
+#include "base/buffer.h"
+#include "input/codec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    STORED_BLOCK = 128 << 10,
+    PIPE_SIZE = 1 << 20
+};
+
+struct input {
+    struct input_facts facts;
+    int descriptor;
+    off_t origin; // of a file: standard input need not be at its start
+    uint64_t stored_position;
+    bool stored_ended;
+
+    const struct codec *codec;
+    void *codec_state;
+    struct codec_stream stream;
+    char *stored_block;
+
+    struct buffer peeked;
+    struct text ahead; // decoded and not yet consumed: the end of `peeked`, or borrowed memory
+
+    bool ended, cut, failed;
+    struct error failure; // reported once everything before it has been read
+};
+
+static size_t read_stored(struct input *input, char *room, size_t size)
+{
+    while (!input->stored_ended) {
+        // pread, so that a fork has a position of its own.
+        off_t position = input->origin + (off_t)input->stored_position;
+        ssize_t got = input->facts.is_file ? pread(input->descriptor, room, size, position)
+                                           : read(input->descriptor, room, size);
+        if (got > 0) {
+            input->stored_position += (uint64_t)got;
+            return (size_t)got;
+        }
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0) {
+            error_format_system(&input->failure, input->facts.name);
+            input->failed = true;
+        }
+        input->stored_ended = true;
+    }
+    return 0;
+}
+
+static size_t decompress(struct input *input, char *room, size_t size)
+{
+    struct codec_stream *stream = &input->stream;
+    stream->out = room;
+    stream->out_end = room + size;
+    for (;;) {
+        const char *fault = input->codec->decode(input->codec_state, stream);
+        if (fault) {
+            error_format(&input->failure, "%s: %s stream, near byte %" PRIu64 ": %s",
+                         input->facts.name, input->codec->name,
+                         input->stored_position - stream->in.length, fault);
+            input->failed = true;
+        }
+        if (fault || stream->out > room)
+            return (size_t)(stream->out - room);
+        if (stream->in.length > 0)
+            continue;
+        stream->in = (struct text){input->stored_block,
+                                   read_stored(input, input->stored_block, STORED_BLOCK)};
+        if (stream->in.length == 0) {
+            input->cut = !stream->between_parts && !input->failed;
+            return 0;
+        }
+    }
+}
+
+// At least one byte, unless the input has ended.
+static size_t read_some(struct input *input, char *room, size_t size)
+{
+    if (input->ended)
+        return 0;
+    size_t got = input->codec ? decompress(input, room, size) : read_stored(input, room, size);
+    input->ended = got == 0 || input->failed;
+    return got;
+}
+
+static bool would_block(const struct input *input)
+{
+    struct pollfd request = {.fd = input->descriptor, .events = POLLIN};
+    return !input->facts.is_file && input->stream.in.length == 0 && poll(&request, 1, 0) == 0;
+}
+
+static bool report_failure(const struct input *input, size_t delivered, struct error *error)
+{
+    if (delivered > 0 || !input->failed)
+        return true;
+    *error = input->failure;
+    return false;
+}
+
+bool input_read(struct input *input, char *room, size_t size, size_t *got, struct error *error)
+{
+    *got = MIN(size, input->ahead.length);
+    memcpy(room, input->ahead.start, *got);
+    input_skip(input, *got);
+    while (*got < size && !input->ended && (*got == 0 || !would_block(input)))
+        *got += read_some(input, room + *got, size - *got);
+    return report_failure(input, *got, error);
+}
+
+bool input_peek(struct input *input, size_t size, struct text *head, struct error *error)
+{
+    struct buffer *peeked = &input->peeked;
+    if (input->ahead.length < size && !input->ended) {
+        if (input->ahead.length > 0)
+            memmove(peeked->bytes, input->ahead.start, input->ahead.length);
+        peeked->length = input->ahead.length;
+        while (peeked->length < size && !input->ended) {
+            size_t step = MIN(size - peeked->length, PIPE_SIZE);
+            char *room = buffer_reserve(peeked, step);
+            if (!room)
+                return error_no_memory(error);
+            peeked->length += read_some(input, room, step);
+        }
+        input->ahead = buffer_text(peeked);
+    }
+    *head = (struct text){input->ahead.start, MIN(size, input->ahead.length)};
+    return report_failure(input, head->length, error);
+}
+
+void input_skip(struct input *input, size_t size)
+{
+    input->ahead = text_after(input->ahead, size);
+}
+
+static bool choose_codec(struct input *input, struct error *error)
+{
+    struct text head;
+    if (!input_peek(input, CODEC_MAGIC_SIZE, &head, error))
+        return false;
+    input->codec = codec_for(head);
+    if (!input->codec)
+        return true;
+    input->facts.compression = input->codec->name;
+    input->codec_state = input->codec->create();
+    input->stored_block = malloc(STORED_BLOCK);
+    if (!input->codec_state || !input->stored_block)
+        return error_no_memory(error);
+    // What was peeked is the codec's input, not its output.
+    memcpy(input->stored_block, head.start, head.length);
+    input->stream =
+        (struct codec_stream){.in = {input->stored_block, head.length}, .between_parts = true};
+    input_skip(input, head.length);
+    input->ended = false;
+    return true;
+}
+
+static bool inspect(struct input *input, struct error *error)
+{
+    struct stat status;
+    if (input->descriptor < 0 || fstat(input->descriptor, &status) != 0)
+        return error_system(error, input->facts.name);
+    if (S_ISREG(status.st_mode)) {
+        input->origin = lseek(input->descriptor, 0, SEEK_CUR);
+        input->facts.is_file = true;
+        input->facts.stored_size = (uint64_t)(status.st_size - input->origin);
+        input->facts.modified = status.st_mtim;
+    } else if (S_ISFIFO(status.st_mode)) {
+        // A wish: fewer, larger reads.
+        fcntl(input->descriptor, F_SETPIPE_SZ, PIPE_SIZE);
+    }
+    return true;
+}
+
+static struct input *create(const char *name, struct error *error)
+{
+    struct input *input = malloc(sizeof *input);
+    if (input)
+        *input = (struct input){.facts.name = name, .descriptor = -1, .ahead = {"", 0}};
+    else
+        error_no_memory(error);
+    return input;
+}
+
+// Opens the path, or without one shares the descriptor.
+static struct input *open_stream(const char *name, const char *path, int shared,
+                                 struct error *error)
+{
+    struct input *input = create(name, error);
+    if (!input)
+        return NULL;
+    input->descriptor = path ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(shared, F_DUPFD_CLOEXEC, 0);
+    if (inspect(input, error) && choose_codec(input, error))
+        return input;
+    input_close(input);
+    return NULL;
+}
+
+struct input *input_open(const char *path, struct error *error)
+{
+    if (strcmp(path, "-") == 0)
+        return open_stream("standard input", NULL, STDIN_FILENO, error);
+    return open_stream(path, path, -1, error);
+}
+
+struct input *input_open_memory(const char *name, struct text bytes, struct error *error)
+{
+    struct input *input = create(name, error);
+    if (input) {
+        input->ahead = bytes;
+        input->ended = true;
+    }
+    return input;
+}
+
+struct input *input_fork(struct input *input, size_t pipe_limit, struct error *error)
+{
+    if (input->facts.is_file)
+        return open_stream(input->facts.name, NULL, input->descriptor, error);
+    struct text head;
+    if (!input_peek(input, pipe_limit, &head, error))
+        return NULL;
+    return input_open_memory(input->facts.name, head, error);
+}
+
+void input_close(struct input *input)
+{
+    if (!input)
+        return;
+    if (input->codec_state)
+        input->codec->destroy(input->codec_state);
+    if (input->descriptor >= 0)
+        close(input->descriptor);
+    free(input->stored_block);
+    buffer_free(&input->peeked);
+    free(input);
+}
+
+const struct input_facts *input_facts(const struct input *input)
+{
+    return &input->facts;
+}
+
+uint64_t input_stored_position(const struct input *input)
+{
+    return input->stored_position;
+}
+
+bool input_was_cut(const struct input *input)
+{
+    return input->cut;
+}

@@ -1,0 +1,49 @@
+// A file or pipe as a stream of bytes, decompressed if it is gzip, zstd or xz.
+//
+// Whatever precedes a cut or a fault is delivered first. A compressed file that is cut short just
+// ends, and input_was_cut says so; damage and a wrong checksum are errors.
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+#include <time.h>
+
+struct input;
+
+// "-" is standard input. The path is borrowed until input_close.
+struct input *input_open(const char *path, struct error *error);
+
+// Reads these bytes as they are. Both arguments are borrowed until input_close.
+struct input *input_open_memory(const char *name, struct text bytes, struct error *error);
+
+// A second reader of an input that has not been read yet. That of a pipe ends after `pipe_limit`
+// bytes, which are held in memory. Close it before the first is used again.
+struct input *input_fork(struct input *input, size_t pipe_limit, struct error *error);
+
+void input_close(struct input *input);
+
+// Fills the room, or less if the input ends or a pipe has no more waiting. 0 bytes mean the end.
+bool input_read(struct input *input, char *room, size_t size, size_t *got, struct error *error);
+
+// Shows the next `size` bytes, fewer only at the end or at a fault, without consuming them. They
+// are valid until the next read or peek.
+bool input_peek(struct input *input, size_t size, struct text *head, struct error *error);
+
+// Consumes bytes that input_peek has shown.
+void input_skip(struct input *input, size_t size);
+
+struct input_facts {
+    const char *name;        // for messages
+    const char *compression; // or NULL
+    bool is_file;            // not a pipe, so the two below are known
+    uint64_t stored_size;
+    struct timespec modified;
+};
+
+const struct input_facts *input_facts(const struct input *input);
+
+// How much of the stored (compressed) size has been taken.
+uint64_t input_stored_position(const struct input *input);
+
+bool input_was_cut(const struct input *input);
