@@ -1,0 +1,22 @@
+#include "formats/format.h"
+
+// Each is defined by its reader as NAME_format.
+#include "each_format.h"
+
+#define DECLARE(name) extern const struct format name##_format;
+#define LIST(name) &name##_format,
+
+EACH_FORMAT(DECLARE)
+
+const struct format *const formats[] = {EACH_FORMAT(LIST) NULL};
+
+const struct format *format_named(const char *name, struct error *error)
+{
+    error_format(error, "unknown trace format '%s'; the formats are", name);
+    for (const struct format *const *format = formats; *format; format++) {
+        if (text_is_ignoring_case(text_of(name), (*format)->name))
+            return *format;
+        error_format(error, "%s %s%s", error->message, (*format)->name, format[1] ? "," : "");
+    }
+    return NULL;
+}

@@ -1,0 +1,93 @@
+// The symbolizer: what an address is, in a system made of one or more ELF images.
+//
+// Addresses are those of the run, load bias included. Everything returned lives until
+// program_free. Once the images are added and placed, look-ups may come from any thread.
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "program/isa.h"
+
+struct program;
+
+struct program_options {
+    const char *const *debug_dirs; // searched for separate debug files, before /usr/lib/debug
+    size_t debug_dir_count;
+    bool demangle; // what program_display_name does
+    struct warner warner;
+};
+
+// What callers may know of one ELF file.
+struct image {
+    const char *path;
+    enum isa isa;
+    unsigned address_size; // 4 or 8
+    bool big_endian;
+    bool position_independent;
+    bool has_lines;
+    bool placed; // its bias is known; until then it is taken to be 0
+    uint64_t bias;
+    uint64_t entry, code_start, code_end; // as linked, without the bias
+    struct text build_id;                 // raw bytes; may be empty
+};
+
+// One function and the position in it. Unknown parts are NULL or 0.
+struct frame {
+    const char *function; // the source's name, not demangled: "main" also in "main.cold"
+    const char *path;
+    uint32_t line, column, discriminator;
+};
+
+struct location {
+    const struct image *image; // NULL outside the code of every image
+    const char *symbol;        // the symbol table's name for the code, not demangled, or NULL
+    uint64_t symbol_start;
+    // Innermost first, and at least one. Each further frame is the call that was inlined.
+    const struct frame *frames;
+    size_t depth;
+};
+
+// The options are copied; what they point to is borrowed.
+struct program *program_create(const struct program_options *options, struct error *error);
+void program_free(struct program *program);
+
+// `bias` is NULL if the user gave none.
+bool program_add_image(struct program *program, const char *path, const uint64_t *bias,
+                       struct error *error);
+void program_place_image(struct program *program, size_t index, uint64_t bias);
+size_t program_image_count(const struct program *program);
+const struct image *program_image(const struct program *program, size_t index);
+
+// Fails only when memory runs out. Damaged debug info costs its own unit and gives one warning.
+bool program_locate(struct program *program, uint64_t address, struct location *location,
+                    struct error *error);
+
+// The name to show: demangled if the options ask for that and it can be. NULL gives NULL.
+const char *program_display_name(struct program *program, const char *name);
+
+// The contents of the loaded section or segment from this address on; empty if there is none.
+struct text program_bytes(const struct program *program, uint64_t address);
+
+// A code symbol. Aliases each have their own.
+struct symbol {
+    const char *name;
+    const struct image *image;
+    uint64_t start, size; // without the Thumb bit; a size of 0 is as the symbol table says
+    bool is_function;     // typed as one, not a bare label
+    bool is_thumb;
+};
+
+// Calls `visit` for each code symbol of each image, until it returns false.
+void program_each_symbol(struct program *program,
+                         bool (*visit)(void *context, const struct symbol *symbol), void *context);
+
+// The variable that holds a data address, and the innermost struct field in it.
+struct variable {
+    const char *name; // "g_stats", not demangled; NULL if no variable holds the address
+    uint64_t start, size;
+    const char *field; // ".count", ".range.low", or ""; the elements of an array are not told apart
+    uint64_t field_start, field_size;
+};
+
+bool program_variable_at(struct program *program, uint64_t address, struct variable *variable,
+                         struct error *error);
