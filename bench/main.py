@@ -1,0 +1,45 @@
+"""Runs tracegloss and its peers side by side. Each bench/suite_NAME.py is one suite."""
+
+import argparse
+import importlib
+import os
+import tempfile
+from pathlib import Path
+
+from harness import ROOT, Bench
+
+
+def main() -> None:
+    suites = sorted(path.stem.removeprefix("suite_") for path in ROOT.glob("bench/suite_*.py"))
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("suite", nargs="*", help=f"any of {', '.join(suites)}; default: all")
+    parser.add_argument("--runs", type=int, default=7, help="timed runs of each command")
+    parser.add_argument(
+        "--peer",
+        action="append",
+        default=[],
+        metavar="NAME=PATH",
+        help="where a peer without a package is; see docs/performance.md",
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suite) - set(suites):
+        parser.error(f"no such suite: {', '.join(unknown)}")
+    corpus = os.environ.get("TRACEGLOSS_CORPUS")
+    peers = {
+        name: Path(path).resolve() for name, _, path in (p.partition("=") for p in arguments.peer)
+    }
+    for suite in arguments.suite or suites:
+        # Under build/, since /tmp is often too small or in memory.
+        with tempfile.TemporaryDirectory(dir=ROOT / "build", prefix="bench-") as scratch:
+            bench = Bench(
+                tracegloss=ROOT / "build" / "tracegloss",
+                scratch=Path(scratch),
+                corpus=Path(corpus).resolve() if corpus else None,
+                peers=peers,
+                runs=arguments.runs,
+            )
+            importlib.import_module(f"suite_{suite}").run(bench)
+
+
+if __name__ == "__main__":
+    main()

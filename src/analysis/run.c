@@ -1,0 +1,76 @@
+#include "analysis/run.h"
+
+bool run_open(struct run *run, const char *path, const struct trace_options *options,
+              const struct region_options *region, struct error *error)
+{
+    *run = (struct run){.program = options->program, .warner = options->warner};
+    run->trace = trace_open(input_open(path, error), options, error);
+    if (!run->trace || !region_is_wanted(region))
+        return run->trace != NULL;
+    run->region = region_create(region, run->trace, run->program, error);
+    return run->region != NULL;
+}
+
+void run_close(struct run *run)
+{
+    region_free(run->region);
+    trace_close(run->trace);
+    *run = (struct run){0};
+}
+
+static const char *advice_for(unsigned content)
+{
+    if (content & CONTENT_MEMORY)
+        return "memory accesses; Spike records them with --log-commits, QEMU with its execlog "
+               "plugin";
+    if (content & CONTENT_CALLS)
+        return "order of execution; record an instruction trace, or use 'tracegloss record'";
+    return "instructions; docs/formats.md tells how to record them with each simulator";
+}
+
+bool run_require(const struct run *run, unsigned content, struct error *error)
+{
+    const struct trace_facts *facts = trace_facts(run->trace);
+    return content == 0 || (facts->supplies & content) ||
+           error_set(error, "%s: this trace (format '%s') has no %s", facts->input->name,
+                     facts->format->name, advice_for(content));
+}
+
+struct selection {
+    struct run *run;
+    const struct view *view;
+};
+
+static bool select_and_consume(void *context, struct batch *batch, struct error *error)
+{
+    const struct selection *selection = context;
+    const struct view *view = selection->view;
+    return (!selection->run->region || region_apply(selection->run->region, batch, error)) &&
+           (!view->consume || view->consume(view->context, batch, error));
+}
+
+static void format_selected(const void *context, struct batch *batch)
+{
+    const struct view *view = ((const struct selection *)context)->view;
+    if (view->format)
+        view->format(view->context, batch);
+}
+
+bool run_read(struct run *run, const struct view *view, struct error *error)
+{
+    struct selection selection = {run, view};
+    struct view selecting = {
+        .needs = view->needs | (run->region ? region_needs(run->region) : 0),
+        .context = &selection,
+        .consume = select_and_consume,
+        .format = format_selected,
+        .output = view->output,
+    };
+    return trace_read(run->trace, &selecting, error);
+}
+
+bool run_finish(struct run *run, struct error *error)
+{
+    run->found_nothing = run->region && !region_finish(run->region, &run->warner);
+    return trace_finish(run->trace, error);
+}

@@ -1,0 +1,202 @@
+#include "cli/command.h"
+#include "cli/options.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum color {
+    COLOR_AUTO,
+    COLOR_ALWAYS,
+    COLOR_NEVER
+};
+
+static const char *const color_words[] = {"auto", "always", "never", NULL};
+
+// Only a regular file is looked into: reading a pipe would consume the trace.
+static bool is_elf_file(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    char magic[4];
+    bool is_elf = pread(descriptor, magic, sizeof magic, 0) == sizeof magic &&
+                  memcmp(magic, "\177ELF", sizeof magic) == 0;
+    close(descriptor);
+    return is_elf;
+}
+
+// Cuts "@0xBIAS" off the operand, unless a file has that whole name.
+static bool take_bias(char *operand, uint64_t *bias)
+{
+    char *at = strrchr(operand, '@');
+    if (!at || access(operand, F_OK) == 0)
+        return false;
+    struct text number = text_of(at + 1);
+    if (!text_take_number(&number, bias) || number.length > 0)
+        return false;
+    *at = '\0';
+    return true;
+}
+
+static bool add_string(struct strings *strings, const char *string, struct error *error)
+{
+    if (!array_reserve(strings, 2))
+        return error_no_memory(error);
+    strings->items[strings->count] = string;
+    strings->count += string != NULL;
+    strings->items[strings->count] = NULL;
+    return true;
+}
+
+static bool add_operand(struct invocation *call, char *operand, struct error *error)
+{
+    unsigned takes = call->command->takes;
+    uint64_t bias;
+    bool has_bias = (takes & TAKES_ELF) && take_bias(operand, &bias);
+    if (has_bias || ((takes & TAKES_ELF) && is_elf_file(operand))) {
+        if (!call->program && !(call->program = program_create(&call->program_options, error)))
+            return false;
+        return program_add_image(call->program, operand, has_bias ? &bias : NULL, error) &&
+               add_string(&call->inputs, operand, error);
+    }
+    if (takes & (TAKES_WORDS | TAKES_COMMAND))
+        return add_string(&call->operands, operand, error);
+    if (strcmp(operand, "-") != 0 && access(operand, R_OK) != 0)
+        return error_system(error, operand);
+    return add_string(&call->operands, operand, error) && add_string(&call->inputs, operand, error);
+}
+
+static bool apply_shared_options(struct invocation *call, struct error *error)
+{
+    const struct shared_options *given = &shared_options;
+    call->output_path = given->output;
+    call->quiet = given->quiet;
+    call->form_was_given = given->form != NULL;
+    call->warner = given->quiet ? (struct warner){0} : console_warner;
+    call->region_options = given->region;
+    call->program_options = (struct program_options){
+        .debug_dirs = given->debug_dirs.items,
+        .debug_dir_count = given->debug_dirs.count,
+        .demangle = !given->no_demangle,
+        .warner = call->warner,
+    };
+    call->trace_options = (struct trace_options){
+        .serves = call->command->serves,
+        .jobs = given->jobs ? given->jobs : console_default_jobs(),
+        .block_size = given->block_size,
+        .portable = given->portable,
+        .strict = given->strict,
+        .warner = call->warner,
+    };
+    if (given->trace_format &&
+        !(call->trace_options.format = format_named(given->trace_format, error)))
+        return false;
+    if (given->color && !options_choose("--color", given->color, color_words, &call->color, error))
+        return false;
+    return !given->form ||
+           options_choose("-f", given->form, call->command->forms, &call->form, error);
+}
+
+static bool create_sources(struct invocation *call, struct error *error)
+{
+    struct sources_options options = {
+        .folders = shared_options.source_dirs.items,
+        .folder_count = shared_options.source_dirs.count,
+        .maps = shared_options.source_maps.items,
+        .map_count = shared_options.source_maps.count,
+        .program = call->program,
+    };
+    call->sources = sources_create(&options, error);
+    return call->sources != NULL;
+}
+
+bool invocation_prepare(struct invocation *call, const struct command *command, int argc,
+                        char **argv, struct error *error)
+{
+    *call = (struct invocation){.command = command, .output.descriptor = -1};
+    if (!add_string(&call->operands, NULL, error) || !add_string(&call->inputs, NULL, error) ||
+        !options_parse(command, argc, argv, error))
+        return false;
+    call->wants_help = shared_options.help;
+    if (call->wants_help)
+        return true;
+    if (!apply_shared_options(call, error))
+        return false;
+    for (int i = optind; i < argc; i++) {
+        if (!add_operand(call, argv[i], error))
+            return false;
+    }
+    call->trace_options.program = call->program;
+    return !(command->takes & TAKES_SOURCES) || create_sources(call, error);
+}
+
+void invocation_free(struct invocation *call)
+{
+    console_close_output(&call->output);
+    sources_free(call->sources);
+    program_free(call->program);
+    free(call->operands.items);
+    free(call->inputs.items);
+}
+
+bool invocation_require_program(const struct invocation *call, struct error *error)
+{
+    return call->program ||
+           error_set(error, "%s needs the program's ELF file, and none of the files given is one",
+                     call->command->name);
+}
+
+bool invocation_require_one_operand(const struct invocation *call, struct error *error)
+{
+    const char *name = call->command->name;
+    if (call->operands.count == 0)
+        return error_set(error, "%s needs a trace ('-' for standard input); see 'tracegloss %s -h'",
+                         name, name);
+    return call->operands.count == 1 ||
+           error_set(error, "%s reads one trace, but neither %s nor %s is an ELF file", name,
+                     call->operands.items[0], call->operands.items[1]);
+}
+
+bool invocation_open_output(struct invocation *call, const char *path, struct error *error)
+{
+    if (!console_open_output(&call->output, path, call->inputs.items, error))
+        return false;
+    struct buffer *buffer = &call->output.buffer;
+    const char *no_color = getenv("NO_COLOR");
+    buffer->color = call->color == COLOR_ALWAYS ||
+                    (call->color == COLOR_AUTO && buffer->terminal && !(no_color && *no_color));
+    return true;
+}
+
+bool invocation_show_file(struct invocation *call, const char *trace_path, const char *output_path,
+                          show_function *show, struct error *error)
+{
+    struct run run = {0};
+    struct trace_options options = call->trace_options;
+    bool done = invocation_open_output(call, output_path, error);
+    // Results that scroll past are progress enough.
+    if (!call->quiet && !(call->output.buffer.terminal && call->command->streams))
+        options.progress = console_progress();
+    done = done && run_open(&run, trace_path, &options, &call->region_options, error) &&
+           run_require(&run, call->command->serves, error) && show(call, &run, error);
+    console_end_progress();
+    done = done && output_flush(&call->output, error) && run_finish(&run, error) &&
+           output_commit(&call->output, error);
+    if (run.found_nothing)
+        call->status = STATUS_NO;
+    run_close(&run);
+    console_close_output(&call->output);
+    return done;
+}
+
+bool invocation_show(struct invocation *call, show_function *show, struct error *error)
+{
+    return invocation_require_one_operand(call, error) &&
+           invocation_show_file(call, call->operands.items[0], call->output_path, show, error);
+}

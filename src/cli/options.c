@@ -1,0 +1,206 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+
+enum {
+    MAX_OPTIONS = 64,
+    FIRST_LONG_CODE = 256, // getopt's code for option n without a letter is this plus n
+    HELP_COLUMN = 28,
+};
+
+struct shared_options shared_options;
+
+static const struct option_spec form_options[] = {
+    {"form", 'f', "FORM", "the form of the output", .string = &shared_options.form},
+    {0},
+};
+
+static const struct option_spec region_options[] = {
+    {"from", 0, "WHERE", "start at the first arrival at WHERE",
+     .string = &shared_options.region.from},
+    {"to", 0, "WHERE", "stop before the next arrival at WHERE",
+     .string = &shared_options.region.to},
+    {"repeat", 0, NULL, "take every such region, not only the first",
+     .flag = &shared_options.region.repeat},
+    {"inside", 0, "FUNCTION", "only while FUNCTION is on the stack",
+     .string = &shared_options.region.inside},
+    {"hart", 0, "N", "only this hart or thread", .string = &shared_options.region.hart},
+    {0},
+};
+
+static const struct option_spec source_options[] = {
+    {"source-dir", 0, "DIR", "look for source files in DIR first",
+     .list = &shared_options.source_dirs},
+    {"map-source", 0, "OLD=NEW", "sources that were under OLD are under NEW",
+     .list = &shared_options.source_maps},
+    {0},
+};
+
+static const struct option_spec elf_options[] = {
+    {"debug-dir", 0, "DIR", "look for separate debug files in DIR",
+     .list = &shared_options.debug_dirs},
+    {"no-demangle", 0, NULL, "keep C++ and Rust names as they are",
+     .flag = &shared_options.no_demangle},
+    {0},
+};
+
+static const struct option_spec trace_options[] = {
+    {"trace-format", 0, "NAME", "do not detect the trace's format",
+     .string = &shared_options.trace_format},
+    {"strict", 0, NULL, "a skipped line or a cut file is an error", .flag = &shared_options.strict},
+    {"jobs", 'j', "N", "use N threads", .number = &shared_options.jobs},
+    // For the tests, which show that neither changes a result.
+    {"debug-block-size", 0, "BYTES", NULL, .number = &shared_options.block_size},
+    {"debug-portable", 0, NULL, NULL, .flag = &shared_options.portable},
+    {0},
+};
+
+static const struct option_spec common_options[] = {
+    {"output", 'o', "FILE", "write to FILE, not to standard output",
+     .string = &shared_options.output},
+    {"color", 0, "WHEN", "auto, always or never", .string = &shared_options.color},
+    {"quiet", 'q', NULL, "no progress and no warnings", .flag = &shared_options.quiet},
+    {"help", 'h', NULL, "show this help", .flag = &shared_options.help},
+    {0},
+};
+
+struct option_list {
+    const struct option_spec *specs[MAX_OPTIONS];
+    size_t count;
+};
+
+static struct option_list options_of(const struct command *command)
+{
+    const struct option_spec *groups[] = {
+        command->options,
+        command->forms ? form_options : NULL,
+        command->takes & TAKES_REGION ? region_options : NULL,
+        command->takes & TAKES_SOURCES ? source_options : NULL,
+        command->takes & TAKES_ELF ? elf_options : NULL,
+        command->takes & TAKES_TRACE ? trace_options : NULL,
+        common_options,
+    };
+    struct option_list list = {0};
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        for (const struct option_spec *spec = groups[i]; spec && spec->name; spec++)
+            list.specs[list.count++] = spec;
+    }
+    return list;
+}
+
+static int code_of(const struct option_list *list, size_t index)
+{
+    return list->specs[index]->letter ? list->specs[index]->letter : FIRST_LONG_CODE + (int)index;
+}
+
+static const struct option_spec *spec_with_code(const struct option_list *list, int code)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (code_of(list, i) == code)
+            return list->specs[i];
+    }
+    return NULL;
+}
+
+static bool store(const struct option_spec *spec, const char *value, struct error *error)
+{
+    if (spec->flag) {
+        *spec->flag = true;
+    } else if (spec->string) {
+        *spec->string = value;
+    } else if (spec->list) {
+        return array_push(spec->list, value) || error_no_memory(error);
+    } else {
+        struct text digits = text_of(value);
+        if (!text_take_number(&digits, spec->number) || digits.length > 0)
+            return error_set(error, "--%s takes a whole number, not '%s'", spec->name, value);
+    }
+    return true;
+}
+
+static bool refuse(const struct command *command, const struct option_list *list, const char *word,
+                   struct error *error)
+{
+    const struct option_spec *spec = spec_with_code(list, optopt);
+    if (spec)
+        return error_set(error, spec->argument ? "--%s needs a value" : "--%s takes no value",
+                         spec->name);
+    char letter[] = {'-', (char)optopt, '\0'};
+    return error_set(error, "'%s' is not an option of %s, or not just one; see 'tracegloss %s -h'",
+                     optopt ? letter : word, command->name, command->name);
+}
+
+bool options_parse(const struct command *command, int argc, char **argv, struct error *error)
+{
+    struct option_list list = options_of(command);
+    struct option long_options[MAX_OPTIONS + 1] = {0};
+    char letters[2 * MAX_OPTIONS + 2] = {0};
+    char *next_letter = letters;
+    if (command->takes & TAKES_COMMAND)
+        *next_letter++ = '+';
+    for (size_t i = 0; i < list.count; i++) {
+        const struct option_spec *spec = list.specs[i];
+        int has_argument = spec->argument ? required_argument : no_argument;
+        long_options[i] = (struct option){spec->name, has_argument, NULL, code_of(&list, i)};
+        if (spec->letter)
+            *next_letter++ = spec->letter;
+        if (spec->letter && spec->argument)
+            *next_letter++ = ':';
+    }
+    opterr = 0;
+    for (int code; (code = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {
+        const struct option_spec *spec = spec_with_code(&list, code);
+        if (!spec)
+            return refuse(command, &list, argv[optind - 1], error);
+        if (!store(spec, optarg, error))
+            return false;
+    }
+    return true;
+}
+
+static void add_choices(struct buffer *buffer, const char *const *choices)
+{
+    for (size_t i = 0; choices[i]; i++)
+        buffer_printf(buffer, "%s%s", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+}
+
+void options_add_help(const struct command *command, struct buffer *buffer)
+{
+    buffer_printf(buffer, "Usage: tracegloss %s [OPTION]... %s\n\n%s\nOptions:\n", command->name,
+                  command->operands, command->description);
+    struct option_list list = options_of(command);
+    for (size_t i = 0; i < list.count; i++) {
+        const struct option_spec *spec = list.specs[i];
+        if (!spec->help)
+            continue;
+        size_t start = buffer->length;
+        buffer_printf(buffer, spec->letter ? "  -%c, " : "      ", spec->letter);
+        buffer_printf(buffer, "--%s %s", spec->name, spec->argument ? spec->argument : "");
+        size_t used = buffer->length - start;
+        buffer_add_repeated(buffer, ' ', used < HELP_COLUMN ? HELP_COLUMN - used : 1);
+        if (spec == form_options)
+            add_choices(buffer, command->forms);
+        else
+            buffer_add(buffer, spec->help);
+        buffer_add_char(buffer, '\n');
+    }
+    if (command->takes & TAKES_REGION)
+        buffer_add(buffer,
+                   "\nWHERE is FUNCTION, return:FUNCTION, FILE:LINE, 0xPC, insn:N, cycle:N, "
+                   "time:N\nor opcode:0xWORD.\n");
+}
+
+bool options_choose(const char *option, const char *word, const char *const *choices,
+                    size_t *choice, struct error *error)
+{
+    for (*choice = 0; choices[*choice]; ++*choice) {
+        if (text_is_ignoring_case(text_of(word), choices[*choice]))
+            return true;
+    }
+    struct buffer listed = {0};
+    add_choices(&listed, choices);
+    error_format(error, "%s takes %.*s, not '%s'", option, TEXT_ARGUMENTS(buffer_text(&listed)),
+                 word);
+    buffer_free(&listed);
+    return false;
+}

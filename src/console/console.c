@@ -1,0 +1,157 @@
+#include "console/console.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    BAR_WIDTH = 30,
+    // Reading and writing are serial, so further threads would only wait.
+    USEFUL_JOBS = 6,
+};
+
+static atomic_bool bar_is_shown;
+static double next_bar_time;
+static const char *_Atomic unfinished_file;
+
+void console_end_progress(void)
+{
+    if (atomic_exchange(&bar_is_shown, false))
+        fputs("\r\033[K", stderr);
+}
+
+static void print_message(const char *kind, const char *message)
+{
+    console_end_progress();
+    // Messages quote file names and input.
+    struct buffer shown = {.terminal = true};
+    buffer_add_foreign(&shown, text_of(message));
+    fprintf(stderr, "tracegloss: %s%s\n", kind, buffer_string(&shown) ? shown.bytes : message);
+    buffer_free(&shown);
+}
+
+static void print_warning(void *context, const char *message)
+{
+    (void)context;
+    print_message("warning: ", message);
+}
+
+const struct warner console_warner = {print_warning, NULL};
+
+int console_fail(const struct error *error)
+{
+    print_message("", error->message);
+    return STATUS_ERROR;
+}
+
+static double seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void draw_bar(void *context, uint64_t done, uint64_t total)
+{
+    (void)context;
+    double now = seconds();
+    if (now < next_bar_time)
+        return;
+    next_bar_time = now + 0.1;
+    bar_is_shown = true;
+    if (total == 0) {
+        fprintf(stderr, "\r%.0f MB read\033[K", (double)done / 1e6);
+        return;
+    }
+    double share = (double)MIN(done, total) / (double)total;
+    char bar[BAR_WIDTH + 1] = {0};
+    memset(bar, '#', (size_t)(share * BAR_WIDTH));
+    fprintf(stderr, "\r[%-*s] %3.0f%% of %.0f MB\033[K", BAR_WIDTH, bar, share * 100,
+            (double)total / 1e6);
+}
+
+struct progress console_progress(void)
+{
+    next_bar_time = seconds() + 1;
+    return (struct progress){.report = isatty(STDERR_FILENO) ? draw_bar : NULL};
+}
+
+size_t console_default_jobs(void)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return USEFUL_JOBS; // more processors than the set can hold
+    return (size_t)MIN(CPU_COUNT(&allowed), USEFUL_JOBS);
+}
+
+static void remove_unfinished_file(int signal_number)
+{
+    const char *path = unfinished_file;
+    if (path)
+        unlink(path);
+    raise(signal_number);
+}
+
+static void handle_signals(void)
+{
+    // A closed pipe and a file size limit become errors of write, with their message.
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU};
+    struct sigaction cleanup = {.sa_handler = remove_unfinished_file, .sa_flags = SA_RESETHAND};
+    for (size_t i = 0; i < COUNT_OF(fatal); i++) {
+        struct sigaction inherited;
+        // What nohup has us ignore stays ignored.
+        if (sigaction(fatal[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+            sigaction(fatal[i], &cleanup, NULL);
+    }
+}
+
+static bool stat_path(const char *path, int descriptor_for_dash, struct stat *status)
+{
+    bool is_dash = !path || strcmp(path, "-") == 0;
+    return (is_dash ? fstat(descriptor_for_dash, status) : stat(path, status)) == 0;
+}
+
+bool console_open_output(struct output *output, const char *path, const char *const *inputs,
+                         struct error *error)
+{
+    *output = (struct output){.descriptor = -1};
+    struct stat target, source;
+    bool is_file = stat_path(path, STDOUT_FILENO, &target) && S_ISREG(target.st_mode);
+    for (; is_file && *inputs; inputs++) {
+        if (stat_path(*inputs, STDIN_FILENO, &source) && source.st_dev == target.st_dev &&
+            source.st_ino == target.st_ino)
+            return error_set(error, "%s: this input is also the output; choose another", *inputs);
+    }
+    handle_signals();
+    // The handler's copy outlives the output's own, which a commit releases.
+    static char temporary_path[PATH_MAX];
+    bool opened = output_open(output, path, error);
+    if (output->temporary_path) {
+        snprintf(temporary_path, sizeof temporary_path, "%s", output->temporary_path);
+        unfinished_file = temporary_path;
+    }
+    return opened;
+}
+
+void console_close_output(struct output *output)
+{
+    output_close(output);
+    unfinished_file = NULL;
+}
+
+int console_print(void (*compose)(struct buffer *buffer))
+{
+    struct output output;
+    struct error error;
+    bool done = output_open(&output, NULL, &error);
+    compose(&output.buffer);
+    done = done && output_commit(&output, &error);
+    output_close(&output);
+    return done ? STATUS_DONE : console_fail(&error);
+}
