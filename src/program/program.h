@@ -4,6 +4,7 @@
 // program_free. Once the images are added and placed, look-ups may come from any thread.
 #pragma once
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "program/isa.h"
@@ -45,6 +46,11 @@ struct location {
     // Innermost first, and at least one. Each further frame is the call that was inlined.
     const struct frame *frames;
     size_t depth;
+    // Of the outermost frame's function, if it has one. "main.cold" has the entry of "main"; a
+    // clone such as "f.constprop.0" has its own, but shares the declaration, where that is known.
+    uint64_t entry;
+    const char *declared_path;
+    uint32_t declared_line;
 };
 
 // The options are copied; what they point to is borrowed.
@@ -62,6 +68,13 @@ const struct image *program_image(const struct program *program, size_t index);
 bool program_locate(struct program *program, uint64_t address, struct location *location,
                     struct error *error);
 
+typedef ARRAY(struct frame) frame_list;
+
+// The same for a stream of addresses: nothing is remembered, and the frames are valid only until
+// the caller's list is used again.
+bool program_locate_into(struct program *program, uint64_t address, frame_list *frames,
+                         struct location *location, struct error *error);
+
 // The name to show: demangled if the options ask for that and it can be. NULL gives NULL.
 const char *program_display_name(struct program *program, const char *name);
 
@@ -77,7 +90,7 @@ struct symbol {
     bool is_thumb;
 };
 
-// Calls `visit` for each code symbol of each image, until it returns false.
+// Calls `visit` for each code symbol of each image in order of address, until it returns false.
 void program_each_symbol(struct program *program,
                          bool (*visit)(void *context, const struct symbol *symbol), void *context);
 

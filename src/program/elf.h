@@ -1,0 +1,57 @@
+// The container: an ELF file of either class and byte order, mapped into memory.
+//
+// Opening checks that every section and segment lies within the file, so their contents can be
+// used without further checks.
+#pragma once
+
+#include "base/array.h"
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/text.h"
+
+struct elf_section {
+    const char *name;
+    uint32_t type, link;
+    uint64_t flags, address, size;
+    struct text contents; // as stored; empty if the file holds none
+};
+
+struct elf_segment {
+    uint64_t address, size;
+    bool executable;
+    struct text contents;
+};
+
+// A zeroed one is closed.
+struct elf {
+    char *path;
+    struct text bytes;
+    unsigned word_size; // 4 or 8
+    bool big_endian;
+    uint16_t type, machine;
+    uint64_t entry;
+    ARRAY(struct elf_section) sections;
+    ARRAY(struct elf_segment) segments; // those that are loaded
+    struct text build_id;
+};
+
+// Leaves the file closed on failure.
+bool elf_open(struct elf *elf, const char *path, struct error *error);
+void elf_close(struct elf *elf);
+
+// The first such section that has contents, or NULL.
+const struct elf_section *elf_section_named(const struct elf *elf, const char *name);
+const struct elf_section *elf_section_of_type(const struct elf *elf, uint32_t type);
+
+bool elf_section_is_code(const struct elf_section *section);
+
+// What is loaded at an address, up to the end of its section or segment; empty if nothing is.
+struct text elf_bytes_at(const struct elf *elf, uint64_t address);
+
+static inline struct cursor elf_cursor(const struct elf *elf, struct text contents)
+{
+    return cursor_over(contents.start, contents.length, elf->big_endian);
+}
+
+// The table without any bytes after its last NUL, so that each offset within it starts a string.
+struct text string_table_of(struct text contents);

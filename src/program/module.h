@@ -1,0 +1,24 @@
+// One image with all that describes it: its ELF file, separate debug file, symbols and DWARF.
+//
+// Addresses here are as linked; the program adds and removes the load bias. Not thread safe.
+#pragma once
+
+#include "program/program.h"
+#include "program/symbols.h"
+
+struct module {
+    struct image image;
+    struct elf elf;
+    struct spans code;
+    struct symbols symbols;
+    struct arena storage;
+};
+
+struct module *module_open(const char *path, const struct program_options *options,
+                           struct error *error);
+void module_close(struct module *module);
+
+// These three fail only when memory runs out.
+bool module_locate(struct module *module, uint64_t address, frame_list *frames,
+                   struct location *location);
+bool module_variable_at(struct module *module, uint64_t address, struct variable *variable);

@@ -1,0 +1,218 @@
+#include "program/program.h"
+
+#include "program/demangle.h"
+#include "program/module.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct program {
+    struct program_options options;
+    ARRAY(struct module *) modules;
+    pthread_mutex_t lock; // for what follows, and for all that the modules decode on demand
+    struct map locations; // what program_locate has answered, by address
+    frame_list frames;
+    struct demangler demangler;
+    struct arena storage;
+};
+
+struct program *program_create(const struct program_options *options, struct error *error)
+{
+    struct program *program = malloc(sizeof *program);
+    if (program)
+        *program = (struct program){.options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
+    else
+        error_format(error, "out of memory");
+    return program;
+}
+
+void program_free(struct program *program)
+{
+    if (!program)
+        return;
+    for (size_t i = 0; i < program->modules.count; i++)
+        module_close(program->modules.items[i]);
+    free(program->modules.items);
+    pthread_mutex_destroy(&program->lock);
+    map_free(&program->locations);
+    free(program->frames.items);
+    demangler_free(&program->demangler);
+    arena_free(&program->storage);
+    free(program);
+}
+
+bool program_add_image(struct program *program, const char *path, const uint64_t *bias,
+                       struct error *error)
+{
+    if (!array_reserve(&program->modules, 1))
+        return error_no_memory(error);
+    struct module *module = module_open(path, &program->options, error);
+    if (!module)
+        return false;
+    program->modules.items[program->modules.count++] = module;
+    map_free(&program->locations);
+    if (bias)
+        program_place_image(program, program->modules.count - 1, *bias);
+    return true;
+}
+
+void program_place_image(struct program *program, size_t index, uint64_t bias)
+{
+    struct image *image = &program->modules.items[index]->image;
+    pthread_mutex_lock(&program->lock);
+    image->bias = bias;
+    image->placed = true;
+    map_free(&program->locations);
+    pthread_mutex_unlock(&program->lock);
+}
+
+size_t program_image_count(const struct program *program)
+{
+    return program->modules.count;
+}
+
+const struct image *program_image(const struct program *program, size_t index)
+{
+    return &program->modules.items[index]->image;
+}
+
+// Where images overlap, the first whose place is known wins, and else the first.
+static struct module *module_with(const struct program *program, uint64_t address,
+                                  bool (*holds)(const struct module *module, uint64_t linked))
+{
+    struct module *unplaced = NULL;
+    for (size_t i = 0; i < program->modules.count; i++) {
+        struct module *module = program->modules.items[i];
+        if (!holds(module, address - module->image.bias))
+            continue;
+        if (module->image.placed)
+            return module;
+        unplaced = unplaced ? unplaced : module;
+    }
+    return unplaced;
+}
+
+static bool holds_code(const struct module *module, uint64_t linked)
+{
+    return spans_find(&module->code, linked);
+}
+
+static bool holds_bytes(const struct module *module, uint64_t linked)
+{
+    return elf_bytes_at(&module->elf, linked).length > 0;
+}
+
+static bool holds_variable(const struct module *module, uint64_t linked)
+{
+    return spans_find(&module->symbols.objects, linked);
+}
+
+static bool locate(struct program *program, uint64_t address, frame_list *frames,
+                   struct location *location)
+{
+    static const struct frame unknown;
+    *location = (struct location){.frames = &unknown, .depth = 1};
+    struct module *module = module_with(program, address, holds_code);
+    if (!module)
+        return true;
+    uint64_t bias = module->image.bias;
+    // A pointer to Thumb code has bit 0 set.
+    uint64_t linked = address - bias;
+    linked -= module->image.isa == ISA_ARM ? linked % 2 : 0;
+    frames->count = 0;
+    if (!module_locate(module, linked, frames, location))
+        return false;
+    location->image = &module->image;
+    location->frames = frames->items;
+    location->depth = frames->count;
+    location->symbol_start += location->symbol ? bias : 0;
+    location->entry += frames->items[frames->count - 1].function ? bias : 0;
+    return true;
+}
+
+static bool locate_and_keep(struct program *program, uint64_t address, struct location *location)
+{
+    struct location *kept = map_get_pointer(&program->locations, address);
+    if (kept) {
+        *location = *kept;
+        return true;
+    }
+    if (!locate(program, address, &program->frames, location))
+        return false;
+    if (!location->image)
+        return true;
+    location->frames =
+        arena_copy(&program->storage, location->frames, location->depth * sizeof(struct frame));
+    kept = arena_copy(&program->storage, location, sizeof *location);
+    return location->frames && kept && map_put_pointer(&program->locations, address, kept);
+}
+
+bool program_locate(struct program *program, uint64_t address, struct location *location,
+                    struct error *error)
+{
+    pthread_mutex_lock(&program->lock);
+    bool done = locate_and_keep(program, address, location);
+    pthread_mutex_unlock(&program->lock);
+    return done || error_no_memory(error);
+}
+
+bool program_locate_into(struct program *program, uint64_t address, frame_list *frames,
+                         struct location *location, struct error *error)
+{
+    pthread_mutex_lock(&program->lock);
+    bool done = locate(program, address, frames, location);
+    pthread_mutex_unlock(&program->lock);
+    return done || error_no_memory(error);
+}
+
+const char *program_display_name(struct program *program, const char *name)
+{
+    if (!name || !program->options.demangle)
+        return name;
+    pthread_mutex_lock(&program->lock);
+    name = demangler_apply(&program->demangler, name);
+    pthread_mutex_unlock(&program->lock);
+    return name;
+}
+
+struct text program_bytes(const struct program *program, uint64_t address)
+{
+    const struct module *module = module_with(program, address, holds_bytes);
+    return module ? elf_bytes_at(&module->elf, address - module->image.bias) : text_of("");
+}
+
+void program_each_symbol(struct program *program,
+                         bool (*visit)(void *context, const struct symbol *symbol), void *context)
+{
+    for (size_t i = 0; i < program->modules.count; i++) {
+        const struct module *module = program->modules.items[i];
+        for (size_t k = 0; k < module->symbols.list.count; k++) {
+            const struct elf_symbol *entry = &module->symbols.list.items[k];
+            struct symbol symbol = {
+                .name = entry->name,
+                .image = &module->image,
+                .start = entry->start + module->image.bias,
+                .size = entry->size,
+                .is_function = entry->is_function,
+                .is_thumb = entry->is_thumb,
+            };
+            if (entry->in_code && !entry->is_object && !visit(context, &symbol))
+                return;
+        }
+    }
+}
+
+bool program_variable_at(struct program *program, uint64_t address, struct variable *variable,
+                         struct error *error)
+{
+    *variable = (struct variable){.field = ""};
+    struct module *module = module_with(program, address, holds_variable);
+    if (!module)
+        return true;
+    pthread_mutex_lock(&program->lock);
+    bool done = module_variable_at(module, address - module->image.bias, variable);
+    pthread_mutex_unlock(&program->lock);
+    variable->start += module->image.bias;
+    variable->field_start += module->image.bias;
+    return done || error_no_memory(error);
+}

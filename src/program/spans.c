@@ -1,0 +1,125 @@
+#include "program/spans.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+// Below this, clearing the radix sort's counters costs more than it saves.
+enum {
+    FEW_SPANS = 48
+};
+
+static void insertion_sort(struct span *spans, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        struct span span = spans[i];
+        size_t place = i;
+        for (; place > 0 && spans[place - 1].start > span.start; place--)
+            spans[place] = spans[place - 1];
+        spans[place] = span;
+    }
+}
+
+static void sort_by_byte(const struct span *from, struct span *to, size_t count, unsigned shift)
+{
+    size_t places[257] = {0};
+    for (size_t i = 0; i < count; i++)
+        places[(from[i].start >> shift & 0xff) + 1]++;
+    for (size_t i = 1; i < 256; i++)
+        places[i] += places[i - 1];
+    for (size_t i = 0; i < count; i++)
+        to[places[from[i].start >> shift & 0xff]++] = from[i];
+}
+
+bool span_list_sort(span_list *list)
+{
+    if (list->count <= FEW_SPANS) {
+        insertion_sort(list->items, list->count);
+        return true;
+    }
+    struct span *spare = malloc(list->count * sizeof *spare);
+    if (!spare)
+        return false;
+    uint64_t varying_bits = 0;
+    for (size_t i = 1; i < list->count; i++)
+        varying_bits |= list->items[i].start ^ list->items[0].start;
+    for (unsigned shift = 0; shift < 64; shift += 8) {
+        if ((varying_bits >> shift & 0xff) == 0)
+            continue;
+        struct span *sorted = spare;
+        sort_by_byte(list->items, sorted, list->count, shift);
+        spare = list->items;
+        *list = (span_list){sorted, list->count, list->count};
+    }
+    free(spare);
+    return true;
+}
+
+// The ranges that a sweep has entered, with the greatest value first.
+struct heap {
+    struct span *items;
+    size_t count;
+};
+
+static void heap_push(struct heap *heap, struct span span)
+{
+    size_t place = heap->count++;
+    for (; place > 0 && heap->items[(place - 1) / 2].value < span.value; place = (place - 1) / 2)
+        heap->items[place] = heap->items[(place - 1) / 2];
+    heap->items[place] = span;
+}
+
+static void heap_pop(struct heap *heap)
+{
+    struct span last = heap->items[--heap->count];
+    size_t place = 0;
+    for (size_t child = 1; child < heap->count; child = 2 * place + 1) {
+        child += child + 1 < heap->count && heap->items[child + 1].value > heap->items[child].value;
+        if (heap->items[child].value <= last.value)
+            break;
+        heap->items[place] = heap->items[child];
+        place = child;
+    }
+    heap->items[place] = last;
+}
+
+// Writes at most two boundaries for each range, and returns their number.
+static size_t sweep(span_list *sorted, uint64_t *starts, uint32_t *values)
+{
+    // The heap grows in the part of the list that has been passed.
+    struct heap open = {sorted->items, 0};
+    size_t count = 0, next = 0;
+    while (next < sorted->count || open.count > 0) {
+        uint64_t at = MIN(next < sorted->count ? sorted->items[next].start : UINT64_MAX,
+                          open.count > 0 ? open.items[0].end : UINT64_MAX);
+        while (next < sorted->count && sorted->items[next].start == at)
+            heap_push(&open, sorted->items[next++]);
+        while (open.count > 0 && open.items[0].end <= at)
+            heap_pop(&open);
+        uint32_t value = open.count > 0 ? open.items[0].value : 0;
+        if (count == 0 || values[count - 1] != value) {
+            starts[count] = at;
+            values[count++] = value;
+        }
+    }
+    return count;
+}
+
+bool spans_build(struct spans *spans, span_list *list, struct arena *arena)
+{
+    *spans = (struct spans){0};
+    if (list->count == 0)
+        return true;
+    uint64_t *starts = malloc(2 * list->count * sizeof *starts);
+    uint32_t *values = malloc(2 * list->count * sizeof *values);
+    if (starts && values && span_list_sort(list)) {
+        size_t count = sweep(list, starts, values);
+        spans->starts = arena_copy(arena, starts, count * sizeof *starts);
+        spans->values = arena_copy(arena, values, count * sizeof *values);
+        spans->count = spans->starts && spans->values ? count : 0;
+    }
+    free(starts);
+    free(values);
+    list->count = 0;
+    return spans->count > 0;
+}

@@ -1,0 +1,166 @@
+#include "program/symbols.h"
+
+#include <elf.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+struct table_entry {
+    uint32_t name, section;
+    uint64_t value, size;
+    uint8_t info;
+};
+
+struct table_reader {
+    const struct elf *elf;
+    struct cursor entries;
+    struct cursor large_indexes; // SHT_SYMTAB_SHNDX, in step with the entries
+    struct text names;
+    uint32_t file;
+    ARRAY(struct elf_symbol) symbols;
+    span_list places; // each symbol's start, the end of its section, and its index plus one
+};
+
+static struct table_entry read_entry(struct table_reader *reader)
+{
+    struct cursor *cursor = &reader->entries;
+    struct table_entry entry = {.name = cursor_u32(cursor)};
+    if (reader->elf->word_size == 4) {
+        entry.value = cursor_u32(cursor);
+        entry.size = cursor_u32(cursor);
+    }
+    entry.info = cursor_u8(cursor);
+    cursor_u8(cursor); // visibility
+    entry.section = cursor_u16(cursor);
+    if (reader->elf->word_size == 8) {
+        entry.value = cursor_u64(cursor);
+        entry.size = cursor_u64(cursor);
+    }
+    uint32_t large_index = cursor_u32(&reader->large_indexes);
+    if (entry.section >= SHN_LORESERVE)
+        entry.section = entry.section == SHN_XINDEX ? large_index : SHN_UNDEF;
+    return entry;
+}
+
+// Mapping symbols ($t, $d, $xrv32i) and the labels that RISC-V assemblers keep for relaxation.
+static bool is_assembler_mark(const char *name)
+{
+    return name[0] == '$' || (name[0] == '.' && name[1] == 'L');
+}
+
+static bool add_entry(struct table_reader *reader, struct table_entry entry)
+{
+    const struct elf *elf = reader->elf;
+    unsigned type = ELF64_ST_TYPE(entry.info);
+    reader->file += type == STT_FILE;
+    if (entry.section >= elf->sections.count || entry.name >= reader->names.length)
+        return true;
+    const struct elf_section *section = &elf->sections.items[entry.section];
+    struct elf_symbol symbol = {
+        .name = reader->names.start + entry.name,
+        .size = entry.size,
+        .file = ELF64_ST_BIND(entry.info) == STB_LOCAL ? reader->file : 0,
+        .in_code = elf_section_is_code(section),
+        .is_function = type == STT_FUNC || type == STT_GNU_IFUNC,
+        .is_object = type == STT_OBJECT,
+    };
+    bool is_label = type == STT_NOTYPE && !is_assembler_mark(symbol.name);
+    if (!(section->flags & SHF_ALLOC) || symbol.name[0] == '\0' ||
+        !(symbol.is_function || symbol.is_object || is_label))
+        return true;
+    symbol.is_thumb = elf->machine == EM_ARM && symbol.is_function && (entry.value & 1);
+    symbol.start = entry.value - symbol.is_thumb;
+    // A linker script's marks, such as _etext, may lie outside the section that they are filed
+    // under.
+    symbol.in_code &= symbol.start - section->address < section->size;
+    return array_push(&reader->symbols, symbol) &&
+           array_push(&reader->places, (struct span){symbol.start, section->address + section->size,
+                                                     (uint32_t)reader->symbols.count});
+}
+
+enum index_kind {
+    INDEX_CODE,
+    INDEX_FUNCTIONS,
+    INDEX_OBJECTS
+};
+
+static bool belongs(const struct elf_symbol *symbol, enum index_kind kind)
+{
+    if (kind == INDEX_OBJECTS)
+        return symbol->size > 0 && (symbol->is_object || !symbol->in_code);
+    return symbol->in_code && (kind == INDEX_CODE || symbol->size > 0);
+}
+
+// `places` is in step with the sorted list.
+static bool build_index(struct symbols *symbols, const struct span *places, enum index_kind kind,
+                        struct spans *index)
+{
+    span_list list = {0};
+    if (!array_reserve(&list, symbols->list.count))
+        return false;
+    const struct elf_symbol *previous = NULL;
+    for (size_t i = 0; i < symbols->list.count; i++) {
+        const struct elf_symbol *symbol = &symbols->list.items[i];
+        if (!belongs(symbol, kind))
+            continue;
+        if (previous && previous->start == symbol->start) {
+            if (symbol->size < previous->size)
+                continue;
+            list.count--;
+        } else if (previous && previous->size == 0) {
+            list.items[list.count - 1].end = MIN(list.items[list.count - 1].end, symbol->start);
+        }
+        uint64_t end = symbol->size ? symbol->start + symbol->size : places[i].end;
+        list.items[list.count++] = (struct span){symbol->start, end, (uint32_t)i + 1};
+        previous = symbol;
+    }
+    bool built = spans_build(index, &list, &symbols->storage);
+    free(list.items);
+    return built;
+}
+
+static bool read_table(struct symbols *symbols, struct table_reader *reader)
+{
+    while (cursor_left(&reader->entries) > 0) {
+        struct table_entry entry = read_entry(reader);
+        if (!reader->entries.failed && !add_entry(reader, entry))
+            return false;
+    }
+    if (reader->symbols.count == 0)
+        return true;
+    if (!span_list_sort(&reader->places) || !array_reserve(&symbols->list, reader->places.count))
+        return false;
+    const struct span *places = reader->places.items;
+    for (size_t i = 0; i < reader->places.count; i++)
+        symbols->list.items[symbols->list.count++] = reader->symbols.items[places[i].value - 1];
+    return build_index(symbols, places, INDEX_CODE, &symbols->code) &&
+           build_index(symbols, places, INDEX_FUNCTIONS, &symbols->functions) &&
+           build_index(symbols, places, INDEX_OBJECTS, &symbols->objects);
+}
+
+bool symbols_read(struct symbols *symbols, const struct elf *elf, struct error *error)
+{
+    const struct elf_section *table = elf_section_of_type(elf, SHT_SYMTAB);
+    if (!table && !(table = elf_section_of_type(elf, SHT_DYNSYM)))
+        return true;
+    if (table->link >= elf->sections.count || elf->sections.items[table->link].type != SHT_STRTAB)
+        return error_set(error, "%s: the ELF file is damaged: its symbol table has no names",
+                         elf->path);
+    const struct elf_section *large_indexes = elf_section_of_type(elf, SHT_SYMTAB_SHNDX);
+    struct table_reader reader = {
+        .elf = elf,
+        .entries = elf_cursor(elf, table->contents),
+        .large_indexes = elf_cursor(elf, large_indexes ? large_indexes->contents : text_of("")),
+        .names = string_table_of(elf->sections.items[table->link].contents),
+    };
+    bool done = read_table(symbols, &reader);
+    free(reader.symbols.items);
+    free(reader.places.items);
+    return done || error_no_memory(error);
+}
+
+void symbols_free(struct symbols *symbols)
+{
+    free(symbols->list.items);
+    arena_free(&symbols->storage);
+    *symbols = (struct symbols){0};
+}
