@@ -54,6 +54,10 @@ foreach(kind format command tool)
 endforeach()
 target_include_directories(core PUBLIC ${PROJECT_BINARY_DIR}/tables)
 
+if(EXISTS ${PROJECT_SOURCE_DIR}/recorder/CMakeLists.txt)
+  add_subdirectory(recorder)
+endif()
+
 if(TRACEGLOSS_TESTS OR TRACEGLOSS_FUZZERS)
   enable_testing()
   add_subdirectory(tests)

@@ -30,6 +30,7 @@ enum option_group {
     TAKES_SOURCES = 1 << 3,
     TAKES_WORDS = 1 << 4,   // its other operands are not files
     TAKES_COMMAND = 1 << 5, // options end at the first operand
+    TAKES_OBJDUMP = 1 << 6,
 };
 
 struct invocation {
@@ -41,6 +42,7 @@ struct invocation {
     const char *output_path; // or NULL
     bool quiet, wants_help;
     size_t color;
+    const char *objdump; // or NULL
 
     struct program *program; // NULL without an ELF file
     struct sources *sources; // for TAKES_SOURCES

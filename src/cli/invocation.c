@@ -76,6 +76,7 @@ static bool apply_shared_options(struct invocation *call, struct error *error)
 {
     const struct shared_options *given = &shared_options;
     call->output_path = given->output;
+    call->objdump = given->objdump;
     call->quiet = given->quiet;
     call->form_was_given = given->form != NULL;
     call->warner = given->quiet ? (struct warner){0} : console_warner;

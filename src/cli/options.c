@@ -36,6 +36,11 @@ static const struct option_spec source_options[] = {
     {0},
 };
 
+static const struct option_spec objdump_options[] = {
+    {"objdump", 0, "PATH", "disassemble with this objdump", .string = &shared_options.objdump},
+    {0},
+};
+
 static const struct option_spec elf_options[] = {
     {"debug-dir", 0, "DIR", "look for separate debug files in DIR",
      .list = &shared_options.debug_dirs},
@@ -76,6 +81,7 @@ static struct option_list options_of(const struct command *command)
         command->forms ? form_options : NULL,
         command->takes & TAKES_REGION ? region_options : NULL,
         command->takes & TAKES_SOURCES ? source_options : NULL,
+        command->takes & TAKES_OBJDUMP ? objdump_options : NULL,
         command->takes & TAKES_ELF ? elf_options : NULL,
         command->takes & TAKES_TRACE ? trace_options : NULL,
         common_options,

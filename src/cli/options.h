@@ -5,7 +5,7 @@
 
 // What the shared options were set to.
 struct shared_options {
-    const char *output, *form, *color, *trace_format;
+    const char *output, *form, *color, *trace_format, *objdump;
     bool quiet, help, strict, no_demangle, portable;
     uint64_t jobs, block_size;
     struct region_options region;

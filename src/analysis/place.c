@@ -1,0 +1,212 @@
+#include "analysis/place.h"
+
+#include "base/cursor.h"
+
+#include <sys/param.h>
+
+enum verdict {
+    VERDICT_NO = 1,
+    VERDICT_YES,
+};
+
+// "f" also names the compiler's specialized copies ("f.constprop.0") and C++'s "f(int)". Pieces
+// that were split off it are not entries of it.
+static bool is_called(struct program *program, const char *name, struct text wanted)
+{
+    const char *spellings[] = {name, program_display_name(program, name)};
+    for (size_t i = 0; name && i < COUNT_OF(spellings); i++) {
+        if (strncmp(spellings[i], wanted.start, wanted.length) != 0)
+            continue;
+        struct text rest = text_of(spellings[i] + wanted.length);
+        bool is_piece = text_find(rest, ".cold") || text_find(rest, ".part");
+        if (rest.length == 0 || (strchr("(.@", rest.start[0]) && !is_piece))
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_file(const char *path, struct text wanted)
+{
+    struct text whole = text_of(path ? path : "");
+    if (whole.length < wanted.length)
+        return false;
+    size_t start = whole.length - wanted.length;
+    return text_equals(text_after(whole, start), wanted) && (start == 0 || path[start - 1] == '/');
+}
+
+static bool covers(const struct place *place, uint64_t pc, bool *covered, struct error *error)
+{
+    struct location location;
+    if (!program_locate(place->program, pc, &location, error))
+        return false;
+    *covered = false;
+    for (size_t i = 0; i < location.depth && !*covered; i++) {
+        const struct frame *frame = &location.frames[i];
+        *covered = place->kind == PLACE_LINE
+                       ? frame->line == place->number && is_in_file(frame->path, place->name)
+                       : is_called(place->program, frame->function, place->name);
+    }
+    return true;
+}
+
+struct search {
+    struct place *place;
+    bool failed;
+};
+
+static bool collect_entry(void *context, const struct symbol *symbol)
+{
+    struct search *search = context;
+    struct place *place = search->place;
+    if (is_called(place->program, symbol->name, place->name))
+        search->failed = !map_put(&place->addresses, symbol->start, true);
+    return !search->failed;
+}
+
+static bool parse_function(struct place *place, struct text name, struct error *error)
+{
+    place->name = name;
+    struct search search = {place};
+    program_each_symbol(place->program, collect_entry, &search);
+    if (search.failed)
+        return error_no_memory(error);
+    place->kind = place->addresses.count > 0 ? PLACE_ADDRESS : PLACE_INLINED;
+    return true;
+}
+
+static bool parse_in_program(struct place *place, struct text words, struct error *error)
+{
+    if (!place->program)
+        return error_set(error, "'%s' cannot be found without the ELF file", place->words);
+    if (text_take(&words, "return:")) {
+        if (!parse_function(place, words, error))
+            return false;
+        if (place->kind == PLACE_INLINED)
+            return error_set(error, "'%s': no function has that symbol (is it inlined?)",
+                             place->words);
+        place->kind = PLACE_RETURN;
+        return true;
+    }
+    const char *colon = memrchr(words.start, ':', words.length);
+    struct text digits = text_between(colon ? colon + 1 : text_end(words), text_end(words));
+    if (!colon || !text_take_decimal(&digits, &place->number) || digits.length > 0)
+        return parse_function(place, words, error);
+    place->kind = PLACE_LINE;
+    place->name = text_between(words.start, colon);
+    while (text_take(&place->name, "./"))
+        continue;
+    return true;
+}
+
+bool place_parse(struct place *place, const char *words, const struct trace *trace,
+                 struct program *program, struct error *error)
+{
+    static const struct {
+        const char *prefix;
+        enum place_kind kind;
+        const char *lack;
+    } moments[] = {
+        {"insn:", PLACE_INSTRUCTION, "instructions"},
+        {"cycle:", PLACE_CYCLE, "cycle counts; try insn:N"},
+        {"time:", PLACE_TIME, "times; try insn:N"},
+        {"opcode:", PLACE_OPCODE, "opcodes, and no ELF file is given to supply them"},
+    };
+    *place = (struct place){.words = words, .program = program};
+    struct text rest = text_of(words);
+    for (size_t i = 0; i < COUNT_OF(moments); i++) {
+        if (!text_take(&rest, moments[i].prefix))
+            continue;
+        place->kind = moments[i].kind;
+        bool is_number = place->kind == PLACE_OPCODE ? text_take_address(&rest, &place->number)
+                                                     : text_take_number(&rest, &place->number);
+        if (!is_number || rest.length > 0)
+            return error_set(error, "'%s': a number must follow the colon", words);
+        unsigned supplies = trace_facts(trace)->supplies | (program ? CONTENT_OPCODES : 0);
+        return (supplies & place_needs(place)) ||
+               error_set(error, "'%s': this trace has no %s", words, moments[i].lack);
+    }
+    if (!text_take_prefixed_hex(&rest, &place->number) || rest.length > 0)
+        return parse_in_program(place, text_of(words), error);
+    place->kind = PLACE_ADDRESS;
+    return map_put(&place->addresses, place->number, true) || error_no_memory(error);
+}
+
+void place_free(struct place *place)
+{
+    map_free(&place->addresses);
+    map_free(&place->verdicts);
+}
+
+unsigned place_needs(const struct place *place)
+{
+    switch (place->kind) {
+    case PLACE_INSTRUCTION:
+        return CONTENT_INSTRUCTIONS;
+    case PLACE_CYCLE:
+        return CONTENT_CYCLES;
+    case PLACE_TIME:
+        return CONTENT_TIME;
+    case PLACE_OPCODE:
+        return CONTENT_OPCODES;
+    default:
+        return 0;
+    }
+}
+
+bool place_has_extent(const struct place *place)
+{
+    return place->kind != PLACE_ADDRESS && place->kind != PLACE_OPCODE &&
+           place->kind != PLACE_RETURN;
+}
+
+static bool has_opcode(const struct place *place, const struct event *event)
+{
+    if (event->flags & HAS_OPCODE)
+        return event->opcode == place->number;
+    struct text code = place->program ? program_bytes(place->program, event->pc) : text_of("");
+    struct cursor bytes = cursor_over(code.start, code.length, false);
+    unsigned size = event->size ? MIN(event->size, 8) : place->number > UINT16_MAX ? 4 : 2;
+    return cursor_unsigned(&bytes, size) == place->number && !bytes.failed;
+}
+
+static bool is_at_address(const struct place *place, const struct event *event)
+{
+    // A function entry in Thumb code has bit 0 set.
+    return map_get(&place->addresses, event->pc) ||
+           (event->kind == EVENT_ENTRY && map_get(&place->addresses, event->pc & ~UINT64_C(1)));
+}
+
+bool place_holds(struct place *place, const struct event *event, uint64_t number, bool *holds,
+                 struct error *error)
+{
+    switch (place->kind) {
+    case PLACE_NONE:
+    case PLACE_RETURN:
+        *holds = false;
+        return true;
+    case PLACE_ADDRESS:
+        *holds = is_at_address(place, event);
+        return true;
+    case PLACE_INSTRUCTION:
+        *holds = number >= place->number;
+        return true;
+    case PLACE_CYCLE:
+        *holds = event->cycle >= place->number;
+        return true;
+    case PLACE_TIME:
+        *holds = event->time >= place->number;
+        return true;
+    default:
+        break;
+    }
+    uint64_t verdict = map_get(&place->verdicts, event->pc);
+    *holds = verdict == VERDICT_YES;
+    if (verdict)
+        return true;
+    if (place->kind == PLACE_OPCODE)
+        *holds = has_opcode(place, event);
+    else if (!covers(place, event->pc, holds, error))
+        return false;
+    return map_put(&place->verdicts, event->pc, *holds ? VERDICT_YES : VERDICT_NO) ||
+           error_no_memory(error);
+}

@@ -1,0 +1,190 @@
+#include "analysis/region.h"
+
+#include "analysis/place.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum phase {
+    PHASE_BEFORE,
+    PHASE_INSIDE,
+    PHASE_AFTER,
+};
+
+struct boundary {
+    struct place place;
+    const char *option;
+    bool was_reached;
+};
+
+struct hart {
+    enum phase phase;
+    uint64_t instructions;
+    bool at_from, at_to; // by its latest instruction
+    bool is_selected;
+};
+
+struct region {
+    struct boundary from, to;
+    bool repeat;
+    bool has_hart, stops_early;
+    uint64_t hart_number;
+
+    struct map harts;
+    struct arena storage;
+    struct hart *latest; // of the latest event that was not text
+    uint32_t latest_number;
+    bool took_anything;
+};
+
+bool region_is_wanted(const struct region_options *options)
+{
+    return options->from || options->to || options->inside || options->hart || options->repeat;
+}
+
+static bool configure(struct region *region, const struct region_options *options,
+                      const struct trace *trace, struct program *program, struct error *error)
+{
+    const struct trace_facts *facts = trace_facts(trace);
+    struct text digits = text_of(options->hart ? options->hart : "0");
+    if (!text_take_number(&digits, &region->hart_number) || digits.length > 0)
+        return error_set(error, "--hart takes a whole number, not '%s'", options->hart);
+    if (options->repeat && !(options->from && options->to))
+        return error_set(error, "--repeat needs --from and --to");
+    if ((options->from || options->to || options->inside) &&
+        !(facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS)))
+        return error_set(error, "%s: samples have no order, so they have no regions",
+                         facts->input->name);
+    region->repeat = options->repeat;
+    region->has_hart = options->hart != NULL;
+    region->stops_early = region->has_hart || facts->format->has_one_hart;
+    region->from.option = "--from";
+    region->to.option = "--to";
+    return (!options->from ||
+            place_parse(&region->from.place, options->from, trace, program, error)) &&
+           (!options->to || place_parse(&region->to.place, options->to, trace, program, error));
+}
+
+struct region *region_create(const struct region_options *options, const struct trace *trace,
+                             struct program *program, struct error *error)
+{
+    struct region *region = calloc(1, sizeof *region);
+    if (region ? configure(region, options, trace, program, error) : error_no_memory(error))
+        return region;
+    region_free(region);
+    return NULL;
+}
+
+void region_free(struct region *region)
+{
+    if (!region)
+        return;
+    place_free(&region->from.place);
+    place_free(&region->to.place);
+    map_free(&region->harts);
+    arena_free(&region->storage);
+    free(region);
+}
+
+unsigned region_needs(const struct region *region)
+{
+    return place_needs(&region->from.place) | place_needs(&region->to.place);
+}
+
+static bool switch_to_hart(struct region *region, uint32_t number)
+{
+    region->latest_number = number;
+    region->latest = map_get_pointer(&region->harts, number);
+    if (region->latest)
+        return true;
+    struct hart hart = {
+        .phase = region->from.place.kind == PLACE_NONE ? PHASE_INSIDE : PHASE_BEFORE,
+        .is_selected = !region->has_hart || number == region->hart_number,
+    };
+    region->latest = arena_copy(&region->storage, &hart, sizeof hart);
+    return region->latest && map_put_pointer(&region->harts, number, region->latest);
+}
+
+static bool detect_arrival(struct boundary *boundary, const struct event *event, uint64_t number,
+                           bool *is_there, bool *arrives, struct error *error)
+{
+    bool was_there = *is_there && place_has_extent(&boundary->place);
+    if (!place_holds(&boundary->place, event, number, is_there, error))
+        return false;
+    *arrives = *is_there && !was_there;
+    return true;
+}
+
+static bool step(struct region *region, struct hart *hart, const struct event *event,
+                 struct error *error)
+{
+    uint64_t number = ++hart->instructions;
+    bool starts, stops;
+    if (!detect_arrival(&region->from, event, number, &hart->at_from, &starts, error) ||
+        !detect_arrival(&region->to, event, number, &hart->at_to, &stops, error))
+        return false;
+    // A moment that has passed stays passed: no region starts after it.
+    if (hart->at_to && place_is_moment(&region->to.place)) {
+        region->to.was_reached = true;
+        hart->phase = PHASE_AFTER;
+    } else if (hart->phase == PHASE_INSIDE && stops) {
+        region->to.was_reached = true;
+        hart->phase = region->repeat ? PHASE_BEFORE : PHASE_AFTER;
+    }
+    if (hart->phase == PHASE_BEFORE && starts) {
+        region->from.was_reached = true;
+        hart->phase = PHASE_INSIDE;
+    }
+    return true;
+}
+
+static bool is_inside(const struct region *region)
+{
+    if (!region->latest)
+        return region->from.place.kind == PLACE_NONE;
+    return region->latest->is_selected && region->latest->phase == PHASE_INSIDE;
+}
+
+bool region_apply(struct region *region, struct batch *batch, struct error *error)
+{
+    for (size_t i = 0; i < batch->events.count; i++) {
+        struct event *event = &batch->events.items[i];
+        if (event->kind == EVENT_MAPPING)
+            continue;
+        // Text goes with the event before it.
+        bool is_text = event->kind == EVENT_TEXT;
+        if (!is_text && (!region->latest || event->hart != region->latest_number) &&
+            !switch_to_hart(region, event->hart))
+            return error_no_memory(error);
+        struct hart *hart = region->latest;
+        if (!is_text && hart->is_selected && hart->phase != PHASE_AFTER &&
+            (event->kind == EVENT_INSTRUCTION || event->kind == EVENT_ENTRY) &&
+            !step(region, hart, event, error))
+            return false;
+        if (is_inside(region))
+            region->took_anything |= !is_text;
+        else
+            event->flags |= IS_OUTSIDE;
+        if (hart && hart->phase == PHASE_AFTER && region->stops_early) {
+            batch->events.count = i + 1;
+            batch->is_last = true;
+        }
+    }
+    return true;
+}
+
+bool region_finish(const struct region *region, const struct warner *warner)
+{
+    const struct boundary *missed = NULL;
+    if (region->from.place.kind != PLACE_NONE && !region->from.was_reached)
+        missed = &region->from;
+    else if (region->to.place.kind != PLACE_NONE && !region->to.was_reached)
+        missed = &region->to;
+    if (region->has_hart && !map_get(&region->harts, region->hart_number))
+        warner_send(warner, "the trace has nothing of hart %" PRIu64, region->hart_number);
+    else if (missed)
+        warner_send(warner, "%s %s was never reached", missed->option, missed->place.words);
+    else if (!region->took_anything)
+        warner_send(warner, "the region is empty");
+    return region->took_anything;
+}

@@ -1,0 +1,185 @@
+// The text that gen_trace.py makes of a Snitch, Spatz or MemPool trace:
+//
+//     [TIME CYCLE] [M|S|U] [0xPC ASSEMBLY] #; NOTES
+//
+// A line without a time is in the cycle of the one before. One without a PC has only late results.
+// MemPool has no privilege column. Performance metrics may follow the last instruction.
+#include "formats/format.h"
+
+#include <stdlib.h>
+
+enum {
+    STAMPED = HAS_TIME | HAS_CYCLE
+};
+
+struct stamp {
+    uint64_t time, cycle;
+    uint16_t flags;
+};
+
+struct state {
+    struct stamp latest;
+    bool in_metrics;
+};
+
+static inline bool is_privilege(struct text field)
+{
+    char letter = (char)(field.start[0] & ~0x20);
+    return field.length == 1 && (letter == 'M' || letter == 'S' || letter == 'U');
+}
+
+static inline bool is_notes_mark(struct text field)
+{
+    return text_starts_with(field, "#;");
+}
+
+// Fills in the event, which is text unless the line has a PC. False if it is no trace line.
+static inline bool parse_line(const struct line_index *lines, struct text line, struct event *event)
+{
+    struct fields fields = fields_of(lines, line);
+    struct text field = fields_next(&fields);
+    const char *columns_end = NULL;
+    if (field_decimal(field, &event->time)) {
+        event->printed_time = span_of(line, field);
+        field = fields_next(&fields);
+        if (!field_decimal(field, &event->cycle))
+            return false;
+        event->flags = STAMPED;
+        columns_end = text_end(field);
+        field = fields_next(&fields);
+    }
+    if (is_privilege(field)) {
+        event->privilege = (char)(field.start[0] & ~0x20);
+        columns_end = text_end(field);
+        field = fields_next(&fields);
+    }
+    if (is_notes_mark(field)) {
+        // One blank after the columns is where a PC would stand.
+        event->body =
+            span_of(line, (struct text){columns_end ? columns_end + 1 : line.start}).start;
+        return columns_end || field.start > line.start;
+    }
+    // Without a mnemonic after it, the PC may have been cut.
+    struct text mnemonic = fields_next(&fields);
+    if (!field_prefixed_hex(field, &event->pc) || mnemonic.length == 0 ||
+        !(event->privilege || text_find(line, "#;")))
+        return false;
+    event->kind = EVENT_INSTRUCTION;
+    event->flags |= HAS_PC;
+    event->size = 4;
+    event->body = span_of(line, field).start;
+    event->assembly = span_of(line, mnemonic);
+    return true;
+}
+
+static struct span whole_assembly(const struct event *event)
+{
+    struct text rest = text_after(event_text(event), event->assembly.start);
+    const char *notes = text_find(rest, "#;");
+    return span_of(event_text(event), text_trim(notes ? text_between(rest.start, notes) : rest));
+}
+
+static void inherit(struct event *event, struct stamp *latest)
+{
+    if (event->flags & STAMPED) {
+        *latest = (struct stamp){event->time, event->cycle, STAMPED};
+    } else {
+        event->time = latest->time;
+        event->cycle = latest->cycle;
+        event->flags |= latest->flags;
+    }
+}
+
+static size_t detect(const struct line_index *head)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < head->ends.count; i++) {
+        struct text line = line_index_get(head, i);
+        struct event event = {0};
+        // The raw .dasm has a dictionary where the notes are.
+        count += parse_line(head, line, &event) && event.kind == EVENT_INSTRUCTION &&
+                 !text_find(line, "#; {");
+    }
+    return count;
+}
+
+static bool open_text(struct reader *reader, const struct line_index *head, struct error *error)
+{
+    (void)head;
+    reader->isa = ISA_RISCV32;
+    reader->state = calloc(1, sizeof(struct state));
+    return reader->state || error_no_memory(error);
+}
+
+static void close_text(struct reader *reader)
+{
+    free(reader->state);
+}
+
+static void parse(const struct reader *reader, struct batch *batch)
+{
+    struct stamp latest = {0};
+    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+        struct text line = line_index_get(&batch->lines, i);
+        struct event *event = batch_add_text(batch, line);
+        if (!parse_line(&batch->lines, line, event)) {
+            batch->events.count--;
+            batch_add_unparsed(batch, line);
+            continue;
+        }
+        inherit(event, &latest);
+        if (event->kind == EVENT_INSTRUCTION && (reader->needs & CONTENT_ASSEMBLY))
+            event->assembly = whole_assembly(event);
+    }
+}
+
+// Only the lines before the block's first time still lack theirs.
+static void carry_time(struct state *state, struct events events)
+{
+    for (size_t i = 0; i < events.count && !(events.items[i].flags & STAMPED); i++) {
+        if (!(events.items[i].flags & IS_ASIDE))
+            inherit(&events.items[i], &state->latest);
+    }
+    for (size_t i = events.count; i-- > 0;) {
+        if (events.items[i].flags & STAMPED) {
+            inherit(&events.items[i], &state->latest);
+            return;
+        }
+    }
+}
+
+static void accept_metrics(struct state *state, struct events events)
+{
+    for (size_t i = 0; i < events.count; i++) {
+        struct event *event = &events.items[i];
+        if (!(event->flags & IS_ASIDE))
+            state->in_metrics = false;
+        else if (text_starts_with(text_trim(event_text(event)), "## Performance metrics"))
+            state->in_metrics = true;
+        if (state->in_metrics)
+            event->flags &= ~IS_UNPARSED;
+    }
+}
+
+static bool resolve(struct reader *reader, struct batch *batch, struct error *error)
+{
+    (void)error;
+    struct state *state = reader->state;
+    carry_time(state, batch->events);
+    if (batch->unparsed_count > 0 || state->in_metrics)
+        accept_metrics(state, batch->events);
+    return true;
+}
+
+const struct format snitch_format = {
+    .name = "snitch",
+    .summary = "Snitch, Spatz and MemPool text from gen_trace.py",
+    .supplies =
+        CONTENT_INSTRUCTIONS | CONTENT_TIME | CONTENT_CYCLES | CONTENT_ASSEMBLY | CONTENT_TEXT,
+    .has_one_hart = true,
+    .detect = detect,
+    .open = open_text,
+    .close = close_text,
+    .parse = parse,
+    .resolve = resolve,
+};

@@ -1,0 +1,130 @@
+#include "program/disassembly.h"
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/map.h"
+#include "base/process.h"
+
+#include <stdlib.h>
+
+struct disassembly {
+    struct program *program;
+    const char *objdump;
+    const struct warner *warner;
+    struct map listed_images; // by address of the image
+    struct map by_address;    // strings
+    struct arena storage;
+};
+
+struct disassembly *disassembly_create(struct program *program, const char *objdump,
+                                       const struct warner *warner, struct error *error)
+{
+    struct disassembly *disassembly = malloc(sizeof *disassembly);
+    if (disassembly)
+        *disassembly = (struct disassembly){program, objdump, warner};
+    else
+        error_no_memory(error);
+    return disassembly;
+}
+
+void disassembly_free(struct disassembly *disassembly)
+{
+    if (!disassembly)
+        return;
+    map_free(&disassembly->listed_images);
+    map_free(&disassembly->by_address);
+    arena_free(&disassembly->storage);
+    free(disassembly);
+}
+
+// Those that a cross toolchain for this instruction set installs.
+static const char *const *cross_objdumps(enum isa isa)
+{
+    static const char *const names[ISA_X86_64 + 1][4] = {
+        [ISA_RISCV32] = {"riscv32-unknown-elf-objdump", "riscv64-unknown-elf-objdump",
+                         "riscv64-linux-gnu-objdump"},
+        [ISA_RISCV64] = {"riscv64-unknown-elf-objdump", "riscv64-linux-gnu-objdump"},
+        [ISA_ARM] = {"arm-none-eabi-objdump", "arm-linux-gnueabihf-objdump"},
+        [ISA_AARCH64] = {"aarch64-none-elf-objdump", "aarch64-linux-gnu-objdump"},
+    };
+    return names[isa];
+}
+
+static bool run_objdump(const char *objdump, const struct image *image, struct buffer *listing,
+                        struct error *error)
+{
+    // A path that starts with "-" or "@" would be taken for an option.
+    struct buffer path = {0};
+    buffer_printf(&path, "%s%s", image->path[0] == '/' ? "" : "./", image->path);
+    const char *arguments[] = {objdump, "-d", "--no-show-raw-insn", buffer_string(&path), NULL};
+    listing->length = 0;
+    bool done = path.failed ? error_no_memory(error) : process_capture(arguments, listing, error);
+    buffer_free(&path);
+    return done;
+}
+
+static bool run_any_objdump(const struct image *image, struct buffer *listing, struct error *error)
+{
+    for (const char *const *name = cross_objdumps(image->isa); *name; name++) {
+        if (run_objdump(*name, image, listing, error))
+            return true;
+    }
+    return run_objdump("objdump", image, listing, error) ||
+           run_objdump("llvm-objdump", image, listing, error);
+}
+
+// "  8000013c:\tli\ts0,0"
+static bool add_line(struct disassembly *disassembly, const struct image *image, struct text line)
+{
+    uint64_t address;
+    text_take_blanks(&line);
+    if (!text_take_hex(&line, &address) || !text_take(&line, ":") || !text_take_blanks(&line) ||
+        text_starts_with(line, "file format"))
+        return true;
+    char *assembly = arena_allocate(&disassembly->storage, line.length + 1);
+    if (!assembly)
+        return false;
+    char *next = assembly;
+    for (struct text word; text_take_word(&line, &word);) {
+        if (next > assembly)
+            *next++ = ' ';
+        next = mempcpy(next, word.start, word.length);
+    }
+    return map_put_pointer(&disassembly->by_address, address + image->bias, assembly);
+}
+
+static bool list_image(struct disassembly *disassembly, const struct image *image,
+                       struct error *error)
+{
+    if (!map_put(&disassembly->listed_images, (uintptr_t)image, true))
+        return error_no_memory(error);
+    struct buffer listing = {0};
+    bool done = true;
+    if (disassembly->objdump) {
+        done = run_objdump(disassembly->objdump, image, &listing, error);
+    } else if (!run_any_objdump(image, &listing, error)) {
+        warner_send(disassembly->warner,
+                    "%s: no objdump on PATH can disassemble it; name one with --objdump",
+                    image->path);
+        listing.length = 0;
+    }
+    struct text rest = buffer_text(&listing);
+    for (struct text line; done && text_take_line(&rest, &line);)
+        done = add_line(disassembly, image, line) || error_no_memory(error);
+    buffer_free(&listing);
+    return done;
+}
+
+bool disassembly_get(struct disassembly *disassembly, uint64_t address, struct text *assembly,
+                     struct error *error)
+{
+    struct location location;
+    if (!program_locate(disassembly->program, address, &location, error))
+        return false;
+    if (location.image && !map_get(&disassembly->listed_images, (uintptr_t)location.image) &&
+        !list_image(disassembly, location.image, error))
+        return false;
+    const char *found = map_get_pointer(&disassembly->by_address, address);
+    *assembly = text_of(found ? found : "");
+    return true;
+}

@@ -1,0 +1,277 @@
+#include "views/annotate/annotate.h"
+
+#include "program/disassembly.h"
+#include "views/annotate/hunks.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    TIME_WIDTH = 12,
+    // A loop on one source line would otherwise be one hunk, held in memory however long it ran.
+    MAX_HUNK_BYTES = 1 << 20,
+};
+
+struct annotator {
+    struct annotate_options options;
+    struct glosses glosses;
+    struct disassembly *disassembly;
+    struct map listings;         // by PC: strings, for instructions that come without their text
+    struct map reported_sources; // by the address of the source
+    struct arena storage;
+    bool found_source;
+    const char *missing_source;
+
+    // Of the trace in hand.
+    const struct trace_facts *trace;
+    const char *shown_note;
+    const struct gloss *previous;
+    struct hunks hunks;
+};
+
+static bool is_later(struct timespec a, struct timespec b)
+{
+    // Files that were checked out or unpacked together differ by a moment, in either direction.
+    const time_t same_moment = 2;
+    return a.tv_sec > b.tv_sec + same_moment;
+}
+
+static bool check_source(void *context, struct gloss *gloss, struct error *error)
+{
+    struct annotator *annotator = context;
+    const char *path = gloss->frames[0].path;
+    const struct source *source = sources_get(annotator->glosses.sources, path, error);
+    if (!source)
+        return false;
+    annotator->found_source |= source->path != NULL;
+    if (!source->path && !annotator->missing_source)
+        annotator->missing_source = path;
+    const struct input_facts *input = annotator->trace->input;
+    bool is_newer = input->is_file && is_later(source->modified, input->modified);
+    bool is_shorter = gloss->frames[0].line > source->line_count;
+    if (!source->path || !(is_newer || is_shorter) ||
+        map_get(&annotator->reported_sources, (uintptr_t)source))
+        return true;
+    warner_send(&annotator->options.warner, "%s is %s; its lines may not be the ones that ran",
+                source->path,
+                is_newer ? "newer than the trace" : "shorter than when it was compiled");
+    return map_put(&annotator->reported_sources, (uintptr_t)source, true) || error_no_memory(error);
+}
+
+struct annotator *annotator_create(const struct annotate_options *options, struct program *program,
+                                   struct sources *sources, struct error *error)
+{
+    struct annotator *annotator = calloc(1, sizeof *annotator);
+    if (!annotator) {
+        error_no_memory(error);
+        return NULL;
+    }
+    annotator->options = *options;
+    annotator->glosses = (struct glosses){program, sources, check_source, annotator};
+    annotator->disassembly =
+        disassembly_create(program, options->objdump, &annotator->options.warner, error);
+    if (annotator->disassembly)
+        return annotator;
+    annotator_free(annotator);
+    return NULL;
+}
+
+void annotator_free(struct annotator *annotator)
+{
+    if (!annotator)
+        return;
+    glosses_free(&annotator->glosses);
+    disassembly_free(annotator->disassembly);
+    map_free(&annotator->listings);
+    map_free(&annotator->reported_sources);
+    arena_free(&annotator->storage);
+    free(annotator);
+}
+
+static bool is_shown(const struct event *event)
+{
+    return event->kind <= EVENT_INSTRUCTION && !(event->flags & IS_OUTSIDE);
+}
+
+// What to show of an instruction for which the trace has no assembly: objdump's, else its opcode.
+static const char *make_listing(struct annotator *annotator, const struct event *event,
+                                struct error *error)
+{
+    struct text assembly;
+    if (!disassembly_get(annotator->disassembly, event->pc, &assembly, error))
+        return NULL;
+    struct buffer listing = {0};
+    buffer_add_text(&listing, assembly);
+    struct text bytes = program_bytes(annotator->glosses.program, event->pc);
+    if (assembly.length == 0 && (event->flags & HAS_OPCODE) && !event->text) {
+        buffer_printf(&listing, "(0x%0*" PRIx32 ")", 2 * MIN(event->size, 4), event->opcode);
+    } else if (assembly.length == 0 && !(event->flags & HAS_OPCODE)) {
+        for (size_t i = 0; i < MIN(bytes.length, event->size ? event->size : 4); i++)
+            buffer_printf(&listing, i ? " %02x" : "%02x", (uint8_t)bytes.start[i]);
+    }
+    char *kept =
+        listing.failed ? NULL : arena_copy(&annotator->storage, listing.bytes, listing.length);
+    buffer_free(&listing);
+    if (kept && map_put_pointer(&annotator->listings, event->pc, kept))
+        return kept;
+    error_no_memory(error);
+    return NULL;
+}
+
+// What the ordered step finds out about an event, for whoever prints it.
+struct mark {
+    const struct gloss *gloss; // if it differs from the one before
+    const char *listing;
+};
+
+static inline bool look_up(struct annotator *annotator, const struct event *event,
+                           struct mark *mark, struct error *error)
+{
+    *mark = (struct mark){0};
+    if (event->kind != EVENT_INSTRUCTION || (event->flags & IS_OUTSIDE))
+        return true;
+    mark->gloss = glosses_get(&annotator->glosses, event->pc, error);
+    if (!mark->gloss || event->assembly.length > 0)
+        return mark->gloss != NULL;
+    mark->listing = map_get_pointer(&annotator->listings, event->pc);
+    return mark->listing || (mark->listing = make_listing(annotator, event, error));
+}
+
+static inline void add_line(struct buffer *out, const struct event *event, const char *listing,
+                            bool keep_time)
+{
+    if (keep_time && !(event->flags & IS_ASIDE)) {
+        size_t start = out->length;
+        if (event->text)
+            buffer_add_text(out, event_span(event, event->printed_time));
+        else if (event->flags & HAS_TIME)
+            buffer_add_decimal(out, event->time);
+        buffer_align_right(out, start, TIME_WIDTH);
+        buffer_add(out, "    ");
+    }
+    if (event->text)
+        buffer_add_foreign(out, text_after(event_text(event), event->body));
+    else
+        buffer_add_address(out, event->pc);
+    if (listing && *listing) {
+        buffer_add(out, "  ");
+        buffer_add_foreign(out, text_of(listing));
+    }
+    buffer_add_char(out, '\n');
+}
+
+static bool mark_changes(void *context, struct batch *batch, struct error *error)
+{
+    struct annotator *annotator = context;
+    struct mark *marks = batch_storage(batch, sizeof *marks);
+    if (!marks)
+        return error_no_memory(error);
+    const char *shown = annotator->shown_note;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        if (!look_up(annotator, &batch->events.items[i], &marks[i], error))
+            return false;
+        const struct gloss *gloss = marks[i].gloss;
+        if (gloss) {
+            marks[i].gloss = gloss->note.start == shown ? NULL : gloss;
+            shown = gloss->note.start;
+        }
+    }
+    annotator->shown_note = shown;
+    return true;
+}
+
+static void format_interleaved(const void *context, struct batch *batch)
+{
+    const struct annotator *annotator = context;
+    const struct mark *marks = (const struct mark *)batch->marks.items;
+    struct buffer *out = &batch->output;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        const struct event *event = &batch->events.items[i];
+        if (!is_shown(event))
+            continue;
+        if (marks[i].gloss)
+            buffer_add_text(out, marks[i].gloss->note);
+        if (!(event->flags & IS_ASIDE))
+            buffer_add(out, "      ");
+        add_line(out, event, marks[i].listing, annotator->options.keep_time);
+    }
+}
+
+static void arrive_in_diff(struct annotator *annotator, const struct gloss *gloss,
+                           struct buffer *out)
+{
+    const struct gloss *previous = annotator->previous;
+    annotator->previous = gloss;
+    size_t shared = hunks_shared_frames(previous, gloss);
+    if (previous && shared == gloss->depth && shared == previous->depth &&
+        gloss->frames[0].line == previous->frames[0].line)
+        return;
+    if (annotator->hunks.trace_lines > 0)
+        hunks_write(&annotator->hunks, out);
+    hunks_add_frames(&annotator->hunks, gloss, shared);
+    if (gloss->frames[0].line > 0)
+        hunks_add_line(&annotator->hunks, gloss);
+}
+
+static bool add_to_diff(void *context, struct batch *batch, struct error *error)
+{
+    struct annotator *annotator = context;
+    struct hunks *hunks = &annotator->hunks;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        const struct event *event = &batch->events.items[i];
+        struct mark mark;
+        if (!is_shown(event))
+            continue;
+        if (!look_up(annotator, event, &mark, error))
+            return false;
+        if (mark.gloss)
+            arrive_in_diff(annotator, mark.gloss, &batch->output);
+        if (hunks->trace.length > MAX_HUNK_BYTES)
+            hunks_write(hunks, &batch->output);
+        buffer_add_char(&hunks->trace, '-');
+        add_line(&hunks->trace, event, mark.listing, annotator->options.keep_time);
+        hunks->trace_lines++;
+    }
+    return true;
+}
+
+static bool annotate_as_diff(struct annotator *annotator, struct run *run, struct view view,
+                             struct error *error)
+{
+    view.consume = add_to_diff;
+    view.format = NULL;
+    annotator->previous = NULL;
+    hunks_begin(&annotator->hunks, &view.output->buffer);
+    bool done = run_read(run, &view, error);
+    if (done && annotator->hunks.trace_lines > 0)
+        hunks_write(&annotator->hunks, &view.output->buffer);
+    hunks_free(&annotator->hunks);
+    return done;
+}
+
+bool annotate(struct annotator *annotator, struct run *run, struct output *output,
+              struct error *error)
+{
+    annotator->trace = trace_facts(run->trace);
+    annotator->shown_note = NULL;
+    annotator->glosses.draft.terminal = output->buffer.terminal;
+    annotator->glosses.draft.color = output->buffer.color;
+    struct view view = {
+        .needs = CONTENT_TEXT | CONTENT_ASSEMBLY | CONTENT_TIME | CONTENT_OPCODES,
+        .context = annotator,
+        .consume = mark_changes,
+        .format = format_interleaved,
+        .output = output,
+    };
+    if (!(annotator->options.diff ? annotate_as_diff(annotator, run, view, error)
+                                  : run_read(run, &view, error)))
+        return false;
+    // Some missing sources are normal: those of the C library.
+    if (annotator->missing_source && !annotator->found_source)
+        warner_send(&annotator->options.warner,
+                    "no source file was found (one is %s); try --source-dir or --map-source",
+                    annotator->missing_source);
+    annotator->missing_source = NULL;
+    return true;
+}

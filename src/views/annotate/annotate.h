@@ -1,0 +1,22 @@
+// A trace with its source: interleaved, or side by side as a diff.
+#pragma once
+
+#include "analysis/run.h"
+#include "program/sources.h"
+
+struct annotate_options {
+    bool diff;
+    bool keep_time;
+    const char *objdump; // or NULL
+    struct warner warner;
+};
+
+// Keeps what it has learned of each PC, for all the traces of one program.
+struct annotator;
+
+struct annotator *annotator_create(const struct annotate_options *options, struct program *program,
+                                   struct sources *sources, struct error *error);
+void annotator_free(struct annotator *annotator);
+
+bool annotate(struct annotator *annotator, struct run *run, struct output *output,
+              struct error *error);
