@@ -13,6 +13,7 @@ struct event *batch_add_growing(struct batch *batch)
 void batch_add_unparsed(struct batch *batch, struct text line)
 {
     struct event *event = batch_add_text(batch, line);
+    event->flags = IS_ASIDE;
     if (text_trim(line).length > 0) {
         event->flags |= IS_UNPARSED;
         batch->unparsed_count++;
@@ -37,7 +38,13 @@ struct text batch_keep_text(struct batch *batch, struct text text)
 
 const void **batch_marks(struct batch *batch)
 {
-    return array_reserve(&batch->marks, batch->events.count + 1) ? batch->marks.items : NULL;
+    return batch_storage(batch, sizeof(const void *));
+}
+
+void *batch_storage(struct batch *batch, size_t size)
+{
+    size_t pointers = batch->events.count * size / sizeof(const void *) + 1;
+    return array_reserve(&batch->marks, pointers) ? batch->marks.items : NULL;
 }
 
 void batch_reset(struct batch *batch)

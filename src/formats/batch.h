@@ -89,6 +89,9 @@ struct text batch_keep_text(struct batch *batch, struct text text);
 // One mark for each event, not initialized. NULL when memory runs out.
 const void **batch_marks(struct batch *batch);
 
+// The same with `size` bytes for each event.
+void *batch_storage(struct batch *batch, size_t size);
+
 // Empties the batch for the next block.
 void batch_reset(struct batch *batch);
 

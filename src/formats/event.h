@@ -37,6 +37,7 @@ enum event_flag {
     IS_INEXACT = 1 << 12,    // a value that the trace has rounded
     IS_UNPARSED = 1 << 13,   // text that the format does not explain: counted as a skipped line
     IS_OUTSIDE = 1 << 14,    // not in the region that the user asked for
+    IS_ASIDE = 1 << 15,      // text that is no record of the run, which annotate leaves as it is
 };
 
 // Positions in an event's text.
@@ -51,13 +52,14 @@ struct event {
     uint32_t hart; // or thread
 
     // Instruction and text: the input's line without its end, if it has one. Mapping: the path.
-    // Sample: a name, in place of a PC. Trap: the cause in words. It lives as long as the batch.
+    // Sample: its name, if the trace knows it. Trap: the cause in words. It lives with the batch.
     const char *text;
     uint32_t text_length;
 
     union {
         uint32_t opcode; // a 32-bit Thumb instruction has its first halfword in the low bits
         uint32_t register_id;
+        uint32_t source_line; // with `source_path`
     };
     uint64_t pc, time, cycle;
 
@@ -69,8 +71,12 @@ struct event {
             char privilege;           // 'M', 'S', 'U', 'D', an Arm level '0' to '3', or 0
         };
         struct {
-            // Access: where. Entry and exit: the return address. Mapping: where the image begins.
-            uint64_t address;
+            union {
+                // Access: where. Entry and exit: the return address. Mapping: where the image
+                // begins.
+                uint64_t address;
+                const char *source_path; // of a named sample, or NULL; it outlives the trace
+            };
             // Register and access: its low 64 bits. Trap: the cause. Sample: the count.
             uint64_t value;
         };

@@ -25,6 +25,7 @@ struct format {
     const char *name;
     const char *summary;
     unsigned supplies; // enum content
+    bool has_one_hart; // so reading can stop where that hart leaves the region
 
     // How many records of this format the head of a file holds. Like a block, it is padded; that of
     // a text format has whole lines.
