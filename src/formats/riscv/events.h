@@ -1,0 +1,118 @@
+// The events of RISC-V traces, made in one way whichever simulator wrote them.
+//
+// An instruction is followed by the operands that it read, the registers that it wrote, its loads
+// and its stores. Addresses and integers are cut to the width of a register, and the value of an
+// access to its size. x0 never appears.
+#pragma once
+
+#include "formats/format.h"
+#include "formats/riscv/opcode.h"
+
+// A number that a trace may leave out, or print with undefined bits.
+struct shown {
+    bool is_known;
+    uint64_t value;
+};
+
+static inline struct shown known(uint64_t value)
+{
+    return (struct shown){true, value};
+}
+
+// For `open`: the ELF file settles the width of the registers; without one, the trace does.
+void riscv_choose_isa(struct reader *reader, enum isa of_trace);
+
+static inline unsigned riscv_register_size(const struct reader *reader)
+{
+    return reader->isa == ISA_RISCV32 ? 4 : 8;
+}
+
+// The number that follows `stem` in the name of the trace's file, in base 10 or 16; else 0.
+uint32_t riscv_hart_in_name(const struct reader *reader, const char *stem, unsigned base);
+
+static inline struct event riscv_instruction(const struct reader *reader, struct text line,
+                                             uint64_t pc, uint64_t opcode)
+{
+    bool is_compressed = riscv_is_compressed((uint32_t)opcode);
+    return (struct event){
+        .kind = EVENT_INSTRUCTION,
+        .size = is_compressed ? 2 : 4,
+        .flags = HAS_PC | HAS_OPCODE,
+        .text = line.start,
+        .text_length = (uint32_t)line.length,
+        .opcode = is_compressed ? (uint16_t)opcode : (uint32_t)opcode,
+        .pc = low_bytes(pc, riscv_register_size(reader)),
+    };
+}
+
+// Simulators print DASM(word) for spike-dasm to replace.
+static inline bool riscv_is_assembly(struct text text)
+{
+    return text.length > 0 && !text_starts_with(text, "DASM(");
+}
+
+// A line that the format explains, but that is not an instruction.
+static inline void riscv_add_remark(const struct reader *reader, struct batch *batch,
+                                    struct text line)
+{
+    if (reader->needs & CONTENT_TEXT)
+        batch_add_text(batch, line);
+}
+
+// Whether the view needs any of the effects that an instruction can have.
+static inline bool riscv_needs_effects(const struct reader *reader, uint32_t opcode)
+{
+    return reader->needs & (CONTENT_REGISTERS | CONTENT_MEMORY) ||
+           (reader->needs & CONTENT_STACK_POINTER && riscv_may_write_sp(opcode));
+}
+
+static inline bool riscv_needs_register(const struct reader *reader, unsigned id)
+{
+    return id == RISCV_SP ? reader->needs & (CONTENT_REGISTERS | CONTENT_STACK_POINTER)
+                          : id != RISCV_ZERO && reader->needs & CONTENT_REGISTERS;
+}
+
+// A register as a trace shows it. `size` is needed only outside the integer and control banks.
+struct riscv_register {
+    uint16_t id;
+    uint8_t size;
+    struct shown contents;
+};
+
+// Each adds an effect of `owner` if the view needs it, and returns it or NULL.
+
+static inline struct event *riscv_add_register(const struct reader *reader, struct batch *batch,
+                                               const struct event *owner, enum event_kind kind,
+                                               struct riscv_register shown)
+{
+    if (!riscv_needs_register(reader, shown.id))
+        return NULL;
+    struct event *event = batch_add_effect(batch, owner, kind);
+    bool is_integer = shown.id < REGISTER_FLOAT || shown.id >= REGISTER_CONTROL;
+    event->register_id = shown.id;
+    event->size = is_integer ? riscv_register_size(reader) : shown.size;
+    if (shown.contents.is_known) {
+        event->flags |= HAS_VALUE;
+        event->value = low_bytes(shown.contents.value, event->size);
+    }
+    return event;
+}
+
+static inline struct event *riscv_add_access(const struct reader *reader, struct batch *batch,
+                                             const struct event *owner, enum event_kind kind,
+                                             unsigned size, struct shown address, struct shown data)
+{
+    if (!(reader->needs & CONTENT_MEMORY))
+        return NULL;
+    struct event *event = batch_add_effect(batch, owner, kind);
+    event->size = (uint8_t)size;
+    if (address.is_known) {
+        event->flags |= HAS_ADDRESS;
+        event->address = low_bytes(address.value, riscv_register_size(reader));
+    }
+    if (data.is_known) {
+        event->flags |= HAS_VALUE;
+        event->value = low_bytes(data.value, size);
+    }
+    return event;
+}

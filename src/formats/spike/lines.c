@@ -1,0 +1,260 @@
+// Tells the lines of a Spike log apart.
+#include "formats/riscv/causes.h"
+#include "formats/spike/spike.h"
+
+#include <stdlib.h>
+
+// A fetch line or a commit line, up to its opcode.
+struct executed {
+    uint32_t hart;
+    char privilege;    // 0 on a fetch line
+    bool is_interrupt; // RVFI's mark on the first instruction of a handler
+    uint64_t pc, opcode;
+    size_t pc_digits;
+};
+
+// Reads "core N:" if it is there, and leaves the field after it in `field`.
+static inline bool take_hart(struct fields *fields, struct text *field, struct executed *executed)
+{
+    *executed = (struct executed){.hart = SPIKE_NO_HART};
+    *field = fields_next(fields);
+    if (!text_take(field, "core"))
+        return true;
+    if (field->length == 0)
+        *field = fields_next(fields);
+    if (text_is(*field, "INTERRUPT")) {
+        executed->is_interrupt = true;
+        *field = fields_next(fields);
+    }
+    uint64_t hart;
+    if (!text_ends_with(*field, ":") ||
+        !field_decimal((struct text){field->start, field->length - 1}, &hart) ||
+        hart >= SPIKE_NO_HART)
+        return false;
+    executed->hart = (uint32_t)hart;
+    *field = fields_next(fields);
+    return true;
+}
+
+static inline bool take_executed(struct fields *fields, struct text field,
+                                 struct executed *executed)
+{
+    if (field.length == 1 && field.start[0] >= '0' && field.start[0] <= '3') {
+        executed->privilege = "USDM"[field.start[0] - '0'];
+        field = fields_next(fields);
+    } else if (executed->hart == SPIKE_NO_HART) {
+        return false;
+    }
+    executed->pc_digits = field.length - 2;
+    struct text word = fields_next(fields);
+    return field_prefixed_hex(field, &executed->pc) && word.length > 2 && word.start[0] == '(' &&
+           text_ends_with(word, ")") &&
+           field_prefixed_hex((struct text){word.start + 1, word.length - 2}, &executed->opcode);
+}
+
+static inline void add_executed(const struct reader *reader, struct batch *batch, struct text line,
+                                struct fields *rest, const struct executed *executed)
+{
+    if (executed->is_interrupt)
+        batch_add(batch, (struct event){
+                             .kind = EVENT_TRAP, .flags = IS_INTERRUPT, .hart = executed->hart});
+    struct event *added =
+        batch_add(batch, riscv_instruction(reader, line, executed->pc, executed->opcode));
+    added->hart = executed->hart;
+    added->privilege = executed->privilege;
+    if (executed->privilege) {
+        if (riscv_needs_effects(reader, added->opcode)) {
+            struct event instruction = *added;
+            struct fields items = *rest;
+            spike_add_effects(reader, batch, &instruction, &items);
+        }
+    } else if (reader->needs & (CONTENT_ASSEMBLY | CONTENT_TEXT)) {
+        struct text assembly = text_trim(text_between(fields_next(rest).start, text_end(line)));
+        if (riscv_is_assembly(assembly))
+            added->assembly = span_of(line, assembly);
+    }
+}
+
+// "NAME, epc 0xPC", where NAME may be "interrupt #N" or "trap #N".
+static bool read_exception(struct text rest, struct event *trap, struct text *place)
+{
+    struct text name, word;
+    uint64_t cause;
+    if (!text_take_until(&rest, ',', &name) || !text_take_word(&rest, &word) ||
+        !text_is(word, "epc") || !text_take_word(&rest, place))
+        return false;
+    name = text_trim(name);
+    const char *hash = text_find(name, "#");
+    if (hash && field_decimal(text_between(hash + 1, text_end(name)), &cause))
+        *trap = riscv_trap_numbered(cause, text_starts_with(name, "interrupt"));
+    else
+        *trap = riscv_trap_named(name);
+    return true;
+}
+
+// "[CAUSE] exception @ 0xPC (0xINSN)" or "exception : 0xPC".
+static bool read_rvfi_exception(struct text rest, struct event *trap, struct text *place)
+{
+    struct text name, word;
+    if (!text_take_word(&rest, &name) ||
+        (!text_is(name, "exception") &&
+         !(text_take_word(&rest, &word) && text_is(word, "exception"))))
+        return false;
+    *trap = riscv_trap_named(name);
+    return text_take_word(&rest, &word) && (text_is(word, "@") || text_is(word, ":")) &&
+           text_take_word(&rest, place);
+}
+
+static bool add_trap(const struct reader *reader, struct batch *batch, struct text line,
+                     struct text rest, uint32_t hart)
+{
+    const struct spike *spike = reader->state;
+    struct event trap;
+    struct text place;
+    bool is_trap = hart == SPIKE_NO_HART
+                       ? read_rvfi_exception(rest, &trap, &place)
+                       : text_take(&rest, "exception") && read_exception(rest, &trap, &place);
+    size_t digits = hart == SPIKE_NO_HART ? 16 : spike->pc_digits;
+    if (!is_trap || !field_prefixed_hex(place, &trap.pc) ||
+        (batch_line_is_cut(batch, place) && place.length < 2 + digits))
+        return false;
+    trap.pc = low_bytes(trap.pc, riscv_register_size(reader));
+    trap.flags |= HAS_PC;
+    trap.hart = hart;
+    batch_add(batch, trap);
+    riscv_add_remark(reader, batch, line);
+    return true;
+}
+
+// `rest` is what follows "core N:".
+static bool add_remark(const struct reader *reader, struct batch *batch, struct text line,
+                       struct text rest, uint32_t hart)
+{
+    struct text word, number;
+    uint64_t count;
+    if (!text_take_word(&rest, &word))
+        return false;
+    if (text_is(word, "Executed")) {
+        if (!text_take_word(&rest, &number) || !field_decimal(number, &count) ||
+            !text_is(text_trim(rest), "times"))
+            return false;
+        batch_add(batch, (struct event){.kind = SPIKE_REPEATS,
+                                        .hart = hart,
+                                        .address = batch->offset +
+                                                   (uint64_t)(line.start - batch->block.start),
+                                        .value = count});
+    } else if (!text_is(word, ">>>>") && !text_is(word, "tval") && !text_is(word, "badaddr") &&
+               !text_is(word, "trigger")) {
+        return false;
+    }
+    riscv_add_remark(reader, batch, line);
+    return true;
+}
+
+static bool add_other(const struct reader *reader, struct batch *batch, struct text line,
+                      const char *after_hart, uint32_t hart)
+{
+    struct text rest = text_between(after_hart, text_end(line));
+    return add_trap(reader, batch, line, rest, hart) ||
+           (hart == SPIKE_NO_HART ? spike_add_late_result(reader, batch, line)
+                                  : add_remark(reader, batch, line, rest, hart));
+}
+
+static void parse(const struct reader *reader, struct batch *batch)
+{
+    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+        struct text line = line_index_get(&batch->lines, i), field;
+        struct fields fields = fields_of(&batch->lines, line);
+        struct executed executed;
+        bool is_ours = take_hart(&fields, &field, &executed);
+        if (is_ours && take_executed(&fields, field, &executed))
+            add_executed(reader, batch, line, &fields, &executed);
+        else if (!is_ours || !add_other(reader, batch, line, field.start, executed.hart))
+            batch_add_unparsed(batch, line);
+    }
+}
+
+// What the first lines tell of the options and the producer.
+struct survey {
+    size_t fetches, commits;
+    bool has_assembly, has_bare_commits, has_short_values;
+    size_t pc_digits;
+};
+
+static struct survey survey(const struct line_index *head)
+{
+    struct survey found = {0};
+    for (size_t i = 0; i < head->ends.count; i++) {
+        struct fields fields = fields_of(head, line_index_get(head, i));
+        struct text field;
+        struct executed executed;
+        if (!take_hart(&fields, &field, &executed) || !take_executed(&fields, field, &executed))
+            continue;
+        if (executed.pc_digits > found.pc_digits)
+            found.pc_digits = executed.pc_digits;
+        field = fields_next(&fields);
+        if (!executed.privilege) {
+            found.fetches++;
+            found.has_assembly |= riscv_is_assembly(field);
+            continue;
+        }
+        found.commits++;
+        found.has_bare_commits |= executed.hart == SPIKE_NO_HART;
+        if (text_is(field, "x"))
+            fields_next(&fields);
+        struct text value = fields_next(&fields);
+        found.has_short_values |= text_starts_with(field, "x") && value.length == 2 + 8 &&
+                                  text_end(value) != text_end(head->block);
+    }
+    return found;
+}
+
+static size_t detect(const struct line_index *head)
+{
+    struct survey found = survey(head);
+    return found.fetches + found.commits;
+}
+
+static bool open_log(struct reader *reader, const struct line_index *head, struct error *error)
+{
+    struct spike *spike = reader->state = calloc(1, sizeof *spike);
+    if (!spike || !(spike->pairing = spike_pairing_create()))
+        return error_no_memory(error);
+    struct survey found = survey(head);
+    bool is_narrow = found.has_short_values || found.pc_digits == 8;
+    spike->pc_digits = found.pc_digits;
+    spike->value_digits = is_narrow ? 8 : 16;
+    riscv_choose_isa(reader, is_narrow ? ISA_RISCV32 : ISA_RISCV64);
+    if (found.has_bare_commits)
+        spike->first_hart = riscv_hart_in_name(reader, "hart_", 10);
+
+    if (!found.fetches)
+        reader->supplies &= ~CONTENT_TRAPS;
+    if (!found.has_assembly)
+        reader->supplies &= ~CONTENT_ASSEMBLY;
+    if (!found.commits)
+        reader->supplies &= ~(CONTENT_REGISTERS | CONTENT_STACK_POINTER | CONTENT_MEMORY);
+    if (found.has_bare_commits && !text_find(head->block, "mem 0x"))
+        reader->supplies &= ~CONTENT_MEMORY;
+    return true;
+}
+
+static void close_log(struct reader *reader)
+{
+    struct spike *spike = reader->state;
+    if (spike)
+        spike_pairing_free(spike->pairing);
+    free(spike);
+}
+
+const struct format spike_format = {
+    .name = "spike",
+    .summary = "Spike's -l and --log-commits; commit logs of CVA6, Rocket and BOOM",
+    .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_OPCODES | CONTENT_ASSEMBLY |
+                CONTENT_REGISTERS | CONTENT_STACK_POINTER | CONTENT_MEMORY | CONTENT_TEXT,
+    .detect = detect,
+    .open = open_log,
+    .close = close_log,
+    .parse = parse,
+    .resolve = spike_pair,
+};

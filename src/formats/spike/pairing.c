@@ -1,0 +1,230 @@
+// Joins what a Spike log spreads over several lines: a fetch and its commit or its exception, an
+// instruction and the count of its repeats, a late result and the instruction that it is for.
+#include "base/map.h"
+#include "formats/spike/spike.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_HELD = 8, // a fetch and the empty lines after it
+    // Each repeat takes an event, so a stretch of the log may stand for only so many.
+    REPEAT_STRETCH = 128 << 10,
+    MAX_REPEATS_IN_STRETCH = 250000,
+    NONE = -1,
+};
+
+struct hart {
+    uint32_t id;
+    struct event last; // its latest instruction, without text
+    bool awaits_commit;
+    // It waits for the handler's first instruction, since the count of the repeats that it
+    // interrupted comes only with that.
+    struct event trap;
+};
+
+struct spike_pairing {
+    ARRAY(struct hart) harts;
+    struct map hart_numbers; // id to index plus one
+    struct hart *hart;       // of the latest line
+    bool has_commits;
+
+    // The latest fetch is not handed on before the next line has told whether it retired.
+    ptrdiff_t open_fetch; // its index among the batch's events, or NONE
+    struct event held[MAX_HELD];
+    size_t held_count;
+    struct buffer held_text;
+
+    struct shown awaited[64]; // for x0 to x31 and f0 to f31, the PC whose result is to come
+    uint64_t stretch, repeats_in_stretch;
+    bool has_warned;
+};
+
+struct spike_pairing *spike_pairing_create(void)
+{
+    return calloc(1, sizeof(struct spike_pairing));
+}
+
+void spike_pairing_free(struct spike_pairing *pairing)
+{
+    if (!pairing)
+        return;
+    free(pairing->harts.items);
+    map_free(&pairing->hart_numbers);
+    buffer_free(&pairing->held_text);
+    free(pairing);
+}
+
+static bool switch_hart(struct spike_pairing *pairing, uint32_t id)
+{
+    uint64_t number = map_get(&pairing->hart_numbers, id);
+    if (!number) {
+        number = pairing->harts.count + 1;
+        if (!array_push(&pairing->harts, (struct hart){.id = id}) ||
+            !map_put(&pairing->hart_numbers, id, number))
+            return false;
+    }
+    pairing->hart = &pairing->harts.items[number - 1];
+    pairing->open_fetch = NONE;
+    return true;
+}
+
+static inline void release_trap(struct hart *hart, struct batch *batch)
+{
+    if (hart->trap.kind == EVENT_TRAP) {
+        batch_add(batch, hart->trap);
+        hart->trap.kind = EVENT_TEXT;
+    }
+}
+
+static inline void add_instruction(struct spike_pairing *pairing, struct batch *batch,
+                                   const struct event *event, unsigned needs, uint32_t hart_id)
+{
+    struct hart *hart = pairing->hart;
+    bool is_commit = event->privilege != 0;
+    pairing->has_commits |= is_commit;
+    if (is_commit && hart->awaits_commit && hart->last.pc == event->pc) {
+        if (pairing->open_fetch != NONE)
+            batch->events.items[pairing->open_fetch].privilege = event->privilege;
+        if (needs & CONTENT_TEXT)
+            batch_add_text(batch, event_text(event))->hart = hart_id;
+    } else {
+        release_trap(hart, batch);
+        batch_add(batch, *event)->hart = hart_id;
+        hart->last.pc = event->pc;
+        hart->last.opcode = event->opcode;
+        hart->last.size = event->size;
+    }
+    hart->awaits_commit = !is_commit;
+    pairing->open_fetch = is_commit ? NONE : (ptrdiff_t)batch->events.count - 1;
+}
+
+static void add_trap(struct spike_pairing *pairing, struct batch *batch, struct event trap)
+{
+    struct hart *hart = pairing->hart;
+    if (!(trap.flags & HAS_PC) && hart->trap.kind == EVENT_TRAP) {
+        // RVFI has just called this interrupt an exception, with the cause of an earlier one.
+        trap.flags |= HAS_PC;
+        trap.pc = hart->trap.pc;
+    } else {
+        release_trap(hart, batch);
+    }
+    if (pairing->open_fetch != NONE && !(trap.flags & IS_INTERRUPT) && hart->last.pc == trap.pc)
+        batch->events.items[pairing->open_fetch].flags |= IS_UNRETIRED;
+    hart->trap = trap;
+    hart->awaits_commit = false;
+    pairing->open_fetch = NONE;
+}
+
+static void add_repeats(const struct reader *reader, struct spike_pairing *pairing,
+                        struct batch *batch, struct event repeats)
+{
+    struct event repeat = pairing->hart->last;
+    pairing->open_fetch = NONE;
+    if (pairing->has_commits || repeat.size == 0) // commit lines are not folded
+        return;
+    if (pairing->stretch != repeats.address / REPEAT_STRETCH) {
+        pairing->stretch = repeats.address / REPEAT_STRETCH;
+        pairing->repeats_in_stretch = 0;
+    }
+    repeat.kind = EVENT_INSTRUCTION;
+    repeat.flags = HAS_PC | HAS_OPCODE;
+    repeat.hart = repeats.hart;
+    for (uint64_t done = 1; done < repeats.value; done++) {
+        if (pairing->repeats_in_stretch++ >= MAX_REPEATS_IN_STRETCH) {
+            if (!pairing->has_warned)
+                warner_send(reader->warner,
+                            "%s: a jump to itself ran too often to be counted in full; "
+                            "record with --log-commits",
+                            reader->name);
+            pairing->has_warned = true;
+            return;
+        }
+        batch_add(batch, repeat);
+    }
+}
+
+static void add_late_write(struct spike_pairing *pairing, struct batch *batch, struct event write)
+{
+    struct shown *awaited =
+        &pairing->awaited[write.register_id % 32 + (write.register_id >= REGISTER_FLOAT ? 32 : 0)];
+    pairing->open_fetch = NONE;
+    if (write.flags & HAS_PC) {
+        *awaited = known(write.pc);
+        return;
+    }
+    write.flags |= awaited->is_known ? HAS_PC : 0;
+    write.pc = awaited->value;
+    batch_add(batch, write);
+    *awaited = (struct shown){0};
+}
+
+static bool hold_open_fetch(struct spike_pairing *pairing, struct batch *batch)
+{
+    pairing->held_count = 0;
+    pairing->held_text.length = 0;
+    if (pairing->open_fetch == NONE)
+        return true;
+    for (size_t i = (size_t)pairing->open_fetch; i < batch->events.count; i++) {
+        pairing->held[pairing->held_count++] = batch->events.items[i];
+        buffer_add_text(&pairing->held_text, event_text(&batch->events.items[i]));
+    }
+    batch->events.count = (size_t)pairing->open_fetch;
+    return !pairing->held_text.failed;
+}
+
+static void restore_open_fetch(struct spike_pairing *pairing, struct batch *batch)
+{
+    const char *text = batch_keep_text(batch, buffer_text(&pairing->held_text)).start;
+    for (size_t i = 0; i < pairing->held_count; i++) {
+        batch_add(batch, pairing->held[i])->text = text;
+        text += pairing->held[i].text_length;
+    }
+    pairing->open_fetch = pairing->held_count > 0 ? 0 : NONE;
+}
+
+static inline void add_event(const struct reader *reader, struct spike_pairing *pairing,
+                             struct batch *batch, struct event *event, uint32_t hart_id)
+{
+    if (event->kind == EVENT_INSTRUCTION) {
+        add_instruction(pairing, batch, event, reader->needs, hart_id);
+        return;
+    }
+    event->hart = hart_id;
+    if (event->kind == EVENT_TRAP) {
+        add_trap(pairing, batch, *event);
+    } else if (event->kind == SPIKE_REPEATS) {
+        add_repeats(reader, pairing, batch, *event);
+    } else if (event->flags & IS_LATE) {
+        add_late_write(pairing, batch, *event);
+    } else {
+        // A skipped line stays in its own batch, where its number is known.
+        if (event->flags & IS_UNPARSED ||
+            (ptrdiff_t)batch->events.count - pairing->open_fetch >= MAX_HELD)
+            pairing->open_fetch = NONE;
+        batch_add(batch, *event);
+    }
+}
+
+bool spike_pair(struct reader *reader, struct batch *batch, struct error *error)
+{
+    const struct spike *spike = reader->state;
+    struct spike_pairing *pairing = spike->pairing;
+    if (!pairing->hart && !switch_hart(pairing, 0))
+        return error_no_memory(error);
+    struct events parsed = batch_take_events(batch);
+    restore_open_fetch(pairing, batch);
+    for (size_t i = 0; i < parsed.count && !batch->out_of_memory; i++) {
+        struct event *event = &parsed.items[i];
+        if (event->hart != pairing->hart->id && event->hart != SPIKE_NO_HART &&
+            event->kind != EVENT_TEXT && !(event->flags & IS_LATE) &&
+            !switch_hart(pairing, event->hart))
+            return error_no_memory(error);
+        add_event(reader, pairing, batch, event, spike->first_hart + pairing->hart->id);
+    }
+    if (batch->is_last) {
+        for (size_t i = 0; i < pairing->harts.count; i++)
+            release_trap(&pairing->harts.items[i], batch);
+        return true;
+    }
+    return (!batch->out_of_memory && hold_open_fetch(pairing, batch)) || error_no_memory(error);
+}

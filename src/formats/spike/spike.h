@@ -1,0 +1,36 @@
+// Spike's log, and those that imitate it: CVA6's RVFI tracer, and the commit logs of CVA6, Rocket
+// and BOOM.
+//
+//   core   0: 0x80000102 (0x0000c006) c.swsp  ra, 0(sp)                 fetch line (-l)
+//   core   0: 3 0x80000102 (0xc006) mem 0x8001ffa0 0x800002ea           commit line
+//   core   0: exception trap_machine_ecall, epc 0x8000015a
+//
+// Parsing takes each line by itself: a fetch line is an instruction with no privilege, a commit
+// line one with a privilege. Pairing then makes one instruction of the two.
+#pragma once
+
+#include "formats/riscv/events.h"
+
+// What parsing leaves for pairing to finish.
+enum {
+    SPIKE_NO_HART = INT32_MAX,    // of a line with no "core N:"
+    SPIKE_REPEATS = EVENT_SAMPLE, // "Executed N times": N as its value, its offset as its address
+};
+
+struct spike_pairing;
+
+struct spike {
+    size_t pc_digits, value_digits; // a last line with fewer was cut
+    uint32_t first_hart;            // CVA6 says "core 0" in the file of each hart
+    struct spike_pairing *pairing;
+};
+
+// `items` is what follows the opcode on a commit line. A result that is only announced becomes a
+// write that IS_LATE and has no value; the line that brings it, one that has no PC.
+void spike_add_effects(const struct reader *reader, struct batch *batch,
+                       const struct event *instruction, struct fields *items);
+bool spike_add_late_result(const struct reader *reader, struct batch *batch, struct text line);
+
+struct spike_pairing *spike_pairing_create(void);
+void spike_pairing_free(struct spike_pairing *pairing);
+bool spike_pair(struct reader *reader, struct batch *batch, struct error *error);
