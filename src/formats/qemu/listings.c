@@ -1,0 +1,154 @@
+#include "formats/qemu/listings.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_LISTING = 1 << 20, // bytes; QEMU's blocks have at most 512 instructions
+    MAX_INSTRUCTIONS = 512,
+    MAX_INSTRUCTION_SIZE = 15,
+    SMALLEST_PAGE = 1024,
+};
+
+static bool take_listed_address(struct text *line, uint64_t *address)
+{
+    text_take_blanks(line);
+    return text_take_prefixed_hex(line, address) && text_take(line, ":");
+}
+
+bool listings_open(struct listings *listings)
+{
+    bool closed = listings_close(listings);
+    listings->is_open = true;
+    listings->has_pc = false;
+    listings->lines.length = 0;
+    return closed;
+}
+
+void listings_add_line(struct listings *listings, struct text line)
+{
+    if (!listings->is_open || listings->lines.length > MAX_LISTING)
+        return;
+    buffer_add_text(&listings->lines, line);
+    buffer_add_char(&listings->lines, '\n');
+    if (!listings->has_pc)
+        listings->has_pc = take_listed_address(&line, &listings->pc);
+}
+
+bool listings_close(struct listings *listings)
+{
+    bool was_open = listings->is_open;
+    listings->is_open = false;
+    if (!was_open || !listings->has_pc)
+        return true;
+    size_t number;
+    if (listings->lines.failed ||
+        !names_add(&listings->texts, buffer_text(&listings->lines), &number))
+        return false;
+    if (number == listings->by_number.count) {
+        struct listing *added = arena_allocate(&listings->storage, sizeof *added);
+        if (!added || !array_push(&listings->by_number, added))
+            return false;
+        *added = (struct listing){.text = listings->texts.list.items[number], .pc = listings->pc};
+    }
+    listings->latest = listings->by_number.items[number];
+    listings->latest->is_unclaimed = true;
+    return map_put_pointer(&listings->by_pc, listings->pc, listings->latest);
+}
+
+// Adds the bytes at the front to the instruction: a word, halfwords or single bytes, all alike.
+static void take_bytes(struct text *line, struct event *instruction, enum isa isa)
+{
+    struct text rest = *line, word;
+    uint64_t value;
+    for (size_t width = 0; text_take_word(&rest, &word); *line = rest) {
+        width = width ? width : word.length;
+        if (word.length != width || (width != 2 && width != 4 && width != 8) ||
+            !text_take_hex(&word, &value) || word.length > 0 ||
+            instruction->size >= MAX_INSTRUCTION_SIZE)
+            return;
+        if (instruction->size < sizeof instruction->opcode)
+            instruction->opcode |= (uint32_t)(value << (8 * instruction->size));
+        if (width == 4 && (isa == ISA_ARM || instruction->size == 2))
+            instruction->flags |= IS_THUMB;
+        instruction->size += width / 2;
+    }
+}
+
+static char privilege_of(struct text level)
+{
+    level = text_trim(level);
+    return text_take(&level, "0") ? 'U' : text_take(&level, "1") ? 'S' : 'M';
+}
+
+static size_t decode(const struct listing *listing, enum isa isa, struct event *instructions)
+{
+    struct event next = {
+        .kind = EVENT_INSTRUCTION, .flags = HAS_PC | HAS_OPCODE, .pc = listing->pc};
+    size_t count = 0;
+    struct text lines = listing->text;
+    for (struct text line; text_take_line(&lines, &line);) {
+        struct text rest = text_trim(line);
+        uint64_t address;
+        if (text_take(&rest, "Priv:"))
+            next.privilege = privilege_of(rest);
+        // What does not follow on is the host's code, from `out_asm`.
+        if (!take_listed_address(&rest, &address) || address != next.pc)
+            continue;
+        struct event instruction = next;
+        take_bytes(&rest, &instruction, isa);
+        next.pc += instruction.size;
+        text_take_blanks(&rest);
+        if (instruction.size > 0 && rest.length > 0 && count < MAX_INSTRUCTIONS) {
+            event_set_text(&instruction, line);
+            instruction.assembly = span_of(line, rest);
+            instructions[count++] = instruction;
+        } else if (rest.length == 0 && count > 0) {
+            // x86 has eight bytes on a line, and the rest on the next.
+            instructions[count - 1].size += instruction.size;
+        }
+    }
+    return count;
+}
+
+static struct listing *choose(const struct listings *listings, struct listing *bound, uint64_t pc)
+{
+    if (listings->latest && listings->latest->pc == pc)
+        return listings->latest;
+    if (bound && bound->pc == pc)
+        return bound;
+    struct listing *listed = map_get_pointer(&listings->by_pc, pc);
+    bool may_have_moved = bound && (bound->pc - pc) % SMALLEST_PAGE == 0;
+    return may_have_moved && !(listed && listed->is_unclaimed) ? bound : listed;
+}
+
+bool listings_find(struct listings *listings, const struct event *entry, enum isa isa,
+                   const struct listing **found)
+{
+    struct listing *bound = map_get_pointer(&listings->by_host, entry->address);
+    struct listing *listing = choose(listings, bound, entry->pc);
+    listings->latest = NULL;
+    *found = NULL;
+    if (!listing)
+        return true;
+    if (!listing->instructions) {
+        struct event decoded[MAX_INSTRUCTIONS];
+        listing->count = decode(listing, isa, decoded);
+        listing->instructions =
+            arena_copy(&listings->storage, decoded, listing->count * sizeof *decoded);
+        if (!listing->instructions)
+            return false;
+    }
+    listing->is_unclaimed = false;
+    *found = listing->count > 0 ? listing : NULL;
+    return listing == bound || map_put_pointer(&listings->by_host, entry->address, listing);
+}
+
+void listings_free(struct listings *listings)
+{
+    buffer_free(&listings->lines);
+    names_free(&listings->texts);
+    free(listings->by_number.items);
+    map_free(&listings->by_pc);
+    map_free(&listings->by_host);
+    arena_free(&listings->storage);
+}
