@@ -110,7 +110,7 @@ const struct format *detect_format(struct input *input, const struct trace_optio
         error_format(error, "%s: this could be '%s' (%s) or '%s' (%s); choose with --trace-format",
                      name, verdict.best->name, verdict.best->summary, verdict.rival->name,
                      verdict.rival->summary);
-    else if (verdict.best && !(reason && head->lines.ends.count == 1))
+    else if (verdict.best && (verdict.best->split || !(reason && head->lines.ends.count == 1)))
         return verdict.best;
     else if (input_was_cut(input))
         error_format(error, "%s: the compressed file is cut short before its first event", name);

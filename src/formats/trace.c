@@ -258,6 +258,11 @@ bool trace_read(struct trace *trace, const struct view *view, struct error *erro
     return done;
 }
 
+struct text trace_cut_record(const struct trace *trace)
+{
+    return trace->blocks.end == BLOCKS_CUT ? buffer_text(&trace->blocks.carry) : text_of("");
+}
+
 // The message is in `error`, where it stays if the reading is strict.
 static bool tolerate(const struct trace *trace, const struct error *error)
 {

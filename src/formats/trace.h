@@ -70,5 +70,8 @@ bool trace_read(struct trace *trace, const struct view *view, struct error *erro
 // The same one batch at a time, on the caller's thread, until a batch `is_last`.
 bool trace_next(struct trace *trace, unsigned needs, struct batch *batch, struct error *error);
 
+// After reading a binary format: what there is of a last record that is cut short.
+struct text trace_cut_record(const struct trace *trace);
+
 // After reading: warns of skipped lines and of a cut, and fails for damage.
 bool trace_finish(struct trace *trace, struct error *error);
