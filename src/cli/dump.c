@@ -1,0 +1,38 @@
+#include "views/dump/dump.h"
+#include "cli/command.h"
+
+static const char *const forms[] = {
+    [DUMP_TEXT] = "text", [DUMP_JSONL] = "jsonl", [DUMP_CSV] = "csv", NULL};
+
+static bool show(struct invocation *call, struct run *run, struct error *error)
+{
+    struct disassembly *disassembly = NULL;
+    if (call->program &&
+        !(disassembly = disassembly_create(call->program, call->objdump, &call->warner, error)))
+        return false;
+    bool done = dump_run(run, disassembly, (enum dump_form)call->form, &call->output, error);
+    disassembly_free(disassembly);
+    return done;
+}
+
+static bool run(struct invocation *call, struct error *error)
+{
+    return invocation_show(call, show, error);
+}
+
+const struct command dump_command = {
+    .name = "dump",
+    .summary = "every event, decoded",
+    .operands = "[ELF]... TRACE",
+    .description =
+        "Prints each instruction, register, memory access, trap, call and sample of a trace\n"
+        "on a line of its own, in the same layout for every format. With an ELF file it names\n"
+        "function, line and variable. docs/events.md has the schema of jsonl and csv.\n"
+        "\n"
+        "  tracegloss dump prog.elf trace.log --from main | less\n"
+        "  tracegloss dump -f csv -o events.csv prog.elf trace.log\n",
+    .forms = forms,
+    .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF | TAKES_OBJDUMP,
+    .streams = true,
+    .run = run,
+};

@@ -1,0 +1,215 @@
+#include "views/dump/dump.h"
+
+#include "base/names.h"
+#include "views/dump/layout.h"
+
+#include <stdlib.h>
+
+// A run may touch any number of data addresses, so only recent ones are remembered.
+enum {
+    REMEMBERED_ADDRESSES = 1 << 14
+};
+
+struct code_address {
+    struct text place, assembly;
+};
+
+struct data_address {
+    uint64_t address;
+    struct text variable; // NULL in an unused slot
+    uint64_t offset;
+};
+
+struct dump {
+    const struct dump_layout *layout;
+    const struct trace_facts *facts;
+    struct program *program;
+    struct disassembly *disassembly; // NULL unless it is needed
+    uint64_t instructions;           // so far
+
+    struct map code_addresses; // by PC, in `storage`
+    struct arena storage;
+    struct data_address *data_addresses;
+    struct names variables;
+    struct buffer scratch;
+};
+
+// What the ordered step hands to the parallel one.
+struct rows {
+    size_t count;
+    struct dump_row items[];
+};
+
+static struct text lay_out(struct dump *dump, const struct dump_place *place)
+{
+    dump->scratch.length = 0;
+    dump->layout->add_place(&dump->scratch, place);
+    return buffer_text(&dump->scratch);
+}
+
+static const struct code_address *learn_code_address(struct dump *dump, uint64_t pc,
+                                                     struct error *error)
+{
+    struct dump_place place = {.has_pc = true, .pc = pc};
+    if (dump->program) {
+        struct location location;
+        if (!program_locate(dump->program, pc, &location, error))
+            return NULL;
+        const struct frame *frame = &location.frames[0];
+        const char *name = frame->function ? frame->function : location.symbol;
+        if (name)
+            place.function = text_of(program_display_name(dump->program, name));
+        place.path = frame->path;
+        place.line = frame->line;
+    }
+    struct code_address code = {.place = lay_out(dump, &place)};
+    if (dump->disassembly && !disassembly_get(dump->disassembly, pc, &code.assembly, error))
+        return NULL;
+    code.place.start = arena_copy(&dump->storage, code.place.start, code.place.length);
+    struct code_address *kept = arena_copy(&dump->storage, &code, sizeof code);
+    if (code.place.start && kept && map_put_pointer(&dump->code_addresses, pc, kept))
+        return kept;
+    error_no_memory(error);
+    return NULL;
+}
+
+static bool find_place(struct dump *dump, struct batch *batch, struct dump_row *row,
+                       struct error *error)
+{
+    const struct event *event = row->event;
+    bool is_named = event->kind == EVENT_SAMPLE && event->text_length > 0;
+    if ((event->flags & HAS_PC) && !is_named) {
+        const struct code_address *code = map_get_pointer(&dump->code_addresses, event->pc);
+        if (!code && !(code = learn_code_address(dump, event->pc, error)))
+            return false;
+        row->place = code->place;
+        if (row->assembly.length == 0)
+            row->assembly = code->assembly;
+        return true;
+    }
+    struct dump_place place = {.has_pc = event->flags & HAS_PC, .pc = event->pc};
+    if (is_named) {
+        place.function = event_text(event);
+        place.path = event->source_path;
+        place.line = event->source_line;
+    }
+    row->place = batch_keep_text(batch, lay_out(dump, &place));
+    return true;
+}
+
+static bool learn_data_address(struct dump *dump, uint64_t address, struct data_address *slot,
+                               struct error *error)
+{
+    struct variable variable;
+    if (!program_variable_at(dump->program, address, &variable, error))
+        return false;
+    *slot = (struct data_address){.address = address, .variable = text_of("")};
+    if (!variable.name)
+        return true;
+    dump->scratch.length = 0;
+    buffer_add(&dump->scratch, program_display_name(dump->program, variable.name));
+    buffer_add(&dump->scratch, variable.field);
+    size_t number;
+    if (!names_add(&dump->variables, buffer_text(&dump->scratch), &number))
+        return error_no_memory(error);
+    slot->variable = dump->variables.list.items[number];
+    slot->offset = variable.field[0] ? 0 : address - variable.start;
+    return true;
+}
+
+static bool find_variable(struct dump *dump, struct dump_row *row, struct error *error)
+{
+    const struct event *event = row->event;
+    bool is_access = event->kind == EVENT_LOAD || event->kind == EVENT_STORE;
+    if (!is_access || !(event->flags & HAS_ADDRESS) || !dump->program)
+        return true;
+    uint64_t address = event->address;
+    struct data_address *slot =
+        &dump->data_addresses[(address ^ address / REMEMBERED_ADDRESSES) % REMEMBERED_ADDRESSES];
+    if ((!slot->variable.start || slot->address != address) &&
+        !learn_data_address(dump, address, slot, error))
+        return false;
+    row->variable = slot->variable;
+    row->variable_offset = slot->offset;
+    return true;
+}
+
+static bool belongs_to_latest_instruction(const struct event *event)
+{
+    return event->kind >= EVENT_INSTRUCTION && event->kind <= EVENT_STORE &&
+           !(event->flags & IS_LATE);
+}
+
+// The lines that a format explains are shown as the events that they stand for.
+static bool is_shown(const struct event *event)
+{
+    return !(event->flags & IS_OUTSIDE) &&
+           (event->kind != EVENT_TEXT || (event->flags & IS_UNPARSED));
+}
+
+static bool prepare_rows(void *context, struct batch *batch, struct error *error)
+{
+    struct dump *dump = context;
+    const void **marks = batch_marks(batch);
+    struct rows *rows =
+        arena_allocate(&batch->kept_text, sizeof *rows + batch->events.count * sizeof *rows->items);
+    if (!marks || !rows)
+        return error_no_memory(error);
+    marks[0] = rows;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        const struct event *event = &batch->events.items[i];
+        dump->instructions += event->kind == EVENT_INSTRUCTION;
+        if (!is_shown(event))
+            continue;
+        struct dump_row *row = &rows->items[rows->count++];
+        row->event = event;
+        if (event->kind == EVENT_INSTRUCTION)
+            row->assembly = event_span(event, event->assembly);
+        row->index = belongs_to_latest_instruction(event) ? dump->instructions : 0;
+        if (!find_place(dump, batch, row, error) || !find_variable(dump, row, error))
+            return false;
+    }
+    return !(dump->scratch.failed || batch->out_of_memory) || error_no_memory(error);
+}
+
+static void format_rows(const void *context, struct batch *batch)
+{
+    const struct dump *dump = context;
+    const struct rows *rows = batch->marks.items[0];
+    for (size_t i = 0; i < rows->count; i++)
+        dump->layout->add_row(&batch->output, dump->facts, &rows->items[i]);
+}
+
+bool dump_run(struct run *run, struct disassembly *disassembly, enum dump_form form,
+              struct output *output, struct error *error)
+{
+    static const struct dump_layout *const layouts[] = {
+        [DUMP_TEXT] = &dump_as_text, [DUMP_JSONL] = &dump_as_jsonl, [DUMP_CSV] = &dump_as_csv};
+    struct dump dump = {
+        .layout = layouts[form],
+        .facts = trace_facts(run->trace),
+        .program = run->program,
+        .data_addresses = calloc(REMEMBERED_ADDRESSES, sizeof *dump.data_addresses),
+        .scratch = buffer_like(&output->buffer),
+    };
+    if (!dump.data_addresses)
+        return error_no_memory(error);
+    if ((dump.facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_ASSEMBLY)) == CONTENT_INSTRUCTIONS)
+        dump.disassembly = disassembly;
+    if (dump.layout->add_heading)
+        dump.layout->add_heading(&output->buffer, dump.facts);
+    struct view view = {
+        .needs = ~(unsigned)CONTENT_TEXT,
+        .context = &dump,
+        .consume = prepare_rows,
+        .format = format_rows,
+        .output = output,
+    };
+    bool done = run_read(run, &view, error);
+    map_free(&dump.code_addresses);
+    arena_free(&dump.storage);
+    free(dump.data_addresses);
+    names_free(&dump.variables);
+    buffer_free(&dump.scratch);
+    return done;
+}

@@ -1,0 +1,15 @@
+// Every event of a run, decoded, one a line. docs/events.md has the schema.
+#pragma once
+
+#include "analysis/run.h"
+#include "program/disassembly.h"
+
+enum dump_form {
+    DUMP_TEXT,
+    DUMP_JSONL,
+    DUMP_CSV,
+};
+
+// `disassembly` is for a trace with no instruction text, and may be NULL.
+bool dump_run(struct run *run, struct disassembly *disassembly, enum dump_form form,
+              struct output *output, struct error *error);
