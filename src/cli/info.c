@@ -1,0 +1,57 @@
+#include "views/info.h"
+#include "cli/command.h"
+
+enum {
+    FORM_TEXT,
+    FORM_JSON
+};
+
+static const char *const forms[] = {[FORM_TEXT] = "text", [FORM_JSON] = "json", NULL};
+
+static bool show_file(struct invocation *call, const char *path, struct error *error)
+{
+    struct trace_options options = call->trace_options;
+    if (!call->quiet)
+        options.progress = console_progress();
+    struct run run;
+    struct census census;
+    bool done = run_open(&run, path, &options, &call->region_options, error) &&
+                census_take(&run, &census, error);
+    console_end_progress();
+    if (done)
+        (call->form == FORM_JSON ? info_add_json : info_add_text)(&call->output.buffer, &run,
+                                                                  &census);
+    done = done && output_flush(&call->output, error) && run_finish(&run, error);
+    if (run.found_nothing)
+        call->status = STATUS_NO;
+    run_close(&run);
+    return done;
+}
+
+static bool run(struct invocation *call, struct error *error)
+{
+    if (call->operands.count == 0)
+        return invocation_require_one_operand(call, error);
+    bool done = invocation_open_output(call, call->output_path, error);
+    for (size_t i = 0; done && i < call->operands.count; i++) {
+        if (i > 0 && call->form == FORM_TEXT)
+            buffer_add_char(&call->output.buffer, '\n');
+        done = show_file(call, call->operands.items[i], error);
+    }
+    return done;
+}
+
+const struct command info_command = {
+    .name = "info",
+    .summary = "what a file is and holds, and whether the ELF fits it",
+    .operands = "[ELF]... TRACE...",
+    .description =
+        "Reads each trace to its end, and tells its format, what it records and how much of it.\n"
+        "In json, what a trace cannot tell is null.\n"
+        "\n"
+        "  tracegloss info prog.elf trace.log\n"
+        "  tracegloss info -f json trace.log.zst\n",
+    .forms = forms,
+    .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF,
+    .run = run,
+};

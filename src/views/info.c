@@ -1,0 +1,125 @@
+#include "views/info.h"
+
+#include "base/json.h"
+
+#include <inttypes.h>
+
+enum {
+    LABEL_WIDTH = 15
+};
+
+static const struct total {
+    const char *name;
+    enum event_kind kind;
+    enum content content;
+} totals[] = {
+    {"instructions", EVENT_INSTRUCTION, CONTENT_INSTRUCTIONS},
+    {"loads", EVENT_LOAD, CONTENT_MEMORY},
+    {"stores", EVENT_STORE, CONTENT_MEMORY},
+    {"traps", EVENT_TRAP, CONTENT_TRAPS},
+    {"calls", EVENT_ENTRY, CONTENT_CALLS},
+    {"samples", EVENT_SAMPLE, CONTENT_SAMPLES},
+};
+
+// A count of 0 means something only if the trace would have recorded one.
+static bool is_known(const struct total *total, const struct trace_facts *facts,
+                     const struct census *census)
+{
+    return (facts->supplies & total->content) || census->counts[total->kind] > 0;
+}
+
+static void begin_line(struct buffer *buffer, const char *label)
+{
+    buffer_style(buffer, STYLE_HEADING);
+    buffer_printf(buffer, "%-*s", LABEL_WIDTH, label);
+    buffer_style(buffer, STYLE_PLAIN);
+}
+
+static void add_count(struct buffer *buffer, const char *label, uint64_t count)
+{
+    begin_line(buffer, label);
+    buffer_printf(buffer, "%" PRIu64 "\n", count);
+}
+
+static void add_extent(struct buffer *buffer, const char *label, const struct extent *extent,
+                       void (*add)(struct buffer *, uint64_t))
+{
+    if (!extent->is_known)
+        return;
+    begin_line(buffer, label);
+    add(buffer, extent->first);
+    buffer_add(buffer, " to ");
+    add(buffer, extent->last);
+    buffer_add_char(buffer, '\n');
+}
+
+static void add_contents(struct buffer *buffer, unsigned supplies)
+{
+    static const struct {
+        enum content content;
+        const char *words;
+    } contents[] = {
+        {CONTENT_INSTRUCTIONS, "instructions"},
+        {CONTENT_CALLS, "calls"},
+        {CONTENT_SAMPLES, "samples"},
+        {CONTENT_OPCODES, "opcodes"},
+        {CONTENT_ASSEMBLY, "assembly"},
+        {CONTENT_TIME, "time"},
+        {CONTENT_CYCLES, "cycles"},
+        {CONTENT_REGISTERS, "registers"},
+        {CONTENT_STACK_POINTER, "stack pointer"},
+        {CONTENT_MEMORY, "memory"},
+        {CONTENT_TRAPS, "traps"},
+    };
+    if (supplies & CONTENT_REGISTERS)
+        supplies &= ~(unsigned)CONTENT_STACK_POINTER;
+    begin_line(buffer, "records");
+    const char *separator = "";
+    for (size_t i = 0; i < COUNT_OF(contents); i++) {
+        if (supplies & contents[i].content) {
+            buffer_printf(buffer, "%s%s", separator, contents[i].words);
+            separator = ", ";
+        }
+    }
+    buffer_add_char(buffer, '\n');
+}
+
+void info_add_text(struct buffer *buffer, const struct run *run, const struct census *census)
+{
+    const struct trace_facts *facts = trace_facts(run->trace);
+    begin_line(buffer, "file");
+    buffer_add_foreign(buffer, text_of(facts->input->name));
+    if (facts->input->compression)
+        buffer_printf(buffer, " (%s)", facts->input->compression);
+    buffer_add_char(buffer, '\n');
+    begin_line(buffer, "format");
+    buffer_printf(buffer, "%s (%s)\n", facts->format->name, facts->format->summary);
+    add_contents(buffer, facts->supplies);
+    for (const struct total *total = totals; total < totals + COUNT_OF(totals); total++) {
+        if (is_known(total, facts, census))
+            add_count(buffer, total->name, census->counts[total->kind]);
+    }
+    add_count(buffer, facts->supplies & CONTENT_INSTRUCTIONS ? "harts" : "threads", census->harts);
+    add_extent(buffer, "pc", &census->pc, buffer_add_address);
+    add_extent(buffer, "time", &census->time, buffer_add_decimal);
+    add_extent(buffer, "cycles", &census->cycle, buffer_add_decimal);
+    if (facts->skipped_lines > 0)
+        add_count(buffer, "skipped lines", facts->skipped_lines);
+}
+
+void info_add_json(struct buffer *buffer, const struct run *run, const struct census *census)
+{
+    const struct trace_facts *facts = trace_facts(run->trace);
+    struct json json = {.buffer = buffer, .expanded_levels = 1};
+    json_open_object(&json, NULL);
+    json_string(&json, "file", facts->input->name);
+    json_string(&json, "format", facts->format->name);
+    for (const struct total *total = totals; total < totals + COUNT_OF(totals); total++)
+        json_unsigned_or_null(&json, total->name, is_known(total, facts, census),
+                              census->counts[total->kind]);
+    json_address_or_null(&json, "first_pc", census->pc.is_known, census->pc.first);
+    json_address_or_null(&json, "last_pc", census->pc.is_known, census->pc.last);
+    json_unsigned(&json, "harts", census->harts);
+    json_unsigned(&json, "skipped_lines", facts->skipped_lines);
+    json_close_object(&json);
+}
