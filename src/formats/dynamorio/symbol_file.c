@@ -310,7 +310,9 @@ void symbol_file_name_samples(const struct symbol_file *file, struct events *eve
 void symbol_file_report(const struct symbol_file *file, const struct symbol_matches *matches,
                         const struct warner *warner)
 {
-    if (matches->unmatched_hits > 0)
+    if (matches->hits == 0)
+        warner_send(warner, "%s: the trace has no hits for this symbol file to name", file->name);
+    else if (matches->unmatched_hits > 0)
         warner_send(warner, "%s: %" PRIu64 " of %" PRIu64 " hits matched no symbol", file->name,
                     matches->unmatched_hits, matches->hits);
 }
