@@ -31,7 +31,7 @@ static size_t detect(const struct line_index *head)
 {
     struct fail_records records = fail_records_of(head->block, fail_is_unframed(head->block));
     size_t count = 0;
-    for (struct fail_record record; fail_next(&records, &record) && record.has_ip;)
+    for (struct fail_record record; fail_next_plausible(&records, &record);)
         count++;
     return count;
 }
@@ -45,7 +45,7 @@ struct survey {
 static struct survey survey_head(struct fail_records records)
 {
     struct survey survey = {0};
-    for (struct fail_record record; fail_next(&records, &record);) {
+    for (struct fail_record record; fail_next_plausible(&records, &record);) {
         survey.has_instructions |= !record.is_access;
         survey.has_accesses |= record.is_access;
         survey.has_time |= record.time_delta != 0;
@@ -144,14 +144,7 @@ static inline void add_access(struct batch *batch, const struct fail_record *rec
 static void parse(const struct reader *reader, struct batch *batch)
 {
     struct fail_records records = fail_records_in(reader, batch->block);
-    const uint8_t *start = records.at;
-    for (struct fail_record record; fail_next(&records, &record); start = records.at) {
-        if (!record.has_ip || (record.is_access && record.width > FAIL_MAX_WIDTH)) {
-            records.at = start;
-            records.damage = record.has_ip ? "the access is wider than the limit of 4096 bytes"
-                                           : "the record is damaged: it has no instruction address";
-            break;
-        }
+    for (struct fail_record record; fail_next_plausible(&records, &record);) {
         if (!record.is_access) {
             batch_add(batch, (struct event){.kind = EVENT_INSTRUCTION,
                                             .flags = HAS_PC,

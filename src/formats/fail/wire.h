@@ -11,7 +11,7 @@
 enum {
     FAIL_LENGTH_SIZE = 4,
     FAIL_MAX_RECORD = 1 << 20, // real ones are below 1 KB
-    FAIL_MAX_WIDTH = 4096,     // for those who visit each byte of an access
+    FAIL_MAX_WIDTH = 4096,
 };
 
 // The first byte of each field of a Trace_Event: its number and wire type.
@@ -134,6 +134,22 @@ __attribute__((always_inline)) static inline bool fail_next(struct fail_records 
     };
     records->at = at;
     return true;
+}
+
+// The same, but it takes for damage what protobuf accepts and no producer writes, such as the zeros
+// at the end of a file after a crash.
+__attribute__((always_inline)) static inline bool fail_next_plausible(struct fail_records *records,
+                                                                      struct fail_record *record)
+{
+    const uint8_t *start = records->at;
+    if (!fail_next(records, record))
+        return false;
+    if (record->has_ip && !(record->is_access && record->width > FAIL_MAX_WIDTH))
+        return true;
+    records->at = start;
+    records->damage = record->has_ip ? "the access is wider than the limit of 4096 bytes"
+                                     : "the record is damaged: it has no instruction address";
+    return false;
 }
 
 // Tells the batch why the walk of its block stopped, if it stopped early.
