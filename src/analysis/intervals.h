@@ -1,0 +1,52 @@
+// The def/use intervals of a run, as FAIL*'s import-trace defines them.
+//
+// The fault space is time by bits of memory. A flip anywhere between two accesses to a byte has the
+// same effect: none if the second writes, and one that a single experiment settles if it reads.
+//
+// What the region leaves out is as if it had not been recorded: instructions count from 0 at its
+// start, and the clock stands still in its gaps.
+#pragma once
+
+#include "analysis/memory_map.h"
+#include "analysis/run.h"
+
+struct interval_options {
+    struct memory_map map; // if empty, every byte counts
+    bool covers_map;       // mapped bytes that are never touched have an interval too
+    bool ends_in_read;     // the end of the run counts as a read of every byte, not a write
+};
+
+// Both ends are inclusive.
+struct margin {
+    uint64_t instruction, time;
+    uint64_t pc; // of the access before the interval or at its end; 0 if there is none
+};
+
+// Stands for `size` adjacent bytes, each with the same interval.
+struct interval {
+    struct margin left, right;
+    uint64_t address, size;
+    bool is_read;
+    bool is_last; // the run ends it, not an access
+};
+
+enum clock {
+    CLOCK_INSTRUCTIONS,
+    CLOCK_TIME,
+    CLOCK_CYCLES,
+};
+
+struct interval_totals {
+    enum clock clock;
+    uint64_t instructions, duration, bytes;
+};
+
+struct interval_receiver {
+    bool (*receive)(void *context, const struct interval *interval, struct error *error);
+    void *context;
+};
+
+// Gives each interval to the receiver as it ends, and then those that are still open, by address.
+bool intervals_find(struct run *run, const struct interval_options *options,
+                    struct interval_receiver receiver, struct interval_totals *totals,
+                    struct error *error);
