@@ -46,6 +46,7 @@ struct invocation {
 
     struct program *program; // NULL without an ELF file
     struct sources *sources; // for TAKES_SOURCES
+    struct symbol_file *symbol_file;
     struct program_options program_options;
     struct trace_options trace_options;
     struct region_options region_options;

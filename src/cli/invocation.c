@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/options.h"
+#include "formats/dynamorio/symbol_file.h"
 
 #include <fcntl.h>
 #include <getopt.h>
@@ -69,6 +70,12 @@ static bool add_operand(struct invocation *call, char *operand, struct error *er
         return add_string(&call->operands, operand, error);
     if (strcmp(operand, "-") != 0 && access(operand, R_OK) != 0)
         return error_system(error, operand);
+    if ((takes & TAKES_TRACE) && !call->symbol_file) {
+        if (!symbol_file_open(operand, &call->symbol_file, error))
+            return false;
+        if (call->symbol_file)
+            return add_string(&call->inputs, operand, error);
+    }
     return add_string(&call->operands, operand, error) && add_string(&call->inputs, operand, error);
 }
 
@@ -134,6 +141,11 @@ bool invocation_prepare(struct invocation *call, const struct command *command, 
             return false;
     }
     call->trace_options.program = call->program;
+    call->trace_options.symbol_file = call->symbol_file;
+    if (call->symbol_file)
+        call->trace_options.serves = CONTENT_SAMPLES;
+    if (call->symbol_file && call->operands.count == 0)
+        return error_set(error, "a DynamoRIO symbol file needs its address file beside it");
     return !(command->takes & TAKES_SOURCES) || create_sources(call, error);
 }
 
@@ -142,6 +154,7 @@ void invocation_free(struct invocation *call)
     console_close_output(&call->output);
     sources_free(call->sources);
     program_free(call->program);
+    symbol_file_free(call->symbol_file);
     free(call->operands.items);
     free(call->inputs.items);
 }

@@ -3,6 +3,7 @@
 #include "base/pipeline.h"
 #include "formats/blocks.h"
 #include "formats/detect.h"
+#include "formats/dynamorio/symbol_file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,6 +25,7 @@ struct trace {
     uint64_t first_skipped_line;
     const char *damage;
     uint64_t damage_offset;
+    struct symbol_matches symbol_matches;
 };
 
 struct trace *trace_open(struct input *input, const struct trace_options *options,
@@ -166,6 +168,9 @@ static bool resolve(struct trace *trace, struct batch *batch, struct error *erro
     if (batch->out_of_memory)
         return error_no_memory(error);
 
+    if (trace->options.symbol_file)
+        symbol_file_name_samples(trace->options.symbol_file, &batch->events,
+                                 &trace->symbol_matches);
     if (batch->unparsed_count > 0)
         count_skipped_lines(trace, batch);
     trace->facts.bytes = batch->offset + batch->block.length;
@@ -275,6 +280,9 @@ bool trace_finish(struct trace *trace, struct error *error)
 {
     const struct trace_facts *facts = &trace->facts;
     const char *name = trace->reader.name;
+    if (trace->options.symbol_file)
+        symbol_file_report(trace->options.symbol_file, &trace->symbol_matches,
+                           &trace->options.warner);
     if (facts->skipped_lines > 0) {
         error_format(error, "%s:%" PRIu64 ": this line is not in the format '%s'", name,
                      trace->first_skipped_line, facts->format->name);

@@ -10,6 +10,8 @@ enum {
     TRACE_PIPE_LOOK_AHEAD = 16 << 20 // what a fork sees of a pipe
 };
 
+struct symbol_file;
+
 struct progress {
     // `total` is 0 for a pipe. Called from any thread, one call at a time.
     void (*report)(void *context, uint64_t done, uint64_t total);
@@ -21,6 +23,7 @@ struct trace_options {
     const struct format *format;
     unsigned serves; // enum content: settles a tie in detection for a format with some of this
     struct program *program;
+    const struct symbol_file *symbol_file; // names samples in place of a program; may be NULL
     size_t jobs;
     size_t block_size;
     bool portable; // no vector instructions
