@@ -1,0 +1,228 @@
+#include "formats/gem5/records.h"
+
+#include "formats/access_size.h"
+#include "formats/riscv/opcode.h"
+#include "program/registers.h"
+
+enum {
+    DATA_DIGITS = 16,
+    RISCV_RA = REGISTER_INTEGER + 1,
+};
+
+static struct text without_last(struct text text)
+{
+    return (struct text){text.start, text.length - 1};
+}
+
+static bool read_tagged(struct text field, char tag, uint64_t *number)
+{
+    return field.length > 1 && field.start[0] == tag && field_decimal(text_after(field, 1), number);
+}
+
+// Passes over fields up to one that is a colon, which it returns; empty if there is none.
+static struct text find_colon(struct fields *fields)
+{
+    struct text field;
+    do
+        field = fields_next(fields);
+    while (field.length > 0 && !text_is(field, ":"));
+    return field;
+}
+
+// Takes a number that follows `mark` from the end. A micro-op's may have a blank before it.
+static bool take_last_number(struct text *text, char mark, uint64_t *number)
+{
+    size_t start = text->length;
+    while (start > 0 && is_digit(text->start[start - 1]))
+        start--;
+    struct text digits = text_after(*text, start);
+    start -= start > 0 && is_blank(text->start[start - 1]);
+    if (start == 0 || text->start[start - 1] != mark || !field_decimal(digits, number))
+        return false;
+    text->length = start - 1;
+    return true;
+}
+
+// Where a micro-op has its number, any other line has three blanks. So "walk.part.12" is a name.
+static bool read_place(struct text place, bool has_thread, struct line *line)
+{
+    size_t blanks = 0;
+    for (; is_blank(text_end(place)[-1]); place.length--)
+        blanks += text_end(place)[-1] == '\t' ? 4 : 1;
+    line->is_micro_op = blanks < 4 && take_last_number(&place, '.', &line->micro_pc);
+    struct text address = place;
+    const char *at = memchr(place.start, '@', place.length);
+    if (at) {
+        line->symbol = text_between(at + 1, text_end(place));
+        address = text_trim(text_between(place.start, at));
+    }
+    line->has_pc = address.length > 0;
+    // Without a thread, only the layout tells an instruction from other debug output.
+    return (has_thread || at || line->is_micro_op || blanks >= 4) &&
+           (line->has_pc ? field_prefixed_hex(address, &line->pc) : at != NULL);
+}
+
+bool gem5_parse_line(const struct line_index *lines, struct text text, struct line *line)
+{
+    *line = (struct line){0};
+    struct fields fields = fields_of(lines, text);
+    struct text field = fields_next(&fields);
+    if (text_ends_with(field, ":") && field_decimal(without_last(field), &line->tick)) {
+        line->has_tick = true;
+        field = fields_next(&fields);
+    }
+    if (text_starts_with(field, "Exec") && text_ends_with(field, ":"))
+        field = fields_next(&fields);
+    line->cpu = text_ends_with(field, ":") ? without_last(field) : field;
+    field = fields_next(&fields);
+    if (read_tagged(field, 'A', &(uint64_t){0}))
+        field = fields_next(&fields);
+    bool has_thread = read_tagged(field, 'T', &line->thread);
+    if (has_thread && (line->thread > UINT32_MAX || !text_is(fields_next(&fields), ":")))
+        return false;
+    if (!has_thread)
+        line->thread = 0;
+    struct text start = has_thread ? fields_next(&fields) : field;
+    if (!text_starts_with(start, "0x") && !text_starts_with(start, "@"))
+        return false;
+    struct text colon = find_colon(&fields);
+    line->rest = text_between(fields_next(&fields).start, text_end(text));
+    return colon.length > 0 && read_place(text_between(start.start, colon.start), has_thread, line);
+}
+
+// An x86 micro-op has a colon of its own, after the name of its macro-op.
+static struct text assembly_of(const struct line_index *lines, const struct line *line)
+{
+    struct fields fields = fields_of(lines, line->rest);
+    struct text first = fields_next(&fields);
+    if (line->is_micro_op && first.length > 0 && first.start[0] >= 'A' && first.start[0] <= 'Z')
+        fields_next(&fields);
+    return text_trim(text_between(line->rest.start, find_colon(&fields).start));
+}
+
+// The number after a key such as " A=0x", unless the end of the file may have cut it.
+static bool read_result(const struct batch *batch, struct text results, const char *key,
+                        uint64_t *value)
+{
+    const char *found = text_find(results, key);
+    if (!found)
+        return false;
+    struct text digits = text_between(found + strlen(key), text_end(results)), rest = digits;
+    return text_take_hex(&rest, value) &&
+           (rest.length > 0 || digits.length == DATA_DIGITS || !batch_line_is_cut(batch, rest));
+}
+
+static void add_access(const struct reader *reader, struct batch *batch, const struct event *owner,
+                       struct text assembly, struct text results)
+{
+    uint64_t address, data;
+    if (!read_result(batch, results, " A=0x", &address))
+        return;
+    bool is_store = text_find(results, "MemWrite") || text_find(results, "Store");
+    if (!is_store && !text_find(results, "MemRead") && !text_find(results, "Load"))
+        return;
+    struct event *access = batch_add_effect(batch, owner, is_store ? EVENT_STORE : EVENT_LOAD);
+    access->flags |= HAS_ADDRESS;
+    access->address = address;
+    access->size = access_size_of(reader->isa, assembly, 1);
+    if (read_result(batch, results, " D=0x", &data)) {
+        access->flags |= HAS_VALUE;
+        access->value = low_bytes(data, access->size);
+    }
+}
+
+// The data is the last value written, with no name. On RISC-V that is the first operand's, unless
+// a CSR or the floating-point flags were written too.
+static void add_riscv_result(const struct reader *reader, struct batch *batch,
+                             const struct event *owner, struct text assembly, struct text results)
+{
+    struct text mnemonic, name;
+    uint32_t id = RISCV_RA;
+    uint64_t data;
+    if (!text_take_word(&assembly, &mnemonic) || !text_take_until(&assembly, ',', &name))
+        return;
+    name = text_trim(name);
+    bool needs_all = reader->needs & CONTENT_REGISTERS, links = text_starts_with(mnemonic, "c_jal");
+    if ((!needs_all && (links || !text_is(name, "sp"))) ||
+        (!links && !register_named(reader->isa, name, &id)) || id == RISCV_ZERO ||
+        !read_result(batch, results, " D=0x", &data) || text_find(results, "MemWrite"))
+        return;
+    struct event *write = batch_add_effect(batch, owner, EVENT_REGISTER_WRITE);
+    write->register_id = id;
+    write->size = reader->isa == ISA_RISCV32 && id < REGISTER_FLOAT ? 4 : 8;
+    if (text_find(results, "MemRead") ||
+        !(text_starts_with(mnemonic, "csr") || text_starts_with(mnemonic, "f"))) {
+        write->flags |= HAS_VALUE;
+        write->value = low_bytes(data, write->size);
+    }
+}
+
+static void add_line(const struct reader *reader, struct batch *batch, struct text text,
+                     struct line *line)
+{
+    uint64_t offset = 0;
+    if (!line->has_pc) {
+        take_last_number(&line->symbol, '+', &offset);
+        struct event *symbol = batch_add_text(batch, line->symbol);
+        symbol->kind = RECORD_SYMBOL;
+        symbol->value = offset;
+    }
+    struct text assembly = assembly_of(&batch->lines, line);
+    struct text results = text_between(text_end(assembly), text_end(text));
+    struct event event = {
+        .kind = !line->is_micro_op    ? EVENT_INSTRUCTION
+                : line->micro_pc == 0 ? RECORD_FIRST_MICRO_OP
+                                      : RECORD_MICRO_OP,
+        .flags = (line->has_pc ? HAS_PC : 0) | (line->has_tick ? HAS_TIME : 0),
+        .pc = line->pc,
+        .time = line->has_tick ? line->tick : 0,
+        .assembly = span_of(text, assembly),
+    };
+    event_set_text(&event, text);
+    if ((reader->isa == ISA_ARM || reader->isa == ISA_UNKNOWN) &&
+        text_find(results, "Predicated False"))
+        event.flags |= IS_SKIPPED;
+    batch_add(batch, event);
+    if (reader->needs & CONTENT_MEMORY && !(event.flags & IS_SKIPPED))
+        add_access(reader, batch, &event, assembly, results);
+    if (reader->needs & reader->supplies & (CONTENT_REGISTERS | CONTENT_STACK_POINTER))
+        add_riscv_result(reader, batch, &event, assembly, results);
+}
+
+// Other debug flags write "TICK: name: ..." to the same file.
+static bool is_other_output(const struct line_index *lines, struct text text)
+{
+    struct fields fields = fields_of(lines, text);
+    struct text tick = fields_next(&fields), name = fields_next(&fields),
+                next = fields_next(&fields);
+    if (text_starts_with(tick, "O3PipeView:"))
+        return true;
+    if (read_tagged(next, 'A', &(uint64_t){0}))
+        next = fields_next(&fields);
+    bool is_damaged = read_tagged(next, 'T', &(uint64_t){0}) && text_is(fields_next(&fields), ":");
+    return text_ends_with(tick, ":") && field_decimal(without_last(tick), &(uint64_t){0}) &&
+           text_ends_with(name, ":") && !is_damaged;
+}
+
+void gem5_parse(const struct reader *reader, struct batch *batch)
+{
+    struct line latest = {0};
+    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+        struct text text = line_index_get(&batch->lines, i);
+        struct line line;
+        if (!gem5_parse_line(&batch->lines, text, &line)) {
+            if (!is_other_output(&batch->lines, text))
+                batch_add_unparsed(batch, text);
+            else if (reader->needs & CONTENT_TEXT)
+                batch_add_text(batch, text);
+            continue;
+        }
+        if (line.thread != latest.thread || !text_equals(line.cpu, latest.cpu)) {
+            struct event *stream = batch_add_text(batch, line.cpu);
+            stream->kind = RECORD_STREAM;
+            stream->hart = (uint32_t)line.thread;
+            latest = line;
+        }
+        add_line(reader, batch, text, &line);
+    }
+}

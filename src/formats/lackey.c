@@ -1,0 +1,195 @@
+// Valgrind's lackey: "I  0040114f,5", and under it " L", " S" or " M" and an address and a size.
+#include "formats/format.h"
+
+#include <stdlib.h>
+
+enum {
+    RECORD_IMAGE = 0x80, // text: the path that the next mapping is for
+};
+
+struct state {
+    bool has_pc;
+    uint64_t pc; // of the latest instruction
+    struct buffer image;
+};
+
+struct line {
+    char type;
+    uint64_t address, size;
+};
+
+static inline bool parse_line(const struct line_index *lines, struct text text, struct line *line)
+{
+    struct fields fields = fields_of(lines, text);
+    struct text type = fields_next(&fields), place = fields_next(&fields);
+    if (type.length != 1 || place.length < 3 || fields.starts != 0)
+        return false;
+    const char *comma = text_end(place) - 2;
+    while (*comma != ',' && comma > place.start)
+        comma--;
+    line->type = type.start[0];
+    return (line->type == 'I' || line->type == 'L' || line->type == 'S' || line->type == 'M') &&
+           comma > place.start && field_hex(text_between(place.start, comma), &line->address) &&
+           field_decimal(text_between(comma + 1, text_end(place)), &line->size);
+}
+
+// "==PID== " or "--PID-- ", which may have a time before the number.
+static bool take_valgrinds_prefix(struct text *line)
+{
+    const char *mark = text_starts_with(*line, "==") ? "==" : "--";
+    struct text rest = *line;
+    if (!text_take(&rest, mark) || rest.length == 0 || !is_digit(rest.start[0]))
+        return false;
+    const char *end = text_find(rest, mark);
+    if (end)
+        *line = text_trim(text_between(end + 2, text_end(rest)));
+    return end != NULL;
+}
+
+static size_t detect(const struct line_index *head)
+{
+    size_t records = 0;
+    bool has_banner = false;
+    for (size_t i = 0; i < head->ends.count; i++) {
+        struct text text = line_index_get(head, i);
+        records += parse_line(head, text, &(struct line){0});
+        has_banner |= take_valgrinds_prefix(&text) && text_starts_with(text, "Lackey");
+    }
+    return records + has_banner;
+}
+
+static bool open_trace(struct reader *reader, const struct line_index *head, struct error *error)
+{
+    size_t records = 0, instructions = 0;
+    for (size_t i = 0; i < head->ends.count; i++) {
+        struct line line;
+        if (parse_line(head, line_index_get(head, i), &line)) {
+            records++;
+            instructions += line.type == 'I';
+        }
+    }
+    if (records == 0 && detect(head) > 0)
+        return error_set(error, "%s: this lackey log has no trace; record it with --trace-mem=yes",
+                         reader->name);
+    // Traces for cache simulators have the accesses alone.
+    if (records > 0 && instructions == 0)
+        reader->supplies &= ~CONTENT_INSTRUCTIONS;
+    reader->state = calloc(1, sizeof(struct state));
+    return reader->state || error_no_memory(error);
+}
+
+static void close_trace(struct reader *reader)
+{
+    struct state *state = reader->state;
+    if (state)
+        buffer_free(&state->image);
+    free(state);
+}
+
+// With "-v -v", Valgrind says where it put each image.
+static void parse_other(struct batch *batch, struct text line)
+{
+    struct text rest = line;
+    uint64_t linked, address;
+    if (!take_valgrinds_prefix(&rest)) {
+        // A superblock, or the second line of a complaint about unwind tables.
+        if (text_starts_with(line, "SB ") ||
+            (text_starts_with(line, "0x") && text_find(line, "]={")))
+            batch_add_text(batch, line);
+        else
+            batch_add_unparsed(batch, line);
+        return;
+    }
+    batch_add_text(batch, line);
+    if (text_take(&rest, "Reading syms from "))
+        batch_add_text(batch, rest)->kind = RECORD_IMAGE;
+    else if (text_take(&rest, "svma ") && text_take_prefixed_hex(&rest, &linked) &&
+             text_take(&rest, ", avma ") && text_take_prefixed_hex(&rest, &address) &&
+             !batch_line_is_cut(batch, line))
+        batch_add(batch, (struct event){.kind = EVENT_MAPPING,
+                                        .flags = HAS_ADDRESS | HAS_VALUE,
+                                        .address = address,
+                                        .value = linked});
+}
+
+// Without its line end, "1" could be the start of 16; so could 3 of 32.
+static uint8_t size_of(const struct batch *batch, struct text text, const struct line *line)
+{
+    bool may_be_longer = line->size == 1 || (line->size == 3 && line->type != 'I');
+    if (line->size > UINT8_MAX || (may_be_longer && batch_line_is_cut(batch, text)))
+        return 0;
+    return (uint8_t)line->size;
+}
+
+static void parse(const struct reader *reader, struct batch *batch)
+{
+    // Accesses are all that some traces have, and a file without events would be refused.
+    bool needs_accesses =
+        reader->needs & CONTENT_MEMORY || !(reader->supplies & CONTENT_INSTRUCTIONS);
+    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+        struct text text = line_index_get(&batch->lines, i);
+        struct line line;
+        if (!parse_line(&batch->lines, text, &line)) {
+            parse_other(batch, text);
+            continue;
+        }
+        uint8_t size = size_of(batch, text, &line);
+        if (line.type == 'I') {
+            batch_add(batch, (struct event){.kind = EVENT_INSTRUCTION,
+                                            .size = size,
+                                            .flags = HAS_PC,
+                                            .text = text.start,
+                                            .text_length = (uint32_t)text.length,
+                                            .pc = line.address});
+            continue;
+        }
+        if (reader->needs & CONTENT_TEXT)
+            batch_add_text(batch, text);
+        struct event access = {.size = size, .flags = HAS_ADDRESS, .address = line.address};
+        if (needs_accesses && line.type != 'S')
+            batch_add(batch, access)->kind = EVENT_LOAD;
+        if (needs_accesses && line.type != 'L')
+            batch_add(batch, access)->kind = EVENT_STORE;
+    }
+}
+
+static bool resolve(struct reader *reader, struct batch *batch, struct error *error)
+{
+    struct state *state = reader->state;
+    struct events *events = &batch->events;
+    size_t kept = 0;
+    for (size_t i = 0; i < events->count; i++) {
+        struct event *event = &events->items[i];
+        if (event->kind == EVENT_INSTRUCTION) {
+            state->has_pc = true;
+            state->pc = event->pc;
+        } else if (event->kind == EVENT_LOAD || event->kind == EVENT_STORE) {
+            event->flags |= state->has_pc ? HAS_PC : 0;
+            event->pc = state->pc;
+        } else if (event->kind == EVENT_MAPPING) {
+            if (state->image.length == 0)
+                continue;
+            event_set_text(event, batch_keep_text(batch, buffer_text(&state->image)));
+        } else if (event->kind == RECORD_IMAGE) {
+            state->image.length = 0;
+            buffer_add_text(&state->image, event_text(event));
+            continue;
+        }
+        if (kept++ != i)
+            events->items[kept - 1] = *event;
+    }
+    events->count = kept;
+    return !state->image.failed || error_no_memory(error);
+}
+
+const struct format lackey_format = {
+    .name = "lackey",
+    .summary = "valgrind --tool=lackey --trace-mem=yes",
+    .supplies = CONTENT_INSTRUCTIONS | CONTENT_MEMORY | CONTENT_TEXT,
+    .has_one_hart = true,
+    .detect = detect,
+    .open = open_trace,
+    .close = close_trace,
+    .parse = parse,
+    .resolve = resolve,
+};

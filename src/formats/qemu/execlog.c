@@ -1,0 +1,247 @@
+// QEMU's execlog plugin:
+//     0, 0x7e, 0x3f04f842, "str r3, [r2, #4]!", store, 0x20000004, RAM, r2 -> 0x20000004
+#include "formats/access_size.h"
+#include "formats/format.h"
+#include "formats/riscv/opcode.h"
+#include "program/registers.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    WORD_DIGITS = 16,
+    ARM_PC = REGISTER_INTEGER + 15,
+};
+
+struct line {
+    uint64_t cpu, pc, opcode;
+    struct text assembly, effects;
+};
+
+// Whether Arm code is Thumb is not in the log, so the ELF file's functions tell.
+struct function {
+    uint64_t start;
+    bool is_thumb;
+};
+
+struct state {
+    ARRAY(struct function) functions; // by address, where the state changes
+    bool out_of_memory;
+};
+
+static struct text without_comma(struct text field)
+{
+    return (struct text){field.start, text_ends_with(field, ",") ? field.length - 1 : 0};
+}
+
+static bool parse_line(const struct line_index *lines, struct text text, struct line *line)
+{
+    struct fields fields = fields_of(lines, text);
+    if (!field_decimal(without_comma(fields_next(&fields)), &line->cpu) ||
+        !field_prefixed_hex(without_comma(fields_next(&fields)), &line->pc) ||
+        !field_prefixed_hex(without_comma(fields_next(&fields)), &line->opcode))
+        return false;
+    struct text rest = text_between(fields_next(&fields).start, text_end(text));
+    const char *quote = text_take(&rest, "\"") ? memchr(rest.start, '"', rest.length) : NULL;
+    if (!quote || line->cpu > UINT32_MAX || line->opcode > UINT32_MAX)
+        return false;
+    line->assembly = text_trim(text_between(rest.start, quote));
+    line->effects = text_between(quote + 1, text_end(text));
+    return true;
+}
+
+static size_t detect(const struct line_index *head)
+{
+    size_t records = 0;
+    for (size_t i = 0; i < head->ends.count; i++)
+        records += parse_line(head, line_index_get(head, i), &(struct line){0});
+    return records;
+}
+
+// "sp -> 0x20010000"
+static bool parse_write(struct text item, struct text *name, struct text *digits)
+{
+    struct text arrow;
+    return text_take_word(&item, name) && text_take_word(&item, &arrow) && text_is(arrow, "->") &&
+           text_take_word(&item, digits) && text_take(digits, "0x");
+}
+
+static bool add_function(void *context, const struct symbol *symbol)
+{
+    struct state *state = context;
+    if (symbol->is_function &&
+        !array_push(&state->functions, (struct function){symbol->start, symbol->is_thumb}))
+        state->out_of_memory = true;
+    return !state->out_of_memory;
+}
+
+static int compare_functions(const void *a, const void *b)
+{
+    return COMPARE(((const struct function *)a)->start, ((const struct function *)b)->start);
+}
+
+static void learn_thumb_ranges(struct state *state, struct program *program)
+{
+    program_each_symbol(program, add_function, state);
+    array_sort(&state->functions, compare_functions);
+    struct function *functions = state->functions.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < state->functions.count; i++) {
+        if (kept == 0 || functions[kept - 1].is_thumb != functions[i].is_thumb)
+            functions[kept++] = functions[i];
+    }
+    state->functions.count = kept;
+}
+
+static bool is_thumb(const struct state *state, const struct line *line)
+{
+    const struct function *functions = state->functions.items;
+    size_t low = 0, high = state->functions.count;
+    if (high == 0 || line->pc & 2)
+        return line->pc & 2 || line->opcode <= UINT16_MAX || text_find(line->assembly, ".w ");
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        *(functions[middle].start <= line->pc ? &low : &high) = middle;
+    }
+    return functions[low].is_thumb;
+}
+
+// Without an ELF file, the instruction set is the one that has the most of the registers named.
+static bool open_log(struct reader *reader, const struct line_index *head, struct error *error)
+{
+    static const enum isa candidates[] = {ISA_ARM, ISA_AARCH64, ISA_RISCV32, ISA_X86, ISA_X86_64};
+    size_t votes[COUNT_OF(candidates)] = {0}, best = 0, width = 0;
+    for (size_t i = 0; i < head->ends.count; i++) {
+        struct line line;
+        if (!parse_line(head, line_index_get(head, i), &line))
+            continue;
+        for (struct text item, name, digits; text_take_until(&line.effects, ',', &item);) {
+            if (!parse_write(item, &name, &digits))
+                continue;
+            width = width ? width : digits.length;
+            for (size_t j = 0; j < COUNT_OF(candidates); j++) {
+                votes[j] += register_named(candidates[j], name, &(uint32_t){0}) &&
+                            !(candidates[j] == ISA_ARM && digits.length > 8);
+                best = votes[j] > votes[best] ? j : best;
+            }
+        }
+    }
+    if (width == 0)
+        reader->supplies &= ~(CONTENT_REGISTERS | CONTENT_STACK_POINTER);
+    else if (reader->isa == ISA_UNKNOWN && votes[best] > 0)
+        reader->isa = candidates[best] == ISA_RISCV32 && width > 8 ? ISA_RISCV64 : candidates[best];
+
+    struct state *state = reader->state = calloc(1, sizeof *state);
+    if (state && reader->program && reader->isa == ISA_ARM)
+        learn_thumb_ranges(state, reader->program);
+    return (state && !state->out_of_memory) || error_no_memory(error);
+}
+
+static void close_log(struct reader *reader)
+{
+    struct state *state = reader->state;
+    if (state)
+        free(state->functions.items);
+    free(state);
+}
+
+// QEMU 7 reads four bytes whatever the length; x86's length cannot be told from four.
+static void set_opcode(const struct reader *reader, const struct line *line, struct event *event)
+{
+    uint32_t opcode = (uint32_t)line->opcode;
+    if (reader->isa == ISA_RISCV32 || reader->isa == ISA_RISCV64) {
+        event->size = riscv_is_compressed(opcode) ? 2 : 4;
+    } else if (reader->isa == ISA_ARM && is_thumb(reader->state, line)) {
+        event->flags |= IS_THUMB;
+        event->size = (uint16_t)opcode >= 0xe800 ? 4 : 2;
+    } else if (reader->isa == ISA_ARM || reader->isa == ISA_AARCH64) {
+        event->size = 4;
+    }
+    event->opcode = (uint32_t)low_bytes(opcode, event->size);
+}
+
+static void add_write(const struct reader *reader, struct batch *batch, const struct event *owner,
+                      struct text name, struct text digits)
+{
+    uint32_t id;
+    uint64_t value;
+    size_t size = digits.length / 2;
+    if (!register_named(reader->isa, name, &id) || (reader->isa == ISA_ARM && id == ARM_PC) ||
+        !(reader->needs & CONTENT_REGISTERS || id == register_stack_pointer(reader->isa)) ||
+        !field_hex(text_after(digits, digits.length - MIN(digits.length, WORD_DIGITS)), &value))
+        return;
+    bool is_narrow = reader->isa == ISA_RISCV32 || reader->isa == ISA_ARM || reader->isa == ISA_X86;
+    if (batch_line_is_cut(batch, digits) &&
+        (id >= REGISTER_FLOAT || digits.length != (is_narrow ? 8 : WORD_DIGITS)))
+        return;
+    struct event *write = batch_add_effect(batch, owner, EVENT_REGISTER_WRITE);
+    write->flags |= HAS_VALUE;
+    write->size = size <= UINT8_MAX ? (uint8_t)size : 0;
+    write->register_id = id;
+    write->value = value;
+}
+
+static void add_effects(const struct reader *reader, struct batch *batch, const struct event *owner,
+                        const struct line *line)
+{
+    size_t first = batch->events.count, accesses = 0;
+    struct text effects = line->effects;
+    for (struct text item, name, digits; text_take_until(&effects, ',', &item);) {
+        item = text_trim(item);
+        bool is_load = text_is(item, "load");
+        uint64_t address;
+        if (!is_load && !text_is(item, "store")) {
+            if (reader->needs & (CONTENT_REGISTERS | CONTENT_STACK_POINTER) &&
+                parse_write(item, &name, &digits))
+                add_write(reader, batch, owner, name, digits);
+        } else if (reader->needs & CONTENT_MEMORY && text_take_until(&effects, ',', &item) &&
+                   !batch_line_is_cut(batch, item) &&
+                   field_prefixed_hex(text_trim(item), &address)) {
+            struct event *access =
+                batch_add_effect(batch, owner, is_load ? EVENT_LOAD : EVENT_STORE);
+            access->flags |= HAS_ADDRESS;
+            access->address = address;
+            accesses++;
+        }
+    }
+    uint8_t size = accesses ? access_size_of(reader->isa, line->assembly, accesses) : 0;
+    for (size_t i = first; size && i < batch->events.count; i++) {
+        if (batch->events.items[i].kind != EVENT_REGISTER_WRITE)
+            batch->events.items[i].size = size;
+    }
+}
+
+static void parse(const struct reader *reader, struct batch *batch)
+{
+    bool needs_effects = reader->needs & reader->supplies &
+                         (CONTENT_MEMORY | CONTENT_REGISTERS | CONTENT_STACK_POINTER);
+    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+        struct text text = line_index_get(&batch->lines, i);
+        struct line line;
+        if (!parse_line(&batch->lines, text, &line)) {
+            batch_add_unparsed(batch, text);
+            continue;
+        }
+        struct event instruction = {.kind = EVENT_INSTRUCTION,
+                                    .flags = HAS_PC | HAS_OPCODE,
+                                    .hart = (uint32_t)line.cpu,
+                                    .pc = line.pc,
+                                    .assembly = span_of(text, line.assembly)};
+        event_set_text(&instruction, text);
+        set_opcode(reader, &line, &instruction);
+        batch_add(batch, instruction);
+        if (needs_effects && line.effects.length > 0)
+            add_effects(reader, batch, &instruction, &line);
+    }
+}
+
+const struct format execlog_format = {
+    .name = "execlog",
+    .summary = "QEMU's execlog plugin",
+    .supplies = CONTENT_INSTRUCTIONS | CONTENT_OPCODES | CONTENT_ASSEMBLY | CONTENT_REGISTERS |
+                CONTENT_STACK_POINTER | CONTENT_MEMORY | CONTENT_TEXT,
+    .detect = detect,
+    .open = open_log,
+    .close = close_log,
+    .parse = parse,
+};

@@ -1,0 +1,244 @@
+// Tarmac's register and memory lines.
+#include "formats/tarmac/records.h"
+
+#include "formats/riscv/opcode.h"
+#include "program/registers.h"
+
+#include <sys/param.h>
+
+enum {
+    WORD_SIZE = 8,
+    WORD_DIGITS = 16,
+    WINDOW_SIZE = 16,
+    RTL_TYPE_LENGTH = 8, // "MNW4___D"
+    ARM_PC = REGISTER_INTEGER + 15,
+};
+
+// Digits that may be parted by '_', ':' or blanks, with '-' for unchanged and 'x' for unknown.
+struct number {
+    uint64_t low, high;
+    uint64_t unknown, unchanged; // one bit for each of the last 64 digits
+    size_t digits;
+};
+
+static bool add_digits(struct number *number, struct text word)
+{
+    struct number sum = *number;
+    uint64_t value;
+    if (sum.digits == 0 && word.length <= WORD_DIGITS && field_hex(word, &value)) {
+        *number = (struct number){.low = value, .digits = word.length};
+        return true;
+    }
+    for (size_t i = 0; i < word.length; i++) {
+        char c = word.start[i];
+        int digit = hex_digit(c);
+        if (c == '_' || c == ':')
+            continue;
+        if (digit < 0 && c != '-' && c != 'x' && c != 'X')
+            return false;
+        sum.high = sum.high << 4 | sum.low >> 60;
+        sum.low = sum.low << 4 | (uint64_t)MAX(digit, 0);
+        sum.unknown = sum.unknown << 1 | (digit < 0);
+        sum.unchanged = sum.unchanged << 1 | (c == '-');
+        sum.digits++;
+    }
+    *number = sum;
+    return word.length > 0;
+}
+
+// What follows a value is a note, such as "(MSP)" or the flags "__C_", which is shorter.
+static bool read_number(struct fields *fields, struct text word, struct number *number)
+{
+    *number = (struct number){0};
+    if (!add_digits(number, word))
+        return false;
+    do
+        word = fields_next(fields);
+    while (word.length >= 8 && add_digits(number, word));
+    return number->digits > 0;
+}
+
+// True for every name of the stack pointer, and for CONTROL, which selects one.
+static bool may_concern_stack(struct text name)
+{
+    char first = name.start[0] | 0x20, second = name.start[1] | 0x20, third = name.start[2] | 0x20;
+    if (first == 'r')
+        return second == '1' && third == '3';
+    return (first == 's' && second == 'p') || (second == 's' && third == 'p') ||
+           (first == 'c' && second == 'o');
+}
+
+static bool is_whole(const struct reader *reader, uint32_t id, size_t digits)
+{
+    if (id == REGISTER_FLAGS)
+        return digits == 8;
+    return id < REGISTER_FLOAT && digits == (reader->isa == ISA_ARM ? 8 : WORD_DIGITS);
+}
+
+bool tarmac_parse_register(const struct reader *reader, struct batch *batch, struct line *line,
+                           struct event stamp)
+{
+    struct text range = fields_next(&line->fields), name;
+    if (range.length == 0)
+        return false;
+    if (!(reader->needs & CONTENT_REGISTERS) &&
+        !(reader->needs & CONTENT_STACK_POINTER && may_concern_stack(range)))
+        return true;
+    text_take_until(&range, '<', &name);
+    uint32_t id;
+    if (!register_named(reader->isa, name, &id) || (reader->isa == ISA_ARM && id == ARM_PC))
+        return true;
+    struct text word = fields_next(&line->fields), bank = name;
+    if (word.length > 2 && word.start[0] == '(') {
+        bank = (struct text){word.start + 1, word.length - 2};
+        word = fields_next(&line->fields);
+    }
+    struct number number;
+    if (!read_number(&line->fields, word, &number) ||
+        (batch_line_is_cut(batch, line->text) && !is_whole(reader, id, number.digits)))
+        return false;
+
+    // Only the low 64 bits are kept, so a write that leaves them alone is none.
+    uint64_t top = 63, bottom = 0, shown = (UINT64_C(1) << MIN(number.digits, WORD_DIGITS)) - 1;
+    if (range.length > 0 && !(text_take_decimal(&range, &top) && text_take(&range, ":") &&
+                              text_take_decimal(&range, &bottom)))
+        return false;
+    if (bottom > 63 || (number.unchanged & shown) == shown)
+        return true;
+    stamp.kind = EVENT_REGISTER_WRITE;
+    stamp.register_id = id;
+    stamp.address = tarmac_bank_named(bank);
+    stamp.size = id == REGISTER_FLAGS            ? 4
+                 : number.digits / 2 > UINT8_MAX ? 0
+                                                 : (uint8_t)(number.digits / 2);
+    if (range.length > 0)
+        stamp.size = WORD_SIZE;
+    if (!(number.unknown & shown) && top >= 63 && bottom == 0) {
+        stamp.flags |= HAS_VALUE;
+        stamp.value = low_bytes(number.low, stamp.size);
+    }
+    batch_add(batch, stamp);
+    return true;
+}
+
+static bool is_big_endian(const struct reader *reader)
+{
+    return reader->program && program_image(reader->program, 0)->big_endian;
+}
+
+static void add_access(struct batch *batch, struct event access, uint64_t address, size_t size,
+                       const uint64_t *value)
+{
+    access.flags |= HAS_ADDRESS | (value ? HAS_VALUE : 0);
+    access.address = address;
+    access.size = (uint8_t)size;
+    access.value = value ? low_bytes(*value, access.size) : 0;
+    batch_add(batch, access);
+}
+
+static uint64_t reversed(uint64_t value, size_t size)
+{
+    return __builtin_bswap64(value) >> (64 - 8 * size);
+}
+
+// "MR4", "W08", "MNW4___D"
+static bool read_access_type(struct text type, struct event *access, uint64_t *size)
+{
+    size_t at = 1;
+    while (at < type.length && !is_digit(type.start[at]))
+        at++;
+    char direction = type.start[at - 1];
+    access->kind = direction == 'R' ? EVENT_LOAD : EVENT_STORE;
+    type = text_after(type, at);
+    return (direction == 'R' || direction == 'W') && text_take_decimal(&type, size) && *size > 0 &&
+           *size <= UINT8_MAX;
+}
+
+bool tarmac_parse_access(const struct reader *reader, struct batch *batch, struct line *line,
+                         struct event stamp)
+{
+    char bus = line->type.length == RTL_TYPE_LENGTH ? text_end(line->type)[-1] : '\0';
+    uint64_t size, address;
+    if (!read_access_type(line->type, &stamp, &size))
+        return false;
+    struct text word = fields_next(&line->fields);
+    if (text_is(word, "X"))
+        word = fields_next(&line->fields);
+    if (text_starts_with(word, "("))
+        word = fields_next(&line->fields);
+    if (bus == 'I' || text_is(word, "TRANSFER"))
+        return true;
+    if (!text_take_hex(&word, &address) || (word.length > 0 && word.start[0] != ':'))
+        return false;
+    word = fields_next(&line->fields);
+    if (text_is(word, "(ABORTED)"))
+        return true;
+    struct number number;
+    if (!read_number(&line->fields, word, &number) ||
+        (batch_line_is_cut(batch, line->text) && number.digits < 2 * size))
+        return false;
+
+    // The peripheral bus has no fixed byte order.
+    bool is_known = number.unknown == 0 && bus != 'A';
+    if (size == 2 * WORD_SIZE) {
+        bool big = is_big_endian(reader);
+        uint64_t first = big ? number.high : number.low, second = big ? number.low : number.high;
+        add_access(batch, stamp, address, WORD_SIZE, is_known ? &first : NULL);
+        add_access(batch, stamp, address + WORD_SIZE, WORD_SIZE, is_known ? &second : NULL);
+        return true;
+    }
+    if (bus == 'D' && size <= WORD_SIZE && !is_big_endian(reader))
+        number.low = reversed(number.low, size);
+    add_access(batch, stamp, address, size, is_known ? &number.low : NULL);
+    return true;
+}
+
+enum {
+    UNTOUCHED = 0x100,
+    UNKNOWN,
+};
+
+// Four words of four bytes; the byte at the window's address stands rightmost.
+static bool read_window(struct fields *fields, uint16_t bytes[WINDOW_SIZE])
+{
+    for (size_t left = WINDOW_SIZE; left > 0;) {
+        struct text word = fields_next(fields);
+        if (word.length != 8)
+            return false;
+        for (; word.length > 0; word = text_after(word, 2)) {
+            int high = hex_digit(word.start[0]), low = hex_digit(word.start[1]);
+            if (high >= 0 && low >= 0)
+                bytes[--left] = (uint16_t)(high << 4 | low);
+            else if (text_starts_with(word, "..") || text_starts_with(word, "##"))
+                bytes[--left] = word.start[0] == '.' ? UNTOUCHED : UNKNOWN;
+            else
+                return false;
+        }
+    }
+    return true;
+}
+
+bool tarmac_parse_window(const struct reader *reader, struct batch *batch, struct text address,
+                         struct fields *fields, struct event stamp)
+{
+    uint64_t base;
+    uint16_t bytes[WINDOW_SIZE];
+    if (!field_hex(address, &base) || !read_window(fields, bytes))
+        return false;
+    stamp.kind = RECORD_ACCESS;
+    for (size_t start = 0, size; start < WINDOW_SIZE; start += MAX(size, 1)) {
+        bool is_known = bytes[start] != UNKNOWN;
+        uint64_t value = 0;
+        for (size = 0; size < WORD_SIZE && start + size < WINDOW_SIZE; size++) {
+            uint16_t byte = bytes[start + size];
+            if (byte == UNTOUCHED || (byte != UNKNOWN) != is_known)
+                break;
+            value |= (uint64_t)(uint8_t)byte << (8 * size);
+        }
+        if (size == 0)
+            continue;
+        value = is_big_endian(reader) ? reversed(value, size) : value;
+        add_access(batch, stamp, base + start, size, is_known ? &value : NULL);
+    }
+    return true;
+}

@@ -1,0 +1,386 @@
+#include "formats/tarmac/records.h"
+
+enum {
+    WINDOW_WORD = 8, // characters
+};
+
+struct parser {
+    const struct reader *reader;
+    struct batch *batch;
+    // The latest of each in this block.
+    struct text time, unit, cpu, mode_name;
+    uint8_t mode;
+};
+
+static inline bool is_unit(struct text word)
+{
+    if (word.length == 2)
+        return word.start[1] == 's' && strchr("cfpnum", word.start[0]);
+    return tarmac_unit_is_cycles(word) || text_is(word, "tic");
+}
+
+// Types are in upper case, and names seldom are.
+static inline bool is_cpu(struct text word)
+{
+    return word.length > 2 && (word.start[0] >= 'a' || text_starts_with(word, "CPU"));
+}
+
+// A further line of an LD or ST begins with an address, which can look like a time or a name. If
+// this is one, its fields start again after that.
+static bool continues_window(struct line *line, struct text *address)
+{
+    struct fields fields = fields_of(line->fields.index, line->text);
+    *address = fields_next(&fields);
+    struct fields window = fields;
+    struct text second = fields_next(&fields);
+    if (address->length < WINDOW_WORD || second.length != WINDOW_WORD ||
+        !field_hex(*address, &(uint64_t){0}))
+        return false;
+    for (size_t i = 0; i < WINDOW_WORD; i++) {
+        if (hex_digit(second.start[i]) < 0 && second.start[i] != '.' && second.start[i] != '#')
+            return false;
+    }
+    line->fields = window;
+    return true;
+}
+
+static inline void split_line(const struct line_index *lines, struct text text, struct line *line)
+{
+    struct text none = {text.start, 0};
+    *line = (struct line){text, none, none, none, none, fields_of(lines, text)};
+    struct text word = fields_next(&line->fields);
+    if (word.length > 0 && is_digit(word.start[0])) {
+        line->time = word;
+        word = fields_next(&line->fields);
+        if (is_digit(text_end(line->time)[-1]) && is_unit(word)) {
+            line->unit = word;
+            word = fields_next(&line->fields);
+        } else {
+            while (!is_digit(text_end(line->time)[-1]))
+                line->time.length--;
+            struct text glued =
+                text_after(text_between(line->time.start, word.start), line->time.length);
+            line->unit = text_trim(glued);
+        }
+    }
+    if (is_cpu(word)) {
+        line->cpu = word;
+        word = fields_next(&line->fields);
+    }
+    line->type = word;
+}
+
+void tarmac_split_line(const struct line_index *lines, struct text text, struct line *line)
+{
+    split_line(lines, text, line);
+}
+
+// A fraction is dropped.
+static inline bool read_time(struct text time, struct text unit, struct event *event)
+{
+    uint64_t value;
+    if (time.length == 0)
+        return true;
+    if (!field_decimal(time, &value) &&
+        !(text_take_decimal(&time, &value) && text_take(&time, ".")))
+        return false;
+    bool is_cycle = tarmac_unit_is_cycles(unit);
+    event->flags |= is_cycle ? HAS_CYCLE : HAS_TIME;
+    event->cycle = is_cycle ? value : 0;
+    event->time = is_cycle ? 0 : value;
+    return true;
+}
+
+// Of "VIRTUAL:PHYSICAL" or "ADDRESS:SERIAL".
+static inline bool read_first_hex(struct text field, uint64_t *value)
+{
+    if (field.length > 8 && field.start[8] == ':')
+        return field_hex((struct text){field.start, 8}, value);
+    return field_hex(field, value) || (text_take_hex(&field, value) && text_take(&field, ":"));
+}
+
+static inline bool is_state(struct text word)
+{
+    if (word.length == 1)
+        return word.start[0] == 'A' || word.start[0] == 'T' || word.start[0] == 'O';
+    return text_is(word, "T16") || text_is(word, "T32");
+}
+
+static inline bool read_opcode(struct text digits, bool is_thumb, struct event *event)
+{
+    uint64_t opcode;
+    if (digits.length != 4 && digits.length != 8)
+        return false;
+    if (!field_hex(digits, &opcode)) {
+        event->flags |= IS_UNRETIRED; // the fetch failed
+        return text_starts_with(digits, "----");
+    }
+    event->flags |= HAS_OPCODE;
+    event->size = (uint8_t)(digits.length / 2);
+    // gem5 pads a halfword with zeros; the first half of a longer instruction is never 0.
+    if (is_thumb && opcode <= UINT16_MAX)
+        event->size = 2;
+    event->opcode = (uint32_t)(is_thumb && event->size == 4 ? opcode << 16 | opcode >> 16 : opcode);
+    return true;
+}
+
+// After the state: "MODE : text", "MODE: text", ": text" or just "text".
+static inline struct text read_mode(struct fields *fields, struct text *mode)
+{
+    struct text word = fields_next(fields);
+    if (text_ends_with(word, ":")) {
+        *mode = (struct text){word.start, word.length - 1};
+        return fields_next(fields);
+    }
+    struct fields before = *fields;
+    if (!text_is(fields_next(fields), ":")) {
+        *fields = before;
+        return word;
+    }
+    *mode = word;
+    return fields_next(fields);
+}
+
+static inline bool parse_instruction(struct line *line, bool is_cut, struct event *event,
+                                     struct text *mode, bool *is_aarch64)
+{
+    struct text type = line->type;
+    bool is_skipped = text_is(type, "IS"), is_es = text_is(type, "ES");
+    if (!text_is(type, "IT") && !is_skipped && !is_es && !text_is(type, "IF"))
+        return false;
+    struct fields *fields = &line->fields;
+    struct text address = fields_next(fields), opcode, bracket = {address.start, 0};
+    if (text_starts_with(address, "(") && text_ends_with(address, ")")) {
+        bracket = (struct text){address.start + 1, address.length - 2};
+        address = is_es ? address : fields_next(fields);
+    }
+    if (is_es) {
+        opcode = bracket;
+        if (!text_take_until(&opcode, ':', &address))
+            return false;
+    } else {
+        opcode = fields_next(fields);
+    }
+    struct text state = opcode;
+    if (is_state(opcode)) {
+        opcode = address;
+        address = bracket;
+    } else {
+        state = fields_next(fields);
+    }
+    // Cores that have only Thumb may leave out the state.
+    bool has_state = is_state(state), is_thumb = !has_state || state.start[0] == 'T';
+    struct text word = has_state ? read_mode(fields, mode) : state;
+    // Of a cut line, the last word may be part of a mode, or of "CCFAIL".
+    if (!read_first_hex(address, &event->pc) || !read_opcode(opcode, is_thumb, event) ||
+        (word.length == 0 && !has_state) ||
+        (is_cut && text_end(word) == text_end(line->text) &&
+         (word.length == 0 || word.start[0] == 'C' || mode->length == 0)))
+        return false;
+    if (text_is(word, "CCFAIL")) {
+        is_skipped = true;
+        word = fields_next(fields);
+    }
+    *is_aarch64 = has_state && state.start[0] == 'O';
+    event->kind = EVENT_INSTRUCTION;
+    event->flags |= HAS_PC | (is_thumb ? IS_THUMB : 0) | (is_skipped ? IS_SKIPPED : 0);
+    event_set_text(event, line->text);
+    struct text assembly = text_between(word.start, text_end(line->text));
+    while (assembly.length > 0 && is_blank(text_end(assembly)[-1]))
+        assembly.length--;
+    event->assembly = span_of(line->text, assembly);
+    return true;
+}
+
+bool tarmac_parse_instruction(struct line *line, bool is_cut, struct event *event,
+                              struct text *mode, bool *is_aarch64)
+{
+    return parse_instruction(line, is_cut, event, mode, is_aarch64);
+}
+
+// Two writers to one file can leave the start of a record in the middle of a line.
+static inline bool has_second_record(const struct line *line)
+{
+    struct fields fields = line->fields;
+    struct text before = line->type;
+    for (struct text word; line->unit.length && (word = fields_next(&fields)).length;
+         before = word) {
+        if (word.length == line->unit.length && is_digit(text_end(before)[-1]) &&
+            text_equals(word, line->unit))
+            return true;
+    }
+    return false;
+}
+
+static bool contains_ignoring_case(struct text text, const char *part)
+{
+    for (size_t length = strlen(part); text.length >= length; text = text_after(text, 1)) {
+        if (text_is_ignoring_case((struct text){text.start, length}, part))
+            return true;
+    }
+    return false;
+}
+
+static void add_trap(struct batch *batch, struct text name, struct event trap)
+{
+    static const char *const others[] = {"Reset", "ModeChange", "Return"};
+    static const char *const interrupts[] = {"IRQ",    "FIQ",     "NMI",       "SysTick",
+                                             "PendSV", "EXT_INT", "Interrupt", "SError"};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        if (contains_ignoring_case(name, others[i]))
+            return;
+    }
+    for (size_t i = 0; i < COUNT_OF(interrupts); i++)
+        trap.flags |= contains_ignoring_case(name, interrupts[i]) ? IS_INTERRUPT : 0;
+    trap.kind = EVENT_TRAP;
+    event_set_text(&trap, name);
+    batch_add(batch, trap);
+}
+
+// "E ADDRESS [MODE] CODE CoreEvent_NAME"
+static void parse_event(struct batch *batch, struct line *line, struct event trap)
+{
+    struct text address = fields_next(&line->fields), code = address, name;
+    while ((name = fields_next(&line->fields)).length > 0 && !text_take(&name, "CoreEvent_"))
+        code = name;
+    trap.flags |= HAS_PC | HAS_VALUE;
+    if (name.length > 0 && read_first_hex(address, &trap.pc) && field_hex(code, &trap.value))
+        add_trap(batch, name, trap);
+}
+
+// "[NUMBER] name", after "EXC"
+static void parse_exception(struct batch *batch, struct text rest, struct event trap)
+{
+    rest = text_trim(rest);
+    if (text_take(&rest, "[") && text_take_number(&rest, &trap.value) && text_take(&rest, "]"))
+        trap.flags |= HAS_VALUE;
+    add_trap(batch, text_trim(rest), trap);
+}
+
+static inline bool is_access(struct text type)
+{
+    if (type.length == 3 && (type.start[0] == 'R' || type.start[0] == 'W'))
+        return is_digit(type.start[1]) && is_digit(type.start[2]);
+    return type.length >= 3 && type.start[0] == 'M' &&
+           (is_digit(type.start[2]) || (type.length > 3 && is_digit(type.start[3])));
+}
+
+// All but registers and plain accesses. False if the line is damaged, or not Tarmac at all.
+static bool parse_rare(struct parser *parser, struct line *line, struct event stamp)
+{
+    struct batch *batch = parser->batch;
+    struct text type = line->type, rest = text_between(text_end(type), text_end(line->text));
+    bool is_cut = batch_line_is_cut(batch, line->text);
+    if (text_is(type, "LD") || text_is(type, "ST")) {
+        if (!(parser->reader->needs & CONTENT_MEMORY))
+            return true;
+        batch_add(batch, (struct event){.kind = RECORD_WINDOW, .value = text_is(type, "ST")});
+        struct text address = fields_next(&line->fields);
+        return tarmac_parse_window(parser->reader, batch, address, &line->fields, stamp);
+    }
+    if (text_is(type, "BR"))
+        return true;
+    text_take_blanks(&rest);
+    if (text_is(type, "EXC") || (text_is(type, "ES") && text_take(&rest, "EXC"))) {
+        if (!is_cut)
+            parse_exception(batch, rest, stamp);
+        return true;
+    }
+    if (text_is(type, "ES"))
+        return text_starts_with(rest, "Reset");
+    if (text_is(type, "IT") || text_is(type, "IS") || text_is(type, "IF"))
+        return false;
+    if (text_is(type, "E") && !is_cut)
+        parse_event(batch, line, stamp);
+    return is_unit(line->unit) || text_is(type, "E") || text_is(type, "Tarmac") ||
+           text_is(type, "SIGNAL:");
+}
+
+static inline void note_cpu(struct parser *parser, struct text cpu)
+{
+    if (cpu.length > 0 && !text_equals(cpu, parser->cpu)) {
+        parser->cpu = cpu;
+        batch_add_text(parser->batch, cpu)->kind = RECORD_CPU;
+    }
+}
+
+static inline void note_time(struct parser *parser, const struct line *line)
+{
+    if (line->time.length > 0) {
+        parser->time = line->time;
+        parser->unit = line->unit;
+    }
+}
+
+static inline bool add_instruction(struct parser *parser, struct line *line)
+{
+    struct event event = {0};
+    struct text mode = {line->text.start, 0};
+    if (!parse_instruction(line, batch_line_is_cut(parser->batch, line->text), &event, &mode,
+                           &(bool){0}) ||
+        has_second_record(line))
+        return false;
+    bool has_time = line->time.length > 0;
+    if (!read_time(has_time ? line->time : parser->time, has_time ? line->unit : parser->unit,
+                   &event))
+        return false;
+    if (!text_equals(mode, parser->mode_name)) {
+        parser->mode_name = mode;
+        parser->mode = tarmac_mode_named(mode);
+    }
+    event.privilege = (char)parser->mode;
+    note_time(parser, line);
+    note_cpu(parser, line->cpu);
+    batch_add(parser->batch, event);
+    return true;
+}
+
+// Adds the line's text and records, or returns false.
+static inline bool add_other(struct parser *parser, struct line *line)
+{
+    const struct reader *reader = parser->reader;
+    struct batch *batch = parser->batch;
+    struct event stamp = {0};
+    struct text address;
+    bool is_window = !is_unit(line->unit) && continues_window(line, &address);
+    if (!is_window) {
+        note_time(parser, line);
+        note_cpu(parser, line->cpu);
+    }
+    if (!read_time(parser->time, parser->unit, &stamp) || has_second_record(line))
+        return false;
+    if (reader->needs & CONTENT_TEXT)
+        batch_add_text(batch, line->text);
+    if (is_window)
+        return !(reader->needs & CONTENT_MEMORY) ||
+               tarmac_parse_window(reader, batch, address, &line->fields, stamp);
+    if (text_is(line->type, "R"))
+        return tarmac_parse_register(reader, batch, line, stamp);
+    if (is_access(line->type))
+        return !(reader->needs & CONTENT_MEMORY) || tarmac_parse_access(reader, batch, line, stamp);
+    return parse_rare(parser, line, stamp);
+}
+
+void tarmac_parse(const struct reader *reader, struct batch *batch)
+{
+    struct parser parser = {.reader = reader, .batch = batch};
+    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+        struct line line;
+        split_line(&batch->lines, line_index_get(&batch->lines, i), &line);
+        if (add_instruction(&parser, &line))
+            continue;
+        // A line that proves damaged leaves no trace.
+        size_t count = batch->events.count;
+        struct text time = parser.time, unit = parser.unit, cpu = parser.cpu;
+        if (!add_other(&parser, &line)) {
+            batch->events.count = count;
+            parser.time = time;
+            parser.unit = unit;
+            parser.cpu = cpu;
+            batch_add_unparsed(batch, line.text);
+        }
+    }
+    struct event clock = {.kind = RECORD_CLOCK};
+    if (parser.time.length > 0 && read_time(parser.time, parser.unit, &clock))
+        batch_add(batch, clock);
+}
