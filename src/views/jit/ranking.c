@@ -1,0 +1,122 @@
+#include "views/jit/phrases.h"
+#include "views/jit/view.h"
+
+enum {
+    SHARE_WIDTH = 8
+};
+
+bool jit_view_rank(const struct jit_view *view, struct jit_ranking *ranking, struct error *error)
+{
+    return view->show == JIT_SHOW_GUARDS
+               ? jit_rank_guards(ranking, view->log, view->selected, error)
+               : jit_rank_costs(ranking, view->log, view->selected, error);
+}
+
+static void add_guard(struct buffer *buffer, const struct jit_log *log,
+                      const struct jit_finding *guard)
+{
+    if (guard->op) {
+        buffer_add_foreign(buffer, jit_op_name(log, guard->op));
+        if (guard->position && guard->position->opcode.text.length > 0) {
+            buffer_add(buffer, " for ");
+            jit_add_name(buffer, STYLE_PLAIN, guard->position->opcode);
+        }
+        buffer_add(buffer, " in ");
+        jit_add_trace_name(buffer, guard->trace->guard.trace);
+    } else {
+        buffer_add(buffer, "a guard that is not in the log");
+    }
+    buffer_add(buffer, ", to ");
+    jit_add_trace_name(buffer, guard->trace);
+}
+
+static void add_callee(struct buffer *buffer, const struct jit_log *log,
+                       const struct jit_finding *cost)
+{
+    if (cost->callee)
+        jit_add_trace_title(buffer, log, cost->callee);
+    else if (cost->subject.length > 0)
+        buffer_add_styled(buffer, STYLE_FUNCTION, cost->subject);
+    else
+        buffer_add(buffer,
+                   cost->op->role == JIT_TRACE_CALL ? "(a function without a trace)" : "(unnamed)");
+}
+
+static void add_cost(struct buffer *buffer, const struct jit_log *log,
+                     const struct jit_finding *cost)
+{
+    struct text name = jit_op_name(log, cost->op);
+    if (cost->op->role == JIT_ALLOCATION) {
+        buffer_add(buffer, "allocation: ");
+        buffer_add_foreign(buffer, name);
+        buffer_add_repeated(buffer, ' ', cost->subject.length > 0);
+        buffer_add_foreign(buffer, cost->subject);
+    } else {
+        buffer_add(buffer, cost->op->role == JIT_CONDITIONAL_CALL ? "call, if needed: " : "call: ");
+        add_callee(buffer, log, cost);
+    }
+    if (cost->op_count > 1)
+        buffer_printf(buffer, " (%zu ops)", cost->op_count);
+}
+
+// The share is left blank without a total.
+static void add_columns(const struct jit_view *view, const struct jit_finding *finding,
+                        uint64_t total)
+{
+    struct buffer *buffer = &view->output->buffer;
+    jit_add_count_column(buffer, finding->counted, finding->count);
+    if (total > 0 && finding->counted)
+        buffer_printf(buffer, "%*.1f%%", SHARE_WIDTH - 1,
+                      100.0 * (double)finding->count / (double)total);
+    else
+        buffer_add_repeated(buffer, ' ', SHARE_WIDTH);
+    if (view->show == JIT_SHOW_COSTS)
+        jit_add_count_column(buffer, finding->counted, finding->in_the_body);
+    buffer_add(buffer, "  ");
+}
+
+static bool add_line(const struct jit_view *view, const struct jit_ranked_line *line,
+                     uint64_t total, struct error *error)
+{
+    struct buffer *buffer = &view->output->buffer;
+    add_columns(view, &line->sum, total);
+    jit_add_place(buffer, line->sum.position, line->sum.trace);
+    if (!jit_end_with_source(view, line->sum.position, error))
+        return false;
+    for (size_t i = 0; i < line->finding_count; i++) {
+        add_columns(view, &line->findings[i], 0);
+        buffer_add(buffer, "  ");
+        (view->show == JIT_SHOW_GUARDS ? add_guard : add_cost)(buffer, view->log,
+                                                               &line->findings[i]);
+        buffer_add_char(buffer, '\n');
+    }
+    return output_drain(view->output, error);
+}
+
+static const char *heading_of(const struct jit_view *view, const struct jit_ranking *ranking)
+{
+    if (view->show == JIT_SHOW_GUARDS)
+        return ranking->lines.count ? "    failures   share  line and guards\n"
+                                    : "No guard failed often enough to get a bridge.\n";
+    return ranking->lines.count ? "        runs   share   loop body  line, calls and allocations\n"
+                                : "No call or allocation is left in the code that ran.\n";
+}
+
+bool jit_show_ranking(const struct jit_view *view, struct error *error)
+{
+    struct buffer *buffer = &view->output->buffer;
+    struct jit_ranking ranking = {0};
+    bool done = jit_view_rank(view, &ranking, error);
+    if (done) {
+        jit_add_caveats(buffer, view->log);
+        buffer_add_styled(buffer, STYLE_HEADING, text_of(heading_of(view, &ranking)));
+        size_t rows = jit_view_rows(view, ranking.lines.count);
+        for (size_t i = 0; done && i < rows; i++) {
+            buffer_add_repeated(buffer, '\n', i > 0);
+            done = add_line(view, &ranking.lines.items[i], ranking.total, error);
+        }
+        jit_add_omitted(buffer, ranking.lines.count - rows);
+    }
+    jit_ranking_free(&ranking);
+    return done;
+}
