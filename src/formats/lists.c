@@ -18,13 +18,9 @@ enum layout {
     LAYOUT_COUNT_ADDR,
 };
 
-enum {
-    MAX_CELLS = 3
-};
-
-// Empty after the last cell. One more than any layout has, to notice a line with too many.
+// Two numbers and the rest of the line. Those that it lacks are empty.
 struct cells {
-    struct text items[MAX_CELLS + 1];
+    struct text items[3];
 };
 
 struct entry {
@@ -38,10 +34,17 @@ struct list {
     size_t address_width; // of the widest address that ends a whole line of the head
 };
 
-static inline bool read_address(struct text cell, uint64_t *address)
+#define IN_LINE static inline __attribute__((always_inline))
+
+IN_LINE bool read_address(struct text cell, uint64_t *address)
 {
-    return field_prefixed_hex(cell, address) || field_hex(cell, address) ||
-           (debugger_take_address(&cell, address) && cell.length == 0);
+    if (field_prefixed_hex(cell, address) || field_hex(cell, address))
+        return true;
+    struct text rest = cell;
+    uint64_t value = 0;
+    bool is_address = debugger_take_address(&rest, &value) && rest.length == 0;
+    *address = value;
+    return is_address;
 }
 
 // The third column of DynamoRIO's address file.
@@ -55,11 +58,11 @@ static bool is_percentage(struct text cell)
     return text_is(cell, "%") || (has_fraction && cell.length == 0);
 }
 
-static inline bool read_cells(enum layout layout, const struct cells *cells, struct entry *entry)
+IN_LINE bool read_cells(enum layout layout, const struct cells *cells, struct entry *entry)
 {
     const struct text *cell = cells->items;
-    *entry = (struct entry){.count = 1, .pc_text = cell[layout == LAYOUT_COUNT_ADDR]};
-    if (!read_address(entry->pc_text, &entry->pc) || cell[MAX_CELLS].length > 0)
+    *entry = (struct entry){.count = 1, .pc_text = layout == LAYOUT_COUNT_ADDR ? cell[1] : cell[0]};
+    if (!read_address(entry->pc_text, &entry->pc))
         return false;
     switch (layout) {
     case LAYOUT_PC_SP:
@@ -87,31 +90,43 @@ static struct cells cells_between_separators(struct text line)
 {
     struct cells cells;
     const char *at = line.start, *end = text_end(line);
+    while (end > at && is_separator(end[-1]))
+        end--;
     for (size_t i = 0; i < COUNT_OF(cells.items); i++) {
         while (at < end && is_separator(*at))
             at++;
         const char *start = at;
-        while (at < end && !is_separator(*at))
+        while (at < end && (i == 2 || !is_separator(*at)))
             at++;
         cells.items[i] = text_between(start, at);
     }
     return cells;
 }
 
-static inline bool read_line(enum layout layout, const struct line_index *lines, struct text line,
-                             struct entry *entry)
+static bool read_unusual_line(enum layout layout, struct text line, struct entry *entry)
+{
+    struct cells cells = cells_between_separators(line);
+    return read_cells(layout, &cells, entry);
+}
+
+IN_LINE bool read_line(enum layout layout, const struct line_index *lines, struct text line,
+                       struct entry *entry)
 {
     struct cells cells = {0};
     struct fields fields = fields_of(lines, line);
-    for (size_t i = 0; i < COUNT_OF(cells.items); i++) {
-        cells.items[i] = fields_next(&fields);
-        if (text_end(cells.items[i]) == text_end(line))
-            break;
-    }
-    if (read_cells(layout, &cells, entry))
+    cells.items[0] = fields_next(&fields);
+    if (text_end(cells.items[0]) != text_end(line))
+        cells.items[1] = fields_next(&fields);
+    bool is_whole =
+        text_end(cells.items[0]) == text_end(line) || text_end(cells.items[1]) == text_end(line);
+    if (is_whole && read_cells(layout, &cells, entry))
         return true;
-    cells = cells_between_separators(line);
-    return read_cells(layout, &cells, entry);
+    // Through a copy, so that the usual line's entry can stay in registers.
+    struct entry unusual;
+    if (!read_unusual_line(layout, line, &unusual))
+        return false;
+    *entry = unusual;
+    return true;
 }
 
 // Spike prints this before the histogram of `-g`.
@@ -141,27 +156,30 @@ static bool may_be_cut(const struct list *list, const struct entry *entry, struc
     return width > 0 && width < (list->address_width ? list->address_width : 8);
 }
 
-static void add_entry(const struct reader *reader, struct batch *batch, const struct entry *entry,
-                      struct text line)
+static inline void add_sample(const struct reader *reader, struct batch *batch,
+                              const struct entry *entry, struct text line)
 {
-    struct event event = {.flags = HAS_PC, .pc = entry->pc};
-    if (reader->supplies & CONTENT_SAMPLES) {
-        if (reader->needs & CONTENT_TEXT)
-            batch_add_text(batch, line);
-        event.kind = EVENT_SAMPLE;
-        event.flags |= HAS_VALUE;
-        event.value = entry->count;
-        batch_add(batch, event);
-        return;
-    }
+    if (reader->needs & CONTENT_TEXT)
+        batch_add_text(batch, line);
+    struct event *sample =
+        batch_add(batch, (struct event){.kind = EVENT_SAMPLE, .flags = HAS_PC | HAS_VALUE});
+    sample->pc = entry->pc;
+    sample->value = entry->count;
+}
+
+static inline void add_instruction(const struct reader *reader, struct batch *batch,
+                                   const struct entry *entry, struct text line)
+{
     if (entry->is_interrupted)
         batch_add(batch, (struct event){.kind = EVENT_TRAP, .flags = IS_INTERRUPT});
-    event.kind = EVENT_INSTRUCTION;
-    event_set_text(&event, line);
-    batch_add(batch, event);
+    struct event *instruction =
+        batch_add(batch, (struct event){.kind = EVENT_INSTRUCTION, .flags = HAS_PC});
+    instruction->pc = entry->pc;
+    event_set_text(instruction, line);
     if (entry->sp_text.start && (reader->needs & (CONTENT_STACK_POINTER | CONTENT_REGISTERS))) {
-        struct event *sp = batch_add_effect(batch, &event, EVENT_REGISTER_VALUE);
-        sp->flags |= HAS_VALUE;
+        struct event *sp = batch_add(
+            batch, (struct event){.kind = EVENT_REGISTER_VALUE, .flags = HAS_PC | HAS_VALUE});
+        sp->pc = entry->pc;
         sp->register_id = register_stack_pointer(reader->isa);
         sp->value = entry->sp;
     }
@@ -173,9 +191,12 @@ static void parse_list(const struct reader *reader, struct batch *batch)
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct text line = line_index_get(&batch->lines, i);
         struct entry entry;
-        if (read_line(list->layout, &batch->lines, line, &entry) &&
-            !(batch_line_is_cut(batch, line) && may_be_cut(list, &entry, line)))
-            add_entry(reader, batch, &entry, line);
+        bool is_entry = read_line(list->layout, &batch->lines, line, &entry) &&
+                        !(batch_line_is_cut(batch, line) && may_be_cut(list, &entry, line));
+        if (is_entry && (reader->supplies & CONTENT_SAMPLES))
+            add_sample(reader, batch, &entry, line);
+        else if (is_entry)
+            add_instruction(reader, batch, &entry, line);
         else if (is_remark(line))
             batch_add_text(batch, line);
         else
@@ -194,6 +215,7 @@ static bool looks_like_address(struct text cell)
 
 struct survey {
     size_t entries, convincing_entries, other_lines;
+    size_t sp_changes;
     size_t address_width;
     bool has_histogram_heading, has_interrupt;
 };
@@ -201,6 +223,7 @@ struct survey {
 static struct survey survey_head(enum layout layout, const struct line_index *head)
 {
     struct survey survey = {0};
+    uint64_t sp = 0;
     for (size_t i = 0; i < head->ends.count; i++) {
         struct text line = line_index_get(head, i);
         struct entry entry;
@@ -212,6 +235,8 @@ static struct survey survey_head(enum layout layout, const struct line_index *he
         survey.entries++;
         survey.convincing_entries += looks_like_address(entry.pc_text) &&
                                      (!entry.sp_text.start || looks_like_address(entry.sp_text));
+        survey.sp_changes += entry.sp != sp;
+        sp = entry.sp;
         survey.has_interrupt |= entry.is_interrupted;
         if (text_end(line) != text_end(head->block))
             survey.address_width = MAX(survey.address_width, final_address_width(&entry, line));
@@ -228,13 +253,20 @@ static bool is_claimed_by_another_format(const struct line_index *head)
     return false;
 }
 
+static bool is_convincing(const struct survey *survey)
+{
+    const size_t too_few_to_judge = 8;
+    // Many addresses are written with decimal digits alone, but in no real list nearly all.
+    bool has_addresses = survey->convincing_entries * 8 > survey->entries;
+    // Most instructions leave the stack pointer alone.
+    bool is_steady = survey->sp_changes <= too_few_to_judge + survey->entries * 3 / 4;
+    return survey->entries >= survey->other_lines && has_addresses && is_steady;
+}
+
 static size_t detect_list(enum layout layout, const struct line_index *head)
 {
     struct survey survey = survey_head(layout, head);
-    // Many addresses are written with decimal digits alone, but in no real list nearly all.
-    bool fits = survey.has_histogram_heading ? layout == LAYOUT_ADDR_COUNT
-                                             : survey.entries >= survey.other_lines &&
-                                                   survey.convincing_entries * 8 > survey.entries;
+    bool fits = survey.has_histogram_heading ? layout == LAYOUT_ADDR_COUNT : is_convincing(&survey);
     return fits && !is_claimed_by_another_format(head) ? survey.entries : 0;
 }
 
