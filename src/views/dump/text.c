@@ -4,10 +4,20 @@
 
 enum {
     CLOCK_WIDTH = 11,
-    HART_WIDTH = 4,
-    PC_WIDTH = 12,
     EVENT_WIDTH = 52,
 };
+
+// Without instructions, the column holds the ids of threads.
+static int hart_width(const struct trace_facts *facts)
+{
+    return facts->supplies & CONTENT_INSTRUCTIONS ? 4 : 7;
+}
+
+static int pc_width(const struct trace_facts *facts)
+{
+    bool has_32_bits = facts->isa == ISA_RISCV32 || facts->isa == ISA_ARM || facts->isa == ISA_X86;
+    return has_32_bits ? 10 : 14;
+}
 
 static void add_heading(struct buffer *buffer, const struct trace_facts *facts)
 {
@@ -16,7 +26,7 @@ static void add_heading(struct buffer *buffer, const struct trace_facts *facts)
         buffer_printf(buffer, "%*s ", CLOCK_WIDTH, "time");
     if (facts->supplies & CONTENT_CYCLES)
         buffer_printf(buffer, "%*s ", CLOCK_WIDTH, "cycle");
-    buffer_printf(buffer, "%*s %*s  event", HART_WIDTH, "hart", PC_WIDTH, "pc");
+    buffer_printf(buffer, "%*s %*s  event", hart_width(facts), "hart", pc_width(facts), "pc");
     buffer_style(buffer, STYLE_PLAIN);
     buffer_add_char(buffer, '\n');
 }
@@ -38,12 +48,12 @@ static void add_place(struct buffer *buffer, const struct dump_place *place)
 }
 
 static void add_column(struct buffer *buffer, void (*add)(struct buffer *, uint64_t), bool is_known,
-                       uint64_t value, size_t width)
+                       uint64_t value, int width)
 {
     size_t start = buffer->length;
     if (is_known)
         add(buffer, value);
-    buffer_align_right(buffer, start, width);
+    buffer_align_right(buffer, start, (size_t)width);
     buffer_add_char(buffer, ' ');
 }
 
@@ -139,8 +149,9 @@ static void add_row(struct buffer *buffer, const struct trace_facts *facts,
         add_column(buffer, buffer_add_decimal, event->flags & HAS_TIME, event->time, CLOCK_WIDTH);
     if (facts->supplies & CONTENT_CYCLES)
         add_column(buffer, buffer_add_decimal, event->flags & HAS_CYCLE, event->cycle, CLOCK_WIDTH);
-    add_column(buffer, buffer_add_decimal, event->kind != EVENT_TEXT, event->hart, HART_WIDTH);
-    add_column(buffer, buffer_add_address, event->flags & HAS_PC, event->pc, PC_WIDTH);
+    add_column(buffer, buffer_add_decimal, event->kind != EVENT_TEXT, event->hart,
+               hart_width(facts));
+    add_column(buffer, buffer_add_address, event->flags & HAS_PC, event->pc, pc_width(facts));
     buffer_add_char(buffer, ' ');
 
     size_t start = buffer->length;
