@@ -1,5 +1,32 @@
 #include "formats/riscv/events.h"
 
+#include <stdlib.h>
+
+struct shown shown_double(struct text field)
+{
+    char *end = NULL;
+    union {
+        double number;
+        uint64_t bits;
+    } parsed = {field.length > 0 ? strtod(field.start, &end) : 0};
+    bool is_number = end == text_end(field);
+    return (struct shown){is_number, is_number, is_number ? parsed.bits : 0};
+}
+
+struct shown shown_as_single(struct shown bits_of_double)
+{
+    union {
+        uint64_t bits;
+        double number;
+    } wide = {bits_of_double.value};
+    union {
+        float number;
+        uint32_t bits;
+    } narrow = {(float)wide.number};
+    bits_of_double.value = UINT64_MAX << 32 | narrow.bits;
+    return bits_of_double;
+}
+
 void riscv_choose_isa(struct reader *reader, enum isa of_trace)
 {
     if (reader->isa != ISA_RISCV32 && reader->isa != ISA_RISCV64)

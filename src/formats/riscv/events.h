@@ -7,17 +7,36 @@
 
 #include "formats/format.h"
 #include "formats/riscv/opcode.h"
+#include "program/registers.h"
 
-// A number that a trace may leave out, or print with undefined bits.
+enum {
+    RISCV_EFFECTS = CONTENT_REGISTERS | CONTENT_STACK_POINTER | CONTENT_MEMORY
+};
+
+// A number that a trace may leave out, round, or print with undefined bits.
 struct shown {
-    bool is_known;
+    bool is_known, is_inexact;
     uint64_t value;
 };
 
 static inline struct shown known(uint64_t value)
 {
-    return (struct shown){true, value};
+    return (struct shown){.is_known = true, .value = value};
 }
+
+// Hex with or without its prefix, from a padded block.
+static inline struct shown shown_hex(struct text field)
+{
+    struct shown shown = {0};
+    text_take(&field, "0x");
+    shown.is_known = field_hex(field, &shown.value);
+    return shown;
+}
+
+// The bits of a number that was printed in decimal, as a double and as the register's bits for a
+// float. The field must be from a padded block.
+struct shown shown_double(struct text field);
+struct shown shown_as_single(struct shown bits_of_double);
 
 // For `open`: the ELF file settles the width of the registers; without one, the trace does.
 void riscv_choose_isa(struct reader *reader, enum isa of_trace);
@@ -43,6 +62,16 @@ static inline struct event riscv_instruction(const struct reader *reader, struct
         .opcode = is_compressed ? (uint16_t)opcode : (uint32_t)opcode,
         .pc = low_bytes(pc, riscv_register_size(reader)),
     };
+}
+
+// The trap that an instruction took, or that came before it and has no PC.
+static inline void riscv_add_trap(struct batch *batch, const struct event *owner, bool is_before)
+{
+    struct event *trap = batch_add_effect(batch, owner, EVENT_TRAP);
+    if (is_before) {
+        trap->flags = (trap->flags & ~HAS_PC) | IS_INTERRUPT;
+        trap->pc = 0;
+    }
 }
 
 // Simulators print DASM(word) for spike-dasm to replace.
@@ -72,6 +101,18 @@ static inline bool riscv_needs_register(const struct reader *reader, unsigned id
                           : id != RISCV_ZERO && reader->needs & CONTENT_REGISTERS;
 }
 
+// register_named, quicker for "x5" and "x10".
+static inline bool riscv_register_named(struct text name, uint32_t *id)
+{
+    if (name.length - 2 < 2 && name.start[0] == 'x' && is_digit(name.start[1]) &&
+        is_digit(name.start[name.length - 1])) {
+        *id =
+            (name.length == 3 ? 10 * (name.start[1] - '0') : 0) + name.start[name.length - 1] - '0';
+        return *id < 32;
+    }
+    return register_named(ISA_RISCV32, name, id);
+}
+
 // A register as a trace shows it. `size` is needed only outside the integer and control banks.
 struct riscv_register {
     uint16_t id;
@@ -92,7 +133,7 @@ static inline struct event *riscv_add_register(const struct reader *reader, stru
     event->register_id = shown.id;
     event->size = is_integer ? riscv_register_size(reader) : shown.size;
     if (shown.contents.is_known) {
-        event->flags |= HAS_VALUE;
+        event->flags |= HAS_VALUE | (shown.contents.is_inexact ? IS_INEXACT : 0);
         event->value = low_bytes(shown.contents.value, event->size);
     }
     return event;
@@ -111,7 +152,7 @@ static inline struct event *riscv_add_access(const struct reader *reader, struct
         event->address = low_bytes(address.value, riscv_register_size(reader));
     }
     if (data.is_known) {
-        event->flags |= HAS_VALUE;
+        event->flags |= HAS_VALUE | (data.is_inexact ? IS_INEXACT : 0);
         event->value = low_bytes(data.value, size);
     }
     return event;

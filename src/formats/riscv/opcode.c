@@ -17,6 +17,7 @@ enum major_opcode {
     NMSUB = 0x4b,
     NMADD = 0x4f,
     OP_FP = 0x53,
+    BRANCH = 0x63,
     JALR = 0x67,
     JAL = 0x6f,
     SYSTEM = 0x73,
@@ -159,6 +160,86 @@ struct riscv_access riscv_access_of(uint32_t opcode, unsigned register_size)
                                        : full_access(opcode);
 }
 
+static uint8_t size_of_letter(char letter)
+{
+    return letter == 'b' ? 1 : letter == 'h' ? 2 : letter == 'w' ? 4 : letter == 'd' ? 8 : 0;
+}
+
+struct riscv_access riscv_access_named(struct text mnemonic)
+{
+    bool is_atomic = text_starts_with(mnemonic, "amo");
+    bool is_conditional = text_starts_with(mnemonic, "sc.");
+    if (is_atomic || is_conditional || text_starts_with(mnemonic, "lr.")) {
+        struct text operation;
+        text_take_until(&mnemonic, '.', &operation);
+        return (struct riscv_access){.loads = !is_conditional,
+                                     .stores = is_atomic || is_conditional,
+                                     .is_conditional = is_conditional,
+                                     .size = mnemonic.length ? size_of_letter(*mnemonic.start) : 0};
+    }
+    if (text_take(&mnemonic, "p.") || text_take(&mnemonic, "cv."))
+        text_take(&mnemonic, "e"); // the event load
+    text_take(&mnemonic, "f");
+    bool loads = text_take(&mnemonic, "l"), stores = !loads && text_take(&mnemonic, "s");
+    bool is_plain = mnemonic.length == 1 || (mnemonic.length == 2 && mnemonic.start[1] == 'u');
+    uint8_t size = (loads || stores) && is_plain ? size_of_letter(*mnemonic.start) : 0;
+    return size ? (struct riscv_access){.loads = loads, .stores = stores, .size = size}
+                : (struct riscv_access){0};
+}
+
+static uint32_t full_sources(uint32_t opcode)
+{
+    uint32_t first = 1u << bits(opcode, 19, 15), second = 1u << bits(opcode, 24, 20);
+    switch (bits(opcode, 6, 0)) {
+    case LOAD:
+    case LOAD_FP:
+    case STORE_FP:
+    case OP_IMM:
+    case OP_IMM_32:
+    case JALR:
+        return first;
+    case STORE:
+    case AMO:
+    case OP:
+    case OP_32:
+    case BRANCH:
+        return first | second;
+    case SYSTEM: // csrrw, csrrs and csrrc
+        return bits(opcode, 14, 12) - 1 < 3 ? first : 0;
+    case OP_FP: // conversions and moves from integers
+        return bits(opcode, 31, 27) == 0x1a || bits(opcode, 31, 27) == 0x1e ? first : 0;
+    default:
+        return 0;
+    }
+}
+
+static uint32_t compressed_sources(uint32_t opcode, unsigned register_size)
+{
+    struct riscv_access access = compressed_access(opcode, register_size);
+    if (access.size > 0)
+        return 1u << access.base | (access.stores && access.data < 32 ? 1u << access.data : 0);
+    unsigned quadrant = bits(opcode, 1, 0), funct3 = bits(opcode, 15, 13);
+    uint32_t first = 1u << bits(opcode, 11, 7), second = 1u << bits(opcode, 6, 2);
+    if (quadrant == 0)
+        return funct3 == 0 ? 1u << RISCV_SP : 0;
+    if (quadrant == 2) { // c.slli; c.mv, which only writes its first register; c.add and jumps
+        bool is_move = !bits(opcode, 12, 12) && bits(opcode, 6, 2) != 0;
+        return funct3 == 0 ? first : is_move ? second : first | second;
+    }
+    if (funct3 == 4 || funct3 >= 6) // arithmetic and branches
+        return 1u << short_register(opcode, 7) |
+               (funct3 == 4 && bits(opcode, 11, 10) == 3 ? 1u << short_register(opcode, 2) : 0);
+    bool adds = funct3 == 0 || (funct3 == 1 && register_size == 8) ||
+                (funct3 == 3 && bits(opcode, 11, 7) == RISCV_SP);
+    return adds ? first : 0;
+}
+
+uint32_t riscv_integer_sources(uint32_t opcode, unsigned register_size)
+{
+    return riscv_is_compressed(opcode) ? compressed_sources(opcode, register_size)
+                                       : full_sources(opcode);
+}
+
 static unsigned full_destination(uint32_t opcode)
 {
     unsigned rd = bits(opcode, 11, 7), operation = bits(opcode, 31, 27);
@@ -219,38 +300,41 @@ unsigned riscv_destination(uint32_t opcode, unsigned register_size)
                                        : full_destination(opcode);
 }
 
-bool riscv_atomic_result(uint32_t opcode, uint64_t loaded, uint64_t operand, uint64_t *stored)
+bool riscv_atomic_result(uint32_t opcode, const uint64_t *loaded, uint64_t operand,
+                         uint64_t *stored)
 {
+    *stored = operand;
+    if (bits(opcode, 31, 27) == AMO_SWAP)
+        return true;
+    if (!loaded)
+        return false;
     unsigned width = 8u << bits(opcode, 13, 12);
     // Extending both signs keeps their order as unsigned numbers too.
-    int64_t a = sign_extend(loaded, width), b = sign_extend(operand, width);
+    int64_t a = sign_extend(*loaded, width), b = sign_extend(operand, width);
     switch (bits(opcode, 31, 27)) {
     case AMO_ADD:
-        *stored = loaded + operand;
-        return true;
-    case AMO_SWAP:
-        *stored = operand;
+        *stored = *loaded + operand;
         return true;
     case AMO_XOR:
-        *stored = loaded ^ operand;
+        *stored = *loaded ^ operand;
         return true;
     case AMO_OR:
-        *stored = loaded | operand;
+        *stored = *loaded | operand;
         return true;
     case AMO_AND:
-        *stored = loaded & operand;
+        *stored = *loaded & operand;
         return true;
     case AMO_MIN:
-        *stored = a < b ? loaded : operand;
+        *stored = a < b ? *loaded : operand;
         return true;
     case AMO_MAX:
-        *stored = a > b ? loaded : operand;
+        *stored = a > b ? *loaded : operand;
         return true;
     case AMO_MINU:
-        *stored = (uint64_t)a < (uint64_t)b ? loaded : operand;
+        *stored = (uint64_t)a < (uint64_t)b ? *loaded : operand;
         return true;
     case AMO_MAXU:
-        *stored = (uint64_t)a > (uint64_t)b ? loaded : operand;
+        *stored = (uint64_t)a > (uint64_t)b ? *loaded : operand;
         return true;
     default:
         return false;

@@ -2,10 +2,8 @@
 // and direction of an access, or which of the registers on a line is the result.
 #pragma once
 
+#include "base/text.h"
 #include "program/isa.h"
-
-#include <stdbool.h>
-#include <stdint.h>
 
 // Registers are numbered as in isa.h. x0, which is never written, also stands for "none".
 enum {
@@ -27,11 +25,19 @@ struct riscv_access {
 // meanings.
 struct riscv_access riscv_access_of(uint32_t opcode, unsigned register_size);
 
+// The same from a mnemonic, which may be one of PULP's. It does not tell registers or offset.
+struct riscv_access riscv_access_named(struct text mnemonic);
+
+// Bit N is set if the instruction reads xN. Words outside the standard extensions give none.
+uint32_t riscv_integer_sources(uint32_t opcode, unsigned register_size);
+
 // The integer or floating-point register that receives the result.
 unsigned riscv_destination(uint32_t opcode, unsigned register_size);
 
-// What an atomic operation writes back, given what it read. False for one that is not known.
-bool riscv_atomic_result(uint32_t opcode, uint64_t loaded, uint64_t operand, uint64_t *stored);
+// What an atomic operation writes back. `loaded` is NULL if it is not known, which will do for a
+// swap. False if the result cannot be told.
+bool riscv_atomic_result(uint32_t opcode, const uint64_t *loaded, uint64_t operand,
+                         uint64_t *stored);
 
 static inline bool riscv_is_compressed(uint32_t opcode)
 {

@@ -1,4 +1,5 @@
 // The items of a commit line: "x5  0xV", "x 5 0xV", "c773_mtvec 0xV", "mem 0xA", "mem 0xA 0xV".
+#include "formats/riscv/late.h"
 #include "formats/spike/spike.h"
 
 struct commit {
@@ -32,11 +33,7 @@ static inline bool is_cut(const struct commit *commit, struct text number, size_
 // Of a vector, the low 64 bits.
 static inline struct shown value_of(struct text number)
 {
-    struct shown shown = {0};
-    shown.is_known = number.length > 2 + 16
-                         ? field_hex(text_after(number, number.length - 16), &shown.value)
-                         : field_prefixed_hex(number, &shown.value);
-    return shown;
+    return shown_hex(text_after(number, number.length > 2 + 16 ? number.length - 16 : 0));
 }
 
 // The number after a letter, which older builds pad on the left: "x5" or "x 5".
@@ -82,10 +79,11 @@ static inline void add_write(struct commit *commit, struct text name)
     if (written.id < REGISTER_VECTOR)
         commit->result = written.contents;
     commit->moves_sp |= written.id == RISCV_SP;
-    struct event *event = riscv_add_register(commit->reader, commit->batch, commit->instruction,
-                                             EVENT_REGISTER_WRITE, written);
-    if (event && is_tagged && !written.contents.is_known)
-        event->flags |= IS_LATE;
+    if (is_tagged && !written.contents.is_known)
+        late_announce(commit->reader, commit->batch, commit->instruction, written.id, 0);
+    else
+        riscv_add_register(commit->reader, commit->batch, commit->instruction, EVENT_REGISTER_WRITE,
+                           written);
 }
 
 static void add_access(struct commit *commit)
@@ -143,9 +141,6 @@ bool spike_add_late_result(const struct reader *reader, struct batch *batch, str
         written.id >= REGISTER_VECTOR || !written.contents.is_known)
         return false;
     riscv_add_remark(reader, batch, line);
-    struct event *event =
-        riscv_add_register(reader, batch, &(struct event){0}, EVENT_REGISTER_WRITE, written);
-    if (event)
-        event->flags |= IS_LATE;
+    late_add_result(reader, batch, &(struct event){.hart = SPIKE_NO_HART}, written);
     return true;
 }

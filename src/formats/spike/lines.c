@@ -233,7 +233,7 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
     if (!found.has_assembly)
         reader->supplies &= ~CONTENT_ASSEMBLY;
     if (!found.commits)
-        reader->supplies &= ~(CONTENT_REGISTERS | CONTENT_STACK_POINTER | CONTENT_MEMORY);
+        reader->supplies &= ~RISCV_EFFECTS;
     if (found.has_bare_commits && !text_find(head->block, "mem 0x"))
         reader->supplies &= ~CONTENT_MEMORY;
     return true;
@@ -251,7 +251,7 @@ const struct format spike_format = {
     .name = "spike",
     .summary = "Spike's -l and --log-commits; commit logs of CVA6, Rocket and BOOM",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_OPCODES | CONTENT_ASSEMBLY |
-                CONTENT_REGISTERS | CONTENT_STACK_POINTER | CONTENT_MEMORY | CONTENT_TEXT,
+                RISCV_EFFECTS | CONTENT_TEXT,
     .detect = detect,
     .open = open_log,
     .close = close_log,

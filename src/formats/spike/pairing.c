@@ -1,6 +1,6 @@
 // Joins what a Spike log spreads over several lines: a fetch and its commit or its exception, an
 // instruction and the count of its repeats, a late result and the instruction that it is for.
-#include "base/map.h"
+#include "formats/riscv/late.h"
 #include "formats/spike/spike.h"
 
 #include <stdlib.h>
@@ -26,7 +26,7 @@ struct spike_pairing {
     ARRAY(struct hart) harts;
     struct map hart_numbers; // id to index plus one
     struct hart *hart;       // of the latest line
-    bool has_commits;
+    bool has_commits, has_late_results;
 
     // The latest fetch is not handed on before the next line has told whether it retired.
     ptrdiff_t open_fetch; // its index among the batch's events, or NONE
@@ -34,7 +34,7 @@ struct spike_pairing {
     size_t held_count;
     struct buffer held_text;
 
-    struct shown awaited[64]; // for x0 to x31 and f0 to f31, the PC whose result is to come
+    struct late_results late;
     uint64_t stretch, repeats_in_stretch;
     bool has_warned;
 };
@@ -51,6 +51,7 @@ void spike_pairing_free(struct spike_pairing *pairing)
     free(pairing->harts.items);
     map_free(&pairing->hart_numbers);
     buffer_free(&pairing->held_text);
+    late_results_free(&pairing->late);
     free(pairing);
 }
 
@@ -143,21 +144,6 @@ static void add_repeats(const struct reader *reader, struct spike_pairing *pairi
     }
 }
 
-static void add_late_write(struct spike_pairing *pairing, struct batch *batch, struct event write)
-{
-    struct shown *awaited =
-        &pairing->awaited[write.register_id % 32 + (write.register_id >= REGISTER_FLOAT ? 32 : 0)];
-    pairing->open_fetch = NONE;
-    if (write.flags & HAS_PC) {
-        *awaited = known(write.pc);
-        return;
-    }
-    write.flags |= awaited->is_known ? HAS_PC : 0;
-    write.pc = awaited->value;
-    batch_add(batch, write);
-    *awaited = (struct shown){0};
-}
-
 static bool hold_open_fetch(struct spike_pairing *pairing, struct batch *batch)
 {
     pairing->held_count = 0;
@@ -194,11 +180,10 @@ static inline void add_event(const struct reader *reader, struct spike_pairing *
         add_trap(pairing, batch, *event);
     } else if (event->kind == SPIKE_REPEATS) {
         add_repeats(reader, pairing, batch, *event);
-    } else if (event->flags & IS_LATE) {
-        add_late_write(pairing, batch, *event);
     } else {
+        pairing->has_late_results |= (event->flags & IS_LATE) != 0;
         // A skipped line stays in its own batch, where its number is known.
-        if (event->flags & IS_UNPARSED ||
+        if (event->flags & IS_UNPARSED || event->kind != EVENT_TEXT ||
             (ptrdiff_t)batch->events.count - pairing->open_fetch >= MAX_HELD)
             pairing->open_fetch = NONE;
         batch_add(batch, *event);
@@ -216,15 +201,13 @@ bool spike_pair(struct reader *reader, struct batch *batch, struct error *error)
     for (size_t i = 0; i < parsed.count && !batch->out_of_memory; i++) {
         struct event *event = &parsed.items[i];
         if (event->hart != pairing->hart->id && event->hart != SPIKE_NO_HART &&
-            event->kind != EVENT_TEXT && !(event->flags & IS_LATE) &&
-            !switch_hart(pairing, event->hart))
+            event->kind != EVENT_TEXT && !switch_hart(pairing, event->hart))
             return error_no_memory(error);
         add_event(reader, pairing, batch, event, spike->first_hart + pairing->hart->id);
     }
-    if (batch->is_last) {
-        for (size_t i = 0; i < pairing->harts.count; i++)
-            release_trap(&pairing->harts.items[i], batch);
-        return true;
-    }
-    return (!batch->out_of_memory && hold_open_fetch(pairing, batch)) || error_no_memory(error);
+    for (size_t i = 0; batch->is_last && i < pairing->harts.count; i++)
+        release_trap(&pairing->harts.items[i], batch);
+    if (batch->out_of_memory || (!batch->is_last && !hold_open_fetch(pairing, batch)))
+        return error_no_memory(error);
+    return !pairing->has_late_results || late_match(&pairing->late, reader, batch, error);
 }

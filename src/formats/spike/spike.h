@@ -25,10 +25,11 @@ struct spike {
     struct spike_pairing *pairing;
 };
 
-// `items` is what follows the opcode on a commit line. A result that is only announced becomes a
-// write that IS_LATE and has no value; the line that brings it, one that has no PC.
+// `items` is what follows the opcode on a commit line.
 void spike_add_effects(const struct reader *reader, struct batch *batch,
                        const struct event *instruction, struct fields *items);
+
+// Rocket's "x 6 p 6 0xV" on a line of its own. False for any other line.
 bool spike_add_late_result(const struct reader *reader, struct batch *batch, struct text line);
 
 struct spike_pairing *spike_pairing_create(void);

@@ -1,0 +1,299 @@
+// The trace_core_*.log of Ibex, and of PULP's CV32E40P and RI5CY:
+//
+//     TIME [UNIT] CYCLE PC INSN [(CONTEXT)] ASSEMBLY EFFECTS
+//
+// Effects are "x5:V" for a read, "x5=V" for a write and "PA:A". The labels "load:" and "store:"
+// were swapped for years, so the opcode decides what the access was.
+#include "formats/riscv/operands.h"
+
+#include <stdlib.h>
+
+enum {
+    ECALL = 0x00000073,
+    RET = 0x00008067,
+    // Ibex logs each step of a Zcmp push or pop. Until resolve, `privilege` marks such lines.
+    STEP = 's',
+    RETURNING_STEP = 'r',
+};
+
+struct state {
+    uint32_t hart;
+    bool expands_compressed; // PULP's tracers may print the 32-bit form
+    struct shown stepping;   // the PC whose next step may follow
+};
+
+struct columns {
+    struct text time, pc, mnemonic;
+    uint64_t cycle, address, word;
+    bool is_cancelled;
+};
+
+static inline bool read_columns(struct fields *fields, struct columns *columns)
+{
+    columns->time = fields_next(fields);
+    if (columns->time.length == 0 || !is_digit(columns->time.start[0]))
+        return false;
+    struct text cycle = fields_next(fields);
+    if (cycle.length <= 2 && text_ends_with(cycle, "s")) // the unit
+        cycle = fields_next(fields);
+    columns->pc = fields_next(fields);
+    struct text word = fields_next(fields);
+    columns->mnemonic = fields_next(fields);
+    columns->is_cancelled = false;
+    if (text_starts_with(columns->mnemonic, "(")) {
+        columns->is_cancelled = text_is(columns->mnemonic, "(C)");
+        columns->mnemonic = fields_next(fields);
+    }
+    // Without a mnemonic after it, the word may have been cut.
+    return columns->pc.length == 8 && (word.length == 4 || word.length == 8) &&
+           columns->mnemonic.length > 0 && !is_digit(columns->mnemonic.start[0]) &&
+           field_decimal(cycle, &columns->cycle) && field_hex(columns->pc, &columns->address) &&
+           field_hex(word, &columns->word);
+}
+
+// Where the name of an effect ends; 0 for a field that is no effect.
+static inline size_t name_length(struct text field)
+{
+    for (size_t i = 2; i < field.length && i <= strlen("store"); i++) {
+        if (field.start[i] == ':' || field.start[i] == '=')
+            return i;
+    }
+    return 0;
+}
+
+static inline void read_effect(struct text name, bool is_write, struct text number,
+                               struct riscv_operands *operands)
+{
+    // A capability's other bits follow a '+'.
+    if (number.length > 10 && number.start[10] == '+')
+        number.length = 10;
+    struct shown value = shown_hex(number);
+    uint32_t id;
+    if (text_is(name, "PA"))
+        operands->address = value;
+    else if (text_is(name, "load"))
+        operands->loaded = value;
+    else if (!text_is(name, "store") && riscv_register_named(name, &id))
+        riscv_registers_add(is_write ? &operands->writes : &operands->reads,
+                            (struct riscv_register){id, 4, value});
+}
+
+// PULP's own loads and stores have the registers of the standard ones.
+static void read_pulp_access(struct text mnemonic, uint32_t word, struct riscv_operands *operands)
+{
+    operands->access = riscv_access_named(mnemonic);
+    operands->access.data = word >> 20 & 31;
+    operands->destination = operands->access.loads ? word >> 7 & 31 : RISCV_ZERO;
+    if (!operands->address.is_known)
+        operands->access = (struct riscv_access){0};
+}
+
+static void add_effects(const struct reader *reader, struct batch *batch,
+                        const struct event *instruction, struct text mnemonic, uint32_t word)
+{
+    struct text line = event_text(instruction);
+    struct riscv_operands operands;
+    riscv_operands_start(&operands, reader, word);
+    operands.is_cut = batch_line_is_cut(batch, line);
+    struct fields fields =
+        fields_of(&batch->lines, text_between(text_end(mnemonic), text_end(line)));
+    for (struct text field; (field = fields_next(&fields)).length > 0;) {
+        size_t length = name_length(field);
+        if (length == 0)
+            continue;
+        struct text number = text_after(field, length + 1);
+        if (!batch_line_is_cut(batch, number) ||
+            number.length >= (text_starts_with(number, "0x") ? 10 : 8))
+            read_effect((struct text){field.start, length}, field.start[length] == '=', number,
+                        &operands);
+    }
+    if (text_starts_with(mnemonic, "p.") || text_starts_with(mnemonic, "cv."))
+        read_pulp_access(mnemonic, word, &operands);
+    riscv_add_operands(reader, batch, instruction, &operands);
+}
+
+static struct text assembly_from(const struct batch *batch, struct text mnemonic, struct text line)
+{
+    struct text assembly = mnemonic;
+    struct fields fields =
+        fields_of(&batch->lines, text_between(text_end(mnemonic), text_end(line)));
+    for (struct text field; (field = fields_next(&fields)).length > 0 && !name_length(field) &&
+                            !text_is(field, "expand_insn:");)
+        assembly = text_between(mnemonic.start, text_end(field));
+    return assembly;
+}
+
+// "... expand_insn: (0xWORD ASSEMBLY)" names the instruction that the line is a step of.
+static void read_step(struct event *instruction)
+{
+    struct text line = event_text(instruction);
+    const char *mark = text_find(line, "expand_insn:");
+    if (!mark)
+        return;
+    struct text rest = text_trim(text_between(mark + strlen("expand_insn:"), text_end(line) - 1));
+    uint64_t word;
+    if (!text_take(&rest, "(") || !text_take_prefixed_hex(&rest, &word))
+        return;
+    instruction->privilege = instruction->opcode == RET ? RETURNING_STEP : STEP;
+    instruction->opcode = (uint16_t)word;
+    instruction->size = 2;
+    instruction->assembly = span_of(line, text_trim(rest));
+}
+
+static inline void add_line(const struct reader *reader, struct batch *batch, struct text line,
+                            const struct columns *columns)
+{
+    const struct state *state = reader->state;
+    struct text mnemonic = columns->mnemonic, time = columns->time;
+    struct event instruction = riscv_instruction(reader, line, columns->address, columns->word);
+    uint32_t word = instruction.opcode;
+    instruction.flags |= HAS_CYCLE;
+    instruction.cycle = columns->cycle;
+    instruction.hart = state->hart;
+    instruction.printed_time = span_of(line, time);
+    instruction.body = span_of(line, columns->pc).start;
+    if (state->expands_compressed && instruction.size == 4)
+        instruction.size = 0;
+    if (reader->needs & CONTENT_TIME &&
+        (field_decimal(time, &instruction.time) || text_take_decimal(&time, &instruction.time)))
+        instruction.flags |= HAS_TIME;
+
+    bool has_trapped = mnemonic.start[0] == '-';
+    if (mnemonic.start[0] == '=')
+        riscv_add_trap(batch, &instruction, true);
+    while (text_take(&mnemonic, "==>") || text_take(&mnemonic, "-->"))
+        has_trapped |= mnemonic.start[-2] == '-';
+    if (reader->needs & CONTENT_ASSEMBLY)
+        instruction.assembly = span_of(line, assembly_from(batch, mnemonic, line));
+    if (text_ends_with(line, ")"))
+        read_step(&instruction);
+    if (has_trapped || columns->is_cancelled || word == ECALL)
+        instruction.flags |= IS_UNRETIRED;
+    batch_add(batch, instruction);
+    if (riscv_needs_effects(reader, word))
+        add_effects(reader, batch, &instruction, mnemonic, word);
+    if (has_trapped)
+        riscv_add_trap(batch, &instruction, false);
+}
+
+static bool is_header(struct text line)
+{
+    return text_starts_with(text_trim(line), "Time") && text_find(line, "Cycle") &&
+           text_find(line, "PC") && (text_find(line, "Insn") || text_find(line, "Instr"));
+}
+
+static void parse(const struct reader *reader, struct batch *batch)
+{
+    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+        struct text line = line_index_get(&batch->lines, i);
+        struct fields fields = fields_of(&batch->lines, line);
+        struct columns columns;
+        if (read_columns(&fields, &columns))
+            add_line(reader, batch, line, &columns);
+        else if (is_header(line))
+            batch_add_text(batch, line)->flags = IS_ASIDE;
+        else
+            batch_add_unparsed(batch, line);
+    }
+}
+
+// Leaves the first step of each push or pop as the instruction.
+static bool join_steps(struct reader *reader, struct batch *batch, struct error *error)
+{
+    (void)error;
+    struct state *state = reader->state;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        struct event *event = &batch->events.items[i];
+        if (event->kind != EVENT_INSTRUCTION || !(event->privilege || state->stepping.is_known))
+            continue;
+        bool follows =
+            event->privilege && state->stepping.is_known && state->stepping.value == event->pc;
+        state->stepping = event->privilege == STEP ? known(event->pc) : (struct shown){0};
+        event->privilege = 0;
+        if (follows) {
+            event->kind = EVENT_TEXT;
+            event->flags &= HAS_TIME | HAS_CYCLE;
+            event->pc = event->opcode = event->size = 0;
+        }
+    }
+    return true;
+}
+
+struct survey {
+    size_t records;
+    bool is_ibex, marks_traps;
+};
+
+static struct survey survey(const struct line_index *head)
+{
+    struct survey found = {0};
+    for (size_t i = 0; i < head->ends.count; i++) {
+        struct text line = line_index_get(head, i);
+        struct fields fields = fields_of(head, line);
+        struct columns columns;
+        if (read_columns(&fields, &columns)) {
+            // The marks came with the padding of compressed words, and with capabilities.
+            struct text after_pc = text_between(text_end(columns.pc), text_end(line));
+            found.records++;
+            found.is_ibex |= text_starts_with(after_pc, "\t");
+            found.marks_traps |= text_starts_with(after_pc, "\t    ") || text_find(line, "+0x") ||
+                                 text_find(line, "-->") || text_find(line, "==>");
+        } else if (is_header(line)) {
+            found.records++;
+            found.is_ibex |= text_find(line, "Insn") != NULL;
+        }
+    }
+    return found;
+}
+
+static size_t detect(const struct line_index *head)
+{
+    return survey(head).records;
+}
+
+// "ANYTHING_%08x.log", "trace_core_HART.log" or "trace_core_CLUSTER_CORE.log".
+static uint32_t hart_in_name(const struct reader *reader)
+{
+    const char *last = strrchr(reader->name, '_');
+    struct text rest = text_of(last ? last + 1 : "");
+    uint64_t number;
+    if (!text_take_hex(&rest, &number) || !text_starts_with(rest, ".") || strchr(last, '/'))
+        return 0;
+    if (rest.start - last == 1 + 8)
+        return (uint32_t)number;
+    uint32_t first = riscv_hart_in_name(reader, "core_", 16);
+    const char *stem = strstr(reader->name, "core_");
+    return stem && stem + strlen("core") != last && number < 32 ? first << 5 | number : first;
+}
+
+static bool open_log(struct reader *reader, const struct line_index *head, struct error *error)
+{
+    struct state *state = reader->state = calloc(1, sizeof *state);
+    if (!state)
+        return error_no_memory(error);
+    struct survey found = survey(head);
+    state->hart = hart_in_name(reader);
+    state->expands_compressed = !found.is_ibex;
+    reader->isa = ISA_RISCV32;
+    if (!found.marks_traps)
+        reader->supplies &= ~CONTENT_TRAPS;
+    return true;
+}
+
+static void close_log(struct reader *reader)
+{
+    free(reader->state);
+}
+
+const struct format ibex_format = {
+    .name = "ibex",
+    .summary = "trace_core_*.log of Ibex, CV32E40P and RI5CY",
+    .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
+                CONTENT_OPCODES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
+    .has_one_hart = true,
+    .detect = detect,
+    .open = open_log,
+    .close = close_log,
+    .parse = parse,
+    .resolve = join_steps,
+};

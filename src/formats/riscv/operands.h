@@ -1,0 +1,46 @@
+// For traces that list an instruction's registers: the accesses that follow from them.
+//
+// A store's data is a register that was read, a load's is the one written, and an address that is
+// not shown is a base plus an offset.
+#pragma once
+
+#include "formats/riscv/events.h"
+
+enum {
+    MAX_OPERANDS = 4
+};
+
+struct riscv_registers {
+    unsigned count;
+    struct riscv_register items[MAX_OPERANDS];
+};
+
+struct riscv_operands {
+    struct riscv_registers reads, writes;
+    struct riscv_access access;
+    unsigned destination;
+    struct shown address, loaded; // where the line has them
+    bool is_cut;                  // what is missing may have been there, so it is not "unknown"
+};
+
+// For an instruction word, before the line's registers are added.
+static inline void riscv_operands_start(struct riscv_operands *operands,
+                                        const struct reader *reader, uint32_t opcode)
+{
+    operands->reads.count = operands->writes.count = 0;
+    operands->access = riscv_access_of(opcode, riscv_register_size(reader));
+    operands->destination = riscv_destination(opcode, riscv_register_size(reader));
+    operands->address = operands->loaded = (struct shown){0};
+    operands->is_cut = false;
+}
+
+static inline void riscv_registers_add(struct riscv_registers *registers,
+                                       struct riscv_register shown)
+{
+    if (registers->count < MAX_OPERANDS)
+        registers->items[registers->count++] = shown;
+}
+
+// Adds all that the view needs. An instruction that IS_UNRETIRED only reads.
+void riscv_add_operands(const struct reader *reader, struct batch *batch,
+                        const struct event *instruction, const struct riscv_operands *operands);
