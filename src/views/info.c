@@ -28,16 +28,25 @@ static bool is_known(const struct total *total, const struct trace_facts *facts,
     return (facts->supplies & total->content) || census->counts[total->kind] > 0;
 }
 
-static void begin_line(struct buffer *buffer, const char *label)
+void info_begin_line(struct buffer *buffer, const char *label)
 {
     buffer_style(buffer, STYLE_HEADING);
     buffer_printf(buffer, "%-*s", LABEL_WIDTH, label);
     buffer_style(buffer, STYLE_PLAIN);
 }
 
+void info_add_file(struct buffer *buffer, const struct input_facts *input)
+{
+    info_begin_line(buffer, "file");
+    buffer_add_foreign(buffer, text_of(input->name));
+    if (input->compression)
+        buffer_printf(buffer, " (%s)", input->compression);
+    buffer_add_char(buffer, '\n');
+}
+
 static void add_count(struct buffer *buffer, const char *label, uint64_t count)
 {
-    begin_line(buffer, label);
+    info_begin_line(buffer, label);
     buffer_printf(buffer, "%" PRIu64 "\n", count);
 }
 
@@ -46,7 +55,7 @@ static void add_extent(struct buffer *buffer, const char *label, const struct ex
 {
     if (!extent->is_known)
         return;
-    begin_line(buffer, label);
+    info_begin_line(buffer, label);
     add(buffer, extent->first);
     buffer_add(buffer, " to ");
     add(buffer, extent->last);
@@ -73,7 +82,7 @@ static void add_contents(struct buffer *buffer, unsigned supplies)
     };
     if (supplies & CONTENT_REGISTERS)
         supplies &= ~(unsigned)CONTENT_STACK_POINTER;
-    begin_line(buffer, "records");
+    info_begin_line(buffer, "records");
     const char *separator = "";
     for (size_t i = 0; i < COUNT_OF(contents); i++) {
         if (supplies & contents[i].content) {
@@ -87,12 +96,8 @@ static void add_contents(struct buffer *buffer, unsigned supplies)
 void info_add_text(struct buffer *buffer, const struct run *run, const struct census *census)
 {
     const struct trace_facts *facts = trace_facts(run->trace);
-    begin_line(buffer, "file");
-    buffer_add_foreign(buffer, text_of(facts->input->name));
-    if (facts->input->compression)
-        buffer_printf(buffer, " (%s)", facts->input->compression);
-    buffer_add_char(buffer, '\n');
-    begin_line(buffer, "format");
+    info_add_file(buffer, facts->input);
+    info_begin_line(buffer, "format");
     buffer_printf(buffer, "%s (%s)\n", facts->format->name, facts->format->summary);
     add_contents(buffer, facts->supplies);
     for (const struct total *total = totals; total < totals + COUNT_OF(totals); total++) {
