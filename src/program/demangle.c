@@ -25,8 +25,7 @@ static const char *demangle(struct arena *storage, const char *name)
 const char *demangler_apply(struct demangler *demangler, const char *name)
 {
     size_t number;
-    if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') ||
-        !array_reserve(&demangler->plain, 1) ||
+    if (!name_is_mangled(name) || !array_reserve(&demangler->plain, 1) ||
         !names_add(&demangler->mangled, text_of(name), &number))
         return name;
     if (number == demangler->plain.count)

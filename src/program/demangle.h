@@ -3,6 +3,12 @@
 
 #include "base/names.h"
 
+static inline bool name_is_mangled(const char *name)
+{
+    // C names such as _RESET lack the lengths that a Rust name has.
+    return name[0] == '_' && (name[1] == 'Z' || (name[1] == 'R' && strpbrk(name, "0123456789")));
+}
+
 // A zeroed one is ready.
 struct demangler {
     struct names mangled;

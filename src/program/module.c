@@ -73,17 +73,42 @@ static bool describe_image(struct module *module, struct error *error)
     return indexed || error_no_memory(error);
 }
 
+static bool has_dwarf(const struct elf *elf)
+{
+    return section_find(elf, "info", "").size > 0;
+}
+
+static bool open_debug_info(struct module *module, const struct program_options *options,
+                            struct error *error)
+{
+    const struct elf *described = &module->elf, *named = &module->elf;
+    if (!has_dwarf(described) &&
+        debug_files_open_separate(&module->debug_file, &module->elf, options)) {
+        described = &module->debug_file;
+        named = elf_section_of_type(described, SHT_SYMTAB) ? described : named;
+    }
+    module->dwarf.context = (struct dwarf_context){
+        .elf = &module->elf,
+        .code = &module->code,
+        .symbols = &module->symbols,
+        .options = options,
+    };
+    if (!dwarf_open(&module->dwarf, described))
+        return error_no_memory(error);
+    module->image.has_lines = dwarf_has_lines(&module->dwarf);
+    return symbols_read(&module->symbols, named, error);
+}
+
 struct module *module_open(const char *path, const struct program_options *options,
                            struct error *error)
 {
-    (void)options;
     struct module *module = calloc(1, sizeof *module);
     if (!module) {
         error_format(error, "out of memory");
         return NULL;
     }
     if (!elf_open(&module->elf, path, error) || !check_is_linked(&module->elf, error) ||
-        !describe_image(module, error) || !symbols_read(&module->symbols, &module->elf, error)) {
+        !describe_image(module, error) || !open_debug_info(module, options, error)) {
         module_close(module);
         return NULL;
     }
@@ -92,25 +117,54 @@ struct module *module_open(const char *path, const struct program_options *optio
 
 void module_close(struct module *module)
 {
+    dwarf_close(&module->dwarf);
     symbols_free(&module->symbols);
+    elf_close(&module->debug_file);
     elf_close(&module->elf);
     arena_free(&module->storage);
     free(module);
 }
 
+// NULL where the symbol names the function better.
+static const char *source_name(const struct function *function, const struct elf_symbol *symbol)
+{
+    if (function->linkage_name && (name_is_mangled(function->linkage_name) || !function->name))
+        return function->linkage_name;
+    // gcc gives a C++ function with internal linkage only a bare name, such as "operator()".
+    return symbol && name_is_mangled(symbol->name) ? NULL : function->name;
+}
+
 bool module_locate(struct module *module, uint64_t address, frame_list *frames,
                    struct location *location)
 {
-    const struct symbols *symbols = &module->symbols;
+    if (!array_push(frames, (struct frame){0}))
+        return false;
+    bool is_assembly = false;
+    const struct function *function = dwarf_locate(&module->dwarf, address, frames, &is_assembly);
+    const char **name = &frames->items[frames->count - 1].function;
+
+    struct symbols *symbols = &module->symbols;
     const struct elf_symbol *symbol = symbols_find(symbols, &symbols->code, address);
-    const struct elf_symbol *function = symbols_find(symbols, &symbols->functions, address);
-    function = function ? function : symbol;
     if (symbol) {
         location->symbol = symbol->name;
         location->symbol_start = symbol->start;
-        location->entry = function->start;
     }
-    return array_push(frames, (struct frame){.function = function ? function->name : NULL});
+    // A label belongs to the function around it.
+    const struct elf_symbol *around =
+        symbol && symbol->size == 0 ? symbols_find(symbols, &symbols->functions, address) : NULL;
+    symbol = around ? around : symbol;
+    // In assembly the symbol is right: linker relaxation leaves stale sizes in the debug info.
+    if (function && !(is_assembly && symbol)) {
+        *name = source_name(function, symbol);
+        location->entry = function->entry;
+        location->declared_path = function->path;
+        location->declared_line = function->line;
+    } else if (symbol && !symbols_entry(symbols, symbol, &location->entry)) {
+        return false;
+    }
+    if (!*name && symbol && !(*name = symbols_source_name(symbols, symbol)))
+        return false;
+    return !module->dwarf.context.out_of_memory;
 }
 
 bool module_variable_at(struct module *module, uint64_t address, struct variable *variable)

@@ -3,14 +3,14 @@
 // Addresses here are as linked; the program adds and removes the load bias. Not thread safe.
 #pragma once
 
-#include "program/program.h"
-#include "program/symbols.h"
+#include "program/dwarf/dwarf.h"
 
 struct module {
     struct image image;
-    struct elf elf;
+    struct elf elf, debug_file; // the second may be closed
     struct spans code;
     struct symbols symbols;
+    struct dwarf dwarf;
     struct arena storage;
 };
 

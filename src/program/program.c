@@ -202,6 +202,34 @@ void program_each_symbol(struct program *program,
     }
 }
 
+bool program_each_line(struct program *program,
+                       bool (*visit)(void *context, const struct line_span *span), void *context,
+                       struct error *error)
+{
+    line_span_list lines = {0};
+    bool going = true, has_memory = true;
+    for (size_t i = 0; going && i < program->modules.count; i++) {
+        struct module *module = program->modules.items[i];
+        // A unit at a time, so that the visitor is called without the lock.
+        for (size_t unit = 0, found = true; going && found; unit++) {
+            lines.count = 0;
+            pthread_mutex_lock(&program->lock);
+            found = dwarf_list_lines(&module->dwarf, unit, &lines);
+            going = has_memory = !module->dwarf.context.out_of_memory;
+            pthread_mutex_unlock(&program->lock);
+            for (size_t k = 0; going && k < lines.count; k++) {
+                struct line_span *span = &lines.items[k];
+                span->image = &module->image;
+                span->start += module->image.bias;
+                span->end += module->image.bias;
+                going = visit(context, span);
+            }
+        }
+    }
+    free(lines.items);
+    return has_memory || error_no_memory(error);
+}
+
 bool program_variable_at(struct program *program, uint64_t address, struct variable *variable,
                          struct error *error)
 {

@@ -94,6 +94,21 @@ struct symbol {
 void program_each_symbol(struct program *program,
                          bool (*visit)(void *context, const struct symbol *symbol), void *context);
 
+// A row of a line table: code that came from one source line.
+struct line_span {
+    const struct image *image;
+    uint64_t start, end; // equal for a line that has no instruction of its own at this place
+    const char *path;
+    uint32_t line;     // never 0
+    bool is_statement; // where a debugger would stop for the line
+};
+
+// Calls `visit` for each row of each image, until it returns false. Rows of code that the linker
+// discarded are left out. Fails only when memory runs out.
+bool program_each_line(struct program *program,
+                       bool (*visit)(void *context, const struct line_span *span), void *context,
+                       struct error *error);
+
 // The variable that holds a data address, and the innermost struct field in it.
 struct variable {
     const char *name; // "g_stats", not demangled; NULL if no variable holds the address

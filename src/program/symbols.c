@@ -158,8 +158,77 @@ bool symbols_read(struct symbols *symbols, const struct elf *elf, struct error *
     return done || error_no_memory(error);
 }
 
+// Where such a suffix starts, or NULL. It ends the name, or another follows it.
+static const char *find_suffix(const char *name, const char *suffix)
+{
+    const char *found = strstr(name, suffix);
+    size_t length = strlen(suffix);
+    return found && found > name && (found[length] == '\0' || found[length] == '.') ? found : NULL;
+}
+
+const char *symbols_source_name(struct symbols *symbols, const struct elf_symbol *symbol)
+{
+    static const char *const suffixes[] = {
+        ".cold",     ".part",       ".constprop", ".isra",
+        ".lto_priv", ".localalias", ".llvm",      ".specialized",
+    };
+    const char *name = symbol->name, *end = NULL;
+    for (size_t i = 0; strchr(name, '.') && i < COUNT_OF(suffixes); i++) {
+        const char *found = find_suffix(name, suffixes[i]);
+        end = found && (!end || found < end) ? found : end;
+    }
+    size_t number;
+    if (!end)
+        return name;
+    if (!names_add(&symbols->source_names, text_between(name, end), &number))
+        return NULL;
+    return symbols->source_names.list.items[number].start;
+}
+
+static uint64_t hot_part_key(size_t name_number, uint32_t file)
+{
+    return (uint64_t)name_number << 32 | file;
+}
+
+static bool index_hot_parts(struct symbols *symbols)
+{
+    for (size_t i = 0; i < symbols->list.count; i++) {
+        const struct elf_symbol *symbol = &symbols->list.items[i];
+        size_t number;
+        if (!symbol->in_code)
+            continue;
+        // A hidden function is made local, and is then no longer listed under its own file.
+        if (!names_add(&symbols->hot_names, text_of(symbol->name), &number) ||
+            !map_put(&symbols->hot_parts, hot_part_key(number, symbol->file), i + 1) ||
+            (!map_get(&symbols->hot_parts, hot_part_key(number, 0)) &&
+             !map_put(&symbols->hot_parts, hot_part_key(number, 0), i + 1)))
+            return false;
+    }
+    return true;
+}
+
+bool symbols_entry(struct symbols *symbols, const struct elf_symbol *symbol, uint64_t *entry)
+{
+    *entry = symbol->start;
+    const char *suffix = find_suffix(symbol->name, ".cold");
+    if (!suffix)
+        return true;
+    if (symbols->hot_parts.count == 0 && !index_hot_parts(symbols))
+        return false;
+    size_t number;
+    if (names_find(&symbols->hot_names, text_between(symbol->name, suffix), &number)) {
+        uint64_t local = map_get(&symbols->hot_parts, hot_part_key(number, symbol->file));
+        uint64_t hot = local ? local : map_get(&symbols->hot_parts, hot_part_key(number, 0));
+        *entry = symbols->list.items[hot - 1].start;
+    }
+    return true;
+}
+
 void symbols_free(struct symbols *symbols)
 {
+    names_free(&symbols->source_names);
+    names_free(&symbols->hot_names);
+    map_free(&symbols->hot_parts);
     free(symbols->list.items);
     arena_free(&symbols->storage);
     *symbols = (struct symbols){0};

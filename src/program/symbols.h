@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/names.h"
+#include "program/demangle.h"
 #include "program/elf.h"
 #include "program/spans.h"
 
@@ -21,6 +22,9 @@ struct symbols {
     struct spans code;      // every symbol in a code section
     struct spans functions; // those of them that have a size
     struct spans objects;
+    struct names source_names; // those that differ from their symbol's
+    struct names hot_names;    // of the functions, once a cold part has asked for its own
+    struct map hot_parts;      // the symbol's index plus one, by its name's number and its file
     struct arena storage;
 };
 
@@ -35,3 +39,10 @@ static inline const struct elf_symbol *symbols_find(const struct symbols *symbol
     uint32_t number = spans_find(index, address);
     return number ? &symbols->list.items[number - 1] : NULL;
 }
+
+// The name without what the compiler adds to a part or clone of a function: "f" for
+// "f.isra.0.cold". NULL when memory runs out.
+const char *symbols_source_name(struct symbols *symbols, const struct elf_symbol *symbol);
+
+// Where the symbol's function is entered: for "f.cold" at "f". False when memory runs out.
+bool symbols_entry(struct symbols *symbols, const struct elf_symbol *symbol, uint64_t *entry);

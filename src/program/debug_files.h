@@ -1,0 +1,27 @@
+// Finds debug info that is kept outside a program, in the places where GDB looks for it.
+//
+// A candidate counts only if its build id, checksum or unit id shows that it belongs to this very
+// build. Each function that opens returns whether it found the file.
+#pragma once
+
+#include "base/buffer.h"
+#include "program/elf.h"
+#include "program/program.h"
+
+// What `objcopy --only-keep-debug` made, by build id or .gnu_debuglink.
+bool debug_files_open_separate(struct elf *found, const struct elf *program,
+                               const struct program_options *options);
+
+// What dwz moved out of `owner`, by .gnu_debugaltlink or .debug_sup. Tells the name that it sought.
+bool debug_files_open_supplement(struct elf *found, const struct elf *owner,
+                                 const struct program_options *options, const char **name);
+
+// PROGRAM.dwp.
+bool debug_files_open_package(struct elf *found, const struct elf *program,
+                              const struct program_options *options);
+
+// Hands each file that could be the .dwo over to `accept`, until it returns true. The compilation
+// directory may be NULL.
+bool debug_files_offer_split(const struct elf *program, const struct program_options *options,
+                             const char *directory, const char *name,
+                             bool (*accept)(void *context, struct elf *elf), void *context);

@@ -1,0 +1,40 @@
+// The table that gives each kind of entry in a unit its tag and the forms of its attributes.
+#pragma once
+
+#include "program/dwarf/file.h"
+#include "program/dwarf/form.h"
+
+enum {
+    ENTRY_SIZE_VARIES = UINT8_MAX
+};
+
+struct abbreviation {
+    const uint8_t *attributes; // pairs of name and form in .debug_abbrev, known to end in (0, 0)
+    uint32_t code;
+    uint16_t tag;
+    uint8_t entry_size; // lets a walk pass over an entry in one step
+    bool has_children : 1, has_address : 1, has_location : 1, has_sibling : 1;
+    bool is_declaration : 1;
+};
+
+struct abbreviations {
+    struct encoding encoding;
+    const struct abbreviation *items; // by code
+    size_t count;
+    const uint8_t *end;
+};
+
+// NULL, after a report, if the table is damaged.
+const struct abbreviations *abbreviations_at(struct dwarf_file *file, uint64_t offset,
+                                             struct encoding encoding);
+
+const struct abbreviation *abbreviations_search(const struct abbreviations *table, uint64_t code);
+
+// NULL if there is none. Compilers number them from 1 without gaps.
+static inline const struct abbreviation *abbreviations_find(const struct abbreviations *table,
+                                                            uint64_t code)
+{
+    if (code - 1 < table->count && table->items[code - 1].code == code)
+        return &table->items[code - 1];
+    return abbreviations_search(table, code);
+}

@@ -1,0 +1,66 @@
+#include "program/dwarf/discarded.h"
+
+#include "program/dwarf/line_program.h"
+#include "program/dwarf/scopes.h"
+
+static bool names_symbol(const struct identity *identity, const char *symbol)
+{
+    const char *name = identity->linkage_name ? identity->linkage_name : identity->name;
+    if (!name)
+        return false;
+    // gcc gives a C++ function with internal linkage no linkage name.
+    if (!identity->linkage_name && name_is_mangled(symbol))
+        return memmem(symbol, strlen(symbol), name, strcspn(name, "<")) != NULL;
+    struct text rest = text_of(symbol);
+    return text_take(&rest, name) && (rest.length == 0 || rest.start[0] == '.');
+}
+
+bool discarded_is_live(const struct entry *entry, uint64_t size)
+{
+    const struct symbols *symbols = entry->unit->file->context->symbols;
+    struct identity identity = entry_identity(entry);
+    for (size_t i = 0; i < symbols->list.count && symbols->list.items[i].start == 0; i++) {
+        const struct elf_symbol *symbol = &symbols->list.items[i];
+        if ((size == 0 || symbol->size == size) && names_symbol(&identity, symbol->name))
+            return true;
+    }
+    return symbols->list.count == 0;
+}
+
+struct sequence_choice {
+    const struct code_at_zero *code;
+    size_t seen, best;
+    uint64_t best_distance;
+};
+
+// The live sequence covers the function, best exactly, and starts nearest to its declaration.
+static bool weigh_sequence(void *context, const line_sequence *rows)
+{
+    struct sequence_choice *choice = context;
+    const struct code_at_zero *code = choice->code;
+    if (rows->items[0].address != 0)
+        return true;
+    choice->seen++;
+    uint64_t end = rows->items[rows->count - 1].address;
+    uint32_t line = rows->items[0].line;
+    uint64_t distance = line > code->line ? line - code->line : code->line - line;
+    distance += end == code->end ? 0 : UINT32_MAX;
+    if (end >= code->end && (!choice->best || distance < choice->best_distance)) {
+        choice->best = choice->seen;
+        choice->best_distance = distance;
+    }
+    return true;
+}
+
+size_t discarded_live_sequence(struct unit *unit)
+{
+    const struct code_at_zero *code = scopes_code_at_zero(unit);
+    const struct symbols *symbols = unit->file->context->symbols;
+    const struct elf_symbol *symbol = symbols_find(symbols, &symbols->code, 0);
+    // Assembly need not name its code, and is then believed unless a vector table is at 0.
+    bool is_believed = unit->is_assembly && !code->is_claimed && !(symbol && symbol->is_object);
+    if (!code->is_live && !is_believed)
+        return 0;
+    struct sequence_choice choice = {.code = code};
+    return line_program_run(unit, weigh_sequence, &choice) ? choice.best : 0;
+}

@@ -1,0 +1,75 @@
+#include "program/dwarf/dwarf.h"
+
+#include "program/dwarf/line_header.h"
+#include "program/dwarf/line_table.h"
+
+bool dwarf_open(struct dwarf *dwarf, const struct elf *elf)
+{
+    dwarf->units.file = file_open(&dwarf->context, elf, "");
+    return dwarf->units.file != NULL;
+}
+
+void dwarf_close(struct dwarf *dwarf)
+{
+    unit_index_free(&dwarf->units);
+    context_free(&dwarf->context);
+}
+
+bool dwarf_has_lines(const struct dwarf *dwarf)
+{
+    const struct section *sections = dwarf->units.file->sections;
+    return sections[SECTION_INFO].size > 0 && sections[SECTION_LINE].size > 0;
+}
+
+const struct function *dwarf_locate(struct dwarf *dwarf, uint64_t address, frame_list *frames,
+                                    bool *is_assembly)
+{
+    struct unit *unit = unit_index_find(&dwarf->units, address);
+    if (!unit)
+        return NULL;
+    line_table_find(unit, address, &frames->items[0]);
+    const struct function *function = scopes_find(unit, address, frames);
+    *is_assembly = unit->is_assembly;
+    if (unit->state == UNIT_OPEN)
+        return function;
+    frames->count = 1;
+    frames->items[0] = (struct frame){0};
+    return NULL;
+}
+
+struct line_lister {
+    struct dwarf *dwarf;
+    struct unit *unit;
+    line_span_list *lines;
+};
+
+static bool list_sequence(void *context, const line_sequence *rows)
+{
+    struct line_lister *lister = context;
+    // A copy that the linker dropped may have been given the address of the one that it kept.
+    if (unit_index_find(&lister->dwarf->units, rows->items[0].address) != lister->unit)
+        return true;
+    for (const struct line_row *row = rows->items; row + 1 < rows->items + rows->count; row++) {
+        struct line_span span = {
+            .start = row[0].address,
+            .end = row[1].address,
+            .path = line_header_path(lister->unit, row->file),
+            .line = row->line,
+            .is_statement = row->is_statement,
+        };
+        if (span.path && span.line > 0 &&
+            !context_check(&lister->dwarf->context, array_push(lister->lines, span)))
+            return false;
+    }
+    return true;
+}
+
+bool dwarf_list_lines(struct dwarf *dwarf, size_t index, line_span_list *lines)
+{
+    struct line_lister lister = {dwarf, unit_numbered(dwarf->units.file, index), lines};
+    size_t count = lines->count;
+    if (lister.unit && lister.unit->type != DW_UT_type && lister.unit->type != DW_UT_partial &&
+        !line_table_each_sequence(lister.unit, list_sequence, &lister))
+        lines->count = count;
+    return lister.unit != NULL;
+}

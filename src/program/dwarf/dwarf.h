@@ -1,0 +1,29 @@
+// The DWARF reader, as the rest of the symbolizer sees it. Addresses are as linked.
+//
+// After any call, `context.out_of_memory` says whether the answer can be trusted.
+#pragma once
+
+#include "program/dwarf/scopes.h"
+#include "program/dwarf/unit_index.h"
+
+struct dwarf {
+    struct dwarf_context context;
+    struct unit_index units;
+};
+
+// The caller has set the first four members of the context. Reads nothing yet, and borrows the
+// file. False when memory runs out.
+bool dwarf_open(struct dwarf *dwarf, const struct elf *elf);
+void dwarf_close(struct dwarf *dwarf);
+
+bool dwarf_has_lines(const struct dwarf *dwarf);
+
+// Given a list of one empty frame, fills in all frames but for the name of the outermost. Returns
+// its function, or NULL, and whether that was written in assembly.
+const struct function *dwarf_locate(struct dwarf *dwarf, uint64_t address, frame_list *frames,
+                                    bool *is_assembly);
+
+typedef ARRAY(struct line_span) line_span_list;
+
+// Appends the live rows of the unit with this index. False if there is no such unit.
+bool dwarf_list_lines(struct dwarf *dwarf, size_t index, line_span_list *lines);

@@ -1,0 +1,44 @@
+// The encodings of attribute values (DWARF 5, section 7.5.6), reduced to what a value means.
+#pragma once
+
+#include "base/cursor.h"
+#include "program/dwarf/constants.h"
+
+// What the size of a value depends on.
+struct encoding {
+    uint8_t version, address_size, offset_size;
+};
+
+enum value_kind {
+    VALUE_CONSTANT, // also a flag, or an offset into a section
+    VALUE_BLOCK,    // `number` bytes
+    VALUE_ADDRESS,
+    VALUE_ADDRESS_INDEX,
+    VALUE_LIST_INDEX,
+    VALUE_STRING,
+    VALUE_STRING_OFFSET,
+    VALUE_STRING_INDEX,
+    VALUE_LINE_STRING_OFFSET,
+    VALUE_SUPPLEMENT_STRING_OFFSET,
+    VALUE_UNIT_REFERENCE,
+    VALUE_FILE_REFERENCE,
+    VALUE_SUPPLEMENT_REFERENCE,
+    VALUE_SIGNATURE,
+};
+
+struct value {
+    enum value_kind kind;
+    uint64_t number;
+    const uint8_t *bytes; // of a block or string
+};
+
+enum {
+    FORM_VARIES = -1,
+    FORM_UNKNOWN = -2
+};
+
+// In bytes, or one of the two above.
+int form_size(uint64_t form, struct encoding encoding);
+
+// An unknown form fails the cursor. DW_FORM_implicit_const is the caller's to fill in.
+void form_read(struct cursor *cursor, uint64_t form, struct encoding encoding, struct value *value);

@@ -1,0 +1,12 @@
+// A unit's live line rows, packed for look-up by address.
+#pragma once
+
+#include "program/dwarf/line_program.h"
+
+// Fills in the frame's place. False if no row covers the address.
+bool line_table_find(struct unit *unit, uint64_t address, struct frame *frame);
+
+// As line_program_run, without the sequences of discarded code.
+bool line_table_each_sequence(struct unit *unit,
+                              bool (*visit)(void *context, const line_sequence *rows),
+                              void *context);

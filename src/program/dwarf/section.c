@@ -1,0 +1,117 @@
+#include "program/dwarf/section.h"
+
+#include <elf.h>
+#include <isa-l/igzip_lib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <zstd.h>
+
+enum {
+    COMPRESSION_ZSTD = 2, // ELFCOMPRESS_ZSTD, which glibc has only since 2.37
+    INFLATE_STEP = 256 << 10,
+    // No zlib data grows more than this, and no debug info does with zstd.
+    MAX_GROWTH = 1032,
+    MAX_GROWTH_ALLOWANCE = 16 << 20,
+};
+
+static struct section packed_section(enum packing packing, uint64_t size, struct cursor rest)
+{
+    struct text packed = {(const char *)rest.at, cursor_left(&rest)};
+    return (struct section){.size = MAX(size, 1), .packing = packing, .packed = packed};
+}
+
+static struct section standard_section(const struct elf *elf, const struct elf_section *stored)
+{
+    if (!(stored->flags & SHF_COMPRESSED))
+        return (struct section){.size = stored->contents.length, .ready = stored->contents};
+    struct cursor cursor = elf_cursor(elf, stored->contents);
+    uint32_t type = cursor_u32(&cursor);
+    cursor_bytes(&cursor, elf->word_size - 4);
+    uint64_t size = cursor_unsigned(&cursor, elf->word_size);
+    cursor_bytes(&cursor, elf->word_size); // alignment
+    enum packing packing = type == ELFCOMPRESS_ZLIB   ? PACKING_ZLIB
+                           : type == COMPRESSION_ZSTD ? PACKING_ZSTD
+                                                      : PACKING_UNKNOWN;
+    return packed_section(packing, size, cursor);
+}
+
+struct section section_find(const struct elf *elf, const char *name, const char *suffix)
+{
+    char full_name[32];
+    snprintf(full_name, sizeof full_name, ".debug_%s%s", name, suffix);
+    const struct elf_section *stored = elf_section_named(elf, full_name);
+    if (stored)
+        return standard_section(elf, stored);
+    snprintf(full_name, sizeof full_name, ".zdebug_%s%s", name, suffix);
+    if (!(stored = elf_section_named(elf, full_name)))
+        return (struct section){0};
+    struct text contents = stored->contents;
+    enum packing packing = text_take(&contents, "ZLIB") ? PACKING_ZLIB : PACKING_UNKNOWN;
+    struct cursor cursor = cursor_over(contents.start, contents.length, true);
+    uint64_t size = cursor_u64(&cursor);
+    return packed_section(packing, size, cursor);
+}
+
+static enum unpack_result inflate_to(struct section *section, uint64_t end)
+{
+    if (!section->inflater) {
+        if (!(section->inflater = malloc(sizeof *section->inflater)))
+            return UNPACK_NO_MEMORY;
+        isal_inflate_init(section->inflater);
+        section->inflater->crc_flag = ISAL_ZLIB;
+    }
+    struct inflate_state *state = section->inflater;
+    size_t length = section->ready.length;
+    end = MIN(MAX(end, length + INFLATE_STEP), section->size);
+    while (length < end) {
+        state->next_in = (uint8_t *)section->packed.start;
+        state->avail_in = (uint32_t)MIN(section->packed.length, INT32_MAX);
+        state->next_out = (uint8_t *)section->unpacked + length;
+        state->avail_out = (uint32_t)MIN(end - length, INT32_MAX);
+        int status = isal_inflate(state);
+        size_t reached = (size_t)((char *)state->next_out - section->unpacked);
+        if (status != ISAL_DECOMP_OK || reached == length)
+            return UNPACK_DAMAGED;
+        section->packed = text_between((const char *)state->next_in, text_end(section->packed));
+        length = reached;
+    }
+    section->ready = (struct text){section->unpacked, length};
+    return UNPACK_DONE;
+}
+
+static enum unpack_result unpack_to(struct section *section, uint64_t end)
+{
+    if (section->packing == PACKING_UNKNOWN)
+        return UNPACK_UNSUPPORTED;
+    if (section->size > MAX_GROWTH_ALLOWANCE + MAX_GROWTH * (uint64_t)section->packed.length)
+        return UNPACK_DAMAGED;
+    if (!section->unpacked && !(section->unpacked = malloc(section->size)))
+        return UNPACK_NO_MEMORY;
+    if (section->packing == PACKING_ZLIB)
+        return inflate_to(section, end);
+    if (ZSTD_decompress(section->unpacked, section->size, section->packed.start,
+                        section->packed.length) != section->size)
+        return UNPACK_DAMAGED;
+    section->ready = (struct text){section->unpacked, section->size};
+    return UNPACK_DONE;
+}
+
+enum unpack_result section_unpack(struct section *section, uint64_t end)
+{
+    if (section->packing == PACKING_NONE || end <= section->ready.length)
+        return UNPACK_DONE;
+    enum unpack_result result = unpack_to(section, end);
+    if (result != UNPACK_DONE || section->ready.length == section->size) {
+        section->packing = PACKING_NONE;
+        free(section->inflater);
+        section->inflater = NULL;
+    }
+    return result;
+}
+
+void section_free(struct section *section)
+{
+    free(section->unpacked);
+    free(section->inflater);
+}

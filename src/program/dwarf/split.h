@@ -1,0 +1,8 @@
+// Split DWARF: the program keeps a skeleton of each unit, and its entries are in a .dwo file or,
+// with those of all other units, in a package named PROGRAM.dwp.
+#pragma once
+
+#include "program/dwarf/unit.h"
+
+// The unit that has the entries: the other half of a skeleton if that is found, else the unit.
+struct unit *split_full_unit(struct unit *unit);
