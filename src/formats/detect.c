@@ -53,6 +53,8 @@ static const char *why_unreadable(struct text head)
         return "it is UTF-16 text; convert it with 'iconv -f UTF-16 -t UTF-8'";
     if (text_starts_with(head, "\177ELF"))
         return "it is an ELF file, which must be a plain file, not compressed or piped";
+    if (head.length > 2 && head.start[0] == '\x1e' && head.start[2] == '\0')
+        return "it is PyPy's JIT log, which 'tracegloss jit' reads";
     if (text_starts_with(head, "BZh") || text_starts_with(head, "\x04\x22\x4d\x18") ||
         text_starts_with(head, "PK\3\4"))
         return "bzip2, lz4 and zip are not read; unpack it into a pipe and give '-'";
@@ -117,7 +119,9 @@ const struct format *detect_format(struct input *input, const struct trace_optio
     else if (reason)
         error_format(error, "%s: cannot be read as a trace: %s", name, reason);
     else
-        error_format(error, "%s: not a trace in any known format ('tracegloss --help' lists them)",
+        error_format(error,
+                     "%s: not a trace in any known format; 'tracegloss --help' lists them, and "
+                     "--trace-format chooses one",
                      name);
     return NULL;
 }
