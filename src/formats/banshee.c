@@ -1,7 +1,10 @@
 // Banshee's --trace, before or after spike-dasm. All harts share one stream.
 //
 //     CYCLE [INSTRET] HART PC ACCESSES # ASSEMBLY
-#include "formats/format.h"
+//
+// Accesses are "x5:V" for a read, "x5=V" for a write, the same with "f03" and a padded float or a
+// list of them, and "RA:", "WA:" or "AMO:" with an address.
+#include "formats/riscv/operands.h"
 
 static bool parse_line(const struct line_index *lines, struct text line, struct event *event)
 {
@@ -38,6 +41,84 @@ static bool parse_line(const struct line_index *lines, struct text line, struct 
     return true;
 }
 
+// "f03:    1.500000" is a double, "f03:  1.5000" a float, and "f03:[1.5000, 2.5000]" has lanes.
+static struct shown take_float(struct text *rest)
+{
+    struct text number;
+    if (text_starts_with(*rest, "[")) {
+        text_take_until(rest, ']', &number);
+        return (struct shown){0};
+    }
+    if (!text_take_word(rest, &number))
+        return (struct shown){0};
+    const char *point = text_find(number, ".");
+    if (!point) // "NaN" or "inf", of either width
+        return (struct shown){0};
+    struct shown value = shown_double(number);
+    return text_end(number) - point == 1 + 4 ? shown_as_single(value) : value;
+}
+
+// The registers that the opcode would name: "rd, ...", "data, ..." or, if atomic, "rd, data, ...".
+static void read_assembly(struct text assembly, struct riscv_operands *operands)
+{
+    struct text mnemonic, name;
+    uint32_t ids[2] = {0};
+    if (!text_take_word(&assembly, &mnemonic))
+        return;
+    struct riscv_access access = riscv_access_named(mnemonic);
+    bool is_atomic = access.stores && (access.loads || access.is_conditional);
+    for (int i = 0; access.size > 0 && i <= is_atomic; i++) {
+        if (!text_take_until(&assembly, ',', &name) ||
+            !riscv_register_named(text_trim(name), &ids[i]))
+            return;
+    }
+    operands->access = access;
+    operands->access.data = ids[is_atomic];
+    operands->destination = access.loads || is_atomic ? ids[0] : RISCV_ZERO;
+}
+
+static void add_effects(const struct reader *reader, struct batch *batch,
+                        const struct event *instruction)
+{
+    struct text rest = text_after(event_text(instruction), instruction->body), name, value;
+    rest.length = (size_t)((const char *)memrchr(rest.start, '#', rest.length) - rest.start);
+    text_take_word(&rest, &name); // the hart
+    text_take_word(&rest, &name); // the PC
+    struct riscv_operands operands = {0};
+    if (instruction->flags & HAS_OPCODE)
+        riscv_operands_start(&operands, reader, instruction->opcode);
+    else
+        read_assembly(event_span(instruction, instruction->assembly), &operands);
+    while (text_take_blanks(&rest) && rest.length > 0) {
+        name = (struct text){rest.start, strcspn(rest.start, ":=#")};
+        if (name.length >= rest.length)
+            break;
+        bool is_write = *text_end(name) == '=';
+        rest = text_after(rest, name.length + 1);
+        uint32_t id;
+        bool is_register = riscv_register_named(name, &id);
+        struct shown shown = is_register && id >= REGISTER_FLOAT ? take_float(&rest)
+                             : text_take_word(&rest, &value)     ? shown_hex(value)
+                                                                 : (struct shown){0};
+        if (is_register)
+            riscv_registers_add(is_write ? &operands.writes : &operands.reads,
+                                (struct riscv_register){id, 8, shown});
+        else
+            operands.address = shown;
+    }
+    if (!operands.address.is_known)
+        operands.access = (struct riscv_access){0};
+    riscv_add_operands(reader, batch, instruction, &operands);
+}
+
+static bool open_trace(struct reader *reader, const struct line_index *head, struct error *error)
+{
+    (void)head;
+    (void)error;
+    reader->isa = ISA_RISCV32;
+    return true;
+}
+
 static size_t detect(const struct line_index *head)
 {
     size_t count = 0;
@@ -48,21 +129,27 @@ static size_t detect(const struct line_index *head)
 
 static void parse(const struct reader *reader, struct batch *batch)
 {
-    (void)reader;
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct text line = line_index_get(&batch->lines, i);
         struct event event = {0};
-        if (parse_line(&batch->lines, line, &event))
-            event_set_text(batch_add(batch, event), line);
-        else
+        if (!parse_line(&batch->lines, line, &event)) {
             batch_add_unparsed(batch, line);
+            continue;
+        }
+        event_set_text(&event, line);
+        batch_add(batch, event);
+        if (reader->needs & (CONTENT_REGISTERS | CONTENT_MEMORY) ||
+            (reader->needs & CONTENT_STACK_POINTER && text_find(line, "x2=")))
+            add_effects(reader, batch, &event);
     }
 }
 
 const struct format banshee_format = {
     .name = "banshee",
     .summary = "the Banshee simulator's --trace",
-    .supplies = CONTENT_INSTRUCTIONS | CONTENT_CYCLES | CONTENT_ASSEMBLY | CONTENT_TEXT,
+    .supplies =
+        CONTENT_INSTRUCTIONS | CONTENT_CYCLES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
     .detect = detect,
+    .open = open_trace,
     .parse = parse,
 };

@@ -4,7 +4,8 @@
 //
 // A line without a time is in the cycle of the one before. One without a PC has only late results.
 // MemPool has no privilege column. Performance metrics may follow the last instruction.
-#include "formats/format.h"
+#include "formats/riscv/late.h"
+#include "formats/snitch/notes.h"
 
 #include <stdlib.h>
 
@@ -18,6 +19,8 @@ struct stamp {
 };
 
 struct state {
+    uint32_t hart;
+    struct late_results late;
     struct stamp latest;
     bool in_metrics;
 };
@@ -31,6 +34,31 @@ static inline bool is_privilege(struct text field)
 static inline bool is_notes_mark(struct text field)
 {
     return text_starts_with(field, "#;");
+}
+
+// Whether the FPU, not the core, printed this instruction. MemPool has no FPU of that kind.
+static inline bool is_beside_core(const struct event *event, struct text mnemonic, struct text line)
+{
+    if (!event->privilege)
+        return false;
+    if (!(event->flags & STAMPED)) // within a cycle the core comes first
+        return true;
+    struct text rest = text_between(text_end(mnemonic), text_end(line)), operand;
+    switch (mnemonic.start[0]) {
+    case 'f':
+        return !text_starts_with(mnemonic, "fence");
+    case 'v':
+        return text_starts_with(mnemonic, "vf");
+    case 'c': // the CSR that turns streams on is the FPU's
+        return text_take_word(&rest, &operand) &&
+               (text_is(operand, "ssr,") || text_is(operand, "unknown_7c0,") ||
+                text_is(operand, "1984,"));
+    case 'u':
+    case '.': // the disassembler did not know it, so its operands must tell
+        return text_find(rest, "#; f") || text_find(rest, "#; ac") || text_find(rest, "#; [");
+    default:
+        return false;
+    }
 }
 
 // Fills in the event, which is text unless the line has a PC. False if it is no trace line.
@@ -65,7 +93,7 @@ static inline bool parse_line(const struct line_index *lines, struct text line, 
         !(event->privilege || text_find(line, "#;")))
         return false;
     event->kind = EVENT_INSTRUCTION;
-    event->flags |= HAS_PC;
+    event->flags |= HAS_PC | (is_beside_core(event, mnemonic, line) ? IS_BESIDE_CORE : 0);
     event->size = 4;
     event->body = span_of(line, field).start;
     event->assembly = span_of(line, mnemonic);
@@ -107,17 +135,27 @@ static bool open_text(struct reader *reader, const struct line_index *head, stru
 {
     (void)head;
     reader->isa = ISA_RISCV32;
-    reader->state = calloc(1, sizeof(struct state));
-    return reader->state || error_no_memory(error);
+    struct state *state = reader->state = calloc(1, sizeof *state);
+    if (!state)
+        return error_no_memory(error);
+    state->hart = riscv_hart_in_name(reader, "hart_", 16);
+    return true;
 }
 
 static void close_text(struct reader *reader)
 {
-    free(reader->state);
+    struct state *state = reader->state;
+    if (state)
+        late_results_free(&state->late);
+    free(state);
 }
 
 static void parse(const struct reader *reader, struct batch *batch)
 {
+    const struct state *state = reader->state;
+    bool needs_all_notes = reader->needs & (CONTENT_REGISTERS | CONTENT_MEMORY);
+    const char *next_note =
+        needs_all_notes ? batch->block.start : snitch_next_note_for_stacks(batch->block);
     struct stamp latest = {0};
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct text line = line_index_get(&batch->lines, i);
@@ -127,9 +165,16 @@ static void parse(const struct reader *reader, struct batch *batch)
             batch_add_unparsed(batch, line);
             continue;
         }
+        event->hart = state->hart;
         inherit(event, &latest);
         if (event->kind == EVENT_INSTRUCTION && (reader->needs & CONTENT_ASSEMBLY))
             event->assembly = whole_assembly(event);
+        if (next_note >= text_end(line))
+            continue;
+        snitch_add_notes(reader, batch);
+        if (!needs_all_notes)
+            next_note =
+                snitch_next_note_for_stacks(text_between(text_end(line), text_end(batch->block)));
     }
 }
 
@@ -163,19 +208,18 @@ static void accept_metrics(struct state *state, struct events events)
 
 static bool resolve(struct reader *reader, struct batch *batch, struct error *error)
 {
-    (void)error;
     struct state *state = reader->state;
     carry_time(state, batch->events);
     if (batch->unparsed_count > 0 || state->in_metrics)
         accept_metrics(state, batch->events);
-    return true;
+    return late_match(&state->late, reader, batch, error);
 }
 
 const struct format snitch_format = {
     .name = "snitch",
     .summary = "Snitch, Spatz and MemPool text from gen_trace.py",
-    .supplies =
-        CONTENT_INSTRUCTIONS | CONTENT_TIME | CONTENT_CYCLES | CONTENT_ASSEMBLY | CONTENT_TEXT,
+    .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
+                CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
     .has_one_hart = true,
     .detect = detect,
     .open = open_text,

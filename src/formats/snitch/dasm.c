@@ -1,0 +1,454 @@
+// What the tracer in a Snitch, Spatz or MemPool core writes, before or after spike-dasm:
+//
+//     TIME CYCLE [PRIVILEGE] 0xPC DASM(INSN) #; {SIGNALS}
+//
+// It gives the same instructions as the text that gen_trace.py makes of it. One for the FPU counts
+// each time that the FPU takes it, not when the core hands it over.
+#include "formats/riscv/late.h"
+#include "formats/snitch/sequencer.h"
+#include "formats/snitch/signals.h"
+
+#include <stdlib.h>
+
+// What parsing leaves for the replay.
+enum {
+    OFFLOAD = EVENT_ENTRY, // in place of the instruction
+    FREP_OFFLOAD = EVENT_EXIT,
+    // Before the FPU's FREP: `address` is its length, `value` its count, and `size` 1 if outer.
+    LOOP = EVENT_SAMPLE,
+};
+
+// An idle FPU takes its first instruction much sooner.
+enum {
+    MAX_CYCLES_TO_FIRST_ISSUE = 100
+};
+
+struct state {
+    uint32_t hart;
+    struct sequencer sequencer;
+    struct late_results late;
+    // Spatz writes no lines for its FPU, and nothing but their absence tells.
+    enum {
+        FPU_UNUSED,
+        FPU_AWAITED,
+        FPU_SHOWN,
+        FPU_HIDDEN
+    } fpu;
+    uint64_t first_offload_cycle;
+    bool has_warned;
+};
+
+struct line {
+    const struct reader *reader;
+    struct batch *batch;
+    const struct signals *signals;
+    struct event event; // as an instruction
+};
+
+// The event has a PC only if the line's is a number. The dictionary may be empty.
+static bool read_columns(const struct line_index *lines, struct text line, struct event *event,
+                         struct text *dictionary)
+{
+    struct fields fields = fields_of(lines, line);
+    struct text time = fields_next(&fields), cycle = fields_next(&fields),
+                pc = fields_next(&fields);
+    *event = (struct event){.kind = EVENT_INSTRUCTION, .size = 4, .flags = HAS_TIME | HAS_CYCLE};
+    if (pc.length == 1 && pc.start[0] >= '0' && pc.start[0] <= '3') {
+        event->privilege = "USDM"[pc.start[0] - '0'];
+        pc = fields_next(&fields);
+    }
+    if (!field_decimal(time, &event->time) || !field_decimal(cycle, &event->cycle) ||
+        pc.length != 10 || !text_starts_with(pc, "0x"))
+        return false;
+    struct text rest = text_between(text_end(pc), text_end(line));
+    const char *mark = memchr(rest.start, '#', rest.length);
+    struct text assembly = text_trim(mark ? text_between(rest.start, mark) : rest);
+    *dictionary = text_between(mark ? mark : text_end(line), text_end(line));
+    text_take(dictionary, "#;");
+    *dictionary = text_trim(*dictionary);
+
+    struct shown address = shown_hex(pc);
+    event->flags |= address.is_known ? HAS_PC : 0;
+    event->pc = address.is_known ? address.value : 0;
+    event_set_text(event, line);
+    event->printed_time = span_of(line, time);
+    event->body = span_of(line, pc).start;
+    uint64_t word;
+    if (!text_take(&assembly, "DASM(")) {
+        event->assembly = span_of(line, assembly);
+        return mark ? text_starts_with(*dictionary, "{") : event->privilege && assembly.length > 0;
+    }
+    if (text_take_hex(&assembly, &word) && word != 0) {
+        event->flags |= HAS_OPCODE;
+        event->opcode = (uint32_t)word;
+    }
+    return true;
+}
+
+static inline bool is_set(const struct line *line, enum signal signal)
+{
+    return signal_number(line->signals, signal) != 0;
+}
+
+static inline struct riscv_register register_at(const struct line *line, unsigned bank,
+                                                enum signal number, enum signal contents)
+{
+    return (struct riscv_register){bank + signal_number(line->signals, number) % 32, 8,
+                                   signal_value(line->signals, contents)};
+}
+
+static void add_read(const struct line *line, struct riscv_register read)
+{
+    if (read.contents.is_known)
+        riscv_add_register(line->reader, line->batch, &line->event, EVENT_REGISTER_VALUE, read);
+}
+
+static void add_access(const struct line *line, enum event_kind kind, enum signal address,
+                       struct shown data)
+{
+    riscv_add_access(line->reader, line->batch, &line->event, kind,
+                     1 << (signal_number(line->signals, LS_SIZE) & 3),
+                     signal_value(line->signals, address), data);
+}
+
+static void turn_into_text(struct event *event)
+{
+    event->kind = EVENT_TEXT;
+    event->flags &= HAS_TIME | HAS_CYCLE;
+    event->pc = event->opcode = event->size = 0;
+    event->assembly = (struct span){0};
+}
+
+static void add_as_text(const struct line *line)
+{
+    if (line->reader->needs & CONTENT_TEXT)
+        turn_into_text(batch_add(line->batch, line->event));
+}
+
+static void add_core_reads(const struct line *line)
+{
+    enum {
+        A_REGISTER = 1,
+        A_CSR = 8
+    };
+    const struct signals *signals = line->signals;
+    if (signal_is(signals, OPA_SELECT, A_REGISTER, "'RegRs1'"))
+        add_read(line, register_at(line, REGISTER_INTEGER, RS1, OPA));
+    if (signal_is(signals, OPB_SELECT, A_REGISTER, "'RegRs2'"))
+        add_read(line, register_at(line, REGISTER_INTEGER, RS2, OPB));
+    if (signal_is(signals, OPB_SELECT, A_CSR, "'Csr'") && !is_set(line, IS_STORE))
+        add_read(line,
+                 (struct riscv_register){REGISTER_CONTROL + signal_number(signals, CSR_ADDR) % 4096,
+                                         4, signal_value(signals, OPB)});
+}
+
+static void add_core_effects(const struct line *line)
+{
+    enum {
+        SWAP = 1,
+        LOAD_RESERVED = 10,
+        STORE_CONDITIONAL = 11
+    };
+    if (line->reader->needs & CONTENT_REGISTERS)
+        add_core_reads(line);
+    struct riscv_register result = register_at(line, REGISTER_INTEGER, RD, WRITEBACK);
+    struct shown data = signal_value(line->signals, GPR_RDATA_1), unknown = {0};
+    if (is_set(line, IS_STORE)) {
+        add_access(line, EVENT_STORE, ALU_RESULT, data);
+        return;
+    }
+    if (is_set(line, IS_LOAD)) {
+        uint64_t atomic = signal_number(line->signals, LS_AMO);
+        if (atomic != STORE_CONDITIONAL)
+            add_access(line, EVENT_LOAD, ALU_RESULT, unknown);
+        if (atomic != 0 && atomic != LOAD_RESERVED)
+            add_access(line, EVENT_STORE, ALU_RESULT, atomic == SWAP ? data : unknown);
+    } else if (is_set(line, WRITE_RD)) {
+        riscv_add_register(line->reader, line->batch, &line->event, EVENT_REGISTER_WRITE, result);
+        return;
+    }
+    if (!is_set(line, IS_BRANCH))
+        late_announce(line->reader, line->batch, &line->event, result.id, 0);
+}
+
+static bool add_core_line(struct line *line)
+{
+    const struct reader *reader = line->reader;
+    bool has_issued = !is_set(line, STALL), is_offload = is_set(line, FPU_OFFLOAD);
+    bool has_trapped = has_issued && is_set(line, EXCEPTION);
+    if ((has_issued || is_offload) && !(line->event.flags & HAS_PC))
+        return false;
+    if (is_offload) {
+        batch_add(line->batch, line->event)->kind =
+            is_set(line, IS_SEQ_INSN) ? FREP_OFFLOAD : OFFLOAD;
+    } else if (has_issued) {
+        batch_add(line->batch, line->event)->flags |= has_trapped ? IS_UNRETIRED : 0;
+        if (!has_trapped && reader->needs & RISCV_EFFECTS)
+            add_core_effects(line);
+    } else {
+        add_as_text(line);
+    }
+    if (is_set(line, RETIRE_LOAD))
+        late_add_result(reader, line->batch, &line->event,
+                        register_at(line, REGISTER_INTEGER, LSU_RD, LD_RESULT_32));
+    if (is_set(line, RETIRE_ACC))
+        late_add_result(reader, line->batch, &line->event,
+                        register_at(line, REGISTER_INTEGER, ACC_PID, ACC_PDATA_32));
+    if (has_trapped)
+        riscv_add_trap(line->batch, &line->event, false);
+    return true;
+}
+
+static void add_fpu_effects(const struct line *line)
+{
+    enum {
+        FIRST_REGISTER_SELECT = 2, // then rs2 and rs3
+        SYSTEM = 0x73,
+    };
+    static const enum signal registers[] = {RS1, RS2, RS3};
+    for (int i = 0; i < 3 && line->reader->needs & CONTENT_REGISTERS; i++) {
+        uint64_t select = signal_number(line->signals, OP_SEL_0 + i) - FIRST_REGISTER_SELECT;
+        if (select < COUNT_OF(registers))
+            add_read(line, register_at(line, REGISTER_FLOAT, registers[select], OP_0 + i));
+    }
+    if (is_set(line, IS_STORE)) {
+        add_access(line, EVENT_STORE, LSU_QADDR, signal_value(line->signals, OP_1));
+        return;
+    }
+    if (is_set(line, IS_LOAD))
+        add_access(line, EVENT_LOAD, LSU_QADDR, (struct shown){0});
+    bool is_integer = is_set(line, FPU_IN_ACC) || (line->event.opcode & 0x7f) == SYSTEM;
+    late_announce(line->reader, line->batch, &line->event,
+                  (is_integer ? REGISTER_INTEGER : REGISTER_FLOAT) +
+                      signal_number(line->signals, RD) % 32,
+                  0);
+}
+
+// Its PC is for the replay to fill in.
+static void add_beside_core(struct line *line, uint32_t opcode)
+{
+    line->event.flags =
+        (line->event.flags & ~HAS_OPCODE) | HAS_PC | IS_BESIDE_CORE | (opcode ? HAS_OPCODE : 0);
+    line->event.opcode = opcode;
+    batch_add(line->batch, line->event);
+}
+
+static void add_fpu_line(struct line *line)
+{
+    if (is_set(line, ACC_Q_HS)) {
+        add_beside_core(line, (uint32_t)signal_number(line->signals, OP_IN));
+        if (line->reader->needs & RISCV_EFFECTS)
+            add_fpu_effects(line);
+    } else {
+        add_as_text(line);
+    }
+    if (is_set(line, FPR_WE))
+        late_add_result(line->reader, line->batch, &line->event,
+                        register_at(line, REGISTER_FLOAT, FPR_WADDR, FPR_WDATA));
+}
+
+static void add_loop(struct line *line)
+{
+    const struct signals *signals = line->signals;
+    batch_add(line->batch,
+              (struct event){
+                  .kind = LOOP,
+                  .size = signals->values[IS_OUTER].length == 0 || is_set(line, IS_OUTER),
+                  .address = signal_number(signals, MAX_INST) + 1,
+                  .value = signal_number(signals, MAX_RPT) + signal_number(signals, MAX_ITER) + 1,
+              });
+    add_beside_core(line, 0);
+}
+
+static bool add_line(struct line *line, struct signals *signals, struct text text)
+{
+    const struct state *state = line->reader->state;
+    struct text dictionary;
+    if (!read_columns(&line->batch->lines, text, &line->event, &dictionary))
+        return false;
+    line->event.hart = state->hart;
+    if (dictionary.length == 0) {
+        if (batch_line_is_cut(line->batch, text))
+            return false;
+        if (line->event.flags & HAS_PC)
+            batch_add(line->batch, line->event);
+        else
+            add_as_text(line);
+        return true;
+    }
+    if (!signals_read(signals, &line->batch->lines, dictionary))
+        return false;
+    if (signals->source == FROM_CORE)
+        return add_core_line(line);
+    if (signals->source == FROM_FPU)
+        add_fpu_line(line);
+    else if (signals->source == FROM_SEQUENCER && is_set(line, CBUF_PUSH))
+        add_loop(line);
+    else
+        add_as_text(line);
+    return true;
+}
+
+static void parse(const struct reader *reader, struct batch *batch)
+{
+    struct signals signals = {0};
+    struct line line = {reader, batch, &signals};
+    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+        struct text text = line_index_get(&batch->lines, i);
+        if (!add_line(&line, &signals, text))
+            batch_add_unparsed(batch, text);
+    }
+}
+
+static void warn_once(const struct reader *reader, const char *message)
+{
+    struct state *state = reader->state;
+    if (!state->has_warned)
+        warner_send(reader->warner, "%s: %s", reader->name, message);
+    state->has_warned = true;
+}
+
+// Gives an instruction of the FPU its PC; one whose offload was not seen becomes text. `loop` is
+// the event before an FREP, else NULL.
+static void place(const struct reader *reader, struct event *instruction, const struct event *loop)
+{
+    struct state *state = reader->state;
+    struct offload offload;
+    if (loop ? sequencer_start_loop(&state->sequencer,
+                                    (struct repetition){loop->address, loop->value, loop->size},
+                                    &offload)
+             : sequencer_issue(&state->sequencer, instruction->opcode, &offload)) {
+        instruction->pc = offload.pc;
+        if (loop && offload.opcode) {
+            instruction->opcode = offload.opcode;
+            instruction->flags |= HAS_OPCODE;
+        }
+        return;
+    }
+    warn_once(reader, "the FPU runs instructions that the trace does not show the core handing "
+                      "over; they are not counted");
+    turn_into_text(instruction);
+}
+
+static void hand_over(const struct reader *reader, struct event *offload)
+{
+    struct state *state = reader->state;
+    if (state->fpu == FPU_HIDDEN) {
+        offload->kind = EVENT_INSTRUCTION;
+        offload->flags |= IS_BESIDE_CORE;
+        return;
+    }
+    if (state->fpu == FPU_UNUSED) {
+        state->fpu = FPU_AWAITED;
+        state->first_offload_cycle = offload->cycle;
+    }
+    if (!sequencer_offload(&state->sequencer, (struct offload){offload->pc, offload->opcode},
+                           offload->kind == FREP_OFFLOAD))
+        warn_once(reader, "instructions that are handed to the FPU are never shown running; they "
+                          "are not counted");
+    turn_into_text(offload);
+}
+
+// Once it is plain that no FPU line will come, what has been handed over so far counts as run.
+static void give_up_on_fpu(struct state *state, struct batch *batch, const struct event *now)
+{
+    state->fpu = FPU_HIDDEN;
+    for (struct offload offload; sequencer_issue(&state->sequencer, 0, &offload);) {
+        struct event *event = batch_add_effect(batch, now, EVENT_INSTRUCTION);
+        event->flags |= HAS_PC | IS_BESIDE_CORE | (offload.opcode ? HAS_OPCODE : 0);
+        event->size = 4;
+        event->pc = offload.pc;
+        event->opcode = offload.opcode;
+    }
+}
+
+static bool replay(struct reader *reader, struct batch *batch, struct error *error)
+{
+    struct state *state = reader->state;
+    struct events parsed = batch_take_events(batch);
+    const struct event *owner = NULL; // of the effects that follow, if it is the FPU's
+    for (size_t i = 0; i < parsed.count; i++) {
+        struct event *event = &parsed.items[i];
+        if (event->kind == LOOP)
+            continue;
+        if (event->flags & IS_BESIDE_CORE) {
+            state->fpu = FPU_SHOWN;
+            owner = event;
+            place(reader, event, i > 0 && event[-1].kind == LOOP ? &event[-1] : NULL);
+        } else if (event->kind == OFFLOAD || event->kind == FREP_OFFLOAD) {
+            hand_over(reader, event);
+        } else if (event->kind == EVENT_INSTRUCTION) {
+            owner = NULL;
+            if (state->fpu == FPU_AWAITED &&
+                event->cycle > state->first_offload_cycle + MAX_CYCLES_TO_FIRST_ISSUE)
+                give_up_on_fpu(state, batch, event);
+        } else if (owner && event->flags & HAS_PC && event->kind != EVENT_TRAP) {
+            if (owner->kind == EVENT_TEXT)
+                continue;
+            event->pc = owner->pc;
+        }
+        batch_add(batch, *event);
+    }
+    return late_match(&state->late, reader, batch, error);
+}
+
+struct survey {
+    size_t records;
+    bool has_opcodes, has_signals, has_traps;
+};
+
+static struct survey survey(const struct line_index *head)
+{
+    struct survey found = {0};
+    for (size_t i = 0; i < head->ends.count; i++) {
+        struct event event;
+        struct text dictionary;
+        if (!read_columns(head, line_index_get(head, i), &event, &dictionary))
+            continue;
+        found.records++;
+        found.has_opcodes |= event.flags & HAS_PC && event.flags & HAS_OPCODE;
+        found.has_signals |= dictionary.length > 0;
+        found.has_traps = found.has_traps || text_find(dictionary, "'exception'");
+    }
+    return found;
+}
+
+static size_t detect(const struct line_index *head)
+{
+    return survey(head).records;
+}
+
+static bool open_dasm(struct reader *reader, const struct line_index *head, struct error *error)
+{
+    struct state *state = reader->state = calloc(1, sizeof *state);
+    if (!state)
+        return error_no_memory(error);
+    struct survey found = survey(head);
+    state->hart = riscv_hart_in_name(reader, "hart_", 16);
+    reader->isa = ISA_RISCV32;
+    reader->supplies &=
+        ~((found.has_opcodes ? CONTENT_ASSEMBLY : CONTENT_OPCODES) |
+          (found.has_signals ? 0 : RISCV_EFFECTS) | (found.has_traps ? 0 : CONTENT_TRAPS));
+    return true;
+}
+
+static void close_dasm(struct reader *reader)
+{
+    struct state *state = reader->state;
+    if (state)
+        late_results_free(&state->late);
+    free(state);
+}
+
+const struct format snitch_dasm_format = {
+    .name = "snitch-dasm",
+    .summary = "the raw trace_hart_*.dasm of Snitch, Spatz and MemPool",
+    .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
+                CONTENT_OPCODES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
+    .has_one_hart = true,
+    .detect = detect,
+    .open = open_dasm,
+    .close = close_dasm,
+    .parse = parse,
+    .resolve = replay,
+};

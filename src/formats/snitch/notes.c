@@ -1,0 +1,224 @@
+#include "formats/snitch/notes.h"
+
+#include "formats/riscv/late.h"
+
+enum {
+    MAX_WORDS = 4
+};
+
+struct line {
+    const struct reader *reader;
+    struct batch *batch;
+    size_t index;       // of its event
+    struct event event; // a copy, since that may move
+    struct text mnemonic, first_operand;
+    bool expects_result;
+};
+
+// Signed decimal, or prefixed hex.
+static inline struct shown integer_in(struct text word)
+{
+    if (text_starts_with(word, "0x"))
+        return shown_hex(word);
+    bool is_negative = text_take(&word, "-");
+    struct shown shown = {0};
+    shown.is_known = field_decimal(word, &shown.value);
+    shown.value = is_negative ? -shown.value : shown.value;
+    return shown;
+}
+
+// "Word[0x100]".
+static bool read_place(struct text word, unsigned *size, struct shown *address)
+{
+    *size = text_take(&word, "Word[")   ? 4
+            : text_take(&word, "Doub[") ? 8
+            : text_take(&word, "Byte[") ? 1
+            : text_take(&word, "Half[") ? 2
+                                        : 0;
+    if (*size == 0 || !text_ends_with(word, "]"))
+        return false;
+    *address = integer_in((struct text){word.start, word.length - 1});
+    return true;
+}
+
+// Floats are left out: they are rounded, and some are not operands at all.
+static void add_read(struct line *line, struct text name, struct text number)
+{
+    uint64_t index;
+    uint32_t id;
+    if (!(line->reader->needs & CONTENT_REGISTERS) || line->event.flags & IS_BESIDE_CORE)
+        return;
+    if (text_take(&name, "csr@") && field_hex(name, &index) && index < 4096)
+        id = REGISTER_CONTROL + (uint32_t)index;
+    else if (!riscv_register_named(name, &id))
+        return;
+    struct shown value = integer_in(number);
+    if (value.is_known)
+        riscv_add_register(line->reader, line->batch, &line->event, EVENT_REGISTER_VALUE,
+                           (struct riscv_register){id, 4, value});
+}
+
+// Atomic operations look like loads, and what they store is not shown.
+static void add_load(struct line *line, struct text name, struct text place)
+{
+    unsigned size;
+    uint32_t id;
+    struct shown address, unknown = {0};
+    if (!read_place(place, &size, &address) || !riscv_register_named(name, &id))
+        return;
+    struct riscv_access access = riscv_access_named(line->mnemonic);
+    if (!access.is_conditional)
+        riscv_add_access(line->reader, line->batch, &line->event, EVENT_LOAD, size, address,
+                         unknown);
+    if (access.stores)
+        riscv_add_access(line->reader, line->batch, &line->event, EVENT_STORE, size, address,
+                         unknown);
+    late_announce(line->reader, line->batch, &line->event, id, size);
+    line->expects_result = false;
+}
+
+static void add_store(struct line *line, struct text number, struct text place)
+{
+    unsigned size;
+    struct shown address, data = integer_in(number);
+    line->expects_result = false;
+    if (!(line->reader->needs & CONTENT_MEMORY) || !read_place(place, &size, &address))
+        return;
+    if (line->event.flags & IS_BESIDE_CORE) {
+        // Spatz shows an integer register here.
+        data = data.is_known || size < 4 ? (struct shown){0} : shown_double(number);
+        data = size == 4 ? shown_as_single(data) : data;
+    }
+    riscv_add_access(line->reader, line->batch, &line->event, EVENT_STORE, size, address, data);
+}
+
+// ".d" is a double and ".s" a float, as in fadd.s and fcvt.s.d; fmv.w.x gives a float too.
+static unsigned result_size(struct text mnemonic)
+{
+    struct text operation, type;
+    if (!text_starts_with(mnemonic, "f") || !text_take_until(&mnemonic, '.', &operation) ||
+        !text_take_until(&mnemonic, '.', &type))
+        return 0;
+    return text_is(type, "d") ? 8 : text_is(type, "s") || text_is(type, "w") ? 4 : 0;
+}
+
+// An instruction whose line shows neither a result, an access nor a branch went to an accelerator.
+static void announce_result(struct line *line)
+{
+    uint32_t id;
+    if (line->expects_result && riscv_register_named(line->first_operand, &id) &&
+        id < REGISTER_VECTOR)
+        late_announce(line->reader, line->batch, &line->event, id, result_size(line->mnemonic));
+    line->expects_result = false;
+}
+
+static void add_write(struct line *line, struct text unit, struct text name, struct text number)
+{
+    bool is_own = text_is(unit, "(wrb)");
+    line->expects_result &= !is_own;
+    announce_result(line); // the FPU may answer in the same cycle
+    uint32_t id;
+    if (!riscv_register_named(name, &id) || !riscv_needs_register(line->reader, id))
+        return;
+    struct riscv_register written = {
+        id, 8, id < REGISTER_FLOAT ? integer_in(number) : shown_double(number)};
+    if (!is_own)
+        late_add_result(line->reader, line->batch, &line->event, written);
+    else if (!(line->event.flags & IS_UNRETIRED))
+        riscv_add_register(line->reader, line->batch, &line->event, EVENT_REGISTER_WRITE, written);
+}
+
+static void add_note(struct line *line, const struct text *words, size_t count)
+{
+    bool has_run = line->event.kind == EVENT_INSTRUCTION && !(line->event.flags & IS_UNRETIRED);
+    if (count >= 4 && text_is(words[2], "<--")) {
+        add_write(line, words[0], words[1], words[3]);
+    } else if (count >= 3 && has_run) {
+        if (text_is(words[1], "="))
+            add_read(line, words[0], words[2]);
+        else if (text_is(words[1], "<~~"))
+            add_load(line, words[0], words[2]);
+        else if (text_is(words[1], "~~>"))
+            add_store(line, words[0], words[2]);
+    } else if (text_is(words[0], "exception")) {
+        line->expects_result = false;
+        line->event.flags |= IS_UNRETIRED;
+        if (line->event.kind == EVENT_INSTRUCTION)
+            line->batch->events.items[line->index].flags |= IS_UNRETIRED;
+    } else if (text_is(words[count - 1], "taken")) {
+        line->expects_result = false;
+    }
+}
+
+// Whether the end of the file may have taken something from this word.
+static bool is_cut(const struct batch *batch, struct text word)
+{
+    return batch_line_is_cut(batch, word) && !text_ends_with(word, "]") &&
+           !(word.length == 10 && text_starts_with(word, "0x")) && !text_is(word, "exception");
+}
+
+static void read_notes(struct line *line, struct fields *fields)
+{
+    struct text words[MAX_WORDS];
+    size_t count = 0;
+    bool in_list = false; // "[1.0, 2.0]", the lanes of a SIMD value, which count as one word
+    for (struct text word; (word = fields_next(fields)).length > 0;) {
+        if (is_cut(line->batch, word) || text_is(word, "//"))
+            return;
+        bool ends_note = text_ends_with(word, ",");
+        word.length -= ends_note;
+        if (!in_list && count < MAX_WORDS)
+            words[count++] = word;
+        in_list = (in_list || word.start[0] == '[') && !text_ends_with(word, "]");
+        if (ends_note && !in_list) {
+            add_note(line, words, count);
+            count = 0;
+        }
+    }
+    if (count > 0)
+        add_note(line, words, count);
+}
+
+void snitch_add_notes(const struct reader *reader, struct batch *batch)
+{
+    if (batch->out_of_memory)
+        return;
+    size_t index = batch->events.count - 1;
+    struct line line = {reader, batch, index, batch->events.items[index]};
+    struct text rest = text_after(event_text(&line.event), line.event.assembly.start);
+    const char *mark = memchr(rest.start, '#', rest.length);
+    if (!mark)
+        return;
+    if (line.event.kind == EVENT_INSTRUCTION) {
+        struct fields assembly = fields_of(&batch->lines, text_between(rest.start, mark));
+        line.mnemonic = fields_next(&assembly);
+        line.first_operand = fields_next(&assembly);
+        line.expects_result = text_ends_with(line.first_operand, ",");
+        line.first_operand.length -= line.expects_result;
+    }
+    struct fields fields = fields_of(&batch->lines, text_between(mark, text_end(rest)));
+    fields_next(&fields);
+    read_notes(&line, &fields);
+    announce_result(&line);
+    if (line.event.flags & IS_UNRETIRED)
+        riscv_add_trap(batch, &line.event, false);
+}
+
+// Looks for the 'p' of "sp  <--", of "sp <--" and of "exception", in sixteen places at a time.
+const char *snitch_next_note_for_stacks(struct text padded)
+{
+    typedef char bytes __attribute__((vector_size(16)));
+    for (const char *at = padded.start; at < text_end(padded); at += sizeof(bytes)) {
+        bytes here, second, third;
+        memcpy(&here, at, sizeof here);
+        memcpy(&second, at + 2, sizeof second);
+        memcpy(&third, at + 3, sizeof third);
+        bytes found = (bytes)((here == 'p') & ((second == '<') | (third == '<') | (third == 'o')));
+        uint64_t halves[2];
+        memcpy(halves, &found, sizeof halves);
+        if (halves[0] | halves[1])
+            return halves[0] ? at + __builtin_ctzll(le64toh(halves[0])) / 8
+                             : at + 8 + __builtin_ctzll(le64toh(halves[1])) / 8;
+    }
+    return text_end(padded);
+}
