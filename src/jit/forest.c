@@ -11,8 +11,8 @@ struct extent {
 
 static uint64_t runs_of(const struct jit_trace *trace)
 {
-    bool iterates = trace->kind == JIT_LOOP && trace->labels.count > 0;
-    return iterates ? trace->labels.items[trace->labels.count - 1].count : trace->entry_count;
+    const struct jit_label *label = jit_loop_label(trace);
+    return label ? label->count : trace->entry_count;
 }
 
 // Parents come before their children, and the hotter of two siblings first.

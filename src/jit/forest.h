@@ -5,7 +5,7 @@
 
 struct jit_node {
     const struct jit_trace *trace;
-    uint64_t runs; // a loop's iterations; else how often the trace was entered
+    uint64_t runs; // its iterations if it loops; else how often it was entered
     size_t depth;  // 0 for a root, which a bridge is if its guard is not in the log
     bool selected; // else it is only on the way to a trace that is
 };

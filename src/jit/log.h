@@ -228,6 +228,14 @@ static inline bool jit_is_compiled(const struct jit_trace *trace)
     return trace->kind != JIT_ABORTED && trace->kind != JIT_UNCOMPILED;
 }
 
+// The label at which the trace goes round and round, or NULL. A bridge has one if PyPy retraced
+// the loop for it.
+static inline const struct jit_label *jit_loop_label(const struct jit_trace *trace)
+{
+    bool loops = trace->kind == JIT_LOOP || trace->jump.trace == trace;
+    return loops && trace->labels.count > 0 ? &trace->labels.items[trace->labels.count - 1] : NULL;
+}
+
 // Whether it is work that the optimizer would rather have removed.
 static inline bool jit_is_cost(const struct jit_item *op)
 {

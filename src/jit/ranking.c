@@ -114,13 +114,14 @@ static bool collect_costs(struct jit_ranking *ranking, const struct jit_log *log
     const struct jit_stage *stage = jit_stage_of(trace, JIT_OPT);
     if (!stage)
         return true;
-    bool is_loop = trace->kind == JIT_LOOP;
-    size_t body = is_loop ? body_start(log, stage) : stage->end;
+    size_t body = jit_loop_label(trace) ? body_start(log, stage) : stage->end;
+    size_t first = trace->kind == JIT_LOOP && jit_loop_label(trace) && !with_first_iteration
+                       ? body
+                       : stage->first;
     uint64_t runs = trace->entry_count;
     for (size_t i = stage->first; i < stage->end; runs = jit_runs_after(log, i++, runs)) {
         const struct jit_item *op = &log->items.items[i];
-        if (!jit_is_cost(op) || (is_loop && i < body && !with_first_iteration) ||
-            (trace->counted && runs == 0))
+        if (!jit_is_cost(op) || i < first || (trace->counted && runs == 0))
             continue;
         struct jit_finding cost = {
             .position = op->position,

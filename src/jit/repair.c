@@ -5,9 +5,10 @@
 
 #include <stddef.h>
 
+// Without padding, since its bytes are compared.
 struct key {
     const char *file; // names are interned, so their addresses tell them apart
-    int64_t line, offset;
+    int64_t file_is_spoiled, line, offset;
 };
 
 struct rule {
@@ -50,6 +51,7 @@ static bool number_key(struct names *keys, const struct jit_position *position,
 {
     struct key key = {
         rule->same_file ? position->file.text.start : NULL,
+        rule->same_file && position->file.spoiled,
         rule->same_line ? position->line : 0,
         rule->same_offset ? position->offset : 0,
     };

@@ -19,7 +19,7 @@ static bool add_node(const struct jit_view *view, const struct jit_node *node, s
     jit_add_trace_title(buffer, view->log, trace);
     if (node->depth > DEEPEST_INDENT)
         buffer_printf(buffer, ", out of bridge %" PRIu64, trace->guard.trace->id);
-    if (trace->kind == JIT_LOOP && trace->counted)
+    if (jit_loop_label(trace) && trace->counted)
         buffer_printf(buffer, ", entered %" PRIu64 " time%s", trace->entry_count,
                       trace->entry_count == 1 ? "" : "s");
     if (!node->selected)
