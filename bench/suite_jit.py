@@ -1,0 +1,37 @@
+"""PyPy's JIT log, against vmprof's parser. Needs pypy3 and --peer vmprof=CHECKOUT."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from harness import MB, Bench, Command, skip
+
+# vmprof keeps an error to itself, and a parse that stopped early would flatter it.
+PARSE_WITH_VMPROF = """
+import sys
+from jitlog.parser import parse_jitlog
+sys.exit(getattr(parse_jitlog(sys.argv[1]), "exc", None) is not None)
+"""
+
+
+def run(bench: Bench) -> None:
+    if not bench.corpus or not shutil.which("pypy3"):
+        skip("JIT log", "it needs the corpus and pypy3")
+        return
+    log = bench.scratch / "large.jitlog"
+    subprocess.run(
+        ["pypy3", "-B", bench.corpus / "jitlog/programs/large.py", "30"],
+        env={**os.environ, "JITLOG": str(log)},
+        check=True,
+    )
+    commands = [
+        Command(f"tracegloss jit --show {view}", [bench.tracegloss, "jit", log, "--show", view])
+        for view in ("summary", "guards", "costs", "source", "ops")
+    ]
+    if vmprof := bench.peers.get("vmprof"):
+        parse = [sys.executable, "-B", "-c", PARSE_WITH_VMPROF, str(log)]
+        commands.append(Command("vmprof's parser", parse, cwd=vmprof, slow=True))
+    else:
+        skip("vmprof's parser", "give --peer vmprof=FOLDER, a checkout of vmprof-python")
+    bench.compare(f"JIT log of {log.stat().st_size / MB:.0f} MB", *commands)
