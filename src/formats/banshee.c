@@ -96,7 +96,7 @@ static void add_effects(const struct reader *reader, struct batch *batch,
         bool is_write = *text_end(name) == '=';
         rest = text_after(rest, name.length + 1);
         uint32_t id;
-        bool is_register = riscv_register_named(name, &id);
+        bool is_register = !text_is(name, "RA") && riscv_register_named(name, &id);
         struct shown shown = is_register && id >= REGISTER_FLOAT ? take_float(&rest)
                              : text_take_word(&rest, &value)     ? shown_hex(value)
                                                                  : (struct shown){0};
@@ -106,6 +106,7 @@ static void add_effects(const struct reader *reader, struct batch *batch,
         else
             operands.address = shown;
     }
+    operands.is_cut = batch_line_is_cut(batch, event_text(instruction));
     if (!operands.address.is_known)
         operands.access = (struct riscv_access){0};
     riscv_add_operands(reader, batch, instruction, &operands);
