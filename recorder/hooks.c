@@ -4,6 +4,7 @@
 #include "fatal.h"
 #include "images.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #define HOOK __attribute__((visibility("default"), no_instrument_function))
@@ -11,12 +12,16 @@
 HOOK void __cyg_profile_func_enter(void *function, void *site);
 HOOK void __cyg_profile_func_exit(void *function, void *site);
 
+enum {
+    PATIENCE = 2000000 // nanoseconds
+};
+
 static _Thread_local struct {
     // The frame of a hook that is storing, or 0. A signal handler that finds one must keep off the
     // ring, and writes its lines at once.
     volatile uintptr_t busy_frame;
     int log; // which the rest belongs to; 0 before the first call
-    bool has_counter;
+    bool has_counter, is_watched;
     bool has_ended; // later destructors may still call the hooks
     struct ring *ring;
     uint64_t limit;                   // of the ring's `stored`, as last seen
@@ -85,6 +90,7 @@ static void watch_threads(void)
 static void join_log(struct turn turn)
 {
     thread.log = turn.log;
+    thread.is_watched = turn.is_watched;
     thread.ring = NULL;
     thread.has_counter = turn.writer.spool->has_counter;
     thread.history = (struct thread_history){.id = (uint32_t)gettid(),
@@ -104,14 +110,24 @@ static bool interrupts_hook(uintptr_t frame)
     return thread.busy_frame != 0;
 }
 
+// 'tracegloss record' is about to make room. To sleep on its lock instead would have the scheduler
+// put both on one processor, where they take turns.
+static __attribute__((noinline)) bool find_room(const struct ring *ring, uint64_t count)
+{
+    uint64_t start = tracegloss_clock_system();
+    while (count >= (thread.limit = ring->written + RING_CALLS)) {
+        if (!thread.is_watched || tracegloss_clock_system() - start > PATIENCE)
+            return false;
+        sched_yield();
+    }
+    return true;
+}
+
 static inline bool store(struct ring *ring, uintptr_t function, uintptr_t site, bool is_exit)
 {
     uint64_t count = atomic_load_explicit(&ring->stored, memory_order_relaxed);
-    if (__builtin_expect(count >= thread.limit, 0)) {
-        thread.limit = atomic_load_explicit(&ring->written, memory_order_acquire) + RING_CALLS;
-        if (count >= thread.limit)
-            return false;
-    }
+    if (__builtin_expect(count >= thread.limit, 0) && !find_room(ring, count))
+        return false;
     ring->calls[count % RING_CALLS] =
         (struct hook_call){function, site, 2 * clock_ticks(thread.has_counter) + is_exit};
     atomic_store_explicit(&ring->stored, count + 1, memory_order_release);
@@ -127,12 +143,8 @@ static void record_in_turn(struct turn turn, bool may_store, uintptr_t function,
         thread.ring->history = thread.history;
         thread.limit = 0;
     }
-    // Someone else may have made room while this thread waited for its turn.
-    may_store &= thread.ring != NULL;
-    if (may_store && store(thread.ring, function, site, is_exit))
-        return;
     write_own_ring(turn);
-    if (may_store && store(thread.ring, function, site, is_exit))
+    if (may_store && thread.ring && store(thread.ring, function, site, is_exit))
         return;
     struct hook_call call = {function, site, 2 * clock_ticks(thread.has_counter) + is_exit};
     tracegloss_spool_write_call(turn.writer, thread.ring ? &thread.ring->history : &thread.history,

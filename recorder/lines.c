@@ -5,6 +5,7 @@
 
 enum {
     CACHE_BITS = 10,
+    CALLS_AHEAD = 64,
     LOW_TIME = 10000, // the last four digits are written for each line, the others when they change
 };
 
@@ -97,6 +98,8 @@ char *tracegloss_put_lines(char *out, const struct hook_call *calls, size_t coun
     int64_t time = (int64_t)history->latest_time, stamp_time = -LOW_TIME;
     struct piece stamp = {0};
     for (const struct hook_call *call = calls; call < calls + count; call++) {
+        // The calls are in another processor's cache.
+        __builtin_prefetch(call + MIN(calls + count - call, CALLS_AHEAD));
         int64_t is_exit = (int64_t)(call->stamp & 1);
         int64_t ticks = (int64_t)(call->stamp - 2 * then.ticks) >> 1;
         time = MAX(time, start + (int64_t)((double)ticks * scale));

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 enum {
-    CALLS_PER_WRITE = 4096
+    CALLS_PER_WRITE = 8192
 };
 
 void tracegloss_spool_start(struct spool *spool)
@@ -25,8 +25,7 @@ void tracegloss_spool_start(struct spool *spool)
     spool->origin = tracegloss_clock_system();
 }
 
-// Takes back a write that was not completed. A pipe has no way to.
-static void undo_write(struct spool_writer writer)
+void tracegloss_spool_trim(struct spool_writer writer)
 {
     if (ftruncate(writer.descriptor, writer.spool->log_size) != 0 && errno != EINVAL &&
         !writer.spool->fault)
@@ -38,7 +37,7 @@ struct spool_writer tracegloss_spool_lock(struct spool *spool, int descriptor)
     struct spool_writer writer = {spool, descriptor};
     // The calls that a killed holder was writing are still in their ring.
     if (pthread_mutex_lock(&spool->lock) == EOWNERDEAD) {
-        undo_write(writer);
+        tracegloss_spool_trim(writer);
         pthread_mutex_consistent(&spool->lock);
     }
     return writer;
@@ -58,7 +57,7 @@ void tracegloss_spool_write_text(struct spool_writer writer, const char *lines, 
             done += (size_t)written;
         } else if (errno != EINTR) {
             spool->fault = errno;
-            undo_write(writer);
+            tracegloss_spool_trim(writer);
         }
     }
     spool->log_size += spool->fault ? 0 : (off_t)length;

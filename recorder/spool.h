@@ -17,8 +17,8 @@
 #define SPOOL_VARIABLE "TRACEGLOSS_SPOOL" // the id of a System V shared memory segment
 
 enum {
-    RING_CALLS = 1 << 14,
-    SPOOL_RINGS = 1024, // further threads write each line at once
+    RING_CALLS = 1 << 15,
+    SPOOL_RINGS = 512, // further threads write each line at once
     CACHE_LINE = 64,
 };
 
@@ -56,6 +56,9 @@ void tracegloss_spool_unlock(struct spool_writer writer);
 void tracegloss_spool_write_text(struct spool_writer writer, const char *lines, size_t length);
 void tracegloss_spool_write_call(struct spool_writer writer, struct thread_history *history,
                                  struct hook_call call);
+
+// Cuts off what a file has beyond its whole lines: part of a write, or reserved space.
+void tracegloss_spool_trim(struct spool_writer writer);
 
 // Each returns the number of calls.
 size_t tracegloss_spool_write_ring(struct spool_writer writer, struct ring *ring);

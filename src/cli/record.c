@@ -17,15 +17,17 @@
 
 enum {
     STATUS_SIGNAL_BASE = 128, // as shells report a death by signal
-    // In nanoseconds. A busy thread fills its ring in about twice the shortest.
+    // In nanoseconds. A busy thread fills its ring in a few times the shortest.
     SHORTEST_PAUSE = 100000,
     LONGEST_PAUSE = 20000000,
+    LARGEST_RESERVE = 64 << 20,
 };
 
 // The log, and the spool from which this process fills it.
 struct recording {
     int descriptor;
     struct spool *spool;
+    off_t reserved; // on disk, beyond the file's end
 };
 
 static bool is_executable_file(const char *path)
@@ -143,10 +145,24 @@ static bool offer_spool(struct recording *recording, struct error *error)
     return set_variable(SPOOL_VARIABLE, digits, error);
 }
 
-static size_t write_spool(const struct recording *recording)
+// Writing into space that is allocated already takes a third less time. This is only a wish.
+static void reserve_space(struct recording *recording)
+{
+    off_t size = recording->spool->log_size, ahead = MIN(size, LARGEST_RESERVE);
+    if (recording->reserved >= size + ahead / 2)
+        return;
+    fallocate(recording->descriptor, FALLOC_FL_KEEP_SIZE, size, ahead);
+    recording->reserved = size + ahead;
+}
+
+static size_t write_spool(struct recording *recording, bool is_last)
 {
     struct spool_writer writer = tracegloss_spool_lock(recording->spool, recording->descriptor);
     size_t calls = tracegloss_spool_write_all(writer);
+    if (is_last)
+        tracegloss_spool_trim(writer);
+    else
+        reserve_space(recording);
     tracegloss_spool_unlock(writer);
     return calls;
 }
@@ -159,12 +175,12 @@ static bool is_for_program(const siginfo_t *signal)
 }
 
 // Writes the log until the program has ended, and returns its status.
-static int attend(pid_t child, const struct recording *recording, const sigset_t *awaited)
+static int attend(pid_t child, struct recording *recording, const sigset_t *awaited)
 {
     int status = 0;
     struct timespec pause = {0};
     while (waitpid(child, &status, WNOHANG) == 0) {
-        size_t calls = write_spool(recording);
+        size_t calls = write_spool(recording, false);
         pause.tv_nsec = calls >= RING_CALLS / 16 ? 0
                         : calls > 0              ? SHORTEST_PAUSE
                                     : MIN(2 * pause.tv_nsec + SHORTEST_PAUSE, LONGEST_PAUSE);
@@ -172,12 +188,12 @@ static int attend(pid_t child, const struct recording *recording, const sigset_t
         if (sigtimedwait(awaited, &signal, &pause) > 0 && is_for_program(&signal))
             kill(child, signal.si_signo);
     }
-    write_spool(recording);
+    write_spool(recording, true);
     return status;
 }
 
-static bool run_program(const char *path, const char *const *words,
-                        const struct recording *recording, int *status, struct error *error)
+static bool run_program(const char *path, const char *const *words, struct recording *recording,
+                        int *status, struct error *error)
 {
     static const int signals[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
                                   SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ};
