@@ -1,12 +1,25 @@
 #include "analysis/run.h"
 
+#include "analysis/bias.h"
+
 bool run_open(struct run *run, const char *path, const struct trace_options *options,
               const struct region_options *region, struct error *error)
 {
+    return run_open_input(run, input_open(path, error), options, region, error);
+}
+
+bool run_open_input(struct run *run, struct input *input, const struct trace_options *options,
+                    const struct region_options *region, struct error *error)
+{
     *run = (struct run){.program = options->program, .warner = options->warner};
-    run->trace = trace_open(input_open(path, error), options, error);
-    if (!run->trace || !region_is_wanted(region))
-        return run->trace != NULL;
+    run->trace = trace_open(input, options, error);
+    if (!run->trace)
+        return false;
+    if (run->program && !(bias_place_images(run->program, run->trace, &run->warner, error) &&
+                          (run->fit = fit_create(run->program, error))))
+        return false;
+    if (!region_is_wanted(region))
+        return true;
     run->region = region_create(region, run->trace, run->program, error);
     return run->region != NULL;
 }
@@ -14,6 +27,7 @@ bool run_open(struct run *run, const char *path, const struct trace_options *opt
 void run_close(struct run *run)
 {
     region_free(run->region);
+    fit_free(run->fit);
     trace_close(run->trace);
     *run = (struct run){0};
 }
@@ -45,7 +59,9 @@ static bool select_and_consume(void *context, struct batch *batch, struct error 
 {
     const struct selection *selection = context;
     const struct view *view = selection->view;
-    return (!selection->run->region || region_apply(selection->run->region, batch, error)) &&
+    struct run *run = selection->run;
+    return (!run->fit || fit_consume(run->fit, batch, error)) &&
+           (!run->region || region_apply(run->region, batch, error)) &&
            (!view->consume || view->consume(view->context, batch, error));
 }
 
@@ -60,7 +76,8 @@ bool run_read(struct run *run, const struct view *view, struct error *error)
 {
     struct selection selection = {run, view};
     struct view selecting = {
-        .needs = view->needs | (run->region ? region_needs(run->region) : 0),
+        .needs = view->needs | (run->fit ? FIT_NEEDS : 0) |
+                 (run->region ? region_needs(run->region) : 0),
         .context = &selection,
         .consume = select_and_consume,
         .format = format_selected,
@@ -71,6 +88,8 @@ bool run_read(struct run *run, const struct view *view, struct error *error)
 
 bool run_finish(struct run *run, struct error *error)
 {
+    if (run->fit)
+        fit_report(run->fit, trace_facts(run->trace)->input->name, &run->warner);
     run->found_nothing = run->region && !region_finish(run->region, &run->warner);
     return trace_finish(run->trace, error);
 }

@@ -1,0 +1,38 @@
+#include "program/linked.h"
+
+#include "program/module.h"
+
+static const struct module *module_of(const struct image *image)
+{
+    return (const struct module *)((const char *)image - offsetof(struct module, image));
+}
+
+struct text linked_code(const struct image *image, uint64_t address)
+{
+    const struct module *module = module_of(image);
+    return spans_find(&module->code, address) ? elf_bytes_at(&module->elf, address) : text_of("");
+}
+
+struct symbol linked_function(const struct image *image, uint64_t address)
+{
+    const struct symbols *symbols = &module_of(image)->symbols;
+    const struct elf_symbol *found = symbols_find(symbols, &symbols->functions, address);
+    if (!found || !found->is_function)
+        return (struct symbol){0};
+    return (struct symbol){.name = found->name,
+                           .image = image,
+                           .start = found->start,
+                           .size = found->size,
+                           .is_function = true,
+                           .is_thumb = found->is_thumb};
+}
+
+uint64_t linked_code_segment(const struct image *image)
+{
+    const struct elf *elf = &module_of(image)->elf;
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        if (elf->segments.items[i].executable)
+            return elf->segments.items[i].address;
+    }
+    return image->code_start;
+}
