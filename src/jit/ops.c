@@ -123,6 +123,9 @@ bool jit_read_op(struct jit_reader *reader, bool has_descr)
     struct jit_op_type type = reader->op_types.items[number];
     struct jit_item op = {
         .descr = descr, .name = type.name, .role = type.role, .has_descr = has_descr};
+    // Every back end turns this oopspec, the read of a thread-local variable, into two loads.
+    if (op.role == JIT_CALL && text_ends_with(operands, " OS=5>"))
+        op.role = JIT_PLAIN_OP;
     bool is_optimized = reader->stage->kind == JIT_OPT;
     op.resumes_earlier = is_optimized && op.role == JIT_GUARD && text_find(operands, "Copied");
     if ((reader->options->keep_text || (is_optimized && jit_is_cost(&op))) &&

@@ -200,13 +200,19 @@ static bool read_window(struct jit_reader *reader, struct text bytes)
                      reader->overlong, JIT_MAX_RECORD >> 20);
 }
 
+static bool peek(struct jit_reader *reader, struct input *input, size_t size, struct text *bytes)
+{
+    reader->input_failed = !input_peek(input, size, bytes, reader->error);
+    return !reader->input_failed;
+}
+
 static bool read_records(struct jit_reader *reader, struct input *input)
 {
     struct jit_log *log = reader->log;
     struct text bytes;
     for (size_t window = WINDOW;;) {
         uint64_t before = log->size;
-        if (!input_peek(input, window, &bytes, reader->error) || !read_window(reader, bytes))
+        if (!peek(reader, input, window, &bytes) || !read_window(reader, bytes))
             return false;
         input_skip(input, log->size - before);
         if (log->size > before)
@@ -221,7 +227,7 @@ static bool read_records(struct jit_reader *reader, struct input *input)
     log->is_cut = bytes.length > 0 || reader->source_lines_left > 0 || input_was_cut(input);
     // A damaged compressed stream says so once all before the damage has been taken.
     input_skip(input, bytes.length);
-    return input_peek(input, 1, &bytes, reader->error);
+    return peek(reader, input, 1, &bytes);
 }
 
 static bool accept_suspect_lines(struct jit_reader *reader)
@@ -241,7 +247,7 @@ static bool judge_end(struct jit_reader *reader, bool all_read)
     if (all_read && !log->is_cut)
         return log->version ? accept_suspect_lines(reader)
                             : error_set(reader->error, "%s: the file is empty", reader->name);
-    if (reader->first_non_ascii)
+    if (reader->first_non_ascii && !reader->input_failed)
         error_format(reader->error,
                      "%s: byte %" PRIu64 ": the embedded source is dropped from here on; vmprof "
                      "writes a wrong length for a line that is not ASCII",

@@ -41,6 +41,7 @@ struct jit_reader {
     const char *name;
     struct error *error;
     struct cursor cursor;
+    bool input_failed;
     uint32_t overlong;     // the length of a string that is beyond JIT_MAX_RECORD
     uint8_t previous_mark; // of the last whole record
     bool after_header;     // no trace has begun since

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import pty
 import struct
 
 from jitlog_writer import OPS, Log, Rest, call, guard, jump, label, sample, string
@@ -156,9 +157,10 @@ class BadInput(JitScenario):
             self.assertRefused(message, "jit", "-", input=contents)
 
     def test_wrong_checksum(self):
-        packed = bytearray(gzip.compress(bytes(sample())))
-        packed[-6] ^= 1
-        self.assertIn(b"gzip", self.jit(packed, status=2).stderr)
+        for log in sample(), sample().source("prog.py", {1: "größe"}):
+            packed = bytearray(gzip.compress(bytes(log)))
+            packed[-6] ^= 1
+            self.assertIn(b"gzip", self.jit(packed, status=2).stderr)
 
     def test_usage(self):
         path = self.write("a.jitlog", bytes(sample()))
@@ -232,6 +234,27 @@ class Views(JitScenario):
                 "200 0 call: upper",
             ],
         )
+
+    def test_thread_local_read_is_no_call(self):
+        read = "call_i", "i1,ConstClass(threadlocalref_get),64,<Calli 8 i EF=1 OS=5>", 0xCB
+        log = Log().loop(1, 0x1000, [1, read, 2, call("g")])
+        self.assertEqual(self.lines(log, "costs"), [(2, None)])
+
+    def test_terminal_gets_the_same_text_with_controls_disarmed(self):
+        log = sample().source("prog.py", {3: "a\x1b[2Jb", 4: "a\x1b[2Jb"})
+        log = bytes(log.start(4).stage("noopt").at(3))
+        for view in "summary", "guards", "costs", "source":
+            ours, theirs = pty.openpty()
+            self.jit(log, "--show", view, "--color", "never", stdout=theirs)
+            os.write(theirs, b"END")
+            shown = b""
+            while not shown.endswith(b"END"):
+                shown += os.read(ours, 4096)
+            os.close(ours)
+            os.close(theirs)
+            expected = self.text(log, "--show", view).replace("\x1b", "\\x1b")
+            self.assertIn("a\\x1b[2Jb", expected)
+            self.assertEqual(shown.decode().replace("\r\n", "\n"), expected + "END")
 
     def test_first_iteration_is_a_cost_once_a_bridge_returns_to_it(self):
         log = sample().bridge(4, 0x4000, 0xA0, [jump(0x10)])

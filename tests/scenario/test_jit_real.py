@@ -60,7 +60,7 @@ class LiveRun(Scenario):
 
     def test_costs_and_names(self):
         costs = self.output("jit", "prog.jitlog", "--show", "costs")
-        runs = re.search(r"prog.py:9 in steps .*\n +(\d+) .* call: ll_", costs)[1]
+        runs = re.search(r"\A.*\n.*prog.py:9 in steps .*\n +(\d+) .* call: ll_", costs)[1]
         # str() is called 50,000 times. The warm-up and a guard's first failures are not counted.
         self.assertAlmostEqual(int(runs), 50_000, delta=1000)
         source = self.output("jit", "prog.jitlog", "--show", "source")

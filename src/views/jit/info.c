@@ -1,10 +1,7 @@
 #include "views/jit/info.h"
 
+#include "views/info.h"
 #include "views/jit/phrases.h"
-
-enum {
-    LABEL_WIDTH = 15
-};
 
 void jit_info_add_members(struct json *json, const struct jit_log *log, const bool *selected)
 {
@@ -31,7 +28,8 @@ void jit_info_add_members(struct json *json, const struct jit_log *log, const bo
 static void add_json(struct buffer *buffer, const struct jit_log *log, const char *name)
 {
     static const char *const of_executions[] = {"instructions", "loads",   "stores", "traps",
-                                                "first_pc",     "last_pc", "harts"};
+                                                "first_pc",     "last_pc", "harts",  "calls",
+                                                "samples",      "elf_fits"};
     struct json json = {.buffer = buffer, .expanded_levels = 1};
     json_open_object(&json, NULL);
     json_string(&json, "file", name);
@@ -43,28 +41,17 @@ static void add_json(struct buffer *buffer, const struct jit_log *log, const cha
     json_close_object(&json);
 }
 
-static void begin_line(struct buffer *buffer, const char *label)
-{
-    buffer_style(buffer, STYLE_HEADING);
-    buffer_printf(buffer, "%-*s", LABEL_WIDTH, label);
-    buffer_style(buffer, STYLE_PLAIN);
-}
-
 static void add_text(struct buffer *buffer, const struct jit_log *log,
                      const struct input_facts *facts)
 {
-    begin_line(buffer, "file");
-    buffer_add_foreign(buffer, text_of(facts->name));
-    if (facts->compression)
-        buffer_printf(buffer, " (%s)", facts->compression);
-    buffer_add_char(buffer, '\n');
-    begin_line(buffer, "format");
+    info_add_file(buffer, facts);
+    info_begin_line(buffer, "format");
     buffer_printf(buffer, "jitlog (PyPy's JIT log, version %u; see 'tracegloss jit')\n",
                   log->version);
-    begin_line(buffer, "machine");
+    info_begin_line(buffer, "machine");
     buffer_add_foreign(buffer, log->machine);
     buffer_printf(buffer, ", %u-bit\n", 8 * log->word_size);
-    begin_line(buffer, "traces");
+    info_begin_line(buffer, "traces");
     jit_add_census(buffer, log, NULL);
     jit_add_caveats(buffer, log);
 }

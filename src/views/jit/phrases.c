@@ -4,6 +4,12 @@
 
 #include <inttypes.h>
 
+void jit_add_heading(struct buffer *buffer, const char *heading)
+{
+    buffer_add_styled(buffer, STYLE_HEADING, text_of(heading));
+    buffer_add_char(buffer, '\n');
+}
+
 void jit_add_count_column(struct buffer *buffer, bool known, uint64_t count)
 {
     size_t start = buffer->length;

@@ -7,6 +7,9 @@ enum {
     JIT_COUNT_WIDTH = 12
 };
 
+// A whole line.
+void jit_add_heading(struct buffer *buffer, const char *heading);
+
 // Right-aligned in its column; "-" if unknown.
 void jit_add_count_column(struct buffer *buffer, bool known, uint64_t count);
 

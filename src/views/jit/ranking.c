@@ -96,10 +96,10 @@ static bool add_line(const struct jit_view *view, const struct jit_ranked_line *
 static const char *heading_of(const struct jit_view *view, const struct jit_ranking *ranking)
 {
     if (view->show == JIT_SHOW_GUARDS)
-        return ranking->lines.count ? "    failures   share  line and guards\n"
-                                    : "No guard failed often enough to get a bridge.\n";
-    return ranking->lines.count ? "        runs   share   loop body  line, calls and allocations\n"
-                                : "No call or allocation is left in the code that ran.\n";
+        return ranking->lines.count ? "    failures   share  line and guards"
+                                    : "No guard failed often enough to get a bridge.";
+    return ranking->lines.count ? "        runs   share   loop body  line, calls and allocations"
+                                : "No call or allocation is left in the code that ran.";
 }
 
 bool jit_show_ranking(const struct jit_view *view, struct error *error)
@@ -109,7 +109,7 @@ bool jit_show_ranking(const struct jit_view *view, struct error *error)
     bool done = jit_view_rank(view, &ranking, error);
     if (done) {
         jit_add_caveats(buffer, view->log);
-        buffer_add_styled(buffer, STYLE_HEADING, text_of(heading_of(view, &ranking)));
+        jit_add_heading(buffer, heading_of(view, &ranking));
         size_t rows = jit_view_rows(view, ranking.lines.count);
         for (size_t i = 0; done && i < rows; i++) {
             buffer_add_repeated(buffer, '\n', i > 0);

@@ -42,7 +42,7 @@ static bool add_forest(const struct jit_view *view, const struct jit_forest *for
         if (is_root)
             buffer_add_char(buffer, '\n');
         if (i == 0)
-            buffer_add_styled(buffer, STYLE_HEADING, text_of("        runs  trace\n"));
+            jit_add_heading(buffer, "        runs  trace");
         if (!add_node(view, &forest->items[i], error))
             return false;
     }
@@ -58,8 +58,10 @@ static bool add_uncompiled(const struct jit_view *view, struct error *error)
         const struct jit_trace *trace = view->log->traces.items[i];
         if (!view->selected[i] || jit_is_compiled(trace))
             continue;
-        if (is_first)
-            buffer_add_styled(buffer, STYLE_HEADING, text_of("\nTraced, but not compiled:\n"));
+        if (is_first) {
+            buffer_add_char(buffer, '\n');
+            jit_add_heading(buffer, "Traced, but not compiled:");
+        }
         is_first = false;
         if (!add_node(view, &(struct jit_node){trace, .selected = true}, error))
             return false;
