@@ -8,9 +8,6 @@
 #pragma once
 
 #include "analysis/code.h"
-#include "base/arena.h"
-#include "base/array.h"
-#include "base/map.h"
 
 enum {
     STACKS_MAX_DEPTH = 1 << 18, // a deeper stack is closed, and begun anew
@@ -92,7 +89,7 @@ struct hart {
     // While a listener is called for an instruction, these are still those of the one before.
     uint64_t instructions; // so far
     uint64_t cycle, time;  // the latest that the trace gave
-    struct cost latest;    // of the latest instruction, entry or exit
+    struct cost latest;    // of the latest instruction, entry or exit, unless that IS_OUTSIDE
     struct cost spent;     // so far, without events that are IS_OUTSIDE
     void *tag;             // for the listener
 
@@ -100,9 +97,9 @@ struct hart {
     ARRAY(struct task *) parked; // the longest parked first
     uint32_t task_count;
     const struct site *first_site;
-    uint64_t sp, sp_shown_at, identity;
-    bool sees_sp_writes, has_coprocessor, has_begun;
-    bool faulted, trap_is_due, trap_is_interrupt, is_replaying;
+    uint64_t sp, sp_shown_at, trap_sp, task_variable;
+    bool sees_sp_writes, has_coprocessor, has_begun, was_outside;
+    bool faulted, trap_is_due, trap_is_interrupt, begins_handler, is_rerun;
 };
 
 // Each call is optional, and returns false when memory runs out. The frame that is meant is the
@@ -147,11 +144,11 @@ struct stacks {
     struct stacks_options options;
     struct stack_listener listener;
     struct map harts_by_id, self_inlining;
+    frame_list inline_frames;
     struct hart no_hart;
-    enum isa isa;
     uint64_t address_mask, task_variable_address;
     uint32_t sp_register;
-    bool failed;
+    bool has_task_variable, failed;
 };
 
 // What the engine would like to see of a trace: enum content. `options` may be NULL.
@@ -169,8 +166,7 @@ bool stacks_feed(struct stacks *stacks, const struct event *event);
 bool stacks_finish(struct stacks *stacks);
 
 // Warns if so much was guessed that the stacks are in doubt.
-void stacks_warn(const struct stack_counts *counts, const char *trace_name,
-                 const struct warner *warner);
+void stacks_warn(const struct stacks *stacks, const char *trace_name, const struct warner *warner);
 
 // The innermost frame of a task that has one.
 static inline struct stack_frame *task_top(const struct task *task)

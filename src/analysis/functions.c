@@ -1,0 +1,280 @@
+#include "analysis/functions.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+// A symbol that begins a function, standing for all its aliases.
+struct extent {
+    struct symbol symbol;
+    size_t outer; // the extent that it lies in, plus one
+    bool is_setjmp;
+    const struct function *function; // once it has been met
+};
+
+static bool is_stub_name(struct text name)
+{
+    static const char *const prefixes[] = {
+        "__riscv_save_",
+        "__riscv_restore_",
+        "OUTLINED_FUNCTION_",
+        "__gnu_thumb1_case_",
+        "__x86_indirect_thunk",
+        "__x86_return_thunk",
+        "__llvm_retpoline_",
+        "__ARMv",
+        "__ARMV",
+        "__Thumbv",
+        "__ThumbV",
+        "__AArch64ADRPThunk_",
+        "__AArch64AbsLongThunk_",
+    };
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (text_starts_with(name, prefixes[i]))
+            return true;
+    }
+    return text_starts_with(name, "__") &&
+           (text_ends_with(name, "_veneer") || text_ends_with(name, "_from_thumb") ||
+            text_ends_with(name, "_from_arm"));
+}
+
+static bool is_setjmp_name(const char *name)
+{
+    name += strspn(name, "_");
+    return strcmp(name, "setjmp") == 0 || strcmp(name, "sigsetjmp") == 0;
+}
+
+static bool covers(const struct extent *extent, uint64_t address)
+{
+    return address - extent->symbol.start < extent->symbol.size;
+}
+
+// Of the extent with this number and those around it, the innermost that covers the address, or 0.
+static size_t covering(const struct functions *functions, size_t number, uint64_t address)
+{
+    while (number && !covers(&functions->extents.items[number - 1], address))
+        number = functions->extents.items[number - 1].outer;
+    return number;
+}
+
+struct collection {
+    ARRAY(struct symbol) symbols;
+    bool failed;
+};
+
+static bool collect(void *context, const struct symbol *symbol)
+{
+    struct collection *collection = context;
+    collection->failed = !array_push(&collection->symbols, *symbol);
+    return !collection->failed;
+}
+
+// Of aliases the symbolizer names the largest, and then the last in the table.
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct symbol *a = *(const struct symbol *const *)left;
+    const struct symbol *b = *(const struct symbol *const *)right;
+    if (a->start != b->start)
+        return COMPARE(a->start, b->start);
+    if (a->size != b->size)
+        return COMPARE(a->size, b->size);
+    return a->is_function != b->is_function ? COMPARE(a->is_function, b->is_function)
+                                            : COMPARE(a, b);
+}
+
+// Symbols come in order, and there is room for each.
+static void add_extent(struct functions *functions, const struct symbol *symbol)
+{
+    size_t count = functions->extents.count;
+    struct extent *last = count ? &functions->extents.items[count - 1] : NULL;
+    if (last && last->symbol.start == symbol->start) {
+        last->symbol = *symbol;
+        last->is_setjmp |= is_setjmp_name(symbol->name);
+        return;
+    }
+    struct extent extent = {*symbol, covering(functions, count, symbol->start),
+                            is_setjmp_name(symbol->name)};
+    if (!symbol->is_function && extent.outer)
+        return;
+    // A label does not tell the state, so it keeps that of the code before it.
+    extent.symbol.is_thumb |=
+        !symbol->is_function && (last ? last->symbol.is_thumb : (symbol->image->entry & 1) != 0);
+    functions->extents.items[functions->extents.count++] = extent;
+}
+
+bool functions_index(struct functions *functions)
+{
+    if (!functions->program)
+        return true;
+    struct collection collection = {0};
+    program_each_symbol(functions->program, collect, &collection);
+    size_t count = collection.symbols.count;
+    ARRAY(const struct symbol *) order = {0};
+    bool done = !collection.failed && array_reserve(&order, count) &&
+                array_reserve(&functions->extents, count);
+    for (size_t i = 0; done && i < count; i++)
+        order.items[order.count++] = &collection.symbols.items[i];
+    array_sort(&order, compare_symbols);
+    for (size_t i = 0; i < order.count; i++)
+        add_extent(functions, order.items[i]);
+    free(order.items);
+    free(collection.symbols.items);
+    return done;
+}
+
+void functions_free(struct functions *functions)
+{
+    free(functions->extents.items);
+    map_free(&functions->by_address);
+    map_free(&functions->by_image);
+    map_free(&functions->by_name);
+    names_free(&functions->names);
+    arena_free(&functions->storage);
+}
+
+// The number of the last extent that starts at or before the address, or 0.
+static size_t preceding(const struct functions *functions, uint64_t address)
+{
+    size_t low = 0, high = functions->extents.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (functions->extents.items[middle].symbol.start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static struct function *create(struct functions *functions, struct function model)
+{
+    model.index = functions->count++;
+    return model.name ? arena_copy(&functions->storage, &model, sizeof model) : NULL;
+}
+
+static const struct function *remember(struct map *map, uint64_t key, struct function *function)
+{
+    return function && map_put_pointer(map, key, function) ? function : NULL;
+}
+
+static bool is_cold_part(const char *name)
+{
+    const char *suffix = strstr(name, ".cold");
+    return suffix && (suffix[strlen(".cold")] == '\0' || suffix[strlen(".cold")] == '.');
+}
+
+static const struct function *function_of(struct functions *functions, size_t number)
+{
+    struct extent *extent = &functions->extents.items[number - 1];
+    const struct symbol *symbol = &extent->symbol;
+    if (extent->function)
+        return extent->function;
+    if (is_cold_part(symbol->name)) {
+        struct location location;
+        struct error unused;
+        if (!program_locate(functions->program, symbol->start, &location, &unused))
+            return NULL;
+        size_t hot = preceding(functions, location.entry);
+        const struct symbol *whole = hot ? &functions->extents.items[hot - 1].symbol : symbol;
+        if (whole->start == location.entry && !is_cold_part(whole->name))
+            return extent->function = function_of(functions, hot);
+    }
+    return extent->function =
+               create(functions, (struct function){
+                                     .name = program_display_name(functions->program, symbol->name),
+                                     .symbol = symbol->name,
+                                     .image = symbol->image,
+                                     .start = symbol->start,
+                                     .size = symbol->size,
+                                     .is_stub = is_stub_name(text_of(symbol->name)),
+                                     .is_setjmp = extent->is_setjmp,
+                                 });
+}
+
+static const struct function *nameless_in(struct functions *functions, const struct image *image)
+{
+    const struct function *known = map_get_pointer(&functions->by_image, (uintptr_t)image);
+    if (known)
+        return known;
+    struct function model = {.name = "(no symbol)", .image = image, .kind = FUNCTION_NAMELESS};
+    return remember(&functions->by_image, (uintptr_t)image, create(functions, model));
+}
+
+const struct function *functions_at(struct functions *functions, uint64_t address)
+{
+    if (!functions->program)
+        return nameless_in(functions, NULL);
+    size_t last = preceding(functions, address), sized = covering(functions, last, address);
+    bool last_is_unsized = last && functions->extents.items[last - 1].symbol.size == 0;
+    if (sized)
+        return function_of(functions, last_is_unsized ? last : sized);
+
+    // Only the symbolizer knows where images and sections end.
+    struct location location;
+    struct error unused;
+    if (!program_locate(functions->program, address, &location, &unused))
+        return NULL;
+    if (location.image && location.symbol && last_is_unsized)
+        return function_of(functions, last);
+    if (location.image)
+        return nameless_in(functions, location.image);
+    if (!functions->outside)
+        functions->outside =
+            create(functions, (struct function){.name = "(outside)", .kind = FUNCTION_OUTSIDE});
+    return functions->outside;
+}
+
+bool functions_are_thumb(const struct functions *functions, uint64_t address)
+{
+    size_t last = preceding(functions, address);
+    if (last)
+        return functions->extents.items[last - 1].symbol.is_thumb;
+    return functions->program && (program_image(functions->program, 0)->entry & 1);
+}
+
+const struct function *functions_discover(struct functions *functions, uint64_t address,
+                                          const struct image *image)
+{
+    const struct function *known = map_get_pointer(&functions->by_address, address);
+    if (known)
+        return known;
+    char name[sizeof "0x0123456789abcdef"];
+    int length = snprintf(name, sizeof name, "0x%" PRIx64, address);
+    struct function model = {.name = arena_copy(&functions->storage, name, (size_t)length),
+                             .image = image,
+                             .start = address,
+                             .kind = FUNCTION_DISCOVERED};
+    return remember(&functions->by_address, address, create(functions, model));
+}
+
+const struct function *functions_linkage_table(struct functions *functions)
+{
+    struct function model = {.name = "(PLT)", .kind = FUNCTION_DISCOVERED, .is_stub = true};
+    if (!functions->linkage_table)
+        functions->linkage_table = create(functions, model);
+    return functions->linkage_table;
+}
+
+const struct function *functions_named(struct functions *functions, struct text name)
+{
+    size_t number;
+    if (!names_add(&functions->names, name, &number))
+        return NULL;
+    const struct function *known = map_get_pointer(&functions->by_name, number);
+    if (known)
+        return known;
+    struct function model = {.name = functions->names.list.items[number].start};
+    return remember(&functions->by_name, number, create(functions, model));
+}
+
+static bool is_form_of(const char *whole, const char *name)
+{
+    struct text rest = text_of(whole);
+    return text_take(&rest, name) && (rest.length == 0 || strchr(".(", rest.start[0]));
+}
+
+bool function_is_called(const struct function *function, const char *name)
+{
+    return is_form_of(function->name, name) ||
+           (function->symbol && is_form_of(function->symbol, name));
+}
