@@ -189,13 +189,13 @@ static void add_line(const struct reader *reader, struct batch *batch, struct te
         add_riscv_result(reader, batch, &event, assembly, results);
 }
 
-// Other debug flags write "TICK: name: ..." to the same file.
+// Other debug flags write "TICK: name: ..." to the same file, and indent further lines.
 static bool is_other_output(const struct line_index *lines, struct text text)
 {
     struct fields fields = fields_of(lines, text);
     struct text tick = fields_next(&fields), name = fields_next(&fields),
                 next = fields_next(&fields);
-    if (text_starts_with(tick, "O3PipeView:"))
+    if (text_starts_with(tick, "O3PipeView:") || text_starts_with(text, "\t"))
         return true;
     if (read_tagged(next, 'A', &(uint64_t){0}))
         next = fields_next(&fields);

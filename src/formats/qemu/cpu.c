@@ -134,21 +134,22 @@ void cpu_settle(struct cpu *cpu, struct batch *batch)
     cpu->has_trap = false;
 }
 
-// Taking a trap changes registers too: on RISC-V its CSRs, on Arm any that are banked or stacked.
-static bool is_instructions_doing(const struct cpu *cpu, uint32_t id)
+// Taking a trap changes registers too: on RISC-V its CSRs, elsewhere any that are banked or
+// stacked.
+static bool is_instructions_doing(const struct cpu *cpu, enum isa isa, uint32_t id)
 {
     if (!cpu->was_trapped)
         return id != RISCV_MIP;
-    return !cpu->is_arm_trap && id < REGISTER_CONTROL;
+    return (isa == ISA_RISCV32 || isa == ISA_RISCV64) && id < REGISTER_CONTROL;
 }
 
-void cpu_swap_dump(struct cpu *cpu, struct dump *dump, struct batch *batch)
+void cpu_swap_dump(struct cpu *cpu, struct dump *dump, enum isa isa, struct batch *batch)
 {
     struct dump old = cpu->dump;
     for (size_t i = 0; cpu->steps == 1 && i < old.count && i < dump->count; i++) {
         const struct dumped_register *now = &dump->items[i];
         if (now->id == old.items[i].id && now->value != old.items[i].value &&
-            is_instructions_doing(cpu, now->id))
+            is_instructions_doing(cpu, isa, now->id))
             add_register(cpu, batch, EVENT_REGISTER_WRITE, cpu->step_pc, now);
     }
     cpu->dump = *dump;

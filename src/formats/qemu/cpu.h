@@ -54,6 +54,6 @@ void cpu_settle(struct cpu *cpu, struct batch *batch);
 
 // Takes over the dump of the held block, and leaves an old one in its place. If just one
 // instruction lies between the two, what differs is added as its writes.
-void cpu_swap_dump(struct cpu *cpu, struct dump *dump, struct batch *batch);
+void cpu_swap_dump(struct cpu *cpu, struct dump *dump, enum isa isa, struct batch *batch);
 
 void cpu_free(struct cpu *cpu);

@@ -1,6 +1,10 @@
 #include "formats/qemu/listings.h"
 
+#include "base/cursor.h"
+#include "program/instruction.h"
+
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     MAX_LISTING = 1 << 20, // bytes; QEMU's blocks have at most 512 instructions
@@ -110,6 +114,41 @@ static size_t decode(const struct listing *listing, enum isa isa, struct event *
     return count;
 }
 
+// A QEMU without a disassembler lists a block's bytes alone, in lines of "OBJD-T: 97020000...".
+static size_t decode_bytes(const struct listing *listing, enum isa isa, bool is_thumb,
+                           struct event *instructions)
+{
+    char code[MAX_INSTRUCTIONS * MAX_INSTRUCTION_SIZE];
+    struct text bytes = {code, 0}, lines = listing->text;
+    for (struct text line, label, digits; text_take_line(&lines, &line);) {
+        if (!text_take_word(&line, &label) || !text_is(label, "OBJD-T:") ||
+            !text_take_word(&line, &digits))
+            continue;
+        for (; digits.length >= 2 && bytes.length < sizeof code; digits = text_after(digits, 2)) {
+            uint64_t byte = 0;
+            text_take_hex(&(struct text){digits.start, 2}, &byte);
+            code[bytes.length++] = (char)byte;
+        }
+    }
+    size_t count = 0;
+    for (uint64_t pc = listing->pc; bytes.length > 0 && count < MAX_INSTRUCTIONS; count++) {
+        uint8_t size = instruction_decode(isa, is_thumb, pc, bytes).length;
+        if (size == 0 || size > bytes.length)
+            return 0;
+        struct cursor opcode = cursor_over(bytes.start, size, false);
+        instructions[count] = (struct event){
+            .kind = EVENT_INSTRUCTION,
+            .size = size,
+            .flags = HAS_PC | HAS_OPCODE | (is_thumb ? IS_THUMB : 0),
+            .opcode = (uint32_t)cursor_unsigned(&opcode, MIN(size, sizeof(uint32_t))),
+            .pc = pc,
+        };
+        pc += size;
+        bytes = text_after(bytes, size);
+    }
+    return count;
+}
+
 static struct listing *choose(const struct listings *listings, struct listing *bound, uint64_t pc)
 {
     if (listings->latest && listings->latest->pc == pc)
@@ -133,6 +172,8 @@ bool listings_find(struct listings *listings, const struct event *entry, enum is
     if (!listing->instructions) {
         struct event decoded[MAX_INSTRUCTIONS];
         listing->count = decode(listing, isa, decoded);
+        if (listing->count == 0)
+            listing->count = decode_bytes(listing, isa, entry->flags & IS_THUMB, decoded);
         listing->instructions =
             arena_copy(&listings->storage, decoded, listing->count * sizeof *decoded);
         if (!listing->instructions)

@@ -37,51 +37,57 @@ struct log {
     uint64_t unsized, stepwise; // those that may be single steps, and those that look it
 };
 
-static size_t detect(const struct line_index *head)
-{
-    size_t records = 0, listings = 0;
-    for (size_t i = 0; i < head->ends.count; i++) {
-        struct text line = text_trim(line_index_get(head, i));
-        records += qemu_parse_entry(line, &(struct event){0}) || qemu_dump_isa(line) != ISA_UNKNOWN;
-        listings += text_is(line, "----------------") && i + 1 < head->ends.count &&
-                    text_starts_with(line_index_get(head, i + 1), "IN:");
-    }
-    return records ? records : listings;
-}
-
 struct survey {
     size_t entries, whole_blocks, listings, dumps, traps;
+    bool logs_traps;
     enum isa isa;
 };
 
 static struct survey survey(const struct line_index *head)
 {
     struct survey found = {0};
+    bool follows_rule = false;
     for (size_t i = 0; i < head->ends.count; i++) {
         struct text line = text_trim(line_index_get(head, i));
-        struct event entry = {0};
+        struct event record = {0};
         enum isa isa = qemu_dump_isa(line);
-        if (qemu_parse_entry(line, &entry)) {
+        if (qemu_parse_entry(line, &record)) {
             found.entries++;
-            found.whole_blocks += entry.flags & HAS_VALUE && (entry.value & CFLAGS_LIMIT) != 1;
+            found.whole_blocks += record.flags & HAS_VALUE && (record.value & CFLAGS_LIMIT) != 1;
         } else if (isa != ISA_UNKNOWN) {
             found.dumps++;
             found.isa = isa;
+        } else if (text_starts_with(line, "Loaded reset SP")) {
+            found.logs_traps = true;
+            found.isa = ISA_ARM;
+        } else if (qemu_parse_trap(line, &record)) {
+            found.logs_traps = true;
+
+            found.traps++;
         }
-        found.listings += text_starts_with(line, "IN:");
-        found.traps += text_starts_with(line, "riscv_cpu_do_interrupt:") ||
-                       text_starts_with(line, "Taking exception") ||
-                       text_starts_with(line, "Loaded reset SP");
+        found.listings += follows_rule && text_starts_with(line, "IN:");
+        follows_rule = line.length ? text_is(line, "----------------") : follows_rule;
     }
     return found;
+}
+
+// A log of listings or traps alone is known only to be refused with advice.
+static size_t detect(const struct line_index *head)
+{
+    struct survey found = survey(head);
+    size_t records = found.entries + found.dumps;
+    return records ? records : found.listings + found.traps > 0;
 }
 
 static bool open_log(struct reader *reader, const struct line_index *head, struct error *error)
 {
     struct survey found = survey(head);
-    if (found.listings > 0 && found.entries == 0 && found.dumps == 0)
+    // x86 has a dump with each trap, even without `cpu`.
+    bool has_dumps =
+        found.dumps > (found.isa == ISA_X86 || found.isa == ISA_X86_64 ? found.traps : 0);
+    if (found.listings + found.traps > 0 && found.entries == 0 && !has_dumps)
         return error_set(error,
-                         "%s: this QEMU log shows what was translated, not what ran; record it "
+                         "%s: this QEMU log does not show what ran; record it "
                          "with '-d in_asm,exec,nochain'",
                          reader->name);
     if (found.whole_blocks > 0 && found.listings == 0)
@@ -90,9 +96,9 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
             reader->name);
     if (found.listings == 0)
         reader->supplies &= ~(CONTENT_OPCODES | CONTENT_ASSEMBLY);
-    if (found.traps == 0)
+    if (!found.logs_traps)
         reader->supplies &= ~CONTENT_TRAPS;
-    if (found.dumps == 0)
+    if (!has_dumps)
         reader->supplies &= ~(CONTENT_REGISTERS | CONTENT_STACK_POINTER);
     // One stack pointer for a whole block would be stale by its end.
     if (found.whole_blocks > 0 || (found.entries == 0 && found.listings > 0))
@@ -221,13 +227,14 @@ static bool enter(const struct reader *reader, struct batch *batch, struct event
     cpu_settle(cpu, batch);
     release_lines(log, batch);
 
+    if (reader->isa != ISA_ARM)
+        entry.flags &= ~IS_THUMB;
     const struct listing *listing;
     if (!listings_find(&log->listings, &entry, reader->isa, &listing))
         return error_no_memory(error);
     if (!listing)
         note_unlisted(log, cpu, &entry);
-    if (reader->isa != ISA_ARM)
-        entry.flags &= ~IS_THUMB;
+
     log->is_chained |= entry.flags & HAS_VALUE && !(entry.value & CFLAGS_NO_CHAIN);
     log->entered = entry.hart;
     cpu_enter(cpu, &entry, listing, ++log->serial);
@@ -238,10 +245,11 @@ static bool hold_trap(const struct reader *reader, struct batch *batch, const st
                       struct text name, struct error *error)
 {
     struct log *log = reader->state;
-    struct cpu *cpu = cpu_numbered(reader, trap->hart, error);
+    struct cpu *cpu =
+        cpu_numbered(reader, trap->hart == CPU_UNNAMED ? log->entered : trap->hart, error);
     if (!cpu)
         return false;
-    log->trapped = trap->hart;
+    log->trapped = cpu->number;
     bool has_pc = trap->flags & HAS_PC;
     if (!has_pc && (trap->value == ARM_EXCEPTION_EXIT || trap->value == ARM_SEMIHOSTING))
         return true;
@@ -274,8 +282,8 @@ static bool end_dump(const struct reader *reader, struct batch *batch, struct er
         for (number = 0; number < log->cpus.count && !awaits_dump(log, number);)
             number++;
     }
-    if (number < log->cpus.count)
-        cpu_swap_dump(&log->cpus.items[number], &log->dump, batch);
+    if (number < log->cpus.count && reader->supplies & CONTENT_REGISTERS)
+        cpu_swap_dump(&log->cpus.items[number], &log->dump, reader->isa, batch);
     return true;
 }
 

@@ -2,6 +2,8 @@
 
 enum {
     MAX_BRACKET_FIELDS = 4,
+    X86_NMI = 2,
+    X86_FIRST_INTERRUPT = 32,
     ARM_THUMB_STATE = 1 << 23, // in the first field, from 6.1 on
 };
 
@@ -112,7 +114,7 @@ static bool parse_arm_trap(struct text rest, struct event *record)
     if (!name_end || !text_take_decimal(&rest, &record->value))
         return false;
     rest = text_between(name_end + 1, text_end(rest));
-    uint64_t cpu = 0;
+    uint64_t cpu = CPU_UNNAMED;
     if (rest.length > 0 &&
         (!take_phrase(&rest, " on CPU") || !text_take_decimal(&rest, &cpu) || cpu > UINT32_MAX))
         return false;
@@ -120,6 +122,33 @@ static bool parse_arm_trap(struct text rest, struct event *record)
     record->hart = (uint32_t)cpu;
     record->flags = HAS_VALUE | (is_arm_interrupt(record->value) ? IS_INTERRUPT : 0);
     return true;
+}
+
+// 12: v=0e e=0002 i=0 cpl=3 IP=0033:0000000000401000 pc=0000000000401000 SP=...
+static bool parse_x86_trap(struct text rest, struct event *record)
+{
+    if (!text_take_decimal(&rest, &(uint64_t){0}) || !take_phrase(&rest, ": v=") ||
+        !text_take_hex(&rest, &record->value))
+        return false;
+    bool is_from_instruction =
+        text_find(rest, "i=1") || (record->value < X86_FIRST_INTERRUPT && record->value != X86_NMI);
+    const char *pc = text_find(rest, "pc=");
+    rest = text_between(pc ? pc : rest.start, text_end(rest));
+    if (!text_take(&rest, "pc=") || !text_take_hex(&rest, &record->pc) || !text_take_blanks(&rest))
+        return false;
+    record->kind = RECORD_TRAP;
+    record->hart = CPU_UNNAMED;
+    record->flags = HAS_PC | HAS_VALUE | (is_from_instruction ? 0 : IS_INTERRUPT);
+    return true;
+}
+
+bool qemu_parse_trap(struct text line, struct event *record)
+{
+    if (take_phrase(&line, "riscv_cpu_do_interrupt:"))
+        return parse_riscv_trap(line, record);
+    if (take_phrase(&line, "Taking exception"))
+        return parse_arm_trap(line, record);
+    return parse_x86_trap(line, record);
 }
 
 struct text qemu_trap_name(struct text line)
@@ -134,7 +163,7 @@ struct text qemu_trap_name(struct text line)
 }
 
 // The lines that follow an Arm exception, without their "...".
-static bool parse_arm_detail(struct text rest, struct event *record)
+static void parse_arm_detail(struct text rest, struct event *record)
 {
     if (take_phrase(&rest, "with ELR") && text_take_address(&rest, &record->pc))
         record->kind = RECORD_TRAP_PC;
@@ -142,7 +171,6 @@ static bool parse_arm_detail(struct text rest, struct event *record)
         record->kind = RECORD_TRAP_VOID;
     else if (take_phrase(&rest, "tailchaining"))
         record->kind = RECORD_TAIL_CHAIN;
-    return true;
 }
 
 static bool is_listed(struct text line)
@@ -205,12 +233,13 @@ static bool parse_rare(struct text line, bool is_cut, struct event *record)
                text_take_address(&line, &record->pc) && set_kind(record, RECORD_REWOUND);
     if (take_phrase(&line, "Linking TBs"))
         return set_kind(record, RECORD_LINK);
-    if (take_phrase(&line, "riscv_cpu_do_interrupt:"))
-        return parse_riscv_trap(line, record);
-    if (take_phrase(&line, "Taking exception"))
-        return parse_arm_trap(line, record);
-    if (text_take(&line, "..."))
-        return is_cut || parse_arm_detail(line, record);
+    if (qemu_parse_trap(line, record))
+        return true;
+    if (text_take(&line, "...")) {
+        if (!is_cut)
+            parse_arm_detail(line, record);
+        return true;
+    }
     if (take_phrase(&line, "start_code")) {
         record->flags = HAS_ADDRESS;
         return !is_cut && text_take_prefixed_hex(&line, &record->address) &&

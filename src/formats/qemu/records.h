@@ -27,6 +27,9 @@ enum record_kind {
     RECORD_DUMP_REST,    // value: that of the register before, which fills several lines
 };
 
+// The hart of a trap that names none: it is that of the latest entry.
+#define CPU_UNNAMED UINT32_MAX
+
 // Compile flags, which QEMU prints from 6.1 on; an entry without them lacks HAS_VALUE.
 enum {
     CFLAGS_LIMIT = 0x1ff, // on the block's instructions; 0 for none
@@ -55,6 +58,9 @@ enum arm_exception {
 
 // A "Trace" line.
 bool qemu_parse_entry(struct text line, struct event *record);
+
+// The first line of a trap.
+bool qemu_parse_trap(struct text line, struct event *record);
 
 // The instruction set whose register dump begins with this line, or ISA_UNKNOWN.
 enum isa qemu_dump_isa(struct text line);

@@ -181,6 +181,8 @@ bool tarmac_parse_access(const struct reader *reader, struct batch *batch, struc
     // The peripheral bus has no fixed byte order.
     bool is_known = number.unknown == 0 && bus != 'A';
     if (size == 2 * WORD_SIZE) {
+        // gem5 writes one word, of which it knows only one half, and not which.
+        is_known &= word.length != 2 * WORD_DIGITS || number.high != 0;
         bool big = is_big_endian(reader);
         uint64_t first = big ? number.high : number.low, second = big ? number.low : number.high;
         add_access(batch, stamp, address, WORD_SIZE, is_known ? &first : NULL);

@@ -23,7 +23,8 @@ struct cpu {
     bool has_run;
     bool has_pc; // the effects that follow are those of the instruction at `pc`
     uint64_t pc;
-    uint8_t bank; // unknown from a trap until the next instruction
+    bool loads_pair; // which gem5 logs as a store
+    uint8_t bank;    // unknown from a trap until the next instruction
     bool selects_process_stack;
     struct banked sp, lr;
 };
@@ -143,6 +144,8 @@ static void add_instruction(const struct reader *reader, struct batch *batch, st
     event->privilege = mode->level;
     cpu->has_run = cpu->has_pc = true;
     cpu->pc = event->pc;
+    cpu->loads_pair = reader->needs & CONTENT_MEMORY &&
+                      text_starts_with(event_span(event, event->assembly), "LDP ");
     batch_add(batch, *event);
     if (bank == cpu->bank)
         return;
@@ -196,6 +199,8 @@ static void add_effect(const struct reader *reader, struct batch *batch, struct 
     if (cpu->has_pc) {
         event->flags |= HAS_PC;
         event->pc = cpu->pc;
+        if (event->kind == EVENT_STORE && cpu->loads_pair)
+            event->kind = EVENT_LOAD;
     }
     batch_add(batch, *event);
 }
