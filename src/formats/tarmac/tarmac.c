@@ -145,7 +145,7 @@ static void add_instruction(const struct reader *reader, struct batch *batch, st
     cpu->has_run = cpu->has_pc = true;
     cpu->pc = event->pc;
     cpu->loads_pair = reader->needs & CONTENT_MEMORY &&
-                      text_starts_with(event_span(event, event->assembly), "LDP ");
+                      text_starts_with(event_span(event, event->assembly), "LDP");
     batch_add(batch, *event);
     if (bank == cpu->bank)
         return;
