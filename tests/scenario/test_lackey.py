@@ -31,7 +31,7 @@ class Lackey(ReaderScenario):
 
     def test_where_images_were_loaded(self):
         trace = "--7-- Reading syms from /bin/a b\n--7--    svma 0x0000001060, avma 0x0000109060\n"
-        expected = ["mapping 0x109060 = 0x1060 text=/bin/a b", "0x10"]
+        expected = ["mapping 0x109060 text=/bin/a b", "0x10"]
         self.assertEvents(BANNER + trace + "I  00000010,1\n", expected, keys=["text"])
 
     def test_a_log_without_the_trace(self):

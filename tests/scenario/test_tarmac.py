@@ -55,7 +55,7 @@ class Instructions(ReaderScenario):
         self.assertEvents(trace, expected, keys=["hart", "time", "pc"])
 
     def test_cpus_with_the_same_number_are_different_harts(self):
-        trace = "".join(ARM.replace("IT", f"cluster{n}.cpu0 IT") for n in (0, 1, 0))
+        trace = "".join(ARM.replace("IT", f"Cluster{n}.CPU0 IT") for n in (0, 1, 0))
         self.assertEvents(trace, [f"0x100 hart={n}" for n in (0, 1, 0)], keys=["hart"])
 
     def test_detection_sees_past_the_initial_state(self):

@@ -150,8 +150,8 @@ static bool is_assignment(struct text first, struct text second)
 bool qemu_parse_dump(const struct reader *reader, struct batch *batch, struct text line)
 {
     // x86 has a dump with each trap, even without `cpu`.
-    if (!(reader->supplies & CONTENT_REGISTERS) && reader->isa != ISA_X86 &&
-        reader->isa != ISA_X86_64)
+    if (!(reader->supplies & CONTENT_REGISTERS) &&
+        (line.length == 0 || line.start[0] < 'A' || line.start[0] > 'Z'))
         return false;
     struct fields fields = fields_of(&batch->lines, line);
     struct text first = fields_next(&fields), second = fields_next(&fields);

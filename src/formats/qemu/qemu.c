@@ -84,7 +84,8 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
     struct survey found = survey(head);
     // x86 has a dump with each trap, even without `cpu`.
     bool has_dumps =
-        found.dumps > (found.isa == ISA_X86 || found.isa == ISA_X86_64 ? found.traps : 0);
+        found.dumps > (found.isa == ISA_X86 || found.isa == ISA_X86_64 ? found.traps : 0) &&
+        2 * found.dumps >= found.entries;
     if (found.listings + found.traps > 0 && found.entries == 0 && !has_dumps)
         return error_set(error,
                          "%s: this QEMU log does not show what ran; record it "

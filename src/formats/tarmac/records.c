@@ -19,10 +19,28 @@ static inline bool is_unit(struct text word)
     return tarmac_unit_is_cycles(word) || text_is(word, "tic");
 }
 
-// Types are in upper case, and names seldom are.
-static inline bool is_cpu(struct text word)
+static inline bool is_access(struct text type)
 {
-    return word.length > 2 && (word.start[0] >= 'a' || text_starts_with(word, "CPU"));
+    if (type.length == 3 && (type.start[0] == 'R' || type.start[0] == 'W'))
+        return is_digit(type.start[1]) && is_digit(type.start[2]);
+    return type.length >= 3 && type.start[0] == 'M' &&
+           (is_digit(type.start[2]) || (type.length > 3 && is_digit(type.start[3])));
+}
+
+static inline bool is_known_type(struct text word)
+{
+    if (word.length == 1 || word.length == 2)
+        return word.start[0] >= 'A' && word.start[0] <= 'Z';
+    return is_access(word) || text_is(word, "EXC");
+}
+
+static bool is_printable(struct text word)
+{
+    for (size_t i = 0; i < word.length; i++) {
+        if (word.start[i] < ' ' || word.start[i] > '~')
+            return false;
+    }
+    return true;
 }
 
 // A further line of an LD or ST begins with an address, which can look like a time or a name. If
@@ -63,11 +81,16 @@ static inline void split_line(const struct line_index *lines, struct text text, 
             line->unit = text_trim(glued);
         }
     }
-    if (is_cpu(word)) {
-        line->cpu = word;
-        word = fields_next(&line->fields);
-    }
     line->type = word;
+    if (is_known_type(word) || text_is(word, "CADI"))
+        return;
+    struct fields fields = line->fields;
+    struct text next = fields_next(&fields);
+    if (is_known_type(next)) {
+        line->cpu = word;
+        line->type = next;
+        line->fields = fields;
+    }
 }
 
 void tarmac_split_line(const struct line_index *lines, struct text text, struct line *line)
@@ -199,14 +222,10 @@ bool tarmac_parse_instruction(struct line *line, bool is_cut, struct event *even
 }
 
 // Two writers to one file can leave the start of a record in the middle of a line.
-static inline bool has_second_record(const struct line *line)
+static inline bool has_second_record(struct fields fields)
 {
-    struct fields fields = line->fields;
-    struct text before = line->type;
-    for (struct text word; line->unit.length && (word = fields_next(&fields)).length;
-         before = word) {
-        if (word.length == line->unit.length && is_digit(text_end(before)[-1]) &&
-            text_equals(word, line->unit))
+    for (struct text word; (word = fields_next(&fields)).length > 0;) {
+        if (is_unit(word) && is_digit(word.start[-2]))
             return true;
     }
     return false;
@@ -257,14 +276,6 @@ static void parse_exception(struct batch *batch, struct text rest, struct event 
     add_trap(batch, text_trim(rest), trap);
 }
 
-static inline bool is_access(struct text type)
-{
-    if (type.length == 3 && (type.start[0] == 'R' || type.start[0] == 'W'))
-        return is_digit(type.start[1]) && is_digit(type.start[2]);
-    return type.length >= 3 && type.start[0] == 'M' &&
-           (is_digit(type.start[2]) || (type.length > 3 && is_digit(type.start[3])));
-}
-
 // All but registers and plain accesses. False if the line is damaged, or not Tarmac at all.
 static bool parse_rare(struct parser *parser, struct line *line, struct event stamp)
 {
@@ -292,8 +303,9 @@ static bool parse_rare(struct parser *parser, struct line *line, struct event st
         return false;
     if (text_is(type, "E") && !is_cut)
         parse_event(batch, line, stamp);
-    return is_unit(line->unit) || text_is(type, "E") || text_is(type, "Tarmac") ||
-           text_is(type, "SIGNAL:");
+    // Each producer has types of its own.
+    return (is_unit(line->unit) && is_printable(type)) || text_is(type, "E") ||
+           text_is(type, "Tarmac") || text_is(type, "SIGNAL:");
 }
 
 static inline void note_cpu(struct parser *parser, struct text cpu)
@@ -318,7 +330,7 @@ static inline bool add_instruction(struct parser *parser, struct line *line)
     struct text mode = {line->text.start, 0};
     if (!parse_instruction(line, batch_line_is_cut(parser->batch, line->text), &event, &mode,
                            &(bool){0}) ||
-        has_second_record(line))
+        has_second_record(line->fields))
         return false;
     bool has_time = line->time.length > 0;
     if (!read_time(has_time ? line->time : parser->time, has_time ? line->unit : parser->unit,
@@ -347,7 +359,7 @@ static inline bool add_other(struct parser *parser, struct line *line)
         note_time(parser, line);
         note_cpu(parser, line->cpu);
     }
-    if (!read_time(parser->time, parser->unit, &stamp) || has_second_record(line))
+    if (!read_time(parser->time, parser->unit, &stamp) || has_second_record(line->fields))
         return false;
     if (reader->needs & CONTENT_TEXT)
         batch_add_text(batch, line->text);
