@@ -124,9 +124,12 @@ static void add_assignments(const struct reader *reader, struct batch *batch, st
         // x86 writes "R8 =0000", and has blanks between the words of a vector.
         if (name.length == 0)
             name = before;
-        for (; name.length > 3 && name.start[1] == 'M' && is_hex(next); next = fields_next(&fields))
+        bool is_x86_vector = name.length > 3 && name.start[1] == 'M';
+        for (; is_x86_vector && is_hex(next); next = fields_next(&fields))
             size += (digits = next).length / 2;
-        if (digits.length != earlier_width && batch_line_is_cut(batch, digits))
+        bool is_vector = is_x86_vector || text_starts_with(name, "Q") || text_ends_with(name, "]");
+        if (next.length == 0 && batch_line_is_cut(batch, line) &&
+            (is_vector || digits.length != earlier_width))
             return;
         if (text_ends_with(name, "]"))
             add_vector_part(reader, batch, name, digits);

@@ -235,8 +235,9 @@ static bool parse_rare(struct text line, bool is_cut, struct event *record)
                text_take_address(&line, &record->pc) && set_kind(record, RECORD_REWOUND);
     if (take_phrase(&line, "Linking TBs"))
         return set_kind(record, RECORD_LINK);
+    // Arm's line ends in the number of the CPU.
     if (qemu_parse_trap(line, record))
-        return true;
+        return !is_cut || record->flags & HAS_PC;
     if (text_take(&line, "...")) {
         if (!is_cut)
             parse_arm_detail(line, record);
