@@ -112,14 +112,12 @@ static bool read_unusual_line(enum layout layout, struct text line, struct entry
 IN_LINE bool read_line(enum layout layout, const struct line_index *lines, struct text line,
                        struct entry *entry)
 {
-    struct cells cells = {0};
+    struct text none = {text_end(line), 0};
     struct fields fields = fields_of(lines, line);
-    cells.items[0] = fields_next(&fields);
+    struct cells cells = {{fields_next(&fields), none, none}};
     if (text_end(cells.items[0]) != text_end(line))
         cells.items[1] = fields_next(&fields);
-    bool is_whole =
-        text_end(cells.items[0]) == text_end(line) || text_end(cells.items[1]) == text_end(line);
-    if (is_whole && read_cells(layout, &cells, entry))
+    if (text_end(cells.items[1]) == text_end(line) && read_cells(layout, &cells, entry))
         return true;
     // Through a copy, so that the usual line's entry can stay in registers.
     struct entry unusual;
@@ -145,7 +143,7 @@ static bool is_remark(struct text line)
 // The width of the address that ends the line, or 0 if something else does.
 static size_t final_address_width(const struct entry *entry, struct text line)
 {
-    struct text address = entry->sp_text.start ? entry->sp_text : entry->pc_text;
+    struct text address = entry->sp_text.length > 0 ? entry->sp_text : entry->pc_text;
     return text_end(address) == text_end(line) ? address.length : 0;
 }
 
@@ -176,7 +174,8 @@ static inline void add_instruction(const struct reader *reader, struct batch *ba
         batch_add(batch, (struct event){.kind = EVENT_INSTRUCTION, .flags = HAS_PC});
     instruction->pc = entry->pc;
     event_set_text(instruction, line);
-    if (entry->sp_text.start && (reader->needs & (CONTENT_STACK_POINTER | CONTENT_REGISTERS))) {
+    if (entry->sp_text.length > 0 &&
+        (reader->needs & (CONTENT_STACK_POINTER | CONTENT_REGISTERS))) {
         struct event *sp = batch_add(
             batch, (struct event){.kind = EVENT_REGISTER_VALUE, .flags = HAS_PC | HAS_VALUE});
         sp->pc = entry->pc;
@@ -233,8 +232,9 @@ static struct survey survey_head(enum layout layout, const struct line_index *he
             continue;
         }
         survey.entries++;
-        survey.convincing_entries += looks_like_address(entry.pc_text) &&
-                                     (!entry.sp_text.start || looks_like_address(entry.sp_text));
+        survey.convincing_entries +=
+            looks_like_address(entry.pc_text) &&
+            (entry.sp_text.length == 0 || looks_like_address(entry.sp_text));
         survey.sp_changes += entry.sp != sp;
         sp = entry.sp;
         survey.has_interrupt |= entry.is_interrupted;
