@@ -1,5 +1,6 @@
 #include "views/info.h"
 #include "cli/command.h"
+#include "views/jit/info.h"
 
 enum {
     FORM_TEXT,
@@ -8,14 +9,15 @@ enum {
 
 static const char *const forms[] = {[FORM_TEXT] = "text", [FORM_JSON] = "json", NULL};
 
-static bool show_file(struct invocation *call, const char *path, struct error *error)
+// Takes over the input.
+static bool show_trace(struct invocation *call, struct input *input, struct error *error)
 {
     struct trace_options options = call->trace_options;
     if (!call->quiet)
         options.progress = console_progress();
     struct run run;
     struct census census;
-    bool done = run_open(&run, path, &options, &call->region_options, error) &&
+    bool done = run_open_input(&run, input, &options, &call->region_options, error) &&
                 census_take(&run, &census, error);
     console_end_progress();
     if (done)
@@ -25,6 +27,17 @@ static bool show_file(struct invocation *call, const char *path, struct error *e
     if (run.found_nothing)
         call->status = STATUS_NO;
     run_close(&run);
+    return done;
+}
+
+static bool show_file(struct invocation *call, const char *path, struct error *error)
+{
+    struct input *input = input_open(path, error);
+    if (!input || !jit_is_log(input))
+        return show_trace(call, input, error);
+    struct jit_options options = {.strict = call->trace_options.strict, .warner = call->warner};
+    bool done = jit_info_add(&call->output.buffer, input, call->form == FORM_JSON, &options, error);
+    input_close(input);
     return done;
 }
 
@@ -47,7 +60,7 @@ const struct command info_command = {
     .operands = "[ELF]... TRACE...",
     .description =
         "Reads each trace to its end, and tells its format, what it records and how much of it.\n"
-        "In json, what a trace cannot tell is null.\n"
+        "It knows PyPy's JIT logs too. In json, what a trace cannot tell is null.\n"
         "\n"
         "  tracegloss info prog.elf trace.log\n"
         "  tracegloss info -f json trace.log.zst\n",

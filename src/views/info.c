@@ -93,6 +93,31 @@ static void add_contents(struct buffer *buffer, unsigned supplies)
     buffer_add_char(buffer, '\n');
 }
 
+static void add_image(struct buffer *buffer, const struct image *image)
+{
+    info_begin_line(buffer, "elf");
+    buffer_add_foreign(buffer, text_of(image->path));
+    if (!image->placed)
+        buffer_add(buffer, ", load bias unknown");
+    else if (image->position_independent || image->bias != 0)
+        buffer_printf(buffer, ", load bias 0x%" PRIx64, image->bias);
+    buffer_add(buffer, image->has_lines ? "\n" : ", no line numbers\n");
+}
+
+static void add_program(struct buffer *buffer, const struct run *run)
+{
+    static const char *const verdicts[] = {
+        [FIT_UNKNOWN] = "unknown: the trace has no address of code",
+        [FIT_GOOD] = "yes",
+        [FIT_ELSEWHERE] = "no: the trace runs at other addresses",
+        [FIT_CONTRADICTED] = "no: other code ran at its addresses",
+    };
+    for (size_t i = 0; i < program_image_count(run->program); i++)
+        add_image(buffer, program_image(run->program, i));
+    info_begin_line(buffer, "elf fits");
+    buffer_printf(buffer, "%s\n", verdicts[fit_verdict(run->fit)]);
+}
+
 void info_add_text(struct buffer *buffer, const struct run *run, const struct census *census)
 {
     const struct trace_facts *facts = trace_facts(run->trace);
@@ -110,6 +135,8 @@ void info_add_text(struct buffer *buffer, const struct run *run, const struct ce
     add_extent(buffer, "cycles", &census->cycle, buffer_add_decimal);
     if (facts->skipped_lines > 0)
         add_count(buffer, "skipped lines", facts->skipped_lines);
+    if (run->program)
+        add_program(buffer, run);
 }
 
 void info_add_json(struct buffer *buffer, const struct run *run, const struct census *census)
@@ -126,5 +153,10 @@ void info_add_json(struct buffer *buffer, const struct run *run, const struct ce
     json_address_or_null(&json, "last_pc", census->pc.is_known, census->pc.last);
     json_unsigned(&json, "harts", census->harts);
     json_unsigned(&json, "skipped_lines", facts->skipped_lines);
+    enum fit_verdict verdict = run->fit ? fit_verdict(run->fit) : FIT_UNKNOWN;
+    if (verdict == FIT_UNKNOWN)
+        json_null(&json, "elf_fits");
+    else
+        json_bool(&json, "elf_fits", verdict == FIT_GOOD);
     json_close_object(&json);
 }
