@@ -7,9 +7,11 @@ import sys
 
 from harness import MB, Bench, Command, skip
 
-# vmprof keeps an error to itself, and a parse that stopped early would flatter it.
+# vmprof imports pytz, which its JIT log parser does not use, so that need not be installed.
+# It keeps an error to itself, and a parse that stopped early would flatter it.
 PARSE_WITH_VMPROF = """
-import sys
+import sys, types
+sys.modules["pytz"] = types.ModuleType("pytz")
 from jitlog.parser import parse_jitlog
 sys.exit(getattr(parse_jitlog(sys.argv[1]), "exc", None) is not None)
 """
