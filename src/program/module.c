@@ -166,13 +166,3 @@ bool module_locate(struct module *module, uint64_t address, frame_list *frames,
         return false;
     return !module->dwarf.context.out_of_memory;
 }
-
-bool module_variable_at(struct module *module, uint64_t address, struct variable *variable)
-{
-    const struct symbols *symbols = &module->symbols;
-    const struct elf_symbol *symbol = symbols_find(symbols, &symbols->objects, address);
-    if (symbol)
-        *variable = (struct variable){symbol->name, symbol->start, symbol->size,
-                                      "",           symbol->start, symbol->size};
-    return true;
-}

@@ -18,7 +18,6 @@ struct module *module_open(const char *path, const struct program_options *optio
                            struct error *error);
 void module_close(struct module *module);
 
-// These three fail only when memory runs out.
+// Fails only when memory runs out.
 bool module_locate(struct module *module, uint64_t address, frame_list *frames,
                    struct location *location);
-bool module_variable_at(struct module *module, uint64_t address, struct variable *variable);

@@ -1,8 +1,9 @@
 #include "program/program.h"
 
 #include "program/demangle.h"
-#include "program/module.h"
+#include "program/variables.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -230,6 +231,15 @@ bool program_each_line(struct program *program,
     return has_memory || error_no_memory(error);
 }
 
+// The last step of each look-up of a variable.
+static bool place_variable(const struct module *module, struct variable *variable,
+                           struct error *error)
+{
+    variable->start += module->image.bias;
+    variable->field_start += module->image.bias;
+    return !module->dwarf.context.out_of_memory || error_no_memory(error);
+}
+
 bool program_variable_at(struct program *program, uint64_t address, struct variable *variable,
                          struct error *error)
 {
@@ -238,9 +248,65 @@ bool program_variable_at(struct program *program, uint64_t address, struct varia
     if (!module)
         return true;
     pthread_mutex_lock(&program->lock);
-    bool done = module_variable_at(module, address - module->image.bias, variable);
+    variables_describe(module, address - module->image.bias, variable);
+    bool done = place_variable(module, variable, error);
     pthread_mutex_unlock(&program->lock);
-    variable->start += module->image.bias;
-    variable->field_start += module->image.bias;
-    return done || error_no_memory(error);
+    return done;
+}
+
+struct namesake {
+    struct module *module;
+    const struct elf_symbol *symbol;
+};
+
+static uint64_t address_of(struct namesake variable)
+{
+    return variable.symbol->start + variable.module->image.bias;
+}
+
+// Finds up to two variables with the name, and returns how many.
+static size_t find_namesakes(struct program *program, struct text name, struct namesake found[2])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < program->modules.count; i++) {
+        struct module *module = program->modules.items[i];
+        for (size_t k = 0; count < 2 && k < module->symbols.list.count; k++) {
+            struct namesake next = {module, &module->symbols.list.items[k]};
+            if (variables_is_named(module, &program->demangler, next.symbol, name) &&
+                (count == 0 || address_of(next) != address_of(found[0])))
+                found[count++] = next;
+        }
+    }
+    return count;
+}
+
+static bool find_variable(struct program *program, struct text whole, struct variable *variable,
+                          struct error *error)
+{
+    // A symbol may have dots of its own, so the longest name that exists is taken.
+    for (struct text name = whole; name.length > 0; name.length--) {
+        struct text path = text_after(whole, name.length);
+        struct namesake found[2];
+        bool may_end = path.length == 0 || path.start[0] == '.' || path.start[0] == '[';
+        size_t count = may_end ? find_namesakes(program, name, found) : 0;
+        if (count > 1)
+            return error_set(error,
+                             "more than one variable is named %.*s, such as those at 0x%" PRIx64
+                             " and 0x%" PRIx64 "; give an address",
+                             TEXT_ARGUMENTS(name), address_of(found[0]), address_of(found[1]));
+        if (count == 1)
+            return variables_select(found->module, found->symbol, path, variable, error) &&
+                   place_variable(found->module, variable, error);
+    }
+    return error_set(error, "the program has no variable named '%.*s' at a fixed address",
+                     (int)strcspn(whole.start, ".["), whole.start);
+}
+
+bool program_variable_named(struct program *program, const char *name, struct variable *variable,
+                            struct error *error)
+{
+    pthread_mutex_lock(&program->lock);
+    bool found = find_variable(program, text_of(name), variable, error);
+    pthread_mutex_unlock(&program->lock);
+    return found;
 }

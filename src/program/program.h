@@ -115,7 +115,13 @@ struct variable {
     uint64_t start, size;
     const char *field; // ".count", ".range.low", or ""; the elements of an array are not told apart
     uint64_t field_start, field_size;
+    const char *symbol; // the symbol table's name: "count.0" for a static "count"
 };
 
 bool program_variable_at(struct program *program, uint64_t address, struct variable *variable,
                          struct error *error);
+
+// "g_stats", "ns::count", "g_stats.range.low" or "grid[2][3].x": `field_start` and `field_size` are
+// the bytes meant. Fails if there is no such variable or part, or if several have the name.
+bool program_variable_named(struct program *program, const char *name, struct variable *variable,
+                            struct error *error);

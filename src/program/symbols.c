@@ -86,7 +86,7 @@ enum index_kind {
 static bool belongs(const struct elf_symbol *symbol, enum index_kind kind)
 {
     if (kind == INDEX_OBJECTS)
-        return symbol->size > 0 && (symbol->is_object || !symbol->in_code);
+        return symbol_is_variable(symbol);
     return symbol->in_code && (kind == INDEX_CODE || symbol->size > 0);
 }
 

@@ -16,6 +16,11 @@ struct elf_symbol {
     bool in_code, is_function, is_object, is_thumb;
 };
 
+static inline bool symbol_is_variable(const struct elf_symbol *symbol)
+{
+    return symbol->size > 0 && (symbol->is_object || !(symbol->in_code || symbol->is_function));
+}
+
 // A zeroed table is empty.
 struct symbols {
     ARRAY(struct elf_symbol) list;

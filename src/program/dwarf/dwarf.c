@@ -5,13 +5,14 @@
 
 bool dwarf_open(struct dwarf *dwarf, const struct elf *elf)
 {
-    dwarf->units.file = file_open(&dwarf->context, elf, "");
+    dwarf->units.file = dwarf->globals.file = file_open(&dwarf->context, elf, "");
     return dwarf->units.file != NULL;
 }
 
 void dwarf_close(struct dwarf *dwarf)
 {
     unit_index_free(&dwarf->units);
+    globals_free(&dwarf->globals);
     context_free(&dwarf->context);
 }
 

@@ -3,12 +3,14 @@
 // After any call, `context.out_of_memory` says whether the answer can be trusted.
 #pragma once
 
+#include "program/dwarf/globals.h"
 #include "program/dwarf/scopes.h"
 #include "program/dwarf/unit_index.h"
 
 struct dwarf {
     struct dwarf_context context;
     struct unit_index units;
+    struct globals globals;
 };
 
 // The caller has set the first four members of the context. Reads nothing yet, and borrows the

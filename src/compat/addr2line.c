@@ -1,0 +1,195 @@
+// addr2line, with the output of llvm-addr2line 19.
+#include "base/names.h"
+#include "compat/compat.h"
+#include "console/console.h"
+#include "program/program.h"
+#include "views/dialogue.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+
+struct addr2line {
+    const char *elf_path;
+    bool addresses, functions, inlines, pretty, basenames, wants_help;
+    struct program_options program_options;
+    struct program *program;
+    struct output output;
+    frame_list frames;
+    struct names symbols; // read when a name is first given for an address
+    ARRAY(uint64_t) symbol_starts;
+    bool has_read_symbols, out_of_memory;
+};
+
+static void add_help(struct buffer *buffer)
+{
+    buffer_add(buffer,
+               "Usage: addr2line [OPTION]... [ADDRESS]...\n\n"
+               "Prints the source line of each hex address or SYMBOL[+OFFSET], as "
+               "llvm-addr2line\ndoes. Without any, reads one a line from standard input.\n\n"
+               "  -e, --exe FILE      the program (default a.out)\n"
+               "  -a, --addresses     print each address first\n"
+               "  -f, --functions     print function names\n"
+               "  -i, --inlines       print the callers that the code is inlined into\n"
+               "  -C, --demangle      demangle C++ and Rust names\n"
+               "  -p, --pretty-print  print each frame on one line\n"
+               "  -s, --basenames     print file names without their folders\n");
+}
+
+static bool parse_options(struct addr2line *tool, int argc, char **argv, struct error *error)
+{
+    static const struct option options[] = {
+        {"exe", required_argument, NULL, 'e'},    {"obj", required_argument, NULL, 'e'},
+        {"addresses", no_argument, NULL, 'a'},    {"functions", no_argument, NULL, 'f'},
+        {"inlines", no_argument, NULL, 'i'},      {"demangle", optional_argument, NULL, 'C'},
+        {"pretty-print", no_argument, NULL, 'p'}, {"basenames", no_argument, NULL, 's'},
+        {"help", no_argument, NULL, 'h'},         {0},
+    };
+    opterr = 0;
+    for (int letter; (letter = getopt_long(argc, argv, ":e:afiCpsh", options, NULL)) != -1;) {
+        if (letter == ':')
+            return error_set(error, "addr2line: %s needs a file", argv[optind - 1]);
+        if (letter == '?' && optopt)
+            return error_set(error, "addr2line: unknown option -%c; see --help", optopt);
+        if (letter == '?')
+            return error_set(error, "addr2line: unknown option %s; see --help", argv[optind - 1]);
+        // LLVM also takes -e=FILE.
+        if (letter == 'e')
+            tool->elf_path = optarg + (optarg[0] == '=');
+        tool->addresses |= letter == 'a';
+        tool->functions |= letter == 'f';
+        tool->inlines |= letter == 'i';
+        tool->program_options.demangle |= letter == 'C';
+        tool->pretty |= letter == 'p';
+        tool->basenames |= letter == 's';
+        tool->wants_help |= letter == 'h';
+    }
+    return true;
+}
+
+static void add_frame(struct addr2line *tool, const struct frame *frame, const char *name,
+                      bool is_caller)
+{
+    struct buffer *out = &tool->output.buffer;
+    if (tool->functions) {
+        if (tool->pretty && is_caller)
+            buffer_add(out, " (inlined by) ");
+        buffer_add_foreign(out, text_of(name ? program_display_name(tool->program, name) : "??"));
+        buffer_add(out, tool->pretty ? " at " : "\n");
+    }
+    const char *path = frame->path ? frame->path : "??";
+    buffer_add_foreign(out, text_of(tool->basenames ? basename(path) : path));
+    buffer_add_char(out, ':');
+    buffer_add_decimal(out, frame->line);
+    if (frame->discriminator) {
+        buffer_add(out, " (discriminator ");
+        buffer_add_decimal(out, frame->discriminator);
+        buffer_add_char(out, ')');
+    }
+    buffer_add_char(out, '\n');
+}
+
+static bool add_frames(struct addr2line *tool, uint64_t address, struct error *error)
+{
+    struct location location;
+    struct variable variable = {0};
+    if (!program_locate_into(tool->program, address, &tool->frames, &location, error) ||
+        (!location.image && !program_variable_at(tool->program, address, &variable, error)))
+        return false;
+    // The last frame shown is named by the symbol: without -i, not by the function inlined there.
+    size_t depth = tool->inlines ? location.depth : 1;
+    const char *symbol = location.image ? location.symbol : variable.symbol;
+    for (size_t i = 0; i < depth; i++) {
+        const struct frame *frame = &location.frames[i];
+        add_frame(tool, frame, i == depth - 1 && symbol ? symbol : frame->function, i > 0);
+    }
+    return true;
+}
+
+static bool note_symbol(void *context, const struct symbol *symbol)
+{
+    struct addr2line *tool = context;
+    size_t number;
+    tool->out_of_memory =
+        !names_add(&tool->symbols, text_of(symbol->name), &number) ||
+        (number == tool->symbol_starts.count && !array_push(&tool->symbol_starts, symbol->start));
+    return !tool->out_of_memory;
+}
+
+static bool find_symbol(struct addr2line *tool, struct text word, uint64_t *address)
+{
+    if (!tool->has_read_symbols)
+        program_each_symbol(tool->program, note_symbol, tool);
+    tool->has_read_symbols = true;
+    struct text name;
+    uint64_t offset = 0;
+    size_t number;
+    if (tool->out_of_memory || !text_take_until(&word, '+', &name) ||
+        !names_find(&tool->symbols, name, &number))
+        return false;
+    text_take_number(&word, &offset);
+    *address = tool->symbol_starts.items[number] + offset;
+    return word.length == 0;
+}
+
+static bool answer(void *context, struct text line, struct error *error)
+{
+    struct addr2line *tool = context;
+    struct text word = text_of("");
+    text_take_word(&line, &word);
+    struct text digits = word;
+    uint64_t address;
+    if (text_take_address(&digits, &address) && digits.length == 0) {
+        if (tool->addresses) {
+            buffer_add_address(&tool->output.buffer, address);
+            buffer_add(&tool->output.buffer, tool->pretty ? ": " : "\n");
+        }
+        return add_frames(tool, address, error);
+    }
+    if (find_symbol(tool, word, &address))
+        return add_frames(tool, address, error);
+    add_frame(tool, &(struct frame){0}, NULL, false);
+    return !tool->out_of_memory || error_no_memory(error);
+}
+
+static bool answer_all(struct addr2line *tool, char **words, struct error *error)
+{
+    const char *const no_inputs[] = {NULL};
+    if (!(tool->program = program_create(&tool->program_options, error)) ||
+        !program_add_image(tool->program, tool->elf_path, NULL, error) ||
+        !console_open_output(&tool->output, NULL, no_inputs, error))
+        return false;
+    if (!*words && !dialogue_run(&tool->output, answer, tool, error))
+        return false;
+    for (; *words; words++) {
+        if (!answer(tool, text_of(*words), error) || !output_drain(&tool->output, error))
+            return false;
+    }
+    return output_commit(&tool->output, error);
+}
+
+static int run(int argc, char **argv)
+{
+    struct addr2line tool = {
+        .elf_path = "a.out",
+        .program_options.warner = console_warner,
+        .output.descriptor = -1,
+    };
+    struct error error;
+    if (!parse_options(&tool, argc, argv, &error))
+        return console_fail(&error);
+    if (tool.wants_help)
+        return console_print(add_help);
+    bool done = answer_all(&tool, argv + optind, &error);
+    console_close_output(&tool.output);
+    program_free(tool.program);
+    free(tool.frames.items);
+    names_free(&tool.symbols);
+    free(tool.symbol_starts.items);
+    return done ? STATUS_DONE : console_fail(&error);
+}
+
+const struct old_tool addr2line_tool = {
+    .name = "addr2line",
+    .summary = "the source line of each address, as llvm-addr2line prints it",
+    .run = run,
+};
