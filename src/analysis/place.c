@@ -34,19 +34,23 @@ static bool is_in_file(const char *path, struct text wanted)
     return text_equals(text_after(whole, start), wanted) && (start == 0 || path[start - 1] == '/');
 }
 
-static bool covers(const struct place *place, uint64_t pc, bool *covered, struct error *error)
+bool place_covers(struct place *place, uint64_t pc, bool *covered, struct error *error)
 {
+    uint64_t verdict = map_get(&place->verdicts, pc);
+    *covered = verdict == VERDICT_YES;
+    if (verdict)
+        return true;
     struct location location;
     if (!program_locate(place->program, pc, &location, error))
         return false;
-    *covered = false;
     for (size_t i = 0; i < location.depth && !*covered; i++) {
         const struct frame *frame = &location.frames[i];
         *covered = place->kind == PLACE_LINE
                        ? frame->line == place->number && is_in_file(frame->path, place->name)
                        : is_called(place->program, frame->function, place->name);
     }
-    return true;
+    return map_put(&place->verdicts, pc, *covered ? VERDICT_YES : VERDICT_NO) ||
+           error_no_memory(error);
 }
 
 struct search {
@@ -196,17 +200,10 @@ bool place_holds(struct place *place, const struct event *event, uint64_t number
     case PLACE_TIME:
         *holds = event->time >= place->number;
         return true;
-    default:
-        break;
-    }
-    uint64_t verdict = map_get(&place->verdicts, event->pc);
-    *holds = verdict == VERDICT_YES;
-    if (verdict)
-        return true;
-    if (place->kind == PLACE_OPCODE)
+    case PLACE_OPCODE:
         *holds = has_opcode(place, event);
-    else if (!covers(place, event->pc, holds, error))
-        return false;
-    return map_put(&place->verdicts, event->pc, *holds ? VERDICT_YES : VERDICT_NO) ||
-           error_no_memory(error);
+        return true;
+    default:
+        return place_covers(place, event->pc, holds, error);
+    }
 }

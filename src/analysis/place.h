@@ -43,6 +43,9 @@ bool place_has_extent(const struct place *place);
 bool place_holds(struct place *place, const struct event *event, uint64_t number, bool *holds,
                  struct error *error);
 
+// For a line or an inlined function: whether the code at the PC is part of it.
+bool place_covers(struct place *place, uint64_t pc, bool *covered, struct error *error);
+
 static inline bool place_is_moment(const struct place *place)
 {
     return place->kind >= PLACE_INSTRUCTION;

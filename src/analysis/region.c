@@ -1,6 +1,7 @@
 #include "analysis/region.h"
 
-#include "analysis/place.h"
+#include "analysis/presence.h"
+#include "analysis/stacks.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,28 +12,39 @@ enum phase {
     PHASE_AFTER,
 };
 
+// The places that presence follows.
+enum watch {
+    WATCH_FROM,
+    WATCH_TO,
+    WATCH_INSIDE,
+};
+
 struct boundary {
     struct place place;
     const char *option;
     bool was_reached;
 };
 
-struct hart {
+// One hart's way through the region.
+struct course {
     enum phase phase;
     uint64_t instructions;
     bool at_from, at_to; // by its latest instruction
     bool is_selected;
+    bool in_function; // that of --inside, or there is none
 };
 
 struct region {
     struct boundary from, to;
+    struct place inside;
+    struct presence *presence; // NULL unless a place needs call stacks
     bool repeat;
     bool has_hart, stops_early;
     uint64_t hart_number;
 
     struct map harts;
     struct arena storage;
-    struct hart *latest; // of the latest event that was not text
+    struct course *latest; // of the latest event that was not text
     uint32_t latest_number;
     bool took_anything;
 };
@@ -40,6 +52,29 @@ struct region {
 bool region_is_wanted(const struct region_options *options)
 {
     return options->from || options->to || options->inside || options->hart || options->repeat;
+}
+
+static bool parse_inside(struct region *region, const char *words, const struct trace *trace,
+                         struct program *program, struct error *error)
+{
+    if (!place_parse(&region->inside, words, trace, program, error))
+        return false;
+    return region->inside.kind == PLACE_ADDRESS || region->inside.kind == PLACE_INLINED ||
+           error_set(error, "--inside takes a function, not '%s'", words);
+}
+
+static bool watch_stacks(struct region *region, struct program *program, enum isa isa,
+                         struct error *error)
+{
+    struct place *watched[PRESENCE_MAX_PLACES] = {
+        [WATCH_FROM] = region->from.place.kind == PLACE_RETURN ? &region->from.place : NULL,
+        [WATCH_TO] = region->to.place.kind == PLACE_RETURN ? &region->to.place : NULL,
+        [WATCH_INSIDE] = region->inside.kind != PLACE_NONE ? &region->inside : NULL,
+    };
+    if (!watched[WATCH_FROM] && !watched[WATCH_TO] && !watched[WATCH_INSIDE])
+        return true;
+    region->presence = presence_create(watched, program, isa, error);
+    return region->presence != NULL;
 }
 
 static bool configure(struct region *region, const struct region_options *options,
@@ -62,7 +97,9 @@ static bool configure(struct region *region, const struct region_options *option
     region->to.option = "--to";
     return (!options->from ||
             place_parse(&region->from.place, options->from, trace, program, error)) &&
-           (!options->to || place_parse(&region->to.place, options->to, trace, program, error));
+           (!options->to || place_parse(&region->to.place, options->to, trace, program, error)) &&
+           (!options->inside || parse_inside(region, options->inside, trace, program, error)) &&
+           watch_stacks(region, program, facts->isa, error);
 }
 
 struct region *region_create(const struct region_options *options, const struct trace *trace,
@@ -79,6 +116,8 @@ void region_free(struct region *region)
 {
     if (!region)
         return;
+    presence_free(region->presence);
+    place_free(&region->inside);
     place_free(&region->from.place);
     place_free(&region->to.place);
     map_free(&region->harts);
@@ -88,7 +127,8 @@ void region_free(struct region *region)
 
 unsigned region_needs(const struct region *region)
 {
-    return place_needs(&region->from.place) | place_needs(&region->to.place);
+    return place_needs(&region->from.place) | place_needs(&region->to.place) |
+           (region->presence ? stacks_needs(NULL) : 0);
 }
 
 static bool switch_to_hart(struct region *region, uint32_t number)
@@ -97,9 +137,10 @@ static bool switch_to_hart(struct region *region, uint32_t number)
     region->latest = map_get_pointer(&region->harts, number);
     if (region->latest)
         return true;
-    struct hart hart = {
+    struct course hart = {
         .phase = region->from.place.kind == PLACE_NONE ? PHASE_INSIDE : PHASE_BEFORE,
         .is_selected = !region->has_hart || number == region->hart_number,
+        .in_function = region->inside.kind == PLACE_NONE,
     };
     region->latest = arena_copy(&region->storage, &hart, sizeof hart);
     return region->latest && map_put_pointer(&region->harts, number, region->latest);
@@ -108,6 +149,9 @@ static bool switch_to_hart(struct region *region, uint32_t number)
 static bool detect_arrival(struct boundary *boundary, const struct event *event, uint64_t number,
                            bool *is_there, bool *arrives, struct error *error)
 {
+    // An exit repeats its function's address, but is no arrival there.
+    if (event->kind == EVENT_EXIT && !place_is_moment(&boundary->place))
+        return true;
     bool was_there = *is_there && place_has_extent(&boundary->place);
     if (!place_holds(&boundary->place, event, number, is_there, error))
         return false;
@@ -115,14 +159,25 @@ static bool detect_arrival(struct boundary *boundary, const struct event *event,
     return true;
 }
 
-static bool step(struct region *region, struct hart *hart, const struct event *event,
-                 struct error *error)
+static bool check_function(struct region *region, struct course *hart, const struct event *event,
+                           struct sighting sighting, struct error *error)
 {
-    uint64_t number = ++hart->instructions;
-    bool starts, stops;
-    if (!detect_arrival(&region->from, event, number, &hart->at_from, &starts, error) ||
+    hart->in_function = region->inside.kind == PLACE_NONE || sighting.on_stack >> WATCH_INSIDE & 1;
+    return hart->in_function || region->inside.kind != PLACE_INLINED ||
+           place_covers(&region->inside, event->pc, &hart->in_function, error);
+}
+
+static bool step(struct region *region, struct course *hart, const struct event *event,
+                 struct sighting sighting, struct error *error)
+{
+    bool starts = false, stops = false;
+    uint64_t number = hart->instructions += event->kind == EVENT_INSTRUCTION;
+    if (!check_function(region, hart, event, sighting, error) ||
+        !detect_arrival(&region->from, event, number, &hart->at_from, &starts, error) ||
         !detect_arrival(&region->to, event, number, &hart->at_to, &stops, error))
         return false;
+    starts |= sighting.returned >> WATCH_FROM & 1;
+    stops |= sighting.returned >> WATCH_TO & 1;
     // A moment that has passed stays passed: no region starts after it.
     if (hart->at_to && place_is_moment(&region->to.place)) {
         region->to.was_reached = true;
@@ -141,8 +196,9 @@ static bool step(struct region *region, struct hart *hart, const struct event *e
 static bool is_inside(const struct region *region)
 {
     if (!region->latest)
-        return region->from.place.kind == PLACE_NONE;
-    return region->latest->is_selected && region->latest->phase == PHASE_INSIDE;
+        return region->from.place.kind == PLACE_NONE && region->inside.kind == PLACE_NONE;
+    return region->latest->is_selected && region->latest->in_function &&
+           region->latest->phase == PHASE_INSIDE;
 }
 
 bool region_apply(struct region *region, struct batch *batch, struct error *error)
@@ -156,10 +212,12 @@ bool region_apply(struct region *region, struct batch *batch, struct error *erro
         if (!is_text && (!region->latest || event->hart != region->latest_number) &&
             !switch_to_hart(region, event->hart))
             return error_no_memory(error);
-        struct hart *hart = region->latest;
-        if (!is_text && hart->is_selected && hart->phase != PHASE_AFTER &&
-            (event->kind == EVENT_INSTRUCTION || event->kind == EVENT_ENTRY) &&
-            !step(region, hart, event, error))
+        struct course *hart = region->latest;
+        struct sighting sighting = {0};
+        if (region->presence && !presence_feed(region->presence, event, &sighting, error))
+            return false;
+        if (event_is_step(event) && hart->is_selected && hart->phase != PHASE_AFTER &&
+            !step(region, hart, event, sighting, error))
             return false;
         if (is_inside(region))
             region->took_anything |= !is_text;

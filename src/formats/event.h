@@ -85,6 +85,13 @@ struct event {
 
 _Static_assert(sizeof(struct event) <= 64, "an event fits a cache line");
 
+// True for what moves a run forward, as opposed to effects and remarks.
+static inline bool event_is_step(const struct event *event)
+{
+    return event->kind == EVENT_INSTRUCTION || event->kind == EVENT_ENTRY ||
+           event->kind == EVENT_EXIT;
+}
+
 static inline struct text event_text(const struct event *event)
 {
     return (struct text){event->text ? event->text : "", event->text_length};

@@ -166,7 +166,7 @@ class Diff(Scenario):
         frames = reference_frames(DATA / "snitch/program.addr2line")
         checked = 0
         for hunk in self.output("annotate", "--diff", ELF, TRACE).split("\n@@")[1:]:
-            lines = re.findall(r"^\+ *(\d+): (?!inlined call)", hunk, re.M)
+            lines = re.findall(r"^\+ *(\d+):(?! inlined call)", hunk, re.M)
             for pc in re.findall(r"^-0x(\w+)", hunk, re.M):
                 line = frames[int(pc, 16)][0][2]
                 self.assertEqual(lines, [str(line)] if line else [], pc)

@@ -43,7 +43,7 @@ class Input(Scenario):
 
     def test_tabs_and_upper_case(self):
         done = self.annotate(b"14000\t11\tM\t0X8000011C\tLI\ta4, 9\t#; \n", "--strict")
-        self.assertTrue(done.stdout.startswith(b"#; main (main.c:"))
+        self.assertTrue(done.stdout.startswith(b"#; rt_hartid (rt.h:19)"))
 
     def test_banner_and_console_output_are_kept_and_counted(self):
         lines = BODY.splitlines(True)

@@ -1,0 +1,98 @@
+"""--from, --to, --repeat, --inside and --hart, on runs whose every step is known."""
+
+import json
+import re
+
+from support import CORPUS, EXAMPLE, Scenario, needs_corpus
+
+ELF, TRACE = EXAMPLE / "program.elf", EXAMPLE / "trace.txt"
+PCS = [int(pc, 16) for pc in re.findall(r" M 0x(\w{8}) ", TRACE.read_text())]
+# From the listing of program.elf.
+MAIN, FIB, AFTER_FIB = 0x8000011C, 0x80000308, 0x80000168
+
+
+class Regions(Scenario):
+    def selected(self, *options, files=(ELF, TRACE), **keywords):
+        lines = self.output("dump", "-f", "jsonl", *files, *options, **keywords).splitlines()
+        events = [json.loads(line) for line in lines]
+        steps = [e for e in events if e["kind"] in ("instruction", "entry", "exit")]
+        return [int(e["pc"], 16) for e in steps]
+
+    def test_places(self):
+        main, fib, after_fib = (PCS.index(pc) for pc in (MAIN, FIB, AFTER_FIB))
+        for options, expected in [
+            (["--from=main"], PCS[main:]),
+            (["--to=main"], PCS[:main]),
+            (["--from=0x8000011C", "--to=fib"], PCS[main:fib]),
+            (["--from=fib", "--to=fib"], PCS[fib : PCS.index(FIB, fib + 1)]),
+            (["--from=fib", "--to=return:fib"], PCS[fib:after_fib]),
+            (["--inside=fib"], PCS[fib:after_fib]),
+            (["--from=return:fib"], PCS[after_fib:]),
+            (["--from=insn:5", "--to=insn:10"], PCS[4:9]),
+            (["--from=cycle:13", "--to=time:29000"], PCS[2:5]),
+            (["--from=crt0.S:10", "--to=rt/crt0.S:12"], PCS[5:9]),
+            (["--to=opcode:0x00900713"], PCS[:main]),  # li a4, 9
+        ]:
+            self.assertEqual(self.selected(*options), expected, options)
+
+    def test_inlined_function(self):
+        inside = self.selected("--inside=check_vectors")
+        first = self.selected("--from=check_vectors")[0]
+        self.assertEqual(inside[0], first)
+        self.assertIn("check_vectors", self.output("symbolize", ELF, hex(first)))
+        annotated = self.output("annotate", ELF, TRACE, "--inside=check_vectors")
+        self.assertIn("#; vec_distance2 (", annotated)  # which it calls
+        self.assertNotIn("#; fib (", annotated)
+
+    def test_repeated_markers_for_each_hart(self):
+        start, stop, other = 0x40005013, 0x40105013, 0x13
+        words = [other, start, other, stop, other, start, other, other, stop, other]
+        log = "".join(
+            f"core   {hart}: 0x{0x1000 * (hart + 1) + 4 * n:08x} (0x{word:08x}) x\n"
+            for n, word in enumerate(words)
+            for hart in (0, 1)
+        )
+        markers = [f"--from=opcode:{start:#x}", f"--to=opcode:{stop:#x}"]
+        files = [self.write("spike.log", log)]
+        self.assertEqual(self.selected(*markers, files=files), [0x1004, 0x2004, 0x1008, 0x2008])
+        repeated = self.selected(*markers, "--repeat", "--hart=1", files=files)
+        self.assertEqual(repeated, [0x2004, 0x2008, 0x2014, 0x2018, 0x201C])
+
+    def test_call_log(self):
+        steps = [("+", MAIN), ("+", FIB), ("+", FIB), ("-", FIB), ("-", FIB), ("-", MAIN)]
+        log = self.write("log", "".join(f"{s} 0 {f:#x} {AFTER_FIB:#x}\n" for s, f in steps))
+        for options in [["--inside=fib"], ["--from=fib", "--to=return:fib"]]:
+            self.assertEqual(self.selected(*options, files=[ELF, log]), [FIB] * 4)
+        self.assertEqual(self.selected("--from=return:fib", files=[ELF, log]), [MAIN])
+
+    def test_nothing_found(self):
+        done = self.tracegloss("annotate", ELF, TRACE, "--from=0x12", status=1)
+        self.assertEqual(done.stdout, b"")
+        self.assertIn(b"--from 0x12 was never reached", done.stderr)
+        self.assertIn("nothing of hart 7", self.messages("dump", TRACE, "--hart=7", status=1))
+        self.assertIn("--to 0x12 was never", self.messages("dump", TRACE, "--to=0x12"))
+
+    def test_refusals(self):
+        for option, cause in [
+            ("--from=fibb", "no function .*fibb"),
+            ("--to=return:check_vectors", "inlined"),
+            ("--from=main.c:1", "no code"),
+            ("--from=insn:x", "a number must follow"),
+            ("--inside=main.c:36", "takes a function"),
+            ("--repeat", "needs --from and --to"),
+        ]:
+            self.assertRefused(cause, "annotate", ELF, TRACE, option)
+        self.assertRefused("without the ELF file", "dump", TRACE, "--from=main")
+
+    @needs_corpus
+    def test_inside_agrees_across_simulators(self):
+        elf = CORPUS / "programs/demo/demo-rv32.elf"
+        table = (CORPUS / "programs/demo/self.tsv").read_text().splitlines()
+        column = table[0].split("\t").index(elf.stem)
+        expected = next(int(row.split("\t")[column]) for row in table if row.startswith("fib\t"))
+        traces = [t for kind in ("spike", "ibex") for t in CORPUS.glob(f"{kind}/demo-rv32.*.zst")]
+        self.assertGreater(len(traces), 3)
+        for trace in traces:
+            self.assertEqual(
+                len(self.selected("--inside=fib", files=[elf, trace])), expected, trace
+            )
