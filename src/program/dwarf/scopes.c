@@ -68,8 +68,6 @@ static void check_function(struct scope_reader *reader, const struct entry *entr
 
 static bool add_scope(struct scope_reader *reader, const struct entry *entry, size_t depth)
 {
-    while (reader->open.count > 0 && reader->open.items[reader->open.count - 1].depth >= depth)
-        reader->open.count--;
     bool is_function = entry->abbreviation->tag == DW_TAG_subprogram;
     struct scope scope = {.offset = (uint32_t)(entry->start - entry->unit->start)};
     if (!is_function && reader->open.count > 0)
@@ -116,6 +114,9 @@ static bool read_scopes(struct scope_reader *reader)
     if (unit->end - unit->offset > UINT32_MAX)
         return unit_spoil(unit, unit->start, "the unit is larger than 4 GB");
     for (struct walk walk = walk_below(&entry); walk_next(&walk);) {
+        while (reader->open.count > 0 &&
+               reader->open.items[reader->open.count - 1].depth >= walk.depth)
+            reader->open.count--;
         const struct abbreviation *kind = walk.abbreviation;
         if (kind->tag == DW_TAG_inlined_subroutine ||
             (kind->tag == DW_TAG_subprogram && kind->has_address)) {
