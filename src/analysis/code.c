@@ -25,6 +25,8 @@ void code_free(struct code *code)
         return;
     functions_free(&code->functions);
     map_free(&code->sites);
+    names_free(&code->sample_keys);
+    map_free(&code->named_samples);
     arena_free(&code->storage);
     free(code);
 }
@@ -47,7 +49,7 @@ struct site *code_site(struct code *code, uint64_t pc)
     bool is_thumb = code->isa == ISA_ARM && functions_are_thumb(&code->functions, pc);
     *site = (struct site){
         .pc = pc,
-        .index = (uint32_t)code->sites.count,
+        .index = code->site_count++,
         .function = function,
         .instruction = code_peek(code, pc, is_thumb),
         .is_entry = function->kind == FUNCTION_NAMED && function->start == pc,
@@ -92,6 +94,41 @@ struct site *code_executed(struct code *code, const struct event *event)
         return site;
     site->mnemonic = arena_copy(&code->storage, mnemonic.start, mnemonic.length);
     return site->mnemonic ? site : NULL;
+}
+
+const struct site *code_sampled(struct code *code, const struct event *event)
+{
+    if (event->text_length == 0)
+        return code_site(code, event->pc);
+    const struct function *function = functions_named(&code->functions, event_text(event));
+    uint64_t key[] = {(uintptr_t)function, (uintptr_t)event->source_path, event->source_line,
+                      event->pc};
+    size_t number;
+    if (!function ||
+        !names_add(&code->sample_keys, (struct text){(char *)key, sizeof key}, &number))
+        return NULL;
+    struct site *site = map_get_pointer(&code->named_samples, number);
+    if (site)
+        return site;
+    struct frame stated = {function->name, event->source_path, event->source_line};
+    struct site model = {.pc = event->pc,
+                         .index = code->site_count++,
+                         .function = function,
+                         .stated = arena_copy(&code->storage, &stated, sizeof stated),
+                         .lacks_pc = !(event->flags & HAS_PC)};
+    site = arena_copy(&code->storage, &model, sizeof model);
+    return site && site->stated && map_put_pointer(&code->named_samples, number, site) ? site
+                                                                                       : NULL;
+}
+
+bool code_locate(const struct code *code, const struct site *site, struct location *location,
+                 struct error *error)
+{
+    static const struct frame unknown;
+    if (code->program && !site->stated)
+        return program_locate(code->program, site->pc, location, error);
+    *location = (struct location){.frames = site->stated ? site->stated : &unknown, .depth = 1};
+    return true;
 }
 
 // PLT entries have no symbols. Each is a few instructions that end in a jump through a pointer.

@@ -15,8 +15,10 @@ struct site {
     uint32_t index;                  // counts from 0 in order of appearance
     const struct function *function; // never FUNCTION_DISCOVERED
     struct instruction instruction;
-    const char *mnemonic; // from the trace's own text, or NULL
-    bool is_entry;        // the first address of a function that has a symbol
+    const char *mnemonic;       // from the trace's own text, or NULL
+    const struct frame *stated; // for a sample that the trace has named: where it says that is
+    bool lacks_pc;              // likewise
+    bool is_entry;              // the first address of a function that has a symbol
     bool is_thumb;
     bool is_vector, has_run; // the stack engine's
 };
@@ -25,7 +27,10 @@ struct code {
     struct program *program; // or NULL
     enum isa isa;
     struct functions functions;
+    uint32_t site_count;
     struct map sites; // by address
+    struct names sample_keys;
+    struct map named_samples; // by the number of their key
     struct arena storage;
 };
 
@@ -38,6 +43,14 @@ struct site *code_site(struct code *code, uint64_t pc);
 
 // The same for an instruction event, whose own opcode goes before the ELF file's bytes.
 struct site *code_executed(struct code *code, const struct event *event);
+
+// The same for a sample, which may come with a name and a position in place of an address.
+const struct site *code_sampled(struct code *code, const struct event *event);
+
+// The site's position in the source, and the calls that were inlined to there. Without a program it
+// has one empty frame.
+bool code_locate(const struct code *code, const struct site *site, struct location *location,
+                 struct error *error);
 
 // What the ELF file has at an address, without making a site of it.
 struct instruction code_peek(const struct code *code, uint64_t address, bool thumb);

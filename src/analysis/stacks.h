@@ -58,8 +58,9 @@ struct stack_frame {
     const struct function *function;
     const struct site *call_site; // the call, jump or interrupted instruction; may be NULL
     uint8_t kind;
-    bool is_hidden; // a stub, or a call that stays outside the images
-    void *tag;      // for the listener
+    bool is_hidden;    // a stub, or a call that stays outside the images
+    bool began_unseen; // a root that was already running
+    void *tag;         // for the listener
 
     // The engine's own.
     const struct function *home; // of its sites

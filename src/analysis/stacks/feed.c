@@ -170,7 +170,8 @@ static void take_instruction(struct stacks *stacks, const struct event *event)
     hart->is_rerun = false;
     if (event->flags & IS_BESIDE_CORE) {
         hart->has_coprocessor = true;
-        hart->plain_flags = NO_FLAGS_ARE_PLAIN;
+        if ((hart->plain_flags ^ event->flags) & IS_OUTSIDE)
+            hart->plain_flags = NO_FLAGS_ARE_PLAIN;
         if (!hart->task)
             start_task(stacks, (struct stop){0}, site);
     } else {

@@ -68,6 +68,7 @@ void root_found(struct stacks *stacks, struct task *task, struct stack_frame roo
                 const struct site *call_site)
 {
     root.start = (struct cost){0}; // a task's clock begins with the task
+    root.began_unseen = true;
     frames_close(stacks, task, 0, FRAME_RETURNED);
     struct stack_frame *opened = push(stacks, task, root);
     const struct stack_listener *listener = &stacks->listener;

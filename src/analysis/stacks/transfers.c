@@ -12,6 +12,7 @@ static struct stack_frame frame_at(struct stacks *stacks, enum frame_kind kind,
         .home = to->function,
         .call_site = from,
         .kind = kind,
+        .began_unseen = kind == FRAME_ROOT && !to->is_entry,
     };
 }
 

@@ -1,0 +1,102 @@
+// The one profile: a tree of call paths, with what each address cost on each path.
+//
+// It is filled from instructions, from entries and exits, or from samples, and by any number of
+// runs of the same code. Names, lines and inline frames are for its readers to add: code_locate.
+#pragma once
+
+#include "analysis/run.h"
+#include "analysis/stacks.h"
+
+// One address on one path. A sample counts as an instruction. A call log has only time, which lies
+// at each function's first address.
+struct profile_leaf {
+    const struct site *site;
+    struct profile_node *node;
+    struct cost cost;
+    uint64_t taken;                    // how often the instruction jumped
+    struct profile_leaf *next;         // of the same node
+    struct profile_leaf *followers[2]; // the recorder's
+};
+
+// Keyed by its first four members. Tasks, trap handlers and sampled functions are roots.
+//
+// A stub has a node without children; whoever shows stacks counts it in its parent. In recursion
+// through several call sites, a site that is already on the path gives way to the outermost one
+// between the same two functions, in all but the last node; else there would be a node per call.
+struct profile_node {
+    struct profile_node *parent;  // NULL for a root
+    const struct site *call_site; // may be NULL; a root has one only in a call log
+    const struct function *function;
+    uint8_t kind;   // enum frame_kind
+    uint32_t index; // in `profile->nodes`
+    uint64_t calls;
+    struct profile_leaf *leaves;
+
+    // After profile_finish.
+    struct profile_node *first_child, *next_sibling; // in order of appearance
+    struct cost self, total; // both 0 for a path that was only taken outside the region
+
+    // The recorder's.
+    struct profile_node *stand_in; // the parent of its children
+    struct profile_node *earlier_root;
+    uint32_t first_hart;
+    bool is_shared;
+};
+
+// How often a handler, which is a root, interrupted a function.
+struct profile_interruption {
+    const struct function *function, *handler;
+    uint64_t count;
+};
+
+struct profile {
+    struct code *code;
+    unsigned content; // of enum content: INSTRUCTIONS, CALLS or SAMPLES, and CYCLES and TIME
+    ARRAY(struct profile_node *) nodes;
+    ARRAY(struct profile_interruption) interruptions;
+    struct stack_counts counts;
+
+    // After profile_finish.
+    struct profile_node *first_root;
+    struct cost total;
+    struct cost outside, nameless; // of the total: outside every image; inside, without a symbol
+
+    struct map nodes_by_key, leaves_by_key, interruptions_by_key;
+    struct arena storage;
+};
+
+// `program` may be NULL.
+struct profile *profile_create(struct program *program, enum isa isa, struct error *error);
+void profile_free(struct profile *profile);
+
+// Reads the run and adds it. `needs` is what to read beyond the stack engine's needs: with
+// CONTENT_ASSEMBLY, sites get their mnemonics. `options` may be NULL.
+bool profile_record(struct profile *profile, struct run *run, const struct stacks_options *options,
+                    unsigned needs, struct error *error);
+
+// These find a node or leaf, or make an empty one. NULL or false when memory runs out.
+struct profile_node *profile_node(struct profile *profile, struct profile_node *parent,
+                                  const struct site *call_site, const struct function *function,
+                                  enum frame_kind kind);
+struct profile_leaf *profile_leaf(struct profile *profile, struct profile_node *node,
+                                  const struct site *site);
+bool profile_add_interruptions(struct profile *profile, struct profile_interruption more);
+
+// Hangs a former root, with all that it called, from a parent. False when memory runs out.
+bool profile_adopt(struct profile *profile, struct profile_node *parent, struct profile_node *node);
+
+// Links the tree and sums it. It may be called again after more has been added.
+void profile_finish(struct profile *profile);
+
+// Visits the tree depth first, until a call returns false. Either call may be NULL.
+struct profile_visitor {
+    void *context;
+    bool (*enter)(void *context, struct profile_node *node);
+    bool (*leave)(void *context, struct profile_node *node);
+};
+
+bool profile_walk(const struct profile *profile, const struct profile_visitor *visitor);
+
+// profile_create, profile_record and profile_finish, for one run.
+struct profile *profile_of_run(struct run *run, const struct stacks_options *options,
+                               unsigned needs, struct error *error);

@@ -1,0 +1,331 @@
+// Fills a profile from a run. Each frame's tag is its node.
+#include "analysis/profile.h"
+
+#include <stdlib.h>
+
+enum {
+    RECURSION_WINDOW = 64, // how many callers are searched for a repeated call site
+    MAX_OFFLOADED = 256,
+};
+
+struct hart_record {
+    struct profile_leaf *leaf; // of the core's latest instruction, if that was counted
+    struct profile_node *node; // in a call log, where the time is going
+};
+
+struct offloaded {
+    const struct site *site;
+    struct cost cost;
+};
+
+struct recorder {
+    struct profile *profile;
+    struct stacks *stacks;
+    unsigned flags; // of the events seen
+
+    // A coprocessor's instruction may be shown before the core has entered its function, or after
+    // it has left. It waits for the core's next one, and then goes where that function last ran.
+    struct offloaded offloaded[MAX_OFFLOADED];
+    size_t offloaded_count;
+    ARRAY(struct profile_node *) latest_nodes; // by function
+
+    struct arena storage;
+};
+
+static struct hart_record *record_of(struct recorder *recorder, struct hart *hart)
+{
+    if (!hart->tag)
+        hart->tag = arena_allocate(&recorder->storage, sizeof(struct hart_record));
+    return hart->tag;
+}
+
+// The node under which this one's children go: see struct profile_node.
+static struct profile_node *find_stand_in(struct profile *profile, struct profile_node *node)
+{
+    const struct site *outermost = NULL;
+    bool repeats = false;
+    const struct profile_node *above = node->parent;
+    for (int i = 0; i < RECURSION_WINDOW && above && above->parent; i++, above = above->parent) {
+        if (above->function == node->function && above->kind == node->kind &&
+            above->parent->function == node->parent->function) {
+            outermost = above->call_site;
+            repeats |= outermost == node->call_site;
+        }
+    }
+    return repeats ? profile_node(profile, node->parent, outermost, node->function, node->kind)
+                   : node;
+}
+
+// A task's tag is the chain of the roots that it was the first to use, since its own root opened.
+static void note_root(struct task *task, struct profile_node *root, bool is_new)
+{
+    if (root->kind == FRAME_ROOT)
+        task->tag = NULL;
+    if (!is_new) {
+        root->is_shared |= root->kind == FRAME_ROOT || root->first_hart != task->hart->id;
+        return;
+    }
+    root->first_hart = task->hart->id;
+    root->earlier_root = task->tag;
+    task->tag = root;
+}
+
+// The node of the innermost frame below this one that is not a stub, or NULL.
+static struct profile_node *caller_of(const struct task *task, const struct stack_frame *frame)
+{
+    while (frame > task->frames.items) {
+        frame--;
+        if (!frame->is_hidden || !frame->function->is_stub)
+            return frame->tag;
+    }
+    return NULL;
+}
+
+static bool open_node(void *context, struct task *task, struct stack_frame *frame)
+{
+    struct recorder *recorder = context;
+    struct profile *profile = recorder->profile;
+    struct profile_node *caller = caller_of(task, frame), *parent = NULL;
+    if (frame->is_hidden && !frame->function->is_stub) {
+        frame->tag = caller;
+        return true;
+    }
+    bool is_own_root = frame->kind == FRAME_TRAP && !recorder->stacks->options.nests_traps;
+    if (caller && !is_own_root) {
+        if (!caller->stand_in && !(caller->stand_in = find_stand_in(profile, caller)))
+            return false;
+        parent = caller->stand_in;
+    }
+    bool has_site = frame->kind != FRAME_ROOT && !is_own_root;
+    size_t known = profile->nodes.count;
+    struct profile_node *node = frame->tag = profile_node(
+        profile, parent, has_site ? frame->call_site : NULL, frame->function, frame->kind);
+    if (!node)
+        return false;
+    if (!caller)
+        note_root(task, node, node->index == known);
+    if (recorder->stacks->is_outside || frame->began_unseen)
+        return true;
+    node->calls++;
+    return !is_own_root || !caller ||
+           profile_add_interruptions(
+               profile, (struct profile_interruption){caller->function, node->function, 1});
+}
+
+// What the task did so far moves under the new root, unless another task has shared the path.
+static bool insert_root(void *context, struct task *task, struct stack_frame *frame,
+                        const struct site *call_site)
+{
+    struct profile *profile = ((struct recorder *)context)->profile;
+    for (struct profile_node *old = task->tag; old; old = old->earlier_root) {
+        if (!old->is_shared && old->kind == FRAME_ROOT) {
+            old->kind = FRAME_CALL;
+            old->call_site = call_site;
+        }
+    }
+    size_t known = profile->nodes.count;
+    struct profile_node *root = frame->tag =
+        profile_node(profile, NULL, NULL, frame->function, FRAME_ROOT);
+    if (!root)
+        return false;
+    for (struct profile_node *old = task->tag; old; old = old->earlier_root) {
+        if (!old->is_shared && !profile_adopt(profile, root, old))
+            return false;
+    }
+    note_root(task, root, root->index == known);
+    return true;
+}
+
+static bool count_jump(void *context, struct task *task, const struct site *site)
+{
+    struct recorder *recorder = context;
+    const struct hart_record *record = task->hart->tag;
+    struct profile_leaf *leaf = record ? record->leaf : NULL;
+    if (!leaf)
+        return true;
+    // After a trap, the jump is not the latest instruction.
+    if (leaf->site != site && !(leaf = profile_leaf(recorder->profile, task_top(task)->tag, site)))
+        return false;
+    leaf->taken += leaf->cost.instructions > leaf->taken;
+    return true;
+}
+
+static bool note_latest(struct recorder *recorder, struct profile_node *node)
+{
+    while (recorder->latest_nodes.count <= node->function->index) {
+        if (!array_push(&recorder->latest_nodes, NULL))
+            return false;
+    }
+    recorder->latest_nodes.items[node->function->index] = node;
+    return true;
+}
+
+static bool add_cost(struct profile *profile, struct profile_node *node, const struct site *site,
+                     struct cost cost)
+{
+    struct profile_leaf *leaf = node && site ? profile_leaf(profile, node, site) : NULL;
+    if (leaf)
+        cost_add(&leaf->cost, cost);
+    return leaf != NULL;
+}
+
+static bool settle_offloaded(struct recorder *recorder)
+{
+    struct profile *profile = recorder->profile;
+    for (size_t i = 0; i < recorder->offloaded_count; i++) {
+        const struct offloaded *offloaded = &recorder->offloaded[i];
+        const struct function *function = offloaded->site->function;
+        struct profile_node *node = NULL;
+        if (function->kind == FUNCTION_NAMELESS && recorder->stacks->hart->task)
+            node = task_top(recorder->stacks->hart->task)->tag;
+        else if (function->index < recorder->latest_nodes.count)
+            node = recorder->latest_nodes.items[function->index];
+        if (!node)
+            node = profile_node(profile, NULL, NULL, function, FRAME_ROOT);
+        if (!add_cost(profile, node, offloaded->site, offloaded->cost))
+            return false;
+    }
+    recorder->offloaded_count = 0;
+    return true;
+}
+
+static bool count_offloaded(struct recorder *recorder, const struct event *event)
+{
+    const struct site *site = code_site(recorder->profile->code, event->pc);
+    if (!site || (recorder->offloaded_count == MAX_OFFLOADED && !settle_offloaded(recorder)))
+        return false;
+    recorder->offloaded[recorder->offloaded_count++] =
+        (struct offloaded){site, recorder->stacks->hart->latest};
+    return true;
+}
+
+static bool count_instruction(struct recorder *recorder, const struct event *event)
+{
+    struct hart *hart = recorder->stacks->hart;
+    if (event->flags & IS_BESIDE_CORE)
+        return (event->flags & IS_OUTSIDE) || count_offloaded(recorder, event);
+    struct hart_record *record = record_of(recorder, hart);
+    struct profile_node *node = task_top(hart->task)->tag;
+    if (!record || !note_latest(recorder, node) || !settle_offloaded(recorder))
+        return false;
+    record->leaf = NULL;
+    if (event->flags & IS_OUTSIDE)
+        return true;
+    if (!(record->leaf = profile_leaf(recorder->profile, node, hart->site)))
+        return false;
+    cost_add(&record->leaf->cost, hart->latest);
+    return true;
+}
+
+static bool count_time(struct recorder *recorder)
+{
+    struct profile *profile = recorder->profile;
+    struct hart *hart = recorder->stacks->hart;
+    struct hart_record *record = record_of(recorder, hart);
+    if (!record)
+        return false;
+    struct profile_node *node = record->node;
+    record->node = hart->task->frames.count ? task_top(hart->task)->tag : NULL;
+    return !node || hart->latest.time == 0 ||
+           add_cost(profile, node, code_site(profile->code, node->function->start), hart->latest);
+}
+
+static bool count_sample(struct profile *profile, const struct event *event)
+{
+    if ((event->flags & IS_OUTSIDE) || event->value == 0)
+        return true;
+    const struct site *site = code_sampled(profile->code, event);
+    return site && add_cost(profile, profile_node(profile, NULL, NULL, site->function, FRAME_ROOT),
+                            site, (struct cost){event->value});
+}
+
+static bool take_event(struct recorder *recorder, const struct event *event)
+{
+    if (event->kind == EVENT_SAMPLE)
+        return count_sample(recorder->profile, event);
+    if (!stacks_feed(recorder->stacks, event))
+        return false;
+    if (event->kind != EVENT_INSTRUCTION && event->kind != EVENT_ENTRY && event->kind != EVENT_EXIT)
+        return true;
+    recorder->flags |= event->flags;
+    return event->kind == EVENT_INSTRUCTION ? count_instruction(recorder, event)
+                                            : count_time(recorder);
+}
+
+// The hot loop: takes events for as long as they stay in the frame of the latest leaf. Returns the
+// first that it has not taken, or NULL when memory runs out.
+static const struct event *take_run(struct recorder *recorder, const struct event *event,
+                                    const struct event *end)
+{
+    struct stacks *stacks = recorder->stacks;
+    const struct hart *hart = stacks->hart;
+    struct hart_record *record = hart->tag;
+    struct profile_leaf *leaf = record ? record->leaf : NULL;
+    for (enum step step; event < end && (step = stacks_follow(stacks, event)); event++) {
+        if (!leaf)
+            continue; // outside the region
+        bool branched = step == STEP_BRANCHED;
+        leaf->taken += branched;
+        struct profile_leaf **follower = &leaf->followers[branched];
+        if (!*follower || (*follower)->site != hart->site) {
+            if (!(*follower = profile_leaf(recorder->profile, leaf->node, hart->site)))
+                return NULL;
+        }
+        leaf = *follower;
+        cost_add(&leaf->cost, hart->latest);
+    }
+    if (record)
+        record->leaf = leaf;
+    return event;
+}
+
+static bool consume(void *context, struct batch *batch, struct error *error)
+{
+    struct recorder *recorder = context;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        const struct event *events = batch->events.items, *end = events + batch->events.count;
+        const struct event *event = take_run(recorder, events + i, end);
+        if (event == end)
+            break;
+        if (!event || !take_event(recorder, event))
+            return error_no_memory(error);
+        i = (size_t)(event - events);
+    }
+    return true;
+}
+
+static void add_facts(const struct recorder *recorder, const struct trace_facts *facts)
+{
+    struct profile *profile = recorder->profile;
+    profile->content |= facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES);
+    profile->content |= (recorder->flags & HAS_CYCLE ? CONTENT_CYCLES : 0) |
+                        (recorder->flags & HAS_TIME ? CONTENT_TIME : 0);
+    struct stack_counts *sum = &profile->counts;
+    const struct stack_counts *counts = &recorder->stacks->counts;
+    sum->frames += counts->frames;
+    sum->traps += counts->traps;
+    sum->inferred_traps += counts->inferred_traps;
+    sum->unwinds += counts->unwinds;
+    sum->switches += counts->switches;
+    sum->guesses += counts->guesses;
+}
+
+bool profile_record(struct profile *profile, struct run *run, const struct stacks_options *options,
+                    unsigned needs, struct error *error)
+{
+    struct recorder recorder = {.profile = profile};
+    struct stack_listener listener = {&recorder, .opened = open_node, .found_root = insert_root,
+                                      .jumped = count_jump};
+    struct view view = {stacks_needs(options) | needs, &recorder, consume};
+    recorder.stacks = stacks_create(profile->code, options, &listener, error);
+    bool done = recorder.stacks && run_read(run, &view, error) &&
+                (settle_offloaded(&recorder) || error_no_memory(error));
+    if (done) {
+        add_facts(&recorder, trace_facts(run->trace));
+        stacks_warn(recorder.stacks, trace_facts(run->trace)->input->name, &run->warner);
+    }
+    free(recorder.latest_nodes.items);
+    arena_free(&recorder.storage);
+    stacks_free(recorder.stacks);
+    return done;
+}
