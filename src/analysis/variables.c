@@ -87,7 +87,8 @@ struct account *variables_account(struct variables *variables, uint64_t address,
 {
     struct account *account = NULL;
     uint64_t taken = 0;
-    for (size_t i = CHUNK_SIZE; i == CHUNK_SIZE && taken < *size;) {
+    size_t i;
+    do {
         uint64_t number = (address + taken) / CHUNK_SIZE;
         struct account **chunk = map_get_pointer(&variables->chunks, number);
         if (!chunk && !(chunk = survey_chunk(variables, number, error)))
@@ -96,7 +97,7 @@ struct account *variables_account(struct variables *variables, uint64_t address,
         account = account ? account : chunk[i];
         for (; i < CHUNK_SIZE && taken < *size && chunk[i] == account; i++)
             taken++;
-    }
+    } while (i == CHUNK_SIZE && taken < *size);
     *size = taken;
     account->is_touched = true;
     if (!account->name) {
