@@ -101,10 +101,14 @@ static bool receive(void *context, const struct interval *interval, struct error
     if (!interval->is_read && listing->options->omits_writes)
         return true;
     uint64_t cells[COLUMN_COUNT] = {
-        [INSTR1] = interval->left.instruction,  [INSTR1_ABSOLUTE] = interval->is_last ? 0 : interval->left.pc,
-        [INSTR2] = interval->right.instruction, [INSTR2_ABSOLUTE] = interval->right.pc,
-        [TIME1] = interval->left.time,          [TIME2] = interval->right.time,
-        [DATA_ADDRESS] = interval->address,     [WIDTH] = 1,
+        [INSTR1] = interval->left.instruction,
+        [INSTR1_ABSOLUTE] = interval->is_last ? 0 : interval->left.pc,
+        [INSTR2] = interval->right.instruction,
+        [INSTR2_ABSOLUTE] = interval->right.pc,
+        [TIME1] = interval->left.time,
+        [TIME2] = interval->right.time,
+        [DATA_ADDRESS] = interval->address,
+        [WIDTH] = 1,
     };
     char type = interval->is_read ? 'R' : 'W';
     if (form == FAULTS_TSV || form == FAULTS_CSV)

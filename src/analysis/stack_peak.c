@@ -1,0 +1,152 @@
+#include "analysis/stack_peak.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+// A greater step of the stack pointer within one frame is a move to another stack.
+enum {
+    MAX_FRAME_SIZE = 64 << 20,
+    MAX_TRAP_FRAME_SIZE = 1 << 10,
+};
+
+// Where a frame stands on its stack. Its tag points to this.
+struct footing {
+    uint64_t frames;   // up to and with this one
+    uint64_t bytes;    // below it
+    uint64_t sp;       // at its entry
+    uint64_t max_size; // 0 for a root, which may be start-up code
+    struct footing *next_spare;
+};
+
+static uint64_t bytes_down_to(const struct footing *footing, uint64_t sp)
+{
+    uint64_t size = footing->sp - sp;
+    return footing->bytes + (size <= footing->max_size ? size : 0);
+}
+
+static struct footing footing_of(const struct stack_frame *frame, const struct footing *caller,
+                                 uint64_t sp)
+{
+    if (!caller)
+        return (struct footing){.frames = 1, .sp = sp};
+    return (struct footing){
+        .frames = caller->frames + (frame->kind != FRAME_TAIL && !frame->is_hidden),
+        .bytes = bytes_down_to(caller, sp),
+        .sp = sp,
+        .max_size = frame->kind == FRAME_TAIL   ? caller->max_size
+                    : frame->kind == FRAME_TRAP ? MAX_TRAP_FRAME_SIZE
+                                                : MAX_FRAME_SIZE,
+    };
+}
+
+static void measure(const struct hart *hart)
+{
+    struct stack_peak *peak = hart->tag;
+    const struct stack_frame *frame = task_top(hart->task);
+    const struct footing *footing = frame->tag;
+    peak->frames = MAX(peak->frames, footing->frames);
+    uint64_t bytes = bytes_down_to(footing, hart->sp);
+    if (hart->sp == 0 || (peak->function && bytes <= peak->bytes))
+        return;
+    peak->bytes = bytes;
+    // A new frame that has taken nothing yet leaves the blame with its caller.
+    while (frame > hart->task->frames.items &&
+           (frame->is_hidden || ((const struct footing *)frame->tag)->sp == hart->sp))
+        frame--;
+    peak->function = frame->function;
+}
+
+static bool add_hart(struct stack_peaks *peaks, struct hart *hart)
+{
+    struct stack_peak *peak = hart->tag = arena_allocate(&peaks->storage, sizeof *peak);
+    if (!peak)
+        return false;
+    peak->hart = hart->id;
+    return array_push(&peaks->harts, peak);
+}
+
+static bool opened(void *context, struct task *task, struct stack_frame *frame)
+{
+    struct stack_peaks *peaks = context;
+    struct footing *footing = frame->tag = peaks->spare;
+    if (footing)
+        peaks->spare = footing->next_spare;
+    else
+        footing = frame->tag = arena_allocate(&peaks->storage, sizeof *footing);
+    if (!footing || (!task->hart->tag && !add_hart(peaks, task->hart)))
+        return false;
+    *footing = footing_of(frame, frame > task->frames.items ? frame[-1].tag : NULL, task->hart->sp);
+    if (task == task->hart->task && !peaks->stacks->is_outside)
+        measure(task->hart);
+    return true;
+}
+
+static bool found_root(void *context, struct task *task, struct stack_frame *frame,
+                       const struct site *call_site)
+{
+    (void)call_site;
+    return opened(context, task, frame);
+}
+
+static bool closed(void *context, struct task *task, struct stack_frame *frame, enum frame_end end,
+                   struct cost cost)
+{
+    (void)task, (void)end, (void)cost;
+    struct stack_peaks *peaks = context;
+    struct footing *footing = frame->tag;
+    footing->next_spare = peaks->spare;
+    peaks->spare = footing;
+    return true;
+}
+
+struct stacks *stack_peaks_watch(struct stack_peaks *peaks, struct code *code, struct error *error)
+{
+    struct stack_listener listener = {
+        .context = peaks, .opened = opened, .closed = closed, .found_root = found_root};
+    return peaks->stacks = stacks_create(code, NULL, &listener, error);
+}
+
+static void measure_after_store(const struct hart *hart)
+{
+    struct stack_peak *peak = hart->tag;
+    if (peak && peak->has_stored && hart->task && hart->task->frames.count > 0) {
+        measure(hart);
+        peak->has_stored = false;
+    }
+}
+
+bool stack_peaks_feed(struct stacks *stacks, const struct event *event)
+{
+    // The events of one instruction come together.
+    if (event->kind == EVENT_INSTRUCTION)
+        measure_after_store(stacks->hart);
+    if (!stacks_follow(stacks, event) && !stacks_feed(stacks, event))
+        return false;
+    struct stack_peak *peak = stacks->hart->tag;
+    if (peak && event->kind == EVENT_STORE && !(event->flags & (IS_OUTSIDE | IS_LATE)))
+        peak->has_stored = true;
+    return true;
+}
+
+static int compare_peaks(const void *a, const void *b)
+{
+    return COMPARE((*(struct stack_peak *const *)a)->hart, (*(struct stack_peak *const *)b)->hart);
+}
+
+void stack_peaks_close(struct stack_peaks *peaks)
+{
+    measure_after_store(peaks->stacks->hart);
+    size_t kept = 0;
+    for (size_t i = 0; i < peaks->harts.count; i++) {
+        if (peaks->harts.items[i]->frames > 0)
+            peaks->harts.items[kept++] = peaks->harts.items[i];
+    }
+    peaks->harts.count = kept;
+    array_sort(&peaks->harts, compare_peaks);
+}
+
+void stack_peaks_free(struct stack_peaks *peaks)
+{
+    free(peaks->harts.items);
+    arena_free(&peaks->storage);
+}

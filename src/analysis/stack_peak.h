@@ -1,0 +1,35 @@
+// How deep the stack of each hart has grown.
+//
+// The depth in bytes is the sum of the frames' sizes, from the outermost call on. Start-up code
+// and task switches may thus put the stack pointer anywhere without making a false peak. For the
+// same reason it is measured only where the stack is in use: at calls and stores.
+#pragma once
+
+#include "analysis/stacks.h"
+
+struct stack_peak {
+    uint32_t hart;
+    uint64_t frames, bytes;
+    const struct function *function; // where `bytes` was reached; NULL without a stack pointer
+
+    bool has_stored; // the latest instruction, whose write to the stack pointer may still come
+};
+
+// A zeroed one is empty.
+struct stack_peaks {
+    ARRAY(struct stack_peak *) harts;
+    struct stacks *stacks;
+    struct arena storage;
+    struct footing *spare; // those of closed frames, to be used again
+};
+
+// An engine that reports to the peaks. The caller frees it.
+struct stacks *stack_peaks_watch(struct stack_peaks *peaks, struct code *code, struct error *error);
+
+// In place of stacks_feed for that engine. False when memory runs out.
+bool stack_peaks_feed(struct stacks *stacks, const struct event *event);
+
+// After the last event: leaves the harts that ran inside the region, in order of number.
+void stack_peaks_close(struct stack_peaks *peaks);
+
+void stack_peaks_free(struct stack_peaks *peaks);

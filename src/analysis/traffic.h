@@ -1,0 +1,30 @@
+// The loads and stores of a run by variable and field, and how deep its stacks grew.
+#pragma once
+
+#include "analysis/run.h"
+#include "analysis/stack_peak.h"
+#include "analysis/variables.h"
+
+struct run_traffic {
+    struct variables variables; // by address
+    struct stack_peaks peaks;   // empty unless they were asked for
+    struct code *code;          // holds the functions that the peaks name
+};
+
+// An access counts once for each variable or field that it touches. run_traffic_free must follow,
+// even on failure.
+bool run_traffic_measure(struct run_traffic *result, struct run *run, bool wants_peaks,
+                         struct error *error);
+void run_traffic_free(struct run_traffic *result);
+
+static inline bool is_located_access(const struct event *event)
+{
+    return (event->kind == EVENT_LOAD || event->kind == EVENT_STORE) &&
+           (event->flags & HAS_ADDRESS);
+}
+
+// The low `size` bytes of a value; all of it if the size is unknown.
+static inline uint64_t low_bytes(uint64_t value, uint64_t size)
+{
+    return size > 0 && size < sizeof value ? value & ((UINT64_C(1) << 8 * size) - 1) : value;
+}
