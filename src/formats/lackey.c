@@ -121,6 +121,13 @@ static uint8_t size_of(const struct batch *batch, struct text text, const struct
     return (uint8_t)line->size;
 }
 
+static void add_access(struct batch *batch, enum event_kind kind, uint64_t address, uint8_t size)
+{
+    struct event *access = batch_add(batch, (struct event){.kind = kind, .flags = HAS_ADDRESS});
+    access->size = size;
+    access->address = address;
+}
+
 static void parse(const struct reader *reader, struct batch *batch)
 {
     // Accesses are all that some traces have, and a file without events would be refused.
@@ -135,21 +142,19 @@ static void parse(const struct reader *reader, struct batch *batch)
         }
         uint8_t size = size_of(batch, text, &line);
         if (line.type == 'I') {
-            batch_add(batch, (struct event){.kind = EVENT_INSTRUCTION,
-                                            .size = size,
-                                            .flags = HAS_PC,
-                                            .text = text.start,
-                                            .text_length = (uint32_t)text.length,
-                                            .pc = line.address});
+            struct event *instruction = batch_add_text(batch, text);
+            instruction->kind = EVENT_INSTRUCTION;
+            instruction->size = size;
+            instruction->flags = HAS_PC;
+            instruction->pc = line.address;
             continue;
         }
         if (reader->needs & CONTENT_TEXT)
             batch_add_text(batch, text);
-        struct event access = {.size = size, .flags = HAS_ADDRESS, .address = line.address};
         if (needs_accesses && line.type != 'S')
-            batch_add(batch, access)->kind = EVENT_LOAD;
+            add_access(batch, EVENT_LOAD, line.address, size);
         if (needs_accesses && line.type != 'L')
-            batch_add(batch, access)->kind = EVENT_STORE;
+            add_access(batch, EVENT_STORE, line.address, size);
     }
 }
 

@@ -256,13 +256,15 @@ void qemu_parse(const struct reader *reader, struct batch *batch)
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct text line = line_index_get(&batch->lines, i), rest = line;
         text_take_blanks(&rest);
-        struct event record = {.text = line.start, .text_length = (uint32_t)line.length};
-        struct event entry = record;
-        if (qemu_parse_entry(rest, &entry))
-            batch_add(batch, entry);
-        else if (qemu_parse_dump(reader, batch, line))
+        if (text_starts_with(rest, "Trace")) {
+            if (qemu_parse_entry(rest, batch_add_text(batch, line)))
+                continue;
+            batch->events.count -= !batch->out_of_memory;
+        }
+        if (qemu_parse_dump(reader, batch, line))
             continue;
-        else if (parse_rare(text_trim(rest), batch_line_is_cut(batch, line), &record))
+        struct event record = {.text = line.start, .text_length = (uint32_t)line.length};
+        if (parse_rare(text_trim(rest), batch_line_is_cut(batch, line), &record))
             batch_add(batch, record);
         else
             batch_add_unparsed(batch, line);

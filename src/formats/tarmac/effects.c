@@ -76,7 +76,7 @@ static bool is_whole(const struct reader *reader, uint32_t id, size_t digits)
 }
 
 bool tarmac_parse_register(const struct reader *reader, struct batch *batch, struct line *line,
-                           struct event stamp)
+                           const struct event *stamp)
 {
     struct text range = fields_next(&line->fields), name;
     if (range.length == 0)
@@ -105,19 +105,18 @@ bool tarmac_parse_register(const struct reader *reader, struct batch *batch, str
         return false;
     if (bottom > 63 || (number.unchanged & shown) == shown)
         return true;
-    stamp.kind = EVENT_REGISTER_WRITE;
-    stamp.register_id = id;
-    stamp.address = tarmac_bank_named(bank);
-    stamp.size = id == REGISTER_FLAGS            ? 4
-                 : number.digits / 2 > UINT8_MAX ? 0
-                                                 : (uint8_t)(number.digits / 2);
+    struct event *write = batch_add_effect(batch, stamp, EVENT_REGISTER_WRITE);
+    write->register_id = id;
+    write->address = tarmac_bank_named(bank);
+    write->size = id == REGISTER_FLAGS            ? 4
+                  : number.digits / 2 > UINT8_MAX ? 0
+                                                  : (uint8_t)(number.digits / 2);
     if (range.length > 0)
-        stamp.size = WORD_SIZE;
+        write->size = WORD_SIZE;
     if (!(number.unknown & shown) && top >= 63 && bottom == 0) {
-        stamp.flags |= HAS_VALUE;
-        stamp.value = low_bytes(number.low, stamp.size);
+        write->flags |= HAS_VALUE;
+        write->value = low_bytes(number.low, write->size);
     }
-    batch_add(batch, stamp);
     return true;
 }
 
@@ -126,14 +125,14 @@ static bool is_big_endian(const struct reader *reader)
     return reader->program && program_image(reader->program, 0)->big_endian;
 }
 
-static void add_access(struct batch *batch, struct event access, uint64_t address, size_t size,
-                       const uint64_t *value)
+static void add_access(struct batch *batch, const struct event *stamp, uint8_t kind,
+                       uint64_t address, size_t size, const uint64_t *value)
 {
-    access.flags |= HAS_ADDRESS | (value ? HAS_VALUE : 0);
-    access.address = address;
-    access.size = (uint8_t)size;
-    access.value = value ? low_bytes(*value, access.size) : 0;
-    batch_add(batch, access);
+    struct event *access = batch_add_effect(batch, stamp, kind);
+    access->flags |= HAS_ADDRESS | (value ? HAS_VALUE : 0);
+    access->address = address;
+    access->size = (uint8_t)size;
+    access->value = value ? low_bytes(*value, access->size) : 0;
 }
 
 static uint64_t reversed(uint64_t value, size_t size)
@@ -142,24 +141,25 @@ static uint64_t reversed(uint64_t value, size_t size)
 }
 
 // "MR4", "W08", "MNW4___D"
-static bool read_access_type(struct text type, struct event *access, uint64_t *size)
+static bool read_access_type(struct text type, uint8_t *kind, uint64_t *size)
 {
     size_t at = 1;
     while (at < type.length && !is_digit(type.start[at]))
         at++;
     char direction = type.start[at - 1];
-    access->kind = direction == 'R' ? EVENT_LOAD : EVENT_STORE;
+    *kind = direction == 'R' ? EVENT_LOAD : EVENT_STORE;
     type = text_after(type, at);
     return (direction == 'R' || direction == 'W') && text_take_decimal(&type, size) && *size > 0 &&
            *size <= UINT8_MAX;
 }
 
 bool tarmac_parse_access(const struct reader *reader, struct batch *batch, struct line *line,
-                         struct event stamp)
+                         const struct event *stamp)
 {
     char bus = line->type.length == RTL_TYPE_LENGTH ? text_end(line->type)[-1] : '\0';
+    uint8_t kind;
     uint64_t size, address;
-    if (!read_access_type(line->type, &stamp, &size))
+    if (!read_access_type(line->type, &kind, &size))
         return false;
     struct text word = fields_next(&line->fields);
     if (text_is(word, "X"))
@@ -185,13 +185,13 @@ bool tarmac_parse_access(const struct reader *reader, struct batch *batch, struc
         is_known &= word.length != 2 * WORD_DIGITS || number.high != 0;
         bool big = is_big_endian(reader);
         uint64_t first = big ? number.high : number.low, second = big ? number.low : number.high;
-        add_access(batch, stamp, address, WORD_SIZE, is_known ? &first : NULL);
-        add_access(batch, stamp, address + WORD_SIZE, WORD_SIZE, is_known ? &second : NULL);
+        add_access(batch, stamp, kind, address, WORD_SIZE, is_known ? &first : NULL);
+        add_access(batch, stamp, kind, address + WORD_SIZE, WORD_SIZE, is_known ? &second : NULL);
         return true;
     }
     if (bus == 'D' && size <= WORD_SIZE && !is_big_endian(reader))
         number.low = reversed(number.low, size);
-    add_access(batch, stamp, address, size, is_known ? &number.low : NULL);
+    add_access(batch, stamp, kind, address, size, is_known ? &number.low : NULL);
     return true;
 }
 
@@ -221,13 +221,12 @@ static bool read_window(struct fields *fields, uint16_t bytes[WINDOW_SIZE])
 }
 
 bool tarmac_parse_window(const struct reader *reader, struct batch *batch, struct text address,
-                         struct fields *fields, struct event stamp)
+                         struct fields *fields, const struct event *stamp)
 {
     uint64_t base;
     uint16_t bytes[WINDOW_SIZE];
     if (!field_hex(address, &base) || !read_window(fields, bytes))
         return false;
-    stamp.kind = RECORD_ACCESS;
     for (size_t start = 0, size; start < WINDOW_SIZE; start += MAX(size, 1)) {
         bool is_known = bytes[start] != UNKNOWN;
         uint64_t value = 0;
@@ -240,7 +239,7 @@ bool tarmac_parse_window(const struct reader *reader, struct batch *batch, struc
         if (size == 0)
             continue;
         value = is_big_endian(reader) ? reversed(value, size) : value;
-        add_access(batch, stamp, base + start, size, is_known ? &value : NULL);
+        add_access(batch, stamp, RECORD_ACCESS, base + start, size, is_known ? &value : NULL);
     }
     return true;
 }

@@ -62,7 +62,7 @@ static bool continues_window(struct line *line, struct text *address)
     return true;
 }
 
-static inline void split_line(const struct line_index *lines, struct text text, struct line *line)
+void tarmac_split_line(const struct line_index *lines, struct text text, struct line *line)
 {
     struct text none = {text.start, 0};
     *line = (struct line){text, none, none, none, none, fields_of(lines, text)};
@@ -91,11 +91,6 @@ static inline void split_line(const struct line_index *lines, struct text text, 
         line->type = next;
         line->fields = fields;
     }
-}
-
-void tarmac_split_line(const struct line_index *lines, struct text text, struct line *line)
-{
-    split_line(lines, text, line);
 }
 
 // A fraction is dropped.
@@ -164,13 +159,10 @@ static inline struct text read_mode(struct fields *fields, struct text *mode)
     return fields_next(fields);
 }
 
-static inline bool parse_instruction(struct line *line, bool is_cut, struct event *event,
-                                     struct text *mode, bool *is_aarch64)
+bool tarmac_parse_instruction(struct line *line, bool is_cut, struct event *event,
+                              struct text *mode, bool *is_aarch64)
 {
-    struct text type = line->type;
-    bool is_skipped = text_is(type, "IS"), is_es = text_is(type, "ES");
-    if (!text_is(type, "IT") && !is_skipped && !is_es && !text_is(type, "IF"))
-        return false;
+    bool is_skipped = text_is(line->type, "IS"), is_es = text_is(line->type, "ES");
     struct fields *fields = &line->fields;
     struct text address = fields_next(fields), opcode, bracket = {address.start, 0};
     if (text_starts_with(address, "(") && text_ends_with(address, ")")) {
@@ -213,12 +205,6 @@ static inline bool parse_instruction(struct line *line, bool is_cut, struct even
         assembly.length--;
     event->assembly = span_of(line->text, assembly);
     return true;
-}
-
-bool tarmac_parse_instruction(struct line *line, bool is_cut, struct event *event,
-                              struct text *mode, bool *is_aarch64)
-{
-    return parse_instruction(line, is_cut, event, mode, is_aarch64);
 }
 
 // Two writers to one file can leave the start of a record in the middle of a line.
@@ -277,7 +263,8 @@ static void parse_exception(struct batch *batch, struct text rest, struct event 
 }
 
 // All but registers and plain accesses. False if the line is damaged, or not Tarmac at all.
-static bool parse_rare(struct parser *parser, struct line *line, struct event stamp)
+__attribute__((noinline)) static bool parse_rare(struct parser *parser, struct line *line,
+                                                 const struct event *stamp)
 {
     struct batch *batch = parser->batch;
     struct text type = line->type, rest = text_between(text_end(type), text_end(line->text));
@@ -294,15 +281,14 @@ static bool parse_rare(struct parser *parser, struct line *line, struct event st
     text_take_blanks(&rest);
     if (text_is(type, "EXC") || (text_is(type, "ES") && text_take(&rest, "EXC"))) {
         if (!is_cut)
-            parse_exception(batch, rest, stamp);
+            parse_exception(batch, rest, *stamp);
         return true;
     }
     if (text_is(type, "ES"))
         return text_starts_with(rest, "Reset");
-    if (text_is(type, "IT") || text_is(type, "IS") || text_is(type, "IF"))
-        return false;
+
     if (text_is(type, "E") && !is_cut)
-        parse_event(batch, line, stamp);
+        parse_event(batch, line, *stamp);
     // Each producer has types of its own.
     return (is_unit(line->unit) && is_printable(type)) || text_is(type, "E") ||
            text_is(type, "Tarmac") || text_is(type, "SIGNAL:");
@@ -326,24 +312,19 @@ static inline void note_time(struct parser *parser, const struct line *line)
 
 static inline bool add_instruction(struct parser *parser, struct line *line)
 {
-    struct event event = {0};
+    note_time(parser, line);
+    note_cpu(parser, line->cpu);
+    struct event *event = batch_add(parser->batch, (struct event){0});
     struct text mode = {line->text.start, 0};
-    if (!parse_instruction(line, batch_line_is_cut(parser->batch, line->text), &event, &mode,
-                           &(bool){0}) ||
-        has_second_record(line->fields))
-        return false;
-    bool has_time = line->time.length > 0;
-    if (!read_time(has_time ? line->time : parser->time, has_time ? line->unit : parser->unit,
-                   &event))
+    if (!tarmac_parse_instruction(line, batch_line_is_cut(parser->batch, line->text), event, &mode,
+                                  &(bool){0}) ||
+        has_second_record(line->fields) || !read_time(parser->time, parser->unit, event))
         return false;
     if (!text_equals(mode, parser->mode_name)) {
         parser->mode_name = mode;
         parser->mode = tarmac_mode_named(mode);
     }
-    event.privilege = (char)parser->mode;
-    note_time(parser, line);
-    note_cpu(parser, line->cpu);
-    batch_add(parser->batch, event);
+    event->privilege = (char)parser->mode;
     return true;
 }
 
@@ -365,26 +346,28 @@ static inline bool add_other(struct parser *parser, struct line *line)
         batch_add_text(batch, line->text);
     if (is_window)
         return !(reader->needs & CONTENT_MEMORY) ||
-               tarmac_parse_window(reader, batch, address, &line->fields, stamp);
+               tarmac_parse_window(reader, batch, address, &line->fields, &stamp);
     if (text_is(line->type, "R"))
-        return tarmac_parse_register(reader, batch, line, stamp);
+        return tarmac_parse_register(reader, batch, line, &stamp);
     if (is_access(line->type))
-        return !(reader->needs & CONTENT_MEMORY) || tarmac_parse_access(reader, batch, line, stamp);
-    return parse_rare(parser, line, stamp);
+        return !(reader->needs & CONTENT_MEMORY) ||
+               tarmac_parse_access(reader, batch, line, &stamp);
+    return parse_rare(parser, line, &stamp);
 }
 
-void tarmac_parse(const struct reader *reader, struct batch *batch)
+// Flattened, so that the fields of a line stay in registers.
+__attribute__((flatten)) void tarmac_parse(const struct reader *reader, struct batch *batch)
 {
     struct parser parser = {.reader = reader, .batch = batch};
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct line line;
-        split_line(&batch->lines, line_index_get(&batch->lines, i), &line);
-        if (add_instruction(&parser, &line))
-            continue;
+        tarmac_split_line(&batch->lines, line_index_get(&batch->lines, i), &line);
+
         // A line that proves damaged leaves no trace.
         size_t count = batch->events.count;
         struct text time = parser.time, unit = parser.unit, cpu = parser.cpu;
-        if (!add_other(&parser, &line)) {
+        if (!(tarmac_is_instruction(&line) ? add_instruction(&parser, &line)
+                                           : add_other(&parser, &line))) {
             batch->events.count = count;
             parser.time = time;
             parser.unit = unit;

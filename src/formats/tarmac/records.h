@@ -64,7 +64,15 @@ struct line {
 
 void tarmac_split_line(const struct line_index *lines, struct text text, struct line *line);
 
-// Fills in the event, but for its time and mode. False if the line is no whole instruction.
+// "ES" also introduces exceptions, which have no bracket.
+static inline bool tarmac_is_instruction(const struct line *line)
+{
+    struct fields fields = line->fields;
+    return text_is(line->type, "IT") || text_is(line->type, "IS") || text_is(line->type, "IF") ||
+           (text_is(line->type, "ES") && text_starts_with(fields_next(&fields), "("));
+}
+
+// Fills in the event, but for its time and mode. False if the line is damaged.
 bool tarmac_parse_instruction(struct line *line, bool is_cut, struct event *event,
                               struct text *mode, bool *is_aarch64);
 
@@ -75,10 +83,10 @@ static inline bool tarmac_unit_is_cycles(struct text unit)
 
 void tarmac_parse(const struct reader *reader, struct batch *batch);
 
-// Each adds the records of one type of line, as copies of `stamp`. False if it is damaged.
+// Each adds the records of one type of line, with the time of `stamp`. False if it is damaged.
 bool tarmac_parse_register(const struct reader *reader, struct batch *batch, struct line *line,
-                           struct event stamp);
+                           const struct event *stamp);
 bool tarmac_parse_access(const struct reader *reader, struct batch *batch, struct line *line,
-                         struct event stamp);
+                         const struct event *stamp);
 bool tarmac_parse_window(const struct reader *reader, struct batch *batch, struct text address,
-                         struct fields *fields, struct event stamp);
+                         struct fields *fields, const struct event *stamp);

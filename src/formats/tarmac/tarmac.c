@@ -50,7 +50,8 @@ static struct survey survey(const struct line_index *head)
         struct text text = line_index_get(head, i), mode = {0};
         bool is_aarch64;
         tarmac_split_line(head, text, &line);
-        if (tarmac_parse_instruction(&line, false, &(struct event){0}, &mode, &is_aarch64)) {
+        if (tarmac_is_instruction(&line) &&
+            tarmac_parse_instruction(&line, false, &(struct event){0}, &mode, &is_aarch64)) {
             found.instructions++;
             found.isa = is_aarch64 || found.isa == ISA_AARCH64 ? ISA_AARCH64 : ISA_ARM;
             found.cycles += tarmac_unit_is_cycles(line.unit);
