@@ -34,7 +34,7 @@ struct state {
     ARRAY(struct cpu) cpus; // the first also has the lines before any name
     size_t current;
     struct event clock;
-    uint8_t window_kind;
+    uint8_t window_kind; // EVENT_TEXT until there is one
 };
 
 struct survey {
@@ -135,8 +135,8 @@ static void show_bank(const struct reader *reader, struct batch *batch,
     shown->value = banked->values[row][column];
 }
 
-static void add_instruction(const struct reader *reader, struct batch *batch, struct cpu *cpu,
-                            struct event *event)
+static void complete_instruction(const struct reader *reader, struct batch *batch, struct cpu *cpu,
+                                 struct event *event)
 {
     const struct mode *mode = &tarmac_modes[event->privilege & ~SECURITY];
     uint8_t bank =
@@ -147,12 +147,12 @@ static void add_instruction(const struct reader *reader, struct batch *batch, st
     cpu->pc = event->pc;
     cpu->loads_pair = reader->needs & CONTENT_MEMORY &&
                       text_starts_with(event_span(event, event->assembly), "LDP");
-    batch_add(batch, *event);
     if (bank == cpu->bank)
         return;
     cpu->bank = bank;
-    show_bank(reader, batch, event, &cpu->sp, register_stack_pointer(reader->isa), bank);
-    show_bank(reader, batch, event, &cpu->lr, ARM_LR, bank);
+    struct event owner = *event;
+    show_bank(reader, batch, &owner, &cpu->sp, register_stack_pointer(reader->isa), bank);
+    show_bank(reader, batch, &owner, &cpu->lr, ARM_LR, bank);
 }
 
 // Remembers the write, and tells whether it is to the register in use.
@@ -188,44 +188,43 @@ static bool is_visible(const struct reader *reader, struct cpu *cpu, struct even
     return true;
 }
 
-static void add_effect(const struct reader *reader, struct batch *batch, struct cpu *cpu,
-                       struct event *event)
+static void complete_effect(const struct state *state, const struct cpu *cpu, struct event *event)
 {
-    if (event->kind == EVENT_REGISTER_WRITE) {
-        if (!is_visible(reader, cpu, event))
-            return;
-        if (!cpu->has_run)
-            event->kind = EVENT_REGISTER_VALUE;
-    }
+    if (event->kind == RECORD_ACCESS)
+        event->kind = state->window_kind;
+    else if (event->kind == EVENT_REGISTER_WRITE && !cpu->has_run)
+        event->kind = EVENT_REGISTER_VALUE;
+    else if (event->kind == EVENT_STORE && cpu->has_pc && cpu->loads_pair)
+        event->kind = EVENT_LOAD;
     if (cpu->has_pc) {
         event->flags |= HAS_PC;
         event->pc = cpu->pc;
-        if (event->kind == EVENT_STORE && cpu->loads_pair)
-            event->kind = EVENT_LOAD;
     }
-    batch_add(batch, *event);
 }
 
-static void complete(const struct reader *reader, struct batch *batch, struct event *event)
+static void add_event(const struct reader *reader, struct batch *batch, struct event *record)
 {
     struct state *state = reader->state;
     struct cpu *cpu = &state->cpus.items[state->current];
+    if ((record->kind == EVENT_REGISTER_WRITE && !is_visible(reader, cpu, record)) ||
+        (record->kind == RECORD_ACCESS && state->window_kind == EVENT_TEXT))
+        return;
+    struct event *event = batch_add(batch, *record);
     event->hart = cpu->hart;
+    if (event->kind == EVENT_TEXT)
+        return;
     if (!(event->flags & STAMPED)) {
         event->flags |= state->clock.flags;
         event->time = state->clock.time;
         event->cycle = state->clock.cycle;
     }
     if (event->kind == EVENT_INSTRUCTION) {
-        add_instruction(reader, batch, cpu, event);
+        complete_instruction(reader, batch, cpu, event);
     } else if (event->kind == EVENT_TRAP) {
         cpu->has_pc = false;
         cpu->bank = BANK_UNKNOWN;
-        batch_add(batch, *event);
     } else {
-        event->kind = event->kind == RECORD_ACCESS ? state->window_kind : event->kind;
-        if (event->kind != EVENT_TEXT)
-            add_effect(reader, batch, cpu, event);
+        complete_effect(state, cpu, event);
     }
 }
 
@@ -245,11 +244,9 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
         case RECORD_WINDOW:
             state->window_kind = record->value ? EVENT_STORE : EVENT_LOAD;
             break;
-        case EVENT_TEXT:
-            batch_add(batch, *record)->hart = state->cpus.items[state->current].hart;
-            break;
+
         default:
-            complete(reader, batch, record);
+            add_event(reader, batch, record);
         }
     }
     return true;
