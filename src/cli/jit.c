@@ -61,6 +61,13 @@ static bool choose_view(struct jit_view *view, const struct invocation *call, st
     return jit_query_parse(&query, text_of(query_text), error);
 }
 
+static enum jit_detail detail_for(const struct jit_view *view, enum form form)
+{
+    if (is_listing(view))
+        return JIT_ALL_TEXT;
+    return form == FORM_JSON || query.count > 0 ? JIT_ALL_OPS : JIT_COMPILED_OPS;
+}
+
 static bool show_view(const struct jit_view *view, enum form form, struct error *error)
 {
     if (form == FORM_JSON)
@@ -113,7 +120,7 @@ static bool run(struct invocation *call, struct error *error)
     if (!input)
         return false;
     struct jit_log log = {0};
-    struct jit_options reading = {is_listing(&view), strict, call->warner};
+    struct jit_options reading = {detail_for(&view, call->form), strict, call->warner};
     bool done = jit_log_read(&log, input, &reading, error);
     // What came before a fault is shown all the same.
     if (log.traces.count > 0)

@@ -74,7 +74,7 @@ struct jit_op_text {
 struct jit_item {
     // The bytecode that it belongs to, or NULL. In the asm stage this is exact only for guards.
     const struct jit_position *position;
-    struct jit_op_text *text; // see jit_options
+    struct jit_op_text *text; // see jit_detail
     uint64_t descr;
     uint32_t name; // in the log's `op_names`
     uint8_t role;  // enum jit_role
@@ -174,9 +174,16 @@ struct jit_log {
     struct arena storage;
 };
 
+// How much of the log is kept. Each level adds to the one before it.
+enum jit_detail {
+    JIT_COMPILED_OPS, // noopt stages are empty; only the opt stage's costs have their `text`
+    JIT_ALL_OPS,
+    JIT_ALL_TEXT,
+};
+
 struct jit_options {
-    bool keep_text; // of every op; else only of calls and allocations in the opt stage
-    bool strict;    // a cut is an error
+    enum jit_detail detail;
+    bool strict; // a cut is an error
     struct warner warner;
 };
 

@@ -128,7 +128,7 @@ bool jit_read_op(struct jit_reader *reader, bool has_descr)
         op.role = JIT_PLAIN_OP;
     bool is_optimized = reader->stage->kind == JIT_OPT;
     op.resumes_earlier = is_optimized && op.role == JIT_GUARD && text_find(operands, "Copied");
-    if ((reader->options->keep_text || (is_optimized && jit_is_cost(&op))) &&
+    if ((reader->options->detail == JIT_ALL_TEXT || (is_optimized && jit_is_cost(&op))) &&
         !keep_text(reader, &op, operands, fail_arguments))
         return false;
     if (reader->stage->kind == JIT_ASM && !link_op(reader, &op))
@@ -147,9 +147,11 @@ bool jit_read_code(struct jit_reader *reader)
         return jit_fault(reader, "machine code without an op before it");
     // Only the low bits of the offset are written, but it never goes down.
     reader->code_offset += (uint16_t)(low_bits - reader->code_offset);
+    if (reader->options->detail != JIT_ALL_TEXT)
+        return true;
     struct jit_op_text *text = reader->log->items.items[reader->stage->end - 1].text;
     if (!text)
-        return true;
+        return true; // of a merge point
     if (!jit_keep(reader, &code))
         return false;
     text->code = code;

@@ -35,6 +35,7 @@ struct jit_query {
 // The text is borrowed for as long as the query is used.
 bool jit_query_parse(struct jit_query *query, struct text text, struct error *error);
 
-// A flag for each of the log's traces, to be freed. NULL when memory runs out.
+// A flag for each of the log's traces, to be freed. NULL when memory runs out. The log must have
+// been read with JIT_ALL_OPS or more, unless the query is empty.
 bool *jit_query_select(const struct jit_query *query, const struct jit_log *log,
                        struct error *error);

@@ -95,9 +95,11 @@ static inline bool jit_keep(struct jit_reader *reader, struct text *text)
     return text->start || error_no_memory(reader->error);
 }
 
-// Appends to the open stage.
+// Appends to the open stage, if that is kept.
 static inline bool jit_add_item(struct jit_reader *reader, struct jit_item item)
 {
+    if (reader->stage->kind == JIT_NOOPT && reader->options->detail == JIT_COMPILED_OPS)
+        return true;
     if (!array_push(&reader->log->items, item))
         return error_no_memory(reader->error);
     reader->stage->end++;

@@ -12,10 +12,10 @@ static void require(bool done)
         abort();
 }
 
-static void show_all(struct jit_view view)
+static void show_all(struct jit_view view, enum jit_show last)
 {
     struct error error;
-    for (view.show = JIT_SHOW_SUMMARY; view.show <= JIT_SHOW_OPS; view.show++) {
+    for (view.show = JIT_SHOW_SUMMARY; view.show <= last; view.show++) {
         require(jit_show_json(&view, &error));
         if (view.show == JIT_SHOW_SUMMARY)
             require(jit_show_summary(&view, &error));
@@ -37,8 +37,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(input && sources && output_open(&output, "/dev/null", &error));
 
     struct jit_log log = {0};
+    enum jit_detail detail = size % 5 < 2 ? JIT_COMPILED_OPS : JIT_ALL_TEXT;
     jit_is_log(input);
-    jit_log_read(&log, input, &(struct jit_options){.keep_text = true}, &error);
+    jit_log_read(&log, input, &(struct jit_options){.detail = detail}, &error);
     // A fuzzer's file names are not to be opened; a spoiled one never is.
     for (size_t i = 0; i < log.positions.count; i++) {
         struct jit_position *position = log.positions.items[i];
@@ -49,7 +50,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     bool *selected = jit_query_select(&query, &log, &error);
     require(selected);
     show_all(
-        (struct jit_view){&log, selected, sources, &output, .stage = size % (JIT_STAGE_KINDS + 1)});
+        (struct jit_view){&log, selected, sources, &output, .stage = size % (JIT_STAGE_KINDS + 1)},
+        detail == JIT_ALL_TEXT ? JIT_SHOW_OPS : JIT_SHOW_COSTS);
 
     free(selected);
     jit_log_free(&log);

@@ -374,6 +374,10 @@ class Queries(JitScenario):
             with self.subTest(query):
                 self.assertEqual(self.column(sample(), "id", "--query", query), ids)
 
+    def test_ops_that_the_optimizer_removed_count(self):
+        log = Log().start(1).stage("noopt").op("float_mul").compiled(0x1000, [1])
+        self.assertEqual(self.rows(log, "--query", 'op("float")')[0], "1 loop")
+
     def test_nothing_selected(self):
         self.assertEqual(self.column(sample(), "id", "--query", 'func("g")', status=1), [])
         self.assertEqual(self.jit(sample(), "--trace", "9", status=1).stdout, b"")

@@ -30,9 +30,9 @@ struct jit_view {
 bool jit_show_summary(const struct jit_view *view, struct error *error);
 // Guards or costs.
 bool jit_show_ranking(const struct jit_view *view, struct error *error);
-// Source or ops. The log must have been read with `keep_text`.
+// Source or ops. The log must have been read with JIT_ALL_TEXT.
 bool jit_show_listing(const struct jit_view *view, struct error *error);
-// Any of them.
+// Any of them. It needs JIT_ALL_OPS, or what its view needs.
 bool jit_show_json(const struct jit_view *view, struct error *error);
 
 // Fills a zeroed ranking with the one that the view shows.
