@@ -21,7 +21,6 @@ struct offloaded {
 struct recorder {
     struct profile *profile;
     struct stacks *stacks;
-    unsigned flags; // of the events seen
 
     // A coprocessor's instruction may be shown before the core has entered its function, or after
     // it has left. It waits for the core's next one, and then goes where that function last ran.
@@ -247,7 +246,6 @@ static bool take_event(struct recorder *recorder, const struct event *event)
         return false;
     if (event->kind != EVENT_INSTRUCTION && event->kind != EVENT_ENTRY && event->kind != EVENT_EXIT)
         return true;
-    recorder->flags |= event->flags;
     return event->kind == EVENT_INSTRUCTION ? count_instruction(recorder, event)
                                             : count_time(recorder);
 }
@@ -298,8 +296,7 @@ static void add_facts(const struct recorder *recorder, const struct trace_facts 
 {
     struct profile *profile = recorder->profile;
     profile->content |= facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES);
-    profile->content |= (recorder->flags & HAS_CYCLE ? CONTENT_CYCLES : 0) |
-                        (recorder->flags & HAS_TIME ? CONTENT_TIME : 0);
+    profile->content |= recorder->stacks->clocks;
     struct stack_counts *sum = &profile->counts;
     const struct stack_counts *counts = &recorder->stacks->counts;
     sum->frames += counts->frames;

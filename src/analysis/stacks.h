@@ -138,6 +138,7 @@ struct stacks {
     struct hart *hart;          // of the latest event
     ARRAY(struct hart *) harts; // in order of appearance
     bool is_outside;            // the latest instruction, entry or exit has IS_OUTSIDE
+    unsigned clocks;            // CONTENT_CYCLES and CONTENT_TIME, once they have been seen to run
     struct stack_counts counts;
     struct code *code;
 

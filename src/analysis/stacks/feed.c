@@ -117,13 +117,17 @@ static uint64_t advance(uint64_t *clock, uint64_t now, bool has_begun, uint64_t 
     return elapsed;
 }
 
-static void charge(struct hart *hart, const struct event *event, uint64_t instructions, bool counts)
+static void charge(struct stacks *stacks, const struct event *event, uint64_t instructions,
+                   bool counts)
 {
+    struct hart *hart = stacks->hart;
     struct cost cost = {instructions};
     if (event->flags & HAS_CYCLE)
         cost.cycles = advance(&hart->cycle, event->cycle, hart->has_begun, 1);
     if (event->flags & HAS_TIME)
         cost.time = advance(&hart->time, event->time, hart->has_begun, 0);
+    stacks->clocks |=
+        (event->flags & HAS_CYCLE ? CONTENT_CYCLES : 0) | (event->time ? CONTENT_TIME : 0);
     hart->has_begun |= (event->flags & (HAS_CYCLE | HAS_TIME)) != 0;
     hart->latest = counts ? cost : (struct cost){0};
     cost_add(&hart->spent, hart->latest);
@@ -184,7 +188,7 @@ static void take_instruction(struct stacks *stacks, const struct event *event)
     }
     site->has_run = true;
     hart->instructions++;
-    charge(hart, event, !hart->is_rerun, !stacks->is_outside);
+    charge(stacks, event, !hart->is_rerun, !stacks->is_outside);
 }
 
 static void take_trap(struct stacks *stacks, const struct event *event)
@@ -233,7 +237,7 @@ static void take_call(struct stacks *stacks, const struct event *event, bool was
     struct hart *hart = stacks->hart;
     if (!hart->task && !task_switch(stacks, NULL))
         return;
-    charge(hart, event, 0, !was_outside && !stacks->is_outside);
+    charge(stacks, event, 0, !was_outside && !stacks->is_outside);
     if (event->kind == EVENT_ENTRY)
         log_entry(stacks, event);
     else

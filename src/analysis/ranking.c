@@ -1,0 +1,276 @@
+#include "analysis/ranking.h"
+
+#include <stdlib.h>
+
+// The rows that a site belongs to, each once. The first gets its own cost; all get its total.
+struct membership {
+    size_t count;
+    size_t rows[];
+};
+
+struct builder {
+    struct ranking *ranking;
+    const struct profile *profile;
+    const struct ranking_options *options;
+    struct error *error;
+
+    ARRAY(size_t) times_on_path;     // by row
+    const struct membership **known; // by site
+    ARRAY(size_t) gathered;
+    struct buffer key;
+    struct arena storage;
+};
+
+// The row that `builder->key` names, up to a NUL if it has one. A new row starts as `model`.
+static bool take_row(struct builder *builder, struct row model, size_t *number)
+{
+    struct ranking *ranking = builder->ranking;
+    struct text key = buffer_text(&builder->key);
+    builder->key.length = 0;
+    if (builder->key.failed || !names_add(&ranking->names, key, number))
+        return error_no_memory(builder->error);
+    if (*number < ranking->rows.count)
+        return true;
+    model.name = ranking->names.list.items[*number].start;
+    return (array_push(&ranking->rows, model) && array_push(&builder->times_on_path, 0)) ||
+           error_no_memory(builder->error);
+}
+
+static bool gather(struct builder *builder, const struct site *site, const struct frame *frame)
+{
+    size_t number;
+    if (!take_row(builder, (struct row){.site = site, .frame = frame}, &number))
+        return false;
+    for (size_t i = 0; i < builder->gathered.count; i++) {
+        if (builder->gathered.items[i] == number)
+            return true;
+    }
+    return array_push(&builder->gathered, number) || error_no_memory(builder->error);
+}
+
+// Static functions may share a name. Inlined ones have nothing else to be told by.
+static bool function_row(struct builder *builder, const struct function *function, size_t *number)
+{
+    buffer_add(&builder->key, function->name);
+    if (!builder->options->splits_inlined) {
+        buffer_add_char(&builder->key, '\0');
+        buffer_add_decimal(&builder->key,
+                           function->kind == FUNCTION_NAMED ? function->index + 1 : 0);
+    }
+    if (!take_row(builder, (struct row){0}, number))
+        return false;
+    struct row *row = &builder->ranking->rows.items[*number];
+    row->function = function;
+    row->has_calls = !(builder->profile->content & CONTENT_SAMPLES);
+    return true;
+}
+
+static const char *inlined_name(const struct builder *builder, const struct frame *frame)
+{
+    const char *name = program_display_name(builder->profile->code->program, frame->function);
+    return name ? name : "(inlined)";
+}
+
+static bool is_within(const struct builder *builder, const struct site *site,
+                      const struct location *location, size_t level)
+{
+    const char *within = builder->options->within;
+    if (level + 1 == location->depth)
+        return function_is_called(site->function, within);
+    const struct frame *frame = &location->frames[level];
+    struct function inlined = {.name = inlined_name(builder, frame), .symbol = frame->function};
+    return function_is_called(&inlined, within);
+}
+
+static bool gather_frame(struct builder *builder, const struct site *site,
+                         const struct location *location, size_t level)
+{
+    const struct ranking_options *options = builder->options;
+    const struct frame *frame = &location->frames[level];
+    if (options->within && !is_within(builder, site, location, level))
+        return true;
+    if (options->by == BY_FUNCTION) {
+        if (level + 1 == location->depth)
+            return true; // the node stands for it
+        buffer_add(&builder->key, inlined_name(builder, frame));
+    } else {
+        buffer_add(&builder->key, frame->path ? frame->path : site->function->name);
+        if (frame->path && options->by == BY_LINE) {
+            buffer_add_char(&builder->key, ':');
+            buffer_add_decimal(&builder->key, frame->line);
+        }
+    }
+    return gather(builder, site, frame);
+}
+
+static bool gather_mnemonic(struct builder *builder, const struct site *site)
+{
+    struct text assembly = text_of(site->mnemonic ? site->mnemonic : "");
+    struct disassembly *disassembly = builder->options->disassembly;
+    bool is_outside = site->function->kind == FUNCTION_OUTSIDE;
+    if (assembly.length == 0 && disassembly && !site->stated && !is_outside &&
+        !disassembly_get(disassembly, site->pc, &assembly, builder->error))
+        return false;
+    struct text mnemonic = mnemonic_of(assembly);
+    buffer_add_text(&builder->key, mnemonic.length ? mnemonic
+                                   : is_outside    ? text_of(site->function->name)
+                                                   : text_of("(unknown)"));
+    return gather(builder, site, NULL);
+}
+
+static bool gather_site(struct builder *builder, const struct site *site)
+{
+    const struct ranking_options *options = builder->options;
+    if (options->by == BY_MNEMONIC)
+        return gather_mnemonic(builder, site);
+    if (options->by == BY_ADDRESS) {
+        if (site->lacks_pc)
+            buffer_add(&builder->key, site->function->name);
+        else
+            buffer_add_address(&builder->key, site->pc);
+        return gather(builder, site, NULL);
+    }
+    if (options->by == BY_FUNCTION && !options->splits_inlined)
+        return true;
+    struct location location;
+    if (!code_locate(builder->profile->code, site, &location, builder->error))
+        return false;
+    for (size_t level = 0; level < location.depth; level++) {
+        if (!gather_frame(builder, site, &location, level))
+            return false;
+    }
+    return true;
+}
+
+static const struct membership *rows_of(struct builder *builder, const struct site *site)
+{
+    if (builder->known[site->index])
+        return builder->known[site->index];
+    builder->gathered.count = 0;
+    if (!gather_site(builder, site))
+        return NULL;
+    size_t count = builder->gathered.count;
+    struct membership *membership =
+        arena_allocate(&builder->storage, sizeof *membership + count * sizeof(size_t));
+    if (!membership) {
+        error_no_memory(builder->error);
+        return NULL;
+    }
+    for (membership->count = 0; membership->count < count; membership->count++)
+        membership->rows[membership->count] = builder->gathered.items[membership->count];
+    return builder->known[site->index] = membership;
+}
+
+// A row gets the total of the outermost node that puts it on the path, so recursion counts once.
+static void step(struct builder *builder, size_t row, const struct profile_node *node, bool enters)
+{
+    size_t *times = &builder->times_on_path.items[row];
+    if (enters && *times == 0)
+        cost_add(&builder->ranking->rows.items[row].total, node->total);
+    *times += enters ? 1 : (size_t)-1;
+}
+
+static bool step_call_site(struct builder *builder, const struct profile_node *node, bool enters)
+{
+    if (!node->call_site || builder->options->by == BY_MNEMONIC)
+        return true;
+    const struct membership *membership = rows_of(builder, node->call_site);
+    for (size_t i = 0; membership && i < membership->count; i++)
+        step(builder, membership->rows[i], node, enters);
+    return membership != NULL;
+}
+
+static bool add_leaf(struct builder *builder, const struct profile_leaf *leaf, size_t own_row)
+{
+    const struct membership *membership = rows_of(builder, leaf->site);
+    if (!membership)
+        return false;
+    struct row *rows = builder->ranking->rows.items;
+    if (membership->count > 0 || builder->options->by == BY_FUNCTION)
+        cost_add(&rows[membership->count ? membership->rows[0] : own_row].self, leaf->cost);
+    for (size_t i = 0; i < membership->count; i++) {
+        if (builder->times_on_path.items[membership->rows[i]] == 0)
+            cost_add(&rows[membership->rows[i]].total, leaf->cost);
+    }
+    return true;
+}
+
+static bool enter(void *context, struct profile_node *node)
+{
+    struct builder *builder = context;
+    size_t own_row = 0;
+    if (builder->options->by == BY_FUNCTION) {
+        if (!function_row(builder, node->function, &own_row))
+            return false;
+        builder->ranking->rows.items[own_row].calls += node->calls;
+        step(builder, own_row, node, true);
+    }
+    if (!step_call_site(builder, node, true))
+        return false;
+    for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
+        if (!add_leaf(builder, leaf, own_row))
+            return false;
+    }
+    return true;
+}
+
+static bool leave(void *context, struct profile_node *node)
+{
+    struct builder *builder = context;
+    size_t own_row;
+    if (builder->options->by == BY_FUNCTION) {
+        if (!function_row(builder, node->function, &own_row))
+            return false;
+        step(builder, own_row, node, false);
+    }
+    return step_call_site(builder, node, false);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    int order = COMPARE(b->self.instructions, a->self.instructions);
+    order = order ? order : COMPARE(b->total.instructions, a->total.instructions);
+    if (order == 0 && a->total.instructions == 0) // a call log
+        order = a->self.time != b->self.time ? COMPARE(b->self.time, a->self.time)
+                                             : COMPARE(b->calls, a->calls);
+    order = order ? order : strcmp(a->name, b->name);
+    return order || !a->function || !b->function ? order
+                                                 : COMPARE(a->function->start, b->function->start);
+}
+
+static void drop_empty_rows(struct ranking *ranking)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < ranking->rows.count; i++) {
+        const struct row *row = &ranking->rows.items[i];
+        if (row->total.instructions || row->total.cycles || row->total.time || row->calls)
+            ranking->rows.items[kept++] = *row;
+    }
+    ranking->rows.count = kept;
+}
+
+bool ranking_build(struct ranking *ranking, const struct profile *profile,
+                   const struct ranking_options *options, struct error *error)
+{
+    struct builder builder = {ranking, profile, options, error};
+    builder.known = calloc(profile->code->site_count + 1, sizeof *builder.known);
+    bool done = builder.known
+                    ? profile_walk(profile, &(struct profile_visitor){&builder, enter, leave})
+                    : error_no_memory(error);
+    drop_empty_rows(ranking);
+    array_sort(&ranking->rows, compare_rows);
+    free(builder.known);
+    free(builder.times_on_path.items);
+    free(builder.gathered.items);
+    buffer_free(&builder.key);
+    arena_free(&builder.storage);
+    return done;
+}
+
+void ranking_free(struct ranking *ranking)
+{
+    free(ranking->rows.items);
+    names_free(&ranking->names);
+    *ranking = (struct ranking){0};
+}

@@ -1,0 +1,292 @@
+#include "views/profile/calls.h"
+
+#include "analysis/call_tree.h"
+#include "base/quote.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    CALLS_WIDTH = 7,
+    COST_WIDTH = 14,
+    DEEPEST_INDENT = 40, // levels; deeper ones get their number in its place
+};
+
+struct printer {
+    struct output *output;
+    enum profile_form form;
+    uint64_t depth;
+    struct json json;
+
+    unsigned content; // what the text's columns were chosen for
+    bool has_begun, has_named_task;
+    uint32_t hart, task;
+    ARRAY(const struct call_row *) cycle_ends; // of the cycles that the current row is in
+};
+
+// The call site as the source has it, which may be in an inlined function.
+struct origin {
+    const char *caller;
+    struct frame place;
+};
+
+static bool find_origin(const struct code *code, const struct site *site, struct origin *origin,
+                        struct error *error)
+{
+    struct location location;
+    *origin = (struct origin){0};
+    if (!site)
+        return true;
+    if (!code_locate(code, site, &location, error))
+        return false;
+    origin->place = location.frames[0];
+    if (location.depth > 1)
+        origin->caller = program_display_name(code->program, origin->place.function);
+    else if (site->function->kind == FUNCTION_NAMED)
+        origin->caller = site->function->name;
+    return true;
+}
+
+static void add_title(struct buffer *buffer, const char *title, size_t width)
+{
+    buffer_add_repeated(buffer, ' ', width - strlen(title));
+    buffer_add(buffer, title);
+}
+
+static void add_heading(struct printer *printer, const struct call_rows *rows)
+{
+    struct buffer *buffer = &printer->output->buffer;
+    if (!printer->has_begun) {
+        printer->content = rows->content;
+        buffer_style(buffer, STYLE_HEADING);
+        add_title(buffer, "calls", CALLS_WIDTH);
+        if (has_counts(rows->content))
+            add_title(buffer, "instructions", COST_WIDTH);
+        if (rows->content & (CONTENT_CYCLES | CONTENT_TIME))
+            add_title(buffer, shows_time(rows->content) ? "time" : "cycles", COST_WIDTH);
+        buffer_add(buffer, "  function");
+        buffer_style(buffer, STYLE_PLAIN);
+        buffer_add_char(buffer, '\n');
+        printer->has_begun = true;
+    }
+    if (rows->is_only_task ||
+        (printer->has_named_task && printer->hart == rows->hart && printer->task == rows->task))
+        return;
+    buffer_add(buffer, printer->has_named_task ? "\n" : "");
+    buffer_style(buffer, STYLE_HEADING);
+    buffer_printf(buffer, "%s %u", rows->content & CONTENT_CALLS ? "thread" : "hart", rows->hart);
+    if (rows->task > 0)
+        buffer_printf(buffer, ", task %u", rows->task);
+    buffer_style(buffer, STYLE_PLAIN);
+    buffer_add_char(buffer, '\n');
+    printer->has_named_task = true;
+    printer->hart = rows->hart;
+    printer->task = rows->task;
+}
+
+// Blank for a row of NULL.
+static void add_margin(const struct printer *printer, const struct call_row *row, size_t depth)
+{
+    struct buffer *buffer = &printer->output->buffer;
+    bool has_cost = row && row->part != CALL_BEGINNING;
+    size_t start = buffer->length;
+    if (row && row->calls)
+        buffer_add_decimal(buffer, row->calls);
+    buffer_align_right(buffer, start, CALLS_WIDTH);
+    if (has_counts(printer->content)) {
+        buffer_add_char(buffer, ' ');
+        start = buffer->length;
+        if (has_cost)
+            buffer_add_decimal(buffer, row->cost.instructions);
+        buffer_align_right(buffer, start, COST_WIDTH - 1);
+    }
+    if (printer->content & (CONTENT_CYCLES | CONTENT_TIME)) {
+        buffer_add_char(buffer, ' ');
+        start = buffer->length;
+        if (has_cost && shows_time(printer->content))
+            add_time(buffer, row->cost.time, printer->content);
+        else if (has_cost)
+            buffer_add_decimal(buffer, row->cost.cycles);
+        buffer_align_right(buffer, start, COST_WIDTH - 1);
+    }
+    size_t indent = depth + printer->cycle_ends.count;
+    buffer_add_repeated(buffer, ' ', 2 + 2 * MIN(indent, DEEPEST_INDENT));
+    if (indent > DEEPEST_INDENT) {
+        buffer_add_char(buffer, '[');
+        buffer_add_decimal(buffer, depth);
+        buffer_add(buffer, "] ");
+    }
+}
+
+static void add_remark(struct buffer *buffer, enum style style, const char *remark)
+{
+    buffer_add(buffer, "  ");
+    buffer_add_styled(buffer, style, text_of(remark));
+}
+
+static void add_text_row(const struct printer *printer, const struct call_row *row,
+                         const struct origin *origin)
+{
+    struct buffer *buffer = &printer->output->buffer;
+    add_margin(printer, row, row->depth);
+    buffer_add(buffer, row->part == CALL_ENDING ? "end of " : "");
+    buffer_add_styled(buffer, STYLE_FUNCTION, text_of(row->function->name));
+    if (origin->place.path && row->part != CALL_ENDING) {
+        buffer_add(buffer, "  ");
+        add_place(buffer, &origin->place);
+    }
+    if (row->kind == FRAME_TAIL)
+        add_remark(buffer, STYLE_FAINT,
+                   row->end == FRAME_LOOPED ? "(tail call, counted above)" : "(tail call)");
+    if (row->kind == FRAME_TRAP)
+        add_remark(buffer, STYLE_ALERT, "(trap)");
+    if (row->began_unseen)
+        add_remark(buffer, STYLE_FAINT, "(already running)");
+    if (row->end == FRAME_UNWOUND)
+        add_remark(buffer, STYLE_ALERT, "(unwound)");
+    if (row->end == FRAME_UNFINISHED)
+        add_remark(buffer, STYLE_FAINT, "(unfinished)");
+    buffer_add_char(buffer, '\n');
+}
+
+// Leaves the cycles that end before the row, and announces the one that it begins.
+static bool follow_cycles(struct printer *printer, const struct call_row *row, struct error *error)
+{
+    while (printer->cycle_ends.count > 0 &&
+           printer->cycle_ends.items[printer->cycle_ends.count - 1] <= row)
+        printer->cycle_ends.count--;
+    if (!row->period)
+        return true;
+    struct buffer *buffer = &printer->output->buffer;
+    add_margin(printer, NULL, row->depth);
+    buffer_style(buffer, STYLE_FAINT);
+    buffer_add_decimal(buffer, row->turns);
+    buffer_add(buffer, " times in turn:");
+    buffer_style(buffer, STYLE_PLAIN);
+    buffer_add_char(buffer, '\n');
+    const struct call_row *end = row;
+    for (size_t i = 0; i < row->period; i++)
+        end += end->size;
+    return array_push(&printer->cycle_ends, end) || error_no_memory(error);
+}
+
+static const char *kind_name(const struct call_row *row)
+{
+    static const char *const names[] = {
+        [FRAME_ROOT] = "root", [FRAME_CALL] = "call", [FRAME_TAIL] = "tail", [FRAME_TRAP] = "trap"};
+    return row->part == CALL_ENDING ? "end" : names[row->kind];
+}
+
+static const char *outcome_name(const struct call_row *row)
+{
+    static const char *const names[] = {[FRAME_RETURNED] = "returned",
+                                        [FRAME_UNWOUND] = "unwound",
+                                        [FRAME_UNFINISHED] = "unfinished",
+                                        [FRAME_LOOPED] = "looped"};
+    return row->part == CALL_BEGINNING ? NULL : names[row->end];
+}
+
+static void add_csv_text(struct buffer *buffer, const char *text)
+{
+    buffer_add_char(buffer, ',');
+    if (text)
+        quote_csv(buffer, text_of(text));
+}
+
+static void add_csv_row(struct buffer *buffer, const struct call_rows *rows,
+                        const struct call_row *row, const struct origin *origin)
+{
+    unsigned known = row->part == CALL_BEGINNING ? 0 : rows->content;
+    buffer_add_decimal(buffer, rows->hart);
+    add_csv_number(buffer, true, rows->task);
+    add_csv_number(buffer, true, row->depth);
+    add_csv_text(buffer, row->function->name);
+    add_csv_text(buffer, kind_name(row));
+    add_csv_number(buffer, true, row->calls);
+    add_csv_number(buffer, has_counts(known), row->cost.instructions);
+    add_csv_number(buffer, known & CONTENT_CYCLES, row->cost.cycles);
+    add_csv_number(buffer, known & CONTENT_TIME, row->cost.time);
+    add_csv_text(buffer, outcome_name(row));
+    add_csv_text(buffer, origin->caller);
+    add_csv_text(buffer, origin->place.path);
+    add_csv_number(buffer, origin->place.line != 0, origin->place.line);
+    buffer_add_char(buffer, '\n');
+}
+
+static void add_json_row(struct json *json, const struct call_rows *rows,
+                         const struct call_row *row, const struct origin *origin)
+{
+    unsigned known = row->part == CALL_BEGINNING ? 0 : rows->content;
+    json_open_object(json, NULL);
+    json_unsigned(json, "hart", rows->hart);
+    json_unsigned(json, "task", rows->task);
+    json_unsigned(json, "depth", row->depth);
+    json_string(json, "name", row->function->name);
+    json_string(json, "kind", kind_name(row));
+    json_unsigned(json, "calls", row->calls);
+    json_unsigned_or_null(json, "instructions", has_counts(known), row->cost.instructions);
+    json_unsigned_or_null(json, "cycles", known & CONTENT_CYCLES, row->cost.cycles);
+    json_unsigned_or_null(json, "time", known & CONTENT_TIME, row->cost.time);
+    json_string(json, "outcome", outcome_name(row));
+    json_string(json, "caller", origin->caller);
+    json_string(json, "file", origin->place.path);
+    json_unsigned_or_null(json, "line", origin->place.line != 0, origin->place.line);
+    json_close_object(json);
+}
+
+static bool print_row(struct printer *printer, const struct call_rows *rows,
+                      const struct call_row *row, struct error *error)
+{
+    struct origin origin;
+    if (!find_origin(rows->code, row->call_site, &origin, error))
+        return false;
+    if (printer->form == PROFILE_CSV)
+        add_csv_row(&printer->output->buffer, rows, row, &origin);
+    else if (printer->form == PROFILE_JSON)
+        add_json_row(&printer->json, rows, row, &origin);
+    else if (follow_cycles(printer, row, error))
+        add_text_row(printer, row, &origin);
+    else
+        return false;
+    return output_drain(printer->output, error);
+}
+
+static bool print_rows(void *context, const struct call_rows *rows, struct error *error)
+{
+    struct printer *printer = context;
+    if (printer->form == PROFILE_TEXT)
+        add_heading(printer, rows);
+    printer->cycle_ends.count = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        // A root that was found late may have pushed rows below the limit.
+        bool is_wanted = printer->depth == 0 || rows->items[i].depth < printer->depth;
+        if (is_wanted && !print_row(printer, rows, &rows->items[i], error))
+            return false;
+    }
+    return true;
+}
+
+bool calls_show(struct run *run, const struct stacks_options *options, uint64_t depth,
+                enum profile_form form, struct output *output, struct error *error)
+{
+    struct printer printer = {output, form, depth, {&output->buffer, .expanded_levels = 2}};
+    if (form == PROFILE_CSV)
+        buffer_add(&output->buffer, "hart,task,depth,name,kind,calls,instructions,cycles,time,"
+                                    "outcome,caller,file,line\n");
+    if (form == PROFILE_JSON) {
+        json_open_object(&printer.json, NULL);
+        json_open_array(&printer.json, "calls");
+    }
+    struct stack_counts counts;
+    bool done = call_tree_read(
+        run, &(struct call_tree_options){options, depth, print_rows, &printer}, &counts, error);
+    free(printer.cycle_ends.items);
+    if (done && form == PROFILE_JSON) {
+        json_close_array(&printer.json);
+        add_stack_counts_json(&printer.json, &counts);
+        json_close_object(&printer.json);
+    }
+    if (done && form == PROFILE_TEXT)
+        add_stack_counts(&output->buffer, "\n", &counts);
+    return done;
+}
