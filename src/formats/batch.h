@@ -34,25 +34,34 @@ struct batch {
     struct event overflow;
 };
 
-// The slow half of batch_add.
+// The slow half of batch_add_blank.
 struct event *batch_add_growing(struct batch *batch);
 
-// Appends a copy of the event, valid until the next is added. Running out of memory is recorded in
-// the batch, so readers need not check.
-static inline struct event *batch_add(struct batch *batch, struct event event)
+// Appends a zeroed event, valid until the next is added. Running out of memory is recorded in the
+// batch, so readers need not check.
+static inline struct event *batch_add_blank(struct batch *batch)
 {
     struct events *events = &batch->events;
     struct event *added = events->count < events->capacity ? &events->items[events->count++]
                                                            : batch_add_growing(batch);
+    *added = (struct event){0};
+    return added;
+}
+
+// The same for a copy. Copying what was just written stalls, so hot loops fill a blank event.
+static inline struct event *batch_add(struct batch *batch, struct event event)
+{
+    struct event *added = batch_add_blank(batch);
     *added = event;
     return added;
 }
 
 static inline struct event *batch_add_text(struct batch *batch, struct text line)
 {
-    return batch_add(batch, (struct event){.kind = EVENT_TEXT,
-                                           .text = line.start,
-                                           .text_length = (uint32_t)line.length});
+    struct event *added = batch_add_blank(batch);
+    added->kind = EVENT_TEXT;
+    event_set_text(added, line);
+    return added;
 }
 
 // A line that the format does not explain. It counts as skipped, unless it is blank.
@@ -63,14 +72,14 @@ void batch_add_unparsed(struct batch *batch, struct text line);
 static inline struct event *batch_add_effect(struct batch *batch, const struct event *owner,
                                              enum event_kind kind)
 {
-    return batch_add(batch, (struct event){
-                                .kind = kind,
-                                .flags = owner->flags & (HAS_PC | HAS_TIME | HAS_CYCLE),
-                                .hart = owner->hart,
-                                .pc = owner->pc,
-                                .time = owner->time,
-                                .cycle = owner->cycle,
-                            });
+    struct event *added = batch_add_blank(batch);
+    added->kind = kind;
+    added->flags = owner->flags & (HAS_PC | HAS_TIME | HAS_CYCLE);
+    added->hart = owner->hart;
+    added->pc = owner->pc;
+    added->time = owner->time;
+    added->cycle = owner->cycle;
+    return added;
 }
 
 // True for a last line with no line end: any number at its end may have lost digits.
