@@ -103,7 +103,9 @@ static void add_instruction(const struct reader *reader, struct batch *batch, st
                             const struct columns *columns)
 {
     const struct state *state = reader->state;
-    struct event instruction = riscv_instruction(reader, line, columns->address, columns->word);
+    struct event instruction = {0};
+    event_set_text(&instruction, line);
+    riscv_set_instruction(&instruction, reader, columns->address, columns->word);
     struct text time = columns->time, assembly = columns->rest, rest = columns->rest, name, value;
     bool is_log = time.length > 0;
     instruction.flags |= HAS_CYCLE | (text_take_decimal(&time, &instruction.time) ? HAS_TIME : 0);

@@ -45,10 +45,12 @@ static inline bool read_columns(struct fields *fields, struct columns *columns)
         columns->mnemonic = fields_next(fields);
     }
     // Without a mnemonic after it, the word may have been cut.
-    return columns->pc.length == 8 && (word.length == 4 || word.length == 8) &&
-           columns->mnemonic.length > 0 && !is_digit(columns->mnemonic.start[0]) &&
-           field_decimal(cycle, &columns->cycle) && field_hex(columns->pc, &columns->address) &&
-           field_hex(word, &columns->word);
+    if (__builtin_expect((columns->pc.length != 8) | ((word.length != 4) & (word.length != 8)) |
+                             (columns->mnemonic.length == 0) | is_digit(columns->mnemonic.start[0]),
+                         false))
+        return false;
+    return field_decimal(cycle, &columns->cycle) & field_hex(columns->pc, &columns->address) &
+           digits_as_hex(digits_load(word.start, word.length), &columns->word);
 }
 
 // Where the name of an effect ends; 0 for a field that is no effect.
@@ -64,16 +66,18 @@ static inline size_t name_length(struct text field)
 static inline void read_effect(struct text name, bool is_write, struct text number,
                                struct riscv_operands *operands)
 {
+    if (name.start[0] == 's' && name.length == strlen("store"))
+        return;
     // A capability's other bits follow a '+'.
     if (number.length > 10 && number.start[10] == '+')
         number.length = 10;
     struct shown value = shown_hex(number);
     uint32_t id;
-    if (text_is(name, "PA"))
+    if (name.start[0] == 'P')
         operands->address = value;
-    else if (text_is(name, "load"))
+    else if (name.start[0] == 'l')
         operands->loaded = value;
-    else if (!text_is(name, "store") && riscv_register_named(name, &id))
+    else if (riscv_register_named(name, &id))
         riscv_registers_add(is_write ? &operands->writes : &operands->reads,
                             (struct riscv_register){id, 4, value});
 }
@@ -88,15 +92,17 @@ static void read_pulp_access(struct text mnemonic, uint32_t word, struct riscv_o
         operands->access = (struct riscv_access){0};
 }
 
-static void add_effects(const struct reader *reader, struct batch *batch,
-                        const struct event *instruction, struct text mnemonic, uint32_t word)
+// `rest` is the line from its mnemonic on.
+FLATTEN __attribute__((noinline)) static void add_effects(const struct reader *reader,
+                                                          struct batch *batch,
+                                                          const struct event *instruction,
+                                                          struct text rest, uint32_t word)
 {
-    struct text line = event_text(instruction);
     struct riscv_operands operands;
     riscv_operands_start(&operands, reader, word);
-    operands.is_cut = batch_line_is_cut(batch, line);
-    struct fields fields =
-        fields_of(&batch->lines, text_between(text_end(mnemonic), text_end(line)));
+    operands.is_cut = batch_line_is_cut(batch, rest);
+    struct fields fields = fields_of(&batch->lines, rest);
+    struct text mnemonic = fields_next(&fields);
     for (struct text field; (field = fields_next(&fields)).length > 0;) {
         size_t length = name_length(field);
         if (length == 0)
@@ -140,40 +146,51 @@ static void read_step(struct event *instruction)
     instruction->assembly = span_of(line, text_trim(rest));
 }
 
+static inline struct event *add_instruction(const struct reader *reader, struct batch *batch,
+                                            struct text line, const struct columns *columns)
+{
+    const struct state *state = reader->state;
+    struct event *event = batch_add_text(batch, line);
+    riscv_set_instruction(event, reader, columns->address, columns->word);
+    event->flags |= HAS_CYCLE;
+    event->cycle = columns->cycle;
+    event->hart = state->hart;
+    event->printed_time = span_of(line, columns->time);
+    event->body = span_of(line, columns->pc).start;
+    if (state->expands_compressed && event->size == 4)
+        event->size = 0;
+    struct text time = columns->time;
+    if (reader->needs & CONTENT_TIME &&
+        (field_decimal(time, &event->time) || text_take_decimal(&time, &event->time)))
+        event->flags |= HAS_TIME;
+    return event;
+}
+
 static inline void add_line(const struct reader *reader, struct batch *batch, struct text line,
                             const struct columns *columns)
 {
-    const struct state *state = reader->state;
-    struct text mnemonic = columns->mnemonic, time = columns->time;
-    struct event instruction = riscv_instruction(reader, line, columns->address, columns->word);
-    uint32_t word = instruction.opcode;
-    instruction.flags |= HAS_CYCLE;
-    instruction.cycle = columns->cycle;
-    instruction.hart = state->hart;
-    instruction.printed_time = span_of(line, time);
-    instruction.body = span_of(line, columns->pc).start;
-    if (state->expands_compressed && instruction.size == 4)
-        instruction.size = 0;
-    if (reader->needs & CONTENT_TIME &&
-        (field_decimal(time, &instruction.time) || text_take_decimal(&time, &instruction.time)))
-        instruction.flags |= HAS_TIME;
-
+    struct event *event = add_instruction(reader, batch, line, columns);
+    struct text mnemonic = columns->mnemonic;
     bool has_trapped = mnemonic.start[0] == '-';
-    if (mnemonic.start[0] == '=')
+    if (mnemonic.start[0] == '=') { // "==>": an interrupt came before it
+        struct event instruction = *event;
+        batch->events.count--;
         riscv_add_trap(batch, &instruction, true);
-    while (text_take(&mnemonic, "==>") || text_take(&mnemonic, "-->"))
-        has_trapped |= mnemonic.start[-2] == '-';
-    if (reader->needs & CONTENT_ASSEMBLY)
-        instruction.assembly = span_of(line, assembly_from(batch, mnemonic, line));
-    if (text_ends_with(line, ")"))
-        read_step(&instruction);
+        event = batch_add(batch, instruction);
+        text_take(&mnemonic, "==>");
+    }
+    has_trapped |= text_take(&mnemonic, "-->");
+    uint32_t word = event->opcode;
     if (has_trapped || columns->is_cancelled || word == ECALL)
-        instruction.flags |= IS_UNRETIRED;
-    batch_add(batch, instruction);
+        event->flags |= IS_UNRETIRED;
+    if (reader->needs & CONTENT_ASSEMBLY)
+        event->assembly = span_of(line, assembly_from(batch, mnemonic, line));
+    if (text_ends_with(line, ")"))
+        read_step(event);
     if (riscv_needs_effects(reader, word))
-        add_effects(reader, batch, &instruction, mnemonic, word);
+        add_effects(reader, batch, event, text_between(mnemonic.start, text_end(line)), word);
     if (has_trapped)
-        riscv_add_trap(batch, &instruction, false);
+        riscv_add_trap(batch, event, false);
 }
 
 static bool is_header(struct text line)
@@ -182,12 +199,14 @@ static bool is_header(struct text line)
            text_find(line, "PC") && (text_find(line, "Insn") || text_find(line, "Instr"));
 }
 
-static void parse(const struct reader *reader, struct batch *batch)
+FLATTEN static void parse(const struct reader *reader, struct batch *batch)
 {
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct text line = line_index_get(&batch->lines, i);
         struct fields fields = fields_of(&batch->lines, line);
         struct columns columns;
+        if (!riscv_make_room(batch, line))
+            return;
         if (read_columns(&fields, &columns))
             add_line(reader, batch, line, &columns);
         else if (is_header(line))

@@ -136,7 +136,9 @@ static bool add_line(const struct reader *reader, struct batch *batch, struct te
     struct shown pc = pc_of(columns.pc);
     if (!pc.is_known && (columns.has_retired || !state->logs_every_cycle))
         return false;
-    struct event event = riscv_instruction(reader, line, pc.value, columns.word);
+    struct event event = {0};
+    event_set_text(&event, line);
+    riscv_set_instruction(&event, reader, pc.value, columns.word);
     event.flags |= HAS_CYCLE;
     event.cycle = columns.cycle;
     event.hart = (uint32_t)columns.hart;
@@ -202,7 +204,7 @@ struct survey {
 static struct survey survey(const struct line_index *head)
 {
     struct survey found = {0};
-    struct columns previous, columns; // of the first line's hart
+    struct columns columns, previous = {0}; // of the first line's hart
     for (size_t i = 0; i < head->ends.count; i++) {
         if (!read_columns(line_index_get(head, i), &columns))
             continue;

@@ -9,6 +9,9 @@
 #include "formats/riscv/opcode.h"
 #include "program/registers.h"
 
+// For the top of a hot loop. With every call inlined, its cursors can stay in registers.
+#define FLATTEN __attribute__((flatten))
+
 enum {
     RISCV_EFFECTS = CONTENT_REGISTERS | CONTENT_STACK_POINTER | CONTENT_MEMORY
 };
@@ -49,19 +52,25 @@ static inline unsigned riscv_register_size(const struct reader *reader)
 // The number that follows `stem` in the name of the trace's file, in base 10 or 16; else 0.
 uint32_t riscv_hart_in_name(const struct reader *reader, const char *stem, unsigned base);
 
-static inline struct event riscv_instruction(const struct reader *reader, struct text line,
-                                             uint64_t pc, uint64_t opcode)
+// For an event that has only its text so far.
+static inline void riscv_set_instruction(struct event *event, const struct reader *reader,
+                                         uint64_t pc, uint64_t opcode)
 {
     bool is_compressed = riscv_is_compressed((uint32_t)opcode);
-    return (struct event){
-        .kind = EVENT_INSTRUCTION,
-        .size = is_compressed ? 2 : 4,
-        .flags = HAS_PC | HAS_OPCODE,
-        .text = line.start,
-        .text_length = (uint32_t)line.length,
-        .opcode = is_compressed ? (uint16_t)opcode : (uint32_t)opcode,
-        .pc = low_bytes(pc, riscv_register_size(reader)),
-    };
+    event->kind = EVENT_INSTRUCTION;
+    event->size = 4 - 2 * is_compressed;
+    event->flags = HAS_PC | HAS_OPCODE;
+    event->opcode = (uint32_t)opcode & UINT32_MAX >> 16 * is_compressed;
+    event->pc = low_bytes(pc, riscv_register_size(reader));
+}
+
+// Room for all the events that a line can give, so that its instruction stays where it is while its
+// effects are added. No effect takes fewer than four characters, but for a few that are implied.
+static inline bool riscv_make_room(struct batch *batch, struct text line)
+{
+    bool has_room = array_reserve(&batch->events, 16 + line.length / 4);
+    batch->out_of_memory |= !has_room;
+    return has_room;
 }
 
 // The trap that an instruction took, or that came before it and has no PC.
@@ -101,7 +110,7 @@ static inline bool riscv_needs_register(const struct reader *reader, unsigned id
                           : id != RISCV_ZERO && reader->needs & CONTENT_REGISTERS;
 }
 
-// register_named, quicker for "x5" and "x10".
+// register_named, quicker for the commonest names: "x5", "x10" and "a0".
 static inline bool riscv_register_named(struct text name, uint32_t *id)
 {
     if (name.length - 2 < 2 && name.start[0] == 'x' && is_digit(name.start[1]) &&
@@ -109,6 +118,10 @@ static inline bool riscv_register_named(struct text name, uint32_t *id)
         *id =
             (name.length == 3 ? 10 * (name.start[1] - '0') : 0) + name.start[name.length - 1] - '0';
         return *id < 32;
+    }
+    if (name.length == 2 && name.start[0] == 'a' && (uint8_t)(name.start[1] - '0') < 8) {
+        *id = 10 + name.start[1] - '0';
+        return true;
     }
     return register_named(ISA_RISCV32, name, id);
 }

@@ -45,8 +45,9 @@ static void add_accesses(const struct reader *reader, struct batch *batch,
         riscv_add_access(reader, batch, instruction, EVENT_STORE, access->size, address, stored);
 }
 
-void riscv_add_operands(const struct reader *reader, struct batch *batch,
-                        const struct event *instruction, const struct riscv_operands *operands)
+FLATTEN void riscv_add_operands(const struct reader *reader, struct batch *batch,
+                                const struct event *instruction,
+                                const struct riscv_operands *operands)
 {
     for (unsigned i = 0; i < operands->reads.count; i++) {
         if (operands->reads.items[i].contents.is_known)

@@ -9,10 +9,9 @@ enum {
 struct line {
     const struct reader *reader;
     struct batch *batch;
-    size_t index;       // of its event
-    struct event event; // a copy, since that may move
+    struct event *event;
     struct text mnemonic, first_operand;
-    bool expects_result;
+    bool expects_result, has_trapped;
 };
 
 // Signed decimal, or prefixed hex.
@@ -46,7 +45,7 @@ static void add_read(struct line *line, struct text name, struct text number)
 {
     uint64_t index;
     uint32_t id;
-    if (!(line->reader->needs & CONTENT_REGISTERS) || line->event.flags & IS_BESIDE_CORE)
+    if (!(line->reader->needs & CONTENT_REGISTERS) || line->event->flags & IS_BESIDE_CORE)
         return;
     if (text_take(&name, "csr@") && field_hex(name, &index) && index < 4096)
         id = REGISTER_CONTROL + (uint32_t)index;
@@ -54,7 +53,7 @@ static void add_read(struct line *line, struct text name, struct text number)
         return;
     struct shown value = integer_in(number);
     if (value.is_known)
-        riscv_add_register(line->reader, line->batch, &line->event, EVENT_REGISTER_VALUE,
+        riscv_add_register(line->reader, line->batch, line->event, EVENT_REGISTER_VALUE,
                            (struct riscv_register){id, 4, value});
 }
 
@@ -68,12 +67,12 @@ static void add_load(struct line *line, struct text name, struct text place)
         return;
     struct riscv_access access = riscv_access_named(line->mnemonic);
     if (!access.is_conditional)
-        riscv_add_access(line->reader, line->batch, &line->event, EVENT_LOAD, size, address,
+        riscv_add_access(line->reader, line->batch, line->event, EVENT_LOAD, size, address,
                          unknown);
     if (access.stores)
-        riscv_add_access(line->reader, line->batch, &line->event, EVENT_STORE, size, address,
+        riscv_add_access(line->reader, line->batch, line->event, EVENT_STORE, size, address,
                          unknown);
-    late_announce(line->reader, line->batch, &line->event, id, size);
+    late_announce(line->reader, line->batch, line->event, id, size);
     line->expects_result = false;
 }
 
@@ -84,12 +83,12 @@ static void add_store(struct line *line, struct text number, struct text place)
     line->expects_result = false;
     if (!(line->reader->needs & CONTENT_MEMORY) || !read_place(place, &size, &address))
         return;
-    if (line->event.flags & IS_BESIDE_CORE) {
+    if (line->event->flags & IS_BESIDE_CORE) {
         // Spatz shows an integer register here.
         data = data.is_known || size < 4 ? (struct shown){0} : shown_double(number);
         data = size == 4 ? shown_as_single(data) : data;
     }
-    riscv_add_access(line->reader, line->batch, &line->event, EVENT_STORE, size, address, data);
+    riscv_add_access(line->reader, line->batch, line->event, EVENT_STORE, size, address, data);
 }
 
 // ".d" is a double and ".s" a float, as in fadd.s and fcvt.s.d; fmv.w.x gives a float too.
@@ -108,7 +107,7 @@ static void announce_result(struct line *line)
     uint32_t id;
     if (line->expects_result && riscv_register_named(line->first_operand, &id) &&
         id < REGISTER_VECTOR)
-        late_announce(line->reader, line->batch, &line->event, id, result_size(line->mnemonic));
+        late_announce(line->reader, line->batch, line->event, id, result_size(line->mnemonic));
     line->expects_result = false;
 }
 
@@ -123,14 +122,14 @@ static void add_write(struct line *line, struct text unit, struct text name, str
     struct riscv_register written = {
         id, 8, id < REGISTER_FLOAT ? integer_in(number) : shown_double(number)};
     if (!is_own)
-        late_add_result(line->reader, line->batch, &line->event, written);
-    else if (!(line->event.flags & IS_UNRETIRED))
-        riscv_add_register(line->reader, line->batch, &line->event, EVENT_REGISTER_WRITE, written);
+        late_add_result(line->reader, line->batch, line->event, written);
+    else if (!(line->event->flags & IS_UNRETIRED))
+        riscv_add_register(line->reader, line->batch, line->event, EVENT_REGISTER_WRITE, written);
 }
 
 static void add_note(struct line *line, const struct text *words, size_t count)
 {
-    bool has_run = line->event.kind == EVENT_INSTRUCTION && !(line->event.flags & IS_UNRETIRED);
+    bool has_run = line->event->kind == EVENT_INSTRUCTION && !(line->event->flags & IS_UNRETIRED);
     if (count >= 4 && text_is(words[2], "<--")) {
         add_write(line, words[0], words[1], words[3]);
     } else if (count >= 3 && has_run) {
@@ -142,9 +141,9 @@ static void add_note(struct line *line, const struct text *words, size_t count)
             add_store(line, words[0], words[2]);
     } else if (text_is(words[0], "exception")) {
         line->expects_result = false;
-        line->event.flags |= IS_UNRETIRED;
-        if (line->event.kind == EVENT_INSTRUCTION)
-            line->batch->events.items[line->index].flags |= IS_UNRETIRED;
+        if (line->event->kind == EVENT_INSTRUCTION)
+            line->event->flags |= IS_UNRETIRED;
+        line->has_trapped = true;
     } else if (text_is(words[count - 1], "taken")) {
         line->expects_result = false;
     }
@@ -179,17 +178,18 @@ static void read_notes(struct line *line, struct fields *fields)
         add_note(line, words, count);
 }
 
-void snitch_add_notes(const struct reader *reader, struct batch *batch)
+FLATTEN void snitch_add_notes(const struct reader *reader, struct batch *batch)
 {
-    if (batch->out_of_memory)
+    if (batch->out_of_memory ||
+        !riscv_make_room(batch, event_text(&batch->events.items[batch->events.count - 1])))
         return;
-    size_t index = batch->events.count - 1;
-    struct line line = {reader, batch, index, batch->events.items[index]};
-    struct text rest = text_after(event_text(&line.event), line.event.assembly.start);
+    struct event *event = &batch->events.items[batch->events.count - 1];
+    struct line line = {reader, batch, event};
+    struct text rest = text_after(event_text(event), event->assembly.start);
     const char *mark = memchr(rest.start, '#', rest.length);
     if (!mark)
         return;
-    if (line.event.kind == EVENT_INSTRUCTION) {
+    if (line.event->kind == EVENT_INSTRUCTION) {
         struct fields assembly = fields_of(&batch->lines, text_between(rest.start, mark));
         line.mnemonic = fields_next(&assembly);
         line.first_operand = fields_next(&assembly);
@@ -200,8 +200,8 @@ void snitch_add_notes(const struct reader *reader, struct batch *batch)
     fields_next(&fields);
     read_notes(&line, &fields);
     announce_result(&line);
-    if (line.event.flags & IS_UNRETIRED)
-        riscv_add_trap(batch, &line.event, false);
+    if (line.has_trapped)
+        riscv_add_trap(batch, line.event, false);
 }
 
 // Looks for the 'p' of "sp  <--", of "sp <--" and of "exception", in sixteen places at a time.

@@ -150,7 +150,7 @@ static void close_text(struct reader *reader)
     free(state);
 }
 
-static void parse(const struct reader *reader, struct batch *batch)
+FLATTEN static void parse(const struct reader *reader, struct batch *batch)
 {
     const struct state *state = reader->state;
     bool needs_all_notes = reader->needs & (CONTENT_REGISTERS | CONTENT_MEMORY);

@@ -6,7 +6,7 @@ struct commit {
     const struct reader *reader;
     struct batch *batch;
     const struct event *instruction;
-    struct fields *items;
+    struct fields items;
     struct text item;    // the next one
     struct shown result; // of the integer or floating-point register written
     bool moves_sp;
@@ -15,7 +15,7 @@ struct commit {
 static inline struct text take_item(struct commit *commit)
 {
     struct text item = commit->item;
-    commit->item = fields_next(commit->items);
+    commit->item = fields_next(&commit->items);
     return item;
 }
 
@@ -115,10 +115,32 @@ static void add_access(struct commit *commit)
                          value_of(data));
 }
 
-void spike_add_effects(const struct reader *reader, struct batch *batch,
-                       const struct event *instruction, struct fields *items)
+// Most lines of a log as Spike prints it have one item, " x5  0xV" or " x10 0xV".
+static inline bool add_lone_write(const struct reader *reader, struct batch *batch,
+                                  const struct event *instruction, struct text items)
 {
-    struct commit commit = {reader, batch, instruction, items, fields_next(items)};
+    const struct spike *spike = reader->state;
+    const char *at = items.start;
+    if (items.length != strlen(" x10 0x") + spike->value_digits)
+        return false;
+    unsigned number = at[3] == ' ' ? at[2] - '0' : 10 * (at[2] - '0') + at[3] - '0';
+    uint64_t value;
+    bool fits = (memcmp(at, " x", 2) == 0) & is_digit(at[2]) & ((at[3] == ' ') | is_digit(at[3])) &
+                (number < 32) & (memcmp(at + 4, " 0x", 3) == 0) &
+                field_hex((struct text){at + 7, spike->value_digits}, &value);
+    if (__builtin_expect(fits, true))
+        riscv_add_register(reader, batch, instruction, EVENT_REGISTER_WRITE,
+                           (struct riscv_register){number, 0, known(value)});
+    return fits;
+}
+
+FLATTEN void spike_add_effects(const struct reader *reader, struct batch *batch,
+                               const struct event *instruction, struct text items)
+{
+    if (items.length == 0 || add_lone_write(reader, batch, instruction, items))
+        return;
+    struct commit commit = {reader, batch, instruction, fields_of(&batch->lines, items)};
+    take_item(&commit);
     while (commit.item.length > 0) {
         struct text name = take_item(&commit);
         if (!text_is(name, "mem"))
@@ -132,8 +154,8 @@ void spike_add_effects(const struct reader *reader, struct batch *batch,
 
 bool spike_add_late_result(const struct reader *reader, struct batch *batch, struct text line)
 {
-    struct fields items = fields_of(&batch->lines, line);
-    struct commit commit = {reader, batch, NULL, &items, fields_next(&items)};
+    struct commit commit = {reader, batch, NULL, fields_of(&batch->lines, line)};
+    take_item(&commit);
     struct riscv_register written;
     bool is_tagged;
     if (commit.item.length == 0 ||

@@ -11,6 +11,7 @@ struct executed {
     bool is_interrupt; // RVFI's mark on the first instruction of a handler
     uint64_t pc, opcode;
     size_t pc_digits;
+    const char *end;
 };
 
 // Reads "core N:" if it is there, and leaves the field after it in `field`.
@@ -47,29 +48,75 @@ static inline bool take_executed(struct fields *fields, struct text field,
     }
     executed->pc_digits = field.length - 2;
     struct text word = fields_next(fields);
+    executed->end = text_end(word);
     return field_prefixed_hex(field, &executed->pc) && word.length > 2 && word.start[0] == '(' &&
            text_ends_with(word, ")") &&
            field_prefixed_hex((struct text){word.start + 1, word.length - 2}, &executed->opcode);
 }
 
+// The same for a line exactly as Spike prints it, where each field has its column. The padding
+// after a block makes it safe to look past the line's end.
+static inline bool read_in_columns(struct text line, size_t pc_digits, struct executed *executed)
+{
+    const char *at = line.start;
+    bool is_commit = at[11] == ' ';
+    const char *pc = at + strlen("core   0: 0x") + 2 * is_commit;
+    const char *word = pc + pc_digits + strlen(" (0x");
+    size_t word_digits = word[4] == ')' ? 4 : 8;
+    uint64_t high = 0, low;
+    bool fits = (memcmp(at, "core   ", 7) == 0) & is_digit(at[7]) & (memcmp(at + 8, ": ", 2) == 0) &
+                ((uint8_t)(at[10] - '0') < 4) & (memcmp(pc - 3, " 0x", 3) == 0) &
+                (memcmp(word - 4, " (0x", 4) == 0) & (word[word_digits] == ')') &
+                (word + word_digits < text_end(line)) &
+                digits_as_hex(digits_load(word - 12, 8), &low) &
+                digits_as_hex(digits_load(word, word_digits), &executed->opcode);
+    if (pc_digits == 16)
+        fits &= digits_as_hex(digits_load(pc, 8), &high);
+    executed->hart = at[7] - '0';
+    executed->privilege = is_commit ? "USDM"[at[10] & 3] : 0;
+    executed->is_interrupt = false;
+    executed->pc = high << 32 | low;
+    executed->end = word + word_digits + 1;
+    return fits;
+}
+
+// The fetch that a commit line directly follows, if any. Pairing finds those that lie further
+// apart.
+static inline struct event *fetch_of(const struct reader *reader, struct batch *batch,
+                                     const struct executed *executed)
+{
+    if (!executed->privilege || batch->events.count == 0)
+        return NULL;
+    struct event *last = &batch->events.items[batch->events.count - 1];
+    return last->kind == EVENT_INSTRUCTION && !last->privilege && last->hart == executed->hart &&
+                   last->opcode == executed->opcode &&
+                   last->pc == low_bytes(executed->pc, riscv_register_size(reader))
+               ? last
+               : NULL;
+}
+
 static inline void add_executed(const struct reader *reader, struct batch *batch, struct text line,
-                                struct fields *rest, const struct executed *executed)
+                                const struct executed *executed)
 {
     if (executed->is_interrupt)
         batch_add(batch, (struct event){
                              .kind = EVENT_TRAP, .flags = IS_INTERRUPT, .hart = executed->hart});
-    struct event *added =
-        batch_add(batch, riscv_instruction(reader, line, executed->pc, executed->opcode));
-    added->hart = executed->hart;
+    struct event *added = fetch_of(reader, batch, executed);
+    bool was_fetched = added != NULL;
+    if (!was_fetched) {
+        added = batch_add_text(batch, line);
+        riscv_set_instruction(added, reader, executed->pc, executed->opcode);
+        added->hart = executed->hart;
+    }
     added->privilege = executed->privilege;
+    struct text rest = text_between(executed->end, text_end(line));
     if (executed->privilege) {
-        if (riscv_needs_effects(reader, added->opcode)) {
-            struct event instruction = *added;
-            struct fields items = *rest;
-            spike_add_effects(reader, batch, &instruction, &items);
-        }
+        if (was_fetched)
+            riscv_add_remark(reader, batch, line);
+        if (riscv_needs_effects(reader, added->opcode))
+            spike_add_effects(reader, batch, added, rest);
     } else if (reader->needs & (CONTENT_ASSEMBLY | CONTENT_TEXT)) {
-        struct text assembly = text_trim(text_between(fields_next(rest).start, text_end(line)));
+        struct text assembly = text_trim(rest);
         if (riscv_is_assembly(assembly))
             added->assembly = span_of(line, assembly);
     }
@@ -160,17 +207,32 @@ static bool add_other(const struct reader *reader, struct batch *batch, struct t
                                   : add_remark(reader, batch, line, rest, hart));
 }
 
-static void parse(const struct reader *reader, struct batch *batch)
+__attribute__((noinline)) static void add_any_line(const struct reader *reader, struct batch *batch,
+                                                   struct text line)
 {
+    struct text field;
+    struct fields fields = fields_of(&batch->lines, line);
+    struct executed executed;
+    bool is_ours = take_hart(&fields, &field, &executed);
+    if (is_ours && take_executed(&fields, field, &executed))
+        add_executed(reader, batch, line, &executed);
+    else if (!is_ours || !add_other(reader, batch, line, field.start, executed.hart))
+        batch_add_unparsed(batch, line);
+}
+
+FLATTEN static void parse(const struct reader *reader, struct batch *batch)
+{
+    const struct spike *spike = reader->state;
+    size_t pc_digits = spike->pc_digits == 16 ? 16 : 8;
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
-        struct text line = line_index_get(&batch->lines, i), field;
-        struct fields fields = fields_of(&batch->lines, line);
+        struct text line = line_index_get(&batch->lines, i);
         struct executed executed;
-        bool is_ours = take_hart(&fields, &field, &executed);
-        if (is_ours && take_executed(&fields, field, &executed))
-            add_executed(reader, batch, line, &fields, &executed);
-        else if (!is_ours || !add_other(reader, batch, line, field.start, executed.hart))
-            batch_add_unparsed(batch, line);
+        if (!riscv_make_room(batch, line))
+            return;
+        if (__builtin_expect(read_in_columns(line, pc_digits, &executed), true))
+            add_executed(reader, batch, line, &executed);
+        else
+            add_any_line(reader, batch, line);
     }
 }
 

@@ -69,6 +69,15 @@ static bool switch_hart(struct spike_pairing *pairing, uint32_t id)
     return true;
 }
 
+// Parsing has already joined a commit to a fetch on the line before, whose text it then has.
+static bool is_lone_commit(const struct event *instruction)
+{
+    struct text rest = event_text(instruction), field;
+    if (text_find(rest, ":"))
+        text_take_until(&rest, ':', &field);
+    return text_take_word(&rest, &field) && field.length == 1;
+}
+
 static inline void release_trap(struct hart *hart, struct batch *batch)
 {
     if (hart->trap.kind == EVENT_TRAP) {
@@ -83,7 +92,7 @@ static inline void add_instruction(struct spike_pairing *pairing, struct batch *
     struct hart *hart = pairing->hart;
     bool is_commit = event->privilege != 0;
     pairing->has_commits |= is_commit;
-    if (is_commit && hart->awaits_commit && hart->last.pc == event->pc) {
+    if (is_commit && hart->awaits_commit && hart->last.pc == event->pc && is_lone_commit(event)) {
         if (pairing->open_fetch != NONE)
             batch->events.items[pairing->open_fetch].privilege = event->privilege;
         if (needs & CONTENT_TEXT)
@@ -175,10 +184,11 @@ static inline void add_event(const struct reader *reader, struct spike_pairing *
         add_instruction(pairing, batch, event, reader->needs, hart_id);
         return;
     }
-    event->hart = hart_id;
     if (event->kind == EVENT_TRAP) {
+        event->hart = hart_id;
         add_trap(pairing, batch, *event);
     } else if (event->kind == SPIKE_REPEATS) {
+        event->hart = hart_id;
         add_repeats(reader, pairing, batch, *event);
     } else {
         pairing->has_late_results |= (event->flags & IS_LATE) != 0;
@@ -186,8 +196,46 @@ static inline void add_event(const struct reader *reader, struct spike_pairing *
         if (event->flags & IS_UNPARSED || event->kind != EVENT_TEXT ||
             (ptrdiff_t)batch->events.count - pairing->open_fetch >= MAX_HELD)
             pairing->open_fetch = NONE;
-        batch_add(batch, *event);
+        batch_add(batch, *event)->hart = hart_id;
     }
+}
+
+// Nearly all events need nothing more. Counts those that follow an instruction, up to a later one
+// that leaves their hart in the same state whatever came before it.
+static size_t count_finished(const struct event *instruction, const struct event *end)
+{
+    const struct event *stop = instruction + 1;
+    bool is_commit = instruction->privilege != 0;
+    for (const struct event *event = stop; event < end; event++) {
+        bool is_instruction = event->kind == EVENT_INSTRUCTION;
+        if ((event->hart != instruction->hart) | (event->kind > EVENT_STORE) |
+            ((event->flags & IS_LATE) != 0) |
+            (is_instruction & ((event->privilege != 0) != is_commit)))
+            break;
+        stop = is_instruction ? event : stop;
+    }
+    return (size_t)(stop - instruction - 1);
+}
+
+// Hands on `count` parsed events from `first`. If they are most of the block, and are to keep their
+// places, it is cheaper to move all the others and let the two arrays change roles.
+static bool keep_finished(struct batch *batch, size_t first, size_t count)
+{
+    struct events *kept = &batch->events, *parsed = &batch->parsed;
+    size_t end = first + count, size = sizeof *kept->items;
+    if (!array_reserve(kept, parsed->count - first))
+        return false;
+    if (kept->count != first || count < parsed->count / 2) {
+        memcpy(&kept->items[kept->count], &parsed->items[first], count * size);
+        kept->count += count;
+        return true;
+    }
+    memcpy(parsed->items, kept->items, first * size);
+    memcpy(&kept->items[end], &parsed->items[end], (parsed->count - end) * size);
+    struct events emptied = *kept;
+    *kept = (struct events){parsed->items, end, parsed->capacity};
+    *parsed = (struct events){emptied.items, parsed->count, emptied.capacity};
+    return true;
 }
 
 bool spike_pair(struct reader *reader, struct batch *batch, struct error *error)
@@ -196,14 +244,22 @@ bool spike_pair(struct reader *reader, struct batch *batch, struct error *error)
     struct spike_pairing *pairing = spike->pairing;
     if (!pairing->hart && !switch_hart(pairing, 0))
         return error_no_memory(error);
-    struct events parsed = batch_take_events(batch);
+    batch_take_events(batch);
+    const struct events *parsed = &batch->parsed;
     restore_open_fetch(pairing, batch);
-    for (size_t i = 0; i < parsed.count && !batch->out_of_memory; i++) {
-        struct event *event = &parsed.items[i];
+    for (size_t i = 0; i < parsed->count && !batch->out_of_memory; i++) {
+        struct event *event = &parsed->items[i];
         if (event->hart != pairing->hart->id && event->hart != SPIKE_NO_HART &&
             event->kind != EVENT_TEXT && !switch_hart(pairing, event->hart))
             return error_no_memory(error);
         add_event(reader, pairing, batch, event, spike->first_hart + pairing->hart->id);
+        if (event->kind != EVENT_INSTRUCTION || event->hart == SPIKE_NO_HART ||
+            spike->first_hart != 0)
+            continue;
+        size_t count = count_finished(event, parsed->items + parsed->count);
+        if (!keep_finished(batch, i + 1, count))
+            return error_no_memory(error);
+        i += count;
     }
     for (size_t i = 0; batch->is_last && i < pairing->harts.count; i++)
         release_trap(&pairing->harts.items[i], batch);

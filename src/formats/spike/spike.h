@@ -5,8 +5,8 @@
 //   core   0: 3 0x80000102 (0xc006) mem 0x8001ffa0 0x800002ea           commit line
 //   core   0: exception trap_machine_ecall, epc 0x8000015a
 //
-// Parsing takes each line by itself: a fetch line is an instruction with no privilege, a commit
-// line one with a privilege. Pairing then makes one instruction of the two.
+// Parsing makes a fetch line an instruction with no privilege, and a commit line one with a
+// privilege. It joins the two where they are neighbours in a block; pairing does the rest.
 #pragma once
 
 #include "formats/riscv/events.h"
@@ -27,7 +27,7 @@ struct spike {
 
 // `items` is what follows the opcode on a commit line.
 void spike_add_effects(const struct reader *reader, struct batch *batch,
-                       const struct event *instruction, struct fields *items);
+                       const struct event *instruction, struct text items);
 
 // Rocket's "x 6 p 6 0xV" on a line of its own. False for any other line.
 bool spike_add_late_result(const struct reader *reader, struct batch *batch, struct text line);
