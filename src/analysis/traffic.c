@@ -66,7 +66,9 @@ bool run_traffic_measure(struct run_traffic *result, struct run *run, bool wants
         .big_endian = run->program && program_image(run->program, 0)->big_endian,
     };
     struct view view = {.needs = CONTENT_MEMORY, .context = &counter, .consume = consume};
-    if (wants_peaks && (facts->supplies & CONTENT_INSTRUCTIONS)) {
+    bool shows_calls = (facts->supplies & CONTENT_INSTRUCTIONS) &&
+                       (run->program || (facts->supplies & CONTENT_OPCODES));
+    if (wants_peaks && shows_calls) {
         view.needs |= stacks_needs(NULL);
         result->code = code_create(run->program, facts->isa, error);
         counter.stacks =

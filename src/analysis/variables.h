@@ -14,6 +14,7 @@ struct exposure {
     uint64_t injections; // experiments that settle all of those
 };
 
+// Bytes of no variable have no last value.
 struct traffic {
     uint64_t loads, stores;
     uint64_t last_value; // of the last store

@@ -21,6 +21,26 @@ def accesses(*each):
     return framed(messages)
 
 
+def quicksort_depth():
+    """How deep the recursion of data/fail/crcsort.c goes."""
+    state, values = 7, []
+    for _ in range(48):
+        state = (state * 1664525 + 1013904223) % (1 << 32)
+        values.append(state >> 16)
+
+    def sort(low, high):
+        if low >= high:
+            return 1
+        middle = low
+        for at in range(low, high + 1):
+            if at == high or values[at] < values[high]:
+                values[middle], values[at] = values[at], values[middle]
+                middle += 1
+        return 1 + max(sort(low, middle - 2), sort(middle, high))
+
+    return sort(0, 47)
+
+
 class Mem(Scenario):
     def rows(self, *arguments, **options):
         return list(csv.DictReader(io.StringIO(self.output("mem", "-fcsv", *arguments, **options))))
@@ -156,10 +176,11 @@ class StackPeaks(Mem):
     def test_each_hart_has_its_own(self):
         def call(hart, size):
             top = 0x9000 + 0x1000 * hart
+            addi = (-size & 0xFFF) << 20 | 0x10113
             return [
                 f"core   {hart}: 3 0x00000100 (0x00050113) x2  0x{top:08x}\n",
                 f"core   {hart}: 3 0x00000104 (0x0fc000ef) x1  0x00000108\n",
-                f"core   {hart}: 3 0x00000200 (0x{-size & 0xFFF:03x}10113) x2  0x{top - size:08x}\n",
+                f"core   {hart}: 3 0x00000200 (0x{addi:08x}) x2  0x{top - size:08x}\n",
                 f"core   {hart}: 3 0x00000204 (0x00112023) mem 0x{top - size:08x} 0x00000108\n",
             ]
 
@@ -174,7 +195,11 @@ class StackPeaks(Mem):
         fixtures = DATA / "fail"
         (peak,) = self.json(fixtures / "crcsort32.elf", fixtures / "crcsort32.gz.pb")["stack_peaks"]
         self.assertIsNone(peak["bytes"])
-        self.assertGreater(peak["frames"], 5)
+        # _start, start and main, and under them quicksort.
+        self.assertEqual(peak["frames"], 3 + quicksort_depth())
+
+    def test_without_opcodes_or_an_elf_file_there_is_no_peak(self):
+        self.assertEqual(self.json(DATA / "fail" / "crcsort32.gz.pb")["stack_peaks"], [])
 
 
 @needs_corpus
