@@ -1,5 +1,6 @@
 #include "lines.h"
 
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -73,10 +74,14 @@ static inline const struct piece *addresses_of(const struct hook_call *call)
     struct known_call *known = &cache[hash >> (32 - CACHE_BITS)];
     if (__builtin_expect(known->function != call->function || known->site != call->site, 0)) {
         char *text = known->addresses.text;
-        known->function = call->function;
+        // In this order, for a child that another thread forks meanwhile.
+        known->function = 0;
+        atomic_signal_fence(memory_order_seq_cst);
         known->site = call->site;
         known->addresses.length =
             (size_t)(put_address(put_address(text, call->function), call->site) - text);
+        atomic_signal_fence(memory_order_seq_cst);
+        known->function = call->function;
     }
     return &known->addresses;
 }

@@ -159,10 +159,10 @@ static size_t write_spool(struct recording *recording, bool is_last)
 {
     struct spool_writer writer = tracegloss_spool_lock(recording->spool, recording->descriptor);
     size_t calls = tracegloss_spool_write_all(writer);
-    if (is_last)
-        tracegloss_spool_trim(writer);
-    else
+    if (!is_last)
         reserve_space(recording);
+    else if (recording->reserved > 0)
+        tracegloss_spool_trim(writer);
     tracegloss_spool_unlock(writer);
     return calls;
 }
@@ -221,7 +221,9 @@ static bool report_end(struct invocation *call, const struct spool *spool, int s
                        struct error *error)
 {
     const char *name = call->operands.items[0];
-    if (!spool->is_taken)
+    // A program that may not attach the spool writes the log by itself.
+    struct stat log;
+    if (!spool->is_taken && stat(call->output_path, &log) == 0 && log.st_size == 0)
         warner_send(&call->warner,
                     "%s: no call was recorded; it must be compiled with -finstrument-functions, "
                     "be linked dynamically, and have no hooks of its own",

@@ -1,0 +1,202 @@
+"""The recorder, under `record` and linked in, on real programs."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import time
+
+from cyg_support import INSTRUMENTED, LINKED, Log, build
+from support import TRACEGLOSS, Scenario
+
+MANY = 20000  # calls, which is more than a thread's ring holds
+FATAL = {"abort": signal.SIGABRT, "segv": signal.SIGSEGV, "term": signal.SIGTERM}
+
+
+def limit(kind, size):
+    return lambda: resource.setrlimit(kind, (size, size))
+
+
+class EitherWay:
+    """What holds however the recorder gets into the program."""
+
+    def test_each_thread_has_its_own_depth_and_rising_time(self):
+        log = self.act("threads", MANY)
+        self.assertEqual(log.calls["leaf"], 5 * MANY)
+        self.assertEqual(len(log.threads), 5)
+        for lines in log.threads.values():
+            depth = 0
+            for line in lines:
+                self.assertEqual(line.depth, depth)
+                depth += 1 if line.sign == "+" else -1
+            times = [line.time for line in lines]
+            self.assertEqual(times, sorted(times))
+
+    def test_time_is_in_nanoseconds(self):
+        start = time.monotonic_ns()
+        entry, leave = (line.time for line in self.act("nap").lines if line.name == "nap")
+        self.assertGreaterEqual(leave - entry, 30_000_000)
+        self.assertLess(leave, time.monotonic_ns() - start)
+
+    def test_more_threads_than_rings_all_running_at_exit(self):
+        log = self.act("crowd", 3)
+        self.assertEqual((len(log.threads), log.calls["leaf"]), (601, 601 * 3))
+
+    def test_a_child_repeats_nothing_and_loses_nothing(self):
+        parent, child = self.act("fork", 5).threads.values()
+        self.assertEqual(sum(line.name == "leaf" for line in parent), 20)
+        self.assertEqual(sum(line.name == "leaf" for line in child), 10)
+        self.assertEqual(child[0].depth, parent[12 + (parent[0].name == "main")].depth)
+
+    def test_exit_handlers(self):
+        log = self.act("exit", status=7)
+        self.assertEqual(
+            [line.name for line in log.lines[-4:]], ["farewell", "leaf", "leaf", "farewell"]
+        )
+
+    def test_fatal_signals(self):
+        for act, number in FATAL.items():
+            with self.subTest(act):
+                self.assertEqual(self.act(act, 9, status=self.death(number)).calls["leaf"], 9)
+
+    def test_stack_overflow(self):
+        log = self.act(
+            "overflow",
+            status=self.death(signal.SIGSEGV),
+            preexec_fn=limit(resource.RLIMIT_STACK, 1 << 20),
+        )
+        self.assertGreater(log.calls["bottomless"], 3000)
+
+    def test_handlers_that_interrupt_the_hooks(self):
+        log = self.act("timer")
+        self.assertEqual(self.printed.split(), [b"%d" % log.calls[f] for f in ("leaf", "tick")])
+        stack = ["main"]
+        for line in log.lines:
+            if line.sign == "+":
+                stack.append(line.name)
+            else:
+                self.assertEqual(stack.pop(), line.name)
+
+    def test_handlers_that_leave_the_hooks_by_longjmp(self):
+        log = self.act("leaps")
+        self.assertEqual((log.calls["tick"], log.calls["weakling"]), (50, 1))
+
+    def test_a_program_that_takes_the_descriptor_keeps_its_own_file(self):
+        self.assertEqual(self.act("daemon", MANY).calls["leaf"], 2 * MANY)
+        self.assertEqual((self.scratch / "own").read_bytes(), b"")
+
+    def test_a_library_loaded_later(self):
+        plugin = shutil.copy(build("plugin.c", *INSTRUMENTED, "-fPIC", "-shared"), self.scratch)
+        os.rename(plugin, self.scratch / "plugin.so")
+        self.act("plugin")
+        log = Log(self.log.read_text(), self.scratch / "plugin.so")
+        self.assertEqual((log.calls["plugged"], log.calls["inner"]), (1, 1))
+
+
+class Record(EitherWay, Scenario):
+    def setUp(self):
+        super().setUp()
+        self.program = build("acts.c", *INSTRUMENTED)
+        self.log = self.scratch / "log"
+
+    def death(self, number):
+        return 128 + number
+
+    def act(self, *arguments, **options):
+        done = self.tracegloss("record", "-o", "log", "--", self.program, *arguments, **options)
+        self.printed = done.stdout
+        return Log(self.log.read_text(), self.program)
+
+    def test_ends_that_run_no_code(self):
+        for act, status in {"_exit": 8, "kill": 137}.items():
+            self.assertEqual(self.act(act, MANY, status=status).calls["leaf"], MANY)
+
+    def test_another_program_gets_another_log(self):
+        self.assertEqual(self.act("exec", 4).calls, {"main": 1, "work": 1, "leaf": 4})
+        (other,) = self.scratch.glob("log.*")
+        self.assertEqual(Log(other.read_text(), self.program).calls["weakling"], 1)
+
+    def test_a_wrapper_is_passed_over(self):
+        self.tracegloss("record", "-o", "log", "env", "-C", "/", self.program, "weak")
+        self.assertEqual(Log(self.log.read_text(), self.program).calls["weakling"], 1)
+
+    def test_into_a_pipe(self):
+        text = self.output("record", "-o", "/dev/stdout", self.program, "threads", MANY // 4)
+        self.assertEqual(Log(text, self.program).calls["leaf"], 5 * MANY // 4)
+
+    def test_a_signal_is_passed_on(self):
+        command = [TRACEGLOSS, "record", "-q", "-o", self.log, self.program, "wait"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            process.stdout.readline()
+            process.terminate()
+            self.assertEqual(process.wait(60), 128 + signal.SIGTERM)
+        self.assertEqual(Log(self.log.read_text(), self.program).calls["leaf"], 1)
+
+    def test_the_program_inherits_no_signal_settings(self):
+        show = ["grep", "^Sig[BI]", "/proc/self/status"]
+        alone = subprocess.run(show, check=True, capture_output=True, text=True).stdout
+        self.assertEqual(self.output("record", "-o", "log", *show), alone)
+
+    def test_a_full_disk_is_an_error_and_leaves_whole_lines(self):
+        words = ["record", "-o", "log", self.program, "none", MANY]
+        small = limit(resource.RLIMIT_FSIZE, 1 << 20)
+        self.assertRefused("log: File too large; the log stops short", *words, preexec_fn=small)
+        self.assertLess(Log(self.log.read_text(), self.program).calls["leaf"], MANY)
+
+    def test_a_program_without_hooks(self):
+        self.assertIn("-finstrument-functions", self.messages("record", "-o", "log", "true"))
+
+    def test_mistakes_cost_no_file(self):
+        self.write("log", "earlier")
+        copy = shutil.copy(self.program, self.scratch)
+        self.assertRefused("needs -o LOG", "record", self.program)
+        self.assertRefused("needs a program", "record", "-o", "log")
+        self.assertRefused(r"write \./acts", "record", "-o", "log", "acts")
+        self.assertRefused("No such file", "record", "-o", "log", "./missing")
+        self.assertRefused("also the output", "record", "-o", "acts", copy)
+        self.assertEqual(self.log.read_text(), "earlier")
+
+    def test_installed_layout(self):
+        (self.scratch / "bin").mkdir()
+        installed = shutil.copy(TRACEGLOSS, self.scratch / "bin")
+        self.assertRefused("is neither in", "record", "-o", "log", "true", program=installed)
+        folder = self.scratch / "lib" / "tracegloss"
+        folder.mkdir(parents=True)
+        shutil.copy(TRACEGLOSS.parent / "libtracegloss-recorder.so", folder)
+        self.assertEqual(self.act("weak", program=installed).calls["weakling"], 1)
+
+
+class Linked(EitherWay, Scenario):
+    def death(self, number):
+        return -number
+
+    def act(self, *arguments, **options):
+        program = build("acts.c", *LINKED)
+        self.printed = self.tracegloss(*arguments, program=program, **options).stdout
+        (written,) = self.scratch.glob("cyglog.*")
+        self.log = written.rename(self.scratch / "log")
+        return Log(self.log.read_text(), program)
+
+    def test_the_five_functions(self):
+        program = build("controls.c", *LINKED)
+        self.write("two", "earlier\n")
+        name = self.output(program=program).strip()
+        self.assertRegex(name, r"^one\.\d+\.%s$")
+        one, two = (Log((self.scratch / each).read_text(), program) for each in (name, "two"))
+        self.assertEqual(one.calls, {"first": 1, "second": 1})
+        self.assertEqual(
+            [line[:3] for line in two.lines],
+            [("+", 0, "third"), ("-", 1, "third"), ("-", 0, "main")],
+        )
+
+    def test_under_record_nothing_is_logged_twice(self):
+        program = build("acts.c", *LINKED)
+        self.assertEqual(self.messages("record", "-o", "log", program, "none", 3), "")
+        log = Log((self.scratch / "log").read_text(), program)
+        self.assertEqual(log.calls, {"main": 1, "work": 1, "leaf": 3})
+
+    def test_a_log_that_cannot_be_opened_does_not_stop_the_program(self):
+        environment = {**os.environ, "TRACEGLOSS_LOG": "missing/log"}
+        messages = self.messages("none", program=build("acts.c", *LINKED), env=environment)
+        self.assertEqual(messages.count("missing/log: No such file"), 1)
