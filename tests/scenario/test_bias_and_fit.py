@@ -63,7 +63,7 @@ class Bias(Traced):
         self.assertNotIn("weakling", self.output("dump", f"{self.program}@0x1000", log))
 
     def test_a_pipe_is_searched_only_so_far(self):
-        late = without_remarks(self.record(self.program, "weak"))
+        late = without_remarks(self.record(self.program, "weak", 20))
         log = ("+ 0 0x10 0x20" + " " * 1000 + "\n") * 17000 + late
         self.assertTrue(self.inferred(self.program, self.write("log", log)))
         messages = self.messages("info", self.program, "-", input=log.encode())

@@ -71,7 +71,9 @@ class Reader(Scenario):
     def test_prose_is_no_event(self):
         prose = "exit 0x1 was the status\nenter the value\nx 0x10 y 0x20\n+ 1 2 3\n"
         self.assertEqual(self.parse(f"{prose}e {F}\n"), [("entry", F, None, 0, None)])
-        self.assertIn("log:1: this line is not in the format 'cyg' (4", self.messages("info", "log"))
+        self.assertIn(
+            "log:1: this line is not in the format 'cyg' (4", self.messages("info", "log")
+        )
 
     def test_a_cut_invents_nothing(self):
         for line in (f"+ 1 {F} {SITE}", f"- 1 {F} {SITE} 55 1234", f"exit {F}"):
