@@ -4,6 +4,7 @@
 // So none of this is shared with formats/dynamorio. Addresses are compared as text.
 #include "base/names.h"
 #include "compat/compat.h"
+#include "compat/perl.h"
 #include "console/console.h"
 
 #include <inttypes.h>
@@ -263,15 +264,6 @@ static void add_help(struct buffer *buffer)
                "  -addr-file FILE    dumped-addresses, from extract-profile.pl\n"
                "  -num-routines N    show N + 1 rows in each table (default 10)\n"
                "  -v                 tell on standard error what is matched\n");
-}
-
-// As Perl reads a string as a number: the decimal one at its start, or else 0.
-static double perl_number(const char *string)
-{
-    char *end;
-    double number = strtod(string, &end);
-    struct text taken = text_between(string, end);
-    return text_find(taken, "x") || text_find(taken, "X") ? 0 : number;
 }
 
 static int run(int argc, char **argv)

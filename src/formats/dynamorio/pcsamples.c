@@ -89,18 +89,11 @@ static void add_sample(const struct reader *reader, struct batch *batch,
     batch_add(batch, event);
 }
 
-static bool read_library(struct text line, struct event *mapping)
-{
-    *mapping = (struct event){.kind = EVENT_MAPPING, .flags = HAS_ADDRESS};
-    event_set_text(mapping, text_of("libdynamorio.so"));
-    return text_take(&line, "DynamoRIO library: ") &&
-           text_take_prefixed_hex(&line, &mapping->address) && text_take(&line, "-");
-}
-
 static bool is_heading(struct text line)
 {
     line = text_trim(line);
-    return text_starts_with(line, "client library: ") ||
+    return text_starts_with(line, "DynamoRIO library: ") ||
+           text_starts_with(line, "client library: ") ||
            text_starts_with(line, "ITIMER distribution") || text_find(line, "% of time in ") ||
            text_is(line, "PC PROFILING RESULTS") || text_starts_with(line, "in app = ");
 }
@@ -110,14 +103,10 @@ static void parse_pcsamples(const struct reader *reader, struct batch *batch)
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct text line = line_index_get(&batch->lines, i);
         struct sample sample;
-        struct event mapping;
         if (read_sample(line, &sample) &&
             (!batch_line_is_cut(batch, line) || has_whole_place(&sample))) {
             batch_add_text(batch, line);
             add_sample(reader, batch, &sample);
-        } else if (read_library(line, &mapping)) {
-            batch_add_text(batch, line);
-            batch_add(batch, mapping);
         } else if (is_heading(line)) {
             batch_add_text(batch, line);
         } else {
