@@ -15,9 +15,11 @@ struct addr2line {
     struct program *program;
     struct output output;
     frame_list frames;
-    struct names symbols; // read when a name is first given for an address
-    ARRAY(uint64_t) symbol_starts;
-    bool has_read_symbols, out_of_memory;
+    // Each of these is filled when it is first needed.
+    ARRAY(struct symbol) symbols;
+    struct names names;
+    ARRAY(uint64_t) named_starts;
+    bool out_of_memory;
 };
 
 static void add_help(struct buffer *buffer)
@@ -88,6 +90,41 @@ static void add_frame(struct addr2line *tool, const struct frame *frame, const c
     buffer_add_char(out, '\n');
 }
 
+static bool note_symbol(void *context, const struct symbol *symbol)
+{
+    struct addr2line *tool = context;
+    tool->out_of_memory = !array_push(&tool->symbols, *symbol);
+    return !tool->out_of_memory;
+}
+
+static void list_symbols(struct addr2line *tool)
+{
+    if (tool->symbols.count == 0)
+        program_each_symbol(tool->program, note_symbol, tool);
+}
+
+// LLVM lets a symbol of size 0 run past the end of its section, so it calls PLT stubs "_init".
+static const char *overrunning_symbol(struct addr2line *tool, uint64_t address)
+{
+    list_symbols(tool);
+    size_t after = 0;
+    for (size_t end = tool->symbols.count; after < end;) {
+        size_t middle = after + (end - after) / 2;
+        if (tool->symbols.items[middle].start <= address)
+            after = middle + 1;
+        else
+            end = middle;
+    }
+    if (after == 0)
+        return NULL;
+    const struct symbol *last = &tool->symbols.items[after - 1];
+    for (size_t i = after; i > 0 && tool->symbols.items[i - 1].start == last->start; i--) {
+        if (tool->symbols.items[i - 1].size > 0)
+            return NULL;
+    }
+    return last->name;
+}
+
 static bool add_frames(struct addr2line *tool, uint64_t address, struct error *error)
 {
     struct location location;
@@ -98,36 +135,38 @@ static bool add_frames(struct addr2line *tool, uint64_t address, struct error *e
     // The last frame shown is named by the symbol: without -i, not by the function inlined there.
     size_t depth = tool->inlines ? location.depth : 1;
     const char *symbol = location.image ? location.symbol : variable.symbol;
+    if (!symbol && location.image && !location.frames[0].path)
+        symbol = overrunning_symbol(tool, address);
     for (size_t i = 0; i < depth; i++) {
         const struct frame *frame = &location.frames[i];
         add_frame(tool, frame, i == depth - 1 && symbol ? symbol : frame->function, i > 0);
     }
-    return true;
+    return !tool->out_of_memory || error_no_memory(error);
 }
 
-static bool note_symbol(void *context, const struct symbol *symbol)
+static bool index_names(struct addr2line *tool)
 {
-    struct addr2line *tool = context;
-    size_t number;
-    tool->out_of_memory =
-        !names_add(&tool->symbols, text_of(symbol->name), &number) ||
-        (number == tool->symbol_starts.count && !array_push(&tool->symbol_starts, symbol->start));
+    list_symbols(tool);
+    for (size_t i = 0, number; !tool->out_of_memory && i < tool->symbols.count; i++) {
+        const struct symbol *symbol = &tool->symbols.items[i];
+        tool->out_of_memory =
+            !names_add(&tool->names, text_of(symbol->name), &number) ||
+            (number == tool->named_starts.count && !array_push(&tool->named_starts, symbol->start));
+    }
     return !tool->out_of_memory;
 }
 
 static bool find_symbol(struct addr2line *tool, struct text word, uint64_t *address)
 {
-    if (!tool->has_read_symbols)
-        program_each_symbol(tool->program, note_symbol, tool);
-    tool->has_read_symbols = true;
     struct text name;
     uint64_t offset = 0;
     size_t number;
-    if (tool->out_of_memory || !text_take_until(&word, '+', &name) ||
-        !names_find(&tool->symbols, name, &number))
+    if (!text_take_until(&word, '+', &name) ||
+        (tool->named_starts.count == 0 && !index_names(tool)) ||
+        !names_find(&tool->names, name, &number))
         return false;
     text_take_number(&word, &offset);
-    *address = tool->symbol_starts.items[number] + offset;
+    *address = tool->named_starts.items[number] + offset;
     return word.length == 0;
 }
 
@@ -183,8 +222,9 @@ static int run(int argc, char **argv)
     console_close_output(&tool.output);
     program_free(tool.program);
     free(tool.frames.items);
-    names_free(&tool.symbols);
-    free(tool.symbol_starts.items);
+    free(tool.symbols.items);
+    names_free(&tool.names);
+    free(tool.named_starts.items);
     return done ? STATUS_DONE : console_fail(&error);
 }
 

@@ -66,8 +66,8 @@ static bool describe_image(struct module *module, struct error *error)
         .position_independent = elf->type == ET_DYN,
         .placed = elf->type != ET_DYN,
         .entry = elf->machine == EM_ARM ? elf->entry & ~UINT64_C(1) : elf->entry,
-        .code_start = code->count ? code->starts[0] : 0,
-        .code_end = code->count ? code->starts[code->count - 1] : 0,
+        .code_start = code->starts.first,
+        .code_end = code->starts.last,
         .build_id = elf->build_id,
     };
     return indexed || error_no_memory(error);

@@ -31,12 +31,23 @@ static void sort_by_byte(const struct span *from, struct span *to, size_t count,
         to[places[from[i].start >> shift & 0xff]++] = from[i];
 }
 
+static bool is_sorted(const span_list *list)
+{
+    for (size_t i = 1; i < list->count; i++) {
+        if (list->items[i - 1].start > list->items[i].start)
+            return false;
+    }
+    return true;
+}
+
 bool span_list_sort(span_list *list)
 {
     if (list->count <= FEW_SPANS) {
         insertion_sort(list->items, list->count);
         return true;
     }
+    if (is_sorted(list))
+        return true;
     struct span *spare = malloc(list->count * sizeof *spare);
     if (!spare)
         return false;
@@ -112,14 +123,15 @@ bool spans_build(struct spans *spans, span_list *list, struct arena *arena)
         return true;
     uint64_t *starts = malloc(2 * list->count * sizeof *starts);
     uint32_t *values = malloc(2 * list->count * sizeof *values);
-    if (starts && values && span_list_sort(list)) {
+    bool built = starts && values && span_list_sort(list);
+    if (built) {
         size_t count = sweep(list, starts, values);
-        spans->starts = arena_copy(arena, starts, count * sizeof *starts);
+        const uint64_t *kept = arena_copy(arena, starts, count * sizeof *starts);
         spans->values = arena_copy(arena, values, count * sizeof *values);
-        spans->count = spans->starts && spans->values ? count : 0;
+        built = kept && spans->values && boundaries_index(&spans->starts, kept, count, arena);
     }
     free(starts);
     free(values);
     list->count = 0;
-    return spans->count > 0;
+    return built;
 }

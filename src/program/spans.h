@@ -2,13 +2,11 @@
 // line sequences.
 //
 // Ranges are collected in any order and may overlap. They are then flattened into one sorted list
-// of boundaries, so that a look-up is a single binary search.
+// of boundaries, so that a look-up is a single search.
 #pragma once
 
-#include "base/arena.h"
 #include "base/array.h"
-
-#include <stdint.h>
+#include "program/boundaries.h"
 
 struct span {
     uint64_t start, end; // the end is excluded
@@ -19,9 +17,8 @@ typedef ARRAY(struct span) span_list;
 
 // A zeroed index is empty.
 struct spans {
-    const uint64_t *starts;
+    struct boundaries starts;
     const uint32_t *values; // what holds from each start up to the next; 0 in a gap
-    size_t count;
 };
 
 // By start, keeping the order of equals. False when memory runs out.
@@ -33,11 +30,6 @@ bool spans_build(struct spans *spans, span_list *list, struct arena *arena);
 // The value at the address, or 0.
 static inline uint32_t spans_find(const struct spans *spans, uint64_t address)
 {
-    if (spans->count == 0 || address < spans->starts[0])
-        return 0;
-    // Written for a conditional move: the branch could not be predicted.
-    size_t low = 0;
-    for (size_t count = spans->count; count > 1; count -= count / 2)
-        low += spans->starts[low + count / 2] <= address ? count / 2 : 0;
-    return spans->values[low];
+    size_t passed = boundaries_up_to(&spans->starts, address);
+    return passed ? spans->values[passed - 1] : 0;
 }

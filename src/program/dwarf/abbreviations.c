@@ -1,7 +1,6 @@
 #include "program/dwarf/abbreviations.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 // Attributes that take no room would otherwise make a small unit arbitrarily slow to read.
 enum {
@@ -10,6 +9,19 @@ enum {
 
 typedef ARRAY(struct abbreviation) abbreviation_list;
 
+static void extend_strides(struct abbreviation *abbreviation, size_t *current, int size)
+{
+    struct stride *stride = &abbreviation->strides[*current];
+    if (size >= 0 && stride->fixed_size + size <= UINT8_MAX) {
+        stride->fixed_size += (uint8_t)size;
+    } else if (size < 0 && size != SIZE_IRREGULAR && *current + 1 < MAX_STRIDES) {
+        stride->varying_size = (int8_t)size;
+        ++*current;
+    } else {
+        abbreviation->is_irregular = true;
+    }
+}
+
 // NULL, or what is wrong.
 static const char *read_abbreviation(struct cursor *cursor, struct encoding encoding,
                                      struct abbreviation *abbreviation)
@@ -17,22 +29,20 @@ static const char *read_abbreviation(struct cursor *cursor, struct encoding enco
     abbreviation->tag = (uint16_t)cursor_uleb(cursor);
     abbreviation->has_children = cursor_u8(cursor);
     abbreviation->attributes = cursor->at;
-    int entry_size = 0;
+    size_t stride = 0;
     for (size_t count = 0; count <= MAX_ATTRIBUTES; count++) {
         uint64_t name = cursor_uleb(cursor), form = cursor_uleb(cursor);
-        if (form == 0) {
-            abbreviation->entry_size = (uint8_t)MIN(entry_size, ENTRY_SIZE_VARIES);
+        if (form == 0)
             return cursor->failed ? "the table runs past the end of the section" : NULL;
-        }
         if (form == DW_FORM_implicit_const)
             cursor_uleb(cursor);
         int size = form_size(form, encoding);
-        if (size == FORM_UNKNOWN)
+        if (size == SIZE_UNKNOWN)
             return "an attribute has an unknown form";
-        entry_size += size == FORM_VARIES ? ENTRY_SIZE_VARIES : size;
+        extend_strides(abbreviation, &stride, size);
         abbreviation->has_address |= name == DW_AT_low_pc || name == DW_AT_ranges;
         abbreviation->has_location |= name == DW_AT_location;
-        abbreviation->has_sibling |= name == DW_AT_sibling;
+        abbreviation->ends_with_sibling = name == DW_AT_sibling && form == DW_FORM_ref4;
         abbreviation->is_declaration |= name == DW_AT_declaration;
     }
     return "an entry has more than 256 attributes";

@@ -5,16 +5,23 @@
 #include "program/dwarf/form.h"
 
 enum {
-    ENTRY_SIZE_VARIES = UINT8_MAX
+    MAX_STRIDES = 4
+};
+
+// Some values of fixed size, then one that is not. Most entries are passed over in one or two.
+struct stride {
+    uint8_t fixed_size;
+    int8_t varying_size; // a negative result of form_size, or 0 in the last stride
 };
 
 struct abbreviation {
     const uint8_t *attributes; // pairs of name and form in .debug_abbrev, known to end in (0, 0)
     uint32_t code;
     uint16_t tag;
-    uint8_t entry_size; // lets a walk pass over an entry in one step
-    bool has_children : 1, has_address : 1, has_location : 1, has_sibling : 1;
-    bool is_declaration : 1;
+    bool has_children : 1, has_address : 1, has_location : 1, is_declaration : 1;
+    bool ends_with_sibling : 1; // as gcc writes it, in four bytes
+    bool is_irregular : 1;      // strides cannot describe it
+    struct stride strides[MAX_STRIDES];
 };
 
 struct abbreviations {

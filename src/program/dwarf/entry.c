@@ -1,7 +1,6 @@
 #include "program/dwarf/entry.h"
 
 static const uint8_t standard_slots[] = {
-    [DW_AT_sibling] = SLOT_SIBLING,
     [DW_AT_name] = SLOT_NAME,
     [DW_AT_linkage_name] = SLOT_LINKAGE_NAME,
     [DW_AT_abstract_origin] = SLOT_ORIGIN,
@@ -55,6 +54,12 @@ static enum slot slot_for(uint64_t attribute)
     }
 }
 
+static inline bool check_entry_fits(const struct walk *walk)
+{
+    return !walk->cursor.failed ||
+           unit_spoil(walk->unit, walk->start, "an entry runs past the end of its unit");
+}
+
 bool walk_read(struct walk *walk, struct entry *entry)
 {
     struct unit *unit = walk->unit;
@@ -77,8 +82,7 @@ bool walk_read(struct walk *walk, struct entry *entry)
     entry->end = walk->cursor.at;
     entry->abbreviation = walk->abbreviation;
     entry->filled = filled;
-    return !walk->cursor.failed ||
-           unit_spoil(unit, walk->start, "an entry runs past the end of its unit");
+    return check_entry_fits(walk);
 }
 
 // Takes the code that starts an entry. The abbreviation is NULL at the end of a list of children.
@@ -172,24 +176,33 @@ struct walk walk_below(const struct entry *parent)
 
 static inline bool pass_attributes(struct walk *walk)
 {
-    size_t size = walk->abbreviation->entry_size;
-    if (size != ENTRY_SIZE_VARIES && size <= cursor_left(&walk->cursor)) {
-        walk->cursor.at += size;
-        return true;
+    if (walk->abbreviation->is_irregular) {
+        struct entry unused;
+        return walk_read(walk, &unused);
     }
-    struct entry unused;
-    return walk_read(walk, &unused);
+    struct cursor *cursor = &walk->cursor;
+    for (const struct stride *stride = walk->abbreviation->strides;; stride++) {
+        cursor_bytes(cursor, stride->fixed_size);
+        if (stride->varying_size == 0)
+            return check_entry_fits(walk);
+        if (stride->varying_size == SIZE_IN_LEB)
+            cursor_bytes(cursor, cursor_uleb(cursor));
+        else if (stride->varying_size == SIZE_OF_STRING)
+            cursor_string(cursor);
+        else if (stride->varying_size == SIZE_OF_LEB)
+            cursor_uleb(cursor);
+        else
+            cursor_bytes(cursor, cursor_u8(cursor));
+    }
 }
 
-// Goes straight to the next sibling, if the entry says where that is.
+// From the end of an entry's attributes straight to its next sibling, if it says where that is.
 static bool jump_to_sibling(struct walk *walk)
 {
-    struct entry entry;
-    if (!walk->abbreviation->has_sibling || walk->is_read || !walk_read(walk, &entry))
+    if (!walk->abbreviation->ends_with_sibling)
         return false;
-    const struct value *sibling = &entry.values[SLOT_SIBLING];
-    const uint8_t *next =
-        sibling->kind == VALUE_UNIT_REFERENCE ? place_in(walk->unit, sibling->number) : NULL;
+    struct cursor last_value = cursor_over(walk->cursor.at - 4, 4, walk->cursor.big_endian);
+    const uint8_t *next = place_in(walk->unit, cursor_u32(&last_value));
     if (!next || next < walk->cursor.at)
         return false;
     walk->cursor.at = next;
@@ -198,14 +211,13 @@ static bool jump_to_sibling(struct walk *walk)
 
 bool walk_next(struct walk *walk)
 {
-    size_t deepest = walk->skips_children ? walk->depth : MAX_ENTRY_DEPTH;
-    bool has_jumped = walk->skips_children && jump_to_sibling(walk);
+    bool skips = walk->skips_children;
+    size_t deepest = skips ? walk->depth : MAX_ENTRY_DEPTH;
     walk->skips_children = false;
     do {
-        if (!has_jumped && !walk->is_read && !pass_attributes(walk))
+        if (!walk->is_read && !pass_attributes(walk))
             return false;
-        walk->depth += !has_jumped && walk->abbreviation->has_children;
-        has_jumped = false;
+        walk->depth += walk->abbreviation->has_children && !(skips && jump_to_sibling(walk));
         if (walk->depth > MAX_ENTRY_DEPTH)
             return unit_spoil(walk->unit, walk->start, "entries are nested more than 4096 deep");
         // Some producers leave out the marks that would close the last lists.

@@ -8,7 +8,6 @@
 
 enum slot {
     SLOT_IGNORED,
-    SLOT_SIBLING,
     SLOT_NAME,
     SLOT_LINKAGE_NAME,
     SLOT_ORIGIN, // the abstract instance or declaration that has the other attributes

@@ -92,9 +92,19 @@ static inline struct form describe(uint64_t code, struct encoding encoding)
 int form_size(uint64_t code, struct encoding encoding)
 {
     struct form form = describe(code, encoding);
-    if (form.layout == LAYOUT_UNKNOWN && code != DW_FORM_indirect)
-        return FORM_UNKNOWN;
-    return form.layout == LAYOUT_FIXED && form.kind != VALUE_BLOCK ? form.size : FORM_VARIES;
+    switch (form.layout) {
+    case LAYOUT_FIXED:
+        if (form.kind == VALUE_BLOCK)
+            return form.size == 1 ? SIZE_IN_BYTE : SIZE_IRREGULAR;
+        return form.size;
+    case LAYOUT_ULEB:
+    case LAYOUT_SLEB:
+        return form.kind == VALUE_BLOCK ? SIZE_IN_LEB : SIZE_OF_LEB;
+    case LAYOUT_STRING:
+        return SIZE_OF_STRING;
+    default:
+        return code == DW_FORM_indirect ? SIZE_IRREGULAR : SIZE_UNKNOWN;
+    }
 }
 
 // Each usual size has its own case, so that the copy is one load.

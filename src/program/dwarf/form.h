@@ -33,11 +33,15 @@ struct value {
 };
 
 enum {
-    FORM_VARIES = -1,
-    FORM_UNKNOWN = -2
+    SIZE_OF_LEB = -1,
+    SIZE_OF_STRING = -2,
+    SIZE_IN_LEB = -3, // a block
+    SIZE_IN_BYTE = -4,
+    SIZE_IRREGULAR = -5,
+    SIZE_UNKNOWN = -6,
 };
 
-// In bytes, or one of the two above.
+// In bytes, or else how to find it out.
 int form_size(uint64_t form, struct encoding encoding);
 
 // An unknown form fails the cursor. DW_FORM_implicit_const is the caller's to fill in.

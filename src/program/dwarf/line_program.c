@@ -127,10 +127,8 @@ static bool read_sequence(struct line_machine *machine, line_sequence *rows)
 
 static bool describes_code(const struct dwarf_context *context, const line_sequence *rows)
 {
-    if (rows->count < 2)
-        return false;
-    uint64_t start = rows->items[0].address, size = rows->items[rows->count - 1].address - start;
-    return size > 0 && size <= UINT32_MAX && spans_find(context->code, start);
+    return rows->count > 1 && rows->items[0].address < rows->items[rows->count - 1].address &&
+           spans_find(context->code, rows->items[0].address);
 }
 
 bool line_program_run(struct unit *unit, bool (*visit)(void *context, const line_sequence *rows),

@@ -6,15 +6,13 @@
 #include <stdlib.h>
 
 struct packed_row {
-    uint32_t offset; // from the start of the sequence
     uint32_t line, discriminator;
     uint16_t file, column;
 };
 
 struct packed_sequence {
-    uint64_t start;
+    struct boundaries starts;
     const struct packed_row *rows;
-    size_t count;
 };
 
 struct line_table {
@@ -63,25 +61,23 @@ static bool pack_sequence(void *context, const line_sequence *rows)
     size_t count = 0;
     for (const struct line_row *row = first; row < last; row++)
         count += row[0].address != row[1].address;
-    struct packed_row *packed = context_allocate(builder->context, (count + 1) * sizeof *packed);
-    if (!packed)
+    uint64_t *starts = context_allocate(builder->context, count * sizeof *starts);
+    struct packed_row *packed = context_allocate(builder->context, count * sizeof *packed);
+    if (!starts || !packed)
         return false;
-    struct packed_row *next = packed;
-    for (const struct line_row *row = first; row < last; row++) {
-        *next = (struct packed_row){
-            .offset = (uint32_t)(row->address - first->address),
-            .line = row->line,
-            .discriminator = row->discriminator,
-            .file = row->file < UINT16_MAX ? (uint16_t)row->file : UINT16_MAX,
-            .column = row->column,
-        };
+    size_t next = 0;
+    for (const struct line_row *row = first; next < count; row++) {
+        uint16_t file = row->file < UINT16_MAX ? (uint16_t)row->file : UINT16_MAX;
+        starts[next] = row->address;
+        packed[next] = (struct packed_row){row->line, row->discriminator, file, row->column};
         next += row[0].address != row[1].address;
     }
+    struct packed_sequence sequence = {.rows = packed};
     struct span span = {first->address, last->address, (uint32_t)builder->sequences.count + 1};
-    return context_check(
-        builder->context,
-        array_push(&builder->sequences, (struct packed_sequence){first->address, packed, count}) &&
-            array_push(&builder->spans, span));
+    return context_check(builder->context, boundaries_index(&sequence.starts, starts, count,
+                                                            &builder->context->storage) &&
+                                               array_push(&builder->sequences, sequence) &&
+                                               array_push(&builder->spans, span));
 }
 
 static struct line_table *build_table(struct unit *unit)
@@ -108,9 +104,8 @@ bool line_table_find(struct unit *unit, uint64_t address, struct frame *frame)
     if (!number)
         return false;
     const struct packed_sequence *sequence = &unit->line_table->sequences[number - 1];
-    const struct packed_row *row = sequence->rows;
-    for (size_t count = sequence->count; count > 1; count -= count / 2)
-        row += row[count / 2].offset <= address - sequence->start ? count / 2 : 0;
+    const struct packed_row *row =
+        &sequence->rows[boundaries_up_to(&sequence->starts, address) - 1];
     frame->path = row->file < UINT16_MAX ? line_header_path(unit, row->file) : NULL;
     frame->line = row->line;
     frame->column = row->column;

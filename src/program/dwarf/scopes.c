@@ -127,7 +127,7 @@ static bool read_scopes(struct scope_reader *reader)
                 return false;
             if (entry_has(&entry, SLOT_LOW_PC) && !unit_address(unit, &entry.values[SLOT_LOW_PC]))
                 judge_code_at_zero(reader->scopes, &entry, 0);
-        } else if (kind->has_sibling && !may_hold_code(unit, kind)) {
+        } else if (kind->has_children && !may_hold_code(unit, kind)) {
             walk_skip_children(&walk);
         }
     }

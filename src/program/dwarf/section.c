@@ -4,11 +4,13 @@
 #include <isa-l/igzip_lib.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <zstd.h>
 
 enum {
     COMPRESSION_ZSTD = 2, // ELFCOMPRESS_ZSTD, which glibc has only since 2.37
+    HUGE_PAGE = 2 << 20,
     INFLATE_STEP = 256 << 10,
     // No zlib data grows more than this, and no debug info does with zstd.
     MAX_GROWTH = 1032,
@@ -80,13 +82,25 @@ static enum unpack_result inflate_to(struct section *section, uint64_t end)
     return UNPACK_DONE;
 }
 
+// With small pages, the faults would cost a third as much as unpacking.
+static char *allocate_room(size_t size)
+{
+    if (size < HUGE_PAGE / 4)
+        return malloc(size);
+    size = roundup(size, HUGE_PAGE);
+    char *room = aligned_alloc(HUGE_PAGE, size);
+    if (room)
+        madvise(room, size, MADV_HUGEPAGE);
+    return room;
+}
+
 static enum unpack_result unpack_to(struct section *section, uint64_t end)
 {
     if (section->packing == PACKING_UNKNOWN)
         return UNPACK_UNSUPPORTED;
     if (section->size > MAX_GROWTH_ALLOWANCE + MAX_GROWTH * (uint64_t)section->packed.length)
         return UNPACK_DAMAGED;
-    if (!section->unpacked && !(section->unpacked = malloc(section->size)))
+    if (!section->unpacked && !(section->unpacked = allocate_room(section->size)))
         return UNPACK_NO_MEMORY;
     if (section->packing == PACKING_ZLIB)
         return inflate_to(section, end);
