@@ -16,8 +16,9 @@ struct text linked_code(const struct image *image, uint64_t address)
 struct symbol linked_function(const struct image *image, uint64_t address)
 {
     const struct symbols *symbols = &module_of(image)->symbols;
-    const struct elf_symbol *found = symbols_find(symbols, &symbols->functions, address);
-    if (!found || !found->is_function)
+    const struct elf_symbol *found = symbols_find(symbols, address);
+    found = found ? symbols_function(symbols, found, address) : NULL;
+    if (!found || !found->is_function || found->size == 0)
         return (struct symbol){0};
     return (struct symbol){.name = found->name,
                            .image = image,

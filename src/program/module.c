@@ -81,11 +81,12 @@ static bool has_dwarf(const struct elf *elf)
 static bool open_debug_info(struct module *module, const struct program_options *options,
                             struct error *error)
 {
-    const struct elf *described = &module->elf, *named = &module->elf;
+    const struct elf *described = module->named = &module->elf;
     if (!has_dwarf(described) &&
         debug_files_open_separate(&module->debug_file, &module->elf, options)) {
         described = &module->debug_file;
-        named = elf_section_of_type(described, SHT_SYMTAB) ? described : named;
+        if (elf_section_of_type(described, SHT_SYMTAB))
+            module->named = described;
     }
     module->dwarf.context = (struct dwarf_context){
         .elf = &module->elf,
@@ -96,7 +97,7 @@ static bool open_debug_info(struct module *module, const struct program_options 
     if (!dwarf_open(&module->dwarf, described))
         return error_no_memory(error);
     module->image.has_lines = dwarf_has_lines(&module->dwarf);
-    return symbols_read(&module->symbols, named, error);
+    return symbols_read(&module->symbols, module->named, SYMBOLS_OF_CODE, error);
 }
 
 struct module *module_open(const char *path, const struct program_options *options,
@@ -119,10 +120,20 @@ void module_close(struct module *module)
 {
     dwarf_close(&module->dwarf);
     symbols_free(&module->symbols);
+    symbols_free(&module->variables);
     elf_close(&module->debug_file);
     elf_close(&module->elf);
     arena_free(&module->storage);
     free(module);
+}
+
+bool module_read_variables(struct module *module, struct error *error)
+{
+    if (module->has_read_variables)
+        return true;
+    module->has_read_variables = true;
+    module->dwarf.globals.symbols = &module->variables;
+    return symbols_read(&module->variables, module->named, SYMBOLS_OF_DATA, error);
 }
 
 // NULL where the symbol names the function better.
@@ -144,15 +155,12 @@ bool module_locate(struct module *module, uint64_t address, frame_list *frames,
     const char **name = &frames->items[frames->count - 1].function;
 
     struct symbols *symbols = &module->symbols;
-    const struct elf_symbol *symbol = symbols_find(symbols, &symbols->code, address);
+    const struct elf_symbol *symbol = symbols_find(symbols, address);
     if (symbol) {
         location->symbol = symbol->name;
         location->symbol_start = symbol->start;
+        symbol = symbols_function(symbols, symbol, address);
     }
-    // A label belongs to the function around it.
-    const struct elf_symbol *around =
-        symbol && symbol->size == 0 ? symbols_find(symbols, &symbols->functions, address) : NULL;
-    symbol = around ? around : symbol;
     // In assembly the symbol is right: linker relaxation leaves stale sizes in the debug info.
     if (function && !(is_assembly && symbol)) {
         *name = source_name(function, symbol);

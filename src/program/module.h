@@ -9,7 +9,10 @@ struct module {
     struct image image;
     struct elf elf, debug_file; // the second may be closed
     struct spans code;
+    const struct elf *named; // the one of the two whose symbol table is used
     struct symbols symbols;
+    struct symbols variables; // after module_read_variables
+    bool has_read_variables;
     struct dwarf dwarf;
     struct arena storage;
 };
@@ -17,6 +20,8 @@ struct module {
 struct module *module_open(const char *path, const struct program_options *options,
                            struct error *error);
 void module_close(struct module *module);
+
+bool module_read_variables(struct module *module, struct error *error);
 
 // Fails only when memory runs out.
 bool module_locate(struct module *module, uint64_t address, frame_list *frames,

@@ -105,7 +105,7 @@ static bool holds_bytes(const struct module *module, uint64_t linked)
 
 static bool holds_variable(const struct module *module, uint64_t linked)
 {
-    return spans_find(&module->symbols.objects, linked);
+    return symbols_find(&module->variables, linked);
 }
 
 static bool locate(struct program *program, uint64_t address, frame_list *frames,
@@ -197,7 +197,7 @@ void program_each_symbol(struct program *program,
                 .is_function = entry->is_function,
                 .is_thumb = entry->is_thumb,
             };
-            if (entry->in_code && !entry->is_object && !visit(context, &symbol))
+            if (!entry->is_object && !visit(context, &symbol))
                 return;
         }
     }
@@ -240,16 +240,26 @@ static bool place_variable(const struct module *module, struct variable *variabl
     return !module->dwarf.context.out_of_memory || error_no_memory(error);
 }
 
+static bool read_variables(struct program *program, struct error *error)
+{
+    for (size_t i = 0; i < program->modules.count; i++) {
+        if (!module_read_variables(program->modules.items[i], error))
+            return false;
+    }
+    return true;
+}
+
 bool program_variable_at(struct program *program, uint64_t address, struct variable *variable,
                          struct error *error)
 {
     *variable = (struct variable){.field = ""};
-    struct module *module = module_with(program, address, holds_variable);
-    if (!module)
-        return true;
     pthread_mutex_lock(&program->lock);
-    variables_describe(module, address - module->image.bias, variable);
-    bool done = place_variable(module, variable, error);
+    bool done = read_variables(program, error);
+    struct module *module = done ? module_with(program, address, holds_variable) : NULL;
+    if (module) {
+        variables_describe(module, address - module->image.bias, variable);
+        done = place_variable(module, variable, error);
+    }
     pthread_mutex_unlock(&program->lock);
     return done;
 }
@@ -270,8 +280,8 @@ static size_t find_namesakes(struct program *program, struct text name, struct n
     size_t count = 0;
     for (size_t i = 0; i < program->modules.count; i++) {
         struct module *module = program->modules.items[i];
-        for (size_t k = 0; count < 2 && k < module->symbols.list.count; k++) {
-            struct namesake next = {module, &module->symbols.list.items[k]};
+        for (size_t k = 0; count < 2 && k < module->variables.list.count; k++) {
+            struct namesake next = {module, &module->variables.list.items[k]};
             if (variables_is_named(module, &program->demangler, next.symbol, name) &&
                 (count == 0 || address_of(next) != address_of(found[0])))
                 found[count++] = next;
@@ -306,7 +316,8 @@ bool program_variable_named(struct program *program, const char *name, struct va
                             struct error *error)
 {
     pthread_mutex_lock(&program->lock);
-    bool found = find_variable(program, text_of(name), variable, error);
+    bool found =
+        read_variables(program, error) && find_variable(program, text_of(name), variable, error);
     pthread_mutex_unlock(&program->lock);
     return found;
 }

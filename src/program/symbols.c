@@ -12,6 +12,7 @@ struct table_entry {
 
 struct table_reader {
     const struct elf *elf;
+    enum symbol_kind kind;
     struct cursor entries;
     struct cursor large_indexes; // SHT_SYMTAB_SHNDX, in step with the entries
     struct text names;
@@ -47,6 +48,20 @@ static bool is_assembler_mark(const char *name)
     return name[0] == '$' || (name[0] == '.' && name[1] == 'L');
 }
 
+static bool is_wanted(const struct table_reader *reader, struct table_entry entry,
+                      const struct elf_section *section)
+{
+    unsigned type = ELF64_ST_TYPE(entry.info);
+    bool in_code = elf_section_is_code(section);
+    if (reader->kind == SYMBOLS_OF_DATA)
+        return (section->flags & SHF_ALLOC) && entry.size > 0 &&
+               (type == STT_OBJECT || (type == STT_NOTYPE && !in_code));
+    // A linker script's marks, such as _etext, may lie outside the section they are filed under.
+    return in_code && entry.value - section->address < section->size &&
+           (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT ||
+            (type == STT_NOTYPE && !is_assembler_mark(reader->names.start + entry.name)));
+}
+
 static bool add_entry(struct table_reader *reader, struct table_entry entry)
 {
     const struct elf *elf = reader->elf;
@@ -55,67 +70,45 @@ static bool add_entry(struct table_reader *reader, struct table_entry entry)
     if (entry.section >= elf->sections.count || entry.name >= reader->names.length)
         return true;
     const struct elf_section *section = &elf->sections.items[entry.section];
+    if (!is_wanted(reader, entry, section) || reader->names.start[entry.name] == '\0')
+        return true;
     struct elf_symbol symbol = {
         .name = reader->names.start + entry.name,
         .size = entry.size,
         .file = ELF64_ST_BIND(entry.info) == STB_LOCAL ? reader->file : 0,
-        .in_code = elf_section_is_code(section),
         .is_function = type == STT_FUNC || type == STT_GNU_IFUNC,
         .is_object = type == STT_OBJECT,
     };
-    bool is_label = type == STT_NOTYPE && !is_assembler_mark(symbol.name);
-    if (!(section->flags & SHF_ALLOC) || symbol.name[0] == '\0' ||
-        !(symbol.is_function || symbol.is_object || is_label))
-        return true;
     symbol.is_thumb = elf->machine == EM_ARM && symbol.is_function && (entry.value & 1);
     symbol.start = entry.value - symbol.is_thumb;
-    // A linker script's marks, such as _etext, may lie outside the section that they are filed
-    // under.
-    symbol.in_code &= symbol.start - section->address < section->size;
     return array_push(&reader->symbols, symbol) &&
            array_push(&reader->places, (struct span){symbol.start, section->address + section->size,
                                                      (uint32_t)reader->symbols.count});
 }
 
-enum index_kind {
-    INDEX_CODE,
-    INDEX_FUNCTIONS,
-    INDEX_OBJECTS
-};
-
-static bool belongs(const struct elf_symbol *symbol, enum index_kind kind)
+// Turns the places, which are in step with the sorted list, into the range that each symbol names.
+static void settle_ranges(struct symbols *symbols, span_list *places)
 {
-    if (kind == INDEX_OBJECTS)
-        return symbol_is_variable(symbol);
-    return symbol->in_code && (kind == INDEX_CODE || symbol->size > 0);
-}
-
-// `places` is in step with the sorted list.
-static bool build_index(struct symbols *symbols, const struct span *places, enum index_kind kind,
-                        struct spans *index)
-{
-    span_list list = {0};
-    if (!array_reserve(&list, symbols->list.count))
-        return false;
     const struct elf_symbol *previous = NULL;
-    for (size_t i = 0; i < symbols->list.count; i++) {
-        const struct elf_symbol *symbol = &symbols->list.items[i];
-        if (!belongs(symbol, kind))
-            continue;
+    uint32_t last_sized = 0;
+    struct span *ranges = places->items;
+    size_t count = 0;
+    for (uint32_t i = 0; i < symbols->list.count; i++) {
+        struct elf_symbol *symbol = &symbols->list.items[i];
+        uint64_t end = symbol->size ? symbol->start + symbol->size : places->items[i].end;
         if (previous && previous->start == symbol->start) {
             if (symbol->size < previous->size)
                 continue;
-            list.count--;
+            count--;
         } else if (previous && previous->size == 0) {
-            list.items[list.count - 1].end = MIN(list.items[list.count - 1].end, symbol->start);
+            ranges[count - 1].end = MIN(ranges[count - 1].end, symbol->start);
         }
-        uint64_t end = symbol->size ? symbol->start + symbol->size : places[i].end;
-        list.items[list.count++] = (struct span){symbol->start, end, (uint32_t)i + 1};
+        ranges[count++] = (struct span){symbol->start, end, i + 1};
+        symbol->around = symbol->size ? 0 : last_sized;
+        last_sized = symbol->size ? i + 1 : last_sized;
         previous = symbol;
     }
-    bool built = spans_build(index, &list, &symbols->storage);
-    free(list.items);
-    return built;
+    places->count = count;
 }
 
 static bool read_table(struct symbols *symbols, struct table_reader *reader)
@@ -127,17 +120,18 @@ static bool read_table(struct symbols *symbols, struct table_reader *reader)
     }
     if (reader->symbols.count == 0)
         return true;
-    if (!span_list_sort(&reader->places) || !array_reserve(&symbols->list, reader->places.count))
+    span_list *places = &reader->places;
+    if (!span_list_sort(places) || !array_reserve(&symbols->list, places->count))
         return false;
-    const struct span *places = reader->places.items;
-    for (size_t i = 0; i < reader->places.count; i++)
-        symbols->list.items[symbols->list.count++] = reader->symbols.items[places[i].value - 1];
-    return build_index(symbols, places, INDEX_CODE, &symbols->code) &&
-           build_index(symbols, places, INDEX_FUNCTIONS, &symbols->functions) &&
-           build_index(symbols, places, INDEX_OBJECTS, &symbols->objects);
+    for (size_t i = 0; i < places->count; i++)
+        symbols->list.items[i] = reader->symbols.items[places->items[i].value - 1];
+    symbols->list.count = places->count;
+    settle_ranges(symbols, places);
+    return spans_build(&symbols->index, places, &symbols->storage);
 }
 
-bool symbols_read(struct symbols *symbols, const struct elf *elf, struct error *error)
+bool symbols_read(struct symbols *symbols, const struct elf *elf, enum symbol_kind kind,
+                  struct error *error)
 {
     const struct elf_section *table = elf_section_of_type(elf, SHT_SYMTAB);
     if (!table && !(table = elf_section_of_type(elf, SHT_DYNSYM)))
@@ -148,6 +142,7 @@ bool symbols_read(struct symbols *symbols, const struct elf *elf, struct error *
     const struct elf_section *large_indexes = elf_section_of_type(elf, SHT_SYMTAB_SHNDX);
     struct table_reader reader = {
         .elf = elf,
+        .kind = kind,
         .entries = elf_cursor(elf, table->contents),
         .large_indexes = elf_cursor(elf, large_indexes ? large_indexes->contents : text_of("")),
         .names = string_table_of(elf->sections.items[table->link].contents),
@@ -195,8 +190,6 @@ static bool index_hot_parts(struct symbols *symbols)
     for (size_t i = 0; i < symbols->list.count; i++) {
         const struct elf_symbol *symbol = &symbols->list.items[i];
         size_t number;
-        if (!symbol->in_code)
-            continue;
         // A hidden function is made local, and is then no longer listed under its own file.
         if (!names_add(&symbols->hot_names, text_of(symbol->name), &number) ||
             !map_put(&symbols->hot_parts, hot_part_key(number, symbol->file), i + 1) ||

@@ -1,4 +1,4 @@
-// An ELF file's symbol table, indexed by address.
+// The code or the data symbols of an ELF file, indexed by address.
 //
 // Of several symbols at one address the largest names it, and then the last in the table. A code
 // symbol of size 0 runs to the next symbol or the end of its section. These are LLVM's rules.
@@ -12,21 +12,20 @@
 struct elf_symbol {
     const char *name;
     uint64_t start, size; // as linked, without the Thumb bit
-    uint32_t file;        // for a local symbol, which source file it follows in the table; else 0
-    bool in_code, is_function, is_object, is_thumb;
+    uint32_t file : 29;   // for a local symbol, which source file it follows in the table; else 0
+    bool is_function : 1, is_object : 1, is_thumb : 1;
+    uint32_t around; // for a label inside a function, that function's index plus one; else 0
 };
 
-static inline bool symbol_is_variable(const struct elf_symbol *symbol)
-{
-    return symbol->size > 0 && (symbol->is_object || !(symbol->in_code || symbol->is_function));
-}
+enum symbol_kind {
+    SYMBOLS_OF_CODE, // whatever is in a code section, constants included
+    SYMBOLS_OF_DATA, // whatever has a size and is no code
+};
 
 // A zeroed table is empty.
 struct symbols {
-    ARRAY(struct elf_symbol) list;
-    struct spans code;      // every symbol in a code section
-    struct spans functions; // those of them that have a size
-    struct spans objects;
+    ARRAY(struct elf_symbol) list; // by address
+    struct spans index;
     struct names source_names; // those that differ from their symbol's
     struct names hot_names;    // of the functions, once a cold part has asked for its own
     struct map hot_parts;      // the symbol's index plus one, by its name's number and its file
@@ -34,15 +33,24 @@ struct symbols {
 };
 
 // Reads .symtab, or else .dynsym.
-bool symbols_read(struct symbols *symbols, const struct elf *elf, struct error *error);
+bool symbols_read(struct symbols *symbols, const struct elf *elf, enum symbol_kind kind,
+                  struct error *error);
 void symbols_free(struct symbols *symbols);
 
-// The symbol that one of the three indexes has at the address, or NULL.
-static inline const struct elf_symbol *symbols_find(const struct symbols *symbols,
-                                                    const struct spans *index, uint64_t address)
+// Or NULL.
+static inline const struct elf_symbol *symbols_find(const struct symbols *symbols, uint64_t address)
 {
-    uint32_t number = spans_find(index, address);
+    uint32_t number = spans_find(&symbols->index, address);
     return number ? &symbols->list.items[number - 1] : NULL;
+}
+
+// For a label, the function around it if that still holds the address; else the symbol itself.
+static inline const struct elf_symbol *
+symbols_function(const struct symbols *symbols, const struct elf_symbol *symbol, uint64_t address)
+{
+    const struct elf_symbol *around =
+        symbol->around ? &symbols->list.items[symbol->around - 1] : symbol;
+    return address - around->start < around->size ? around : symbol;
 }
 
 // The name without what the compiler adds to a part or clone of a function: "f" for

@@ -36,9 +36,8 @@ static bool describe_whole(struct module *module, const struct elf_symbol *symbo
 
 void variables_describe(struct module *module, uint64_t address, struct variable *variable)
 {
-    const struct symbols *symbols = &module->symbols;
     struct part part;
-    if (!describe_whole(module, symbols_find(symbols, &symbols->objects, address), variable, &part))
+    if (!describe_whole(module, symbols_find(&module->variables, address), variable, &part))
         return;
     struct buffer field = {0};
     const char *name = NULL;
@@ -57,8 +56,6 @@ void variables_describe(struct module *module, uint64_t address, struct variable
 bool variables_is_named(struct module *module, struct demangler *demangler,
                         const struct elf_symbol *symbol, struct text name)
 {
-    if (!symbol_is_variable(symbol))
-        return false;
     if (text_is(name, symbol->name) || text_is(name, demangler_apply(demangler, symbol->name)))
         return true;
     // The search spares most symbols a look at the debug info.

@@ -15,9 +15,8 @@ static bool names_symbol(const struct identity *identity, const char *symbol)
     return text_take(&rest, name) && (rest.length == 0 || rest.start[0] == '.');
 }
 
-bool discarded_is_live(const struct entry *entry, uint64_t size)
+bool discarded_is_live(const struct symbols *symbols, const struct entry *entry, uint64_t size)
 {
-    const struct symbols *symbols = entry->unit->file->context->symbols;
     struct identity identity = entry_identity(entry);
     for (size_t i = 0; i < symbols->list.count && symbols->list.items[i].start == 0; i++) {
         const struct elf_symbol *symbol = &symbols->list.items[i];
@@ -55,8 +54,7 @@ static bool weigh_sequence(void *context, const line_sequence *rows)
 size_t discarded_live_sequence(struct unit *unit)
 {
     const struct code_at_zero *code = scopes_code_at_zero(unit);
-    const struct symbols *symbols = unit->file->context->symbols;
-    const struct elf_symbol *symbol = symbols_find(symbols, &symbols->code, 0);
+    const struct elf_symbol *symbol = symbols_find(unit->file->context->symbols, 0);
     // Assembly need not name its code, and is then believed unless a vector table is at 0.
     bool is_believed = unit->is_assembly && !code->is_claimed && !(symbol && symbol->is_object);
     if (!code->is_live && !is_believed)

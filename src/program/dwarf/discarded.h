@@ -8,7 +8,7 @@
 #include "program/dwarf/entry.h"
 
 // Whether a symbol at address 0 is this function, label or variable. A size of 0 is not compared.
-bool discarded_is_live(const struct entry *entry, uint64_t size);
+bool discarded_is_live(const struct symbols *symbols, const struct entry *entry, uint64_t size);
 
 // Which of the unit's line sequences at address 0 is live, counting from 1; 0 if none is.
 size_t discarded_live_sequence(struct unit *unit);

@@ -44,7 +44,7 @@ static void add_unit(struct globals *globals, struct unit *unit)
             return;
         uint64_t address;
         if (!fixed_address(&entry, &address) || map_get(&globals->by_address, address) ||
-            (address == 0 && !discarded_is_live(&entry, 0)))
+            (address == 0 && !discarded_is_live(globals->symbols, &entry, 0)))
             continue;
         struct global *global =
             context_copy(context, &(struct global){unit, entry.start}, sizeof *global);

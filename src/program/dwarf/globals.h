@@ -3,9 +3,10 @@
 
 #include "program/dwarf/entry.h"
 
-// Zeroed but for the file, it is ready.
+// Zeroed but for the file and the symbols, it is ready.
 struct globals {
     struct dwarf_file *file;
+    const struct symbols *symbols; // of data
     bool is_built;
     struct map by_address;
 };

@@ -47,7 +47,7 @@ static bool judge_code_at_zero(struct scopes *scopes, const struct entry *entry,
 {
     end = scopes->unit->is_assembly ? 0 : end;
     scopes->at_zero.is_claimed = true;
-    if (!discarded_is_live(entry, end))
+    if (!discarded_is_live(entry->unit->file->context->symbols, entry, end))
         return false;
     scopes->at_zero = (struct code_at_zero){true, true, end, (uint32_t)entry_identity(entry).line};
     return true;
