@@ -29,7 +29,7 @@ static const struct option_spec options[] = {
      .list = &map_paths},
     {"cover-memorymap", 0, NULL, "also the mapped bytes that are never touched",
      .flag = &settings.intervals.covers_map},
-    {"faultspace-rightmargin", 0, "R|W", "the run ends by reading or (default) writing all",
+    {"faultspace-rightmargin", 0, "R|W", "what the run's end is (default: W)",
      .string = &right_margin},
     {"no-write-ecs", 0, NULL, "list no interval that ends in a write",
      .flag = &settings.omits_writes},

@@ -46,37 +46,14 @@ static char *put_known(char *at, bool is_known, uint32_t value)
 }
 
 // The number is in hex, and the value is cut to 32 bits.
-static void add_register(struct buffer *buffer, const struct fail_detail *detail)
+static char *put_register(char *at, const struct fail_detail *detail)
 {
-    char *at = buffer_reserve(buffer, FAIL_DUMP_LINE_ROOM);
-    if (!at)
-        return;
     at = digits_put_hex(digits_put_words(at, " REG "), detail->id);
     at = put_known(digits_put_words(at, " = "), detail->has_value, (uint32_t)detail->value);
-    at = put_known(digits_put_words(at, " -> "), detail->has_pointee, detail->pointee);
-    buffer->length = (size_t)(at - buffer->bytes);
+    return put_known(digits_put_words(at, " -> "), detail->has_pointee, detail->pointee);
 }
 
-static void add_extension(struct buffer *buffer, uint64_t data, struct fail_details details)
-{
-    buffer_add(buffer, " DATA ");
-    buffer_add_hex(buffer, data);
-    bool has_stack = false;
-    struct fail_detail detail;
-    for (struct fail_details rest = details; fail_next_detail(&rest, &detail);) {
-        has_stack |= detail.is_stack_word;
-        if (!detail.is_stack_word)
-            add_register(buffer, &detail);
-    }
-    if (has_stack)
-        buffer_add(buffer, " STACK:");
-    while (has_stack && fail_next_detail(&details, &detail)) {
-        if (detail.is_stack_word) {
-            buffer_add_char(buffer, ' ');
-            buffer_add_hex(buffer, detail.value);
-        }
-    }
-}
+static const struct fail_dump_style style = {" DATA ", " STACK:", " ", put_register};
 
 static void print_block(const void *context, struct batch *batch)
 {
@@ -92,7 +69,7 @@ static void print_block(const void *context, struct batch *batch)
         at = digits_put_decimal(digits_put_words(fail_dump_put_event(at, &record), " t="), time);
         buffer->length = (size_t)(at - buffer->bytes);
         if (record.has_extension && record.is_access && tool->wants_extension)
-            add_extension(buffer, record.data, fail_details_of(&record));
+            fail_dump_add_extension(buffer, &style, record.data, fail_details_of(&record));
         buffer_add_char(buffer, '\n');
     }
 }

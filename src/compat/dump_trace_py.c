@@ -5,37 +5,15 @@
 
 #include <stdio.h>
 
-static void add_register(struct buffer *buffer, const struct fail_detail *detail)
+static char *put_register(char *at, const struct fail_detail *detail)
 {
-    char *at = buffer_reserve(buffer, FAIL_DUMP_LINE_ROOM);
-    if (!at)
-        return;
     at = digits_put_decimal(digits_put_words(at, " REG: "), detail->id);
     at = digits_put_hex(digits_put_words(at, " *"), detail->value);
-    at = digits_put_hex(digits_put_words(at, "="), detail->pointee);
-    buffer->length = (size_t)(at - buffer->bytes);
+    return digits_put_hex(digits_put_words(at, "="), detail->pointee);
 }
 
-static void add_extension(struct buffer *buffer, uint64_t data, struct fail_details details)
-{
-    buffer_add(buffer, "DATA ");
-    buffer_add_hex(buffer, data);
-    bool has_stack = false;
-    struct fail_detail detail;
-    for (struct fail_details rest = details; fail_next_detail(&rest, &detail);) {
-        has_stack |= detail.is_stack_word;
-        if (!detail.is_stack_word)
-            add_register(buffer, &detail);
-    }
-    // The script crashes here. It meant to print the words with nothing between them.
-    if (has_stack)
-        buffer_add(buffer, " STACK: ");
-    while (has_stack && fail_next_detail(&details, &detail)) {
-        if (detail.is_stack_word)
-            buffer_add_hex(buffer, detail.value);
-    }
-    buffer_add_char(buffer, '\n');
-}
+// The script crashes at stack words. It meant to print them with nothing between them.
+static const struct fail_dump_style style = {"DATA ", " STACK: ", "", put_register};
 
 __attribute__((always_inline)) static inline void add_line(struct buffer *buffer,
                                                            const struct fail_record *record)
@@ -50,8 +28,10 @@ __attribute__((always_inline)) static inline void add_line(struct buffer *buffer
     if (!is_extended)
         *at++ = '\n';
     buffer->length = (size_t)(at - buffer->bytes);
-    if (is_extended)
-        add_extension(buffer, record->data, fail_details_of(record));
+    if (is_extended) {
+        fail_dump_add_extension(buffer, &style, record->data, fail_details_of(record));
+        buffer_add_char(buffer, '\n');
+    }
 }
 
 // No line depends on an earlier one, so parsing can print.

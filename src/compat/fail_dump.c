@@ -32,3 +32,26 @@ void fail_dump_close(struct fail_dump *dump)
     console_close_output(&dump->output);
     trace_close(dump->trace);
 }
+
+void fail_dump_add_extension(struct buffer *buffer, const struct fail_dump_style *style,
+                             uint64_t data, struct fail_details details)
+{
+    buffer_add(buffer, style->before_data);
+    buffer_add_hex(buffer, data);
+    bool has_stack = false;
+    struct fail_detail detail;
+    for (struct fail_details rest = details; fail_next_detail(&rest, &detail);) {
+        has_stack |= detail.is_stack_word;
+        char *at = buffer_reserve(buffer, FAIL_DUMP_LINE_ROOM);
+        if (at && !detail.is_stack_word)
+            buffer->length = (size_t)(style->put_register(at, &detail) - buffer->bytes);
+    }
+    if (has_stack)
+        buffer_add(buffer, style->before_stack);
+    while (has_stack && fail_next_detail(&details, &detail)) {
+        if (detail.is_stack_word) {
+            buffer_add(buffer, style->before_word);
+            buffer_add_hex(buffer, detail.value);
+        }
+    }
+}

@@ -29,6 +29,16 @@ bool fail_dump_finish(struct fail_dump *dump, struct error *error);
 
 void fail_dump_close(struct fail_dump *dump);
 
+// How a tool spells an extension.
+struct fail_dump_style {
+    const char *before_data, *before_stack, *before_word;
+    char *(*put_register)(char *at, const struct fail_detail *detail);
+};
+
+// The data, all registers, and then all stack words.
+void fail_dump_add_extension(struct buffer *buffer, const struct fail_dump_style *style,
+                             uint64_t data, struct fail_details details);
+
 // "MEM R 2000 width 4 IP 1000" or "IP 1000": how the lines of both tools start.
 static inline char *fail_dump_put_event(char *at, const struct fail_record *record)
 {
