@@ -37,16 +37,21 @@ static struct call_row row_of(const struct call_track *track, const struct stack
     };
 }
 
-bool call_track_open(struct call_track *track, const struct stack_frame *frame)
+bool call_track_open(struct call_track *track, const struct stack_frame *frame, uint64_t origin)
 {
-    return array_push(&track->rows, row_of(track, frame)) &&
+    struct call_row row = row_of(track, frame);
+    row.shape = origin;
+    return array_push(&track->rows, row) &&
            array_push(&track->levels, (struct call_level){track->rows.count - 1, CALL_NO_ROW});
 }
 
-bool call_track_open_around(struct call_track *track, const struct stack_frame *frame)
+bool call_track_open_around(struct call_track *track, const struct stack_frame *frame, const struct site *call_site)
 {
+    size_t last = innermost(track)->last_child;
+    if (call_site && last != CALL_NO_ROW)
+        track->rows.items[last].call_site = call_site;
     size_t count = track->rows.count;
-    if (!call_track_open(track, frame))
+    if (!call_track_open(track, frame, 0))
         return false;
     if (count == 0 || track->has_given_out || track->found_roots++ >= MAX_FOUND_ROOTS)
         return true;
@@ -56,7 +61,7 @@ bool call_track_open_around(struct call_track *track, const struct stack_frame *
     for (size_t i = 1; i <= count; i++)
         rows[i].depth++;
     struct call_level *levels = track->levels.items;
-    levels[1] = (struct call_level){0, levels[0].last_child + 1, true};
+    levels[1] = (struct call_level){0, last + 1, true};
     levels[0].last_child = CALL_NO_ROW;
     return true;
 }
@@ -132,8 +137,7 @@ static uint64_t mix(uint64_t hash, uint64_t more)
 
 static uint64_t shape_of(const struct call_row *row)
 {
-    uint64_t site = row->call_site ? row->call_site->index + 1 : 0;
-    uint64_t shape = mix(mix(1, site << 32 | row->function->index), row->kind << 8 | row->end);
+    uint64_t shape = mix(mix(1, row->shape << 32 | row->function->index), row->kind << 8 | row->end);
     for (const struct call_row *child = row + 1; child < row + row->size; child += child->size)
         shape = mix(mix(mix(shape, child->shape), child->run), child->turns << 8 | child->period);
     return shape;

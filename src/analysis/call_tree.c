@@ -14,6 +14,8 @@ struct builder {
     struct stacks *stacks;
     unsigned content;
     ARRAY(struct task_record *) tasks; // in order of appearance
+    struct map origins; // by call site
+    struct names lines;
     size_t task_count;                 // with those that are gone
     ptrdiff_t growth;                  // in rows, since they were last given out
 };
@@ -34,15 +36,40 @@ static struct task_record *record_of(struct builder *builder, struct task *task)
     return call_track_start(&record->track) ? task->tag = record : NULL;
 }
 
-static bool begin(struct builder *builder, struct task *task, struct stack_frame *frame,
-                  bool (*open)(struct call_track *track, const struct stack_frame *frame))
+// A number for the line of a call site, so that the calls of an unrolled loop are equal; 0 when
+// memory runs out.
+static uint64_t origin_of(struct builder *builder, const struct site *site)
 {
+    uint64_t origin = map_get(&builder->origins, (uintptr_t)site);
+    if (origin)
+        return origin;
+    struct location location;
+    struct error unused;
+    uint64_t key[] = {(uintptr_t)site, 0, 0};
+    if (site && !code_locate(builder->stacks->code, site, &location, &unused))
+        return 0;
+    if (site && location.frames[0].line) {
+        key[0] = (uintptr_t)site->function;
+        key[1] = (uintptr_t)location.frames[0].path;
+        key[2] = location.frames[0].line;
+    }
+    size_t number;
+    return names_add(&builder->lines, (struct text){(const char *)key, sizeof key}, &number) &&
+                   map_put(&builder->origins, (uintptr_t)site, number + 1)
+               ? number + 1
+               : 0;
+}
+
+static bool open_call(void *context, struct task *task, struct stack_frame *frame)
+{
+    struct builder *builder = context;
     struct task_record *record = record_of(builder, task);
     if (!record)
         return false;
     uint64_t depth = builder->options->depth;
     if (!frame->is_hidden && (depth == 0 || record->track.levels.count <= depth)) {
-        if (!open(&record->track, frame))
+        uint64_t origin = origin_of(builder, frame->call_site);
+        if (!origin || !call_track_open(&record->track, frame, origin))
             return false;
         frame->tag = record;
         builder->growth++;
@@ -52,19 +79,17 @@ static bool begin(struct builder *builder, struct task *task, struct stack_frame
     return true;
 }
 
-static bool open_call(void *context, struct task *task, struct stack_frame *frame)
-{
-    return begin(context, task, frame, call_track_open);
-}
-
 static bool open_root(void *context, struct task *task, struct stack_frame *frame,
                       const struct site *call_site)
 {
-    const struct task_record *record = task->tag;
-    const struct call_track *track = record ? &record->track : NULL;
-    if (call_site && track && track->levels.items[0].last_child != CALL_NO_ROW)
-        track->rows.items[track->levels.items[0].last_child].call_site = call_site;
-    return begin(context, task, frame, call_track_open_around);
+    struct builder *builder = context;
+    struct task_record *record = frame->tag = record_of(builder, task);
+    if (!record || !call_track_open_around(&record->track, frame, call_site))
+        return false;
+    builder->growth++;
+    if (!builder->stacks->is_outside)
+        call_track_keep(&record->track);
+    return true;
 }
 
 static bool close_call(void *context, struct task *task, struct stack_frame *frame,
@@ -162,6 +187,8 @@ bool call_tree_read(struct run *run, const struct call_tree_options *options,
     for (size_t i = 0; i < builder.tasks.count; i++)
         free_record(builder.tasks.items[i]);
     free(builder.tasks.items);
+    map_free(&builder.origins);
+    names_free(&builder.lines);
     stacks_free(builder.stacks);
     code_free(code);
     return done;

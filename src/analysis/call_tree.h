@@ -1,7 +1,7 @@
 // Calls in order of time, with repeats folded.
 //
 // Rows are held back in a window, so that a call's cost can stand on the row that begins it, and so
-// that equal calls can be merged: those from one site to one function that made the same calls in
+// that equal calls can be merged: those from one line to one function that made the same calls in
 // turn. A call that outlasts the window is given out while it runs, and a second row ends it.
 #pragma once
 

@@ -8,7 +8,7 @@
 struct extent {
     struct symbol symbol;
     size_t outer; // the extent that it lies in, plus one
-    bool is_setjmp;
+    size_t first_name, name_count; // in `functions->aliases`
     const struct function *function; // once it has been met
 };
 
@@ -87,13 +87,13 @@ static void add_extent(struct functions *functions, const struct symbol *symbol)
 {
     size_t count = functions->extents.count;
     struct extent *last = count ? &functions->extents.items[count - 1] : NULL;
+    functions->aliases.items[functions->aliases.count++] = symbol->name;
     if (last && last->symbol.start == symbol->start) {
         last->symbol = *symbol;
-        last->is_setjmp |= is_setjmp_name(symbol->name);
+        last->name_count++;
         return;
     }
-    struct extent extent = {*symbol, covering(functions, count, symbol->start),
-                            is_setjmp_name(symbol->name)};
+    struct extent extent = {*symbol, covering(functions, count, symbol->start), functions->aliases.count - 1, 1};
     if (!symbol->is_function && extent.outer)
         return;
     // A label does not tell the state, so it keeps that of the code before it.
@@ -111,7 +111,7 @@ bool functions_index(struct functions *functions)
     size_t count = collection.symbols.count;
     ARRAY(const struct symbol *) order = {0};
     bool done = !collection.failed && array_reserve(&order, count) &&
-                array_reserve(&functions->extents, count);
+                array_reserve(&functions->extents, count) && array_reserve(&functions->aliases, count);
     for (size_t i = 0; done && i < count; i++)
         order.items[order.count++] = &collection.symbols.items[i];
     array_sort(&order, compare_symbols);
@@ -125,6 +125,7 @@ bool functions_index(struct functions *functions)
 void functions_free(struct functions *functions)
 {
     free(functions->extents.items);
+    free(functions->aliases.items);
     map_free(&functions->by_address);
     map_free(&functions->by_image);
     map_free(&functions->by_name);
@@ -163,32 +164,45 @@ static bool is_cold_part(const char *name)
     return suffix && (suffix[strlen(".cold")] == '\0' || suffix[strlen(".cold")] == '.');
 }
 
+// Of several names, the one that the source defines goes first. `defined` may be NULL.
+static const struct function *create_named(struct functions *functions, const struct extent *extent,
+                                           const char *defined)
+{
+    const struct symbol *symbol = &extent->symbol;
+    struct function model = {.symbol = symbol->name,
+                             .image = symbol->image,
+                             .start = symbol->start,
+                             .size = symbol->size,
+                             .is_stub = is_stub_name(text_of(symbol->name))};
+    for (size_t i = 0; i < extent->name_count; i++) {
+        const char *alias = functions->aliases.items[extent->first_name + i];
+        model.is_setjmp |= is_setjmp_name(alias);
+        if (defined && strcmp(alias, defined) == 0)
+            model.symbol = alias;
+    }
+    model.name = program_display_name(functions->program, model.symbol);
+    return create(functions, model);
+}
+
 static const struct function *function_of(struct functions *functions, size_t number)
 {
     struct extent *extent = &functions->extents.items[number - 1];
-    const struct symbol *symbol = &extent->symbol;
     if (extent->function)
         return extent->function;
-    if (is_cold_part(symbol->name)) {
-        struct location location;
-        struct error unused;
-        if (!program_locate(functions->program, symbol->start, &location, &unused))
-            return NULL;
-        size_t hot = preceding(functions, location.entry);
-        const struct symbol *whole = hot ? &functions->extents.items[hot - 1].symbol : symbol;
-        if (whole->start == location.entry && !is_cold_part(whole->name))
-            return extent->function = function_of(functions, hot);
-    }
+    bool is_cold = is_cold_part(extent->symbol.name);
+    if (!is_cold && extent->name_count == 1)
+        return extent->function = create_named(functions, extent, NULL);
+
+    struct location location;
+    struct error unused;
+    if (!program_locate(functions->program, extent->symbol.start, &location, &unused))
+        return NULL;
+    size_t hot = is_cold ? preceding(functions, location.entry) : 0;
+    const struct symbol *whole = hot ? &functions->extents.items[hot - 1].symbol : NULL;
+    if (whole && whole->start == location.entry && !is_cold_part(whole->name))
+        return extent->function = function_of(functions, hot);
     return extent->function =
-               create(functions, (struct function){
-                                     .name = program_display_name(functions->program, symbol->name),
-                                     .symbol = symbol->name,
-                                     .image = symbol->image,
-                                     .start = symbol->start,
-                                     .size = symbol->size,
-                                     .is_stub = is_stub_name(text_of(symbol->name)),
-                                     .is_setjmp = extent->is_setjmp,
-                                 });
+               create_named(functions, extent, location.frames[location.depth - 1].function);
 }
 
 static const struct function *nameless_in(struct functions *functions, const struct image *image)

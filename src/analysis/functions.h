@@ -31,6 +31,7 @@ struct functions {
     uint32_t count;
 
     ARRAY(struct extent) extents; // by start
+    ARRAY(const char *) aliases;
     struct map by_address;        // the discovered ones
     struct map by_image;          // the nameless ones
     struct map by_name;           // those of samples, by their number in `names`
