@@ -45,7 +45,8 @@ bool call_track_open(struct call_track *track, const struct stack_frame *frame, 
            array_push(&track->levels, (struct call_level){track->rows.count - 1, CALL_NO_ROW});
 }
 
-bool call_track_open_around(struct call_track *track, const struct stack_frame *frame, const struct site *call_site)
+bool call_track_open_around(struct call_track *track, const struct stack_frame *frame,
+                            const struct site *call_site)
 {
     size_t last = innermost(track)->last_child;
     if (call_site && last != CALL_NO_ROW)
@@ -137,7 +138,8 @@ static uint64_t mix(uint64_t hash, uint64_t more)
 
 static uint64_t shape_of(const struct call_row *row)
 {
-    uint64_t shape = mix(mix(1, row->shape << 32 | row->function->index), row->kind << 8 | row->end);
+    uint64_t shape =
+        mix(mix(1, row->shape << 32 | row->function->index), row->kind << 8 | row->end);
     for (const struct call_row *child = row + 1; child < row + row->size; child += child->size)
         shape = mix(mix(mix(shape, child->shape), child->run), child->turns << 8 | child->period);
     return shape;

@@ -27,7 +27,8 @@ void call_track_free(struct call_track *track);
 bool call_track_open(struct call_track *track, const struct stack_frame *frame, uint64_t origin);
 
 // The same for a root that has made all the calls so far, the last from `call_site` or NULL.
-bool call_track_open_around(struct call_track *track, const struct stack_frame *frame, const struct site *call_site);
+bool call_track_open_around(struct call_track *track, const struct stack_frame *frame,
+                            const struct site *call_site);
 
 // A call is dropped when it closes, unless this was called while it was open.
 void call_track_keep(struct call_track *track);

@@ -14,10 +14,10 @@ struct builder {
     struct stacks *stacks;
     unsigned content;
     ARRAY(struct task_record *) tasks; // in order of appearance
-    struct map origins; // by call site
+    struct map origins;                // by call site
     struct names lines;
-    size_t task_count;                 // with those that are gone
-    ptrdiff_t growth;                  // in rows, since they were last given out
+    size_t task_count; // with those that are gone
+    ptrdiff_t growth;  // in rows, since they were last given out
 };
 
 static struct task_record *record_of(struct builder *builder, struct task *task)

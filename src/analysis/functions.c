@@ -7,8 +7,8 @@
 // A symbol that begins a function, standing for all its aliases.
 struct extent {
     struct symbol symbol;
-    size_t outer; // the extent that it lies in, plus one
-    size_t first_name, name_count; // in `functions->aliases`
+    size_t outer;                    // the extent that it lies in, plus one
+    size_t first_name, name_count;   // in `functions->aliases`
     const struct function *function; // once it has been met
 };
 
@@ -93,7 +93,8 @@ static void add_extent(struct functions *functions, const struct symbol *symbol)
         last->name_count++;
         return;
     }
-    struct extent extent = {*symbol, covering(functions, count, symbol->start), functions->aliases.count - 1, 1};
+    struct extent extent = {*symbol, covering(functions, count, symbol->start),
+                            functions->aliases.count - 1, 1};
     if (!symbol->is_function && extent.outer)
         return;
     // A label does not tell the state, so it keeps that of the code before it.
@@ -111,7 +112,8 @@ bool functions_index(struct functions *functions)
     size_t count = collection.symbols.count;
     ARRAY(const struct symbol *) order = {0};
     bool done = !collection.failed && array_reserve(&order, count) &&
-                array_reserve(&functions->extents, count) && array_reserve(&functions->aliases, count);
+                array_reserve(&functions->extents, count) &&
+                array_reserve(&functions->aliases, count);
     for (size_t i = 0; done && i < count; i++)
         order.items[order.count++] = &collection.symbols.items[i];
     array_sort(&order, compare_symbols);

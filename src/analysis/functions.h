@@ -32,9 +32,9 @@ struct functions {
 
     ARRAY(struct extent) extents; // by start
     ARRAY(const char *) aliases;
-    struct map by_address;        // the discovered ones
-    struct map by_image;          // the nameless ones
-    struct map by_name;           // those of samples, by their number in `names`
+    struct map by_address; // the discovered ones
+    struct map by_image;   // the nameless ones
+    struct map by_name;    // those of samples, by their number in `names`
     struct names names;
     struct function *outside, *linkage_table;
     struct arena storage;

@@ -188,29 +188,39 @@ static bool settle_offloaded(struct recorder *recorder)
     return true;
 }
 
-static bool count_offloaded(struct recorder *recorder, const struct event *event)
+static bool count_offloaded(struct recorder *recorder, const struct hart *hart)
 {
-    const struct site *site = code_site(recorder->profile->code, event->pc);
-    if (!site || (recorder->offloaded_count == MAX_OFFLOADED && !settle_offloaded(recorder)))
+    if (recorder->offloaded_count == MAX_OFFLOADED && !settle_offloaded(recorder))
         return false;
     recorder->offloaded[recorder->offloaded_count++] =
-        (struct offloaded){site, recorder->stacks->hart->latest};
+        (struct offloaded){hart->offloaded_site, hart->latest};
     return true;
+}
+
+// The leaf of a site on a path, by way of a link that remembers it. NULL when memory runs out.
+static struct profile_leaf *follow(struct profile *profile, struct profile_leaf **link,
+                                   struct profile_node *node, const struct site *site)
+{
+    if (!*link || (*link)->site != site || (*link)->node != node)
+        *link = profile_leaf(profile, node, site);
+    return *link;
 }
 
 static bool count_instruction(struct recorder *recorder, const struct event *event)
 {
     struct hart *hart = recorder->stacks->hart;
     if (event->flags & IS_BESIDE_CORE)
-        return (event->flags & IS_OUTSIDE) || count_offloaded(recorder, event);
+        return (event->flags & IS_OUTSIDE) || count_offloaded(recorder, hart);
     struct hart_record *record = record_of(recorder, hart);
     struct profile_node *node = task_top(hart->task)->tag;
     if (!record || !note_latest(recorder, node) || !settle_offloaded(recorder))
         return false;
-    record->leaf = NULL;
-    if (event->flags & IS_OUTSIDE)
+    if (event->flags & IS_OUTSIDE) {
+        record->leaf = NULL;
         return true;
-    if (!(record->leaf = profile_leaf(recorder->profile, node, hart->site)))
+    }
+    struct profile_leaf **link = record->leaf ? &record->leaf->followers[1] : &record->leaf;
+    if (!(record->leaf = follow(recorder->profile, link, node, hart->site)))
         return false;
     cost_add(&record->leaf->cost, hart->latest);
     return true;
@@ -264,12 +274,8 @@ static const struct event *take_run(struct recorder *recorder, const struct even
             continue; // outside the region
         bool branched = step == STEP_BRANCHED;
         leaf->taken += branched;
-        struct profile_leaf **follower = &leaf->followers[branched];
-        if (!*follower || (*follower)->site != hart->site) {
-            if (!(*follower = profile_leaf(recorder->profile, leaf->node, hart->site)))
-                return NULL;
-        }
-        leaf = *follower;
+        if (!(leaf = follow(recorder->profile, &leaf->followers[branched], leaf->node, hart->site)))
+            return NULL;
         cost_add(&leaf->cost, hart->latest);
     }
     if (record)

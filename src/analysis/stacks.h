@@ -86,7 +86,8 @@ struct hart {
     uint32_t id;
     uint32_t plain_flags; // the engine's: those of an event that stacks_follow may take
     struct site *site;    // of the core's latest instruction; NULL in a call log
-    struct task *task;    // the running one; NULL until an instruction, entry or exit has come
+    const struct site *offloaded_site; // of the latest that was IS_BESIDE_CORE
+    struct task *task; // the running one; NULL until an instruction, entry or exit has come
     // While a listener is called for an instruction, these are still those of the one before.
     uint64_t instructions; // so far
     uint64_t cycle, time;  // the latest that the trace gave
@@ -99,7 +100,7 @@ struct hart {
     uint32_t task_count;
     const struct site *first_site;
     uint64_t sp, sp_shown_at, trap_sp, task_variable;
-    bool sees_sp_writes, has_coprocessor, has_begun, was_outside;
+    bool sees_sp_writes, has_begun, was_outside;
     bool faulted, trap_is_due, trap_is_interrupt, begins_handler, is_rerun;
 };
 

@@ -17,6 +17,10 @@ def complete_traces(program):
             yield trace, build, PROGRAMS / program / f"{build}.elf"
 
 
+def place_of(row):
+    return f"{PurePath(row['file']).name}:{row['line']}" if row["file"] else "??:0"
+
+
 def counts(path, column):
     return {row["function"]: int(row[column].replace("-", "0")) for row in read_tsv(path)}
 
@@ -60,7 +64,11 @@ class KnownCounts(ProfileScenario):
         traces = list(complete_traces("harts"))
         self.assertEqual(len(traces), 3)
         for trace, _, elf in traces:
-            for column, options in [("calls", []), ("hart0", ["--hart=0"]), ("hart1", ["--hart=1"])]:
+            for column, options in [
+                ("calls", []),
+                ("hart0", ["--hart=0"]),
+                ("hart1", ["--hart=1"]),
+            ]:
                 with self.subTest(trace=trace.name, column=column):
                     expected = counts(PROGRAMS / "harts/truth.tsv", column)
                     self.assertHas(self.column("calls", elf, trace, *options), expected)
@@ -121,8 +129,8 @@ class OtherProducers(ProfileScenario):
                 expected = {(row[1], row[3], row[4].split()[0]) for row in rows}
                 calls = self.json("calls", CORPUS / f"cyg/{elf}.elf", CORPUS / f"cyg/{log}.log")
                 actual = {
-                    (row["name"], row["caller"], f"{PurePath(row['file']).name}:{row['line']}")
+                    (row["name"], row["caller"] or "??", place_of(row))
                     for row in calls["calls"]
-                    if row["name"] != "main"  # the table has no row for its call from libc
+                    if row["name"] != "main"  # the table has no row for it
                 }
                 self.assertEqual(actual, expected)

@@ -58,7 +58,9 @@ class ByLabel(ProfileScenario):
 
     def test_counts_by_construction(self):
         files = self.pcs(f"_start+0 main+0 {WORK} main+1 {WORK} main+2")
-        self.assertEqual(self.column("self", *files), {"work": 8, "leaf": 4, "main": 3, "_start": 1})
+        self.assertEqual(
+            self.column("self", *files), {"work": 8, "leaf": 4, "main": 3, "_start": 1}
+        )
         self.assertHas(self.column("total", *files), {"work": 12, "main": 15, "_start": 16})
         self.assertHas(self.column("calls", *files), {"work": 2, "leaf": 2, "main": 1})
 
@@ -156,8 +158,12 @@ class ByLabel(ProfileScenario):
         words = "".join(f"other_task+0 {turn * n} work+3 other_task+1 " for n in rounds)
         rows = self.table("calls", *self.pcs(words))
         self.assertEqual((rows[0]["name"], rows[0]["instructions"]), ("other_task", ""))
-        self.assertEqual((rows[-1]["kind"], rows[-1]["instructions"]), ("end", f"{len(words.split())}"))
-        self.assertEqual(sum(int(row["calls"]) for row in rows if row["name"] == "leaf"), sum(rounds))
+        self.assertEqual(
+            (rows[-1]["kind"], rows[-1]["instructions"]), ("end", f"{len(words.split())}")
+        )
+        self.assertEqual(
+            sum(int(row["calls"]) for row in rows if row["name"] == "leaf"), sum(rounds)
+        )
 
 
 class RealRuns(ProfileScenario):
@@ -167,7 +173,7 @@ class RealRuns(ProfileScenario):
         ("aarch64", "--target=aarch64-linux-gnu"),
         ("arm", "--target=armv7a-linux-gnueabi -marm"),
         ("arm", "--target=armv7a-linux-gnueabi -mthumb"),
-        ("i386", "--target=i386-linux-gnu -fno-pic"),
+        ("i386", "--target=i386-linux-gnu -fno-pic -mregparm=3"),
         ("x86_64", "--target=x86_64-linux-gnu -fno-pic"),
         ("x86_64", "--target=x86_64-linux-gnu -fno-pic -mretpoline"),
     )
@@ -185,7 +191,15 @@ class RealRuns(ProfileScenario):
         for processor, flags in self.TARGETS:
             with self.subTest(flags=flags):
                 elf, log = self.scratch / "flow", self.scratch / "log"
-                run(*BARE, "-O2", "-fno-unwind-tables", *flags.split(), SOURCES / "flow.c", "-o", elf)
+                run(
+                    *BARE,
+                    "-O2",
+                    "-fno-unwind-tables",
+                    *flags.split(),
+                    SOURCES / "flow.c",
+                    "-o",
+                    elf,
+                )
                 run(f"qemu-{processor}", "-d", "in_asm,exec,nochain", "-D", log, elf)
                 self.check_flow(elf, log)
 
@@ -199,7 +213,7 @@ class RealRuns(ProfileScenario):
         self.check_flow(*self.lackey(self.scratch / "flow"))
 
     def check_unwinding(self, *files):
-        stacks = {s.partition("main;")[2]: n for s, n in self.stacks(*files).items()}
+        stacks = {s.rpartition("main;")[2]: n for s, n in self.stacks(*files).items()}
         probes = ["catcher;after_catch", "catcher;guarded;in_cleanup", "setter;after_jump"]
         self.assertHas(stacks, dict.fromkeys(probes, 5))
         self.assertHas(self.column("calls", *files), {"thrower": 20, "jumper": 20, "compare": 5})
@@ -214,5 +228,3 @@ class RealRuns(ProfileScenario):
         elf = self.scratch / "unwind"
         run("g++", "-O2", "-g", "-static-libstdc++", SOURCES / "unwind.cpp", "-o", elf)
         self.check_unwinding(*self.lackey(elf))
-
-

@@ -173,7 +173,7 @@ static void take_instruction(struct stacks *stacks, const struct event *event)
     }
     hart->is_rerun = false;
     if (event->flags & IS_BESIDE_CORE) {
-        hart->has_coprocessor = true;
+        hart->offloaded_site = site;
         if ((hart->plain_flags ^ event->flags) & IS_OUTSIDE)
             hart->plain_flags = NO_FLAGS_ARE_PLAIN;
         if (!hart->task)

@@ -19,7 +19,7 @@ bool reaches(const struct stacks *stacks, uint64_t address, const struct site *t
         if (skipped.kind == INSTRUCTION_UNKNOWN)
             return to->pc - address <= LONGEST_UNSEEN_RUN && !to->is_vector;
         if (!skipped.is_offloadable &&
-            !(stacks->hart->has_coprocessor && skipped.kind == INSTRUCTION_PLAIN))
+            !(stacks->hart->offloaded_site && skipped.kind == INSTRUCTION_PLAIN))
             return false;
         address += skipped.length;
     }

@@ -84,7 +84,7 @@ void trap_enter(struct stacks *stacks, struct stop from, struct site *to)
     stacks->counts.traps++;
     stacks->counts.inferred_traps += !hart->trap_is_due;
     if (task->traps.count == MAX_NESTED_TRAPS || task->frames.count >= STACKS_MAX_DEPTH) {
-        stacks->counts.guesses++;
+        stacks->counts.guesses += task->traps.count + 1;
         restart(stacks, to);
     } else if (array_reserve(&task->frames, 1) && array_push(&task->traps, from)) {
         frame_open(stacks, task,
