@@ -38,7 +38,7 @@ static bool read_columns(const struct line_index *lines, struct text line, struc
             return false;
         word = fields_next(&fields);
         columns->rest = text_trim(text_between(text_end(word), text_end(line)));
-        if (!text_take(&word, "(0x") || !text_ends_with(word, ")"))
+        if (!(text_take(&word, "(0x") || text_take(&word, "(0X")) || !text_ends_with(word, ")"))
             return false;
         word.length--;
     } else {

@@ -246,6 +246,7 @@ struct survey {
 static struct survey survey(const struct line_index *head)
 {
     struct survey found = {0};
+    bool has_header = false;
     for (size_t i = 0; i < head->ends.count; i++) {
         struct text line = line_index_get(head, i);
         struct fields fields = fields_of(head, line);
@@ -254,12 +255,13 @@ static struct survey survey(const struct line_index *head)
             // The marks came with the padding of compressed words, and with capabilities.
             struct text after_pc = text_between(text_end(columns.pc), text_end(line));
             found.records++;
-            found.is_ibex |= text_starts_with(after_pc, "\t");
+            found.is_ibex |= !has_header && text_starts_with(after_pc, "\t");
             found.marks_traps |= text_starts_with(after_pc, "\t    ") || text_find(line, "+0x") ||
                                  text_find(line, "-->") || text_find(line, "==>");
         } else if (is_header(line)) {
             found.records++;
-            found.is_ibex |= text_find(line, "Insn") != NULL;
+            has_header = true;
+            found.is_ibex = text_find(line, "Insn") != NULL;
         }
     }
     return found;

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import textwrap
 
 from support import Scenario
@@ -44,6 +45,8 @@ class ReaderScenario(Scenario):
         self.assertSameInEveryMode("dump", "-f", "csv", path)
         untidy = "Booting...\r\n" + trace.replace("\n", "\r\n\r\n")
         self.assertEqual(self.events("--debug-block-size=1", self.write(name, untidy)), events)
+        retyped = re.sub(r"  +", "\t", re.sub(r"(?<=0x)[0-9a-f]+", lambda m: m[0].upper(), trace))
+        self.assertEqual([brief(e) for e in self.events(self.write(name, retyped))], expected)
         self.write(name, trace)
         return events
 

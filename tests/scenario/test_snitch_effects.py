@@ -9,7 +9,7 @@ TEXT = """
            M 0x000000fc fadd.s  fa0, fa1, fa1    #; fa1  = 0.75, fa1  = 0.75
     3000 3 M                                     #; (lsu) sp  <-- 0x00010000, (acc) a1  <-- -1
            M                                     #; (f:fpu) fa0  <-- 1.5
-    4000 4 M 0x00000108 ecall                    #; exception, goto 512
+    4000 4 M 0x00000108 fld     ft4, 0(zero)     #; exception, goto 512
     5000 5 M 0x00000200 sb      a1, 1(a0)        #; a0  = 1024, -1 ~~> Byte[1025], (acc) a2  <-- 123
 """
 

@@ -31,7 +31,8 @@ static inline struct shown known(uint64_t value)
 static inline struct shown shown_hex(struct text field)
 {
     struct shown shown = {0};
-    text_take(&field, "0x");
+    if (field.length > 2 && field.start[0] == '0' && (field.start[1] | 0x20) == 'x')
+        field = text_after(field, 2);
     shown.is_known = field_hex(field, &shown.value);
     return shown;
 }

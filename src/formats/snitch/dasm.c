@@ -58,7 +58,7 @@ static bool read_columns(const struct line_index *lines, struct text line, struc
         pc = fields_next(&fields);
     }
     if (!field_decimal(time, &event->time) || !field_decimal(cycle, &event->cycle) ||
-        pc.length != 10 || !text_starts_with(pc, "0x"))
+        pc.length != 10 || pc.start[0] != '0' || (pc.start[1] | 0x20) != 'x')
         return false;
     struct text rest = text_between(text_end(pc), text_end(line));
     const char *mark = memchr(rest.start, '#', rest.length);

@@ -17,7 +17,7 @@ struct line {
 // Signed decimal, or prefixed hex.
 static inline struct shown integer_in(struct text word)
 {
-    if (text_starts_with(word, "0x"))
+    if (word.length > 2 && (word.start[1] | 0x20) == 'x')
         return shown_hex(word);
     bool is_negative = text_take(&word, "-");
     struct shown shown = {0};
@@ -29,14 +29,11 @@ static inline struct shown integer_in(struct text word)
 // "Word[0x100]".
 static bool read_place(struct text word, unsigned *size, struct shown *address)
 {
-    *size = text_take(&word, "Word[")   ? 4
-            : text_take(&word, "Doub[") ? 8
-            : text_take(&word, "Byte[") ? 1
-            : text_take(&word, "Half[") ? 2
-                                        : 0;
-    if (*size == 0 || !text_ends_with(word, "]"))
+    if (word.length < strlen("Word[0]") || word.start[4] != '[' || !text_ends_with(word, "]"))
         return false;
-    *address = integer_in((struct text){word.start, word.length - 1});
+    char letter = (char)(word.start[0] | 0x20);
+    *size = letter == 'w' ? 4 : letter == 'd' ? 8 : letter == 'h' ? 2 : letter == 'b' ? 1 : 0;
+    *address = integer_in(text_between(word.start + 5, text_end(word) - 1));
     return true;
 }
 
@@ -141,8 +138,8 @@ static void add_note(struct line *line, const struct text *words, size_t count)
             add_store(line, words[0], words[2]);
     } else if (text_is(words[0], "exception")) {
         line->expects_result = false;
-        if (line->event->kind == EVENT_INSTRUCTION)
-            line->event->flags |= IS_UNRETIRED;
+        if (line->event->kind == EVENT_INSTRUCTION) // it trapped in the core, whatever it is
+            line->event->flags = (line->event->flags & ~IS_BESIDE_CORE) | IS_UNRETIRED;
         line->has_trapped = true;
     } else if (text_is(words[count - 1], "taken")) {
         line->expects_result = false;
@@ -178,7 +175,7 @@ static void read_notes(struct line *line, struct fields *fields)
         add_note(line, words, count);
 }
 
-FLATTEN void snitch_add_notes(const struct reader *reader, struct batch *batch)
+void snitch_add_notes(const struct reader *reader, struct batch *batch)
 {
     if (batch->out_of_memory ||
         !riscv_make_room(batch, event_text(&batch->events.items[batch->events.count - 1])))

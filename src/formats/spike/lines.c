@@ -55,7 +55,8 @@ static inline bool take_executed(struct fields *fields, struct text field,
 }
 
 // The same for a line exactly as Spike prints it, where each field has its column. The padding
-// after a block makes it safe to look past the line's end.
+// after a block makes it safe to look past the line's end. Only comparisons of two or four bytes
+// are sure to be inlined.
 static inline bool read_in_columns(struct text line, size_t pc_digits, struct executed *executed)
 {
     const char *at = line.start;
@@ -64,10 +65,10 @@ static inline bool read_in_columns(struct text line, size_t pc_digits, struct ex
     const char *word = pc + pc_digits + strlen(" (0x");
     size_t word_digits = word[4] == ')' ? 4 : 8;
     uint64_t high = 0, low;
-    bool fits = (memcmp(at, "core   ", 7) == 0) & is_digit(at[7]) & (memcmp(at + 8, ": ", 2) == 0) &
-                ((uint8_t)(at[10] - '0') < 4) & (memcmp(pc - 3, " 0x", 3) == 0) &
-                (memcmp(word - 4, " (0x", 4) == 0) & (word[word_digits] == ')') &
-                (word + word_digits < text_end(line)) &
+    bool fits = (memcmp(at, "core", 4) == 0) & (memcmp(at + 3, "e   ", 4) == 0) & is_digit(at[7]) &
+                (memcmp(at + 8, ": ", 2) == 0) & ((uint8_t)(at[10] - '0') < 4) & (pc[-3] == ' ') &
+                (memcmp(pc - 2, "0x", 2) == 0) & (memcmp(word - 4, " (0x", 4) == 0) &
+                (word[word_digits] == ')') & (word + word_digits < text_end(line)) &
                 digits_as_hex(digits_load(word - 12, 8), &low) &
                 digits_as_hex(digits_load(word, word_digits), &executed->opcode);
     if (pc_digits == 16)
