@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import statistics
 import subprocess
 import time
@@ -22,7 +23,7 @@ class Command:
     stdout: Path = Path(os.devnull)
     cwd: Path | None = None
     env: Mapping[str, str] = field(default_factory=dict)
-    makes: Path | None = None  # a file that it writes by itself
+    makes: Path | None = None  # a file or folder that it writes by itself
     slow: bool = False  # run once only
 
 
@@ -74,6 +75,8 @@ class Bench:
         for made in (command.stdout, command.makes):
             if made and made.is_file():
                 made.unlink()
+            elif made and made.is_dir():
+                shutil.rmtree(made)
         return seconds
 
     def _warm_up(self, command: Command) -> Result:
