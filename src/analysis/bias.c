@@ -182,8 +182,9 @@ static bool is_decided(const struct search *search, const struct contest *contes
     size_t needed = MARGIN_BITS + (size_t)(64 - __builtin_clzll(contest->candidates | 1));
     if (!is_final)
         return lead >= 2 * needed;
-    return lead >= needed || (contest->best.places == count_places(search) &&
-                              lead >= (search->has_calls ? SHORT_LOG_BITS : SHORT_TRACE_BITS));
+    return lead >= needed ||
+           (contest->best.places > 0 && contest->best.places == count_places(search) &&
+            lead >= (search->has_calls ? SHORT_LOG_BITS : SHORT_TRACE_BITS));
 }
 
 static void drop_explained_clues(struct search *search)

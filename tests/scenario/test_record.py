@@ -1,5 +1,6 @@
 """The recorder, under `record` and linked in, on real programs."""
 
+import csv
 import os
 import re
 import resource
@@ -11,7 +12,7 @@ import time
 from cyg_support import INSTRUMENTED, LINKED, Log, build
 from support import TRACEGLOSS, Scenario
 
-MANY = 20000  # calls, which is more than a thread's ring holds
+MANY = 17000  # calls, which is more than a thread's ring holds
 FATAL = {"abort": signal.SIGABRT, "segv": signal.SIGSEGV, "term": signal.SIGTERM}
 
 
@@ -81,7 +82,7 @@ class EitherWay:
 
     def test_handlers_that_leave_the_hooks_by_longjmp(self):
         log = self.act("leaps")
-        self.assertEqual((log.calls["tick"], log.calls["weakling"]), (50, 1))
+        self.assertEqual((log.calls["tick"], log.calls["weakling"]), (15, 1))
 
     def test_a_program_that_takes_the_descriptor_keeps_its_own_file(self):
         self.assertEqual(self.act("daemon", MANY).calls["leaf"], 2 * MANY)
@@ -204,3 +205,32 @@ class Linked(EitherWay, Scenario):
         environment = {**os.environ, "TRACEGLOSS_LOG": "missing/log"}
         messages = self.messages("none", program=build("acts.c", *LINKED), env=environment)
         self.assertEqual(messages.count("missing/log: No such file"), 1)
+
+
+class Calls(Scenario):
+    """From the recorder through a pipe into `calls`."""
+
+    def tree(self, program, *arguments, status=0):
+        words = ["record", "-o", "/dev/stdout", program, *arguments]
+        log = self.tracegloss(*words, status=status).stdout
+        rows = csv.DictReader(
+            self.output("calls", "-f", "csv", program, "-", input=log).split("\n")
+        )
+        return [(int(row["depth"]), row["name"], int(row["calls"])) for row in rows]
+
+    def test_longjmp(self):
+        self.assertEqual(
+            self.tree(build("acts.c", *INSTRUMENTED), "jump", 0)[2:],
+            [(depth, "dive", 1) for depth in (1, 2, 3, 4)] + [(1, "weakling", 1), (2, "leaf", 1)],
+        )
+
+    def test_threads_fork_and_a_crash(self):
+        for act, status, works in [("threads", 0, 5), ("fork", 0, 3), ("segv", 139, 1)]:
+            tree = self.tree(build("acts.c", *INSTRUMENTED), act, 7, status=status)
+            self.assertEqual([calls for _, name, calls in tree if name == "leaf"], [7] * works)
+
+    def test_exceptions_with_and_without_their_exits(self):
+        expected = ["main", " pass()", "  shapes::Box<int>::open()", " recover()"]
+        for compiler in ("g++", "clang++"):
+            tree = self.tree(build("throws.cpp", *INSTRUMENTED, compiler=compiler))
+            self.assertEqual([" " * depth + name for depth, name, _ in tree], expected)

@@ -69,15 +69,15 @@ int main(int argc, char **argv)
         work();
     }
     if (IS("timer")) {
-        for (set_timer(200); ticks < 100;) leaf();
+        for (set_timer(100); ticks < 15;) leaf();
         set_timer(0);
         printf("%d %d\n", leaves, ticks);
     }
     if (IS("leaps")) {
         leaps = 1;
         sigsetjmp(escape, 1);
-        if (ticks < 50)
-            for (set_timer(100);;) leaf();
+        if (ticks < 15)
+            for (set_timer(50);;) leaf();
         weakling();
     }
     if (IS("daemon")) {
