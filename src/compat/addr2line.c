@@ -14,6 +14,7 @@ struct addr2line {
     struct program_options program_options;
     struct program *program;
     struct output output;
+    struct dialogue dialogue;
     frame_list frames;
     // Each of these is filled when it is first needed.
     ARRAY(struct symbol) symbols;
@@ -170,24 +171,32 @@ static bool find_symbol(struct addr2line *tool, struct text word, uint64_t *addr
     return word.length == 0;
 }
 
-static bool answer(void *context, struct text line, struct error *error)
+static bool answer(void *context, uint64_t address, uint64_t number, struct error *error)
+{
+    (void)number;
+    struct addr2line *tool = context;
+    if (tool->addresses) {
+        buffer_add_address(&tool->output.buffer, address);
+        buffer_add(&tool->output.buffer, tool->pretty ? ": " : "\n");
+    }
+    return add_frames(tool, address, error);
+}
+
+static bool read_line(void *context, struct text line, struct error *error)
 {
     struct addr2line *tool = context;
     struct text word = text_of("");
     text_take_word(&line, &word);
     struct text digits = word;
     uint64_t address;
-    if (text_take_address(&digits, &address) && digits.length == 0) {
-        if (tool->addresses) {
-            buffer_add_address(&tool->output.buffer, address);
-            buffer_add(&tool->output.buffer, tool->pretty ? ": " : "\n");
-        }
-        return add_frames(tool, address, error);
-    }
+    if (text_take_address(&digits, &address) && digits.length == 0)
+        return dialogue_ask(&tool->dialogue, address, error);
+    if (!dialogue_settle(&tool->dialogue, error))
+        return false;
     if (find_symbol(tool, word, &address))
-        return add_frames(tool, address, error);
+        return add_frames(tool, address, error) && output_drain(&tool->output, error);
     add_frame(tool, &(struct frame){0}, NULL, false);
-    return !tool->out_of_memory || error_no_memory(error);
+    return tool->out_of_memory ? error_no_memory(error) : output_drain(&tool->output, error);
 }
 
 static bool answer_all(struct addr2line *tool, char **words, struct error *error)
@@ -197,13 +206,14 @@ static bool answer_all(struct addr2line *tool, char **words, struct error *error
         !program_add_image(tool->program, tool->elf_path, NULL, error) ||
         !console_open_output(&tool->output, NULL, no_inputs, error))
         return false;
-    if (!*words && !dialogue_run(&tool->output, answer, tool, error))
+    tool->dialogue = (struct dialogue){&tool->output, read_line, answer, tool};
+    if (!*words && !dialogue_run(&tool->dialogue, error))
         return false;
     for (; *words; words++) {
-        if (!answer(tool, text_of(*words), error) || !output_drain(&tool->output, error))
+        if (!read_line(tool, text_of(*words), error))
             return false;
     }
-    return output_commit(&tool->output, error);
+    return dialogue_settle(&tool->dialogue, error) && output_commit(&tool->output, error);
 }
 
 static int run(int argc, char **argv)
@@ -221,6 +231,7 @@ static int run(int argc, char **argv)
     bool done = answer_all(&tool, argv + optind, &error);
     console_close_output(&tool.output);
     program_free(tool.program);
+    dialogue_free(&tool.dialogue);
     free(tool.frames.items);
     free(tool.symbols.items);
     names_free(&tool.names);

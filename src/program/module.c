@@ -39,13 +39,15 @@ static bool list_code(const struct elf *elf, span_list *list)
     for (size_t i = 0; i < elf->sections.count; i++) {
         const struct elf_section *section = &elf->sections.items[i];
         if (elf_section_is_code(section) && section->size > 0 &&
-            !array_push(list, (struct span){section->address, section->address + section->size, 1}))
+            !array_push(
+                list, (struct address_span){section->address, section->address + section->size, 1}))
             return false;
     }
     for (size_t i = 0; elf->sections.count == 0 && i < elf->segments.count; i++) {
         const struct elf_segment *segment = &elf->segments.items[i];
         if (segment->executable && segment->size > 0 &&
-            !array_push(list, (struct span){segment->address, segment->address + segment->size, 1}))
+            !array_push(
+                list, (struct address_span){segment->address, segment->address + segment->size, 1}))
             return false;
     }
     return true;

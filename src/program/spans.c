@@ -9,10 +9,10 @@ enum {
     FEW_SPANS = 48
 };
 
-static void insertion_sort(struct span *spans, size_t count)
+static void insertion_sort(struct address_span *spans, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
-        struct span span = spans[i];
+        struct address_span span = spans[i];
         size_t place = i;
         for (; place > 0 && spans[place - 1].start > span.start; place--)
             spans[place] = spans[place - 1];
@@ -20,7 +20,8 @@ static void insertion_sort(struct span *spans, size_t count)
     }
 }
 
-static void sort_by_byte(const struct span *from, struct span *to, size_t count, unsigned shift)
+static void sort_by_byte(const struct address_span *from, struct address_span *to, size_t count,
+                         unsigned shift)
 {
     size_t places[257] = {0};
     for (size_t i = 0; i < count; i++)
@@ -48,7 +49,7 @@ bool span_list_sort(span_list *list)
     }
     if (is_sorted(list))
         return true;
-    struct span *spare = malloc(list->count * sizeof *spare);
+    struct address_span *spare = malloc(list->count * sizeof *spare);
     if (!spare)
         return false;
     uint64_t varying_bits = 0;
@@ -57,7 +58,7 @@ bool span_list_sort(span_list *list)
     for (unsigned shift = 0; shift < 64; shift += 8) {
         if ((varying_bits >> shift & 0xff) == 0)
             continue;
-        struct span *sorted = spare;
+        struct address_span *sorted = spare;
         sort_by_byte(list->items, sorted, list->count, shift);
         spare = list->items;
         *list = (span_list){sorted, list->count, list->count};
@@ -68,11 +69,11 @@ bool span_list_sort(span_list *list)
 
 // The ranges that a sweep has entered, with the greatest value first.
 struct heap {
-    struct span *items;
+    struct address_span *items;
     size_t count;
 };
 
-static void heap_push(struct heap *heap, struct span span)
+static void heap_push(struct heap *heap, struct address_span span)
 {
     size_t place = heap->count++;
     for (; place > 0 && heap->items[(place - 1) / 2].value < span.value; place = (place - 1) / 2)
@@ -82,7 +83,7 @@ static void heap_push(struct heap *heap, struct span span)
 
 static void heap_pop(struct heap *heap)
 {
-    struct span last = heap->items[--heap->count];
+    struct address_span last = heap->items[--heap->count];
     size_t place = 0;
     for (size_t child = 1; child < heap->count; child = 2 * place + 1) {
         child += child + 1 < heap->count && heap->items[child + 1].value > heap->items[child].value;
@@ -121,17 +122,12 @@ bool spans_build(struct spans *spans, span_list *list, struct arena *arena)
     *spans = (struct spans){0};
     if (list->count == 0)
         return true;
-    uint64_t *starts = malloc(2 * list->count * sizeof *starts);
-    uint32_t *values = malloc(2 * list->count * sizeof *values);
-    bool built = starts && values && span_list_sort(list);
-    if (built) {
-        size_t count = sweep(list, starts, values);
-        const uint64_t *kept = arena_copy(arena, starts, count * sizeof *starts);
-        spans->values = arena_copy(arena, values, count * sizeof *values);
-        built = kept && spans->values && boundaries_index(&spans->starts, kept, count, arena);
-    }
-    free(starts);
-    free(values);
+    uint64_t *starts = arena_allocate(arena, 2 * list->count * sizeof *starts);
+    uint32_t *values = arena_allocate(arena, 2 * list->count * sizeof *values);
+    if (!starts || !values || !span_list_sort(list))
+        return false;
+    size_t count = sweep(list, starts, values);
     list->count = 0;
-    return built;
+    spans->values = values;
+    return boundaries_index(&spans->starts, starts, count, arena);
 }

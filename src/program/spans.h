@@ -8,12 +8,12 @@
 #include "base/array.h"
 #include "program/boundaries.h"
 
-struct span {
+struct address_span {
     uint64_t start, end; // the end is excluded
     uint32_t value;      // never 0
 };
 
-typedef ARRAY(struct span) span_list;
+typedef ARRAY(struct address_span) span_list;
 
 // A zeroed index is empty.
 struct spans {

@@ -82,8 +82,9 @@ static bool add_entry(struct table_reader *reader, struct table_entry entry)
     symbol.is_thumb = elf->machine == EM_ARM && symbol.is_function && (entry.value & 1);
     symbol.start = entry.value - symbol.is_thumb;
     return array_push(&reader->symbols, symbol) &&
-           array_push(&reader->places, (struct span){symbol.start, section->address + section->size,
-                                                     (uint32_t)reader->symbols.count});
+           array_push(&reader->places,
+                      (struct address_span){symbol.start, section->address + section->size,
+                                            (uint32_t)reader->symbols.count});
 }
 
 // Turns the places, which are in step with the sorted list, into the range that each symbol names.
@@ -91,7 +92,7 @@ static void settle_ranges(struct symbols *symbols, span_list *places)
 {
     const struct elf_symbol *previous = NULL;
     uint32_t last_sized = 0;
-    struct span *ranges = places->items;
+    struct address_span *ranges = places->items;
     size_t count = 0;
     for (uint32_t i = 0; i < symbols->list.count; i++) {
         struct elf_symbol *symbol = &symbols->list.items[i];
@@ -103,7 +104,7 @@ static void settle_ranges(struct symbols *symbols, span_list *places)
         } else if (previous && previous->size == 0) {
             ranges[count - 1].end = MIN(ranges[count - 1].end, symbol->start);
         }
-        ranges[count++] = (struct span){symbol->start, end, i + 1};
+        ranges[count++] = (struct address_span){symbol->start, end, i + 1};
         symbol->around = symbol->size ? 0 : last_sized;
         last_sized = symbol->size ? i + 1 : last_sized;
         previous = symbol;
@@ -113,6 +114,10 @@ static void settle_ranges(struct symbols *symbols, span_list *places)
 
 static bool read_table(struct symbols *symbols, struct table_reader *reader)
 {
+    // Room that stays untouched costs nothing, and growing would.
+    size_t most = cursor_left(&reader->entries) / sizeof(Elf32_Sym);
+    if (!array_reserve(&reader->symbols, most) || !array_reserve(&reader->places, most))
+        return false;
     while (cursor_left(&reader->entries) > 0) {
         struct table_entry entry = read_entry(reader);
         if (!reader->entries.failed && !add_entry(reader, entry))

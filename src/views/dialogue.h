@@ -1,11 +1,34 @@
-// Answers lines from standard input as they come, so that another program can keep asking.
+// Questions about addresses, from standard input or the command line, and their answers.
+//
+// The questions that are waiting are answered in order of address, which keeps the symbolizer's
+// tables in the cache, and printed in the order asked. Output is flushed whenever no more input is
+// waiting, so that another program can keep asking.
 #pragma once
 
 #include "base/output.h"
+#include "program/spans.h"
 
-// Gets a line without its LF or CRLF, and adds its answer to the output.
-typedef bool answer_function(void *context, struct text line, struct error *error);
+// Set the first four members and zero the rest.
+struct dialogue {
+    struct output *output;
+    // Gets a line without its LF or CRLF, and calls dialogue_ask for each address in it.
+    bool (*read_line)(void *context, struct text line, struct error *error);
+    // Adds to the output's buffer. `number` counts the questions as they were asked, from 0.
+    bool (*answer)(void *context, uint64_t address, uint64_t number, struct error *error);
+    void *context;
 
-// The output is flushed whenever no more input is waiting.
-bool dialogue_run(struct output *output, answer_function *answer, void *context,
-                  struct error *error);
+    uint64_t answered;
+    span_list waiting; // each address, with its place in the list plus one
+    ARRAY(struct answer_place) places;
+    struct buffer answers, input;
+};
+
+bool dialogue_ask(struct dialogue *dialogue, uint64_t address, struct error *error);
+
+// Answers the questions that are waiting.
+bool dialogue_settle(struct dialogue *dialogue, struct error *error);
+
+// Reads and answers standard input, to its end.
+bool dialogue_run(struct dialogue *dialogue, struct error *error);
+
+void dialogue_free(struct dialogue *dialogue);

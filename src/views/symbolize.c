@@ -11,7 +11,8 @@ struct symbolizer {
     struct buffer *out;
     struct json *json; // NULL for text
     frame_list frames;
-    uint64_t answered, known;
+    struct dialogue dialogue;
+    uint64_t known;
     uint64_t lines, skipped, first_skipped;
 };
 
@@ -103,20 +104,25 @@ static void add_json(struct symbolizer *symbolizer, uint64_t address,
     json_close_object(json);
 }
 
-static bool answer(struct symbolizer *symbolizer, uint64_t address, struct error *error)
+static bool answer(void *context, uint64_t address, uint64_t number, struct error *error)
 {
+    struct symbolizer *symbolizer = context;
     struct location location;
     struct variable variable;
     if (!program_locate_into(symbolizer->program, address, &symbolizer->frames, &location, error) ||
         !program_variable_at(symbolizer->program, address, &variable, error))
         return false;
-    symbolizer->answered++;
     symbolizer->known += location.image || variable.name;
     // Firmware keeps constants among its code.
     static const struct frame no_code;
     if (variable.name)
         location = (struct location){.frames = &no_code, .depth = 1};
-    (symbolizer->json ? add_json : add_text)(symbolizer, address, &location, &variable);
+    if (symbolizer->json) {
+        symbolizer->json->needs_comma = number > 0;
+        add_json(symbolizer, address, &location, &variable);
+    } else {
+        add_text(symbolizer, address, &location, &variable);
+    }
     return true;
 }
 
@@ -146,17 +152,17 @@ static bool is_address_list(struct text text)
     return true;
 }
 
-static bool answer_list(struct symbolizer *symbolizer, struct text text, struct error *error)
+static bool ask_list(struct symbolizer *symbolizer, struct text text, struct error *error)
 {
     uint64_t address;
     for (skip_separators(&text); take_address(&text, &address);) {
-        if (!answer(symbolizer, address, error))
+        if (!dialogue_ask(&symbolizer->dialogue, address, error))
             return false;
     }
     return true;
 }
 
-static bool answer_line(void *context, struct text line, struct error *error)
+static bool read_line(void *context, struct text line, struct error *error)
 {
     struct symbolizer *symbolizer = context;
     if (symbolizer->lines++ == 0) {
@@ -165,18 +171,18 @@ static bool answer_line(void *context, struct text line, struct error *error)
         text_take(&line, "\xef\xbb\xbf");
     }
     if (is_address_list(line))
-        return answer_list(symbolizer, line, error);
+        return ask_list(symbolizer, line, error);
     if (symbolizer->skipped++ == 0)
         symbolizer->first_skipped = symbolizer->lines;
     return true;
 }
 
-static bool answer_input(struct symbolizer *symbolizer, struct output *output,
-                         const struct warner *warner, struct error *error)
+static bool answer_input(struct symbolizer *symbolizer, const struct warner *warner,
+                         struct error *error)
 {
-    if (!dialogue_run(output, answer_line, symbolizer, error))
+    if (!dialogue_run(&symbolizer->dialogue, error))
         return false;
-    if (symbolizer->answered == 0)
+    if (symbolizer->dialogue.answered == 0)
         return error_set(error, "standard input holds no line of hex addresses");
     if (symbolizer->skipped > 0)
         warner_send(warner,
@@ -196,13 +202,16 @@ bool symbolize(const struct symbolize_request *request, struct output *output, b
     struct json json = {&output->buffer, .expanded_levels = 1};
     struct symbolizer symbolizer = {request->program, &output->buffer,
                                     request->as_json ? &json : NULL};
+    symbolizer.dialogue = (struct dialogue){output, read_line, answer, &symbolizer};
     if (request->as_json)
         json_open_array(&json, NULL);
-    bool done = request->words[0] || answer_input(&symbolizer, output, &request->warner, error);
+    bool done = request->words[0] || answer_input(&symbolizer, &request->warner, error);
     for (const char *const *word = request->words; done && *word; word++)
-        done = answer_list(&symbolizer, text_of(*word), error) && output_drain(output, error);
+        done = ask_list(&symbolizer, text_of(*word), error);
+    done = done && dialogue_settle(&symbolizer.dialogue, error);
     if (request->as_json)
         json_close_array(&json);
+    dialogue_free(&symbolizer.dialogue);
     free(symbolizer.frames.items);
     *found_any = symbolizer.known > 0;
     return done;

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static uint32_t find_slowly(const struct span *spans, size_t count, uint64_t address)
+static uint32_t find_slowly(const struct address_span *spans, size_t count, uint64_t address)
 {
     uint32_t best = 0;
     for (size_t i = 0; i < count; i++) {
@@ -20,13 +20,13 @@ TEST(the_greatest_value_wins_as_in_a_linear_search)
     for (size_t round = 0; round < 300; round++) {
         // Crowded or sparse, anywhere in the address space.
         uint64_t base = next_random(&seed), spread = UINT64_MAX >> next_random(&seed) % 60;
-        struct span given[200];
+        struct address_span given[200];
         size_t count = next_random(&seed) % COUNT_OF(given);
         span_list list = {0};
         for (size_t i = 0; i < count; i++) {
             uint64_t start = base + (next_random(&seed) & spread);
             uint64_t size = next_random(&seed) & spread >> next_random(&seed) % 8;
-            given[i] = (struct span){start, start + size, 1 + next_random(&seed) % 100};
+            given[i] = (struct address_span){start, start + size, 1 + next_random(&seed) % 100};
             assert_true(array_push(&list, given[i]));
         }
         struct arena arena = {0};

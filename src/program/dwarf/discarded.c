@@ -33,15 +33,15 @@ struct sequence_choice {
 };
 
 // The live sequence covers the function, best exactly, and starts nearest to its declaration.
-static bool weigh_sequence(void *context, const line_sequence *rows)
+static bool weigh_sequence(void *context, const struct line_sequence *sequence)
 {
     struct sequence_choice *choice = context;
     const struct code_at_zero *code = choice->code;
-    if (rows->items[0].address != 0)
+    if (sequence->start != 0)
         return true;
     choice->seen++;
-    uint64_t end = rows->items[rows->count - 1].address;
-    uint32_t line = rows->items[0].line;
+    uint64_t end = sequence->end;
+    uint32_t line = sequence->marks[0].line;
     uint64_t distance = line > code->line ? line - code->line : code->line - line;
     distance += end == code->end ? 0 : UINT32_MAX;
     if (end >= code->end && (!choice->best || distance < choice->best_distance)) {

@@ -1,6 +1,5 @@
 #include "program/dwarf/dwarf.h"
 
-#include "program/dwarf/line_header.h"
 #include "program/dwarf/line_table.h"
 
 bool dwarf_open(struct dwarf *dwarf, const struct elf *elf)
@@ -44,19 +43,20 @@ struct line_lister {
     line_span_list *lines;
 };
 
-static bool list_sequence(void *context, const line_sequence *rows)
+static bool list_sequence(void *context, const struct line_sequence *sequence)
 {
     struct line_lister *lister = context;
     // A copy that the linker dropped may have been given the address of the one that it kept.
-    if (unit_index_find(&lister->dwarf->units, rows->items[0].address) != lister->unit)
+    if (unit_index_find(&lister->dwarf->units, sequence->start) != lister->unit)
         return true;
-    for (const struct line_row *row = rows->items; row + 1 < rows->items + rows->count; row++) {
+    for (struct line_row row = sequence->marks[0], next; !row.is_end; row = next) {
+        next = line_program_next(lister->unit->line_header, &row);
         struct line_span span = {
-            .start = row[0].address,
-            .end = row[1].address,
-            .path = line_header_path(lister->unit, row->file),
-            .line = row->line,
-            .is_statement = row->is_statement,
+            .start = row.address,
+            .end = next.address,
+            .path = line_header_path(lister->unit, row.file),
+            .line = row.line,
+            .is_statement = row.is_statement,
         };
         if (span.path && span.line > 0 &&
             !context_check(&lister->dwarf->context, array_push(lister->lines, span)))

@@ -1,17 +1,12 @@
 #include "program/dwarf/line_program.h"
 
-#include "program/dwarf/line_header.h"
-
 #include <stdlib.h>
 
-struct line_machine {
-    const struct line_header *header;
-    struct cursor cursor;
-    // What each special opcode adds, so that the loop need not divide.
-    struct {
-        uint16_t address;
-        int16_t line;
-    } steps[UINT8_MAX + 1];
+// So that the cursor and the row stay in registers.
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+enum {
+    ROWS_PER_MARK = 12
 };
 
 enum effect {
@@ -20,21 +15,7 @@ enum effect {
     EFFECT_LAST_ROW
 };
 
-static void prepare_steps(struct line_machine *machine)
-{
-    const struct line_header *header = machine->header;
-    unsigned address = 0, line = 0;
-    for (unsigned opcode = header->opcode_base; opcode <= UINT8_MAX; opcode++) {
-        machine->steps[opcode].address = (uint16_t)address;
-        machine->steps[opcode].line = (int16_t)(header->line_base + (int)line);
-        if (++line == header->line_range) {
-            line = 0;
-            address += header->instruction_size;
-        }
-    }
-}
-
-static inline enum effect run_extended(struct cursor *cursor, struct line_row *row)
+ALWAYS_INLINE enum effect run_extended(struct cursor *cursor, struct line_row *row)
 {
     struct cursor operands = cursor_part(cursor, cursor_uleb(cursor));
     switch (cursor_u8(&operands)) {
@@ -55,14 +36,14 @@ static inline enum effect run_extended(struct cursor *cursor, struct line_row *r
     return EFFECT_NONE;
 }
 
-static inline enum effect run_opcode(const struct line_machine *machine, struct cursor *cursor,
+ALWAYS_INLINE enum effect run_opcode(const struct line_header *header, struct cursor *cursor,
                                      struct line_row *row)
 {
-    const struct line_header *header = machine->header;
     uint8_t opcode = cursor_u8(cursor);
     if (opcode >= header->opcode_base) {
-        row->address += machine->steps[opcode].address;
-        row->line += (uint32_t)machine->steps[opcode].line;
+        unsigned step = opcode - header->opcode_base;
+        row->address += step / header->line_range * header->instruction_size;
+        row->line += (uint32_t)header->line_base + step % header->line_range;
         return EFFECT_ROW;
     }
     switch (opcode) {
@@ -86,7 +67,8 @@ static inline enum effect run_opcode(const struct line_machine *machine, struct 
         row->is_statement = !row->is_statement;
         break;
     case DW_LNS_const_add_pc:
-        row->address += machine->steps[UINT8_MAX].address;
+        row->address +=
+            (UINT8_MAX - header->opcode_base) / header->line_range * header->instruction_size;
         break;
     case DW_LNS_fixed_advance_pc:
         row->address += cursor_u16(cursor);
@@ -98,56 +80,91 @@ static inline enum effect run_opcode(const struct line_machine *machine, struct 
     return EFFECT_NONE;
 }
 
-// Leaves no rows if the program ends before the sequence does. False when memory runs out.
-static bool read_sequence(struct line_machine *machine, line_sequence *rows)
+// False if the program ends first.
+ALWAYS_INLINE bool advance(const struct line_header *header, struct cursor *cursor,
+                           struct line_row *row)
 {
-    // Copies, which can stay in registers.
-    struct cursor cursor = machine->cursor;
-    struct line_row row = {
-        .file = 1, .line = 1, .is_statement = machine->header->default_is_statement};
-    enum effect effect = EFFECT_NONE;
-    uint64_t reached = 0;
-    rows->count = 0;
-    while (effect != EFFECT_LAST_ROW && cursor_left(&cursor) > 0) {
-        if ((effect = run_opcode(machine, &cursor, &row)) == EFFECT_NONE)
-            continue;
+    uint64_t reached = row->address;
+    row->discriminator = 0;
+    while (cursor_left(cursor) > 0) {
+        enum effect effect = run_opcode(header, cursor, row);
         // Addresses go back only in discarded code, where the linker zeroed some and not others.
-        if (row.address >= reached) {
-            if (!array_push(rows, row))
-                return false;
-            reached = row.address;
+        if (effect == EFFECT_LAST_ROW || (effect == EFFECT_ROW && row->address >= reached)) {
+            row->address = row->address < reached ? reached : row->address;
+            row->is_end = effect == EFFECT_LAST_ROW;
+            row->resume = (uint32_t)(cursor->at - header->program.at);
+            return true;
         }
-        row.discriminator = 0;
     }
-    if (effect != EFFECT_LAST_ROW)
-        rows->count = 0;
-    machine->cursor = cursor;
+    return false;
+}
+
+static struct cursor cursor_after(const struct line_header *header, const struct line_row *row)
+{
+    struct cursor cursor = header->program;
+    cursor.at += row->resume;
+    return cursor;
+}
+
+struct line_row line_program_next(const struct line_header *header, const struct line_row *row)
+{
+    struct cursor cursor = cursor_after(header, row);
+    struct line_row next = *row;
+    advance(header, &cursor, &next);
+    return next;
+}
+
+struct line_row line_program_seek(const struct line_header *header, const struct line_row *mark,
+                                  uint64_t address)
+{
+    struct cursor cursor = cursor_after(header, mark);
+    struct line_row found = *mark, next = *mark;
+    while (advance(header, &cursor, &next) && next.address <= address)
+        found = next;
+    return found;
+}
+
+typedef ARRAY(struct line_row) mark_list;
+
+// The sequence is empty if the program ends before it does. False when memory runs out.
+static bool read_sequence(const struct line_header *header, struct cursor *program,
+                          mark_list *marks, struct line_sequence *sequence)
+{
+    struct cursor cursor = *program;
+    struct line_row row = {.file = 1, .line = 1, .is_statement = header->default_is_statement};
+    marks->count = 0;
+    for (size_t until_mark = 0; advance(header, &cursor, &row) && !row.is_end; until_mark--) {
+        if (until_mark > 0)
+            continue;
+        if (!array_push(marks, row))
+            return false;
+        until_mark = ROWS_PER_MARK;
+    }
+    *program = cursor;
+    *sequence = (struct line_sequence){0};
+    if (row.is_end && marks->count > 0)
+        *sequence = (struct line_sequence){marks->items, marks->count, marks->items[0].address,
+                                           row.address};
     return true;
 }
 
-static bool describes_code(const struct dwarf_context *context, const line_sequence *rows)
+bool line_program_run(struct unit *unit, sequence_visitor *visit, void *context)
 {
-    return rows->count > 1 && rows->items[0].address < rows->items[rows->count - 1].address &&
-           spans_find(context->code, rows->items[0].address);
-}
-
-bool line_program_run(struct unit *unit, bool (*visit)(void *context, const line_sequence *rows),
-                      void *context)
-{
-    struct line_machine machine = {.header = line_header_of(unit)};
-    if (!machine.header)
+    const struct line_header *header = line_header_of(unit);
+    if (!header)
         return unit->state == UNIT_OPEN;
-    machine.cursor = machine.header->program;
-    prepare_steps(&machine);
-    line_sequence rows = {0};
+    struct dwarf_context *shared = unit->file->context;
+    struct cursor program = header->program;
+    if (cursor_left(&program) > UINT32_MAX)
+        return line_header_spoil(unit, "the line table is larger than 4 GB");
+    mark_list marks = {0};
     bool going = true;
-    while (going && cursor_left(&machine.cursor) > 0) {
-        going = context_check(unit->file->context, read_sequence(&machine, &rows));
-        if (going && describes_code(unit->file->context, &rows))
-            going = visit(context, &rows);
+    while (going && cursor_left(&program) > 0) {
+        struct line_sequence sequence;
+        going = context_check(shared, read_sequence(header, &program, &marks, &sequence));
+        if (going && sequence.start < sequence.end && spans_find(shared->code, sequence.start))
+            going = visit(context, &sequence);
     }
-    free(rows.items);
-    if (machine.cursor.failed)
-        return line_header_spoil(unit, "the line table's program is damaged");
-    return going;
+    free(marks.items);
+    return program.failed ? line_header_spoil(unit, "the line table's program is damaged") : going;
 }

@@ -1,4 +1,4 @@
-// A unit's live line rows, packed for look-up by address.
+// A unit's live line sequences, indexed by address.
 #pragma once
 
 #include "program/dwarf/line_program.h"
@@ -7,6 +7,4 @@
 bool line_table_find(struct unit *unit, uint64_t address, struct frame *frame);
 
 // As line_program_run, without the sequences of discarded code.
-bool line_table_each_sequence(struct unit *unit,
-                              bool (*visit)(void *context, const line_sequence *rows),
-                              void *context);
+bool line_table_each_sequence(struct unit *unit, sequence_visitor *visit, void *context);

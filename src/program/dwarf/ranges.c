@@ -13,8 +13,8 @@ static bool add_range(struct range_reader *reader, uint64_t start, uint64_t end)
 {
     struct dwarf_context *context = reader->unit->file->context;
     return start >= end || !spans_find(context->code, start) ||
-           context_check(context,
-                         array_push(reader->list, (struct span){start, end, reader->value}));
+           context_check(
+               context, array_push(reader->list, (struct address_span){start, end, reader->value}));
 }
 
 // A linker gives discarded code the address 0, or the highest address or the one below it.

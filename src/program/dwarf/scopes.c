@@ -57,10 +57,10 @@ static bool judge_code_at_zero(struct scopes *scopes, const struct entry *entry,
 static void check_function(struct scope_reader *reader, const struct entry *entry, size_t first)
 {
     for (size_t i = first; i < reader->spans.count; i++) {
-        struct span *span = &reader->spans.items[i];
+        struct address_span *span = &reader->spans.items[i];
         // GNU as leaves the Thumb bit in the address of a function.
         if (reader->context->elf->machine == EM_ARM && span->start % 2)
-            *span = (struct span){span->start - 1, span->end - span->end % 2, span->value};
+            *span = (struct address_span){span->start - 1, span->end - span->end % 2, span->value};
         if (span->start == 0 && !judge_code_at_zero(reader->scopes, entry, span->end))
             reader->spans.count = first;
     }

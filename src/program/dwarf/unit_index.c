@@ -20,7 +20,8 @@ static bool add_range(struct index_builder *builder, uint64_t unit, uint64_t sta
     if (start == 0)
         return map_put(&index->at_zero, unit, MAX(end, map_get(&index->at_zero, unit)));
     return array_push(&builder->offsets, unit) &&
-           array_push(&builder->spans, (struct span){start, end, (uint32_t)builder->offsets.count});
+           array_push(&builder->spans,
+                      (struct address_span){start, end, (uint32_t)builder->offsets.count});
 }
 
 // Where units overlap, the later start wins, because linker relaxation leaves the length of an
@@ -30,7 +31,7 @@ static bool finish(struct index_builder *builder, struct unit_ranges *ranges)
     struct arena *storage = &builder->index->file->context->storage;
     span_list *spans = &builder->spans;
     for (size_t i = 0; i < spans->count / 2; i++) {
-        struct span span = spans->items[i];
+        struct address_span span = spans->items[i];
         spans->items[i] = spans->items[spans->count - 1 - i];
         spans->items[spans->count - 1 - i] = span;
     }
@@ -82,12 +83,11 @@ struct sequence_target {
     uint64_t unit;
 };
 
-static bool add_sequence(void *context, const line_sequence *rows)
+static bool add_sequence(void *context, const struct line_sequence *sequence)
 {
     const struct sequence_target *target = context;
     return context_check(target->builder->index->file->context,
-                         add_range(target->builder, target->unit, rows->items[0].address,
-                                   rows->items[rows->count - 1].address));
+                         add_range(target->builder, target->unit, sequence->start, sequence->end));
 }
 
 static bool add_unit(struct index_builder *builder, struct unit *unit)
