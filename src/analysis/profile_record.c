@@ -272,11 +272,12 @@ static const struct event *take_run(struct recorder *recorder, const struct even
     for (enum step step; event < end && (step = stacks_follow(stacks, event)); event++) {
         if (!leaf)
             continue; // outside the region
+        struct cost cost = hart->latest; // read at once, while it is still in registers
         bool branched = step == STEP_BRANCHED;
         leaf->taken += branched;
         if (!(leaf = follow(recorder->profile, &leaf->followers[branched], leaf->node, hart->site)))
             return NULL;
-        cost_add(&leaf->cost, hart->latest);
+        cost_add(&leaf->cost, cost);
     }
     if (record)
         record->leaf = leaf;

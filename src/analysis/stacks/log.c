@@ -69,13 +69,8 @@ static bool is_inlined(struct stacks *stacks, const struct task *task,
 }
 
 // A call from a function deeper in the stack shows that the frames above it are gone.
-static void drop_abandoned_frames(struct stacks *stacks, struct task *task,
-                                  const struct stack_frame *frame)
+static void drop_abandoned_frames(struct stacks *stacks, struct task *task, const struct site *site)
 {
-    const struct site *site = frame->call_site;
-    if (!site || site->function->kind != FUNCTION_NAMED || task->frames.count == 0 ||
-        task_top(task)->home == site->function || is_inlined(stacks, task, frame))
-        return;
     size_t keep = find_function(task, task->frames.count, site, 0);
     if (keep == 0)
         return;
@@ -92,7 +87,13 @@ void log_entry(struct stacks *stacks, const struct event *event)
     struct stack_frame frame;
     if (!frame_of(stacks, event, &frame))
         return;
-    drop_abandoned_frames(stacks, task, &frame);
+    const struct site *site = frame.call_site;
+    if (site && task->frames.count > 0 && task_top(task)->home != site->function) {
+        if (is_inlined(stacks, task, &frame))
+            frame.call_site = NULL; // the log has only the holder's
+        else if (site->function->kind == FUNCTION_NAMED)
+            drop_abandoned_frames(stacks, task, site);
+    }
     frame_open(stacks, task, frame);
 }
 

@@ -140,7 +140,7 @@ static void add_text_row(const struct printer *printer, const struct call_row *r
                    row->end == FRAME_LOOPED ? "(tail call, counted above)" : "(tail call)");
     if (row->kind == FRAME_TRAP)
         add_remark(buffer, STYLE_ALERT, "(trap)");
-    if (row->began_unseen)
+    if (row->began_unseen && row->function->kind != FUNCTION_OUTSIDE)
         add_remark(buffer, STYLE_FAINT, "(already running)");
     if (row->end == FRAME_UNWOUND)
         add_remark(buffer, STYLE_ALERT, "(unwound)");

@@ -1,0 +1,154 @@
+// Encodings and their meanings are those of the processors' manuals, at the address 0x1000.
+#include "program/instruction.h"
+#include "unit.h"
+
+#define BYTES(string) {string, sizeof(string) - 1}
+
+enum {
+    PLAIN = INSTRUCTION_PLAIN,
+    JUMP = INSTRUCTION_JUMP,
+    CALL = INSTRUCTION_CALL,
+    RETURN = INSTRUCTION_RETURN,
+    TRAP_RETURN = INSTRUCTION_TRAP_RETURN,
+    SYSTEM_CALL = INSTRUCTION_SYSTEM_CALL,
+};
+
+struct example {
+    const char *assembly;
+    struct text bytes;
+    uint8_t kind;
+    uint64_t target; // 0 unless direct
+    bool is_conditional;
+    int stack_change;
+};
+
+static void check(enum isa isa, bool thumb, const struct example *examples)
+{
+    for (const struct example *example = examples; example->assembly; example++) {
+        struct instruction got = instruction_decode(isa, thumb, 0x1000, example->bytes);
+        if (got.kind != example->kind || got.length != example->bytes.length ||
+            got.is_conditional != example->is_conditional ||
+            (got.is_direct ? got.target : 0) != example->target ||
+            got.stack_change != example->stack_change)
+            fail_msg("%s", example->assembly);
+        struct text cut = {example->bytes.start, example->bytes.length - 1};
+        assert_int_equal(instruction_decode(isa, thumb, 0x1000, cut).kind, INSTRUCTION_UNKNOWN);
+    }
+}
+
+TEST(riscv)
+{
+    static const struct example rv32[] = {
+        {"jal .-4", BYTES("\xef\xf0\xdf\xff"), CALL, 0xffc},
+        {"jal t0, .+8", BYTES("\xef\x02\x80\x00"), CALL, 0x1008},
+        {"jr t0", BYTES("\x82\x82"), RETURN},
+        {"jr a5", BYTES("\x82\x87"), JUMP},
+        {"jalr a5", BYTES("\x82\x97"), CALL},
+        {"c.jal .+8", BYTES("\x21\x20"), CALL, 0x1008},
+        {"beqz a0, .+8", BYTES("\x01\xc5"), JUMP, 0x1008, true},
+        {"bne a0, a1, .-4", BYTES("\xe3\x1e\xb5\xfe"), JUMP, 0xffc, true},
+        {"cm.popret {ra, s0}, 32", BYTES("\x56\xbe"), RETURN, .stack_change = 32},
+        {"mret", BYTES("\x73\x00\x20\x30"), TRAP_RETURN},
+        {"ecall", BYTES("\x73\x00\x00\x00"), SYSTEM_CALL},
+        {0},
+    };
+    static const struct example rv64[] = {{"addiw a0, a0, 1", BYTES("\x05\x25"), PLAIN}, {0}};
+    check(ISA_RISCV32, false, rv32);
+    check(ISA_RISCV64, false, rv64);
+}
+
+TEST(aarch64)
+{
+    static const struct example examples[] = {
+        {"bl .-4", BYTES("\xff\xff\xff\x97"), CALL, 0xffc},
+        {"tbz w0, #0, .+8", BYTES("\x40\x00\x00\x36"), JUMP, 0x1008, true},
+        {"blraaz x1", BYTES("\x3f\x08\x3f\xd6"), CALL},
+        {"blraa x1, x2", BYTES("\x22\x08\x3f\xd7"), CALL},
+        {"br x16", BYTES("\x00\x02\x1f\xd6"), JUMP},
+        {"retaa", BYTES("\xff\x0b\x5f\xd6"), RETURN},
+        {"eret", BYTES("\xe0\x03\x9f\xd6"), TRAP_RETURN},
+        {"svc #0", BYTES("\x01\x00\x00\xd4"), SYSTEM_CALL},
+        {0},
+    };
+    check(ISA_AARCH64, false, examples);
+}
+
+TEST(arm)
+{
+    static const struct example examples[] = {
+        {"blne .+8", BYTES("\x00\x00\x00\x1b"), CALL, 0x1008, true},
+        {"blx .+10", BYTES("\x00\x00\x00\xfb"), CALL, 0x100a},
+        {"bxeq lr", BYTES("\x1e\xff\x2f\x01"), RETURN, 0, true},
+        {"mov pc, lr", BYTES("\x0e\xf0\xa0\xe1"), RETURN},
+        {"pop {r4, pc}", BYTES("\x10\x80\xbd\xe8"), RETURN, .stack_change = 8},
+        {"ldr pc, [sp], #4", BYTES("\x04\xf0\x9d\xe4"), RETURN, .stack_change = 4},
+        {"add pc, pc, r0", BYTES("\x00\xf0\x8f\xe0"), JUMP},
+        {"subs pc, lr, #4", BYTES("\x04\xf0\x5e\xe2"), TRAP_RETURN},
+        {"ldm sp!, {r0, pc}^", BYTES("\x01\x80\xfd\xe8"), TRAP_RETURN},
+        {"rfeia sp!", BYTES("\x00\x0a\xbd\xf8"), TRAP_RETURN},
+        {"nop", BYTES("\x00\xf0\x20\xe3"), PLAIN},
+        {0},
+    };
+    check(ISA_ARM, false, examples);
+}
+
+TEST(thumb)
+{
+    static const struct example examples[] = {
+        {"bl .", BYTES("\xff\xf7\xfe\xff"), CALL, 0x1000},
+        {"cbz r0, .+8", BYTES("\x10\xb1"), JUMP, 0x1008, true},
+        {"le lr, .", BYTES("\x0f\xf0\x03\xc0"), JUMP, 0x1000, true},
+        {"pop {r4, pc}", BYTES("\x10\xbd"), RETURN, .stack_change = 8},
+        {"pop.w {r4-r8, pc}", BYTES("\xbd\xe8\xf0\x81"), RETURN, .stack_change = 24},
+        {"ldr pc, [sp], #4", BYTES("\x5d\xf8\x04\xfb"), RETURN, .stack_change = 4},
+        {"tbb [pc, r0]", BYTES("\xdf\xe8\x00\xf0"), JUMP},
+        {"dsb sy", BYTES("\xbf\xf3\x4f\x8f"), PLAIN},
+        {0},
+    };
+    check(ISA_ARM, true, examples);
+    assert_int_equal(instruction_of_opcode(ISA_ARM, true, 0, 0xbf0c, 2).guards, 2); // ite eq
+}
+
+TEST(x86)
+{
+    static const struct example long_mode[] = {
+        {"call .", BYTES("\xe8\xfb\xff\xff\xff"), CALL, 0x1000, .stack_change = -8},
+        {"call *0(%r12)", BYTES("\x41\xff\x54\x24\x00"), CALL, .stack_change = -8},
+        {"notrack jmp *%rax", BYTES("\x3e\xff\xe0"), JUMP},
+        {"jne .+0x106", BYTES("\x0f\x85\x00\x01\x00\x00"), JUMP, 0x1106, true},
+        {"repz ret", BYTES("\xf3\xc3"), RETURN, .stack_change = 8},
+        {"iretq", BYTES("\x48\xcf"), TRAP_RETURN},
+        {"movabs $1, %rax", BYTES("\x48\xb8\x01\0\0\0\0\0\0\0"), PLAIN},
+        {"testw $1, (%rax)", BYTES("\x66\xf7\x00\x01\x00"), PLAIN},
+        {"vpalignr $1, %xmm0, %xmm0, %xmm0", BYTES("\xc4\xe3\x79\x0f\xc0\x01"), PLAIN},
+        {"vmovups (%rax), %zmm0", BYTES("\x62\xf1\x7c\x48\x10\x00"), PLAIN},
+        {0},
+    };
+    static const struct example protected_mode[] = {
+        {"inc %eax", BYTES("\x40"), PLAIN},
+        {"les (%eax), %eax", BYTES("\xc4\x00"), PLAIN},
+        {"ret $8", BYTES("\xc2\x08\x00"), RETURN, .stack_change = 4},
+        {"int $0x80", BYTES("\xcd\x80"), SYSTEM_CALL},
+        {0},
+    };
+    check(ISA_X86_64, false, long_mode);
+    check(ISA_X86, false, protected_mode);
+}
+
+TEST(the_start_of_a_long_instruction_gives_no_target)
+{
+    struct instruction call = instruction_of_opcode(ISA_X86_64, false, 0x1000, 0xfffffbe8, 5);
+    assert_int_equal(call.kind, INSTRUCTION_CALL);
+    assert_int_equal(call.length, 5);
+    assert_false(call.is_direct);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(riscv), cmocka_unit_test(aarch64),
+        cmocka_unit_test(arm),   cmocka_unit_test(thumb),
+        cmocka_unit_test(x86),   cmocka_unit_test(the_start_of_a_long_instruction_gives_no_target),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
