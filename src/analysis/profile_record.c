@@ -266,16 +266,18 @@ static const struct event *take_run(struct recorder *recorder, const struct even
                                     const struct event *end)
 {
     struct stacks *stacks = recorder->stacks;
-    const struct hart *hart = stacks->hart;
-    struct hart_record *record = hart->tag;
+    struct hart_record *record = stacks->hart->tag;
     struct profile_leaf *leaf = record ? record->leaf : NULL;
     for (enum step step; event < end && (step = stacks_follow(stacks, event)); event++) {
         if (!leaf)
             continue; // outside the region
-        struct cost cost = hart->latest; // read at once, while it is still in registers
+        // Read at once and by the same path, so that it comes from registers.
+        struct cost cost = stacks->hart->latest;
         bool branched = step == STEP_BRANCHED;
         leaf->taken += branched;
-        if (!(leaf = follow(recorder->profile, &leaf->followers[branched], leaf->node, hart->site)))
+        leaf =
+            follow(recorder->profile, &leaf->followers[branched], leaf->node, stacks->hart->site);
+        if (!leaf)
             return NULL;
         cost_add(&leaf->cost, cost);
     }

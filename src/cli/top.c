@@ -38,6 +38,9 @@ static bool show_ranking(struct invocation *call, const struct profile *profile,
         warner_send(&call->warner, "no function named '%s' ran", within);
         call->status = STATUS_NO;
     }
+    bool lacks_names = profile->nameless.instructions > 0 || (profile->content & CONTENT_CALLS);
+    if (!call->program && lacks_names && settings.ranking.by == BY_FUNCTION)
+        warner_send(&call->warner, "functions have no names without the program's ELF file");
     if (within && settings.form == PROFILE_TEXT)
         return top_show_source(profile, ranking, &settings, &call->warner, &call->output, error);
     return top_show(profile, ranking, &settings, &call->output, error);

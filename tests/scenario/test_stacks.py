@@ -203,6 +203,27 @@ class RealRuns(ProfileScenario):
                 run(f"qemu-{processor}", "-d", "in_asm,exec,nochain", "-D", log, elf)
                 self.check_flow(elf, log)
 
+    def test_interrupts_on_a_cortex_m(self):
+        elf, log = self.scratch / "firmware", self.scratch / "log"
+        sources = SOURCES / "cortex_m.c", "-T", SOURCES / "cortex_m.ld"
+        run(*BARE, "-O2", "--target=thumbv7m-none-eabi", *sources, "-o", elf)
+        machine = "-M mps2-an385 -display none -serial none -monitor none -nic none -semihosting"
+        timing = "-icount 4,sleep=off -singlestep"
+        for logged, options in [
+            ("int,", []),
+            ("", ["--trap-vector=on_tick", "--trap-vector=on_pend"]),
+        ]:
+            with self.subTest(logged=logged):
+                words = f"qemu-system-arm {machine} {timing} -d {logged}exec,nochain".split()
+                run(*words, "-D", log, "-kernel", elf)
+                stacks = self.stacks(elf, log, *options)
+                ticks = stacks["on_tick"]
+                self.assertGreater(ticks, 100)
+                expected = {"_start": 1, "_start;main": 1, "_start;main;middle": 2000}
+                expected["_start;main;middle;leaf"] = 4000
+                expected.update(dict.fromkeys(["on_tick", "on_pend", "on_pend;leaf"], ticks))
+                self.assertEqual(stacks, expected)
+
     def lackey(self, elf):
         log = self.scratch / "log"
         run("valgrind", "--tool=lackey", "--trace-mem=yes", f"--log-file={log}", elf)

@@ -19,7 +19,9 @@ class Top(ProfileScenario):
     def test_by_address_and_mnemonic(self):
         addresses = Counter(hex(int(address, 16)) for address, _ in EXECUTED)
         self.assertEqual(self.column("self", *RUN, "--by=address"), addresses)
-        self.assertEqual(self.column("self", *RUN, "--by=mnemonic"), Counter(m for _, m in EXECUTED))
+        self.assertEqual(
+            self.column("self", *RUN, "--by=mnemonic"), Counter(m for _, m in EXECUTED)
+        )
 
     def test_by_line_and_file_agree_with_addr2line(self):
         places = subprocess.run(
@@ -36,7 +38,9 @@ class Top(ProfileScenario):
 
     def test_mnemonics_of_a_bare_list_come_from_objdump(self):
         trace = self.write("pcs", "80000000\n")
-        self.assertEqual(self.column("self", ELF, trace, "--trace-format=pcs", "--by=mnemonic"), {"auipc": 1})
+        self.assertEqual(
+            self.column("self", ELF, trace, "--trace-format=pcs", "--by=mnemonic"), {"auipc": 1}
+        )
 
     def test_inlined_functions_take_their_cost_out_of_the_holder(self):
         plain, split = self.top(*RUN), self.top(*RUN, "--inline")
@@ -63,7 +67,10 @@ class Top(ProfileScenario):
         self.assertEqual(part["main"]["total"], part["vec_dot"]["total"] + part["main"]["self"])
         self.assertEqual((part["vec_dot"]["calls"], part["main"]["calls"]), (1, 0))
         self.assertEqual(self.top(*RUN, "--inside=fib")["fib"]["calls"], whole["fib"]["calls"])
-        self.assertEqual(set(self.stacks(*RUN, "--inside=vec_dot")), {"_start", "_start;main", "_start;main;vec_dot"})
+        self.assertEqual(
+            set(self.stacks(*RUN, "--inside=vec_dot")),
+            {"_start", "_start;main", "_start;main;vec_dot"},
+        )
 
     def test_samples_have_no_stacks(self):
         trace = self.write("samples", "7 0x80000000\r\n2 0x10\r\n")
@@ -97,7 +104,7 @@ class CallLogs(ProfileScenario):
         subprocess.run(build, check=True)
 
     def log(self, words):
-        """The word "+1" enters the function at 0x1000 and "-1" leaves it; each event takes 10 ns."""
+        """A log in which "+1" enters the function at 0x1000 and "-1" leaves it, 10 ns apart."""
         lines = [
             f"{word[0]} 0 0x{word[1]}000 0x{word[2:] or 9}004 1 {10 * index}\n"
             for index, word in enumerate(words.split())
@@ -113,7 +120,9 @@ class CallLogs(ProfileScenario):
         self.tracegloss("record", "-o", log, "--", self.elf)
         probes = ["main;catcher;after_catch", "main;setter;after_jump", "main;compare"]
         self.assertHas(self.stacks(self.elf, log), dict.fromkeys(probes, 5))
-        self.assertRegex(self.output("calls", self.elf, log), r"jumper  unwind.cpp:\d+  \(unwound\)")
+        self.assertRegex(
+            self.output("calls", self.elf, log), r"jumper  unwind.cpp:\d+  \(unwound\)"
+        )
 
     def test_time_goes_to_the_innermost_call(self):
         rows = self.top(self.log("+1 +2 -2 +2 +3 -3 -2 -1"))
@@ -122,7 +131,12 @@ class CallLogs(ProfileScenario):
         self.assertIsNone(rows["0x1000"]["self"])
 
     def test_only_equal_calls_fold(self):
-        expected = [(0, "0x1000", 1, 110), (1, "0x2000", 3, 30), (1, "0x2000", 1, 30), (2, "0x3000", 1, 10)]
+        expected = [
+            (0, "0x1000", 1, 110),
+            (1, "0x2000", 3, 30),
+            (1, "0x2000", 1, 30),
+            (2, "0x3000", 1, 10),
+        ]
         words = "+1 +2 -2 +2 -2 +2 -2 +2 +3 -3 -2 -1"
         self.assertEqual(self.tree(words), expected)
         self.assertEqual(self.tree(words, "--depth=2")[1:], [(1, "0x2000", 4, 60)])

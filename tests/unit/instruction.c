@@ -2,7 +2,10 @@
 #include "program/instruction.h"
 #include "unit.h"
 
-#define BYTES(string) {string, sizeof(string) - 1}
+#define BYTES(string)                                                                              \
+    {                                                                                              \
+        string, sizeof(string) - 1                                                                 \
+    }
 
 enum {
     PLAIN = INSTRUCTION_PLAIN,

@@ -63,17 +63,20 @@ static uint64_t next_pc(const struct stacks *stacks, const struct image *image, 
     const struct hart *hart = stacks->hart;
     uint64_t choice = next_random(seed) % 16;
     if (!hart->site || choice == 0)
-        return image->code_start + next_random(seed) % (image->code_end - image->code_start + 64) / 2 * 2;
+        return image->code_start +
+               next_random(seed) % (image->code_end - image->code_start + 64) / 2 * 2;
     if (choice == 1)
         return hart->site->function->start;
     const struct instruction *instruction = &hart->site->instruction;
     if (instruction->kind == INSTRUCTION_RETURN)
-        return hart->task->frames.items[next_random(seed) % hart->task->frames.count].return_address;
+        return hart->task->frames.items[next_random(seed) % hart->task->frames.count]
+            .return_address;
     return instruction->is_direct && choice % 2 ? instruction->target
                                                 : hart->site->pc + instruction->length;
 }
 
-static struct event random_event(const struct stacks *stacks, const struct image *image, uint64_t *seed)
+static struct event random_event(const struct stacks *stacks, const struct image *image,
+                                 uint64_t *seed)
 {
     struct event event = {.hart = stacks->hart->id ^ (next_random(seed) % 64 == 0)};
     uint64_t choice = next_random(seed) % 64;
@@ -87,8 +90,8 @@ static struct event random_event(const struct stacks *stacks, const struct image
         event.value = next_random(seed) % 4 * 16;
     } else {
         event.kind = EVENT_INSTRUCTION;
-        event.flags = HAS_PC | (choice == 4 ? IS_UNRETIRED : 0) | (choice == 5 ? IS_BESIDE_CORE : 0) |
-                      (choice == 6 ? IS_OUTSIDE : 0);
+        event.flags = HAS_PC | (choice == 4 ? IS_UNRETIRED : 0) |
+                      (choice == 5 ? IS_BESIDE_CORE : 0) | (choice == 6 ? IS_OUTSIDE : 0);
         event.pc = next_pc(stacks, image, seed);
     }
     return event;
@@ -123,7 +126,8 @@ static void check_random_run(struct program *program, uint64_t seed)
 
 TEST(costs_add_up_on_random_paths)
 {
-    static const char *const paths[] = {"examples/snitch/program.elf", "tests/data/fail/crcsort32.elf"};
+    static const char *const paths[] = {"examples/snitch/program.elf",
+                                        "tests/data/fail/crcsort32.elf"};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         struct error error;
         struct program *program = program_create(&(struct program_options){0}, &error);

@@ -151,6 +151,8 @@ static void follow_core(struct stacks *stacks, struct site *site)
     if (!hart->site) {
         hart->first_site = site;
         site->is_vector |= hart->trap_is_due;
+        if (hart->task) // a coprocessor was first
+            frames_close(stacks, hart->task, 0, FRAME_RETURNED);
         start_task(stacks, (struct stop){0}, site);
         return;
     }

@@ -54,6 +54,26 @@ void start_task(struct stacks *stacks, struct stop from, const struct site *to)
     frame_open(stacks, stacks->hart->task, frame_at(stacks, FRAME_ROOT, NULL, to));
 }
 
+static void mark_landing(struct stacks *stacks, struct task *task, struct landing mark)
+{
+    for (size_t i = task->landings.count; i-- > 0 && task->landings.items[i].depth == mark.depth;) {
+        if (task->landings.items[i].address == mark.address) {
+            task->landings.items[i] = mark;
+            return;
+        }
+    }
+    stacks->failed |= !array_push(&task->landings, mark);
+}
+
+// Opens a frame, and remembers where a call of setjmp returns to.
+static void enter(struct stacks *stacks, struct task *task, struct stack_frame frame)
+{
+    if (frame.home->is_setjmp && frame.kind == FRAME_CALL)
+        mark_landing(stacks, task,
+                     (struct landing){frame.return_address, frame.sp, task->frames.count});
+    frame_open(stacks, task, frame);
+}
+
 // The innermost frame is closed, and the new one returns in its place.
 static void replace_frame(struct stacks *stacks, struct task *task, const struct site *to)
 {
@@ -62,7 +82,7 @@ static void replace_frame(struct stacks *stacks, struct task *task, const struct
     frame.return_address = old.return_address;
     frame.sp = old.sp;
     frames_close(stacks, task, task->frames.count - 1, FRAME_RETURNED);
-    frame_open(stacks, task, frame);
+    enter(stacks, task, frame);
 }
 
 static void leave_stub(struct stacks *stacks, struct task *task, const struct site *to)
@@ -111,30 +131,15 @@ void jump(struct stacks *stacks, const struct site *from, const struct site *to)
         tail_call(stacks, task, from, to);
 }
 
-static void mark_landing(struct stacks *stacks, struct task *task, struct landing mark)
-{
-    for (size_t i = task->landings.count; i-- > 0 && task->landings.items[i].depth == mark.depth;) {
-        if (task->landings.items[i].address == mark.address) {
-            task->landings.items[i] = mark;
-            return;
-        }
-    }
-    stacks->failed |= !array_push(&task->landings, mark);
-}
-
 static void call(struct stacks *stacks, struct stop from, const struct site *to)
 {
-    struct task *task = stacks->hart->task;
     const struct instruction *instruction = &from.site->instruction;
     struct stack_frame frame = frame_at(stacks, FRAME_CALL, from.site, to);
     frame.return_address = from.site->pc + instruction->length;
     // Stubs that save registers return with the stack pointer moved.
     if (from.sp && !to->function->is_stub)
         frame.sp = from.sp - (uint64_t)instruction->stack_change;
-    if (to->function->is_setjmp)
-        mark_landing(stacks, task,
-                     (struct landing){frame.return_address, frame.sp, task->frames.count});
-    frame_open(stacks, task, frame);
+    enter(stacks, stacks->hart->task, frame);
 }
 
 // Calls that only read the PC, Thumb's long jumps, and the call inside a retpoline.
@@ -268,6 +273,9 @@ static void follow_indirect_jump(struct stacks *stacks, struct stop from, struct
     bool stays = to->function == task_top(task)->home;
     if (stays && is_named(to) && stacks->code->isa != ISA_ARM) {
         from.site->branch = to;
+    } else if (stays && is_named(to)) {
+        if (task->frames.items[chain_base(task, task->frames.count)].return_address == to->pc)
+            return_by_address(stacks, from, to);
     } else if (!stays && base_kind(task) == FRAME_TRAP && !to->is_entry &&
                trap_returns_to(stacks, to)) {
         trap_return(stacks, from, to);
