@@ -167,11 +167,11 @@ static size_t write_spool(struct recording *recording, bool is_last)
     return calls;
 }
 
-// Those of the terminal reach the program by themselves, and some are about this process's doings.
-static bool is_for_program(const siginfo_t *signal)
+// Not those of the terminal, which reach it by themselves, nor what either of the two has caused.
+static bool is_for_program(const siginfo_t *signal, pid_t child)
 {
     return signal->si_signo != SIGCHLD && signal->si_code != SI_KERNEL &&
-           signal->si_pid != getpid();
+           signal->si_pid != getpid() && signal->si_pid != child;
 }
 
 // Writes the log until the program has ended, and returns its status.
@@ -185,7 +185,7 @@ static int attend(pid_t child, struct recording *recording, const sigset_t *awai
                         : calls > 0              ? SHORTEST_PAUSE
                                     : MIN(2 * pause.tv_nsec + SHORTEST_PAUSE, LONGEST_PAUSE);
         siginfo_t signal;
-        if (sigtimedwait(awaited, &signal, &pause) > 0 && is_for_program(&signal))
+        if (sigtimedwait(awaited, &signal, &pause) > 0 && is_for_program(&signal, child))
             kill(child, signal.si_signo);
     }
     write_spool(recording, true);

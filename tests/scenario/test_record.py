@@ -135,6 +135,9 @@ class Record(EitherWay, Scenario):
             self.assertEqual(process.wait(60), 128 + signal.SIGTERM)
         self.assertEqual(Log(self.log.read_text(), self.program).calls["leaf"], 1)
 
+    def test_the_programs_own_signal_is_not_sent_back(self):
+        self.tracegloss("record", "-o", "log", "sh", "-c", "kill -USR1 $PPID; sleep 0.1")
+
     def test_the_program_inherits_no_signal_settings(self):
         show = ["grep", "^Sig[BI]", "/proc/self/status"]
         alone = subprocess.run(show, check=True, capture_output=True, text=True).stdout
