@@ -49,8 +49,10 @@ static inline bool read_columns(struct fields *fields, struct columns *columns)
                              (columns->mnemonic.length == 0) | is_digit(columns->mnemonic.start[0]),
                          false))
         return false;
-    return field_decimal(cycle, &columns->cycle) & field_hex(columns->pc, &columns->address) &
-           digits_as_hex(digits_load(word.start, word.length), &columns->word);
+    bool is_valid = field_decimal(cycle, &columns->cycle);
+    is_valid &= field_hex(columns->pc, &columns->address);
+    is_valid &= digits_as_hex(digits_load(word.start, word.length), &columns->word);
+    return is_valid;
 }
 
 // Where the name of an effect ends; 0 for a field that is no effect.
@@ -278,7 +280,8 @@ static uint32_t hart_in_name(const struct reader *reader)
     const char *last = strrchr(reader->name, '_');
     struct text rest = text_of(last ? last + 1 : "");
     uint64_t number;
-    if (!text_take_hex(&rest, &number) || !text_starts_with(rest, ".") || strchr(last, '/'))
+    if (!last || !text_take_hex(&rest, &number) || !text_starts_with(rest, ".") ||
+        strchr(last, '/'))
         return 0;
     if (rest.start - last == 1 + 8)
         return (uint32_t)number;

@@ -4,39 +4,10 @@
 //
 // It gives the same instructions as the text that gen_trace.py makes of it. One for the FPU counts
 // each time that the FPU takes it, not when the core hands it over.
-#include "formats/riscv/late.h"
-#include "formats/snitch/sequencer.h"
+#include "formats/snitch/replay.h"
 #include "formats/snitch/signals.h"
 
 #include <stdlib.h>
-
-// What parsing leaves for the replay.
-enum {
-    OFFLOAD = EVENT_ENTRY, // in place of the instruction
-    FREP_OFFLOAD = EVENT_EXIT,
-    // Before the FPU's FREP: `address` is its length, `value` its count, and `size` 1 if outer.
-    LOOP = EVENT_SAMPLE,
-};
-
-// An idle FPU takes its first instruction much sooner.
-enum {
-    MAX_CYCLES_TO_FIRST_ISSUE = 100
-};
-
-struct state {
-    uint32_t hart;
-    struct sequencer sequencer;
-    struct late_results late;
-    // Spatz writes no lines for its FPU, and nothing but their absence tells.
-    enum {
-        FPU_UNUSED,
-        FPU_AWAITED,
-        FPU_SHOWN,
-        FPU_HIDDEN
-    } fpu;
-    uint64_t first_offload_cycle;
-    bool has_warned;
-};
 
 struct line {
     const struct reader *reader;
@@ -111,18 +82,10 @@ static void add_access(const struct line *line, enum event_kind kind, enum signa
                      signal_value(line->signals, address), data);
 }
 
-static void turn_into_text(struct event *event)
-{
-    event->kind = EVENT_TEXT;
-    event->flags &= HAS_TIME | HAS_CYCLE;
-    event->pc = event->opcode = event->size = 0;
-    event->assembly = (struct span){0};
-}
-
 static void add_as_text(const struct line *line)
 {
     if (line->reader->needs & CONTENT_TEXT)
-        turn_into_text(batch_add(line->batch, line->event));
+        dasm_turn_into_text(batch_add(line->batch, line->event));
 }
 
 static void add_core_reads(const struct line *line)
@@ -262,7 +225,7 @@ static void add_loop(struct line *line)
 
 static bool add_line(struct line *line, struct signals *signals, struct text text)
 {
-    const struct state *state = line->reader->state;
+    const struct dasm *state = line->reader->state;
     struct text dictionary;
     if (!read_columns(&line->batch->lines, text, &line->event, &dictionary))
         return false;
@@ -300,98 +263,6 @@ static void parse(const struct reader *reader, struct batch *batch)
     }
 }
 
-static void warn_once(const struct reader *reader, const char *message)
-{
-    struct state *state = reader->state;
-    if (!state->has_warned)
-        warner_send(reader->warner, "%s: %s", reader->name, message);
-    state->has_warned = true;
-}
-
-// Gives an instruction of the FPU its PC; one whose offload was not seen becomes text. `loop` is
-// the event before an FREP, else NULL.
-static void place(const struct reader *reader, struct event *instruction, const struct event *loop)
-{
-    struct state *state = reader->state;
-    struct offload offload;
-    if (loop ? sequencer_start_loop(&state->sequencer,
-                                    (struct repetition){loop->address, loop->value, loop->size},
-                                    &offload)
-             : sequencer_issue(&state->sequencer, instruction->opcode, &offload)) {
-        instruction->pc = offload.pc;
-        if (loop && offload.opcode) {
-            instruction->opcode = offload.opcode;
-            instruction->flags |= HAS_OPCODE;
-        }
-        return;
-    }
-    warn_once(reader, "the FPU runs instructions that the trace does not show the core handing "
-                      "over; they are not counted");
-    turn_into_text(instruction);
-}
-
-static void hand_over(const struct reader *reader, struct event *offload)
-{
-    struct state *state = reader->state;
-    if (state->fpu == FPU_HIDDEN) {
-        offload->kind = EVENT_INSTRUCTION;
-        offload->flags |= IS_BESIDE_CORE;
-        return;
-    }
-    if (state->fpu == FPU_UNUSED) {
-        state->fpu = FPU_AWAITED;
-        state->first_offload_cycle = offload->cycle;
-    }
-    if (!sequencer_offload(&state->sequencer, (struct offload){offload->pc, offload->opcode},
-                           offload->kind == FREP_OFFLOAD))
-        warn_once(reader, "instructions that are handed to the FPU are never shown running; they "
-                          "are not counted");
-    turn_into_text(offload);
-}
-
-// Once it is plain that no FPU line will come, what has been handed over so far counts as run.
-static void give_up_on_fpu(struct state *state, struct batch *batch, const struct event *now)
-{
-    state->fpu = FPU_HIDDEN;
-    for (struct offload offload; sequencer_issue(&state->sequencer, 0, &offload);) {
-        struct event *event = batch_add_effect(batch, now, EVENT_INSTRUCTION);
-        event->flags |= HAS_PC | IS_BESIDE_CORE | (offload.opcode ? HAS_OPCODE : 0);
-        event->size = 4;
-        event->pc = offload.pc;
-        event->opcode = offload.opcode;
-    }
-}
-
-static bool replay(struct reader *reader, struct batch *batch, struct error *error)
-{
-    struct state *state = reader->state;
-    struct events parsed = batch_take_events(batch);
-    const struct event *owner = NULL; // of the effects that follow, if it is the FPU's
-    for (size_t i = 0; i < parsed.count; i++) {
-        struct event *event = &parsed.items[i];
-        if (event->kind == LOOP)
-            continue;
-        if (event->flags & IS_BESIDE_CORE) {
-            state->fpu = FPU_SHOWN;
-            owner = event;
-            place(reader, event, i > 0 && event[-1].kind == LOOP ? &event[-1] : NULL);
-        } else if (event->kind == OFFLOAD || event->kind == FREP_OFFLOAD) {
-            hand_over(reader, event);
-        } else if (event->kind == EVENT_INSTRUCTION) {
-            owner = NULL;
-            if (state->fpu == FPU_AWAITED &&
-                event->cycle > state->first_offload_cycle + MAX_CYCLES_TO_FIRST_ISSUE)
-                give_up_on_fpu(state, batch, event);
-        } else if (owner && event->flags & HAS_PC && event->kind != EVENT_TRAP) {
-            if (owner->kind == EVENT_TEXT)
-                continue;
-            event->pc = owner->pc;
-        }
-        batch_add(batch, *event);
-    }
-    return late_match(&state->late, reader, batch, error);
-}
-
 struct survey {
     size_t records;
     bool has_opcodes, has_signals, has_traps;
@@ -420,7 +291,7 @@ static size_t detect(const struct line_index *head)
 
 static bool open_dasm(struct reader *reader, const struct line_index *head, struct error *error)
 {
-    struct state *state = reader->state = calloc(1, sizeof *state);
+    struct dasm *state = reader->state = calloc(1, sizeof *state);
     if (!state)
         return error_no_memory(error);
     struct survey found = survey(head);
@@ -434,7 +305,7 @@ static bool open_dasm(struct reader *reader, const struct line_index *head, stru
 
 static void close_dasm(struct reader *reader)
 {
-    struct state *state = reader->state;
+    struct dasm *state = reader->state;
     if (state)
         late_results_free(&state->late);
     free(state);
@@ -450,5 +321,5 @@ const struct format snitch_dasm_format = {
     .open = open_dasm,
     .close = close_dasm,
     .parse = parse,
-    .resolve = replay,
+    .resolve = dasm_replay,
 };

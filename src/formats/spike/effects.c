@@ -125,9 +125,13 @@ static inline bool add_lone_write(const struct reader *reader, struct batch *bat
         return false;
     unsigned number = at[3] == ' ' ? at[2] - '0' : 10 * (at[2] - '0') + at[3] - '0';
     uint64_t value;
-    bool fits = (memcmp(at, " x", 2) == 0) & is_digit(at[2]) & ((at[3] == ' ') | is_digit(at[3])) &
-                (number < 32) & (at[4] == ' ') & (memcmp(at + 5, "0x", 2) == 0) &
-                field_hex((struct text){at + 7, spike->value_digits}, &value);
+    bool fits = field_hex((struct text){at + 7, spike->value_digits}, &value);
+    fits &= memcmp(at, " x", 2) == 0;
+    fits &= is_digit(at[2]);
+    fits &= at[3] == ' ' || is_digit(at[3]);
+    fits &= number < 32;
+    fits &= at[4] == ' ';
+    fits &= memcmp(at + 5, "0x", 2) == 0;
     if (__builtin_expect(fits, true))
         riscv_add_register(reader, batch, instruction, EVENT_REGISTER_WRITE,
                            (struct riscv_register){number, 0, known(value)});

@@ -65,12 +65,18 @@ static inline bool read_in_columns(struct text line, size_t pc_digits, struct ex
     const char *word = pc + pc_digits + strlen(" (0x");
     size_t word_digits = word[4] == ')' ? 4 : 8;
     uint64_t high = 0, low;
-    bool fits = (memcmp(at, "core", 4) == 0) & (memcmp(at + 3, "e   ", 4) == 0) & is_digit(at[7]) &
-                (memcmp(at + 8, ": ", 2) == 0) & ((uint8_t)(at[10] - '0') < 4) & (pc[-3] == ' ') &
-                (memcmp(pc - 2, "0x", 2) == 0) & (memcmp(word - 4, " (0x", 4) == 0) &
-                (word[word_digits] == ')') & (word + word_digits < text_end(line)) &
-                digits_as_hex(digits_load(word - 12, 8), &low) &
-                digits_as_hex(digits_load(word, word_digits), &executed->opcode);
+    bool fits = word + word_digits < text_end(line);
+    fits &= memcmp(at, "core", 4) == 0;
+    fits &= memcmp(at + 3, "e   ", 4) == 0;
+    fits &= is_digit(at[7]);
+    fits &= memcmp(at + 8, ": ", 2) == 0;
+    fits &= (uint8_t)(at[10] - '0') < 4;
+    fits &= pc[-3] == ' ';
+    fits &= memcmp(pc - 2, "0x", 2) == 0;
+    fits &= digits_as_hex(digits_load(word - 12, 8), &low);
+    fits &= memcmp(word - 4, " (0x", 4) == 0;
+    fits &= digits_as_hex(digits_load(word, word_digits), &executed->opcode);
+    fits &= word[word_digits] == ')';
     if (pc_digits == 16)
         fits &= digits_as_hex(digits_load(pc, 8), &high);
     executed->hart = at[7] - '0';
