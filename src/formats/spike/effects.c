@@ -124,7 +124,7 @@ static inline bool add_lone_write(const struct reader *reader, struct batch *bat
     if (items.length != strlen(" x10 0x") + spike->value_digits)
         return false;
     unsigned number = at[3] == ' ' ? at[2] - '0' : 10 * (at[2] - '0') + at[3] - '0';
-    uint64_t value;
+    uint64_t value = 0;
     bool fits = field_hex((struct text){at + 7, spike->value_digits}, &value);
     fits &= memcmp(at, " x", 2) == 0;
     fits &= is_digit(at[2]);
