@@ -211,7 +211,7 @@ static void review(struct search *search, bool is_final)
         program_place_image(search->program, i, contest.best.bias);
         drop_explained_clues(search);
         if (image->bias != 0)
-            warner_send(search->warner, "%s: load bias 0x%" PRIx64 ", inferred from the trace",
+            warner_note(search->warner, "%s: load bias 0x%" PRIx64 ", inferred from the trace",
                         image->path, image->bias);
     }
     search->reviewed_clues = search->seen.count;

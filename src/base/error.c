@@ -22,7 +22,7 @@ void error_format_system(struct error *error, const char *subject)
     error_format(error, "%s: %s", subject, strerror_r(errno, storage, sizeof storage));
 }
 
-void warner_send(const struct warner *warner, const char *format, ...)
+void warner_format(const struct warner *warner, const char *kind, const char *format, ...)
 {
     if (!warner->receive)
         return;
@@ -31,5 +31,5 @@ void warner_send(const struct warner *warner, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(warning.message, sizeof warning.message, format, arguments);
     va_end(arguments);
-    warner->receive(warner->context, warning.message);
+    warner->receive(warner->context, kind, warning.message);
 }

@@ -30,8 +30,13 @@ static inline bool error_result(void)
 
 // A zeroed warner drops its warnings. `receive` may be called from any thread.
 struct warner {
-    void (*receive)(void *context, const char *message);
+    void (*receive)(void *context, const char *kind, const char *message);
     void *context;
 };
 
-void warner_send(const struct warner *warner, const char *format, ...) PRINTF_LIKE(2);
+void warner_format(const struct warner *warner, const char *kind, const char *format, ...)
+    PRINTF_LIKE(3);
+
+#define warner_send(warner, ...) warner_format(warner, "warning", __VA_ARGS__)
+// For what the user should know, though nothing is wrong.
+#define warner_note(warner, ...) warner_format(warner, "note", __VA_ARGS__)

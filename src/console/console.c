@@ -24,27 +24,23 @@ void console_end_progress(void)
         fputs("\r\033[K", stderr);
 }
 
-static void print_message(const char *kind, const char *message)
+static void print_message(void *context, const char *kind, const char *message)
 {
+    (void)context;
     console_end_progress();
     // Messages quote file names and input.
     struct buffer shown = {.terminal = true};
     buffer_add_foreign(&shown, text_of(message));
-    fprintf(stderr, "tracegloss: %s%s\n", kind, buffer_string(&shown) ? shown.bytes : message);
+    fprintf(stderr, "tracegloss: %s%s%s\n", kind, *kind ? ": " : "",
+            buffer_string(&shown) ? shown.bytes : message);
     buffer_free(&shown);
 }
 
-static void print_warning(void *context, const char *message)
-{
-    (void)context;
-    print_message("warning: ", message);
-}
-
-const struct warner console_warner = {print_warning, NULL};
+const struct warner console_warner = {print_message, NULL};
 
 int console_fail(const struct error *error)
 {
-    print_message("", error->message);
+    print_message(NULL, "", error->message);
     return STATUS_ERROR;
 }
 
