@@ -29,7 +29,7 @@ class Traced(Scenario):
 
     def inferred(self, *arguments, **options):
         messages = self.messages("info", *arguments, **options)
-        found = re.findall(r"warning: (.*): load bias (\w+), inferred", messages)
+        found = re.findall(r"note: (.*): load bias (\w+), inferred", messages)
         self.assertEqual(len(found), messages.count("\n"), messages)
         return {path: int(bias, 16) for path, bias in found}
 
