@@ -1,5 +1,6 @@
 #include "analysis/place.h"
 
+#include "analysis/functions.h"
 #include "base/cursor.h"
 
 #include <sys/param.h>
@@ -9,20 +10,12 @@ enum verdict {
     VERDICT_YES,
 };
 
-// "f" also names the compiler's specialized copies ("f.constprop.0") and C++'s "f(int)". Pieces
-// that were split off it are not entries of it.
-static bool is_called(struct program *program, const char *name, struct text wanted)
+static bool is_called(struct program *program, const char *symbol, struct text wanted)
 {
-    const char *spellings[] = {name, program_display_name(program, name)};
-    for (size_t i = 0; name && i < COUNT_OF(spellings); i++) {
-        if (strncmp(spellings[i], wanted.start, wanted.length) != 0)
-            continue;
-        struct text rest = text_of(spellings[i] + wanted.length);
-        bool is_piece = text_find(rest, ".cold") || text_find(rest, ".part");
-        if (rest.length == 0 || (strchr("(.@", rest.start[0]) && !is_piece))
-            return true;
-    }
-    return false;
+    // The name is the end of the user's words, so a NUL follows it.
+    return symbol &&
+           function_is_called(&(struct function){program_display_name(program, symbol), symbol},
+                              wanted.start);
 }
 
 static bool is_in_file(const char *path, struct text wanted)
@@ -55,16 +48,40 @@ bool place_covers(struct place *place, uint64_t pc, bool *covered, struct error 
 
 struct search {
     struct place *place;
-    bool failed;
+    struct error *error;
+    bool found, failed;
 };
 
 static bool collect_entry(void *context, const struct symbol *symbol)
 {
     struct search *search = context;
     struct place *place = search->place;
-    if (is_called(place->program, symbol->name, place->name))
+    // A piece that the compiler has split off a function is no entry of it.
+    bool is_piece = !text_is(place->name, symbol->name) &&
+                    (strstr(symbol->name, ".cold") || strstr(symbol->name, ".part"));
+    if (!is_piece && is_called(place->program, symbol->name, place->name))
         search->failed = !map_put(&place->addresses, symbol->start, true);
     return !search->failed;
+}
+
+static bool look_for_code(void *context, const struct line_span *span)
+{
+    struct search *search = context;
+    if (span->end > span->start)
+        search->failed = !place_covers(search->place, span->start, &search->found, search->error);
+    return !search->found && !search->failed;
+}
+
+// A mistyped place is refused at once, not after the whole trace has been read.
+static bool require_code(struct place *place, struct error *error)
+{
+    struct search search = {place, error};
+    if (!program_each_line(place->program, look_for_code, &search, error) || search.failed)
+        return false;
+    return search.found || error_set(error,
+                                     place->kind == PLACE_LINE ? "the program has no code at %s"
+                                                               : "the program has no function '%s'",
+                                     place->name.start);
 }
 
 static bool parse_function(struct place *place, struct text name, struct error *error)
@@ -75,7 +92,7 @@ static bool parse_function(struct place *place, struct text name, struct error *
     if (search.failed)
         return error_no_memory(error);
     place->kind = place->addresses.count > 0 ? PLACE_ADDRESS : PLACE_INLINED;
-    return true;
+    return place->kind == PLACE_ADDRESS || require_code(place, error);
 }
 
 static bool parse_in_program(struct place *place, struct text words, struct error *error)
@@ -86,7 +103,7 @@ static bool parse_in_program(struct place *place, struct text words, struct erro
         if (!parse_function(place, words, error))
             return false;
         if (place->kind == PLACE_INLINED)
-            return error_set(error, "'%s': no function has that symbol (is it inlined?)",
+            return error_set(error, "'%s': that function is always inlined, so it never returns",
                              place->words);
         place->kind = PLACE_RETURN;
         return true;
@@ -99,7 +116,7 @@ static bool parse_in_program(struct place *place, struct text words, struct erro
     place->name = text_between(words.start, colon);
     while (text_take(&place->name, "./"))
         continue;
-    return true;
+    return require_code(place, error);
 }
 
 bool place_parse(struct place *place, const char *words, const struct trace *trace,
