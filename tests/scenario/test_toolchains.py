@@ -62,7 +62,7 @@ class Code(Toolchain):
             with self.subTest(build):
                 elf = self.build(*build.split())
                 # LLVM no longer reads GNU's old compression.
-                known = self.build("gcc", "-g", name="plain.elf") if "-gnu" in build else elf
+                known = self.build("gcc", "-g", name="plain.elf") if "zlib-gnu" in build else elf
                 self.assertAnswers(elf, *self.reference(known))
 
     def test_split_dwarf(self):
