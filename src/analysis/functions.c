@@ -82,25 +82,26 @@ static int compare_symbols(const void *left, const void *right)
                                             : COMPARE(a, b);
 }
 
-// Symbols come in order, and there is room for each.
-static void add_extent(struct functions *functions, const struct symbol *symbol)
+// Symbols come in order.
+static bool add_extent(struct functions *functions, const struct symbol *symbol)
 {
     size_t count = functions->extents.count;
     struct extent *last = count ? &functions->extents.items[count - 1] : NULL;
-    functions->aliases.items[functions->aliases.count++] = symbol->name;
+    if (!array_push(&functions->aliases, symbol->name))
+        return false;
     if (last && last->symbol.start == symbol->start) {
         last->symbol = *symbol;
         last->name_count++;
-        return;
+        return true;
     }
     struct extent extent = {*symbol, covering(functions, count, symbol->start),
                             functions->aliases.count - 1, 1};
     if (!symbol->is_function && extent.outer)
-        return;
+        return true;
     // A label does not tell the state, so it keeps that of the code before it.
     extent.symbol.is_thumb |=
         !symbol->is_function && (last ? last->symbol.is_thumb : (symbol->image->entry & 1) != 0);
-    functions->extents.items[functions->extents.count++] = extent;
+    return array_push(&functions->extents, extent);
 }
 
 bool functions_index(struct functions *functions)
@@ -111,14 +112,12 @@ bool functions_index(struct functions *functions)
     program_each_symbol(functions->program, collect, &collection);
     size_t count = collection.symbols.count;
     ARRAY(const struct symbol *) order = {0};
-    bool done = !collection.failed && array_reserve(&order, count) &&
-                array_reserve(&functions->extents, count) &&
-                array_reserve(&functions->aliases, count);
+    bool done = !collection.failed && array_reserve(&order, count);
     for (size_t i = 0; done && i < count; i++)
         order.items[order.count++] = &collection.symbols.items[i];
     array_sort(&order, compare_symbols);
-    for (size_t i = 0; i < order.count; i++)
-        add_extent(functions, order.items[i]);
+    for (size_t i = 0; done && i < order.count; i++)
+        done = add_extent(functions, order.items[i]);
     free(order.items);
     free(collection.symbols.items);
     return done;

@@ -19,8 +19,8 @@ enum {
 struct example {
     const char *assembly;
     struct text bytes;
-    uint8_t kind;
-    uint64_t target; // 0 unless direct
+    int kind;
+    uint32_t target; // 0 unless direct
     bool is_conditional;
     int stack_change;
 };

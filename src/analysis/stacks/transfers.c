@@ -331,8 +331,10 @@ static bool falls_through(const struct stacks *stacks, struct stop from, const s
     if (instruction->is_direct && instruction->target == to->pc && !from.faulted)
         return false;
     // In Thumb, an earlier instruction may have made this one conditional.
+    bool may_be_guarded =
+        from.site->is_thumb && to->function == from.site->function && !to->is_vector;
     return (is_plain || instruction->is_conditional || instruction->may_be_plain ||
-            from.site->is_thumb) &&
+            may_be_guarded) &&
            reaches(stacks, from.site->pc + instruction->length, to);
 }
 
