@@ -67,8 +67,8 @@ static inline struct event *batch_add_text(struct batch *batch, struct text line
 // A line that the format does not explain. It counts as skipped, unless it is blank.
 void batch_add_unparsed(struct batch *batch, struct text line);
 
-// An effect of `owner`, with its hart, PC, time and cycle. `owner` must not be in `batch->events`,
-// which may move.
+// An effect of `owner`, with its hart, PC, time and cycle. `owner` may be in `batch->events`
+// only if room has been reserved.
 static inline struct event *batch_add_effect(struct batch *batch, const struct event *owner,
                                              enum event_kind kind)
 {
