@@ -100,11 +100,10 @@ bool entry_read_at(struct entry *entry, struct unit *unit, const uint8_t *start)
 {
     struct walk walk = {.unit = unit, .cursor = unit->entries};
     walk.cursor.at = start;
-    if (!begin_entry(&walk))
-        return false;
-    if (!walk.abbreviation)
-        return unit_spoil(unit, start, "there is no entry where one is expected");
-    return walk_read(&walk, entry);
+    if (begin_entry(&walk) && walk.abbreviation)
+        return walk_read(&walk, entry);
+    unit_spoil(unit, start, "there is no entry where one is expected");
+    return false;
 }
 
 // NULL unless the offset from the unit's start is among its entries.
@@ -136,9 +135,10 @@ bool entry_follow(const struct entry *entry, enum slot slot, struct entry *targe
     if (unit && !unit_open(unit))
         return false;
     const uint8_t *start = unit ? place_in(unit, offset) : NULL;
-    if (!start)
-        return unit_spoil(entry->unit, entry->start, "an entry refers to one that does not exist");
-    return entry_read_at(target, unit, start);
+    if (start)
+        return entry_read_at(target, unit, start);
+    unit_spoil(entry->unit, entry->start, "an entry refers to one that does not exist");
+    return false;
 }
 
 struct identity entry_identity(const struct entry *entry)
