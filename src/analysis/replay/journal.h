@@ -1,0 +1,113 @@
+// The index of a run: all that it did, in program order, in a temporary file with no name.
+//
+// Memory and registers are both rows of 8-byte cells. A step is one instruction and the changes
+// that follow it, and a position is the number of the step that comes next. Steps are packed in
+// chunks. Each chunk has a sorted summary of the cells that it touched and of how it left them, so
+// the state at any position, or the next hit of a breakpoint, costs one binary search for each
+// chunk on the way and the unpacking of one.
+#pragma once
+
+#include "base/array.h"
+#include "base/map.h"
+#include "base/output.h"
+
+enum {
+    CELL_SIZE = 8,
+    WHOLE_CELL = 0xff,      // as a mask, which has one bit for each byte
+    REGISTER_STEPS = 0xffff // in a summary, this register counts its hart's steps in the chunk
+};
+
+// The key of a cell of memory is its address over CELL_SIZE, which leaves room above for these.
+static inline uint64_t register_key(uint32_t hart, uint32_t id)
+{
+    return UINT64_C(1) << 61 | (uint64_t)hart << 16 | id;
+}
+
+enum change_kind {
+    CHANGE_STEP,
+    CHANGE_LOAD,
+    CHANGE_STORE,
+    CHANGE_REGISTER,
+    CHANGE_OPERAND, // a register as it was before its step; it is kept only if that is news
+};
+
+struct change {
+    uint8_t kind;
+    uint8_t mask;
+    bool has_value;
+    bool is_out_of_order; // a step beside the core, or a late result; not kept
+    uint32_t hart;        // of a step
+    union {
+        struct {
+            uint64_t pc, time, cycle;
+        };
+        struct {
+            uint64_t key, value; // the byte at the lowest address is the lowest
+        };
+    };
+};
+
+struct cell {
+    uint64_t key, value;
+    uint8_t changed, known;           // masks; a byte that changed to an unknown value is not known
+    uint8_t touched[CHANGE_REGISTER]; // by kind: where instructions began, loaded and stored
+};
+
+struct chunk {
+    uint64_t first_step, step_count;
+    uint64_t latest_time, latest_cycle;
+    size_t offset, packed_size, cell_count; // in the file: the changes, then the summary
+};
+
+// A zeroed one is closed.
+struct journal {
+    ARRAY(struct chunk) chunks;
+    uint64_t step_count;
+    size_t size;
+    struct output file;
+    void *mapping;
+
+    ARRAY(struct cell) cells; // of the chunk that is being written
+    struct map cell_numbers;
+
+    const struct chunk *unpacked;
+    ARRAY(struct change) changes;
+    ARRAY(size_t) step_starts;
+    size_t most_changes; // in one chunk
+};
+
+bool journal_open(struct journal *journal, const char *folder, struct error *error);
+void journal_close(struct journal *journal);
+
+// Adds whole steps as one chunk.
+bool journal_append(struct journal *journal, const struct change *changes, size_t count,
+                    struct error *error);
+
+// Ends the writing. The journal must have a step. Reading cannot fail.
+bool journal_seal(struct journal *journal, struct error *error);
+
+// The cells of a summary from `first_key` to `last_key`.
+struct cells {
+    const struct cell *at, *end;
+};
+struct cells journal_summary(const struct journal *journal, const struct chunk *chunk,
+                             uint64_t first_key, uint64_t last_key);
+
+// The changes of a step, the first of which is the step itself. Valid until the next read.
+struct step {
+    const struct change *at, *end;
+};
+struct step journal_step(struct journal *journal, uint64_t position);
+
+const struct chunk *journal_chunk(const struct journal *journal, uint64_t position);
+
+// What the steps before a position have left in `count` consecutive cells.
+void journal_read(struct journal *journal, uint64_t position, uint64_t first_key, size_t count,
+                  struct cell *cells);
+
+// All the bits of the bytes in a mask.
+static inline uint64_t bits_of_mask(uint8_t mask)
+{
+    uint64_t one_bit_each = mask * 0x0101010101010101U & 0x8040201008040201U;
+    return ((one_bit_each + 0x7f7f7f7f7f7f7f7fU) >> 7 & 0x0101010101010101U) * 0xff;
+}

@@ -1,0 +1,94 @@
+#include "analysis/replay/packing.h"
+
+#include <sys/param.h>
+
+static const struct cell *first_cell_from(struct cells cells, uint64_t key)
+{
+    while (cells.at < cells.end) {
+        const struct cell *middle = cells.at + (cells.end - cells.at) / 2;
+        if (middle->key < key)
+            cells.at = middle + 1;
+        else
+            cells.end = middle;
+    }
+    return cells.at;
+}
+
+struct cells journal_summary(const struct journal *journal, const struct chunk *chunk,
+                             uint64_t first_key, uint64_t last_key)
+{
+    const char *start = (const char *)journal->mapping + chunk->offset;
+    struct cells cells = {.at = (const void *)(start + roundup(chunk->packed_size, CELL_SIZE))};
+    cells.end = cells.at + chunk->cell_count;
+    cells.at = first_cell_from(cells, first_key);
+    cells.end = first_cell_from(cells, last_key + 1);
+    return cells;
+}
+
+const struct chunk *journal_chunk(const struct journal *journal, uint64_t position)
+{
+    size_t low = 0, high = journal->chunks.count;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (journal->chunks.items[middle].first_step <= position)
+            low = middle;
+        else
+            high = middle;
+    }
+    return &journal->chunks.items[low];
+}
+
+static void unpack(struct journal *journal, const struct chunk *chunk)
+{
+    struct packing packing = {0};
+    struct cursor bytes =
+        cursor_over((const char *)journal->mapping + chunk->offset, chunk->packed_size, false);
+    size_t count = 0, steps = 0;
+    for (; cursor_left(&bytes) > 0; count++) {
+        journal->changes.items[count] = unpack_change(&packing, &bytes);
+        if (journal->changes.items[count].kind == CHANGE_STEP)
+            journal->step_starts.items[steps++] = count;
+    }
+    journal->step_starts.items[steps] = count;
+    journal->unpacked = chunk;
+}
+
+struct step journal_step(struct journal *journal, uint64_t position)
+{
+    const struct chunk *chunk = journal->unpacked;
+    if (!chunk || position - chunk->first_step >= chunk->step_count)
+        unpack(journal, journal_chunk(journal, position));
+    const size_t *start = &journal->step_starts.items[position - journal->unpacked->first_step];
+    return (struct step){&journal->changes.items[start[0]], &journal->changes.items[start[1]]};
+}
+
+// Takes the bytes that nothing later has changed. Returns 1 if that completes the cell.
+static size_t fill(struct cell *cell, uint8_t changed, uint8_t known, uint64_t value)
+{
+    uint8_t news = changed & ~cell->changed;
+    cell->changed |= news;
+    cell->known |= news & known;
+    cell->value |= value & bits_of_mask(news);
+    return news && cell->changed == WHOLE_CELL;
+}
+
+void journal_read(struct journal *journal, uint64_t position, uint64_t first_key, size_t count,
+                  struct cell *cells)
+{
+    memset(cells, 0, count * sizeof *cells);
+    size_t missing = count;
+    const struct change *change = journal_step(journal, position).at;
+    while (missing > 0 && change > journal->changes.items) {
+        change--;
+        if (change->key - first_key < count && change->kind != CHANGE_STEP &&
+            (change->has_value || change->kind != CHANGE_LOAD))
+            missing -= fill(&cells[change->key - first_key], change->mask,
+                            change->has_value ? WHOLE_CELL : 0, change->value);
+    }
+    const struct chunk *chunk = journal->unpacked;
+    while (missing > 0 && chunk > journal->chunks.items) {
+        struct cells left = journal_summary(journal, --chunk, first_key, first_key + count - 1);
+        for (const struct cell *cell = left.at; cell < left.end; cell++)
+            missing -= fill(&cells[cell->key - first_key], cell->changed, cell->known, cell->value);
+    }
+}

@@ -1,0 +1,148 @@
+#include "analysis/replay/machine.h"
+
+#include <elf.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+// Tag_CPU_arch_profile, in the "Addenda to the ABI for the Arm Architecture".
+static bool is_for_m_profile(const struct elf *elf)
+{
+    enum {
+        RAW_NAME = 4,
+        NAME = 5,
+        PROFILE = 7,
+        CONFORMANCE = 67,
+        LENGTH_AND_TAG = 5
+    };
+    const struct elf_section *section = elf_section_of_type(elf, SHT_ARM_ATTRIBUTES);
+    struct cursor bytes = elf_cursor(elf, section ? section->contents : text_of(""));
+    cursor_bytes(&bytes, LENGTH_AND_TAG);
+    cursor_string(&bytes); // the vendor
+    cursor_bytes(&bytes, LENGTH_AND_TAG);
+    while (!bytes.failed) {
+        uint64_t tag = cursor_uleb(&bytes);
+        if (tag == RAW_NAME || tag == NAME || tag == CONFORMANCE)
+            cursor_string(&bytes);
+        else if (cursor_uleb(&bytes) == 'M' && tag == PROFILE)
+            return true;
+    }
+    return false;
+}
+
+static bool open_files(struct machine *machine, const struct program *program, struct error *error)
+{
+    for (size_t i = 0; i < program_image_count(program); i++) {
+        if (!array_push(&machine->files, (struct elf){0}))
+            return error_no_memory(error);
+        if (!elf_open(&machine->files.items[i], program_image(program, i)->path, error))
+            return false;
+    }
+    machine->big_endian = program_image(program, 0)->big_endian;
+    machine->is_m_profile = machine->isa == ISA_ARM && is_for_m_profile(machine->files.items);
+    return true;
+}
+
+static bool passes_entry(const struct machine *machine, const struct image *image)
+{
+    const struct journal *journal = &machine->journal;
+    uint64_t entry = (image->entry + image->bias) & ~UINT64_C(1), key = entry / CELL_SIZE;
+    for (size_t i = 0; i < journal->chunks.count; i++) {
+        struct cells cells = journal_summary(journal, &journal->chunks.items[i], key, key);
+        if (cells.at < cells.end && cells.at->touched[CHANGE_STEP] >> entry % CELL_SIZE & 1)
+            return true;
+    }
+    return false;
+}
+
+bool machine_open(struct machine *machine, struct run *run, const char *folder, struct error *error)
+{
+    const struct trace_facts *facts = trace_facts(run->trace);
+    *machine = (struct machine){.run = run, .isa = facts->isa};
+    if (facts->isa == ISA_UNKNOWN)
+        return error_set(error, "%s: the processor is not known; give the ELF file",
+                         facts->input->name);
+    if (facts->isa == ISA_X86 || facts->isa == ISA_X86_64)
+        return error_set(error, "%s: only RISC-V, Arm and AArch64 can be replayed, not x86",
+                         facts->input->name);
+    machine->word_size = facts->isa == ISA_RISCV32 || facts->isa == ISA_ARM ? 4 : 8;
+    if ((run->program && !open_files(machine, run->program, error)) ||
+        !journal_open(&machine->journal, folder, error) || !machine_record(machine, run, error))
+        return false;
+    if (machine->journal.step_count == 0)
+        return run_finish(run, error) &&
+               error_set(error, "%s: there is no instruction to replay", facts->input->name);
+    if (!journal_seal(&machine->journal, error))
+        return false;
+    machine->knows_initial_data = machine->has_stores && run->program &&
+                                  passes_entry(machine, program_image(run->program, 0));
+    return true;
+}
+
+void machine_close(struct machine *machine)
+{
+    for (size_t i = 0; i < machine->files.count; i++)
+        elf_close(&machine->files.items[i]);
+    free(machine->files.items);
+    free(machine->harts.items);
+    free(machine->control_registers.items);
+    journal_close(&machine->journal);
+}
+
+bool machine_register(struct machine *machine, uint32_t hart, uint32_t id, uint64_t *value)
+{
+    struct cell cell = {.known = WHOLE_CELL};
+    bool is_zero = id == 0 && (machine->isa == ISA_RISCV32 || machine->isa == ISA_RISCV64);
+    if (!is_zero)
+        journal_read(&machine->journal, machine->position, register_key(hart, id), 1, &cell);
+    *value = cell.value;
+    return cell.known == WHOLE_CELL;
+}
+
+static bool initial_byte_in(const struct machine *machine, const struct elf_section *section,
+                            uint64_t offset, char *byte)
+{
+    bool is_constant = !(section->flags & SHF_WRITE) || (section->flags & SHF_EXECINSTR);
+    if (offset < section->contents.length) {
+        *byte = section->contents.start[offset];
+        return is_constant || machine->knows_initial_data;
+    }
+    // Other sections without contents, such as a stack or .noinit, are cleared by nobody.
+    *byte = 0;
+    return machine->knows_initial_data && text_find(text_of(section->name), "bss");
+}
+
+static bool initial_byte(const struct machine *machine, uint64_t address, char *byte)
+{
+    for (size_t i = 0; i < machine->files.count; i++) {
+        const struct elf *elf = &machine->files.items[i];
+        uint64_t linked = address - program_image(machine->run->program, i)->bias;
+        for (size_t k = 0; k < elf->sections.count; k++) {
+            const struct elf_section *section = &elf->sections.items[k];
+            if ((section->flags & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC &&
+                linked - section->address < section->size)
+                return initial_byte_in(machine, section, linked - section->address, byte);
+        }
+    }
+    return false;
+}
+
+void machine_add_memory(struct machine *machine, uint64_t address, size_t size,
+                        struct buffer *bytes)
+{
+    struct cell cells[64];
+    size = MIN(size, UINT64_MAX - address);
+    while (size > 0) {
+        size_t start = address % CELL_SIZE, end = MIN(start + size, COUNT_OF(cells) * CELL_SIZE);
+        journal_read(&machine->journal, machine->position, address / CELL_SIZE,
+                     howmany(end, CELL_SIZE), cells);
+        for (size_t i = start; i < end; i++, address++, size--) {
+            const struct cell *cell = &cells[i / CELL_SIZE];
+            unsigned place = i % CELL_SIZE;
+            char byte = (char)(cell->value >> 8 * place);
+            if (cell->changed >> place & 1 ? !(cell->known >> place & 1)
+                                           : !initial_byte(machine, address, &byte))
+                return;
+            buffer_add_char(bytes, byte);
+        }
+    }
+}

@@ -1,0 +1,43 @@
+// The machine of a finished run, which can be stopped before any of its instructions.
+//
+// All harts share one position, so they move in the order of the trace. The last position is
+// before the last instruction: no trace tells the PC after it.
+#pragma once
+
+#include "analysis/replay/journal.h"
+#include "analysis/run.h"
+#include "program/elf.h"
+
+typedef ARRAY(uint32_t) number_list;
+
+// A zeroed one is closed.
+struct machine {
+    const struct run *run;
+    enum isa isa;
+    unsigned word_size;
+    bool big_endian;
+    bool is_m_profile; // Arm's Cortex-M
+    number_list harts;
+    number_list control_registers; // those that the trace shows; both are sorted
+    uint64_t position;
+
+    struct journal journal;
+    ARRAY(struct elf) files; // one for each image
+    bool has_stores;
+    bool knows_initial_data; // the trace has every store since the program was loaded
+};
+
+// Reads the whole run, which must stay open, into an index in `folder`. machine_close follows.
+bool machine_open(struct machine *machine, struct run *run, const char *folder,
+                  struct error *error);
+void machine_close(struct machine *machine);
+
+// The part of machine_open that fills the journal.
+bool machine_record(struct machine *machine, struct run *run, struct error *error);
+
+// The low 64 bits; false if the trace has not shown them. Arm's floats are read as doubles.
+bool machine_register(struct machine *machine, uint32_t hart, uint32_t id, uint64_t *value);
+
+// Adds the bytes up to the first that is not known.
+void machine_add_memory(struct machine *machine, uint64_t address, size_t size,
+                        struct buffer *bytes);

@@ -1,0 +1,39 @@
+// Moves a replayed machine: by steps, to breakpoints and watchpoints, or straight to a place.
+#pragma once
+
+#include "analysis/replay/machine.h"
+
+// A breakpoint or watchpoint.
+struct stop_point {
+    unsigned kinds;       // 1 << CHANGE_STEP, or that of loads, of stores or of both
+    uint64_t first, last; // addresses
+};
+
+struct motion {
+    bool is_backward;
+    bool is_single_step;
+    bool is_alone; // what other harts do stops nothing
+    uint32_t hart; // that steps, or is alone
+    const struct stop_point *points;
+    size_t point_count;
+};
+
+struct stop {
+    uint32_t hart;
+    bool is_at_limit;               // there is no more history in this direction
+    const struct stop_point *watch; // or NULL
+    uint64_t address;               // that it saw accessed
+};
+
+// Like these processors, it stops at a watchpoint just short of the access, from either side.
+struct stop machine_resume(struct machine *machine, const struct motion *motion);
+
+// To the run's first arrival at a WHERE. "insn:N" counts the instructions of `hart`; that then
+// becomes the hart that arrived.
+bool machine_go_to(struct machine *machine, const char *words, uint32_t *hart, struct error *error);
+
+// The hart's next instruction, or its last if it has no more.
+struct change machine_next_step(struct machine *machine, uint32_t hart);
+
+// How many instructions the hart has run.
+uint64_t machine_steps_taken(struct machine *machine, uint32_t hart);

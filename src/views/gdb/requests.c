@@ -1,0 +1,310 @@
+// The packets of "GDB Remote Serial Protocol" in GDB's manual that a recorded run can answer.
+#include "views/gdb/session.h"
+#include "views/gdb/target.h"
+
+#include <sys/param.h>
+
+enum {
+    MAX_POINTS = 4096,
+    LOADS = 1 << CHANGE_LOAD,
+    STORES = 1 << CHANGE_STORE,
+};
+
+static uint32_t hart_at(const struct gdb_session *session, size_t index)
+{
+    return session->machine->harts.items[index];
+}
+
+static bool find_hart(const struct gdb_session *session, uint64_t hart, size_t *index)
+{
+    for (size_t i = 0; i < session->machine->harts.count; i++) {
+        if (hart_at(session, i) == hart) {
+            *index = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_thread(const struct gdb_session *session, struct text words, size_t *index)
+{
+    uint64_t id;
+    return text_take_hex(&words, &id) && words.length == 0 && find_hart(session, id - 1, index);
+}
+
+static void add_thread(struct gdb_session *session, size_t index)
+{
+    buffer_add_hex(&session->reply, (uint64_t)hart_at(session, index) + 1);
+}
+
+static bool take_pair(struct text *words, uint64_t *first, uint64_t *second)
+{
+    return text_take_hex(words, first) && text_take(words, ",") && text_take_hex(words, second);
+}
+
+static bool say_ok(struct gdb_session *session)
+{
+    buffer_add(&session->reply, "OK");
+    return true;
+}
+
+static void add_stop(struct gdb_session *session, struct stop stop, bool is_backward)
+{
+    struct buffer *reply = &session->reply;
+    find_hart(session, stop.hart, &session->current);
+    buffer_add(reply, "T05thread:");
+    add_thread(session, session->current);
+    buffer_add_char(reply, ';');
+    if (stop.is_at_limit)
+        buffer_add(reply, is_backward ? "replaylog:begin;" : "replaylog:end;");
+    if (stop.watch) {
+        unsigned kinds = stop.watch->kinds;
+        buffer_add(reply, kinds == STORES ? "watch:" : kinds == LOADS ? "rwatch:" : "awatch:");
+        buffer_add_hex(reply, stop.address);
+        buffer_add_char(reply, ';');
+    }
+}
+
+static bool tell_stop(struct gdb_session *session, struct text words)
+{
+    struct machine *machine = session->machine;
+    uint32_t hart = journal_step(&machine->journal, machine->position).at->hart;
+    add_stop(session, (struct stop){.hart = hart}, false);
+    return words.length == 0;
+}
+
+static bool resume(struct gdb_session *session, struct motion motion, size_t index)
+{
+    motion.hart = hart_at(session, index);
+    motion.points = session->points.items;
+    motion.point_count = session->points.count;
+    add_stop(session, machine_resume(session->machine, &motion), motion.is_backward);
+    return true;
+}
+
+// "c", "s", "bc" and "bs", for the thread that "Hc" chose.
+static bool resume_chosen(struct gdb_session *session, struct text words)
+{
+    struct motion motion = {.is_backward = text_take(&words, "b"), .is_alone = session->resumed};
+    motion.is_single_step = text_is(words, "s");
+    return (motion.is_single_step || text_is(words, "c")) &&
+           resume(session, motion, session->resumed ? session->resumed - 1 : session->current);
+}
+
+// "s:2;c". A signal cannot be delivered to the past, so "C05" is "c".
+static bool resume_by_actions(struct gdb_session *session, struct text words)
+{
+    struct motion motion = {0};
+    size_t index = session->current, count = 0;
+    for (struct text thread, action; text_take_until(&words, ';', &thread); count++) {
+        if (!text_take_until(&thread, ':', &action) || action.length == 0)
+            return false;
+        bool steps = (action.start[0] | 0x20) == 's';
+        bool is_for_all = thread.length == 0 || text_is(thread, "-1");
+        if (!steps && (action.start[0] | 0x20) != 'c')
+            return false;
+        if (!is_for_all && !motion.is_single_step && !parse_thread(session, thread, &index))
+            return false;
+        motion.is_single_step |= steps;
+        motion.is_alone = count == 0 && !is_for_all;
+    }
+    return count > 0 && resume(session, motion, index);
+}
+
+static bool is_any_thread(struct text words)
+{
+    return text_is(words, "0") || text_is(words, "-1");
+}
+
+static bool choose_current(struct gdb_session *session, struct text words)
+{
+    return (is_any_thread(words) || parse_thread(session, words, &session->current)) &&
+           say_ok(session);
+}
+
+static bool choose_resumed(struct gdb_session *session, struct text words)
+{
+    size_t index = 0;
+    if (!is_any_thread(words) && !parse_thread(session, words, &index))
+        return false;
+    session->resumed = is_any_thread(words) ? 0 : index + 1;
+    return say_ok(session);
+}
+
+static bool check_thread(struct gdb_session *session, struct text words)
+{
+    size_t index;
+    return parse_thread(session, words, &index) && say_ok(session);
+}
+
+// "fThreadInfo" for the first, "sThreadInfo" for each further one.
+static bool list_thread(struct gdb_session *session, struct text words)
+{
+    if (text_starts_with(words, "qf"))
+        session->listed_harts = 0;
+    bool has_more = session->listed_harts < session->machine->harts.count;
+    buffer_add_char(&session->reply, has_more ? 'm' : 'l');
+    if (has_more)
+        add_thread(session, session->listed_harts++);
+    return true;
+}
+
+static bool name_thread(struct gdb_session *session, struct text words)
+{
+    size_t index;
+    if (!parse_thread(session, words, &index))
+        return false;
+    buffer_printf(&session->scratch, "hart %u", hart_at(session, index));
+    gdb_add_hex(&session->reply, buffer_text(&session->scratch));
+    return true;
+}
+
+static bool read_registers(struct gdb_session *session, struct text words)
+{
+    gdb_add_registers(&session->reply, session->machine, hart_at(session, session->current));
+    return words.length == 0;
+}
+
+static bool read_memory(struct gdb_session *session, struct text words)
+{
+    uint64_t address, size;
+    if (!take_pair(&words, &address, &size))
+        return false;
+    machine_add_memory(session->machine, address, MIN(size, GDB_PACKET_SIZE / 2),
+                       &session->scratch);
+    gdb_add_hex(&session->reply, buffer_text(&session->scratch));
+    return session->scratch.length > 0;
+}
+
+static bool read_description(struct gdb_session *session, struct text words)
+{
+    uint64_t offset, size;
+    if (!text_take(&words, "target.xml:") || !take_pair(&words, &offset, &size))
+        return false;
+    gdb_add_description(&session->scratch, session->machine);
+    struct text rest = buffer_text(&session->scratch);
+    rest = text_after(rest, MIN(offset, rest.length));
+    buffer_add_char(&session->reply, size < rest.length ? 'm' : 'l');
+    buffer_add_bytes(&session->reply, rest.start, MIN(size, rest.length));
+    return true;
+}
+
+static bool tell_bias(struct gdb_session *session, struct text words)
+{
+    const struct program *program = session->machine->run->program;
+    unsigned long long bias = program ? program_image(program, 0)->bias : 0;
+    if (bias != 0)
+        buffer_printf(&session->reply, "Text=%llx;Data=%llx;Bss=%llx", bias, bias, bias);
+    return words.length == 0;
+}
+
+// "Z2,ADDRESS,SIZE" adds a point and "z2,..." removes it. Either may be repeated.
+static bool change_point(struct gdb_session *session, struct text words)
+{
+    static const unsigned kinds[] = {1 << CHANGE_STEP, 1 << CHANGE_STEP, STORES, LOADS,
+                                     LOADS | STORES};
+    bool adds = words.start[0] == 'Z';
+    words = text_after(words, 1);
+    uint64_t type, address, size;
+    if (!take_pair(&words, &type, &address) || !text_take(&words, ",") ||
+        !text_take_hex(&words, &size) || type >= COUNT_OF(kinds))
+        return false;
+    struct stop_point point = {kinds[type], address, address};
+    if (point.kinds != kinds[0] &&
+        (size == 0 || __builtin_add_overflow(address, size - 1, &point.last)))
+        return false;
+    for (size_t i = 0; i < session->points.count; i++) {
+        struct stop_point *old = &session->points.items[i];
+        if (old->kinds == point.kinds && old->first == point.first && old->last == point.last)
+            *old = session->points.items[--session->points.count];
+    }
+    return (!adds || (session->points.count < MAX_POINTS && array_push(&session->points, point))) &&
+           say_ok(session);
+}
+
+static bool run_monitor(struct gdb_session *session, struct text words)
+{
+    for (; words.length >= 2; words = text_after(words, 2)) {
+        struct text digits = {words.start, 2};
+        uint64_t byte;
+        if (!text_take_hex(&digits, &byte) || digits.length > 0)
+            return false;
+        buffer_add_char(&session->scratch, (char)byte);
+    }
+    const char *command = buffer_string(&session->scratch);
+    return command &&
+           gdb_monitor(session->machine, hart_at(session, session->current), command,
+                       &session->console) &&
+           say_ok(session);
+}
+
+static bool stop_acknowledging(struct gdb_session *session, struct text words)
+{
+    session->omits_acknowledgements = words.length == 0;
+    return session->omits_acknowledgements && say_ok(session);
+}
+
+static bool end(struct gdb_session *session, struct text words)
+{
+    (void)words; // the process, of which there is one
+    session->has_ended = true;
+    return say_ok(session);
+}
+
+static const struct request {
+    const char *prefix;
+    bool (*answer)(struct gdb_session *session, struct text words); // false for an error
+    bool wants_prefix;                                              // among its words
+    const char *reply;                                              // if it is always the same
+} requests[] = {
+    {"g", read_registers},
+    {"m", read_memory},
+    {"vCont;", resume_by_actions},
+    {"b", resume_chosen, true},
+    {"c", resume_chosen, true},
+    {"s", resume_chosen, true},
+    {"Z", change_point, true},
+    {"z", change_point, true},
+    {"?", tell_stop},
+    {"Hg", choose_current},
+    {"Hc", choose_resumed},
+    {"T", check_thread},
+    {"qfThreadInfo", list_thread, true},
+    {"qsThreadInfo", list_thread, true},
+    {"qThreadExtraInfo,", name_thread},
+    {"qXfer:features:read:", read_description},
+    {"qOffsets", tell_bias},
+    {"qRcmd,", run_monitor},
+    {"QStartNoAckMode", stop_acknowledging},
+    {"D", end},
+    {"k", end},
+    {"vKill", end},
+    {"qSupported", .reply = "PacketSize=4000;QStartNoAckMode+;qXfer:features:read+;"
+                            "ReverseStep+;ReverseContinue+;vContSupported+"},
+    {"vCont?", .reply = "vCont;c;C;s;S"},
+    {"qAttached", .reply = "1"},
+    // The past cannot be written to.
+    {"G", .reply = "E01"},
+    {"P", .reply = "E01"},
+    {"M", .reply = "E01"},
+    {"X", .reply = "E01"},
+};
+
+_Static_assert(GDB_PACKET_SIZE == 0x4000, "as the answer to qSupported says");
+
+void gdb_answer(struct gdb_session *session, struct text packet)
+{
+    session->scratch.length = 0;
+    for (const struct request *known = requests; known < requests + COUNT_OF(requests); known++) {
+        struct text words = packet;
+        if (!text_take(&words, known->prefix))
+            continue;
+        if (known->reply) {
+            buffer_add(&session->reply, known->reply);
+        } else if (!known->answer(session, known->wants_prefix ? packet : words)) {
+            session->reply.length = 0;
+            buffer_add(&session->reply, "E01");
+        }
+        return;
+    }
+}

@@ -1,0 +1,37 @@
+// GDB's remote serial protocol for a replayed machine: bytes in, bytes out.
+//
+// A thread's id is its hart plus 1, since the protocol gives 0 a meaning of its own.
+#pragma once
+
+#include "analysis/replay/motion.h"
+
+enum {
+    GDB_PACKET_SIZE = 16384
+};
+
+// Set `machine` in a zeroed one, and call gdb_session_free in the end.
+struct gdb_session {
+    struct machine *machine;
+    bool has_ended;
+
+    struct buffer packet;  // from its '$', while it arrives
+    struct buffer reply;   // the latest, without its frame
+    struct buffer console; // for the user to see before the reply
+    bool omits_acknowledgements;
+
+    size_t current;      // the hart whose registers are read, as an index
+    size_t resumed;      // likewise, plus 1; 0 for all harts
+    size_t listed_harts; // so far, in answer to qfThreadInfo and qsThreadInfo
+    ARRAY(struct stop_point) points;
+    struct buffer scratch;
+};
+
+// Takes any piece of what GDB sends, and adds what is to be sent back.
+void gdb_receive(struct gdb_session *session, struct text bytes, struct buffer *out);
+void gdb_session_free(struct gdb_session *session);
+
+// Fills in `reply` for the contents of one packet. An empty reply means "not supported".
+void gdb_answer(struct gdb_session *session, struct text packet);
+
+// The same for a "monitor" command: adds what the user is to see.
+bool gdb_monitor(struct machine *machine, uint32_t hart, const char *command, struct buffer *out);
