@@ -56,9 +56,11 @@ static inline struct cursor cursor_part(struct cursor *cursor, uint64_t size)
 // An integer of 1 to 8 bytes.
 static inline uint64_t cursor_unsigned(struct cursor *cursor, unsigned size)
 {
-    const uint8_t *bytes = cursor_bytes(cursor, size);
-    if (!bytes)
+    if (size == 0 || size > cursor_left(cursor)) {
+        cursor_fail(cursor);
         return 0;
+    }
+    const uint8_t *bytes = cursor_bytes(cursor, size);
     uint64_t value = 0;
     memcpy(&value, bytes, size);
     return cursor->big_endian ? be64toh(value) >> (64 - 8 * size) : le64toh(value);
@@ -66,8 +68,10 @@ static inline uint64_t cursor_unsigned(struct cursor *cursor, unsigned size)
 
 static inline uint8_t cursor_u8(struct cursor *cursor)
 {
-    const uint8_t *byte = cursor_bytes(cursor, 1);
-    return byte ? *byte : 0;
+    if (cursor->at < cursor->end)
+        return *cursor->at++;
+    cursor_fail(cursor);
+    return 0;
 }
 
 static inline uint16_t cursor_u16(struct cursor *cursor)
