@@ -1,0 +1,166 @@
+#include "views/export/export.h"
+#include "cli/command.h"
+#include "cli/options.h"
+#include "cli/stack_options.h"
+
+#include <fnmatch.h>
+
+enum form {
+    FOLDED,
+    SVG,
+    PPROF,
+    CALLGRIND,
+    PERFETTO,
+    CHROME,
+    LCOV,
+};
+
+// The options that only some forms have a use for.
+enum {
+    USES_UNIT = 1 << 0,
+    USES_INLINE = 1 << 1,
+    USES_DEPTH = 1 << 2,
+    USES_MIN_DURATION = 1 << 3,
+    FOR_FLAMES = USES_UNIT | USES_INLINE | USES_DEPTH,
+    FOR_TIMELINES = USES_UNIT | USES_DEPTH | USES_MIN_DURATION,
+};
+
+static const char *const forms[] = {
+    [FOLDED] = "folded",     [SVG] = "svg",       [PPROF] = "pprof", [CALLGRIND] = "callgrind",
+    [PERFETTO] = "perfetto", [CHROME] = "chrome", [LCOV] = "lcov",   NULL};
+
+static const struct exporter {
+    const char *file_names[3]; // patterns
+    unsigned uses;
+    profile_export *from_profile;
+    timeline_export *from_run;
+} exporters[] = {
+    [FOLDED] = {{"*.folded", "*.collapsed"}, FOR_FLAMES, export_folded},
+    [SVG] = {{"*.svg"}, FOR_FLAMES, export_svg},
+    [PPROF] = {{"*.pprof", "*.pb.gz", "*.pprof.gz"}, USES_UNIT | USES_INLINE, export_pprof},
+    [CALLGRIND] = {{"*.callgrind", "callgrind.out*"}, USES_INLINE, export_callgrind},
+    [PERFETTO] = {{"*.pftrace", "*.perfetto", "*.perfetto-trace"},
+                  FOR_TIMELINES,
+                  .from_run = export_perfetto},
+    [CHROME] = {{"*.json"}, FOR_TIMELINES, .from_run = export_chrome},
+    [LCOV] = {{"*.info", "*.lcov"}, USES_INLINE, export_lcov},
+};
+
+static const char *const units[] = {[METRIC_INSTRUCTIONS] = "instructions",
+                                    [METRIC_CYCLES] = "cycles",
+                                    [METRIC_TIME] = "time",
+                                    [METRIC_CALLS] = "calls",
+                                    NULL};
+
+static struct export_options settings;
+static const char *unit_word;
+
+static const struct option_spec options[] = {
+    {"unit", 0, "WHAT", "instructions, cycles, time or calls", .string = &unit_word},
+    {"inline", 0, NULL, "show inlined functions", .flag = &settings.shows_inlined},
+    {"depth", 0, "N", "only the outermost N levels", .number = &settings.depth},
+    {"min-duration", 0, "N", "timelines: only calls that last N units or more",
+     .number = &settings.min_duration},
+    STACK_OPTIONS,
+    {0},
+};
+
+static const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool choose_form(struct invocation *call, struct error *error)
+{
+    const char *path = call->output_path;
+    if (call->form_was_given || !path || strcmp(path, "-") == 0)
+        return true;
+    for (call->form = 0; call->form < COUNT_OF(exporters); call->form++) {
+        const struct exporter *exporter = &exporters[call->form];
+        for (size_t i = 0; i < COUNT_OF(exporter->file_names) && exporter->file_names[i]; i++) {
+            if (fnmatch(exporter->file_names[i], file_name(path), FNM_CASEFOLD) == 0)
+                return true;
+        }
+    }
+    return error_set(error,
+                     "%s: the name does not tell the form; give -f, or end it with .folded, .svg, "
+                     ".pprof, .callgrind, .pftrace, .json or .info",
+                     path);
+}
+
+static bool check_options(const struct invocation *call, struct error *error)
+{
+    unsigned unused = ~exporters[call->form].uses;
+    const char *idle = unit_word && (unused & USES_UNIT)                       ? "unit"
+                       : settings.shows_inlined && (unused & USES_INLINE)      ? "inline"
+                       : settings.depth && (unused & USES_DEPTH)               ? "depth"
+                       : settings.min_duration && (unused & USES_MIN_DURATION) ? "min-duration"
+                                                                               : NULL;
+    if (idle)
+        return error_set(error, "--%s does not apply to %s", idle, forms[call->form]);
+    return settings.unit != METRIC_CALLS || !exporters[call->form].from_run ||
+           error_set(error, "a timeline's --unit is instructions, cycles or time");
+}
+
+static bool require_lines(const struct invocation *call, struct error *error)
+{
+    if (!invocation_require_program(call, error))
+        return false;
+    for (size_t i = 0; i < program_image_count(call->program); i++) {
+        if (program_image(call->program, i)->has_lines)
+            return true;
+    }
+    return error_set(error, "%s: coverage needs line numbers; build it with -g",
+                     program_image(call->program, 0)->path);
+}
+
+static bool show(struct invocation *call, struct run *run, struct error *error)
+{
+    const struct exporter *exporter = &exporters[call->form];
+    if (call->output.buffer.terminal && (call->form == PPROF || call->form == PERFETTO))
+        return error_set(error, "%s is binary, and not for a terminal; give -o FILE",
+                         forms[call->form]);
+    settings.title = file_name(call->program ? program_image(call->program, 0)->path
+                                             : trace_facts(run->trace)->input->name);
+    if (exporter->from_run)
+        return run_require(run, CONTENT_INSTRUCTIONS | CONTENT_CALLS, error) &&
+               exporter->from_run(run, &settings, &call->output, error);
+    struct profile *profile = profile_of_run(run, settings.stacks, 0, error);
+    bool done = profile && exporter->from_profile(profile, &settings, &call->output, error);
+    profile_free(profile);
+    return done;
+}
+
+static bool run(struct invocation *call, struct error *error)
+{
+    size_t unit = METRIC_DEFAULT;
+    if (unit_word && !options_choose("--unit", unit_word, units, &unit, error))
+        return false;
+    settings.unit = unit;
+    settings.stacks = stack_options();
+    settings.sources = call->sources;
+    return choose_form(call, error) && check_options(call, error) &&
+           (call->form != LCOV || require_lines(call, error)) && invocation_show(call, show, error);
+}
+
+const struct command export_command = {
+    .name = "export",
+    .summary = "a flame graph, a timeline or coverage, for another tool",
+    .operands = "[ELF]... TRACE",
+    .description = "Writes a file for a viewer. Without -f, the name after -o tells the form:\n\n"
+                   "  .svg        svg        a flame graph that zooms and searches\n"
+                   "  .folded     folded     stacks for flamegraph.pl or speedscope\n"
+                   "  .pprof      pprof      a profile for go tool pprof\n"
+                   "  .callgrind  callgrind  a profile for KCachegrind\n"
+                   "  .pftrace    perfetto   a timeline for ui.perfetto.dev\n"
+                   "  .json       chrome     the same in Chrome's JSON\n"
+                   "  .info       lcov       coverage for genhtml\n\n"
+                   "  tracegloss export fw.elf trace.log -o flame.svg --unit cycles\n"
+                   "  tracegloss export fw.elf trace.log -o run.pftrace --min-duration 100\n",
+    .forms = forms,
+    .options = options,
+    .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF | TAKES_SOURCES,
+    .serves = CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES,
+    .run = run,
+};

@@ -1,0 +1,252 @@
+// Valgrind's "Callgrind Format Specification", version 1.
+#include "views/export/escape.h"
+#include "views/export/export.h"
+
+#include <stdlib.h>
+
+// What a function spent at one address, by itself or in one callee.
+struct record {
+    const struct function *function;
+    const struct site *site;       // NULL for the function's head, or a call from nowhere known
+    const struct function *callee; // or NULL
+    uint64_t times;                // that the callee was called
+    struct cost cost;
+    uint64_t calls; // as a cost: of the function at its head, or all that a call led to
+};
+
+struct writer {
+    const struct profile *profile;
+    const struct export_options *options;
+    struct buffer *buffer;
+    struct error *error;
+
+    ARRAY(struct record) records;
+    size_t *times_on_path; // by function
+    uint64_t *calls_below; // by node, with its own
+    struct names objects, files, functions;
+    const char *file; // that cost lines now refer to
+};
+
+static const char UNKNOWN[] = "???";
+
+static bool enter(void *context, struct profile_node *node)
+{
+    struct writer *writer = context;
+    writer->times_on_path[node->function->index]++;
+    for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
+        if (!array_push(&writer->records,
+                        (struct record){node->function, leaf->site, .cost = leaf->cost}))
+            return false;
+    }
+    return node->calls == 0 ||
+           array_push(&writer->records, (struct record){node->function, .calls = node->calls});
+}
+
+// Readers add up the calls to a function, so only the outermost of a recursion has a cost.
+static bool leave(void *context, struct profile_node *node)
+{
+    struct writer *writer = context;
+    bool is_outermost = --writer->times_on_path[node->function->index] == 0;
+    uint64_t calls = writer->calls_below[node->index] += node->calls;
+    if (!node->parent || (calls == 0 && node->total.instructions == 0 && node->total.time == 0))
+        return true;
+    writer->calls_below[node->parent->index] += calls;
+    return array_push(&writer->records,
+                      (struct record){node->parent->function, node->call_site, node->function,
+                                      node->calls, is_outermost ? node->total : (struct cost){0},
+                                      is_outermost ? calls : 0});
+}
+
+static int compare_records(const void *left, const void *right)
+{
+    const struct record *a = left, *b = right;
+    int order = COMPARE(a->function->index, b->function->index);
+    order = order ? order : COMPARE(a->site ? a->site->pc : 0, b->site ? b->site->pc : 0);
+    order =
+        order ? order : COMPARE(a->site ? a->site->index + 1 : 0, b->site ? b->site->index + 1 : 0);
+    return order ? order
+                 : COMPARE(a->callee ? a->callee->index + 1 : 0,
+                           b->callee ? b->callee->index + 1 : 0);
+}
+
+static void merge_records(struct writer *writer)
+{
+    array_sort(&writer->records, compare_records);
+    struct record *records = writer->records.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < writer->records.count; i++) {
+        if (kept == 0 || compare_records(&records[kept - 1], &records[i]) != 0) {
+            records[kept++] = records[i];
+            continue;
+        }
+        records[kept - 1].times += records[i].times;
+        records[kept - 1].calls += records[i].calls;
+        cost_add(&records[kept - 1].cost, records[i].cost);
+    }
+    writer->records.count = kept;
+}
+
+// "KEY=(1) name" the first time, and then "KEY=(1)".
+static bool add_name(struct writer *writer, const char *key, struct names *names, const char *name)
+{
+    size_t known = names->list.count, number;
+    if (!names_add(names, text_of(name), &number))
+        return error_no_memory(writer->error);
+    buffer_printf(writer->buffer, "%s=(%zu)%s", key, number + 1, number == known ? " " : "");
+    if (number == known && names == &writer->functions)
+        escape_name(writer->buffer, name, "");
+    else if (number == known)
+        escape_path(writer->buffer, name);
+    buffer_add_char(writer->buffer, '\n');
+    return true;
+}
+
+static bool add_file(struct writer *writer, const char *key, const char *path)
+{
+    const struct source *source =
+        path == UNKNOWN ? NULL : sources_get(writer->options->sources, path, writer->error);
+    return (source || path == UNKNOWN) &&
+           add_name(writer, key, &writer->files, source && source->path ? source->path : path);
+}
+
+// Where a function begins. A sample that the trace has named has only its own `site` to tell.
+static bool locate_head(struct writer *writer, const struct function *function,
+                        const struct site *site, struct frame *head)
+{
+    struct site entry = {.pc = function->start};
+    struct location location;
+    *head = site && site->stated ? *site->stated : (struct frame){0};
+    if (function->image && function->kind != FUNCTION_NAMELESS) {
+        if (!code_locate(writer->profile->code, &entry, &location, writer->error))
+            return false;
+        *head = location.frames[location.depth - 1];
+    }
+    head->path = head->path ? head->path : UNKNOWN;
+    return true;
+}
+
+// `keys` name the object, the file and the function.
+static bool add_function(struct writer *writer, const char *const keys[static 3],
+                         const struct function *function, const struct frame *head)
+{
+    return add_name(writer, keys[0], &writer->objects,
+                    function->image ? function->image->path : UNKNOWN) &&
+           add_file(writer, keys[1], head->path) &&
+           add_name(writer, keys[2], &writer->functions, function->name);
+}
+
+static void add_position(struct buffer *buffer, uint64_t address, uint32_t line)
+{
+    buffer_add_address(buffer, address);
+    buffer_add_char(buffer, ' ');
+    buffer_add_decimal(buffer, line);
+}
+
+static void add_figures(const struct writer *writer, struct cost cost, uint64_t calls)
+{
+    for (enum metric unit = 0; unit < METRIC_COUNT; unit++) {
+        if (!metric_is_known(unit, writer->profile->content))
+            continue;
+        buffer_add_char(writer->buffer, ' ');
+        buffer_add_decimal(writer->buffer, metric_figure(unit, cost, calls));
+    }
+    buffer_add_char(writer->buffer, '\n');
+}
+
+static bool add_call(struct writer *writer, const struct record *record)
+{
+    struct frame head;
+    if (!locate_head(writer, record->callee, NULL, &head) ||
+        !add_function(writer, (const char *[]){"cob", "cfi", "cfn"}, record->callee, &head))
+        return false;
+    // After "calls=0", readers take the cost for the caller's own.
+    buffer_add(writer->buffer, "calls=");
+    buffer_add_decimal(writer->buffer, record->times ? record->times : 1);
+    buffer_add_char(writer->buffer, ' ');
+    add_position(writer->buffer, record->callee->start, head.line);
+    buffer_add_char(writer->buffer, '\n');
+    return true;
+}
+
+static bool add_record(struct writer *writer, const struct record *record, const struct frame *head)
+{
+    struct frame place = *head;
+    if (record->site) {
+        struct location location;
+        if (!code_locate(writer->profile->code, record->site, &location, writer->error))
+            return false;
+        // In a call log, inlined functions are callers like any other.
+        bool is_innermost = writer->profile->content & CONTENT_CALLS
+                                ? record->callee != NULL
+                                : writer->options->shows_inlined;
+        place = location.frames[is_innermost ? 0 : location.depth - 1];
+        place.path = place.path ? place.path : head->path;
+    }
+    if (strcmp(place.path, writer->file) != 0 &&
+        !add_file(writer, strcmp(place.path, head->path) == 0 ? "fe" : "fi", place.path))
+        return false;
+    writer->file = place.path;
+    if (record->callee && !add_call(writer, record))
+        return false;
+    add_position(writer->buffer, record->site ? record->site->pc : record->function->start,
+                 place.line);
+    add_figures(writer, record->cost, record->calls);
+    return true;
+}
+
+static void add_header(const struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    struct buffer *buffer = writer->buffer;
+    buffer_add(buffer, "# callgrind format\nversion: 1\ncreator: tracegloss\ncmd: ");
+    escape_name(buffer, writer->options->title, "");
+    buffer_add(buffer, "\npositions: instr line\nevents:");
+    for (enum metric unit = 0; unit < METRIC_COUNT; unit++) {
+        if (metric_is_known(unit, profile->content))
+            buffer_printf(buffer, " %s", metric_name(unit, profile->content));
+    }
+    uint64_t calls = 0;
+    for (const struct profile_node *root = profile->first_root; root; root = root->next_sibling)
+        calls += writer->calls_below[root->index];
+    buffer_add(buffer, "\nsummary:");
+    add_figures(writer, profile->total, calls);
+}
+
+static bool write_records(struct writer *writer, struct output *output)
+{
+    merge_records(writer);
+    add_header(writer);
+    struct frame head;
+    for (size_t i = 0; i < writer->records.count; i++) {
+        const struct record *record = &writer->records.items[i];
+        if (i == 0 || record[-1].function != record->function) {
+            buffer_add_char(writer->buffer, '\n');
+            if (!locate_head(writer, record->function, record->site, &head) ||
+                !add_function(writer, (const char *[]){"ob", "fl", "fn"}, record->function, &head))
+                return false;
+            writer->file = head.path;
+        }
+        if (!add_record(writer, record, &head) || !output_drain(output, writer->error))
+            return false;
+    }
+    return true;
+}
+
+bool export_callgrind(const struct profile *profile, const struct export_options *options,
+                      struct output *output, struct error *error)
+{
+    struct writer writer = {profile, options, &output->buffer, error};
+    writer.times_on_path = calloc(profile->code->functions.count + 1, sizeof(size_t));
+    writer.calls_below = calloc(profile->nodes.count + 1, sizeof(uint64_t));
+    bool done = writer.times_on_path && writer.calls_below &&
+                        profile_walk(profile, &(struct profile_visitor){&writer, enter, leave})
+                    ? write_records(&writer, output)
+                    : error_no_memory(error);
+    free(writer.records.items);
+    free(writer.times_on_path);
+    free(writer.calls_below);
+    names_free(&writer.objects);
+    names_free(&writer.files);
+    names_free(&writer.functions);
+    return done;
+}

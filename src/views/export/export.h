@@ -1,0 +1,29 @@
+// Files for other tools. docs/exports.md says what each form holds.
+#pragma once
+
+#include "analysis/metric.h"
+#include "analysis/profile.h"
+#include "base/output.h"
+#include "program/sources.h"
+
+struct export_options {
+    enum metric unit;
+    bool shows_inlined;
+    uint64_t depth;        // how many levels are wanted; 0 for all
+    uint64_t min_duration; // of a slice, in the unit
+    const char *title;
+    const struct stacks_options *stacks;
+    struct sources *sources;
+};
+
+// Folded stacks and pprof spell out every stack, which for deep recursion has no useful end.
+#define EXPORT_MAX_FRAMES UINT64_C(1000000000)
+
+typedef bool profile_export(const struct profile *profile, const struct export_options *options,
+                            struct output *output, struct error *error);
+profile_export export_folded, export_svg, export_pprof, export_callgrind, export_lcov;
+
+// These write while they read.
+typedef bool timeline_export(struct run *run, const struct export_options *options,
+                             struct output *output, struct error *error);
+timeline_export export_perfetto, export_chrome;

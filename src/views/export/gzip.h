@@ -1,0 +1,13 @@
+// Compresses what goes to an output.
+#pragma once
+
+#include "base/output.h"
+
+struct gzip;
+
+// NULL when memory runs out. `free` releases it.
+struct gzip *gzip_create(void);
+
+// Takes the bytes out of `plain`, once there are enough or if they are the last.
+bool gzip_write(struct gzip *gzip, struct buffer *plain, bool is_last, struct output *output,
+                struct error *error);

@@ -1,0 +1,311 @@
+// pprof's profile.proto. Strings, functions and locations are written as they are first needed,
+// between the samples: the fields of a message may come in any order.
+#include "analysis/flame.h"
+#include "views/export/export.h"
+#include "views/export/gzip.h"
+#include "views/export/protobuf.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+// Field numbers, by message.
+// clang-format off
+enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
+       PROFILE_STRING, PROFILE_DEFAULT_SAMPLE_TYPE = 14 };
+enum { TYPE_NAME = 1, TYPE_UNIT };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_STRING };
+enum { MAPPING_ID = 1, MAPPING_START, MAPPING_LIMIT, MAPPING_FILE = 5, MAPPING_BUILD_ID,
+       MAPPING_HAS_FUNCTIONS, MAPPING_HAS_FILES, MAPPING_HAS_LINES, MAPPING_HAS_INLINE_FRAMES };
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYMBOL, FUNCTION_FILE, FUNCTION_FIRST_LINE };
+// clang-format on
+
+// When memory runs out, `plain` fails and the numbers given out are 0.
+struct writer {
+    const struct profile *profile;
+    struct output *output;
+    struct error *error;
+    struct gzip *gzip;
+    struct buffer plain;
+
+    struct names strings, functions;
+    struct map locations;      // by function and site
+    ARRAY(uint64_t) callers;   // the location of each call on the path, outermost first
+    struct buffer kinds;       // a letter for each frame on the path
+    struct buffer stack, tail; // the parts that a node's samples share
+    struct buffer lines;
+};
+
+// Numbers a key from 0, and says whether it is new.
+static bool intern(struct writer *writer, struct names *names, struct text key, size_t *number)
+{
+    size_t known = names->list.count;
+    if (!names_add(names, key, number)) {
+        writer->plain.failed = true;
+        *number = 0;
+    }
+    return names->list.count > known;
+}
+
+static uint64_t string_id(struct writer *writer, const char *string)
+{
+    size_t number = 0;
+    if (string && intern(writer, &writer->strings, text_of(string), &number))
+        protobuf_string(&writer->plain, PROFILE_STRING, string);
+    return number;
+}
+
+// A line has no file but its function's, so a function has an entry for each of its files.
+static uint64_t function_id(struct writer *writer, const char *name, const char *symbol,
+                            const char *path, uint32_t first_line)
+{
+    uint64_t fields[] = {string_id(writer, name), string_id(writer, symbol),
+                         string_id(writer, path), first_line};
+    size_t number;
+    if (intern(writer, &writer->functions, (struct text){(char *)fields, sizeof fields}, &number)) {
+        size_t message = protobuf_open(&writer->plain, PROFILE_FUNCTION);
+        protobuf_number(&writer->plain, FUNCTION_ID, number + 1);
+        for (unsigned i = 0; i < COUNT_OF(fields); i++)
+            protobuf_number(&writer->plain, FUNCTION_NAME + i, fields[i]);
+        protobuf_close(&writer->plain, message);
+    }
+    return number + 1;
+}
+
+static uint64_t mapping_id(const struct program *program, const struct image *image)
+{
+    for (size_t i = 0; image && i < program_image_count(program); i++) {
+        if (program_image(program, i) == image)
+            return i + 1;
+    }
+    return 0;
+}
+
+static void add_line(struct buffer *buffer, uint64_t function, uint32_t line)
+{
+    size_t message = protobuf_open(buffer, LOCATION_LINE);
+    protobuf_number(buffer, LINE_FUNCTION, function);
+    protobuf_number(buffer, LINE_NUMBER, line);
+    protobuf_close(buffer, message);
+}
+
+static void add_lines(struct writer *writer, const struct function *function,
+                      const struct location *location, bool is_head)
+{
+    const struct frame *own = &location->frames[location->depth - 1];
+    if (!is_head && (writer->profile->content & CONTENT_CALLS))
+        own = location->frames; // inlined functions are callers like any other
+    for (const struct frame *frame = is_head ? own : location->frames; frame < own; frame++) {
+        const char *name = inlined_frame_name(writer->profile->code, frame);
+        add_line(&writer->lines, function_id(writer, name, frame->function, frame->path, 0),
+                 frame->line);
+    }
+    uint32_t first_line = location->entry == function->start ? location->declared_line : 0;
+    add_line(&writer->lines,
+             function_id(writer, function->name, function->symbol, own->path, first_line),
+             own->line);
+}
+
+// A site in a function's frame, or without one the function's head.
+static uint64_t location_id(struct writer *writer, const struct function *function,
+                            const struct site *site)
+{
+    uint64_t key = (uint64_t)function->index << 32 | (site ? site->index + 1 : 0);
+    uint64_t id = map_get(&writer->locations, key);
+    if (id)
+        return id;
+    const struct code *code = writer->profile->code;
+    struct site head = {.pc = function->start};
+    struct location location = {.frames = &(struct frame){0}, .depth = 1};
+    bool has_address = site || function->kind == FUNCTION_NAMED || function->start;
+    id = writer->locations.count + 1;
+    if ((has_address && !code_locate(code, site ? site : &head, &location, writer->error)) ||
+        !map_put(&writer->locations, key, id)) {
+        writer->plain.failed = true;
+        return 0;
+    }
+    writer->lines.length = 0;
+    add_lines(writer, function, &location, !site);
+    struct buffer *plain = &writer->plain;
+    size_t message = protobuf_open(plain, PROFILE_LOCATION);
+    protobuf_number(plain, LOCATION_ID, id);
+    protobuf_number(plain, LOCATION_MAPPING, mapping_id(code->program, location.image));
+    protobuf_number(plain, LOCATION_ADDRESS, site ? site->pc : head.pc);
+    buffer_add_text(plain, buffer_text(&writer->lines));
+    protobuf_close(plain, message);
+    return id;
+}
+
+static bool write_sample(struct writer *writer, uint64_t location, const struct profile_leaf *leaf,
+                         uint64_t calls)
+{
+    struct buffer *plain = &writer->plain;
+    unsigned content = writer->profile->content;
+    size_t sample = protobuf_open(plain, PROFILE_SAMPLE);
+    size_t list = protobuf_open(plain, SAMPLE_LOCATIONS);
+    protobuf_varint(plain, location);
+    buffer_add_text(plain, buffer_text(&writer->stack));
+    protobuf_close(plain, list);
+    list = protobuf_open(plain, SAMPLE_VALUES);
+    for (enum metric unit = 0; unit < METRIC_COUNT; unit++) {
+        if (metric_is_known(unit, content))
+            protobuf_varint(plain, metric_figure(unit, leaf->cost, calls));
+    }
+    if (content & CONTENT_INSTRUCTIONS)
+        protobuf_varint(plain, leaf->taken);
+    protobuf_close(plain, list);
+    buffer_add_text(plain, buffer_text(&writer->tail));
+    protobuf_close(plain, sample);
+    plain->failed |= writer->stack.failed || writer->tail.failed || writer->lines.failed;
+    return gzip_write(writer->gzip, plain, false, writer->output, writer->error);
+}
+
+// The label "frames" gives the kinds, outermost first, unless they are a root and plain calls.
+static void prepare_shared_parts(struct writer *writer)
+{
+    writer->stack.length = writer->tail.length = 0;
+    for (size_t i = writer->callers.count; i-- > 0;)
+        protobuf_varint(&writer->stack, writer->callers.items[i]);
+    const char *kinds = buffer_string(&writer->kinds);
+    writer->plain.failed |= !kinds;
+    if (!kinds || (strchr("rc", kinds[0]) && kinds[1 + strspn(kinds + 1, "c")] == '\0'))
+        return;
+    size_t label = protobuf_open(&writer->tail, SAMPLE_LABEL);
+    protobuf_number(&writer->tail, LABEL_KEY, string_id(writer, "frames"));
+    protobuf_number(&writer->tail, LABEL_STRING, string_id(writer, kinds));
+    protobuf_close(&writer->tail, label);
+}
+
+static bool enter(void *context, struct profile_node *node)
+{
+    static const char letters[] = {
+        [FRAME_ROOT] = 'r', [FRAME_CALL] = 'c', [FRAME_TAIL] = 'j', [FRAME_TRAP] = 't'};
+    struct writer *writer = context;
+    buffer_add_char(&writer->kinds, letters[node->kind]);
+    if (writer->kinds.failed ||
+        (node->parent && !array_push(&writer->callers,
+                                     location_id(writer, node->parent->function, node->call_site))))
+        return error_no_memory(writer->error);
+    if (node->calls || node->leaves)
+        prepare_shared_parts(writer);
+    if (node->calls && !write_sample(writer, location_id(writer, node->function, NULL),
+                                     &(struct profile_leaf){0}, node->calls))
+        return false;
+    bool is_log = writer->profile->content & CONTENT_CALLS;
+    for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
+        if (!write_sample(writer, location_id(writer, node->function, is_log ? NULL : leaf->site),
+                          leaf, 0))
+            return false;
+    }
+    return true;
+}
+
+static bool leave(void *context, struct profile_node *node)
+{
+    struct writer *writer = context;
+    writer->callers.count -= node->parent != NULL;
+    writer->kinds.length--;
+    return true;
+}
+
+static void add_sample_type(struct writer *writer, const char *name, const char *unit)
+{
+    uint64_t name_id = string_id(writer, name), unit_id = string_id(writer, unit);
+    size_t message = protobuf_open(&writer->plain, PROFILE_SAMPLE_TYPE);
+    protobuf_number(&writer->plain, TYPE_NAME, name_id);
+    protobuf_number(&writer->plain, TYPE_UNIT, unit_id);
+    protobuf_close(&writer->plain, message);
+}
+
+// That of a position-independent image starts at its bias, where pprof expects the file's start.
+static void add_mapping(struct writer *writer, const struct image *image, uint64_t id)
+{
+    writer->lines.length = 0;
+    for (size_t i = 0; i < image->build_id.length; i++)
+        buffer_printf(&writer->lines, "%02x", (uint8_t)image->build_id.start[i]);
+    uint64_t file = string_id(writer, image->path);
+    uint64_t build_id = string_id(writer, buffer_string(&writer->lines));
+    struct buffer *plain = &writer->plain;
+    size_t message = protobuf_open(plain, PROFILE_MAPPING);
+    protobuf_number(plain, MAPPING_ID, id);
+    protobuf_number(plain, MAPPING_START,
+                    image->bias + (image->position_independent ? 0 : image->code_start));
+    protobuf_number(plain, MAPPING_LIMIT, image->bias + image->code_end);
+    protobuf_number(plain, MAPPING_FILE, file);
+    protobuf_number(plain, MAPPING_BUILD_ID, build_id);
+    for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINE_FRAMES; field++)
+        protobuf_number(plain, field, field == MAPPING_HAS_FUNCTIONS || image->has_lines);
+    protobuf_close(plain, message);
+}
+
+static void add_header(struct writer *writer, enum metric shown_first)
+{
+    unsigned content = writer->profile->content;
+    string_id(writer, "");
+    for (enum metric unit = 0; unit < METRIC_COUNT; unit++) {
+        if (metric_is_known(unit, content))
+            add_sample_type(writer, metric_name(unit, content),
+                            unit == METRIC_TIME && (content & CONTENT_CALLS) ? "nanoseconds"
+                                                                             : "count");
+    }
+    if (content & CONTENT_INSTRUCTIONS)
+        add_sample_type(writer, "jumps", "count");
+    protobuf_number(&writer->plain, PROFILE_DEFAULT_SAMPLE_TYPE,
+                    string_id(writer, metric_name(shown_first, content)));
+    const struct program *program = writer->profile->code->program;
+    for (size_t i = 0; program && i < program_image_count(program); i++)
+        add_mapping(writer, program_image(program, i), i + 1);
+}
+
+struct census {
+    uint64_t depth, frames;
+};
+
+static bool count_frames(void *context, struct profile_node *node)
+{
+    struct census *census = context;
+    census->depth++;
+    census->frames += node->calls ? census->depth : 0;
+    for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next)
+        census->frames += census->depth;
+    return census->frames <= EXPORT_MAX_FRAMES;
+}
+
+static bool ascend(void *context, struct profile_node *node)
+{
+    (void)node;
+    ((struct census *)context)->depth--;
+    return true;
+}
+
+bool export_pprof(const struct profile *profile, const struct export_options *options,
+                  struct output *output, struct error *error)
+{
+    enum metric unit = options->unit;
+    if (!metric_settle(&unit, profile->content, error))
+        return false;
+    if (!profile_walk(profile,
+                      &(struct profile_visitor){&(struct census){0}, count_frames, ascend}))
+        return error_set(error,
+                         "the stacks have more than %" PRIu64 " frames in all, which is too deep "
+                         "for pprof; -f callgrind has no such limit",
+                         EXPORT_MAX_FRAMES);
+    struct writer writer = {profile, output, error, gzip_create()};
+    add_header(&writer, unit);
+    bool done = (writer.gzip || error_no_memory(error)) &&
+                profile_walk(profile, &(struct profile_visitor){&writer, enter, leave}) &&
+                gzip_write(writer.gzip, &writer.plain, true, output, error);
+    free(writer.gzip);
+    free(writer.callers.items);
+    names_free(&writer.strings);
+    names_free(&writer.functions);
+    map_free(&writer.locations);
+    buffer_free(&writer.plain);
+    buffer_free(&writer.kinds);
+    buffer_free(&writer.stack);
+    buffer_free(&writer.tail);
+    buffer_free(&writer.lines);
+    return done;
+}
