@@ -41,19 +41,10 @@ bool history_parse_range(const char *words, struct program *program, struct memo
     return true;
 }
 
-// A frame as the engine knows it: not yet symbolized, since most stores are not the last.
-struct stand {
-    const char *function; // or NULL
-    uint64_t pc;
-    bool has_pc;
-};
-
 struct sighting {
     struct event access;
     uint64_t instruction;
-    struct stand stands[HISTORY_MAX_FRAMES];
-    size_t depth; // 0 before the first
-    bool has_more_frames;
+    struct stands stands; // none before the first
 };
 
 struct searcher {
@@ -62,15 +53,8 @@ struct searcher {
     struct stacks *stacks;
     struct variables variables;
     struct sighting latest;
-    ARRAY(struct history_frame) frames;
+    struct backtrace stack;
 };
-
-static const char *name_of(const struct function *function)
-{
-    return function->kind == FUNCTION_NAMED || function->kind == FUNCTION_DISCOVERED
-               ? function->name
-               : NULL;
-}
 
 // That of the latest instruction, unless the effects of several harts are interleaved.
 static const struct hart *hart_of(const struct stacks *stacks, const struct event *access)
@@ -89,51 +73,19 @@ static void sight(struct searcher *searcher, const struct event *access)
     bool is_late = access->flags & IS_LATE;
     sighting->access = *access;
     sighting->instruction = is_late || !hart ? 0 : hart->instructions;
-    sighting->stands[0] = (struct stand){NULL, access->pc, access->flags & HAS_PC};
-    sighting->depth = 1;
-    sighting->has_more_frames = false;
-    if (!task || task->frames.count == 0)
-        return;
     // The stack may have moved on since the instruction of a late access.
-    const struct function *running = task_top(task)->function;
-    if (is_late && access->pc - running->start >= running->size)
-        return;
-    sighting->stands[0].function = name_of(running);
-    for (size_t i = task->frames.count - 1; i > 0 && !sighting->has_more_frames; i--) {
-        const struct stack_frame *caller = &task->frames.items[i - 1];
-        const struct site *site = task->frames.items[i].call_site;
-        sighting->has_more_frames = sighting->depth == HISTORY_MAX_FRAMES;
-        if (!caller->is_hidden && !sighting->has_more_frames)
-            sighting->stands[sighting->depth++] =
-                (struct stand){name_of(caller->function), site ? site->pc : 0, site != NULL};
+    if (is_late && task && task->frames.count > 0) {
+        const struct function *running = task_top(task)->function;
+        task = access->pc - running->start < running->size ? task : NULL;
     }
-}
-
-static bool add_frames(struct searcher *searcher, struct stand stand, struct error *error)
-{
-    static const struct frame unknown = {0};
-    struct location location = {.frames = &unknown, .depth = 1};
-    struct program *program = searcher->program;
-    if (program && stand.has_pc && !program_locate(program, stand.pc, &location, error))
-        return false;
-    for (size_t i = 0; i < location.depth; i++) {
-        const struct frame *frame = &location.frames[i];
-        const char *name = frame->function ? frame->function : location.symbol;
-        name = name ? program_display_name(program, name) : stand.function;
-        if (!array_push(&searcher->frames, (struct history_frame){name, frame->path, frame->line}))
-            return error_no_memory(error);
-    }
-    return true;
+    stands_take(&sighting->stands, task, access->pc, access->flags & HAS_PC);
 }
 
 static bool deliver(struct searcher *searcher, struct error *error)
 {
     const struct sighting *sighting = &searcher->latest;
-    searcher->frames.count = 0;
-    for (size_t i = 0; i < sighting->depth; i++) {
-        if (!add_frames(searcher, sighting->stands[i], error))
-            return false;
-    }
+    if (!backtrace_fill(&searcher->stack, &sighting->stands, searcher->program, error))
+        return false;
     uint64_t address = MAX(sighting->access.address, searcher->query->range.first), size = 1;
     const struct account *account = variables_account(&searcher->variables, address, &size, error);
     if (!account)
@@ -143,9 +95,7 @@ static bool deliver(struct searcher *searcher, struct error *error)
         .instruction = sighting->instruction,
         .variable = account->name,
         .offset = address - account->first,
-        .stack = searcher->frames.items,
-        .depth = searcher->frames.count,
-        .has_more_frames = sighting->has_more_frames,
+        .stack = &searcher->stack,
     };
     return searcher->query->receive(searcher->query->context, &entry, error);
 }
@@ -191,11 +141,11 @@ bool history_find(struct run *run, const struct history_query *query, struct err
         .consume = consume,
     };
     bool done = searcher.stacks && run_read(run, &view, error);
-    if (done && query->wants_last_store && searcher.latest.depth > 0)
+    if (done && query->wants_last_store && searcher.latest.stands.depth > 0)
         done = deliver(&searcher, error);
     if (done)
         stacks_warn(searcher.stacks, facts->input->name, &run->warner);
-    free(searcher.frames.items);
+    free(searcher.stack.frames.items);
     variables_free(&searcher.variables);
     stacks_free(searcher.stacks);
     code_free(code);

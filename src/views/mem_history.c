@@ -1,6 +1,7 @@
 #include "base/json.h"
 #include "base/quote.h"
 #include "views/account.h"
+#include "views/backtrace.h"
 #include "views/mem.h"
 
 struct listing {
@@ -22,42 +23,6 @@ static struct stored_value value_of(const struct event *access)
     bool is_known = (access->flags & (HAS_VALUE | IS_INEXACT)) == HAS_VALUE &&
                     access->size <= sizeof access->value;
     return stored_value(access->value, !is_known ? 0 : access->size ? access->size : 8);
-}
-
-static bool is_same_frame(const struct history_frame *a, const struct history_frame *b)
-{
-    return a->function == b->function && a->path == b->path && a->line == b->line;
-}
-
-// "fib (algo.c:12) x 3 < main (main.c:70)", the innermost first.
-static void add_stack(struct buffer *buffer, const struct history_entry *entry)
-{
-    for (size_t i = 0, repeats; i < entry->depth; i += repeats) {
-        const struct history_frame *frame = &entry->stack[i];
-        for (repeats = 1; i + repeats < entry->depth && is_same_frame(frame, frame + repeats);)
-            repeats++;
-        if (i > 0)
-            buffer_add(buffer, " < ");
-        if (frame->function)
-            buffer_add_styled(buffer, STYLE_FUNCTION, text_of(frame->function));
-        else if (i == 0 && (entry->access->flags & HAS_PC))
-            buffer_add_address(buffer, entry->access->pc);
-        else
-            buffer_add_char(buffer, '?');
-        if (frame->path) {
-            buffer_add(buffer, " (");
-            buffer_add_styled(buffer, STYLE_PLACE, text_of(basename(frame->path)));
-            buffer_add_char(buffer, ':');
-            buffer_add_decimal(buffer, frame->line);
-            buffer_add_char(buffer, ')');
-        }
-        if (repeats > 1) {
-            buffer_add(buffer, " x ");
-            buffer_add_decimal(buffer, repeats);
-        }
-    }
-    if (entry->has_more_frames)
-        buffer_add(buffer, " < ...");
 }
 
 static void add_number(struct buffer *buffer, bool is_known, uint64_t value, size_t width,
@@ -90,18 +55,11 @@ static bool add_text(const struct listing *listing, const struct history_entry *
     buffer_add(buffer, value.digits[0] ? " = " : "");
     buffer_add(buffer, value.digits);
     buffer_add(buffer, "  ");
-    add_stack(buffer, entry);
+    backtrace_add_text(buffer, entry->stack);
     buffer_add_char(buffer, '\n');
-    if (!listing->options->wants_last_store || !entry->stack->path)
-        return true;
-    const struct source *source = sources_get(listing->options->sources, entry->stack->path, error);
-    struct text line;
-    if (source && source_line(source, entry->stack->line, &line)) {
-        buffer_add_repeated(buffer, ' ', strlen("hart instruction  "));
-        buffer_add_styled(buffer, STYLE_SOURCE, text_trim(line));
-        buffer_add_char(buffer, '\n');
-    }
-    return source != NULL;
+    return !listing->options->wants_last_store ||
+           backtrace_add_source(buffer, entry->stack, listing->options->sources,
+                                strlen("hart instruction  "), error);
 }
 
 static void add_csv_string(struct buffer *buffer, const char *string)
@@ -128,21 +86,15 @@ static void add_csv(struct listing *listing, const struct history_entry *entry)
     if (access->flags & HAS_PC)
         buffer_add_address(buffer, access->pc);
     buffer_add_char(buffer, ',');
-    add_csv_string(buffer, entry->stack->function);
-    add_csv_string(buffer, entry->stack->path);
-    add_number(buffer, entry->stack->line > 0, entry->stack->line, 0, ',');
+    const struct backtrace_frame *frame = entry->stack->frames.items;
+    add_csv_string(buffer, frame->function);
+    add_csv_string(buffer, frame->path);
+    add_number(buffer, frame->line > 0, frame->line, 0, ',');
     listing->stack.length = 0;
-    add_stack(&listing->stack, entry);
+    backtrace_add_text(&listing->stack, entry->stack);
     buffer->failed |= listing->stack.failed;
     quote_csv(buffer, buffer_text(&listing->stack));
     buffer_add_char(buffer, '\n');
-}
-
-static void add_json_frame(struct json *json, const struct history_frame *frame)
-{
-    json_string(json, "function", frame->function);
-    json_string(json, "file", frame->path);
-    json_unsigned_or_null(json, "line", frame->line > 0, frame->line);
 }
 
 static void add_json(struct json *json, const struct history_entry *entry)
@@ -160,14 +112,7 @@ static void add_json(struct json *json, const struct history_entry *entry)
     json_unsigned_or_null(json, "size", access->size > 0, access->size);
     json_string(json, "value", value.digits[0] ? value.digits : NULL);
     json_address_or_null(json, "pc", access->flags & HAS_PC, access->pc);
-    add_json_frame(json, entry->stack);
-    json_open_array(json, "stack");
-    for (size_t i = 0; i < entry->depth; i++) {
-        json_open_object(json, NULL);
-        add_json_frame(json, &entry->stack[i]);
-        json_close_object(json);
-    }
-    json_close_array(json);
+    backtrace_add_json(json, entry->stack);
     json_close_object(json);
 }
 
