@@ -1,0 +1,127 @@
+// Where two runs first part. docs/diff.md has the rules.
+//
+// Whatever comes in twos here is indexed by side: 0 is run A, and 1 is run B.
+#pragma once
+
+#include "analysis/backtrace.h"
+#include "analysis/run.h"
+
+enum {
+    DIFF_MAX_BACKLOG = 750000, // events that wait for the other trace to catch up
+    DIFF_CONTEXT = 6,          // instructions that are shown before a difference
+    DIFF_MAX_OPERANDS = 16,
+};
+
+// What a comparison keeps of an event. An instruction is followed by its effects.
+struct fact {
+    uint8_t kind, size;
+    uint16_t flags;
+    union {
+        uint32_t opcode;
+        uint32_t register_id;
+    };
+    union {
+        uint64_t pc; // of an instruction or trap
+        uint64_t address;
+    };
+    union {
+        uint64_t index; // of an instruction within its hart, from 1
+        uint64_t value;
+    };
+    uint64_t moment; // of an instruction: its time if it HAS_TIME, else its cycle
+};
+
+// The instruction that last wrote a register.
+struct writer {
+    uint64_t index; // 0 if none was seen
+    uint64_t pc, value;
+    uint32_t opcode;
+    uint16_t register_id;
+    uint16_t flags; // HAS_OPCODE and HAS_VALUE
+};
+
+// One run at one instruction.
+struct scene {
+    ARRAY(struct fact) facts; // the instructions before it, then itself; each with its effects
+    size_t focus;             // where it stands among them
+    struct backtrace stack;
+    // Where the PCs differ, these are of the instruction before, which chose the way.
+    struct writer operands[DIFF_MAX_OPERANDS];
+    size_t operand_count;
+};
+
+enum diff_field {
+    FIELD_OPCODE,
+    FIELD_REGISTER,
+    FIELD_ADDRESS,
+    FIELD_DATA,
+    FIELD_TRAP_CAUSE,
+    FIELD_COUNT,
+};
+
+struct mismatch {
+    enum diff_field field;
+    struct fact facts[2]; // one is zeroed if that run has no such effect
+    bool reads_counter;
+};
+
+struct difference {
+    bool was_found;
+    struct scene scenes[2];
+};
+
+enum diff_ending {
+    ENDING_COMPLETE,
+    ENDING_TOGETHER, // at the same instruction, and nothing tells whether that is the program's end
+    ENDING_PARTED,
+    ENDING_EARLY, // `last` has a scene for each run that stops too soon
+    ENDING_NOTHING_COMPARED,
+};
+
+struct hart_diff {
+    uint32_t hart;
+    enum diff_ending ending;
+    uint64_t compared; // pairs of instructions
+    uint64_t fields[FIELD_COUNT];
+    struct difference value, pc, last;
+    struct mismatch mismatch; // that of `value`
+    bool differs_before_main;
+
+    // Instructions that were left out, and allowances that were made.
+    uint64_t boot[2], traps[2], exit[2];
+    uint64_t reordered, derived;
+    bool has_instructions[2]; // in the region
+};
+
+struct diff_options {
+    bool pc_only, ignores_counters;
+    const struct region_options *region;
+};
+
+struct diff {
+    struct run *runs;
+    struct diff_options options;
+    ARRAY(struct hart_diff *) harts; // by number
+    struct comparison *comparison;   // private
+};
+
+// Reads both runs, each on threads of its own. diff_free must follow, even on failure.
+bool diff_runs(struct diff *diff, struct run runs[2], const struct diff_options *options,
+               struct error *error);
+void diff_free(struct diff *diff);
+
+// What a trace gave as the text of the instruction at an address; else empty.
+struct text diff_assembly(const struct diff *diff, size_t side, uint64_t pc);
+
+bool diff_is_equal(const struct diff *diff);
+
+static inline bool hart_diff_is_equal(const struct hart_diff *hart)
+{
+    return !hart->value.was_found &&
+           (hart->ending == ENDING_COMPLETE || hart->ending == ENDING_TOGETHER);
+}
+
+static inline const struct fact *scene_focus(const struct scene *scene)
+{
+    return &scene->facts.items[scene->focus];
+}

@@ -1,0 +1,210 @@
+#include "analysis/diff/pair.h"
+
+enum {
+    PAGE_OFFSET_MASK = 0xfff,
+    MAX_OVERTAKERS = 32, // instructions that may be logged before a slow one
+    // Without an ELF file, a boot ROM is known by this: it is short and low, and jumps far up.
+    ROM_MAX_INSTRUCTIONS = 32,
+    ROM_END = 0x20000,
+    RAM_START = 0x10000000,
+};
+
+static const struct image *image_at(const struct program *program, uint64_t pc)
+{
+    for (size_t i = 0; i < program_image_count(program); i++) {
+        const struct image *image = program_image(program, i);
+        if (pc - image->bias >= image->code_start && pc - image->bias < image->code_end)
+            return image;
+    }
+    return NULL;
+}
+
+static const struct program *program_of(const struct pair *pair, size_t side)
+{
+    return pair->diff->runs[side].program;
+}
+
+// Without an ELF file nothing may tell that the machine has 32 bits.
+static bool differ_by_sign_extension(uint64_t a, uint64_t b)
+{
+    return a == (uint64_t)(int32_t)b ? b <= UINT32_MAX
+                                     : b == (uint64_t)(int32_t)a && a <= UINT32_MAX;
+}
+
+bool align_same_code(const struct pair *pair, uint64_t a, uint64_t b)
+{
+    if (!program_of(pair, 0) || !program_of(pair, 1))
+        return differ_by_sign_extension(a, b);
+    const struct image *of_a = image_at(program_of(pair, 0), a);
+    const struct image *of_b = image_at(program_of(pair, 1), b);
+    if (of_a && of_b)
+        return a - of_a->bias == b - of_b->bias && of_a->entry == of_b->entry;
+    // Libraries that were not given move too, by whole pages.
+    return !of_a && !of_b && program_image(program_of(pair, 0), 0)->position_independent &&
+           ((a ^ b) & PAGE_OFFSET_MASK) == 0;
+}
+
+bool align_same_data(const struct pair *pair, uint64_t a, uint64_t b)
+{
+    const struct program *of_a = program_of(pair, 0), *of_b = program_of(pair, 1);
+    if (!of_a || !of_b)
+        return false;
+    for (size_t i = 0; i < program_image_count(of_a) && i < program_image_count(of_b); i++) {
+        uint64_t bias = program_image(of_a, i)->bias;
+        if (a >= bias && a - bias == b - program_image(of_b, i)->bias)
+            return true;
+    }
+    return false;
+}
+
+bool align_is_boot_code(const struct lane *lane)
+{
+    struct fact *instruction = lane_head(lane);
+    if (lane->was_outside) // the user has said where to begin
+        return false;
+    if (lane->side->run->program)
+        return !image_at(lane->side->run->program, instruction->pc);
+    if (instruction->pc >= ROM_END)
+        return false;
+    while (instruction && instruction->pc < ROM_END && instruction->index <= ROM_MAX_INSTRUCTIONS)
+        instruction = lane_after(lane, instruction);
+    return instruction && instruction->pc >= RAM_START;
+}
+
+static bool follows(const struct lane *lane, const struct fact *first, const struct fact *second)
+{
+    unsigned length = lane_decode(lane, first).length;
+    return second->pc - first->pc - 1 < (length ? length : 4U);
+}
+
+// The next place to which boot code may have handed over: the target of a jump, up to main.
+static struct fact *next_entry(const struct lane *lane, struct fact *instruction)
+{
+    for (struct fact *next;; instruction = next) {
+        next = lane_after(lane, instruction);
+        if (!next || (lane->side->has_main && instruction->pc == lane->side->main))
+            return NULL;
+        if (!follows(lane, instruction, next))
+            return next;
+    }
+}
+
+bool align_start(struct pair *pair)
+{
+    struct lane *a = &pair->lanes[0], *b = &pair->lanes[1];
+    struct fact *meeting[2] = {NULL, NULL};
+    for (struct fact *x = lane_head(a); x; x = next_entry(a, x)) {
+        struct fact *y = lane_head(b);
+        while (y && !align_same_pc(pair, x, y))
+            y = next_entry(b, y);
+        if (y && (!meeting[0] || x->index + y->index < meeting[0]->index + meeting[1]->index)) {
+            meeting[0] = x;
+            meeting[1] = y;
+        }
+    }
+    for (size_t side = 0; meeting[0] && side < 2; side++) {
+        for (; lane_head(&pair->lanes[side]) != meeting[side]; pair->result.boot[side]++)
+            lane_pass(&pair->lanes[side]);
+    }
+    return meeting[0] != NULL;
+}
+
+bool align_jumps_to_itself(const struct lane *lane)
+{
+    if (!lane->site)
+        return false;
+    struct instruction last = lane->site->instruction;
+    if (last.kind == INSTRUCTION_JUMP && last.is_direct && !last.is_conditional)
+        return last.target == lane->site->pc;
+    return lane->was_repeat && (last.kind == INSTRUCTION_JUMP || last.kind == INSTRUCTION_UNKNOWN);
+}
+
+static bool meets(const struct pair *pair, size_t side, const struct fact *own,
+                  const struct fact *other)
+{
+    return own && other &&
+           (side == 0 ? align_same_pc(pair, own, other) : align_same_pc(pair, other, own));
+}
+
+// The head trapped, and the other trace goes straight to the handler.
+static bool is_omitted_trap(const struct pair *pair, size_t side)
+{
+    const struct lane *lane = &pair->lanes[side];
+    struct fact *head = lane_head(lane), *next = lane_after(lane, head);
+    if (head->flags & IS_UNRETIRED && next && next->flags & IS_UNRETIRED)
+        return true; // so did the handler's first instruction
+    if (!meets(pair, side, next, lane_head(&pair->lanes[!side])))
+        return false;
+    uint8_t kind = lane_decode(lane, head).kind;
+    return head->flags & IS_UNRETIRED ||
+           ((kind == INSTRUCTION_PLAIN || kind == INSTRUCTION_SYSTEM_CALL) &&
+            !(head->flags & IS_BESIDE_CORE) && !follows(lane, head, next));
+}
+
+// The coprocessor's next instruction, if the other run has come to it sooner.
+static struct fact *find_offloaded(const struct pair *pair, size_t side)
+{
+    const struct lane *lane = &pair->lanes[side];
+    struct fact *found = lane_head(lane);
+    while (found && !(found->flags & IS_BESIDE_CORE))
+        found = lane_after(lane, found);
+    return meets(pair, side, found, lane_head(&pair->lanes[!side])) ? found : NULL;
+}
+
+// The one register that an instruction writes, if it changes nothing else that is in order.
+static const struct fact *sole_result(struct record record)
+{
+    const struct fact *result = NULL;
+    for (const struct fact *effect = record.instruction + 1; effect < record.end; effect++) {
+        if (effect->kind == EVENT_STORE || effect->kind == EVENT_TRAP)
+            return NULL;
+        if (effect->kind == EVENT_REGISTER_WRITE && effect->register_id < REGISTER_FLAGS)
+            result = effect;
+    }
+    return result;
+}
+
+// The other run's head, if this trace logs it only when its result is written back: all else is in
+// the same order, and nothing in between writes that register.
+static struct fact *find_overtaken(const struct pair *pair, size_t side)
+{
+    const struct lane *lane = &pair->lanes[side], *other = &pair->lanes[!side];
+    struct fact *slow = lane_head(other), *own = lane_head(lane);
+    struct fact *theirs = lane_after(other, slow);
+    const struct fact *result = sole_result(lane_record(other, slow));
+    // The trace that is in order is the one that goes on at the next address.
+    if (!result || !theirs || !follows(other, slow, theirs))
+        return NULL;
+    for (int i = 0; i < MAX_OVERTAKERS && meets(pair, side, own, theirs); i++) {
+        if (record_writes(lane_record(lane, own), result->register_id))
+            return NULL;
+        own = lane_after(lane, own);
+        theirs = lane_after(other, theirs);
+    }
+    return meets(pair, side, own, slow) && !meets(pair, side, own, theirs) ? own : NULL;
+}
+
+bool align_heads(struct pair *pair)
+{
+    for (size_t side = 0; side < 2; side++) {
+        struct lane *lane = &pair->lanes[side];
+        if (align_jumps_to_itself(lane) && lane_head(lane)->pc == lane->site->pc) {
+            lane_pass(lane);
+            return true;
+        }
+        struct fact *late = find_offloaded(pair, side);
+        if (late || (late = find_overtaken(pair, side))) {
+            lane_hoist(lane, late);
+            pair->result.reordered++;
+            return true;
+        }
+    }
+    for (size_t side = 0; side < 2; side++) {
+        if (is_omitted_trap(pair, side)) {
+            lane_pass(&pair->lanes[side]);
+            pair->result.traps[side]++;
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,309 @@
+#include "analysis/diff/lane.h"
+
+#include "formats/riscv/opcode.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    KEPT_FACTS = 2 * LANE_MAX_EFFECTS, // of those that have passed, for a scene
+    SMALL_CAPACITY = 32768,
+    STREAM_REGISTERS = 3, // Snitch's ft0 to ft2, for which several results can be under way
+};
+
+static bool note_landmark(void *context, const struct symbol *symbol)
+{
+    struct side *side = context;
+    struct text name = text_of(symbol->name);
+    if (text_is(name, "main") && !side->has_main) {
+        side->has_main = true;
+        side->main = symbol->start;
+    } else if (text_is(name, "exit") || text_is(name, "_exit") || text_is(name, "_Exit")) {
+        side->failed |= !map_put(&side->exits, symbol->start, true);
+    }
+    return true;
+}
+
+static bool is_main(const struct side *side, const struct stack_frame *frame)
+{
+    return side->has_main && frame->function->start == side->main &&
+           frame->function->kind == FUNCTION_NAMED;
+}
+
+static bool opened(void *context, struct task *task, struct stack_frame *frame)
+{
+    (void)task;
+    struct side *side = context;
+    struct lane *lane = side->fed;
+    if (is_main(side, frame)) {
+        lane->main_depth++;
+        lane->has_entered_main = true;
+        lane->has_finished = false;
+    } else if (frame->function->kind == FUNCTION_NAMED &&
+               map_get(&side->exits, frame->function->start)) {
+        lane->has_finished = true;
+    }
+    return true;
+}
+
+static bool found_root(void *context, struct task *task, struct stack_frame *frame,
+                       const struct site *call_site)
+{
+    (void)call_site;
+    return opened(context, task, frame);
+}
+
+static bool closed(void *context, struct task *task, struct stack_frame *frame, enum frame_end end,
+                   struct cost cost)
+{
+    (void)task;
+    (void)cost;
+    struct side *side = context;
+    struct lane *lane = side->fed;
+    if (is_main(side, frame) && lane->main_depth > 0 && --lane->main_depth == 0)
+        lane->has_finished |= end == FRAME_RETURNED;
+    return true;
+}
+
+bool side_open(struct side *side, struct error *error)
+{
+    struct program *program = side->run->program;
+    side->facts = trace_facts(side->run->trace);
+    if (program)
+        program_each_symbol(program, note_landmark, side);
+    struct stack_listener listener = {side, .opened = opened, .closed = closed,
+                                      .found_root = found_root};
+    return (side->code = code_create(program, side->isa, error)) &&
+           (side->stacks = stacks_create(side->code, NULL, &listener, error));
+}
+
+void side_close(struct side *side)
+{
+    stacks_free(side->stacks);
+    code_free(side->code);
+    map_free(&side->exits);
+    map_free(&side->assembly);
+    arena_free(&side->storage);
+}
+
+static void keep_assembly(struct side *side, uint64_t pc, struct text assembly)
+{
+    assembly.start = arena_copy(&side->storage, assembly.start, assembly.length);
+    struct text *kept = arena_copy(&side->storage, &assembly, sizeof assembly);
+    side->failed |= !assembly.start || !kept || !map_put_pointer(&side->assembly, pc, kept);
+}
+
+bool record_writes(struct record record, uint32_t register_id)
+{
+    for (const struct fact *effect = record.instruction + 1; effect < record.end; effect++) {
+        if (effect->kind == EVENT_REGISTER_WRITE && effect->register_id == register_id)
+            return true;
+    }
+    return false;
+}
+
+// Moves the newest fact, a late effect, to the instruction at `pc`, or else drops it.
+static void settle_late(struct lane *lane, uint64_t pc)
+{
+    struct fact *items = lane->facts.items, *place = NULL;
+    size_t count = --lane->facts.count;
+    struct fact effect = items[count];
+    bool is_write = effect.kind == EVENT_REGISTER_WRITE;
+    size_t first = MAX(lane->head, count - MIN(count, LANE_HORIZON));
+    for (size_t i = count; (effect.flags & HAS_PC) && i-- > first;) {
+        if (items[i].kind != EVENT_INSTRUCTION || items[i].pc != pc)
+            continue;
+        struct record record = lane_record(lane, &items[i]);
+        if (place && record_writes(record, effect.register_id))
+            break;
+        place = record.end - record.instruction <= LANE_MAX_EFFECTS ? record.end : NULL;
+        if (!is_write || effect.register_id - REGISTER_FLOAT >= STREAM_REGISTERS)
+            break;
+    }
+    if (!place)
+        return;
+    memmove(place + 1, place, (size_t)(items + count - place) * sizeof *place);
+    *place = effect;
+    lane->facts.count++;
+}
+
+static bool is_compared_effect(const struct event *event)
+{
+    // Of other banks, traces show much that the instruction does not read.
+    if (event->kind == EVENT_REGISTER_VALUE)
+        return event->register_id < REGISTER_FLOAT;
+    return event->kind >= EVENT_REGISTER_WRITE && event->kind <= EVENT_TRAP;
+}
+
+size_t lane_add(struct lane *lane, const struct event *events, size_t count)
+{
+    struct side *side = lane->side;
+    uint32_t hart = events->hart;
+    size_t taken = 0;
+    for (; taken < count && events[taken].hart == hart; taken++) {
+        const struct event *event = &events[taken];
+        if (!array_reserve(&lane->facts, 1)) {
+            side->failed = true;
+            return count;
+        }
+        struct fact *fact = &lane->facts.items[lane->facts.count];
+        uint64_t pc = event->pc & side->address_mask;
+        fact->kind = event->kind;
+        fact->size = event->size;
+        fact->flags = event->flags;
+        fact->opcode = event->opcode;
+        if (event->kind == EVENT_INSTRUCTION) {
+            fact->pc = pc;
+            fact->index = ++lane->added;
+            fact->moment = event->flags & HAS_TIME ? event->time : event->cycle;
+            lane->facts.count++;
+            lane->effects_room = LANE_MAX_EFFECTS;
+            if (event->assembly.length > 0 && !map_get(&side->assembly, pc))
+                keep_assembly(side, pc, event_span(event, event->assembly));
+        } else if (lane->effects_room > 0 && is_compared_effect(event)) {
+            fact->address = event->kind == EVENT_TRAP ? pc : event->address;
+            fact->value = event->value;
+            lane->facts.count++;
+            lane->effects_room--;
+            if (event->flags & IS_LATE)
+                settle_late(lane, pc);
+        }
+    }
+    return taken;
+}
+
+void lane_compact(struct lane *lane)
+{
+    size_t spent = lane->head - MIN(lane->head, KEPT_FACTS), rest = lane->facts.count - spent;
+    if (spent <= rest / 2)
+        return;
+    memmove(lane->facts.items, lane->facts.items + spent, rest * sizeof(struct fact));
+    lane->head -= spent;
+    lane->facts.count = rest;
+    size_t capacity = MAX(rest + rest / 2, SMALL_CAPACITY);
+    struct fact *smaller = lane->facts.capacity > capacity
+                               ? realloc(lane->facts.items, capacity * sizeof *smaller)
+                               : NULL;
+    if (smaller) {
+        lane->facts.items = smaller;
+        lane->facts.capacity = capacity;
+    }
+}
+
+struct fact *lane_after(const struct lane *lane, struct fact *instruction)
+{
+    struct fact *next = lane_record(lane, instruction).end;
+    size_t limit = MIN(lane->facts.count, lane->head + LANE_HORIZON);
+    return next < lane->facts.items + limit ? next : NULL;
+}
+
+void lane_hoist(struct lane *lane, struct fact *instruction)
+{
+    struct fact *head = lane_head(lane), *end = lane_record(lane, instruction).end;
+    for (size_t left = (size_t)(end - instruction); left > 0; left--) {
+        struct fact last = end[-1];
+        memmove(head + 1, head, (size_t)(end - 1 - head) * sizeof *head);
+        *head = last;
+    }
+}
+
+static inline struct event event_of(const struct lane *lane, const struct fact *fact, uint64_t pc)
+{
+    return (struct event){.kind = fact->kind,
+                          .size = fact->size,
+                          .flags = fact->flags & ~(HAS_TIME | HAS_CYCLE | IS_OUTSIDE),
+                          .hart = lane->hart,
+                          .opcode = fact->opcode,
+                          .pc = pc};
+}
+
+struct instruction lane_decode(const struct lane *lane, const struct fact *instruction)
+{
+    struct event event = event_of(lane, instruction, instruction->pc);
+    const struct site *site = code_executed(lane->side->code, &event);
+    lane->side->failed |= !site;
+    return site ? site->instruction : (struct instruction){0};
+}
+
+static void feed(struct lane *lane, const struct fact *fact, uint64_t pc)
+{
+    struct event event = event_of(lane, fact, pc);
+    if (fact->kind != EVENT_INSTRUCTION)
+        event.value = fact->value;
+    lane->side->fed = lane;
+    lane->side->failed |= !stacks_feed(lane->side->stacks, &event);
+}
+
+void lane_enter(struct lane *lane)
+{
+    struct stacks *stacks = lane->side->stacks;
+    const struct fact *head = &lane->facts.items[lane->head];
+    struct event event = event_of(lane, head, head->pc);
+    if (!stacks_follow(stacks, &event))
+        feed(lane, head, head->pc);
+    lane->was_outside = head->flags & IS_OUTSIDE;
+    if (!(head->flags & IS_BESIDE_CORE)) {
+        lane->was_repeat = lane->site == stacks->hart->site;
+        lane->site = stacks->hart->site;
+    }
+}
+
+// Control registers share slots, which is harmless as few are in use.
+static size_t slot_of(uint32_t id)
+{
+    return id < REGISTER_CONTROL ? (id >> 8 & 3) * 64 + (id & 63) : 256 + id % 127;
+}
+
+static inline void note_write(struct lane *lane, const struct fact *instruction, uint32_t id,
+                              const struct fact *write)
+{
+    struct writer *writer = &lane->writers[slot_of(id)];
+    lane->overwritten = *writer;
+    *writer = (struct writer){
+        .index = instruction->index,
+        .pc = instruction->pc,
+        .value = write ? write->value : 0,
+        .opcode = instruction->opcode,
+        .register_id = (uint16_t)id,
+        .flags = (instruction->flags & HAS_OPCODE) | (write ? write->flags & HAS_VALUE : 0),
+    };
+}
+
+void lane_leave(struct lane *lane, struct record head)
+{
+    const struct side *side = lane->side;
+    const struct fact *instruction = head.instruction;
+    uint32_t sp = side->stacks->sp_register;
+    for (const struct fact *effect = instruction + 1; effect < head.end; effect++) {
+        bool is_write = effect->kind == EVENT_REGISTER_WRITE;
+        if (is_write)
+            note_write(lane, instruction, effect->register_id, effect);
+        if (effect->kind == EVENT_TRAP)
+            feed(lane, effect, effect->pc);
+        else if (effect->register_id == sp && (is_write || effect->kind == EVENT_REGISTER_VALUE))
+            feed(lane, effect, instruction->pc);
+    }
+    if (!(side->facts->supplies & CONTENT_REGISTERS) && side_is_riscv(side) &&
+        (instruction->flags & (HAS_OPCODE | IS_UNRETIRED)) == HAS_OPCODE)
+        note_write(lane, instruction,
+                   riscv_destination(instruction->opcode, side_register_size(side)), NULL);
+    lane->head = (size_t)(head.end - lane->facts.items);
+}
+
+struct writer lane_writer(const struct lane *lane, uint32_t register_id)
+{
+    const struct writer *writer = &lane->writers[slot_of(register_id)];
+    return writer->register_id == register_id
+               ? *writer
+               : (struct writer){.register_id = (uint16_t)register_id};
+}
+
+const struct task *lane_task(const struct lane *lane)
+{
+    const struct stacks *stacks = lane->side->stacks;
+    for (size_t i = 0; i < stacks->harts.count; i++) {
+        if (stacks->harts.items[i]->id == lane->hart)
+            return stacks->harts.items[i]->task;
+    }
+    return NULL;
+}

@@ -1,0 +1,199 @@
+#include "analysis/diff/pair.h"
+
+#include <stdlib.h>
+
+static bool is_at_main(const struct lane *lane)
+{
+    const struct fact *head = lane_head(lane);
+    return head && lane->side->has_main && head->pc == lane->side->main;
+}
+
+// Passes over what is not compared. That needs nothing of the other run.
+static void pass_left_out(struct pair *pair, size_t side)
+{
+    struct lane *lane = &pair->lanes[side];
+    struct hart_diff *result = &pair->result;
+    for (const struct fact *head; lane_is_ready(lane) && (head = lane_head(lane));) {
+        if (!(head->flags & IS_OUTSIDE)) {
+            result->has_instructions[side] = true;
+            if (pair->seeks_main ? is_at_main(lane)
+                                 : pair->is_lined_up || !align_is_boot_code(lane))
+                return;
+            (result->compared > 0 ? result->exit : result->boot)[side]++;
+        }
+        lane_pass(lane);
+    }
+}
+
+static void line_up(struct pair *pair)
+{
+    const struct lane *a = &pair->lanes[0], *b = &pair->lanes[1];
+    pair->is_lined_up = true;
+    if (align_same_pc(pair, lane_head(a), lane_head(b)) || align_start(pair))
+        return;
+    pair->seeks_main = a->side->has_main && b->side->has_main && !a->was_outside && !b->was_outside;
+}
+
+// Simulators differ in how the exit code talks to them, so what differs there is no difference.
+static bool forgive_exit_code(struct pair *pair)
+{
+    pair->seeks_main = true;
+    pair->is_in_step = false;
+    return true;
+}
+
+static bool is_in_exit_code(const struct pair *pair)
+{
+    const struct lane *a = &pair->lanes[0], *b = &pair->lanes[1];
+    return a->has_finished && b->has_finished && !is_at_main(a) && !is_at_main(b);
+}
+
+static bool take_difference(struct pair *pair, struct difference *difference, enum scene_kind kind,
+                            struct error *error)
+{
+    const struct lane *a = &pair->lanes[0];
+    difference->was_found = true;
+    pair->result.differs_before_main |= a->side->has_main && !a->has_entered_main;
+    return scene_take(&difference->scenes[0], pair, 0, kind, error) &&
+           scene_take(&difference->scenes[1], pair, 1, kind, error);
+}
+
+static bool compare_heads(struct pair *pair, struct error *error)
+{
+    struct lane *a = &pair->lanes[0], *b = &pair->lanes[1];
+    struct hart_diff *result = &pair->result;
+    struct record records[] = {lane_record(a, lane_head(a)), lane_record(b, lane_head(b))};
+    lane_enter(a);
+    lane_enter(b);
+    result->compared++;
+    pair->is_in_step = true;
+    pair->seeks_main = false;
+    bool done =
+        pair->diff->options.pc_only || result->value.was_found || values_agree(pair, records) ||
+        (is_in_exit_code(pair) ? forgive_exit_code(pair)
+                               : take_difference(pair, &result->value, SCENE_OF_VALUE, error));
+    lane_leave(a, records[0]);
+    lane_leave(b, records[1]);
+    return done;
+}
+
+static bool part(struct pair *pair, struct error *error)
+{
+    if (is_in_exit_code(pair) && pair->is_in_step)
+        return forgive_exit_code(pair);
+    lane_enter(&pair->lanes[0]);
+    lane_enter(&pair->lanes[1]);
+    pair->result.ending = ENDING_PARTED;
+    pair->has_concluded = true;
+    return take_difference(pair, &pair->result.pc, SCENE_OF_PC, error);
+}
+
+// A frame closes at the instruction after its return, which a trace may not have.
+static bool is_leaving_main(const struct lane *lane)
+{
+    const struct task *task = lane_task(lane);
+    struct instruction last = lane->site->instruction;
+    return lane->main_depth == 1 && last.kind == INSTRUCTION_RETURN && !last.is_conditional &&
+           task->frames.count > 0 && task_top(task)->function->start == lane->side->main;
+}
+
+static bool has_reached_to(const struct pair *pair, const struct lane *lane)
+{
+    return pair->diff->options.region->to && lane->was_outside;
+}
+
+static bool is_complete(const struct pair *pair, const struct lane *lane)
+{
+    return lane->site && (lane->has_finished || is_leaving_main(lane) ||
+                          has_reached_to(pair, lane) || align_jumps_to_itself(lane));
+}
+
+// Whether what is left of one run, after the other has ended, is of no account.
+static bool is_mere_tail(const struct pair *pair, const struct lane *rest, const struct lane *ended)
+{
+    const struct region_options *region = pair->diff->options.region;
+    return pair->is_in_step || (rest->has_finished && !is_at_main(rest)) ||
+           (has_reached_to(pair, ended) && !region->repeat && !region->inside);
+}
+
+// A process's last system call shows no more than that: exit() may lie in a library.
+static bool may_be_complete(const struct lane *lane)
+{
+    return !lane->side->has_main ||
+           (lane->site && lane->site->instruction.kind == INSTRUCTION_SYSTEM_CALL);
+}
+
+// At least one lane has ended.
+static bool conclude(struct pair *pair, struct error *error)
+{
+    struct hart_diff *result = &pair->result;
+    bool end_together = !lane_head(&pair->lanes[0]) && !lane_head(&pair->lanes[1]);
+    pair->has_concluded = true;
+    result->ending = result->compared > 0 ? ENDING_COMPLETE : ENDING_NOTHING_COMPARED;
+    for (size_t side = 0; side < 2 && result->compared > 0; side++) {
+        const struct lane *lane = &pair->lanes[side], *other = &pair->lanes[!side];
+        if (lane_head(lane) ||
+            (is_complete(pair, lane) && (end_together || is_mere_tail(pair, other, lane))))
+            continue;
+        if (end_together && pair->is_in_step && may_be_complete(lane)) {
+            result->ending = result->last.was_found ? ENDING_EARLY : ENDING_TOGETHER;
+            continue;
+        }
+        result->ending = ENDING_EARLY;
+        result->last.was_found = true;
+        if (!scene_take(&result->last.scenes[side], pair, side, SCENE_OF_END, error))
+            return false;
+    }
+    return true;
+}
+
+// For all but two heads in the region at the same PC.
+static bool handle_exception(struct pair *pair, struct error *error)
+{
+    const struct fact *a = lane_head(&pair->lanes[0]), *b = lane_head(&pair->lanes[1]);
+    int outside = (a && a->flags & IS_OUTSIDE) + (b && b->flags & IS_OUTSIDE);
+    // If only one run leaves the region, and by another way, they have parted.
+    if (outside > 0 && (outside == 2 || !a || !b || align_same_pc(pair, a, b))) {
+        pair->is_in_step = false;
+        return true;
+    }
+    if (!a || !b)
+        return conclude(pair, error);
+    return align_heads(pair) || part(pair, error);
+}
+
+bool pair_advance(struct pair *pair, struct error *error)
+{
+    struct lane *a = &pair->lanes[0], *b = &pair->lanes[1];
+    while (!pair->has_concluded) {
+        if (!pair->is_in_step) {
+            pass_left_out(pair, 0);
+            pass_left_out(pair, 1);
+        }
+        if (a->side->failed || b->side->failed)
+            return error_no_memory(error);
+        if (!lane_is_ready(a) || !lane_is_ready(b))
+            return true;
+        const struct fact *x = lane_head(a), *y = lane_head(b);
+        if (x && y && !pair->is_lined_up)
+            line_up(pair);
+        else if (x && y && !((x->flags | y->flags) & IS_OUTSIDE) && align_same_pc(pair, x, y)
+                     ? !compare_heads(pair, error)
+                     : !handle_exception(pair, error))
+            return false;
+    }
+    return true;
+}
+
+void pair_free(struct pair *pair)
+{
+    for (size_t side = 0; side < 2; side++) {
+        free(pair->lanes[side].facts.items);
+        scene_free(&pair->result.value.scenes[side]);
+        scene_free(&pair->result.pc.scenes[side]);
+        scene_free(&pair->result.last.scenes[side]);
+    }
+    map_free(&pair->taint.registers);
+    map_free(&pair->taint.memory);
+    free(pair);
+}

@@ -1,0 +1,74 @@
+// One hart in both runs, and the parts of its comparison.
+#pragma once
+
+#include "analysis/diff/lane.h"
+
+// The registers and bytes whose contents differ because they were derived from a counter.
+struct taint {
+    struct map registers;
+    struct map memory; // by address / 8: a bit for each byte
+};
+
+struct pair {
+    struct hart_diff result;
+    const struct diff *diff;
+    struct lane lanes[2];
+    struct taint taint;
+    bool is_lined_up;
+    bool is_in_step;    // the latest instructions of both lanes were compared
+    bool seeks_main;    // the lanes are in boot or exit code that differs
+    bool has_concluded; // `result` stands
+};
+
+// pair.c: compares as far as both lanes have come.
+bool pair_advance(struct pair *pair, struct error *error);
+void pair_free(struct pair *pair);
+
+// align.c: which instructions belong together.
+
+// Whether different numbers name the same instruction, or the same data.
+bool align_same_code(const struct pair *pair, uint64_t a, uint64_t b);
+bool align_same_data(const struct pair *pair, uint64_t a, uint64_t b);
+
+static inline bool align_same_pc(const struct pair *pair, const struct fact *a,
+                                 const struct fact *b)
+{
+    return a->pc == b->pc || align_same_code(pair, a->pc, b->pc);
+}
+
+// Whether the head, in a lane that is not lined up yet, is in a boot ROM or a loader.
+bool align_is_boot_code(const struct lane *lane);
+
+// Passes over start-up code until the heads meet. False if they do not do so nearby.
+bool align_start(struct pair *pair);
+
+// For heads that differ: mends it if the cause lies in how the traces were written.
+bool align_heads(struct pair *pair);
+
+bool align_jumps_to_itself(const struct lane *lane);
+
+// values.c: true if the two heads agree, and else fills in the result's `mismatch`.
+bool values_agree(struct pair *pair, const struct record records[2]);
+
+// operands.c: the registers that the instruction of one side reads, as far as can be told.
+size_t operands_of(const struct pair *pair, size_t side, struct record record,
+                   uint32_t ids[DIFF_MAX_OPERANDS]);
+
+// taint.c
+
+// Whether the instruction reads a counter, or what was derived from one.
+bool taint_reaches(const struct pair *pair, const struct record records[2]);
+// Sets or clears what a register write or a store changes. False when memory runs out.
+bool taint_mark(struct taint *taint, const struct fact *effect, bool is_tainted);
+
+// scene.c
+
+enum scene_kind {
+    SCENE_OF_VALUE, // at the head, which has entered
+    SCENE_OF_PC,    // likewise
+    SCENE_OF_END,   // at the latest instruction that has passed
+};
+
+bool scene_take(struct scene *scene, const struct pair *pair, size_t side, enum scene_kind kind,
+                struct error *error);
+void scene_free(struct scene *scene);

@@ -1,0 +1,67 @@
+#include "analysis/diff/pair.h"
+
+enum {
+    TAINT_MAX_WORDS = 1 << 17, // of 8 bytes; what is derived past that is compared like the rest
+};
+
+// cycle, time, instret and the performance counters, with their machine-mode and upper halves.
+static bool is_counter(const struct side *side, uint32_t register_id)
+{
+    uint32_t first = (register_id - REGISTER_CONTROL) & ~0x9fU;
+    return side_is_riscv(side) && (first == 0xb00 || first == 0xc00);
+}
+
+static unsigned size_of(const struct fact *access)
+{
+    return access->size ? access->size : 4;
+}
+
+static bool is_tainted_load(const struct taint *taint, const struct fact *effect)
+{
+    for (unsigned i = 0; effect->kind == EVENT_LOAD && i < size_of(effect); i++) {
+        uint64_t address = effect->address + i;
+        if (map_get(&taint->memory, address / 8) >> address % 8 & 1)
+            return true;
+    }
+    return false;
+}
+
+bool taint_reaches(const struct pair *pair, const struct record records[2])
+{
+    uint32_t ids[DIFF_MAX_OPERANDS];
+    size_t known = records[0].instruction->flags & HAS_OPCODE ? 0 : 1;
+    for (size_t i = operands_of(pair, known, records[known], ids); i-- > 0;) {
+        if (is_counter(pair->lanes[known].side, ids[i]) || map_get(&pair->taint.registers, ids[i]))
+            return true;
+    }
+    for (size_t side = 0; side < 2 && pair->taint.memory.count > 0; side++) {
+        for (const struct fact *effect = records[side].instruction + 1; effect < records[side].end;
+             effect++) {
+            if (is_tainted_load(&pair->taint, effect))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool set(struct map *map, uint64_t key, uint64_t bits)
+{
+    if (bits == 0 && map->count > 0)
+        map_remove(map, key);
+    return bits == 0 || map->count >= TAINT_MAX_WORDS || map_put(map, key, bits);
+}
+
+bool taint_mark(struct taint *taint, const struct fact *effect, bool is_tainted)
+{
+    if (effect->kind == EVENT_REGISTER_WRITE)
+        return set(&taint->registers, effect->register_id, is_tainted);
+    if (effect->kind != EVENT_STORE || (!is_tainted && taint->memory.count == 0))
+        return true;
+    for (unsigned i = 0; i < size_of(effect); i++) {
+        uint64_t address = effect->address + i, bit = UINT64_C(1) << address % 8;
+        uint64_t bits = map_get(&taint->memory, address / 8);
+        if (!set(&taint->memory, address / 8, is_tainted ? bits | bit : bits & ~bit))
+            return false;
+    }
+    return true;
+}

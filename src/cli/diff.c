@@ -1,0 +1,157 @@
+#include "views/diff.h"
+#include "cli/command.h"
+
+static struct diff_options diff_options;
+static struct strings base_elf_files;
+
+enum {
+    FORM_TEXT,
+    FORM_JSON
+};
+
+static const char *const forms[] = {[FORM_TEXT] = "text", [FORM_JSON] = "json", NULL};
+
+static const struct option_spec options[] = {
+    {"pc-only", 0, NULL, "compare no values", .flag = &diff_options.pc_only},
+    {"ignore-counters", 0, NULL, "let mcycle and its kin differ, and what is derived from them",
+     .flag = &diff_options.ignores_counters},
+    {"base-elf", 0, "ELF", "the program of run A, if it is another build", .list = &base_elf_files},
+    {0},
+};
+
+static bool may_move(const struct program *program)
+{
+    for (size_t i = 0; program && i < program_image_count(program); i++) {
+        if (!program_image(program, i)->placed)
+            return true;
+    }
+    return false;
+}
+
+// "prog.elf" or "prog.elf@0xBIAS". It counts among the inputs, which no output may replace.
+static bool add_base_image(struct invocation *call, struct program *base, const char *path,
+                           struct error *error)
+{
+    char *at = strrchr(path, '@');
+    struct text number = text_of(at ? at + 1 : "");
+    uint64_t bias;
+    bool has_bias = at && text_take_number(&number, &bias) && number.length == 0;
+    if (has_bias)
+        *at = '\0';
+    if (!array_reserve(&call->inputs, 2))
+        return error_no_memory(error);
+    call->inputs.items[call->inputs.count++] = path;
+    call->inputs.items[call->inputs.count] = NULL;
+    return program_add_image(base, path, has_bias ? &bias : NULL, error);
+}
+
+// Run A needs a program of its own if it is another build, or may have been loaded elsewhere.
+static bool load_base_program(struct invocation *call, struct program **base, struct error *error)
+{
+    if (base_elf_files.count == 0 && !may_move(call->program))
+        return true;
+    if (!call->program)
+        return error_set(error, "--base-elf is run A's program; give run B's as an operand");
+    if (!(*base = program_create(&call->program_options, error)))
+        return false;
+    for (size_t i = 0; i < base_elf_files.count; i++) {
+        if (!add_base_image(call, *base, base_elf_files.items[i], error))
+            return false;
+    }
+    for (size_t i = 0; base_elf_files.count == 0 && i < program_image_count(call->program); i++) {
+        const struct image *image = program_image(call->program, i);
+        if (!program_add_image(*base, image->path, image->placed ? &image->bias : NULL, error))
+            return false;
+    }
+    return true;
+}
+
+static bool open_run(const struct invocation *call, size_t side, struct program *program,
+                     struct run *run, struct error *error)
+{
+    struct trace_options trace_options = call->trace_options;
+    trace_options.program = program;
+    trace_options.jobs /= 2;
+    if (side == 0 && !call->quiet)
+        trace_options.progress = console_progress();
+    return run_open(run, call->operands.items[side], &trace_options, &call->region_options,
+                    error) &&
+           run_require(run, CONTENT_INSTRUCTIONS, error);
+}
+
+static bool show_text(struct invocation *call, const struct diff *diff, struct error *error)
+{
+    struct diff_references references = {.sources = call->sources};
+    struct disassembly **listings = references.disassemblies;
+    bool done = true, is_shared = diff->runs[0].program == diff->runs[1].program;
+    for (size_t side = 0; done && call->program && side < 2; side++) {
+        listings[side] =
+            side == 1 && is_shared
+                ? listings[0]
+                : disassembly_create(diff->runs[side].program, call->objdump, &call->warner, error);
+        done = listings[side] != NULL;
+    }
+    done = done && diff_add_text(&call->output.buffer, diff, &references, error);
+    disassembly_free(listings[0]);
+    if (!is_shared)
+        disassembly_free(listings[1]);
+    return done;
+}
+
+static bool compare(struct invocation *call, struct run runs[2], struct error *error)
+{
+    struct diff diff;
+    diff_options.region = &call->region_options;
+    bool done = diff_runs(&diff, runs, &diff_options, error);
+    console_end_progress();
+    // A damaged trace gives no verdict.
+    done = done && run_finish(&runs[0], error) && run_finish(&runs[1], error);
+    if (done && call->form == FORM_JSON)
+        diff_add_json(&call->output.buffer, &diff);
+    else if (done)
+        done = show_text(call, &diff, error);
+    call->status = diff_is_equal(&diff) ? STATUS_DONE : STATUS_NO;
+    diff_free(&diff);
+    return done;
+}
+
+static bool run(struct invocation *call, struct error *error)
+{
+    const char **paths = call->operands.items;
+    if (call->operands.count != 2)
+        return error_set(error, "diff needs two traces, not %zu; see 'tracegloss diff -h'",
+                         call->operands.count);
+    if (strcmp(paths[0], "-") == 0 && strcmp(paths[1], "-") == 0)
+        return error_set(error, "only one of the traces can be standard input");
+    struct program *base = NULL;
+    struct run runs[2] = {0};
+    bool done = load_base_program(call, &base, error) &&
+                invocation_open_output(call, call->output_path, error) &&
+                open_run(call, 0, base ? base : call->program, &runs[0], error) &&
+                open_run(call, 1, call->program, &runs[1], error) && compare(call, runs, error) &&
+                output_commit(&call->output, error);
+    console_end_progress();
+    run_close(&runs[0]);
+    run_close(&runs[1]);
+    program_free(base);
+    return done;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .summary = "where two runs first part",
+    .operands = "A B [ELF]...",
+    .description =
+        "Compares two instruction traces, of the same format or not, hart by hart. It shows\n"
+        "the first different value and the first different PC, each with its source line,\n"
+        "call stack, the instructions before it and those that wrote its operands.\n"
+        "The exit status is 0 if the runs are equal, and 1 if they differ, if one is cut\n"
+        "short or if nothing was compared.\n\n"
+        "  tracegloss diff spike.log trace_core_00000000.log prog.elf\n"
+        "  tracegloss diff spike.log rtl.log prog.elf --ignore-counters --from main\n",
+    .forms = forms,
+    .options = options,
+    .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF | TAKES_SOURCES | TAKES_OBJDUMP,
+    .serves = CONTENT_INSTRUCTIONS,
+    .run = run,
+};

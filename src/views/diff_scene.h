@@ -1,0 +1,24 @@
+// The text that shows one run at one instruction.
+#pragma once
+
+#include "views/diff.h"
+
+// Where the text goes, and what it draws on. After a failure `error` has the cause.
+struct diff_page {
+    struct buffer *buffer;
+    const struct diff *diff;
+    const struct diff_references *references;
+    struct error *error;
+    bool failed;
+};
+
+static inline char side_letter(size_t side)
+{
+    return (char)('A' + side);
+}
+
+// "0x80004000 <g_limit>".
+void diff_add_address(struct diff_page *page, size_t side, uint64_t address);
+
+// Its position, stack and source line, the instructions up to it, and who wrote the operands.
+void diff_add_scene(struct diff_page *page, size_t side, const struct scene *scene);
