@@ -48,7 +48,7 @@ static bool bind_port(int *listener, struct error *error)
 }
 
 // The connection takes the place of standard input and output.
-static bool accept_gdb(int listener, struct error *error)
+static bool accept_gdb(int listener, const struct output *output, struct error *error)
 {
     struct sockaddr_in address = {0};
     socklen_t size = sizeof address;
@@ -59,8 +59,9 @@ static bool accept_gdb(int listener, struct error *error)
     int connection = accept(listener, NULL, NULL);
     if (connection < 0)
         return error_system(error, "--port");
-    bool done = (dup2(connection, STDIN_FILENO) >= 0 && dup2(connection, STDOUT_FILENO) >= 0) ||
-                error_system(error, "--port");
+    bool done =
+        (dup2(connection, STDIN_FILENO) >= 0 && dup2(connection, output->descriptor) >= 0) ||
+        error_system(error, "--port");
     close(connection);
     shutdown(listener, SHUT_RDWR);
     return done;
@@ -104,7 +105,8 @@ static bool replay(struct invocation *call, int listener, struct error *error)
         if (done)
             call->status = console_fail(error);
     }
-    done = done && (!port || accept_gdb(listener, error)) && serve(&machine, &call->output, error);
+    done = done && (!port || accept_gdb(listener, &call->output, error)) &&
+           serve(&machine, &call->output, error);
     machine_close(&machine);
     run_close(&run);
     return done;

@@ -1,5 +1,7 @@
 #include "analysis/replay/machine.h"
 
+#include "program/instruction.h"
+
 #include <elf.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -42,16 +44,24 @@ static bool open_files(struct machine *machine, const struct program *program, s
     return true;
 }
 
-static bool passes_entry(const struct machine *machine, const struct image *image)
+static bool has_run(const struct journal *journal, uint64_t pc)
 {
-    const struct journal *journal = &machine->journal;
-    uint64_t entry = (image->entry + image->bias) & ~UINT64_C(1), key = entry / CELL_SIZE;
+    uint64_t key = pc / CELL_SIZE;
     for (size_t i = 0; i < journal->chunks.count; i++) {
         struct cells cells = journal_summary(journal, &journal->chunks.items[i], key, key);
-        if (cells.at < cells.end && cells.at->touched[CHANGE_STEP] >> entry % CELL_SIZE & 1)
+        if (cells.at < cells.end && cells.at->touched[CHANGE_STEP] >> pc % CELL_SIZE & 1)
             return true;
     }
     return false;
+}
+
+// A core's reset address need not be the ELF file's entry.
+static bool look_for_start(void *context, const struct symbol *symbol)
+{
+    struct machine *machine = context;
+    if (strcmp(symbol->name, "_start") == 0 || strcmp(symbol->name, "main") == 0)
+        machine->knows_initial_data |= has_run(&machine->journal, symbol->start);
+    return !machine->knows_initial_data;
 }
 
 bool machine_open(struct machine *machine, struct run *run, const char *folder, struct error *error)
@@ -73,8 +83,12 @@ bool machine_open(struct machine *machine, struct run *run, const char *folder, 
                error_set(error, "%s: there is no instruction to replay", facts->input->name);
     if (!journal_seal(&machine->journal, error))
         return false;
-    machine->knows_initial_data = machine->has_stores && run->program &&
-                                  passes_entry(machine, program_image(run->program, 0));
+    if (machine->has_stores && run->program) {
+        const struct image *image = program_image(run->program, 0);
+        uint64_t entry = (image->entry + image->bias) & instruction_address_mask(machine->isa);
+        machine->knows_initial_data = has_run(&machine->journal, entry);
+        program_each_symbol(run->program, look_for_start, machine);
+    }
     return true;
 }
 
@@ -90,12 +104,13 @@ void machine_close(struct machine *machine)
 
 bool machine_register(struct machine *machine, uint32_t hart, uint32_t id, uint64_t *value)
 {
+    struct register_place place = machine_place_of(machine, hart, id);
     struct cell cell = {.known = WHOLE_CELL};
     bool is_zero = id == 0 && (machine->isa == ISA_RISCV32 || machine->isa == ISA_RISCV64);
     if (!is_zero)
-        journal_read(&machine->journal, machine->position, register_key(hart, id), 1, &cell);
-    *value = cell.value;
-    return cell.known == WHOLE_CELL;
+        journal_read(&machine->journal, machine->position, place.key, 1, &cell);
+    *value = (cell.value & bits_of_mask(place.mask)) >> place.shift;
+    return (cell.known & place.mask) == place.mask;
 }
 
 static bool initial_byte_in(const struct machine *machine, const struct elf_section *section,

@@ -24,7 +24,7 @@ struct machine {
     struct journal journal;
     ARRAY(struct elf) files; // one for each image
     bool has_stores;
-    bool knows_initial_data; // the trace has every store since the program was loaded
+    bool knows_initial_data; // the trace has stores, and shows the program starting
 };
 
 // Reads the whole run, which must stay open, into an index in `folder`. machine_close follows.
@@ -35,7 +35,25 @@ void machine_close(struct machine *machine);
 // The part of machine_open that fills the journal.
 bool machine_record(struct machine *machine, struct run *run, struct error *error);
 
-// The low 64 bits; false if the trace has not shown them. Arm's floats are read as doubles.
+struct register_place {
+    uint64_t key;
+    uint8_t mask, shift; // in bytes and in bits
+};
+
+// Arm's single and quad registers are halves and pairs of its doubles.
+static inline struct register_place machine_place_of(const struct machine *machine, uint32_t hart,
+                                                     uint32_t id)
+{
+    const uint32_t doubles = REGISTER_FLOAT + 32;
+    if (machine->isa == ISA_ARM && id >= REGISTER_FLOAT && id < doubles)
+        return (struct register_place){register_key(hart, doubles + (id - REGISTER_FLOAT) / 2),
+                                       id % 2 ? 0xf0 : 0x0f, id % 2 * 32};
+    if (machine->isa == ISA_ARM && id >= REGISTER_VECTOR && id < REGISTER_FLAGS)
+        id = doubles + (id - REGISTER_VECTOR) * 2;
+    return (struct register_place){register_key(hart, id), WHOLE_CELL, 0};
+}
+
+// The low 64 bits; false if the trace has not shown them.
 bool machine_register(struct machine *machine, uint32_t hart, uint32_t id, uint64_t *value);
 
 // Adds the bytes up to the first that is not known.

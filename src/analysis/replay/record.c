@@ -18,11 +18,12 @@ struct recorder {
     const struct program *program;
     uint64_t pc_mask, address_mask;
     ARRAY(struct change) held;
-    size_t owner;       // the step that effects belong to
-    size_t owner_end;   // where its next one goes
-    size_t coprocessor; // the latest step beside the core, if it is still held
-    size_t operands;    // of the owner
-    bool has_step, is_in_trap, is_inexact;
+    size_t owner;              // the step that effects belong to
+    size_t owner_end;          // where its next one goes
+    size_t coprocessor;        // the latest step beside the core, if it is still held
+    size_t operands;           // of the owner
+    bool is_in_step;           // not before the first, nor after a trap
+    unsigned flags;            // of all effects together
     ARRAY(struct change) dump; // the registers that were last shown all at once
     struct map harts, control_registers;
 };
@@ -152,80 +153,70 @@ static bool add_step(struct recorder *recorder, const struct event *event)
     recorder->owner = index;
     recorder->owner_end = index + 1;
     recorder->coprocessor = is_beside ? index : recorder->coprocessor;
-    recorder->has_step = true;
-    recorder->is_in_trap = false;
+    recorder->is_in_step = true;
     return map_get(&recorder->harts, event->hart) || map_put(&recorder->harts, event->hart, true);
 }
 
+// A part of a cell.
+struct bytes {
+    uint64_t key, value;
+    uint8_t mask;
+    bool has_value;
+};
+
+// Field by field: copying a struct that was just filled stalls.
 static inline void add_effect(struct recorder *recorder, const struct event *event,
-                              struct change effect)
+                              enum change_kind kind, struct bytes bytes)
 {
-    effect.is_out_of_order = event->flags & IS_LATE;
-    effect.value = effect.has_value ? effect.value & bits_of_mask(effect.mask) : 0;
-    recorder->is_inexact |= (event->flags & IS_INEXACT) != 0;
-    *insert(recorder, effect.is_out_of_order ? place_late(recorder, event) : recorder->owner_end) =
-        effect;
+    bool is_late = event->flags & IS_LATE;
+    struct change *effect =
+        insert(recorder, is_late ? place_late(recorder, event) : recorder->owner_end);
+    effect->kind = kind;
+    effect->mask = bytes.mask;
+    effect->has_value = bytes.has_value;
+    effect->is_out_of_order = is_late;
+    effect->key = bytes.key;
+    effect->value = bytes.has_value ? bytes.value & bits_of_mask(bytes.mask) : 0;
+    recorder->flags |= event->flags;
 }
 
 static void add_access(struct recorder *recorder, const struct event *event)
 {
+    enum change_kind kind = event->kind == EVENT_LOAD ? CHANGE_LOAD : CHANGE_STORE;
     unsigned size = event->size ? event->size : recorder->machine->word_size;
-    struct change access = {
-        .kind = event->kind == EVENT_LOAD ? CHANGE_LOAD : CHANGE_STORE,
-        .has_value = (event->flags & HAS_VALUE) && event->size > 0 && size <= CELL_SIZE,
-    };
-    recorder->machine->has_stores |= access.kind == CHANGE_STORE;
+    bool has_value = (event->flags & HAS_VALUE) && event->size > 0 && size <= CELL_SIZE;
+    recorder->machine->has_stores |= kind == CHANGE_STORE;
     uint64_t address = event->address & recorder->address_mask, value = event->value;
-    if (access.has_value && recorder->machine->big_endian)
+    if (has_value && recorder->machine->big_endian)
         value = __builtin_bswap64(value) >> 8 * (CELL_SIZE - size);
     while (size > 0) {
         unsigned start = address % CELL_SIZE, length = MIN(size, CELL_SIZE - start);
-        access.mask = (uint8_t)(((1U << length) - 1) << start);
-        access.key = address / CELL_SIZE;
-        access.value = value << 8 * start;
-        add_effect(recorder, event, access);
+        uint8_t mask = (uint8_t)(((1U << length) - 1) << start);
+        add_effect(recorder, event, kind,
+                   (struct bytes){address / CELL_SIZE, value << 8 * start, mask, has_value});
         value >>= 8 * (length % CELL_SIZE);
         address += length;
         size -= length;
     }
 }
 
-// Arm's single and quad registers are parts and pairs of its doubles.
-static void overlay_arm_float(struct recorder *recorder, const struct event *event,
-                              struct change *change)
-{
-    const uint32_t id = event->register_id, doubles = REGISTER_FLOAT + 32;
-    if (id >= REGISTER_FLOAT && id < doubles) {
-        change->key = register_key(event->hart, doubles + (id - REGISTER_FLOAT) / 2);
-        change->mask = id % 2 ? 0xf0 : 0x0f;
-        change->value <<= id % 2 * 32;
-    } else if (id >= REGISTER_VECTOR && id < REGISTER_FLAGS) {
-        change->key = register_key(event->hart, doubles + (id - REGISTER_VECTOR) * 2);
-        add_effect(recorder, event,
-                   (struct change){CHANGE_REGISTER, WHOLE_CELL, .key = change->key + 1});
-    }
-}
-
 static bool add_register(struct recorder *recorder, const struct event *event)
 {
     uint32_t id = event->register_id;
-    bool is_operand = event->kind == EVENT_REGISTER_VALUE && recorder->has_step &&
-                      !recorder->is_in_trap && (event->flags & HAS_PC);
-    struct change change = {
-        .kind = is_operand ? CHANGE_OPERAND : CHANGE_REGISTER,
-        .mask = WHOLE_CELL,
-        .has_value = event->flags & HAS_VALUE,
-        .key = register_key(event->hart, id),
-        .value = event->value,
-    };
-    if (event->kind == EVENT_REGISTER_VALUE && !change.has_value)
+    bool is_shown = event->kind == EVENT_REGISTER_VALUE, has_value = event->flags & HAS_VALUE;
+    if (is_shown && !has_value)
         return true;
+    bool is_operand = is_shown && recorder->is_in_step && (event->flags & HAS_PC);
     recorder->operands += is_operand;
-    if (recorder->machine->isa == ISA_ARM)
-        overlay_arm_float(recorder, event, &change);
+    struct register_place place = machine_place_of(recorder->machine, event->hart, id);
+    uint64_t value = event->value << place.shift;
+    if (recorder->machine->isa == ISA_ARM && id >= REGISTER_VECTOR && id < REGISTER_FLAGS)
+        add_effect(recorder, event, CHANGE_REGISTER, // events lack the upper half of a quad
+                   (struct bytes){.key = place.key + 1, .mask = WHOLE_CELL});
     else if (id >= REGISTER_FLOAT && id < REGISTER_VECTOR && event->size == 4)
-        change.value |= UINT64_MAX << 32; // how RISC-V keeps a single in a wider register
-    add_effect(recorder, event, change);
+        value |= place.shift ? 0 : UINT64_MAX << 32; // as RISC-V keeps a single in a double
+    add_effect(recorder, event, is_operand ? CHANGE_OPERAND : CHANGE_REGISTER,
+               (struct bytes){place.key, value, place.mask, has_value});
     return id < REGISTER_CONTROL || map_put(&recorder->control_registers, id, true);
 }
 
@@ -245,7 +236,7 @@ static bool add_event(struct recorder *recorder, const struct event *event)
             add_access(recorder, event);
         return true;
     case EVENT_TRAP:
-        recorder->is_in_trap = true;
+        recorder->is_in_step = false;
         return true;
     default:
         return true;
@@ -300,7 +291,7 @@ static bool finish(struct recorder *recorder, struct error *error)
     if (!end_step(recorder) || !list_keys(&recorder->harts, &machine->harts) ||
         !list_keys(&recorder->control_registers, &machine->control_registers))
         return error_no_memory(error);
-    if (recorder->is_inexact)
+    if (recorder->flags & IS_INEXACT)
         warner_send(&machine->run->warner, "%s: this trace rounds its floating-point values",
                     trace_facts(machine->run->trace)->input->name);
     return journal_append(&machine->journal, recorder->held.items, recorder->held.count, error);

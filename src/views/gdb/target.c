@@ -24,6 +24,7 @@ static const struct row riscv[] = {
     {"org.gnu.gdb.riscv.csr", .id = REGISTER_CONTROL},
 };
 
+// Left to itself GDB takes a single from its double, whose other half may be unknown.
 static const struct row arm[] = {
     {"org.gnu.gdb.arm.core", "r", 0, 13, WORD, "uint32"},
     {NULL, "sp", 13, 1, WORD, "data_ptr"},
@@ -31,6 +32,7 @@ static const struct row arm[] = {
     {NULL, "pc", REGISTER_PC, 1, WORD, "code_ptr"},
     {NULL, "cpsr", REGISTER_FLAGS, 1, WORD, "uint32"},
     {"org.gnu.gdb.arm.vfp", "d", REGISTER_FLOAT + 32, 32, 8, "ieee_double"},
+    {NULL, "s", REGISTER_FLOAT, 32, 4, "ieee_single"},
     {NULL, "fpscr", REGISTER_CONTROL, 1, WORD, "uint32"},
     {"tracegloss.control", .id = REGISTER_CONTROL + 1},
 };
@@ -42,6 +44,7 @@ static const struct row cortex_m[] = {
     {NULL, "pc", REGISTER_PC, 1, WORD, "code_ptr"},
     {NULL, "xpsr", REGISTER_FLAGS, 1, WORD, "uint32"},
     {"org.gnu.gdb.arm.vfp", "d", REGISTER_FLOAT + 32, 16, 8, "ieee_double"},
+    {NULL, "s", REGISTER_FLOAT, 32, 4, "ieee_single"},
     {NULL, "fpscr", REGISTER_CONTROL, 1, WORD, "uint32"},
     {"tracegloss.control", .id = REGISTER_CONTROL + 1},
 };
