@@ -11,12 +11,24 @@ struct tally {
 struct copy {
     size_t function; // in the coverage
     uint64_t first_pc, calls;
-    bool has_run;
+    bool begins_with_statement, has_run;
+    size_t caller, call_line; // if it was inlined: that copy, and the line plus one
 };
 
 // A line can also be marked as a statement at an instruction that belongs to another.
 struct line_sums {
     uint64_t own, marked;
+};
+
+// A row of a line table, with what is known of it.
+struct row_facts {
+    const struct line_span *span;
+    struct location location;
+    const struct function *holder;
+    uint32_t file;
+    bool is_mark;           // it has no instruction
+    bool follows_statement; // of its line; else it may have been moved out of a loop
+    uint64_t count;         // of its busiest instruction, or that of the mark's address
 };
 
 struct builder {
@@ -31,10 +43,11 @@ struct builder {
     ARRAY(struct copy) copies;
     ARRAY(struct line_sums) sums; // by line of the coverage
     struct names copy_keys, function_keys;
-    struct map lines;    // by file and number
-    struct map busiest;  // the highest count so far, by copy and line
-    struct map targets;  // of the Arm jumps so far
-    uint64_t guarded_pc; // the next instruction of a Thumb IT block, with `guards` of them left
+    struct map lines;      // by file and number
+    struct map busiest;    // the highest count so far, by copy and line
+    struct map statements; // the function that a line last had one in, by file and number
+    struct map targets;    // of the Arm jumps so far
+    uint64_t guarded_pc;   // the next instruction of a Thumb IT block, with `guards` of them left
     unsigned guards;
     frame_list frames;
     struct buffer key;
@@ -111,7 +124,7 @@ static bool find_line(struct builder *builder, uint32_t file, uint32_t number, s
            map_put(&builder->lines, key, *index + 1);
 }
 
-// Finds the function of that name and file, which begins at the line or before.
+// Finds the function of that name and file. A new one begins at the line.
 static bool find_function(struct builder *builder, const char *symbol, const char *path,
                           uint32_t line, size_t *index)
 {
@@ -141,76 +154,96 @@ static bool find_copy(struct builder *builder, const uint64_t outer[static 4], s
 static uint64_t calls_of(const struct builder *builder, const struct function *function)
 {
     // The compiler has split the body off, and the call was counted at the head.
-    if (function->index >= builder->calls.count || strstr(function->symbol, ".part."))
-        return 0;
-    return builder->calls.items[function->index];
+    bool is_part = function->symbol && strstr(function->symbol, ".part.");
+    return is_part || function->index >= builder->calls.count
+               ? 0
+               : builder->calls.items[function->index];
 }
 
 // Notes the row in the copy of the function at one level of its location.
-static bool note_copy(struct builder *builder, struct copy *copy, const struct line_span *span,
-                      const struct location *location, size_t level, const struct function *holder)
+static bool note_copy(struct builder *builder, struct copy *copy, const struct row_facts *row,
+                      size_t level)
 {
+    const struct location *location = &row->location;
     const struct frame *frame = &location->frames[level];
     bool is_inlined = level + 1 < location->depth;
     bool is_declared = !is_inlined && location->declared_path && location->declared_line;
-    const char *symbol = frame->function || is_inlined ? frame->function : holder->symbol;
+    const char *symbol = frame->function || is_inlined ? frame->function : row->holder->symbol;
     const char *path = is_declared ? location->declared_path : frame->path;
     uint32_t line = is_declared ? location->declared_line : frame->line;
-    if (!symbol || !path || !line || (is_inlined && (builder->content & CONTENT_CALLS)))
+    if (!symbol || !path || !line)
         return true;
     if (copy->function == SIZE_MAX && !find_function(builder, symbol, path, line, &copy->function))
         return false;
     struct coverage_function *function = &builder->coverage->functions.items[copy->function];
     if (line < function->line && text_is(builder->coverage->paths.list.items[function->file], path))
         function->line = line;
-    if (span->start < copy->first_pc) {
-        copy->first_pc = span->start;
-        if (is_inlined || (builder->content & CONTENT_SAMPLES))
-            copy->calls = busiest_in(builder, span->start, span->start + 1).count;
-        else if (holder->symbol)
-            copy->calls = calls_of(builder, holder);
-    }
-    copy->has_run |= busiest_in(builder, span->start, span->end).count > 0;
+    copy->has_run |= row->count > 0;
+    uint64_t pc = row->span->start;
+    if (row->follows_statement == copy->begins_with_statement ? pc >= copy->first_pc
+                                                              : !row->follows_statement)
+        return true;
+    copy->begins_with_statement = row->follows_statement;
+    copy->first_pc = pc;
+    copy->calls = is_inlined || (builder->content & CONTENT_SAMPLES)
+                      ? busiest_in(builder, pc, pc + 1).count
+                      : calls_of(builder, row->holder);
     return true;
 }
 
-// Notes the row in each copy that holds it, and gives the innermost. A row without instructions
-// has those of its address, which says too little to go further in than the outermost.
-static bool enter_copies(struct builder *builder, const struct line_span *span,
-                         const struct location *location, size_t *copy)
+// Moves `copy` to the one that was inlined at a call in it.
+static bool enter_inlined(struct builder *builder, const struct frame *call, size_t *copy)
 {
-    const struct function *holder = functions_at(&builder->code->functions, span->start);
-    bool is_mark = span->start == span->end;
-    if (!holder || !find_copy(builder, (uint64_t[]){0, holder->index, is_mark, 0}, copy))
+    size_t caller = *copy, line;
+    uint32_t file;
+    uint64_t key[] = {caller + 1, (uint64_t)call->line << 32 | call->column, call->discriminator,
+                      (uintptr_t)call[-1].function};
+    if (!find_copy(builder, key, copy))
         return false;
-    for (size_t level = location->depth - 1; !is_mark; level--) {
-        if (!note_copy(builder, &builder->copies.items[*copy], span, location, level, holder))
+    if (builder->copies.items[*copy].call_line || !call->path || !call->line)
+        return true;
+    if (!number_file(builder, call->path, &file) || !find_line(builder, file, call->line, &line))
+        return false;
+    builder->copies.items[*copy].caller = caller;
+    builder->copies.items[*copy].call_line = line + 1;
+    return true;
+}
+
+// Notes the row in each copy that holds it, and gives the innermost. A mark has the inlined frames
+// of another row, and a call log has none.
+static bool enter_copies(struct builder *builder, const struct row_facts *row, size_t *copy)
+{
+    if (!find_copy(builder, (uint64_t[]){0, row->holder->index, row->is_mark, 0}, copy))
+        return false;
+    for (size_t level = row->location.depth - 1; !row->is_mark; level--) {
+        if (!note_copy(builder, &builder->copies.items[*copy], row, level))
             return false;
-        if (level == 0)
+        if (level == 0 || (builder->content & CONTENT_CALLS))
             break;
-        const struct frame *call = &location->frames[level];
-        uint64_t outer[] = {*copy + 1, (uint64_t)call->line << 32 | call->column,
-                            call->discriminator, (uintptr_t)call[-1].function};
-        if (!find_copy(builder, outer, copy))
+        if (!enter_inlined(builder, &row->location.frames[level], copy))
             return false;
     }
     return true;
 }
 
-static bool count_line(struct builder *builder, const struct line_span *span, uint32_t file,
-                       size_t copy)
+// Raises what one copy adds to one of a line's sums.
+static bool raise_share(struct builder *builder, size_t copy, size_t line, uint64_t *sum,
+                        uint64_t count)
 {
-    size_t line;
-    if (!find_line(builder, file, span->line, &line))
-        return false;
-    bool is_mark = span->start == span->end;
     uint64_t key = (uint64_t)copy << 32 | line, before = map_get(&builder->busiest, key);
-    uint64_t count = busiest_in(builder, span->start, span->end + is_mark).count;
     if (count <= before)
         return true;
-    struct line_sums *sums = &builder->sums.items[line];
-    *(is_mark ? &sums->marked : &sums->own) += count - before;
+    *sum += count - before;
     return map_put(&builder->busiest, key, count);
+}
+
+static bool count_line(struct builder *builder, const struct row_facts *row, size_t copy)
+{
+    size_t line;
+    if (!find_line(builder, row->file, row->span->line, &line))
+        return false;
+    struct line_sums *sums = &builder->sums.items[line];
+    return raise_share(builder, copy, line, row->is_mark ? &sums->marked : &sums->own, row->count);
 }
 
 static bool list_branches(struct builder *builder, const struct line_span *span, uint32_t file)
@@ -244,41 +277,65 @@ static bool list_branches(struct builder *builder, const struct line_span *span,
     return true;
 }
 
+static bool study_row(struct builder *builder, const struct line_span *span, struct row_facts *row)
+{
+    *row = (struct row_facts){span, .is_mark = span->start == span->end};
+    if (!(row->holder = functions_at(&builder->code->functions, span->start)) ||
+        !number_file(builder, span->path, &row->file) ||
+        !program_locate_into(builder->code->program, span->start, &builder->frames, &row->location,
+                             builder->error))
+        return false;
+    uint64_t line = (uint64_t)row->file << 32 | span->line, holder = row->holder->index + 1;
+    row->count = busiest_in(builder, span->start, span->end + row->is_mark).count;
+    row->follows_statement = span->is_statement || map_get(&builder->statements, line) == holder;
+    return !span->is_statement || map_put(&builder->statements, line, holder);
+}
+
 static bool add_row(void *context, const struct line_span *span)
 {
     struct builder *builder = context;
     if (!span->path || (span->start == span->end && !span->is_statement))
         return true;
-    struct location location;
-    uint32_t file;
+    struct row_facts row;
     size_t copy;
+    builder->failed = !study_row(builder, span, &row);
+    if (builder->failed || row.location.image != span->image) // it was never placed, and is hidden
+        return !builder->failed;
     builder->failed =
-        !program_locate_into(builder->code->program, span->start, &builder->frames, &location,
-                             builder->error) ||
-        !number_file(builder, span->path, &file) ||
-        !enter_copies(builder, span, &location, &copy) ||
-        (!(builder->content & CONTENT_CALLS) && !count_line(builder, span, file, copy)) ||
-        ((builder->content & CONTENT_INSTRUCTIONS) && !list_branches(builder, span, file));
+        !enter_copies(builder, &row, &copy) ||
+        (!(builder->content & CONTENT_CALLS) && !count_line(builder, &row, copy)) ||
+        ((builder->content & CONTENT_INSTRUCTIONS) && !list_branches(builder, span, row.file));
     return !builder->failed;
 }
 
+// What has run was called at least once, if before the trace or region began.
+static bool count_calls(struct builder *builder)
+{
+    struct coverage_function *functions = builder->coverage->functions.items;
+    const struct copy *copies = builder->copies.items;
+    for (size_t i = 0; i < builder->copies.count; i++) {
+        size_t line = copies[i].call_line - 1;
+        if (copies[i].function != SIZE_MAX)
+            functions[copies[i].function].calls += copies[i].calls;
+        if (copies[i].call_line &&
+            !raise_share(builder, copies[i].caller, line, &builder->sums.items[line].own,
+                         copies[i].calls ? copies[i].calls : copies[i].has_run))
+            return false;
+    }
+    for (size_t i = 0; i < builder->copies.count; i++) {
+        if (copies[i].has_run && functions[copies[i].function].calls == 0)
+            functions[copies[i].function].calls = 1;
+    }
+    return true;
+}
+
 // A function's first line is listed even if it has no code, and has run if the function has.
-static bool settle_counts(struct builder *builder)
+static bool settle_lines(struct builder *builder)
 {
     struct coverage *coverage = builder->coverage;
     for (size_t i = 0; i < builder->sums.count; i++) {
         const struct line_sums *sums = &builder->sums.items[i];
         coverage->lines.items[i].hits = sums->own > sums->marked ? sums->own : sums->marked;
-    }
-    const struct copy *copies = builder->copies.items;
-    for (size_t i = 0; i < builder->copies.count; i++) {
-        if (copies[i].function != SIZE_MAX)
-            coverage->functions.items[copies[i].function].calls += copies[i].calls;
-    }
-    for (size_t i = 0; i < builder->copies.count; i++) {
-        if (copies[i].function != SIZE_MAX && copies[i].has_run &&
-            coverage->functions.items[copies[i].function].calls == 0)
-            coverage->functions.items[copies[i].function].calls = 1;
     }
     for (size_t i = 0; i < coverage->functions.count; i++) {
         const struct coverage_function *function = &coverage->functions.items[i];
@@ -353,7 +410,7 @@ bool coverage_build(struct coverage *coverage, const struct profile *profile, st
     struct builder builder = {coverage, profile->code, profile->content, error};
     bool done = sum_profile(&builder, profile) &&
                 program_each_line(program, add_row, &builder, error) && !builder.failed &&
-                settle_counts(&builder) && gather_files(coverage);
+                count_calls(&builder) && settle_lines(&builder) && gather_files(coverage);
     free(builder.tallies.items);
     free(builder.calls.items);
     free(builder.copies.items);
@@ -362,6 +419,7 @@ bool coverage_build(struct coverage *coverage, const struct profile *profile, st
     names_free(&builder.function_keys);
     map_free(&builder.lines);
     map_free(&builder.busiest);
+    map_free(&builder.statements);
     map_free(&builder.targets);
     free(builder.frames.items);
     buffer_free(&builder.key);

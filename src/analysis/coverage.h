@@ -16,7 +16,7 @@ struct coverage_line {
 struct coverage_function {
     uint32_t file, line;
     const char *symbol; // not demangled
-    uint64_t calls;     // an inlined copy is called when its first instruction runs
+    uint64_t calls;     // an inlined copy is called when its first statement runs
 };
 
 // A conditional instruction that may jump. If it never ran, both counts are 0.

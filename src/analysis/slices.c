@@ -34,7 +34,8 @@ struct builder {
     struct arena clocks;
 };
 
-static uint64_t time_of(const struct builder *builder, const struct hart *hart)
+// The time on the timeline at which the hart had spent so much.
+static uint64_t time_at(const struct builder *builder, const struct hart *hart, struct cost spent)
 {
     const struct clock *clock = hart->tag;
     if (!clock)
@@ -42,8 +43,8 @@ static uint64_t time_of(const struct builder *builder, const struct hart *hart)
     // Some logs have a column for the time, and only zeros in it.
     enum metric unit = builder->unit;
     if (unit == METRIC_TIME && !(builder->stacks->clocks & CONTENT_TIME))
-        return hart->spent.instructions + clock->steps;
-    return clock->offset + metric_figure(unit, hart->spent, clock->steps);
+        return spent.instructions + clock->steps;
+    return clock->offset + metric_figure(unit, spent, clock->steps);
 }
 
 static bool give_edge(struct builder *builder, struct task *task, struct slice slice)
@@ -63,7 +64,8 @@ static bool give_edge(struct builder *builder, struct task *task, struct slice s
 static bool end_slice(struct builder *builder, struct task *task, size_t level)
 {
     struct track *track = task->tag;
-    uint64_t now = time_of(builder, task->hart), start = track->open.items[level].start;
+    uint64_t now = time_at(builder, task->hart, task->hart->spent),
+             start = track->open.items[level].start;
     if (track->begun <= level && (now > start ? now - start : 0) < builder->options->min_duration)
         return true;
     for (; track->begun <= level; track->begun++) {
@@ -99,7 +101,8 @@ static bool open_slice(void *context, struct task *task, struct stack_frame *fra
         return true;
     frame->tag = track;
     return (!builder->stacks->is_outside || hide_track(builder, task)) &&
-           array_push(&track->open, (struct slice){frame->function, time_of(builder, task->hart)});
+           array_push(&track->open, (struct slice){frame->function, time_at(builder, task->hart,
+                                                                            task->hart->spent)});
 }
 
 // What it did before has been given out already, so its slice begins only now.
@@ -163,7 +166,7 @@ static bool follow_region(struct builder *builder, const struct event *event)
     }
     struct track *track = hart->task ? hart->task->tag : NULL;
     if (clock->is_inside && track && !track->is_shown) {
-        uint64_t start = time_of(builder, hart) - metric_figure(builder->unit, hart->latest, 0);
+        uint64_t start = time_at(builder, hart, cost_less(hart->spent, hart->latest));
         for (size_t i = 0; i < track->open.count; i++)
             track->open.items[i].start = start;
         track->is_shown = true;

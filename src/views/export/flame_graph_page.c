@@ -2,11 +2,12 @@
 
 const char flame_graph_css[] =
     "text, input { font: 12px system-ui, sans-serif; fill: #1f1b16 }\n"
-    "#page { fill: #fbfaf7 }\n"
+    ":root, #page { background: #fbfaf7; fill: #fbfaf7 }\n"
     "#heading { font-size: 16px; font-weight: 600 }\n"
     "#heading tspan { font-size: 13px; font-weight: 400; fill: #6b655c }\n"
     "#frames svg { cursor: pointer }\n"
     "#frames rect { stroke: #fbfaf7 }\n"
+    "#frames .narrow rect { stroke-width: 0.3 }\n"
     "#frames svg:hover rect { stroke: #1f1b16 }\n"
     ".narrow text, .hidden { display: none }\n"
     ".caller rect { opacity: 0.45 }\n"

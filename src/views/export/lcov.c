@@ -4,6 +4,7 @@
 #include "views/export/export.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 static void add_functions(struct buffer *buffer, const struct coverage_file *file)
 {
@@ -61,7 +62,10 @@ static bool write_file(const struct coverage_file *file, struct sources *sources
         return false;
     struct buffer *buffer = &output->buffer;
     buffer_add(buffer, "TN:\nSF:");
-    escape_path(buffer, source->path ? source->path : file->path);
+    // Runs are merged by this name, wherever they were exported from.
+    char *absolute = source->path ? realpath(source->path, NULL) : NULL;
+    escape_path(buffer, absolute ? absolute : file->path);
+    free(absolute);
     buffer_add_char(buffer, '\n');
     add_functions(buffer, file);
     add_branches(buffer, file);

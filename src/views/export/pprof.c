@@ -61,6 +61,8 @@ static uint64_t string_id(struct writer *writer, const char *string)
 static uint64_t function_id(struct writer *writer, const char *name, const char *symbol,
                             const char *path, uint32_t first_line)
 {
+    // pprof takes a name that equals its symbol for mangled, and cuts it down.
+    symbol = symbol && strcmp(symbol, name) != 0 ? symbol : NULL;
     uint64_t fields[] = {string_id(writer, name), string_id(writer, symbol),
                          string_id(writer, path), first_line};
     size_t number;
