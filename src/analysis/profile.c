@@ -64,9 +64,16 @@ struct profile_node *profile_node(struct profile *profile, struct profile_node *
                : NULL;
 }
 
+void profile_detach(struct profile *profile, const struct profile_node *node)
+{
+    uint64_t key;
+    if (find_node(profile, node, &key) == node)
+        map_remove(&profile->nodes_by_key, key);
+}
+
 bool profile_adopt(struct profile *profile, struct profile_node *parent, struct profile_node *node)
 {
-    // Under its old key it no longer matches. If the parent has such a child, it now has two.
+    // If the parent has such a child, it now has two.
     uint64_t key;
     node->parent = parent;
     return find_node(profile, node, &key) || map_put_pointer(&profile->nodes_by_key, key, node);

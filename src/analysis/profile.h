@@ -82,7 +82,9 @@ struct profile_leaf *profile_leaf(struct profile *profile, struct profile_node *
                                   const struct site *site);
 bool profile_add_interruptions(struct profile *profile, struct profile_interruption more);
 
-// Hangs a former root, with all that it called, from a parent. False when memory runs out.
+// To move a node, with all that it called: after the first its key may change, and the second hangs
+// it from a parent. False when memory runs out.
+void profile_detach(struct profile *profile, const struct profile_node *node);
 bool profile_adopt(struct profile *profile, struct profile_node *parent, struct profile_node *node);
 
 // Links the tree and sums it. It may be called again after more has been added.

@@ -117,7 +117,10 @@ static bool insert_root(void *context, struct task *task, struct stack_frame *fr
 {
     struct profile *profile = ((struct recorder *)context)->profile;
     for (struct profile_node *old = task->tag; old; old = old->earlier_root) {
-        if (!old->is_shared && old->kind == FRAME_ROOT) {
+        if (old->is_shared)
+            continue;
+        profile_detach(profile, old);
+        if (old->kind == FRAME_ROOT) {
             old->kind = FRAME_CALL;
             old->call_site = call_site;
         }

@@ -151,6 +151,10 @@ class CallLogs(ProfileScenario):
         expected = [(0, "0x1000"), (1, "0x2000"), (2, "0x3000"), (1, "0x4000")]
         self.assertEqual([row[:2] for row in self.tree(words)], expected)
 
+    def test_a_log_that_starts_deep_in_a_recursion(self):
+        log = self.log("+2 -2 -1 " * 50000)
+        self.assertEqual(self.top(log, timeout=20)["0x2000"]["calls"], 50000)
+
     def test_recursion_through_two_sites_takes_little_memory(self):
         def calls(depth, site):
             inner = calls(depth - 1, 7) + calls(depth - 1, 8) if depth else ""
