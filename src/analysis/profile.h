@@ -49,12 +49,22 @@ struct profile_interruption {
     uint64_t count;
 };
 
+// Follows a recording, for what the sums cannot tell. Each call returns false when memory runs out.
+struct profile_watcher {
+    void *context;
+    // After an instruction, entry or exit: at least the first at each address, and each that
+    // changes the hart, its stack or the side of the region. A frame's tag is its node.
+    bool (*stepped)(void *context, const struct stacks *stacks, const struct event *event);
+    bool (*ended)(void *context, const struct stacks *stacks);
+};
+
 struct profile {
     struct code *code;
     unsigned content; // of enum content: INSTRUCTIONS, CALLS or SAMPLES, and CYCLES and TIME
     ARRAY(struct profile_node *) nodes;
     ARRAY(struct profile_interruption) interruptions;
     struct stack_counts counts;
+    const struct profile_watcher *watcher; // may be set before profile_record
 
     // After profile_finish.
     struct profile_node *first_root;

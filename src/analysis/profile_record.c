@@ -259,6 +259,9 @@ static bool take_event(struct recorder *recorder, const struct event *event)
         return false;
     if (event->kind != EVENT_INSTRUCTION && event->kind != EVENT_ENTRY && event->kind != EVENT_EXIT)
         return true;
+    const struct profile_watcher *watcher = recorder->profile->watcher;
+    if (watcher && !watcher->stepped(watcher->context, recorder->stacks, event))
+        return false;
     return event->kind == EVENT_INSTRUCTION ? count_instruction(recorder, event)
                                             : count_time(recorder);
 }
@@ -329,6 +332,9 @@ bool profile_record(struct profile *profile, struct run *run, const struct stack
     recorder.stacks = stacks_create(profile->code, options, &listener, error);
     bool done = recorder.stacks && run_read(run, &view, error) &&
                 (settle_offloaded(&recorder) || error_no_memory(error));
+    const struct profile_watcher *watcher = profile->watcher;
+    if (done && watcher)
+        done = watcher->ended(watcher->context, recorder.stacks) || error_no_memory(error);
     if (done) {
         add_facts(&recorder, trace_facts(run->trace));
         stacks_warn(recorder.stacks, trace_facts(run->trace)->input->name, &run->warner);
