@@ -83,6 +83,19 @@ class Code(Toolchain):
                     self.assertAnswers(elf, *expected)
                     package.unlink()
 
+    def test_split_dwarf_with_type_units(self):
+        shapes = ("-O2", "-std=c++17", SOURCES / "shapes.cpp")
+        for flags in ("-gdwarf-4", "-gdwarf-5", "-gdwarf-5 -gz"):
+            with self.subTest(flags):
+                expected = self.reference(self.build("g++", *flags.split(), sources=shapes))
+                self.tool(
+                    "g++", *flags.split(), "-gsplit-dwarf", "-fdebug-types-section", "-c", *shapes
+                )
+                elf = self.build("g++", sources=["shapes.o"])
+                self.assertAnswers(elf, *expected)
+                side = self.symbols(elf)["_ZN6shapes6squareE"][0] + 4
+                self.assertIn("shapes::square.side", self.output("symbolize", elf, hex(side)))
+
     def test_dwz(self):
         expected = self.reference(self.build("gcc", "-g"))
         for flags in ((), ("--dwarf-5",)):

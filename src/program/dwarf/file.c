@@ -80,6 +80,9 @@ struct dwarf_file *file_open(struct dwarf_context *context, const struct elf *el
     file->elf = elf;
     for (size_t id = 0; id < SECTION_COUNT; id++)
         file->sections[id] = section_find(elf, section_names[id], suffix);
+    // No linker sees a .dwo file, so each of gcc's type units stays in a section of its own.
+    for (size_t id = SECTION_INFO; *suffix && id <= SECTION_TYPES; id++)
+        context_check(context, section_join(&file->sections[id], elf, section_names[id], suffix));
     return file;
 }
 

@@ -1,8 +1,9 @@
 #include "program/dwarf/section.h"
 
+#include "base/buffer.h"
+
 #include <elf.h>
 #include <isa-l/igzip_lib.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -38,21 +39,52 @@ static struct section standard_section(const struct elf *elf, const struct elf_s
     return packed_section(packing, size, cursor);
 }
 
-struct section section_find(const struct elf *elf, const char *name, const char *suffix)
+// GNU's older compression, of the sections named ".zdebug_*".
+static struct section gnu_section(struct text contents)
 {
-    char full_name[32];
-    snprintf(full_name, sizeof full_name, ".debug_%s%s", name, suffix);
-    const struct elf_section *stored = elf_section_named(elf, full_name);
-    if (stored)
-        return standard_section(elf, stored);
-    snprintf(full_name, sizeof full_name, ".zdebug_%s%s", name, suffix);
-    if (!(stored = elf_section_named(elf, full_name)))
-        return (struct section){0};
-    struct text contents = stored->contents;
     enum packing packing = text_take(&contents, "ZLIB") ? PACKING_ZLIB : PACKING_UNKNOWN;
     struct cursor cursor = cursor_over(contents.start, contents.length, true);
     uint64_t size = cursor_u64(&cursor);
     return packed_section(packing, size, cursor);
+}
+
+// The first section of that name from `*index` on, which moves past it. Absent if there is none.
+static struct section next_section(const struct elf *elf, size_t *index, const char *name,
+                                   const char *suffix)
+{
+    while (*index < elf->sections.count) {
+        const struct elf_section *stored = &elf->sections.items[(*index)++];
+        struct text rest = text_of(stored->name);
+        bool is_gnu = text_take(&rest, ".zdebug_");
+        if ((is_gnu || text_take(&rest, ".debug_")) && text_take(&rest, name) &&
+            text_is(rest, suffix) && stored->contents.length > 0)
+            return is_gnu ? gnu_section(stored->contents) : standard_section(elf, stored);
+    }
+    return (struct section){0};
+}
+
+struct section section_find(const struct elf *elf, const char *name, const char *suffix)
+{
+    return next_section(elf, &(size_t){0}, name, suffix);
+}
+
+bool section_join(struct section *section, const struct elf *elf, const char *name,
+                  const char *suffix)
+{
+    size_t index = 0;
+    next_section(elf, &index, name, suffix);
+    if (next_section(elf, &index, name, suffix).size == 0)
+        return true;
+    struct buffer joined = {0};
+    index = 0;
+    for (struct section piece; (piece = next_section(elf, &index, name, suffix)).size > 0;) {
+        joined.failed |= section_unpack(&piece, UINT64_MAX) == UNPACK_NO_MEMORY;
+        buffer_add_text(&joined, piece.ready);
+        section_free(&piece);
+    }
+    *section = (struct section){
+        .size = joined.length, .ready = buffer_text(&joined), .unpacked = joined.bytes};
+    return !joined.failed;
 }
 
 static enum unpack_result inflate_to(struct section *section, uint64_t end)

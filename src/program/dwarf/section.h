@@ -31,6 +31,11 @@ enum unpack_result {
 // Finds ".debug_NAME" or ".zdebug_NAME", followed by the suffix.
 struct section section_find(const struct elf *elf, const char *name, const char *suffix);
 
+// If the file has several sections of that name, makes `section` all of them in a row, less any
+// that cannot be unpacked. False when memory runs out.
+bool section_join(struct section *section, const struct elf *elf, const char *name,
+                  const char *suffix);
+
 // Makes the section ready up to `end`, or to its own end.
 enum unpack_result section_unpack(struct section *section, uint64_t end);
 
