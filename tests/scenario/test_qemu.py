@@ -106,11 +106,27 @@ class Blocks(ReaderScenario):
         shown = [line.strip() for line in lines if not line.startswith("#;")]
         given = [line.strip() for line in log.splitlines()]
         self.assertEqual(shown, given[:8] + given[3:6] + given[8:] + given[11:14])
+        indented = [line.strip() for line in lines if line.startswith(" ")]
+        self.assertEqual(indented, [given[7], *given[3:6], given[15], *given[11:14]])
+
+    def test_bytes_that_qemu_cannot_disassemble_are_one_instruction(self):
+        rdssp = [f"{byte}  .byte 0x{byte}" for byte in ("f3", "48", "0f", "1e")]
+        rows = [*rdssp, "c8 48 85 c0  enter $-0x7ab8, $-0x40"]
+        x86 = "".join(f"{0x1000 + i:#010x}:  {row}\n" for i, row in enumerate(rows))
+        x86 += "0x00001008:  74 26  je 0x1030\n"
+        thumb = "0x00001000:  e97f  .byte 0x7f, 0xe9\n0x00001002:  e97f 4770  ldrd r4, r7, [pc]\n"
+        for machine, width, listing, expected in [
+            (62, 8, x86, ["0x1000 size=5", "0x1005 size=3", "0x1008 size=2"]),
+            (40, 4, thumb, ["0x1000 thumb size=4", "0x1004 thumb size=2"]),
+        ]:
+            elf = self.write("empty.elf", empty_elf(machine, width))
+            self.assertEvents(f"{16 * '-'}\nIN: \n{listing}\n{entry(0x1000)}", expected, elf, keys=["size"])
 
 
-def empty_elf():
-    """The header of a RISC-V program with nothing in it."""
-    return b"\x7fELF\1\1\1".ljust(16, b"\0") + b"\2\0\xf3\0\1\0\0\0".ljust(36, b"\0")
+def empty_elf(machine=243, word_size=4):
+    """The header of a program with nothing in it, by default for RV32."""
+    identity = b"\x7fELF" + bytes([word_size // 4, 1, 1])
+    return identity.ljust(16, b"\0") + bytes([2, 0, machine, 0, 1]).ljust(48, b"\0")
 
 
 class Withdrawals(ReaderScenario):

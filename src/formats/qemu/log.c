@@ -26,7 +26,8 @@ struct log {
     uint32_t dump_hart;
     struct dump dump;
 
-    // Lines wait for the held block, so that its instructions come right after its entry.
+    // Lines wait for the held block, so that its instructions come right after its entry. A byte
+    // before each says whether it is part of a listing.
     struct buffer held_lines;
 
     bool is_chained;
@@ -82,13 +83,22 @@ static void release_lines(struct log *log, struct batch *batch)
         return;
     struct text lines = batch_keep_text(batch, buffer_text(&log->held_lines));
     for (struct text line; text_take_until(&lines, '\n', &line);)
-        batch_add_text(batch, line);
+        batch_add_text(batch, text_after(line, 1))->flags |= line.start[0] ? IS_ASIDE : 0;
     log->held_lines.length = 0;
 }
 
-static void hold_line(struct log *log, struct batch *batch, struct text line)
+// A listing shows what QEMU translated, not what ran.
+static bool is_of_listing(const struct event *record)
 {
-    buffer_add_text(&log->held_lines, line);
+    struct text line = text_trim(event_text(record));
+    return record->kind == RECORD_LISTING || record->kind == RECORD_LISTED || line.length == 0 ||
+           text_starts_with(line, "----");
+}
+
+static void hold_line(struct log *log, struct batch *batch, const struct event *record)
+{
+    buffer_add_char(&log->held_lines, (char)is_of_listing(record));
+    buffer_add_text(&log->held_lines, event_text(record));
     buffer_add_char(&log->held_lines, '\n');
     batch->out_of_memory |= log->held_lines.failed;
     if (log->held_lines.length > MAX_HELD_TEXT)
@@ -306,7 +316,7 @@ static bool take_record(const struct reader *reader, struct batch *batch,
     if (reader->needs & CONTENT_TEXT && record->kind == RECORD_ENTRY)
         batch_add_text(batch, event_text(record));
     else if (reader->needs & CONTENT_TEXT)
-        hold_line(log, batch, event_text(record));
+        hold_line(log, batch, record);
     return true;
 }
 
