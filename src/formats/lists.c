@@ -103,10 +103,20 @@ static struct cells cells_between_separators(struct text line)
     return cells;
 }
 
+// "1,234,567" and "1,234.00" are not the count 1 and a percentage, unless commas part all cells.
+static bool has_grouped_digits(const struct cells *cells)
+{
+    const struct text *cell = cells->items;
+    return cell[2].length > 0 && text_is(text_between(text_end(cell[1]), cell[2].start), ",") &&
+           (!text_is(text_between(text_end(cell[0]), cell[1].start), ",") ||
+            text_find(cell[2], ","));
+}
+
 static bool read_unusual_line(enum layout layout, struct text line, struct entry *entry)
 {
     struct cells cells = cells_between_separators(line);
-    return read_cells(layout, &cells, entry);
+    return !(layout == LAYOUT_ADDR_COUNT && has_grouped_digits(&cells)) &&
+           read_cells(layout, &cells, entry);
 }
 
 IN_LINE bool read_line(enum layout layout, const struct line_index *lines, struct text line,
@@ -214,7 +224,7 @@ static bool looks_like_address(struct text cell)
 
 struct survey {
     size_t entries, convincing_entries, other_lines;
-    size_t sp_changes;
+    size_t sp_changes, steps; // a step is to the next instruction, or into a handler
     size_t address_width;
     bool has_histogram_heading, has_interrupt;
 };
@@ -222,7 +232,8 @@ struct survey {
 static struct survey survey_head(enum layout layout, const struct line_index *head)
 {
     struct survey survey = {0};
-    uint64_t sp = 0;
+    const uint64_t longest_instruction = 15;
+    uint64_t pc = 0, sp = 0;
     for (size_t i = 0; i < head->ends.count; i++) {
         struct text line = line_index_get(head, i);
         struct entry entry;
@@ -236,6 +247,9 @@ static struct survey survey_head(enum layout layout, const struct line_index *he
             looks_like_address(entry.pc_text) &&
             (entry.sp_text.length == 0 || looks_like_address(entry.sp_text));
         survey.sp_changes += entry.sp != sp;
+        survey.steps +=
+            entry.is_interrupted || (entry.pc > pc && entry.pc - pc <= longest_instruction);
+        pc = entry.pc;
         sp = entry.sp;
         survey.has_interrupt |= entry.is_interrupted;
         if (text_end(line) != text_end(head->block))
@@ -253,20 +267,23 @@ static bool is_claimed_by_another_format(const struct line_index *head)
     return false;
 }
 
-static bool is_convincing(const struct survey *survey)
+static bool is_convincing(enum layout layout, const struct survey *survey)
 {
     const size_t too_few_to_judge = 8;
     // Many addresses are written with decimal digits alone, but in no real list nearly all.
     bool has_addresses = survey->convincing_entries * 8 > survey->entries;
     // Most instructions leave the stack pointer alone.
     bool is_steady = survey->sp_changes <= too_few_to_judge + survey->entries * 3 / 4;
-    return survey->entries >= survey->other_lines && has_addresses && is_steady;
+    // A memory map and a table of ranges have two addresses a line too, but nothing runs in them.
+    bool runs = layout != LAYOUT_PC_SP || survey->steps * 8 > survey->entries;
+    return survey->entries >= survey->other_lines && has_addresses && is_steady && runs;
 }
 
 static size_t detect_list(enum layout layout, const struct line_index *head)
 {
     struct survey survey = survey_head(layout, head);
-    bool fits = survey.has_histogram_heading ? layout == LAYOUT_ADDR_COUNT : is_convincing(&survey);
+    bool fits =
+        survey.has_histogram_heading ? layout == LAYOUT_ADDR_COUNT : is_convincing(layout, &survey);
     return fits && !is_claimed_by_another_format(head) ? survey.entries : 0;
 }
 

@@ -56,6 +56,13 @@ class Lists(Scenario):
                 self.assertEqual(self.samples(text), COUNTS)
                 self.assertSameInEveryMode("dump", "list")
 
+    def test_grouped_digits_are_no_count_and_percentage(self):
+        clean = "".join(f"{address} {count}\n" for address, count in COUNTS)
+        for line in "80000120 1,234,567", '80000120,"1,050,000"', '80000120,"1,234.00"':
+            self.assertEqual(self.samples(f"{clean}{line}\n"), COUNTS)
+            self.assertRefused("list:4: this line is not", "dump", "list", "--strict")
+        self.assertEqual(self.samples(f"{clean}80000120,9,6.57\n"), [*COUNTS, ("0x80000120", 9)])
+
     def test_a_cut_invents_no_address(self):
         text = "".join(f"{count} {address}\n" for address, count in COUNTS)
         for length in range(text.index("\n") + 1, len(text)):
@@ -67,6 +74,8 @@ class Lists(Scenario):
             "".join(f"{n}\n" for n in range(20000)),
             "".join(f"{n} {n * n}\n" for n in range(500)),
             "".join(f"{0x4A0 + n:X}\t{0x4C0 + n:X}\n" for n in range(100)),
+            "0x0804a300 0x00000040\n0x0804a400 0x00000400\n",
+            "".join(f"{0x20000000 + 64 * n:#x} 0x40\n" for n in range(100)),
             "add\nbad\nface\ndecade\n",
             "the fault was at\n0x80000308\nin the second run\n",
             "da39a3ee5e6b4b0d3255bfef95601890afd80709\n" * 20,
