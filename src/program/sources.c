@@ -42,6 +42,31 @@ void sources_free(struct sources *sources)
     free(sources);
 }
 
+bool path_starts_with(const char *path, struct text start)
+{
+    for (size_t i = 0; i < start.length; i++) {
+        if (is_path_separator(path[i]) ? !is_path_separator(start.start[i])
+                                       : path[i] != start.start[i])
+            return false;
+    }
+    return true;
+}
+
+static bool try_candidate(struct sources *sources, struct stat *status)
+{
+    const char *path = buffer_string(&sources->candidate);
+    return path && stat(path, status) == 0 && S_ISREG(status->st_mode) &&
+           status->st_size <= SOURCE_MAX_SIZE;
+}
+
+static bool try_as_recorded(struct sources *sources, const char *path, struct stat *status)
+{
+    sources->candidate.length = 0;
+    buffer_add(&sources->candidate, path);
+    return try_candidate(sources, status);
+}
+
+// `rest` is a part of the recorded path.
 static bool try_path(struct sources *sources, struct text folder, const char *rest,
                      struct stat *status)
 {
@@ -50,30 +75,25 @@ static bool try_path(struct sources *sources, struct text folder, const char *re
     buffer_add_text(candidate, folder);
     if (folder.length > 0 && !text_ends_with(folder, "/") && *rest && *rest != '/')
         buffer_add_char(candidate, '/');
-    buffer_add(candidate, rest);
-    return buffer_string(candidate) && stat(candidate->bytes, status) == 0 &&
-           S_ISREG(status->st_mode) && status->st_size <= SOURCE_MAX_SIZE;
-}
-
-static bool is_separator(char c)
-{
-    return c == '/' || c == '\\'; // the ELF file may have been built on Windows
+    for (; *rest; rest++)
+        buffer_add_bytes(candidate, is_path_separator(*rest) ? "/" : rest, 1);
+    return try_candidate(sources, status);
 }
 
 static bool try_map(struct sources *sources, const char *map, const char *path, struct stat *status)
 {
     const char *equals = strchr(map, '=');
     struct text old = text_between(map, equals);
-    while (old.length > 0 && is_separator(old.start[old.length - 1]))
+    while (old.length > 0 && is_path_separator(old.start[old.length - 1]))
         old.length--;
     struct text rest = text_of(path);
     // "src" stands for "./src" as well.
     while (old.length > 0 && old.start[0] != '.' && text_take(&rest, "./"))
         continue;
-    if (strncmp(rest.start, old.start, old.length) != 0)
+    if (!path_starts_with(rest.start, old))
         return false;
     const char *tail = rest.start + old.length;
-    return (*tail == '\0' || is_separator(*tail)) &&
+    return (*tail == '\0' || is_path_separator(*tail)) &&
            try_path(sources, text_of(equals + 1), tail + (*tail != '\0'), status);
 }
 
@@ -81,7 +101,7 @@ static bool try_folder(struct sources *sources, const char *folder, const char *
                        struct stat *status)
 {
     for (const char *tail = path; *tail; tail++) {
-        bool starts_name = tail == path || is_separator(tail[-1]);
+        bool starts_name = tail == path || is_path_separator(tail[-1]);
         if (starts_name && try_path(sources, text_of(folder), tail, status))
             return true;
     }
@@ -100,7 +120,7 @@ static bool find(struct sources *sources, const char *path, struct stat *status)
         if (try_folder(sources, options->folders[i], path, status))
             return true;
     }
-    if (try_path(sources, text_of(""), path, status))
+    if (try_as_recorded(sources, path, status))
         return true;
     size_t images = options->program && path[0] != '/' ? program_image_count(options->program) : 0;
     for (size_t i = 0; i < images; i++) {

@@ -37,6 +37,15 @@ void sources_free(struct sources *sources);
 // NULL only when memory runs out.
 const struct source *sources_get(struct sources *sources, const char *path, struct error *error);
 
+// The ELF file may have been built on Windows.
+static inline bool is_path_separator(char c)
+{
+    return c == '/' || c == '\\';
+}
+
+// Whether the path begins with that text, whichever separators the two have.
+bool path_starts_with(const char *path, struct text start);
+
 // Counting from 1. False if the file has no such line.
 static inline bool source_line(const struct source *source, size_t number, struct text *line)
 {

@@ -207,6 +207,20 @@ class Sources(Scenario):
         partial = f"--map-source=./sr={EXAMPLE}/sr"
         self.assertNotIn(self.FIB, self.output("annotate", self.elf, self.trace, partial))
 
+    def test_program_built_on_windows(self):
+        line = "int main(void) { return 0; }"
+        source = self.write("here/src/a.c", line)
+        renamed = self.write("b.c", f'#line 1 "C:\\\\work\\\\src\\\\a.c"\n{source.read_text()}\n')
+        subprocess.run(["gcc", "-g", "-no-pie", renamed, "-o", self.scratch / "a"], check=True)
+        symbols = subprocess.run(["nm", self.scratch / "a"], check=True, capture_output=True)
+        trace = self.write("pcs", b"0x%s\n" % re.search(rb"(\w+) T main", symbols.stdout)[1])
+        for options in [
+            ["--source-dir=here", "--from=a.c:1"],
+            ["--map-source=C:\\work=here", "--from=src\\a.c:1"],
+            ["--map-source=C:/work=here", "--from=src/a.c:1"],
+        ]:
+            self.assertIn(line, self.output("annotate", "a", trace, *options), options)
+
     def test_newer_source_gives_one_warning(self):
         source = self.write("src/num.c", (EXAMPLE / "src/num.c").read_bytes())
         self.assertEqual(self.messages("annotate", self.elf, self.trace), "")
