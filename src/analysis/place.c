@@ -2,6 +2,7 @@
 
 #include "analysis/functions.h"
 #include "base/cursor.h"
+#include "program/sources.h"
 
 #include <sys/param.h>
 
@@ -24,7 +25,25 @@ static bool is_in_file(const char *path, struct text wanted)
     if (whole.length < wanted.length)
         return false;
     size_t start = whole.length - wanted.length;
-    return text_equals(text_after(whole, start), wanted) && (start == 0 || path[start - 1] == '/');
+    return path_starts_with(whole.start + start, wanted) &&
+           (start == 0 || is_path_separator(path[start - 1]));
+}
+
+static bool is_covering(const struct place *place, const struct location *location)
+{
+    // A function's own code is no copy of it, not even where the function is inlined into itself.
+    if (place->kind == PLACE_FUNCTION && place->addresses.count > 0 &&
+        (is_called(place->program, location->symbol, place->name) ||
+         is_called(place->program, location->frames[location->depth - 1].function, place->name)))
+        return false;
+    for (size_t i = 0; i < location->depth; i++) {
+        const struct frame *frame = &location->frames[i];
+        if (place->kind == PLACE_LINE
+                ? frame->line == place->number && is_in_file(frame->path, place->name)
+                : is_called(place->program, frame->function, place->name))
+            return true;
+    }
+    return false;
 }
 
 bool place_covers(struct place *place, uint64_t pc, bool *covered, struct error *error)
@@ -36,12 +55,7 @@ bool place_covers(struct place *place, uint64_t pc, bool *covered, struct error 
     struct location location;
     if (!program_locate(place->program, pc, &location, error))
         return false;
-    for (size_t i = 0; i < location.depth && !*covered; i++) {
-        const struct frame *frame = &location.frames[i];
-        *covered = place->kind == PLACE_LINE
-                       ? frame->line == place->number && is_in_file(frame->path, place->name)
-                       : is_called(place->program, frame->function, place->name);
-    }
+    *covered = is_covering(place, &location);
     return map_put(&place->verdicts, pc, *covered ? VERDICT_YES : VERDICT_NO) ||
            error_no_memory(error);
 }
@@ -91,8 +105,8 @@ static bool parse_function(struct place *place, struct text name, struct error *
     program_each_symbol(place->program, collect_entry, &search);
     if (search.failed)
         return error_no_memory(error);
-    place->kind = place->addresses.count > 0 ? PLACE_ADDRESS : PLACE_INLINED;
-    return place->kind == PLACE_ADDRESS || require_code(place, error);
+    place->kind = PLACE_FUNCTION;
+    return place->addresses.count > 0 || require_code(place, error);
 }
 
 static bool parse_in_program(struct place *place, struct text words, struct error *error)
@@ -102,7 +116,7 @@ static bool parse_in_program(struct place *place, struct text words, struct erro
     if (text_take(&words, "return:")) {
         if (!parse_function(place, words, error))
             return false;
-        if (place->kind == PLACE_INLINED)
+        if (place->addresses.count == 0)
             return error_set(error, "'%s': that function is always inlined, so it never returns",
                              place->words);
         place->kind = PLACE_RETURN;
@@ -174,12 +188,6 @@ unsigned place_needs(const struct place *place)
     }
 }
 
-bool place_has_extent(const struct place *place)
-{
-    return place->kind != PLACE_ADDRESS && place->kind != PLACE_OPCODE &&
-           place->kind != PLACE_RETURN;
-}
-
 static bool has_opcode(const struct place *place, const struct event *event)
 {
     if (event->flags & HAS_OPCODE)
@@ -195,6 +203,22 @@ static bool is_at_address(const struct place *place, const struct event *event)
     // A function entry in Thumb code has bit 0 set.
     return map_get(&place->addresses, event->pc) ||
            (event->kind == EVENT_ENTRY && map_get(&place->addresses, event->pc & ~UINT64_C(1)));
+}
+
+bool place_has_extent(const struct place *place, const struct event *event)
+{
+    return place->kind != PLACE_OPCODE && !is_at_address(place, event);
+}
+
+// All that a call log shows of a line is the calls that it makes.
+static bool check_line(struct place *place, const struct event *event, bool *holds,
+                       struct error *error)
+{
+    if (!place_covers(place, event->pc, holds, error))
+        return false;
+    // Two bytes before the return address is inside the call, with or without the Thumb bit.
+    return *holds || event->kind != EVENT_ENTRY || !(event->flags & HAS_ADDRESS) ||
+           place_covers(place, event->address - 2, holds, error);
 }
 
 bool place_holds(struct place *place, const struct event *event, uint64_t number, bool *holds,
@@ -220,7 +244,10 @@ bool place_holds(struct place *place, const struct event *event, uint64_t number
     case PLACE_OPCODE:
         *holds = has_opcode(place, event);
         return true;
+    case PLACE_LINE:
+        return check_line(place, event, holds, error);
     default:
-        return place_covers(place, event->pc, holds, error);
+        *holds = is_at_address(place, event);
+        return *holds || place_covers(place, event->pc, holds, error);
     }
 }

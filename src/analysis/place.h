@@ -6,10 +6,10 @@
 
 enum place_kind {
     PLACE_NONE,
-    PLACE_ADDRESS, // one of `addresses`: 0xPC, or the entries of a function
+    PLACE_ADDRESS, // one of `addresses`
     PLACE_LINE,
-    PLACE_INLINED, // a function with no symbol of its own
-    PLACE_RETURN,  // from one of `addresses`; only a call stack can tell
+    PLACE_FUNCTION, // its entries, which are in `addresses`, and its inlined copies
+    PLACE_RETURN,   // from one of `addresses`; only a call stack can tell
     PLACE_OPCODE,
     PLACE_INSTRUCTION,
     PLACE_CYCLE,
@@ -22,7 +22,7 @@ struct place {
     const char *words; // as the user wrote it
     struct program *program;
     struct map addresses;
-    struct text name; // of the file or the inlined function
+    struct text name; // of the file or the function
     uint64_t number;
     struct map verdicts; // by PC, so that each is looked up once
 };
@@ -35,15 +35,16 @@ void place_free(struct place *place);
 // What it must see of the trace: enum content.
 unsigned place_needs(const struct place *place);
 
-// True for a place that lasts: the run arrives there only when it was elsewhere before.
-bool place_has_extent(const struct place *place);
+// For an event at the place: true if the place lasts there, so that the run arrives only when it
+// was elsewhere before.
+bool place_has_extent(const struct place *place, const struct event *event);
 
 // Whether an instruction or function entry is at the place, or at or past the moment. `number`
 // counts its hart's instructions from 1.
 bool place_holds(struct place *place, const struct event *event, uint64_t number, bool *holds,
                  struct error *error);
 
-// For a line or an inlined function: whether the code at the PC is part of it.
+// Whether the code at the PC is part of the line, or of an inlined copy of the function.
 bool place_covers(struct place *place, uint64_t pc, bool *covered, struct error *error);
 
 static inline bool place_is_moment(const struct place *place)

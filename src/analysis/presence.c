@@ -25,7 +25,7 @@ static bool find_places(struct presence *presence, const struct stack_frame *fra
         struct place *place = presence->places[i];
         bool is_there = place && map_get(&place->addresses, frame->function->start);
         struct error error;
-        if (place && place->kind == PLACE_INLINED && frame->call_site &&
+        if (place && !is_there && place->kind == PLACE_FUNCTION && frame->call_site &&
             !place_covers(place, frame->call_site->pc, &is_there, &error))
             return false;
         *found |= (unsigned)is_there << i;

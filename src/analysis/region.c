@@ -54,12 +54,27 @@ bool region_is_wanted(const struct region_options *options)
     return options->from || options->to || options->inside || options->hart || options->repeat;
 }
 
+static bool parse_boundaries(struct region *region, const struct region_options *options,
+                             const struct trace *trace, struct program *program,
+                             struct error *error)
+{
+    struct place *from = &region->from.place, *to = &region->to.place;
+    if ((options->from && !place_parse(from, options->from, trace, program, error)) ||
+        (options->to && !place_parse(to, options->to, trace, program, error)))
+        return false;
+    // An inlined copy never returns, so it cannot start a region that lasts until the return.
+    if (from->kind == PLACE_FUNCTION && to->kind == PLACE_RETURN &&
+        text_equals(from->name, to->name))
+        from->kind = PLACE_ADDRESS;
+    return true;
+}
+
 static bool parse_inside(struct region *region, const char *words, const struct trace *trace,
                          struct program *program, struct error *error)
 {
     if (!place_parse(&region->inside, words, trace, program, error))
         return false;
-    return region->inside.kind == PLACE_ADDRESS || region->inside.kind == PLACE_INLINED ||
+    return region->inside.kind == PLACE_ADDRESS || region->inside.kind == PLACE_FUNCTION ||
            error_set(error, "--inside takes a function, not '%s'", words);
 }
 
@@ -88,16 +103,15 @@ static bool configure(struct region *region, const struct region_options *option
         return error_set(error, "--repeat needs --from and --to");
     if ((options->from || options->to || options->inside) &&
         !(facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS)))
-        return error_set(error, "%s: samples have no order, so they have no regions",
+        return error_set(error,
+                         "%s: this trace has neither instructions nor calls, so it has no regions",
                          facts->input->name);
     region->repeat = options->repeat;
     region->has_hart = options->hart != NULL;
     region->stops_early = region->has_hart || facts->format->has_one_hart;
     region->from.option = "--from";
     region->to.option = "--to";
-    return (!options->from ||
-            place_parse(&region->from.place, options->from, trace, program, error)) &&
-           (!options->to || place_parse(&region->to.place, options->to, trace, program, error)) &&
+    return parse_boundaries(region, options, trace, program, error) &&
            (!options->inside || parse_inside(region, options->inside, trace, program, error)) &&
            watch_stacks(region, program, facts->isa, error);
 }
@@ -152,10 +166,10 @@ static bool detect_arrival(struct boundary *boundary, const struct event *event,
     // An exit repeats its function's address, but is no arrival there.
     if (event->kind == EVENT_EXIT && !place_is_moment(&boundary->place))
         return true;
-    bool was_there = *is_there && place_has_extent(&boundary->place);
+    bool was_there = *is_there;
     if (!place_holds(&boundary->place, event, number, is_there, error))
         return false;
-    *arrives = *is_there && !was_there;
+    *arrives = *is_there && !(was_there && place_has_extent(&boundary->place, event));
     return true;
 }
 
@@ -163,7 +177,7 @@ static bool check_function(struct region *region, struct course *hart, const str
                            struct sighting sighting, struct error *error)
 {
     hart->in_function = region->inside.kind == PLACE_NONE || sighting.on_stack >> WATCH_INSIDE & 1;
-    return hart->in_function || region->inside.kind != PLACE_INLINED ||
+    return hart->in_function || region->inside.kind != PLACE_FUNCTION ||
            place_covers(&region->inside, event->pc, &hart->in_function, error);
 }
 
@@ -172,8 +186,10 @@ static bool step(struct region *region, struct course *hart, const struct event 
 {
     bool starts = false, stops = false;
     uint64_t number = hart->instructions += event->kind == EVENT_INSTRUCTION;
+    bool may_start = hart->phase == PHASE_BEFORE || region->repeat;
     if (!check_function(region, hart, event, sighting, error) ||
-        !detect_arrival(&region->from, event, number, &hart->at_from, &starts, error) ||
+        (may_start &&
+         !detect_arrival(&region->from, event, number, &hart->at_from, &starts, error)) ||
         !detect_arrival(&region->to, event, number, &hart->at_to, &stops, error))
         return false;
     starts |= sighting.returned >> WATCH_FROM & 1;
@@ -240,6 +256,9 @@ bool region_finish(const struct region *region, const struct warner *warner)
         missed = &region->to;
     if (region->has_hart && !map_get(&region->harts, region->hart_number))
         warner_send(warner, "the trace has nothing of hart %" PRIu64, region->hart_number);
+    else if (missed == &region->from && region->to.was_reached)
+        warner_send(warner, "--from %s was not reached before --to %s", region->from.place.words,
+                    region->to.place.words);
     else if (missed)
         warner_send(warner, "%s %s was never reached", missed->option, missed->place.words);
     else if (!region->took_anything)

@@ -2,13 +2,23 @@
 
 import json
 import re
+import shutil
+import subprocess
+import unittest
 
+from fail_trace import READ, access, framed
 from support import CORPUS, EXAMPLE, Scenario, needs_corpus
 
 ELF, TRACE = EXAMPLE / "program.elf", EXAMPLE / "trace.txt"
 PCS = [int(pc, 16) for pc in re.findall(r" M 0x(\w{8}) ", TRACE.read_text())]
 # From the listing of program.elf.
 MAIN, FIB, AFTER_FIB = 0x8000011C, 0x80000308, 0x80000168
+
+RISCV_GCC = "riscv64-unknown-elf-gcc -march=rv32i -mabi=ilp32 -O2 -g -nostdlib".split()
+BOTH_WAYS = """
+extern inline __attribute__((always_inline)) void twice(void) { __asm__("nop; nop"); }
+void _start(void) { __asm__("nop"); twice(); __asm__("jal twice; nop"); }
+"""
 
 
 class Regions(Scenario):
@@ -44,6 +54,30 @@ class Regions(Scenario):
         self.assertIn("#; vec_distance2 (", annotated)  # which it calls
         self.assertNotIn("#; fib (", annotated)
 
+    @unittest.skipUnless(shutil.which(RISCV_GCC[0]), "needs a RISC-V compiler")
+    def test_function_that_is_both_inlined_and_called(self):
+        source = self.write("both.c", BOTH_WAYS)
+        subprocess.run([*RISCV_GCC, source, "-o", self.scratch / "both"], check=True)
+        # _start: nop, the copy's two nops, a call of the function, nop; the function: two, ret.
+        listing = subprocess.run(["nm", self.scratch / "both"], check=True, capture_output=True)
+        at = {
+            name: int(a, 16) for a, name in re.findall(r"(\w+) [tT] (\w+)", listing.stdout.decode())
+        }
+        start, called = ([at[name] + 4 * n for n in range(5)] for name in ("_start", "twice"))
+        run = [*start[:4], *called[:3], start[4]]
+        files = [
+            "both",
+            self.write("pcs", "".join(f"{pc:#x}\n" for pc in run)),
+            "--trace-format=pcs",
+        ]
+        for options, expected in [
+            (["--from=twice"], run[1:]),
+            (["--from=twice", "--to=twice"], run[1:4]),
+            (["--inside=twice"], [*run[1:3], *called[:3]]),
+            (["--from=twice", "--to=return:twice"], called[:3]),
+        ]:
+            self.assertEqual(self.selected(*options, files=files), expected, options)
+
     def test_repeated_markers_for_each_hart(self):
         start, stop, other = 0x40005013, 0x40105013, 0x13
         words = [other, start, other, stop, other, start, other, other, stop, other]
@@ -65,10 +99,17 @@ class Regions(Scenario):
             self.assertEqual(self.selected(*options, files=[ELF, log]), [FIB] * 4)
         self.assertEqual(self.selected("--from=return:fib", files=[ELF, log]), [MAIN])
 
+    def test_line_of_a_call_in_a_call_log(self):
+        steps = [("+", MAIN, 0x1000), ("+", FIB, AFTER_FIB), ("-", FIB, AFTER_FIB)]
+        log = self.write("log", "".join(f"{s} 0 {f:#x} {site:#x}\n" for s, f, site in steps))
+        self.assertEqual(self.selected("--from=main.c:35", files=[ELF, log]), [FIB] * 2)
+
     def test_nothing_found(self):
         done = self.tracegloss("annotate", ELF, TRACE, "--from=0x12", status=1)
         self.assertEqual(done.stdout, b"")
         self.assertIn(b"--from 0x12 was never reached", done.stderr)
+        backwards = self.messages("dump", TRACE, "--from=insn:9", "--to=insn:5", status=1)
+        self.assertIn("--from insn:9 was not reached before --to insn:5", backwards)
         self.assertIn("nothing of hart 7", self.messages("dump", TRACE, "--hart=7", status=1))
         self.assertIn("--to 0x12 was never", self.messages("dump", TRACE, "--to=0x12"))
 
@@ -82,6 +123,8 @@ class Regions(Scenario):
             ("--repeat", "needs --from and --to"),
         ]:
             self.assertRefused(cause, "annotate", ELF, TRACE, option)
+        accesses = self.write("pb", framed([access(MAIN, READ, 0x100, 4)] * 20))
+        self.assertRefused("neither instructions nor calls", "dump", accesses, "--to=0x12")
         self.assertRefused("without the ELF file", "dump", TRACE, "--from=main")
 
     @needs_corpus
