@@ -87,6 +87,17 @@ static struct verdict judge(const struct line_index *head, unsigned serves)
     return verdict;
 }
 
+// Damage near the start of a compressed file garbles all that follows, so its error says more than
+// that the content is unknown. This consumes the head.
+static bool is_damaged(struct input *input, struct error *error)
+{
+    struct text bytes;
+    if (!input_facts(input)->compression || !input_peek(input, LAST_LOOK, &bytes, error))
+        return false;
+    input_skip(input, bytes.length);
+    return !input_peek(input, 1, &bytes, error);
+}
+
 const struct format *detect_format(struct input *input, const struct trace_options *options,
                                    struct head *head, struct error *error)
 {
@@ -114,6 +125,8 @@ const struct format *detect_format(struct input *input, const struct trace_optio
                      verdict.rival->summary);
     else if (verdict.best && (verdict.best->split || !(reason && head->lines.ends.count == 1)))
         return verdict.best;
+    else if (is_damaged(input, error))
+        return NULL;
     else if (input_was_cut(input))
         error_format(error, "%s: the compressed file is cut short before its first event", name);
     else if (reason)

@@ -83,6 +83,11 @@ class Input(Scenario):
             done = self.annotate(bytes(packed), status=2)
             self.assertRegex(done.stderr.decode(), f"{name} stream, near byte .*checksum")
 
+    def test_damage_at_the_start_is_not_taken_for_an_unknown_format(self):
+        for length in 4000, len(TEXT):
+            garbled = gzip.compress(bytes(length))[:-8] + gzip.compress(TEXT[:length])[-8:]
+            self.assertIn(b"the checksum is wrong", self.annotate(garbled, status=2).stderr)
+
     def test_long_lines(self):
         line = BODY.splitlines()[3] + b"x" * 15_000_000 + b"\n"
         self.assertIn(line[27:], self.annotate(BODY + line + BODY).stdout)
