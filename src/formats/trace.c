@@ -201,6 +201,14 @@ static enum flow flow_after(bool succeeded, const struct batch *batch)
     return !succeeded ? FLOW_FAILED : batch->is_last ? FLOW_LAST : FLOW_CONTINUE;
 }
 
+// A later batch's worker may be waiting for a pipe whose writer has paused.
+static enum flow stop_input_after(struct reading *reading, enum flow flow)
+{
+    if (flow != FLOW_CONTINUE)
+        input_abandon(reading->trace->blocks.input);
+    return flow;
+}
+
 static enum flow split_stage(void *context, size_t worker, struct error *error)
 {
     struct reading *reading = context;
@@ -220,9 +228,9 @@ static enum flow consume_stage(void *context, size_t worker, struct error *error
     struct reading *reading = context;
     struct batch *batch = &reading->batches[worker];
     const struct view *view = reading->view;
-    return flow_after(resolve(reading->trace, batch, error) &&
-                          (!view->consume || view->consume(view->context, batch, error)),
-                      batch);
+    bool consumed = resolve(reading->trace, batch, error) &&
+                    (!view->consume || view->consume(view->context, batch, error));
+    return stop_input_after(reading, flow_after(consumed, batch));
 }
 
 static enum flow format_stage(void *context, size_t worker, struct error *error)
@@ -238,7 +246,8 @@ static enum flow write_stage(void *context, size_t worker, struct error *error)
 {
     struct reading *reading = context;
     struct batch *batch = &reading->batches[worker];
-    return flow_after(output_write(reading->view->output, &batch->output, error), batch);
+    bool written = output_write(reading->view->output, &batch->output, error);
+    return stop_input_after(reading, flow_after(written, batch));
 }
 
 bool trace_read(struct trace *trace, const struct view *view, struct error *error)
@@ -265,7 +274,8 @@ bool trace_read(struct trace *trace, const struct view *view, struct error *erro
 
 struct text trace_cut_record(const struct trace *trace)
 {
-    return trace->blocks.end == BLOCKS_CUT ? buffer_text(&trace->blocks.carry) : text_of("");
+    bool is_cut = trace->reached_end && trace->blocks.end == BLOCKS_CUT;
+    return is_cut ? buffer_text(&trace->blocks.carry) : text_of("");
 }
 
 // The message is in `error`, where it stays if the reading is strict.

@@ -1,5 +1,6 @@
 #include "input/input.h"
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "input/codec.h"
 
@@ -8,6 +9,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,7 +22,8 @@ enum {
 struct input {
     struct input_facts facts;
     int descriptor;
-    off_t origin; // of a file: standard input need not be at its start
+    int abandoned; // of a pipe: an event that input_abandon signals
+    off_t origin;  // of a file: standard input need not be at its start
     uint64_t stored_position;
     bool stored_ended;
 
@@ -36,13 +39,30 @@ struct input {
     struct error failure; // reported once everything before it has been read
 };
 
+// As read, but it fails once the input is abandoned, and waits on a non-blocking pipe too.
+static ssize_t read_pipe(const struct input *input, char *room, size_t size)
+{
+    struct pollfd requests[] = {{.fd = input->abandoned, .events = POLLIN},
+                                {.fd = input->descriptor, .events = POLLIN}};
+    if (poll(requests, COUNT_OF(requests), -1) < 0)
+        return -1;
+    errno = ECANCELED;
+    return requests[0].revents ? -1 : read(input->descriptor, room, size);
+}
+
+void input_abandon(struct input *input)
+{
+    if (input->abandoned >= 0)
+        eventfd_write(input->abandoned, 1);
+}
+
 static size_t read_stored(struct input *input, char *room, size_t size)
 {
     while (!input->stored_ended) {
         // pread, so that a fork has a position of its own.
         off_t position = input->origin + (off_t)input->stored_position;
         ssize_t got = input->facts.is_file ? pread(input->descriptor, room, size, position)
-                                           : read(input->descriptor, room, size);
+                                           : read_pipe(input, room, size);
         if (got > 0) {
             input->stored_position += (uint64_t)got;
             return (size_t)got;
@@ -175,18 +195,21 @@ static bool inspect(struct input *input, struct error *error)
         input->facts.is_file = true;
         input->facts.stored_size = (uint64_t)(status.st_size - input->origin);
         input->facts.modified = status.st_mtim;
-    } else if (S_ISFIFO(status.st_mode)) {
-        // A wish: fewer, larger reads.
-        fcntl(input->descriptor, F_SETPIPE_SZ, PIPE_SIZE);
+        return true;
     }
-    return true;
+    // A wish: fewer, larger reads.
+    if (S_ISFIFO(status.st_mode))
+        fcntl(input->descriptor, F_SETPIPE_SZ, PIPE_SIZE);
+    input->abandoned = eventfd(0, EFD_CLOEXEC);
+    return input->abandoned >= 0 || error_system(error, input->facts.name);
 }
 
 static struct input *create(const char *name, struct error *error)
 {
     struct input *input = malloc(sizeof *input);
     if (input)
-        *input = (struct input){.facts.name = name, .descriptor = -1, .ahead = {"", 0}};
+        *input =
+            (struct input){.facts.name = name, .descriptor = -1, .abandoned = -1, .ahead = {"", 0}};
     else
         error_no_memory(error);
     return input;
@@ -241,6 +264,8 @@ void input_close(struct input *input)
         input->codec->destroy(input->codec_state);
     if (input->descriptor >= 0)
         close(input->descriptor);
+    if (input->abandoned >= 0)
+        close(input->abandoned);
     free(input->stored_block);
     buffer_free(&input->peeked);
     free(input);

@@ -26,6 +26,9 @@ void input_close(struct input *input);
 // Fills the room, or less if the input ends or a pipe has no more waiting. 0 bytes mean the end.
 bool input_read(struct input *input, char *room, size_t size, size_t *got, struct error *error);
 
+// From any thread: makes the reads of a pipe fail, even one that is waiting for its writer.
+void input_abandon(struct input *input);
+
 // Shows the next `size` bytes, fewer only at the end or at a fault, without consuming them. They
 // are valid until the next read or peek.
 bool input_peek(struct input *input, size_t size, struct text *head, struct error *error);

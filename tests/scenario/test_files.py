@@ -1,5 +1,6 @@
 """Input and output as users really have them: compressed, piped, cut, damaged, full."""
 
+import fcntl
 import gzip
 import lzma
 import os
@@ -87,6 +88,17 @@ class Input(Scenario):
         for length in 4000, len(TEXT):
             garbled = gzip.compress(bytes(length))[:-8] + gzip.compress(TEXT[:length])[-8:]
             self.assertIn(b"the checksum is wrong", self.annotate(garbled, status=2).stderr)
+
+    def test_a_paused_writer_is_not_waited_for_after_the_region(self):
+        expected = self.output("annotate", ELF, TRACE, "--to=insn:1400")
+        for jobs in "-j1", "-j4":
+            reading, writing = os.pipe()
+            with open(reading, "rb") as source, open(writing, "wb") as sink:
+                fcntl.fcntl(sink, fcntl.F_SETPIPE_SZ, 2 * len(BODY))
+                sink.write(BODY)
+                sink.flush()
+                arguments = ["annotate", ELF, "-", "--to=insn:1400", jobs]
+                self.assertSameLines(self.output(*arguments, stdin=source, timeout=20), expected)
 
     def test_long_lines(self):
         line = BODY.splitlines()[3] + b"x" * 15_000_000 + b"\n"
