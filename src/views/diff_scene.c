@@ -29,7 +29,7 @@ void diff_add_address(struct diff_page *page, size_t side, uint64_t address)
     buffer_add_char(page->buffer, '>');
 }
 
-// With single blanks, as each simulator pads in its own way. Returns the width.
+// Without padding and remarks, which each tool has in its own way. Returns the width.
 static size_t add_assembly(struct diff_page *page, size_t side, uint64_t pc, bool has_opcode,
                            uint32_t opcode)
 {
@@ -38,6 +38,9 @@ static size_t add_assembly(struct diff_page *page, size_t side, uint64_t pc, boo
     struct text assembly = diff_assembly(page->diff, side, pc);
     if (assembly.length == 0 && disassembly && !page->failed)
         page->failed = !disassembly_get(disassembly, pc, &assembly, page->error);
+    const char *remark = text_find(assembly, " # ");
+    if (remark)
+        assembly = text_between(assembly.start, remark);
     size_t start = buffer->length;
     if (assembly.length == 0 && has_opcode)
         buffer_printf(buffer, "(0x%08" PRIx32 ")", opcode);
@@ -106,7 +109,7 @@ static void add_operand(struct diff_page *page, size_t side, const struct writer
     buffer_add_repeated(buffer, ' ', INDENT);
     register_add_name(buffer, diff_isa(page->diff), writer->register_id);
     if (writer->index == 0) {
-        buffer_add(buffer, ": no write to it is in the trace\n");
+        buffer_add(buffer, ": no earlier write is known\n");
         return;
     }
     if (writer->flags & HAS_VALUE)

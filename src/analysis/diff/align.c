@@ -126,31 +126,6 @@ static bool meets(const struct pair *pair, size_t side, const struct fact *own,
            (side == 0 ? align_same_pc(pair, own, other) : align_same_pc(pair, other, own));
 }
 
-// The head trapped, and the other trace goes straight to the handler.
-static bool is_omitted_trap(const struct pair *pair, size_t side)
-{
-    const struct lane *lane = &pair->lanes[side];
-    struct fact *head = lane_head(lane), *next = lane_after(lane, head);
-    if (head->flags & IS_UNRETIRED && next && next->flags & IS_UNRETIRED)
-        return true; // so did the handler's first instruction
-    if (!meets(pair, side, next, lane_head(&pair->lanes[!side])))
-        return false;
-    uint8_t kind = lane_decode(lane, head).kind;
-    return head->flags & IS_UNRETIRED ||
-           ((kind == INSTRUCTION_PLAIN || kind == INSTRUCTION_SYSTEM_CALL) &&
-            !(head->flags & IS_BESIDE_CORE) && !follows(lane, head, next));
-}
-
-// The coprocessor's next instruction, if the other run has come to it sooner.
-static struct fact *find_offloaded(const struct pair *pair, size_t side)
-{
-    const struct lane *lane = &pair->lanes[side];
-    struct fact *found = lane_head(lane);
-    while (found && !(found->flags & IS_BESIDE_CORE))
-        found = lane_after(lane, found);
-    return meets(pair, side, found, lane_head(&pair->lanes[!side])) ? found : NULL;
-}
-
 // The one register that an instruction writes, if it changes nothing else that is in order.
 static const struct fact *sole_result(struct record record)
 {
@@ -162,6 +137,32 @@ static const struct fact *sole_result(struct record record)
             result = effect;
     }
     return result;
+}
+
+// The head trapped, and the other trace goes straight to the handler.
+static bool is_omitted_trap(const struct pair *pair, size_t side)
+{
+    const struct lane *lane = &pair->lanes[side];
+    struct fact *head = lane_head(lane), *next = lane_after(lane, head);
+    if (head->flags & IS_UNRETIRED && next && next->flags & IS_UNRETIRED)
+        return true; // so did the handler's first instruction
+    if (!meets(pair, side, next, lane_head(&pair->lanes[!side])))
+        return false;
+    uint8_t kind = lane_decode(lane, head).kind;
+    bool may_trap = kind == INSTRUCTION_SYSTEM_CALL ||
+                    (kind == INSTRUCTION_PLAIN && !(head->flags & IS_BESIDE_CORE) &&
+                     !sole_result(lane_record(lane, head)));
+    return head->flags & IS_UNRETIRED || (may_trap && !follows(lane, head, next));
+}
+
+// The coprocessor's next instruction, if the other run has come to it sooner.
+static struct fact *find_offloaded(const struct pair *pair, size_t side)
+{
+    const struct lane *lane = &pair->lanes[side];
+    struct fact *found = lane_head(lane);
+    while (found && !(found->flags & IS_BESIDE_CORE))
+        found = lane_after(lane, found);
+    return meets(pair, side, found, lane_head(&pair->lanes[!side])) ? found : NULL;
 }
 
 // The other run's head, if this trace logs it only when its result is written back: all else is in
@@ -176,7 +177,7 @@ static struct fact *find_overtaken(const struct pair *pair, size_t side)
     if (!result || !theirs || !follows(other, slow, theirs))
         return NULL;
     for (int i = 0; i < MAX_OVERTAKERS && meets(pair, side, own, theirs); i++) {
-        if (record_writes(lane_record(lane, own), result->register_id))
+        if (record_write(lane_record(lane, own), result->register_id))
             return NULL;
         own = lane_after(lane, own);
         theirs = lane_after(other, theirs);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    LEAD = 24000, // facts by which a run may be ahead before it waits
+    LEAD = 12000, // facts by which a run may be ahead before it waits
     MAX_HARTS = 1024,
     // Once all harts have parted, reading stops, but not before this: others may yet begin.
     MIN_EVENTS_READ = 1 << 20,

@@ -1,4 +1,4 @@
-#include "analysis/diff/lane.h"
+#include "analysis/diff/passing.h"
 
 #include "formats/riscv/opcode.h"
 
@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 enum {
-    KEPT_FACTS = 2 * LANE_MAX_EFFECTS, // of those that have passed, for a scene
+    MAX_TAKEN = 256, // events at a time, so that a hart takes little room that it does not use
     SMALL_CAPACITY = 32768,
     STREAM_REGISTERS = 3, // Snitch's ft0 to ft2, for which several results can be under way
 };
@@ -69,6 +69,7 @@ bool side_open(struct side *side, struct error *error)
 {
     struct program *program = side->run->program;
     side->facts = trace_facts(side->run->trace);
+    side->infers_writes = side_is_riscv(side) && !(side->facts->supplies & CONTENT_REGISTERS);
     if (program)
         program_each_symbol(program, note_landmark, side);
     struct stack_listener listener = {side, .opened = opened, .closed = closed,
@@ -93,17 +94,17 @@ static void keep_assembly(struct side *side, uint64_t pc, struct text assembly)
     side->failed |= !assembly.start || !kept || !map_put_pointer(&side->assembly, pc, kept);
 }
 
-bool record_writes(struct record record, uint32_t register_id)
+const struct fact *record_write(struct record record, uint32_t register_id)
 {
     for (const struct fact *effect = record.instruction + 1; effect < record.end; effect++) {
         if (effect->kind == EVENT_REGISTER_WRITE && effect->register_id == register_id)
-            return true;
+            return effect;
     }
-    return false;
+    return NULL;
 }
 
-// Moves the newest fact, a late effect, to the instruction at `pc`, or else drops it.
-static void settle_late(struct lane *lane, uint64_t pc)
+// Moves the newest fact, a late effect, to the instruction at `pc`. False if that is not found.
+static bool settle_late(struct lane *lane, uint64_t pc)
 {
     struct fact *items = lane->facts.items, *place = NULL;
     size_t count = --lane->facts.count;
@@ -114,17 +115,17 @@ static void settle_late(struct lane *lane, uint64_t pc)
         if (items[i].kind != EVENT_INSTRUCTION || items[i].pc != pc)
             continue;
         struct record record = lane_record(lane, &items[i]);
-        if (place && record_writes(record, effect.register_id))
+        if (place && record_write(record, effect.register_id))
             break;
         place = record.end - record.instruction <= LANE_MAX_EFFECTS ? record.end : NULL;
         if (!is_write || effect.register_id - REGISTER_FLOAT >= STREAM_REGISTERS)
             break;
     }
     if (!place)
-        return;
+        return false;
     memmove(place + 1, place, (size_t)(items + count - place) * sizeof *place);
     *place = effect;
-    lane->facts.count++;
+    return true;
 }
 
 static bool is_compared_effect(const struct event *event)
@@ -139,42 +140,47 @@ size_t lane_add(struct lane *lane, const struct event *events, size_t count)
 {
     struct side *side = lane->side;
     uint32_t hart = events->hart;
-    size_t taken = 0;
-    for (; taken < count && events[taken].hart == hart; taken++) {
-        const struct event *event = &events[taken];
-        if (!array_reserve(&lane->facts, 1)) {
-            side->failed = true;
-            return count;
-        }
-        struct fact *fact = &lane->facts.items[lane->facts.count];
-        uint64_t pc = event->pc & side->address_mask;
+    count = MIN(count, MAX_TAKEN);
+    if (!array_reserve(&lane->facts, count)) {
+        side->failed = true;
+        return count;
+    }
+    // In variables, since a store to a fact could otherwise have changed any of them.
+    struct fact *fact = lane->facts.items + lane->facts.count;
+    uint64_t added = lane->added, mask = side->address_mask;
+    unsigned room = lane->effects_room;
+    const struct event *event = events;
+    for (; event < events + count && event->hart == hart; event++) {
+        uint64_t pc = event->pc & mask;
         fact->kind = event->kind;
         fact->size = event->size;
         fact->flags = event->flags;
         fact->opcode = event->opcode;
         if (event->kind == EVENT_INSTRUCTION) {
             fact->pc = pc;
-            fact->index = ++lane->added;
+            fact->index = ++added;
             fact->moment = event->flags & HAS_TIME ? event->time : event->cycle;
-            lane->facts.count++;
-            lane->effects_room = LANE_MAX_EFFECTS;
+            fact++;
+            room = LANE_MAX_EFFECTS;
             if (event->assembly.length > 0 && !map_get(&side->assembly, pc))
                 keep_assembly(side, pc, event_span(event, event->assembly));
-        } else if (lane->effects_room > 0 && is_compared_effect(event)) {
+        } else if (room > 0 && is_compared_effect(event)) {
             fact->address = event->kind == EVENT_TRAP ? pc : event->address;
             fact->value = event->value;
-            lane->facts.count++;
-            lane->effects_room--;
-            if (event->flags & IS_LATE)
-                settle_late(lane, pc);
+            room--;
+            lane->facts.count = (size_t)(fact + 1 - lane->facts.items);
+            fact += !(event->flags & IS_LATE) || settle_late(lane, pc);
         }
     }
-    return taken;
+    lane->facts.count = (size_t)(fact - lane->facts.items);
+    lane->added = added;
+    lane->effects_room = room;
+    return (size_t)(event - events);
 }
 
 void lane_compact(struct lane *lane)
 {
-    size_t spent = lane->head - MIN(lane->head, KEPT_FACTS), rest = lane->facts.count - spent;
+    size_t spent = lane->head - MIN(lane->head, LANE_KEPT), rest = lane->facts.count - spent;
     if (spent <= rest / 2)
         return;
     memmove(lane->facts.items, lane->facts.items + spent, rest * sizeof(struct fact));
@@ -207,92 +213,35 @@ void lane_hoist(struct lane *lane, struct fact *instruction)
     }
 }
 
-static inline struct event event_of(const struct lane *lane, const struct fact *fact, uint64_t pc)
-{
-    return (struct event){.kind = fact->kind,
-                          .size = fact->size,
-                          .flags = fact->flags & ~(HAS_TIME | HAS_CYCLE | IS_OUTSIDE),
-                          .hart = lane->hart,
-                          .opcode = fact->opcode,
-                          .pc = pc};
-}
-
 struct instruction lane_decode(const struct lane *lane, const struct fact *instruction)
 {
-    struct event event = event_of(lane, instruction, instruction->pc);
+    struct event event = lane_event(lane, instruction, instruction->pc);
     const struct site *site = code_executed(lane->side->code, &event);
     lane->side->failed |= !site;
     return site ? site->instruction : (struct instruction){0};
 }
 
-static void feed(struct lane *lane, const struct fact *fact, uint64_t pc)
+void lane_feed(struct lane *lane, const struct fact *fact, uint64_t pc)
 {
-    struct event event = event_of(lane, fact, pc);
+    struct event event = lane_event(lane, fact, pc);
     if (fact->kind != EVENT_INSTRUCTION)
         event.value = fact->value;
     lane->side->fed = lane;
     lane->side->failed |= !stacks_feed(lane->side->stacks, &event);
 }
 
-void lane_enter(struct lane *lane)
+void lane_infer_write(struct lane *lane, const struct fact *instruction)
 {
-    struct stacks *stacks = lane->side->stacks;
-    const struct fact *head = &lane->facts.items[lane->head];
-    struct event event = event_of(lane, head, head->pc);
-    if (!stacks_follow(stacks, &event))
-        feed(lane, head, head->pc);
-    lane->was_outside = head->flags & IS_OUTSIDE;
-    if (!(head->flags & IS_BESIDE_CORE)) {
-        lane->was_repeat = lane->site == stacks->hart->site;
-        lane->site = stacks->hart->site;
-    }
-}
-
-// Control registers share slots, which is harmless as few are in use.
-static size_t slot_of(uint32_t id)
-{
-    return id < REGISTER_CONTROL ? (id >> 8 & 3) * 64 + (id & 63) : 256 + id % 127;
-}
-
-static inline void note_write(struct lane *lane, const struct fact *instruction, uint32_t id,
-                              const struct fact *write)
-{
-    struct writer *writer = &lane->writers[slot_of(id)];
-    lane->overwritten = *writer;
-    *writer = (struct writer){
-        .index = instruction->index,
-        .pc = instruction->pc,
-        .value = write ? write->value : 0,
-        .opcode = instruction->opcode,
-        .register_id = (uint16_t)id,
-        .flags = (instruction->flags & HAS_OPCODE) | (write ? write->flags & HAS_VALUE : 0),
-    };
-}
-
-void lane_leave(struct lane *lane, struct record head)
-{
-    const struct side *side = lane->side;
-    const struct fact *instruction = head.instruction;
-    uint32_t sp = side->stacks->sp_register;
-    for (const struct fact *effect = instruction + 1; effect < head.end; effect++) {
-        bool is_write = effect->kind == EVENT_REGISTER_WRITE;
-        if (is_write)
-            note_write(lane, instruction, effect->register_id, effect);
-        if (effect->kind == EVENT_TRAP)
-            feed(lane, effect, effect->pc);
-        else if (effect->register_id == sp && (is_write || effect->kind == EVENT_REGISTER_VALUE))
-            feed(lane, effect, instruction->pc);
-    }
-    if (!(side->facts->supplies & CONTENT_REGISTERS) && side_is_riscv(side) &&
-        (instruction->flags & (HAS_OPCODE | IS_UNRETIRED)) == HAS_OPCODE)
-        note_write(lane, instruction,
-                   riscv_destination(instruction->opcode, side_register_size(side)), NULL);
-    lane->head = (size_t)(head.end - lane->facts.items);
+    if ((instruction->flags & (HAS_OPCODE | IS_UNRETIRED)) != HAS_OPCODE)
+        return;
+    struct fact write = {
+        .register_id = riscv_destination(instruction->opcode, side_register_size(lane->side))};
+    lane->writers[lane_slot(write.register_id)] = writer_of(instruction, &write);
 }
 
 struct writer lane_writer(const struct lane *lane, uint32_t register_id)
 {
-    const struct writer *writer = &lane->writers[slot_of(register_id)];
+    const struct writer *writer = &lane->writers[lane_slot(register_id)];
     return writer->register_id == register_id
                ? *writer
                : (struct writer){.register_id = (uint16_t)register_id};

@@ -10,6 +10,7 @@
 enum {
     LANE_HORIZON = 1024, // in facts
     LANE_MAX_EFFECTS = 500,
+    LANE_KEPT = 2 * LANE_MAX_EFFECTS, // facts that have passed, for a scene
     LANE_WRITERS = 384,
 };
 
@@ -19,6 +20,7 @@ struct side {
     const struct trace_facts *facts;
     enum isa isa;
     uint64_t address_mask;
+    bool infers_writes; // from opcodes, as the trace shows none
     struct code *code;
     struct stacks *stacks;
     struct lane *fed; // whose instruction the stack engine is taking
@@ -49,7 +51,6 @@ struct lane {
     bool has_entered_main;
     bool has_finished; // main has returned, or exit was called
     struct writer writers[LANE_WRITERS];
-    struct writer overwritten; // by the latest write
 };
 
 // `side` has its `run`, `isa` and `address_mask`. side_close must follow, even on failure.
@@ -66,7 +67,7 @@ static inline unsigned side_register_size(const struct side *side)
     return side->isa == ISA_RISCV32 ? 4 : 8;
 }
 
-// Takes the events from the first on that are of its hart, and returns how many. Here and below,
+// Takes some events from the first on, all of its hart, and returns how many. Here and below,
 // running out of memory sets the side's `failed`.
 size_t lane_add(struct lane *lane, const struct event *events, size_t count);
 
@@ -97,7 +98,8 @@ static inline struct record lane_record(const struct lane *lane, struct fact *in
     return (struct record){instruction, end};
 }
 
-bool record_writes(struct record record, uint32_t register_id);
+// Or NULL.
+const struct fact *record_write(struct record record, uint32_t register_id);
 
 // The instruction after one that waits; NULL past the end or the horizon.
 struct fact *lane_after(const struct lane *lane, struct fact *instruction);
@@ -108,15 +110,16 @@ void lane_hoist(struct lane *lane, struct fact *instruction);
 // What an instruction does to the flow of control.
 struct instruction lane_decode(const struct lane *lane, const struct fact *instruction);
 
-// The head passes in two steps. After the first the call stack is its own, and the registers are
-// still as it found them.
-void lane_enter(struct lane *lane);
-void lane_leave(struct lane *lane, struct record head);
-
-static inline void lane_pass(struct lane *lane)
+static inline struct writer writer_of(const struct fact *instruction, const struct fact *write)
 {
-    lane_enter(lane);
-    lane_leave(lane, lane_record(lane, lane_head(lane)));
+    return (struct writer){
+        .index = instruction->index,
+        .pc = instruction->pc,
+        .value = write->value,
+        .opcode = instruction->opcode,
+        .register_id = (uint16_t)write->register_id,
+        .flags = (instruction->flags & HAS_OPCODE) | (write->flags & HAS_VALUE),
+    };
 }
 
 // Its `index` is 0 if no write was seen.

@@ -63,7 +63,7 @@ static void add_named(struct operands *operands, const struct side *side, struct
         uint32_t id;
         if (word.length == 0 || !register_named(side->isa, word, &id))
             continue;
-        if (!(may_be_destination && record_writes(record, id)) &&
+        if (!(may_be_destination && record_write(record, id)) &&
             !(side_is_riscv(side) && id == RISCV_ZERO))
             add(operands, id);
         may_be_destination = false;

@@ -58,7 +58,7 @@ static bool take_difference(struct pair *pair, struct difference *difference, en
            scene_take(&difference->scenes[1], pair, 1, kind, error);
 }
 
-static bool compare_heads(struct pair *pair, struct error *error)
+__attribute__((flatten)) static bool compare_heads(struct pair *pair, struct error *error)
 {
     struct lane *a = &pair->lanes[0], *b = &pair->lanes[1];
     struct hart_diff *result = &pair->result;

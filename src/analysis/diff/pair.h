@@ -1,7 +1,7 @@
 // One hart in both runs, and the parts of its comparison.
 #pragma once
 
-#include "analysis/diff/lane.h"
+#include "analysis/diff/passing.h"
 
 // The registers and bytes whose contents differ because they were derived from a counter.
 struct taint {

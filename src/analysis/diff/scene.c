@@ -1,15 +1,28 @@
 #include "analysis/diff/pair.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 // The instruction before a position in the lane; NULL if none is kept.
 static struct fact *instruction_before(const struct lane *lane, struct fact *position)
 {
-    while (position > lane->facts.items) {
+    const struct fact *first = lane->facts.items + lane->head - MIN(lane->head, LANE_KEPT);
+    while (position > first) {
         if ((--position)->kind == EVENT_INSTRUCTION)
             return position;
     }
     return NULL;
+}
+
+// Among the facts that are kept.
+static struct writer writer_before(const struct lane *lane, struct fact *instruction, uint32_t id)
+{
+    while ((instruction = instruction_before(lane, instruction))) {
+        const struct fact *write = record_write(lane_record(lane, instruction), id);
+        if (write)
+            return writer_of(instruction, write);
+    }
+    return (struct writer){.register_id = (uint16_t)id};
 }
 
 static void take_operands(struct scene *scene, const struct pair *pair, size_t side,
@@ -22,9 +35,7 @@ static void take_operands(struct scene *scene, const struct pair *pair, size_t s
         struct writer writer = lane_writer(lane, ids[i]);
         // An instruction that has passed may have overwritten its own operand.
         if (writer.index == instruction->index)
-            writer = lane->overwritten.register_id == ids[i]
-                         ? lane->overwritten
-                         : (struct writer){.register_id = writer.register_id};
+            writer = writer_before(lane, instruction, ids[i]);
         scene->operands[scene->operand_count++] = writer;
     }
 }

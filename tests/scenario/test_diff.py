@@ -1,0 +1,353 @@
+"""diff: where two runs first part."""
+
+import json
+import random
+import re
+import struct
+
+from support import CORPUS, DATA, EXAMPLE, Scenario, needs_corpus, read
+
+ELF = DATA / "mem" / "demo-rv32.elf"
+DEMO = read(DATA / "mem" / "demo-rv32.commits.log").decode().splitlines(True)
+# The call of main and the instruction after it, by objdump.
+MAIN = next(n for n, line in enumerate(DEMO) if " 0x80000098 (" in line) + 1
+AFTER_MAIN = next(n for n, line in enumerate(DEMO) if " 0x8000009c (" in line)
+START = 0x80000000
+NOP, MRET, ECALL, LOOP = 0x13, 0x30200073, 0x73, 0x6F
+
+
+def addi(rd, rs, number):
+    return number << 20 | rs << 15 | rd << 7 | 0x13
+
+
+def commit(offset, opcode, effects="", hart=0):
+    return f"core {hart:3}: 3 0x{START + offset:08x} (0x{opcode:08x}) {effects}".rstrip() + "\n"
+
+
+def x(number, value):
+    return f"x{number:<2} 0x{value:08x}"
+
+
+def straight(*steps):
+    """A Spike log of (opcode, effects) at successive addresses, which ends in a jump to itself."""
+    return [commit(4 * n, *step) for n, step in enumerate([*steps, (LOOP,)])]
+
+
+def ibex(*steps):
+    """The log of (offset, opcode, text and effects)."""
+    return ["Time\tCycle\tPC\tInsn\tDecoded instruction\tRegister and memory contents\n"] + [
+        f"{20 * n:15}\t{10 * n:10}\t{START + offset:08x}\t{opcode:08x}\t{rest}\n"
+        for n, (offset, opcode, rest) in enumerate(steps, 1)
+    ]
+
+
+def indexes(difference):
+    return difference and (difference["a"]["index"], difference["b"]["index"])
+
+
+class Diff(Scenario):
+    def files(self, *logs):
+        return [
+            self.write(name, "".join(log)) if isinstance(log, list) else log
+            for name, log in zip(("a.log", "b.log"), logs)
+        ]
+
+    def diff(self, a, b, *options, equal):
+        status = 0 if equal else 1
+        report = json.loads(
+            self.output("diff", *self.files(a, b), *options, "-fjson", status=status)
+        )
+        self.assertIs(report["equal"], equal)
+        return report
+
+    def text(self, a, b, *options, status=1):
+        return self.output("diff", *self.files(a, b), *options, status=status)
+
+    def assertEqualRuns(self, a, b, *options):
+        self.diff(b, a, *options, equal=True)
+        return self.diff(a, b, *options, equal=True)
+
+    def assertParts(self, a, b, *options, value=None, pc=None):
+        for flip in (-1, 1):
+            report = self.diff(*(a, b)[::flip], *options, equal=False)
+            self.assertEqual(indexes(report["first_value_difference"]), value and value[::flip])
+            self.assertEqual(indexes(report["first_pc_difference"]), pc and pc[::flip])
+        return report
+
+    def assertCutShort(self, sides, a, b, *options):
+        report = self.diff(a, b, *options, equal=False)
+        self.assertEqual(report["harts"][0]["cut_short"], list(sides))
+        self.assertIsNone(report["first_pc_difference"])
+
+
+def with_digit_changed(lines, number):
+    line = lines[number]
+    return [*lines[:number], line[:-2] + f"{int(line[-2], 16) ^ 1:x}\n", *lines[number + 1 :]]
+
+
+class RandomPlaces(Diff):
+    def test_a_changed_value_is_found(self):
+        places = [n for n in range(MAIN, AFTER_MAIN) if re.search(r"\) (x|mem)", DEMO[n])]
+        for n in [places[0], places[-1], *random.Random(8).sample(places, 25)]:
+            with self.subTest(line=DEMO[n]):
+                report = self.diff(DEMO, with_digit_changed(DEMO, n), ELF, equal=False)
+                self.assertEqual(indexes(report["first_value_difference"]), (n + 1, n + 1))
+                self.assertIsNone(report["first_pc_difference"])
+
+    def test_a_dropped_line_is_found(self):
+        ends = [MAIN, AFTER_MAIN - 1]
+        for n in ends + random.Random(9).sample(range(MAIN, AFTER_MAIN), 25):
+            with self.subTest(line=DEMO[n]):
+                self.assertParts(DEMO, DEMO[:n] + DEMO[n + 1 :], ELF, pc=(n + 1, n + 1))
+
+
+class UserReports(Diff):
+    def test_nothing_compared_is_never_equal(self):
+        for empty in ([], ibex()):
+            self.assertRefused("b.log", "diff", *self.files(DEMO, empty))
+            self.assertRefused("a.log", "diff", *self.files(empty, empty))
+        self.assertEqual(self.diff(DEMO[:5], DEMO[:5], ELF, equal=False)["compared"], 0)
+        self.assertIn("nothing was compared", self.text(DEMO, DEMO, ELF, "--from=over_limit"))
+
+    def test_a_result_that_is_written_back_late(self):
+        mul = 0x02C58533
+        in_order = straight((NOP,), (mul, x(10, 42)), (addi(5, 0, 1), x(5, 1)), (NOP,))
+
+        def tagged(result):
+            lines = [line.removeprefix("core   0: ") for line in in_order]
+            lines[1] = lines[1].replace(x(10, 42), "x10 p10 0xXXXXXXXX")
+            return [*lines[:3], f"x10 p10 0x{result:08x}\n", *lines[3:]]
+
+        report = self.assertEqualRuns(in_order, tagged(42))
+        self.assertEqual(report["compared_fields"]["register"], 2)
+        self.assertParts(in_order, tagged(43), value=(2, 2))
+
+        swapped = [in_order[n] for n in (0, 2, 1, 3, 4)]
+        self.assertEqualRuns(in_order, swapped)
+        self.assertParts(in_order, with_digit_changed(swapped, 2), value=(2, 3))
+
+    def test_writes_to_one_register_keep_their_order(self):
+        log = straight((NOP,), (0x02C58533, x(10, 42)), (addi(10, 0, 1), x(10, 1)), (NOP,))
+        self.assertParts(log, [log[n] for n in (0, 2, 1, 3, 4)], pc=(2, 2))
+
+    def test_counters_and_what_is_derived_from_them(self):
+        def log(cycles, last=7):
+            return straight(
+                (0xB0002773, x(14, cycles)),  # csrr a4, mcycle
+                (addi(15, 14, 1), x(15, cycles + 1)),
+                (0x00F12023, f"mem 0x80001000 0x{cycles + 1:08x}"),  # sw a5, 0(sp)
+                (0x00012503, x(10, cycles + 1) + " mem 0x80001000"),  # lw a0, 0(sp)
+                (0xD00570D3, f"f1  0x{cycles:016x}"),  # fcvt.s.w f1, a0
+                (0x00107153, f"f2  0x{cycles:016x}"),  # fadd.s f2, f0, f1
+                (addi(14, 0, 6), x(14, 6)),
+                (addi(14, 14, 1), x(14, last)),
+            )
+
+        a, b = log(0x14C), log(0x438)
+        self.assertParts(a, b, value=(1, 1))
+        self.assertIn("--ignore-counters", self.text(a, b))
+        self.assertEqualRuns(a, b, "--ignore-counters")
+        self.assertParts(a, log(0x438, last=8), "--ignore-counters", value=(8, 8))
+        self.assertParts(a, [*b[:2], commit(0x100, LOOP)], "--ignore-counters", pc=(3, 3))
+        self.assertEqualRuns(a, log(0x438, last=8), "--pc-only")
+
+    def test_one_side_traps_and_the_other_extends_signs(self):
+        extended = [re.sub(r"0x(8\w{7}) \(", r"0xffffffff\1 (", line) for line in DEMO]
+        self.assertEqualRuns(DEMO, extended)
+        self.assertEqualRuns(DEMO, extended, ELF)
+        handler = next(n for n, line in enumerate(DEMO) if " 0x80000100 (" in line)
+        trapped = DEMO[:21365] + DEMO[handler:]
+        report = self.assertParts(extended, trapped, ELF, pc=(21366, 21366))["first_pc_difference"]
+        self.assertEqual((report["a"]["pc"], report["a"]["line"]), ("0x80000212", 35))
+        stack = [frame["function"] for frame in report["b"]["stack"]]
+        self.assertEqual(stack[:3], ["trap_entry", "check_limit", "main"])
+        self.assertEqual(self.text(extended, trapped, ELF).count("First different"), 1)
+
+    def test_every_write_of_a_line_is_compared(self):
+        def log(flags, result):
+            return straight((0x00107153, f"c1_fflags 0x{flags:08x} f2  0x{result:016x}"))
+
+        for other, register in ((log(0, 5), "fflags"), (log(1, 6), "ft2")):
+            report = self.assertParts(log(1, 5), other, value=(1, 1))
+            self.assertEqual(report["first_value_difference"]["register"], register)
+
+    def test_it_says_what_a_log_cannot_supply(self):
+        fetches = [re.sub(r": 3 (\S+ \S+).*", r": \1 unknown", line) for line in DEMO]
+        text = self.text(DEMO, fetches, ELF, status=0)
+        self.assertIn("b.log (spike; no register values or memory accesses)", text)
+        self.assertRegex(text, r"Compared \d+ PCs, \d+ opcodes\n")
+
+
+class LiningUp(Diff):
+    def test_boot_code(self):
+        rom = ["core   0: 3 0x00001000 (0x00000013)\n", "core   0: 3 0x00001004 (0x00028067)\n"]
+        for elf in ([], [ELF]):
+            self.assertEqualRuns(DEMO, DEMO[6:], *elf)
+            self.assertEqualRuns(DEMO, rom + DEMO[5:], *elf)
+        self.assertFalse(self.diff(DEMO, DEMO[MAIN + 40 :], ELF, equal=False)["compared"])
+
+    def test_a_trap_that_one_format_omits(self):
+        steps = [(0, NOP), (4, ECALL), (0x100, MRET), (8, LOOP)]
+        shown = ibex(*[(*step, "op\t") for step in steps])
+        omitted = [commit(*step) for step in steps if step[1] != ECALL]
+        self.assertEqual(self.assertEqualRuns(shown, omitted)["compared"], 3)
+
+    def test_a_run_is_complete_when_main_has_returned(self):
+        for end in (AFTER_MAIN, AFTER_MAIN + 1, AFTER_MAIN + 4):
+            self.assertEqualRuns(DEMO, DEMO[:end], ELF)
+        self.assertEqualRuns(DEMO, DEMO[: AFTER_MAIN + 2] + DEMO[AFTER_MAIN + 3 :], ELF)
+        self.assertCutShort("b", DEMO, DEMO[: AFTER_MAIN - 1], ELF)
+        self.assertCutShort("a", DEMO[:9000], DEMO, ELF)
+        self.assertCutShort("ab", DEMO[:9000], DEMO[:9000], ELF)
+        self.assertCutShort("b", DEMO, DEMO[: AFTER_MAIN + 1])
+
+    def test_a_run_is_complete_in_a_jump_to_itself(self):
+        self.assertEqualRuns(DEMO, DEMO[:-100])
+
+    def test_regions(self):
+        wrong = with_digit_changed(DEMO, 21365)  # in check_limit
+        self.assertEqualRuns(DEMO[:21366], wrong, ELF, "--to=check_limit")
+        self.assertEqualRuns(DEMO, wrong, ELF, "--inside=fib")
+        self.assertEqualRuns(DEMO, wrong, ELF, "--from=return:check_limit")
+        self.assertParts(DEMO, wrong, ELF, "--inside=check_limit", value=(21366, 21366))
+        self.assertCutShort("a", DEMO[:21000], DEMO, ELF, "--to=check_limit")
+        self.assertCutShort("a", DEMO[:21366], DEMO, ELF, "--inside=fib")
+        astray = DEMO[:21364] + DEMO[MAIN:]
+        self.assertParts(DEMO, astray, ELF, "--to=check_limit", pc=(21365, 21365))
+
+    def test_a_write_that_is_missing(self):
+        def log(effects):
+            return straight((addi(5, 0, 1), x(5, 1)), (addi(5, 0, 2), effects))
+
+        report = self.assertParts(log(x(5, 2)), log(""), value=(2, 2))["first_value_difference"]
+        self.assertEqual((report["a"]["value"], report["b"]["value"]), ("0x2", None))
+
+    def test_a_floating_point_unit_at_another_pace(self):
+        lines = (EXAMPLE / "trace.txt").read_text().splitlines(True)
+        n = next(
+            n
+            for n, line in enumerate(lines)
+            if " fsd " in line and re.search(r"0x\w{8} (addi|sw|li|mv) ", lines[n + 1])
+        )
+        later = [*lines[:n], lines[n + 1], lines[n], *lines[n + 2 :]]
+        self.assertEqualRuns(lines, later, EXAMPLE / "program.elf")
+
+    def test_position_independent_runs(self):
+        elf = bytearray(ELF.read_bytes())
+        struct.pack_into("<H", elf, 16, 3)  # e_type = ET_DYN
+        movable = self.write("pie.elf", bytes(elf))
+        pcs = [int(line.split()[3], 16) for line in DEMO[5:]]
+        a, b = ([f"{pc + bias:x}\n" for pc in pcs] for bias in (0x10000000, 0x20000000))
+        self.assertEqualRuns(a, b, movable, "--trace-format=pcs")
+        self.assertParts(a, b[:999] + b[1000:], movable, "--trace-format=pcs", pc=(1000, 1000))
+        biases = [f"--base-elf={movable}@0x10000000", f"{movable}@0x20000000"]
+        self.diff(a, b, *biases, "--trace-format=pcs", equal=True)
+
+
+class Harts(Diff):
+    @staticmethod
+    def hart(number, lines=DEMO):
+        return [line.replace("core   0", f"core {number:3}") for line in lines]
+
+    def test_each_is_compared_by_itself(self):
+        turns = [line for both in zip(DEMO, self.hart(1)) for line in both]
+        self.assertEqualRuns(turns, self.hart(1) + DEMO, ELF)
+        wrong = self.hart(1, with_digit_changed(DEMO, 21365)) + DEMO
+        report = self.assertParts(turns, wrong, ELF, value=(21366, 21366))
+        self.assertEqual([hart["equal"] for hart in report["harts"]], [True, False])
+        self.assertEqualRuns(turns, wrong, ELF, "--hart=0")
+        self.diff(turns, DEMO, ELF, equal=False)
+
+    def test_the_limit_of_interleaving(self):
+        first, second = DEMO * 6, self.hart(1) * 6
+        files = self.files(first * 2 + second * 2, second * 2 + first * 2)
+        self.assertRefused("limit of 750000 .*--hart", "diff", *files)
+        self.output("diff", *files, "--hart=1")
+
+
+class Report(Diff):
+    def test_text(self):
+        def log(limit, target):
+            return ibex(
+                (0, addi(10, 0, 9), "addi\tx10,x0,9\t  x10=0x00000009"),
+                (4, 0x10002783, f"lw\tx15,256(x0)\t  x15=0x{limit:08x} PA:0x00000100"),
+                (8, 0x00A7E463, "bltu\tx15,x10,80000010\t"),
+                (target, LOOP, "jal\tx0,0\t"),
+            )
+
+        text = re.sub(" +", " ", self.text(log(12, 12), log(4, 16)))
+        for line in (
+            "The runs differ.",
+            "First different value: the write to a5 is 0xc in A and 0x4 in B",
+            " B instruction 2, time 40, in 0x80000004",
+            "First different PC: A goes to 0x8000000c and B to 0x80000010",
+            " 3 0x80000008 bltu x15,x10,80000010",
+            " > 4 0x80000010 jal x0,0",
+            " a0 = 0x9 from 1 0x80000000 addi x10,x0,9",
+            " a5 = 0x4 from 2 0x80000004 lw x15,256(x0)",
+        ):
+            self.assertIn(line, text.splitlines())
+
+    def test_an_operand_that_its_instruction_overwrites(self):
+        start = [commit(0, 0x97, x(1, START)), commit(4, 0x100080E7, x(1, START + 8))]
+        report = self.assertParts(
+            [*start, commit(0x100, LOOP)], [*start, commit(0x200, LOOP)], pc=(3, 3)
+        )
+        self.assertEqual(
+            report["first_pc_difference"]["a"]["operands"],
+            [{"register": "ra", "value": "0x80000000", "index": 1, "pc": "0x80000000"}],
+        )
+
+    def test_no_way_of_reading_changes_it(self):
+        files = self.files(DEMO[:4000], with_digit_changed(DEMO[:3000], MAIN) + DEMO[3001:4000])
+        self.assertSameInEveryMode("diff", *files, ELF, "-fjson", status=1)
+
+    def test_usage(self):
+        a, b = self.files(DEMO, DEMO)
+        self.output("diff", "-", b, input=a.read_bytes())
+        self.assertRefused("two traces", "diff", a, ELF)
+        self.assertRefused("standard input", "diff", "-", "-")
+        base = self.write("base.elf", ELF.read_bytes())
+        self.assertRefused("base.elf", "diff", a, b, ELF, "--base-elf", base, "-o", base)
+
+
+@needs_corpus
+class Corpus(Diff):
+    spike = CORPUS / "spike" / "demo-rv32.commits.log.zst"
+
+    def test_the_pair(self):
+        other = CORPUS / "spike" / "demo-rv32-limit100.commits.log.zst"
+        elf = CORPUS / "programs" / "demo" / "demo-rv32-limit100.elf"
+        for programs in ([ELF], [elf, "--base-elf", ELF]):
+            report = self.diff(self.spike, other, *programs, equal=False)
+            value, pc = report["first_value_difference"], report["first_pc_difference"]
+            self.assertEqual((indexes(value), indexes(pc)), ((21366, 21366), (21368, 21368)))
+            found = [value["a"][key] for key in ("pc", "function", "line", "value")]
+            self.assertEqual(found, ["0x80000212", "check_limit", 35, "0xc8"])
+            self.assertEqual((pc["a"]["pc"], pc["b"]["pc"]), ("0x8000021a", "0x80000230"))
+
+    def test_every_simulator_agrees_with_spike(self):
+        logs = [*CORPUS.glob("*/demo-rv32.*.zst")]
+        self.assertGreater(len(logs), 15)
+        for log in logs:
+            with self.subTest(log=log.name):
+                is_whole = not re.search("chained|head", log.name)
+                self.diff(self.spike, log, ELF, equal=is_whole)
+
+    def test_a_wrong_result_in_ibex_is_found_against_spike(self):
+        lines = read(CORPUS / "ibex" / "demo-rv32.ibex.log").decode().splitlines(True)
+        places = [n for n in range(10, 20000) if re.search(r"x[1-9]\d?=0x\w+\n", lines[n])]
+        for n in random.Random(10).sample(places, 5):
+            self.assertParts(DEMO, with_digit_changed(lines, n), ELF, value=(n + 6, n))
+
+    def test_snitchs_text_agrees_with_its_raw_trace(self):
+        for elf in (CORPUS / "snitch" / "medium").glob("*.elf"):
+            self.assertEqualRuns(elf.with_suffix(".dasm.zst"), elf.with_suffix(".txt.zst"), elf)
+
+    def test_tarmac_agrees_with_qemu(self):
+        report = self.assertEqualRuns(
+            CORPUS / "tarmac" / "demo-cm3.tarmac.zst",
+            CORPUS / "qemu" / "demo-cm3.q10-execlog-regs.log.zst",
+            CORPUS / "programs" / "demo" / "demo-cm3.elf",
+        )
+        self.assertGreater(report["compared_fields"]["register"], 10000)
