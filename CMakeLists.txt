@@ -54,6 +54,8 @@ foreach(kind format command tool)
 endforeach()
 target_include_directories(core PUBLIC ${PROJECT_BINARY_DIR}/tables)
 
+include(web/pages.cmake)
+
 if(EXISTS ${PROJECT_SOURCE_DIR}/recorder/CMakeLists.txt)
   add_subdirectory(recorder)
 endif()

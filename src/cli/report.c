@@ -1,0 +1,127 @@
+#include "views/report/report.h"
+#include "cli/command.h"
+#include "cli/stack_options.h"
+#include "views/jit/python.h"
+
+#include <pthread.h>
+
+static bool shows_inlined;
+
+static const struct option_spec options[] = {
+    {"inline", 0, NULL, "inlined functions have frames and rows of their own",
+     .flag = &shows_inlined},
+    STACK_OPTIONS,
+    {0},
+};
+
+// Whoever reads the page may never see the terminal, so warnings go to both.
+struct notes {
+    struct warner console;
+    pthread_mutex_t lock;
+    struct buffer lines;
+};
+
+static void note(void *context, const char *kind, const char *message)
+{
+    struct notes *notes = context;
+    warner_format(&notes->console, kind, "%s", message);
+    pthread_mutex_lock(&notes->lock);
+    buffer_printf(&notes->lines, "%s\n", message);
+    pthread_mutex_unlock(&notes->lock);
+}
+
+// What came before a fault in the input is shown all the same, and the page names the fault.
+static struct report report_for(struct invocation *call, const char *name, struct notes *notes,
+                                const struct error *fault)
+{
+    if (fault)
+        buffer_printf(&notes->lines, "%s\n", fault->message);
+    return (struct report){name, buffer_text(&notes->lines), call->sources, &call->output};
+}
+
+static bool show_log(struct invocation *call, struct input *input, struct notes *notes,
+                     struct error *error)
+{
+    const char *name = input_facts(input)->name;
+    struct jit_log log = {0};
+    struct jit_options reading = {JIT_ALL_TEXT, call->trace_options.strict, {note, notes}};
+    bool done = jit_log_read(&log, input, &reading, error);
+    if (log.traces.count > 0) {
+        struct report report = report_for(call, name, notes, done ? NULL : error);
+        done &=
+            jit_repair_from_source(&log, call->sources, error) && report_jit(&report, &log, error);
+    } else if (done) {
+        done = error_set(error, "%s: the log holds no trace", name);
+    }
+    jit_log_free(&log);
+    input_close(input);
+    return done;
+}
+
+static bool show_run(struct invocation *call, struct run *run, const struct recording *recording,
+                     struct notes *notes, struct error *error)
+{
+    struct disassembly *disassembly = NULL;
+    if (call->program &&
+        !(disassembly = disassembly_create(call->program, call->objdump, &call->warner, error)))
+        return false;
+    bool done = run_finish(run, error);
+    if (run->found_nothing)
+        call->status = STATUS_NO;
+    const char *name = trace_facts(run->trace)->input->name;
+    struct report report = report_for(call, name, notes, done ? NULL : error);
+    done &= report_trace(&report, recording, disassembly, shows_inlined, error);
+    disassembly_free(disassembly);
+    return done;
+}
+
+static bool show_trace(struct invocation *call, struct input *input, struct notes *notes,
+                       struct error *error)
+{
+    struct trace_options reading = call->trace_options;
+    reading.warner = (struct warner){note, notes};
+    if (!call->quiet)
+        reading.progress = console_progress();
+    struct run run;
+    struct recording recording = {0};
+    bool done = run_open_input(&run, input, &reading, &call->region_options, error) &&
+                run_require(&run, call->command->serves, error) &&
+                recording_make(&recording, &run, stack_options(), error);
+    console_end_progress();
+    done = done && show_run(call, &run, &recording, notes, error);
+    recording_free(&recording);
+    run_close(&run);
+    return done;
+}
+
+static bool run(struct invocation *call, struct error *error)
+{
+    if (!invocation_require_one_operand(call, error) ||
+        !invocation_open_output(call, call->output_path, error))
+        return false;
+    if (call->output.buffer.terminal)
+        return error_set(error, "report writes a web page; name its file with -o report.html");
+    struct input *input = input_open(call->operands.items[0], error);
+    if (!input)
+        return false;
+    struct notes notes = {call->warner, PTHREAD_MUTEX_INITIALIZER};
+    bool done = (jit_is_log(input) ? show_log : show_trace)(call, input, &notes, error);
+    buffer_free(&notes.lines);
+    return done;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "one web page to explore a run, or a JIT log",
+    .operands = "[ELF]... TRACE",
+    .description =
+        "Writes one HTML file that needs no network: a summary, a flame graph, a timeline, the\n"
+        "functions, and the source with its costs and coverage. For PyPy's JIT log it shows\n"
+        "loops, bridges, failing guards and ops. The file holds the text of the source files.\n\n"
+        "  tracegloss report fw.elf trace.log -o report.html\n"
+        "  tracegloss report prog.jitlog -o report.html\n",
+    .options = options,
+    .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF | TAKES_SOURCES | TAKES_OBJDUMP,
+    .serves = CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES,
+    .run = run,
+};

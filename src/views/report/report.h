@@ -1,0 +1,37 @@
+// The report: one HTML file, made of a page from web/ and the JSON that it shows.
+//
+// The JSON is private to the two. web/trace/data.js and web/jit/data.js describe it.
+#pragma once
+
+#include "analysis/timeline.h"
+#include "base/output.h"
+#include "jit/log.h"
+#include "program/disassembly.h"
+#include "program/sources.h"
+
+struct report {
+    const char *name;     // of the trace or log
+    struct text warnings; // lines for the page to show
+    struct sources *sources;
+    struct output *output;
+};
+
+// What the page for a trace shows of a run. A zeroed one is empty.
+struct recording {
+    struct profile *profile;
+    struct timeline timeline;
+    struct map assembly; // by address: the trace's own text for the instruction
+    struct arena storage;
+    const char *format;
+};
+
+bool recording_make(struct recording *recording, struct run *run,
+                    const struct stacks_options *options, struct error *error);
+void recording_free(struct recording *recording);
+
+// `disassembly` is for instructions that the trace has no text for, and may be NULL.
+bool report_trace(const struct report *report, const struct recording *recording,
+                  struct disassembly *disassembly, bool shows_inlined, struct error *error);
+
+// The log must have been read with JIT_ALL_TEXT.
+bool report_jit(const struct report *report, const struct jit_log *log, struct error *error);

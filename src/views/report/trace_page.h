@@ -1,0 +1,27 @@
+// The page for a trace, while it is written. Its parts refer to functions and files by number.
+#pragma once
+
+#include "views/report/page.h"
+
+struct trace_page {
+    struct page page;
+    const struct recording *recording;
+    const struct profile *profile;
+    struct disassembly *disassembly;
+    bool shows_inlined;
+
+    struct names functions; // each name, and after a NUL what tells it from its namesakes
+    struct names files;
+    struct buffer scratch;
+};
+
+// Each adds elements to the open array. Without a `function`, the name is that of an inlined one.
+void trace_page_add_cost(struct trace_page *page, struct cost cost);
+bool trace_page_add_function(struct trace_page *page, const char *name,
+                             const struct function *function);
+// A file and a line; nothing without a path.
+bool trace_page_add_place(struct trace_page *page, const char *path, uint32_t line);
+
+// The members "instructions" and "files". No place may be added after the second.
+bool trace_page_add_instructions(struct trace_page *page);
+bool trace_page_add_files(struct trace_page *page);

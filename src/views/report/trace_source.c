@@ -1,0 +1,158 @@
+// The page for a trace: its instructions, and its source files with their costs and coverage.
+#include "analysis/coverage.h"
+#include "analysis/ranking.h"
+#include "views/report/trace_page.h"
+
+#include <stdlib.h>
+
+// One address, over all paths.
+struct instruction_sum {
+    const struct site *site; // NULL if it did not run
+    const struct function *function;
+    struct cost cost;
+};
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct site *a = ((const struct instruction_sum *)left)->site;
+    const struct site *b = ((const struct instruction_sum *)right)->site;
+    return a->pc != b->pc ? COMPARE(a->pc, b->pc) : COMPARE(a->index, b->index);
+}
+
+// Fills a zeroed sum for each site. Returns how many ran; those come first, in order of address.
+static size_t sum_instructions(const struct profile *profile, struct instruction_sum *sums)
+{
+    for (size_t i = 0; i < profile->nodes.count; i++) {
+        const struct profile_node *node = profile->nodes.items[i];
+        for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
+            struct instruction_sum *sum = &sums[leaf->site->index];
+            sum->site = leaf->site;
+            sum->function = node->function;
+            cost_add(&sum->cost, leaf->cost);
+        }
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < profile->code->site_count; i++) {
+        if (sums[i].cost.instructions > 0)
+            sums[count++] = sums[i];
+    }
+    qsort(sums, count, sizeof *sums, compare_addresses);
+    return count;
+}
+
+static bool add_instruction(struct trace_page *page, const struct instruction_sum *sum)
+{
+    struct json *json = &page->page.json;
+    const struct site *site = sum->site;
+    const char *own_text = map_get_pointer(&page->recording->assembly, site->pc);
+    struct text assembly = text_of(own_text ? own_text : "");
+    struct location location;
+    if (!code_locate(page->profile->code, site, &location, page->page.error))
+        return false;
+    if (!own_text && page->disassembly && location.image && !site->stated &&
+        !disassembly_get(page->disassembly, site->pc, &assembly, page->page.error))
+        return false;
+    json_open_array(json, NULL);
+    json_address_or_null(json, NULL, !site->lacks_pc, site->pc);
+    json_text(json, NULL, assembly);
+    bool done = trace_page_add_function(page, sum->function->name, sum->function);
+    trace_page_add_cost(page, sum->cost);
+    for (size_t i = 0; done && i < location.depth; i++)
+        done = trace_page_add_place(page, location.frames[i].path, location.frames[i].line);
+    json_close_array(json);
+    return done && page_drain(&page->page);
+}
+
+bool trace_page_add_instructions(struct trace_page *page)
+{
+    struct instruction_sum *sums = calloc(page->profile->code->site_count + 1, sizeof *sums);
+    if (!sums)
+        return error_no_memory(page->page.error);
+    size_t count = sum_instructions(page->profile, sums);
+    bool done = true;
+    json_open_array(&page->page.json, "instructions");
+    for (size_t i = 0; done && i < count; i++)
+        done = add_instruction(page, &sums[i]);
+    json_close_array(&page->page.json);
+    free(sums);
+    return done;
+}
+
+static bool add_line_costs(struct trace_page *page)
+{
+    struct ranking ranking = {0};
+    bool done = ranking_build(&ranking, page->profile, &(struct ranking_options){BY_LINE},
+                              page->page.error);
+    json_open_array(&page->page.json, "lines");
+    for (size_t i = 0; done && i < ranking.rows.count; i++) {
+        const struct row *row = &ranking.rows.items[i];
+        if (!row->frame->path || row->frame->line == 0)
+            continue;
+        done = trace_page_add_place(page, row->frame->path, row->frame->line) &&
+               page_drain(&page->page);
+        trace_page_add_cost(page, row->self);
+        trace_page_add_cost(page, row->total);
+    }
+    json_close_array(&page->page.json);
+    ranking_free(&ranking);
+    return done;
+}
+
+static bool add_file_coverage(struct trace_page *page, const struct coverage_file *file)
+{
+    struct json *json = &page->page.json;
+    size_t number;
+    if (!names_add(&page->files, text_of(file->path), &number))
+        return error_no_memory(page->page.error);
+    json_open_object(json, NULL);
+    json_unsigned(json, "file", number);
+    json_open_array(json, "lines");
+    for (size_t i = 0; i < file->line_count; i++) {
+        json_unsigned(json, NULL, file->lines[i].number);
+        json_unsigned(json, NULL, file->lines[i].hits);
+    }
+    json_close_array(json);
+    json_open_array(json, "branches");
+    for (size_t i = 0; i < file->branch_count; i++) {
+        json_open_array(json, NULL);
+        json_unsigned(json, NULL, file->branches[i].line);
+        json_address(json, NULL, file->branches[i].pc);
+        json_unsigned(json, NULL, file->branches[i].taken);
+        json_unsigned(json, NULL, file->branches[i].not_taken);
+        json_close_array(json);
+    }
+    json_close_array(json);
+    json_close_object(json);
+    return page_drain(&page->page);
+}
+
+static bool add_coverage(struct trace_page *page)
+{
+    struct coverage coverage = {0};
+    // That a line has no sample does not show that it never ran.
+    bool done = (page->profile->content & CONTENT_SAMPLES) ||
+                coverage_build(&coverage, page->profile, page->page.error);
+    json_open_array(&page->page.json, "coverage");
+    for (size_t i = 0; done && i < coverage.files.count; i++)
+        done = add_file_coverage(page, &coverage.files.items[i]);
+    json_close_array(&page->page.json);
+    coverage_free(&coverage);
+    return done;
+}
+
+// Files that ran have the lower numbers, and so the first claim on the room for text.
+bool trace_page_add_files(struct trace_page *page)
+{
+    struct json *json = &page->page.json;
+    bool done = add_line_costs(page) && add_coverage(page);
+    json_open_array(json, "files");
+    for (size_t i = 0; done && i < page->files.list.count; i++) {
+        const char *path = page->files.list.items[i].start;
+        json_open_object(json, NULL);
+        json_string(json, "path", path);
+        done = page_add_source(&page->page, path);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    return done;
+}

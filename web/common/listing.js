@@ -1,0 +1,95 @@
+// A source file, with figures in the margin and lines that open.
+import { remember, searchTest, selected } from "./address.js";
+import { box, disclosure, element, span } from "./dom.js";
+import { count } from "./format.js";
+import { link } from "./shell.js";
+
+/** @import { Child } from "./dom.js" */
+
+/**
+ * @typedef {object} Gloss what is known of one line
+ * @property {string[]} figures
+ * @property {number} heat from 0 to 1
+ * @property {"ran" | "partly" | "never"} [coverage]
+ * @property {() => Child[]} [contents]
+ */
+
+const LINES_AT_A_TIME = 3000;
+const COVERAGE_MARKS = {
+  ran: ["●", "ran"],
+  partly: ["◐", "a branch went only one way"],
+  never: ["○", "never ran"],
+};
+
+/**
+ * @param {string[]} titles of the figures
+ * @param {Gloss | undefined} gloss @param {string} number @param {Child} text
+ * @param {boolean} isOpen
+ */
+export function glossedLine(titles, gloss, number, text, isOpen) {
+  const [mark, title] = gloss?.coverage ? COVERAGE_MARKS[gloss.coverage] : [];
+  const cells = [
+    ...titles.map((_, index) => span("figure", gloss?.figures[index])),
+    element("span", { class: "mark", title }, mark),
+    span("line-number", number),
+    element("code", {}, text),
+  ];
+  const line = gloss?.contents ? disclosure(cells, gloss.contents, isOpen) : box("plain", cells);
+  line.classList.add("line", gloss?.coverage ?? "unmarked");
+  // The root keeps lukewarm lines visible beside the hottest.
+  if (gloss?.heat) line.style.setProperty("--heat", Math.sqrt(gloss.heat).toFixed(2));
+  return line;
+}
+
+/** @param {string[]} titles @param {Child[]} lines */
+export function listing(titles, lines) {
+  const head = box(
+    "line plain titles",
+    titles.map((title) => span("figure", title)),
+  );
+  const all = box("listing", head, lines);
+  const widest = [...all.querySelectorAll(".figure")].reduce(
+    (most, { textContent }) => Math.max(most, textContent?.length ?? 0),
+    0,
+  );
+  all.style.setProperty("--figure", `${widest + 2}ch`);
+  return box("scrolls", all);
+}
+
+/**
+ * Without `text`, only the lines that have a gloss are listed.
+ * @param {string[]} titles @param {Map<number, Gloss>} glosses
+ * @param {string[] | null} text
+ * @param {number} current the line to open
+ * @param {(number: number) => string} fallback for a line that `text` lacks
+ */
+export function sourceListing(titles, glosses, text, current, fallback = () => "") {
+  const matches = selected("search") ? searchTest() : () => false;
+  const all = new Set([...(text ?? []).keys()].map((index) => index + 1));
+  const numbers = [...all, ...[...glosses.keys()].filter((number) => !all.has(number))];
+  numbers.sort((a, b) => a - b);
+  const middle = numbers.indexOf(current) - LINES_AT_A_TIME / 2;
+  const start = Math.max(0, Math.min(middle, numbers.length - LINES_AT_A_TIME));
+  const end = start + LINES_AT_A_TIME;
+
+  const lines = numbers.slice(start, end).map((number) => {
+    const words = text?.[number - 1] ?? fallback(number);
+    const code = matches(words) ? element("mark", {}, words) : words;
+    const line = glossedLine(titles, glosses.get(number), String(number), code, number === current);
+    line.dataset.line = String(number);
+    if (number === current) {
+      line.classList.add("current");
+      (line.querySelector("summary") ?? line).classList.add("reveal");
+    }
+    line.querySelector("summary")?.addEventListener("click", () => {
+      line.parentElement?.querySelector(".current")?.classList.remove("current");
+      line.classList.add("current");
+      remember({ line: number });
+    });
+    return line;
+  });
+  /** @param {number | undefined} number */
+  const turn = (number) =>
+    number !== undefined && box("turn", link({ line: number }, `On to line ${count(number)}`));
+  return listing(titles, [turn(numbers[start - 1]), ...lines, turn(numbers[end])]);
+}
