@@ -74,6 +74,15 @@ static inline struct text fields_next(struct fields *fields)
     return field;
 }
 
+// A part of a line without the blanks at its end.
+static inline struct text fields_trim_end(const struct line_index *index, struct text part)
+{
+    if (part.length >= 64)
+        return text_between(part.start, text_end(text_trim(part)));
+    uint64_t stops = fields_of(index, part).stops;
+    return (struct text){part.start, (size_t)(63 - __builtin_clzll(stops | 1))};
+}
+
 // The conversions below take a whole field of a padded block, and work on eight digits at a time.
 
 #define EVERY_BYTE(value) (UINT64_C(0x0101010101010101) * (value))

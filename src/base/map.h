@@ -23,7 +23,7 @@ struct map {
 static inline struct map_slot *map_probe(const struct map *map, uint64_t key)
 {
     // The product's top bits depend on every bit of the key.
-    size_t index = (key * 0x9e3779b97f4a7c15) >> (__builtin_clzll(map->capacity) + 1);
+    size_t index = (key * 0x9e3779b97f4a7c15) >> (64 - __builtin_ctzll(map->capacity));
     while (map->slots[index].key != key && map->slots[index].value)
         index = (index + 1) & (map->capacity - 1);
     return &map->slots[index];

@@ -118,7 +118,7 @@ static inline struct span span_of(struct text line, struct text part)
 }
 
 // What a format can supply, and what a view needs. A reader may leave out what is not needed,
-// except instructions, traps, mappings, entries, exits and samples.
+// except instructions, mappings, entries, exits and samples.
 enum content {
     CONTENT_INSTRUCTIONS = 1 << 0,
     CONTENT_CALLS = 1 << 1, // entries and exits

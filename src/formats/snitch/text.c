@@ -100,11 +100,23 @@ static inline bool parse_line(const struct line_index *lines, struct text line, 
     return true;
 }
 
-static struct span whole_assembly(const struct event *event)
+static struct span whole_assembly(const struct line_index *lines, const struct event *event)
 {
     struct text rest = text_after(event_text(event), event->assembly.start);
-    const char *notes = text_find(rest, "#;");
-    return span_of(event_text(event), text_trim(notes ? text_between(rest.start, notes) : rest));
+    // RISC-V assembly has no '#', so this is the mark of the notes.
+    const char *notes = memchr(rest.start, '#', rest.length);
+    return span_of(event_text(event),
+                   fields_trim_end(lines, notes ? text_between(rest.start, notes) : rest));
+}
+
+// The first line that may have a note for this reading, or the end.
+static const char *find_wanted_note(const struct reader *reader, struct text rest)
+{
+    if (reader->needs & (CONTENT_REGISTERS | CONTENT_MEMORY))
+        return rest.start;
+    if (reader->needs & (CONTENT_TRAPS | CONTENT_STACK_POINTER))
+        return snitch_next_note_for_stacks(rest);
+    return text_end(rest);
 }
 
 static void inherit(struct event *event, struct stamp *latest)
@@ -153,9 +165,7 @@ static void close_text(struct reader *reader)
 FLATTEN static void parse(const struct reader *reader, struct batch *batch)
 {
     const struct state *state = reader->state;
-    bool needs_all_notes = reader->needs & (CONTENT_REGISTERS | CONTENT_MEMORY);
-    const char *next_note =
-        needs_all_notes ? batch->block.start : snitch_next_note_for_stacks(batch->block);
+    const char *next_note = find_wanted_note(reader, batch->block);
     struct stamp latest = {0};
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct text line = line_index_get(&batch->lines, i);
@@ -168,13 +178,11 @@ FLATTEN static void parse(const struct reader *reader, struct batch *batch)
         event->hart = state->hart;
         inherit(event, &latest);
         if (event->kind == EVENT_INSTRUCTION && (reader->needs & CONTENT_ASSEMBLY))
-            event->assembly = whole_assembly(event);
+            event->assembly = whole_assembly(&batch->lines, event);
         if (next_note >= text_end(line))
             continue;
         snitch_add_notes(reader, batch);
-        if (!needs_all_notes)
-            next_note =
-                snitch_next_note_for_stacks(text_between(text_end(line), text_end(batch->block)));
+        next_note = find_wanted_note(reader, text_between(text_end(line), text_end(batch->block)));
     }
 }
 
