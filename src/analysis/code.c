@@ -131,6 +131,12 @@ bool code_locate(const struct code *code, const struct site *site, struct locati
     return true;
 }
 
+const char *code_inlined_name(const struct code *code, const struct frame *frame)
+{
+    const char *name = program_display_name(code->program, frame->function);
+    return name ? name : "(inlined)";
+}
+
 // PLT entries have no symbols. Each is a few instructions that end in a jump through a pointer.
 static bool is_plt_entry(const struct code *code, const struct site *site)
 {

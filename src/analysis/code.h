@@ -52,6 +52,9 @@ const struct site *code_sampled(struct code *code, const struct event *event);
 bool code_locate(const struct code *code, const struct site *site, struct location *location,
                  struct error *error);
 
+// The name to show for one of a location's frames that was inlined.
+const char *code_inlined_name(const struct code *code, const struct frame *frame);
+
 // What the ELF file has at an address, without making a site of it.
 struct instruction code_peek(const struct code *code, uint64_t address, bool thumb);
 

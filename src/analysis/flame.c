@@ -20,12 +20,6 @@ struct builder {
     struct map children; // by parent and name
 };
 
-const char *inlined_frame_name(const struct code *code, const struct frame *frame)
-{
-    const char *name = program_display_name(code->program, frame->function);
-    return name ? name : "(inlined)";
-}
-
 // Moves `at` to its child of that name.
 static bool descend(struct builder *builder, size_t *at, const char *name)
 {
@@ -51,7 +45,7 @@ static bool descend_inlined(struct builder *builder, size_t *at, const struct si
     if (!code_locate(builder->code, site, &location, builder->error))
         return false;
     for (size_t level = location.depth - 1; level-- > 0;) {
-        if (!descend(builder, at, inlined_frame_name(builder->code, &location.frames[level])))
+        if (!descend(builder, at, code_inlined_name(builder->code, &location.frames[level])))
             return false;
     }
     return true;
@@ -91,15 +85,14 @@ static bool link_drafts(struct builder *builder)
 {
     struct draft *drafts = builder->drafts.items;
     ARRAY(struct draft *) shown = {0};
-    if (!array_reserve(&shown, builder->drafts.count))
-        return false;
-    for (size_t i = builder->drafts.count; --i > 0;) {
+    bool done = true;
+    for (size_t i = builder->drafts.count; done && --i > 0;) {
         struct flame_node *node = &drafts[i].node;
         cost_add(&node->total, node->self);
         cost_add(&drafts[node->parent].node.total, node->total);
         if (drafts[i].has_callee || node->calls || node->total.instructions || node->total.time) {
             drafts[node->parent].has_callee = true;
-            shown.items[shown.count++] = &drafts[i];
+            done = array_push(&shown, &drafts[i]);
         }
     }
     array_sort(&shown, compare_names);
@@ -109,7 +102,7 @@ static bool link_drafts(struct builder *builder)
         parent->first_child = (size_t)(draft - drafts);
     }
     free(shown.items);
-    return true;
+    return done;
 }
 
 static bool list_in_order(struct flame *flame, struct draft *drafts)

@@ -23,6 +23,3 @@ struct flame {
 bool flame_build(struct flame *flame, const struct profile *profile, bool shows_inlined,
                  struct error *error);
 void flame_free(struct flame *flame);
-
-// The name to show for one of a location's frames that was inlined.
-const char *inlined_frame_name(const struct code *code, const struct frame *frame);

@@ -65,12 +65,6 @@ static bool function_row(struct builder *builder, const struct function *functio
     return true;
 }
 
-static const char *inlined_name(const struct builder *builder, const struct frame *frame)
-{
-    const char *name = program_display_name(builder->profile->code->program, frame->function);
-    return name ? name : "(inlined)";
-}
-
 static bool is_within(const struct builder *builder, const struct site *site,
                       const struct location *location, size_t level)
 {
@@ -78,7 +72,8 @@ static bool is_within(const struct builder *builder, const struct site *site,
     if (level + 1 == location->depth)
         return function_is_called(site->function, within);
     const struct frame *frame = &location->frames[level];
-    struct function inlined = {.name = inlined_name(builder, frame), .symbol = frame->function};
+    struct function inlined = {.name = code_inlined_name(builder->profile->code, frame),
+                               .symbol = frame->function};
     return function_is_called(&inlined, within);
 }
 
@@ -92,7 +87,7 @@ static bool gather_frame(struct builder *builder, const struct site *site,
     if (options->by == BY_FUNCTION) {
         if (level + 1 == location->depth)
             return true; // the node stands for it
-        buffer_add(&builder->key, inlined_name(builder, frame));
+        buffer_add(&builder->key, code_inlined_name(builder->profile->code, frame));
     } else {
         buffer_add(&builder->key, frame->path ? frame->path : site->function->name);
         if (frame->path && options->by == BY_LINE) {

@@ -127,7 +127,7 @@ class Profiles(Exports):
 
     def test_pprof_keeps_the_kinds_of_frames(self):
         tags = self.tool("go", "tool", "pprof", "-tags", self.export("a.pprof", *DEMO))
-        self.assertRegex(tags, r"(?m): tc$")
+        self.assertRegex(tags, r"(?m): t$")
         self.assertRegex(tags, r"(?m): rjccj$")
 
     def test_callgrind_agrees_with_top(self):

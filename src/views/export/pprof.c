@@ -1,6 +1,5 @@
 // pprof's profile.proto. Strings, functions and locations are written as they are first needed,
 // between the samples: the fields of a message may come in any order.
-#include "analysis/flame.h"
 #include "views/export/export.h"
 #include "views/export/gzip.h"
 #include "views/export/protobuf.h"
@@ -35,7 +34,7 @@ struct writer {
     ARRAY(uint64_t) callers;   // the location of each call on the path, outermost first
     struct buffer kinds;       // a letter for each frame on the path
     struct buffer stack, tail; // the parts that a node's samples share
-    struct buffer lines;
+    struct buffer scratch;
 };
 
 // Numbers a key from 0, and says whether it is new.
@@ -100,12 +99,12 @@ static void add_lines(struct writer *writer, const struct function *function,
     if (!is_head && (writer->profile->content & CONTENT_CALLS))
         own = location->frames; // inlined functions are callers like any other
     for (const struct frame *frame = is_head ? own : location->frames; frame < own; frame++) {
-        const char *name = inlined_frame_name(writer->profile->code, frame);
-        add_line(&writer->lines, function_id(writer, name, frame->function, frame->path, 0),
+        const char *name = code_inlined_name(writer->profile->code, frame);
+        add_line(&writer->scratch, function_id(writer, name, frame->function, frame->path, 0),
                  frame->line);
     }
     uint32_t first_line = location->entry == function->start ? location->declared_line : 0;
-    add_line(&writer->lines,
+    add_line(&writer->scratch,
              function_id(writer, function->name, function->symbol, own->path, first_line),
              own->line);
 }
@@ -128,14 +127,14 @@ static uint64_t location_id(struct writer *writer, const struct function *functi
         writer->plain.failed = true;
         return 0;
     }
-    writer->lines.length = 0;
+    writer->scratch.length = 0;
     add_lines(writer, function, &location, !site);
     struct buffer *plain = &writer->plain;
     size_t message = protobuf_open(plain, PROFILE_LOCATION);
     protobuf_number(plain, LOCATION_ID, id);
     protobuf_number(plain, LOCATION_MAPPING, mapping_id(code->program, location.image));
     protobuf_number(plain, LOCATION_ADDRESS, site ? site->pc : head.pc);
-    buffer_add_text(plain, buffer_text(&writer->lines));
+    buffer_add_text(plain, buffer_text(&writer->scratch));
     protobuf_close(plain, message);
     return id;
 }
@@ -160,20 +159,24 @@ static bool write_sample(struct writer *writer, uint64_t location, const struct 
     protobuf_close(plain, list);
     buffer_add_text(plain, buffer_text(&writer->tail));
     protobuf_close(plain, sample);
-    plain->failed |= writer->stack.failed || writer->tail.failed || writer->lines.failed;
+    plain->failed |= writer->stack.failed || writer->tail.failed || writer->scratch.failed;
     return gzip_write(writer->gzip, plain, false, writer->output, writer->error);
 }
 
-// The label "frames" gives the kinds, outermost first, unless they are a root and plain calls.
+// The label "frames" gives the kinds, outermost first, without the plain calls at the end.
 static void prepare_shared_parts(struct writer *writer)
 {
     writer->stack.length = writer->tail.length = 0;
     for (size_t i = writer->callers.count; i-- > 0;)
         protobuf_varint(&writer->stack, writer->callers.items[i]);
-    const char *kinds = buffer_string(&writer->kinds);
-    writer->plain.failed |= !kinds;
-    if (!kinds || (strchr("rc", kinds[0]) && kinds[1 + strspn(kinds + 1, "c")] == '\0'))
+    struct text telling = buffer_text(&writer->kinds);
+    while (telling.length > 1 && telling.start[telling.length - 1] == 'c')
+        telling.length--;
+    if (text_is(telling, writer->profile->content & CONTENT_CALLS ? "c" : "r"))
         return;
+    writer->scratch.length = 0;
+    buffer_add_text(&writer->scratch, telling);
+    const char *kinds = buffer_string(&writer->scratch);
     size_t label = protobuf_open(&writer->tail, SAMPLE_LABEL);
     protobuf_number(&writer->tail, LABEL_KEY, string_id(writer, "frames"));
     protobuf_number(&writer->tail, LABEL_STRING, string_id(writer, kinds));
@@ -224,11 +227,11 @@ static void add_sample_type(struct writer *writer, const char *name, const char 
 // That of a position-independent image starts at its bias, where pprof expects the file's start.
 static void add_mapping(struct writer *writer, const struct image *image, uint64_t id)
 {
-    writer->lines.length = 0;
+    writer->scratch.length = 0;
     for (size_t i = 0; i < image->build_id.length; i++)
-        buffer_printf(&writer->lines, "%02x", (uint8_t)image->build_id.start[i]);
+        buffer_printf(&writer->scratch, "%02x", (uint8_t)image->build_id.start[i]);
     uint64_t file = string_id(writer, image->path);
-    uint64_t build_id = string_id(writer, buffer_string(&writer->lines));
+    uint64_t build_id = string_id(writer, buffer_string(&writer->scratch));
     struct buffer *plain = &writer->plain;
     size_t message = protobuf_open(plain, PROFILE_MAPPING);
     protobuf_number(plain, MAPPING_ID, id);
@@ -308,6 +311,6 @@ bool export_pprof(const struct profile *profile, const struct export_options *op
     buffer_free(&writer.kinds);
     buffer_free(&writer.stack);
     buffer_free(&writer.tail);
-    buffer_free(&writer.lines);
+    buffer_free(&writer.scratch);
     return done;
 }
