@@ -183,6 +183,27 @@ class WithGdb(Session):
                     (f"print {name}", "1.5"),
                 )
 
+    def test_position_independent_aarch64_under_qemu(self):
+        source = self.write(
+            "p.c",
+            "__attribute__((noinline)) double half(double x) { return x / 2; }\n"
+            "volatile double g = 5;\n"
+            'void _start(void) { g = half(g); __asm__("mov x0, 0; mov x8, 93; svc 0"); }\n',
+        )
+        elf, log = self.scratch / "p", self.scratch / "p.log"
+        build = "clang --target=aarch64-linux-gnu -O1 -g -nostdlib -static-pie -fPIE -fuse-ld=lld"
+        subprocess.run([*build.split(), source, "-o", elf], check=True)
+        one_by_one = {**os.environ, "QEMU_SINGLESTEP": "1", "QEMU_ONE_INSN_PER_TB": "1"}
+        record = ["qemu-aarch64", "-d", "exec,nochain,cpu,fpu,page", "-D", log, elf]
+        subprocess.run(record, env=one_by_one, check=True)
+        self.debug(
+            elf,
+            log,
+            "break half",
+            ("continue", r"half \(x=(x@entry=)?5\)"),
+            ("finish", r"_start .*Value returned is .* = 2.5"),
+        )
+
     def test_port(self):
         words = [TRACEGLOSS, "replay", DEMO, COMMITS, "--port", "0"]
         with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as server:
@@ -279,7 +300,8 @@ class Protocol(Scenario):
     def test_frames(self):
         sent = b"+\x03$g#00" + frame("qUnknown") + b"-" + frame("m" + "0" * 20000) + frame("Z2,0,0")
         replies = self.tracegloss("replay", *SNITCH, input=sent + frame("k") + frame("g")).stdout
-        self.assertEqual(replies.lstrip(b"\n"), b"-+$#00$#00+$E01#a6+")
+        # The line ends keep GDB waiting while the trace is read.
+        self.assertEqual(re.sub(b"^\n+", b"...", replies), b"...-+$#00$#00+$E01#a6+")
 
     def test_index_is_small_and_has_no_name(self):
         folder = self.scratch / "tmp"
