@@ -53,7 +53,7 @@ export function listing(titles, lines) {
     0,
   );
   all.style.setProperty("--figure", `${widest + 2}ch`);
-  return box("scrolls", all);
+  return all;
 }
 
 /**

@@ -13,6 +13,8 @@ import { baseName } from "./format.js";
  * @property {() => Child[]} draw
  */
 
+const HEADER_ROOM = 80; // pixels that sticky headings may cover
+
 /** @type {WeakMap<Element, Changes>} */
 const linkChanges = new WeakMap();
 
@@ -84,7 +86,7 @@ function replaceView(main, view) {
   const target = (hasChanged(main, "function", "line") || isNew) && main.querySelector(".reveal");
   if (!target) return;
   const { top, bottom } = target.getBoundingClientRect();
-  if (top < 0 || bottom > innerHeight) target.scrollIntoView({ block: "center" });
+  if (top < HEADER_ROOM || bottom > innerHeight) target.scrollIntoView({ block: "center" });
 }
 
 /**
@@ -110,7 +112,8 @@ export function showPage(about, views, controls = () => null) {
       tab.setAttribute("href", addressWith({ view: each.key }));
       tab.setAttribute("aria-current", each === view ? "page" : "false");
     });
-    extras.replaceChildren(controls() || "");
+    const control = controls();
+    extras.replaceChildren(...(control ? [control] : []));
     if (hadFocus) extras.querySelector("select")?.focus();
     search.value = selected("search") ?? "";
     replaceView(main, view);

@@ -57,7 +57,7 @@ function showLog(log) {
     { key: "summary", title: "Summary", draw: () => overview(log) },
     { key: "loops", title: "Loops", draw: () => loopsView(log) },
     { key: "guards", title: "Guards", draw: () => guardsView(log) },
-    { key: "costs", title: "Calls and allocations", draw: () => costsView(log) },
+    { key: "costs", title: "Costs", draw: () => costsView(log) },
     { key: "source", title: "Source", draw: () => pythonView(log) },
   ]);
 }

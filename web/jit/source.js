@@ -10,20 +10,25 @@ import { bridgesOf, bytecodeLines, opCount, stepsByLine } from "./ops.js";
 
 /** @import { Gloss } from "../common/listing.js" */
 /** @import { Log, Step } from "./data.js" */
-/** @typedef {{trace: number, steps: Step[], runs: number | null}} Visit one pass over a line */
+/** @typedef {{trace: number, steps: Step[], runs: number | null, resumes: boolean}} Visit
+ * One pass over a line. A bridge resumes the one in which its guard failed.
+ */
 
 /** By file, and then by line. @param {Log} log */
 function visitsOf(log) {
   /** @type {Map<number, Visit[]>[]} */
   const files = log.files.map(() => new Map());
   for (const { trace } of log.forest) {
-    for (const steps of stepsByLine(log, log.traces[trace].steps)) {
+    const { parent, position: start, steps: all } = log.traces[trace];
+    const guard = parent === null || start === null ? null : log.positions[start];
+    for (const steps of stepsByLine(log, all)) {
       const [position, runs] = steps[0];
       if (position === null) continue;
       const { file, line } = log.positions[position];
       if (line < 0) continue;
       if (!files[file].has(line)) files[file].set(line, []);
-      files[file].get(line)?.push({ trace, steps, runs });
+      const resumes = steps[0] === all[0] && guard?.file === file && guard.line === line;
+      files[file].get(line)?.push({ trace, steps, runs, resumes });
     }
   }
   return files;
@@ -31,7 +36,8 @@ function visitsOf(log) {
 
 /** @param {Visit[]} visits */
 function runsOf(visits) {
-  return visits.some(({ runs }) => runs !== null) ? sumOf(visits, ({ runs }) => runs ?? 0) : null;
+  if (visits.every(({ runs }) => runs === null)) return null;
+  return sumOf(visits, ({ runs, resumes }) => (resumes ? 0 : (runs ?? 0)));
 }
 
 /** @param {Log} log @param {number} file @param {Map<number, Visit[]>} lines */

@@ -77,7 +77,7 @@ export function card(run) {
   const [self, total] = [routine.self[metric.part], routine.total[metric.part]];
   const { callers, callees } = edgesOf(run, routine, metric.part);
   const code = link({ view: "source", file: null, line: null }, "Instructions");
-  return panel(
+  const made = panel(
     element("code", {}, routine.name),
     box(
       "links",
@@ -101,4 +101,6 @@ export function card(run) {
       edgeTable("Calls to", callees, metric, total),
     ),
   );
+  made.classList.add("card");
+  return made;
 }

@@ -16,7 +16,7 @@ import { count, duration } from "../common/format.js";
 export const PART = { count: 0, cycles: 1, time: 2, calls: 3 };
 
 /** Those that the trace can tell; at least one. @param {Run} run @returns {Metric[]} */
-export function metricsOf({ data, total }) {
+function metricsOf({ data, total }) {
   const isLog = data.kind === "calls";
   const all = [
     { name: data.kind, part: PART.count, show: count },
@@ -27,6 +27,11 @@ export function metricsOf({ data, total }) {
   ].map((metric) => ({ ...metric, whole: total[metric.part] }));
   const known = all.filter(({ whole }) => whole > 0);
   return known.length > 0 ? known : all.slice(0, 1);
+}
+
+/** The same with one clock at most: cycles say more than time. @param {Run} run */
+export function mainMetricsOf(run) {
+  return metricsOf(run).filter(({ part }) => part !== PART.time || !run.total[PART.cycles]);
 }
 
 /** @param {Run} run */

@@ -10,7 +10,7 @@ export const TIMELINE_ROWS = 40;
 /** @param {Run} run @returns {Track[]} */
 export function buildTracks({ data, routines }) {
   const { stacks, tracks, step } = data.timeline;
-  /** Each stack's outermost frames. @type {number[][]} */
+  /** Each stack's outermost frames. @type {Routine[][]} */
   const paths = [[]];
   /** @param {number} stack */
   const pathOf = (stack) => {
@@ -18,7 +18,8 @@ export function buildTracks({ data, routines }) {
     for (; !paths[stack]; stack = stacks[2 * stack - 1]) unknown.push(stack);
     let path = paths[stack];
     for (const each of unknown.reverse()) {
-      path = paths[each] = path.length < TIMELINE_ROWS ? [...path, each] : path;
+      path = paths[each] =
+        path.length < TIMELINE_ROWS ? [...path, routines[stacks[2 * each - 2]]] : path;
     }
     return path;
   };
@@ -35,8 +36,7 @@ export function buildTracks({ data, routines }) {
       while (shared < path.length && path[shared] === before[shared]) shared++;
       for (const row of rows.slice(shared, before.length)) row[row.length - 1].end = now;
       for (let depth = shared; depth < path.length; depth++) {
-        const routine = routines[stacks[2 * path[depth] - 2]];
-        (rows[depth] ??= []).push({ routine, start: now, end: now });
+        (rows[depth] ??= []).push({ routine: path[depth], start: now, end: now });
       }
       before = path;
     }

@@ -5,7 +5,7 @@ import { sourceListing } from "../common/listing.js";
 import { link } from "../common/shell.js";
 import { table } from "../common/table.js";
 import { currentRoutine, placeLink, routineLink } from "./links.js";
-import { PART, currentMetric, metricsOf } from "./metric.js";
+import { PART, currentMetric, mainMetricsOf } from "./metric.js";
 
 /** @import { Gloss } from "../common/listing.js" */
 /** @import { Column } from "../common/table.js" */
@@ -31,7 +31,7 @@ function instructionTable(run, instructions, within) {
     return branch && span("faint", `  taken ${count(branch.taken)}, not ${count(branch.notTaken)}`);
   };
   /** @type {Column<Instruction>[]} */
-  const figures = metricsOf(run).map(({ name, part, show }) => ({
+  const figures = mainMetricsOf(run).map(({ name, part, show }) => ({
     title: name === "instructions" ? "runs" : name,
     cell: (row) => show(row.cost[part]),
   }));

@@ -5,7 +5,7 @@ import { table } from "../common/table.js";
 import { flameGraph } from "./flame.js";
 import { costColumns, matchingRoutines } from "./functions.js";
 import { placeLink, routineLink } from "./links.js";
-import { PART, currentMetric, metricsOf } from "./metric.js";
+import { PART, currentMetric, mainMetricsOf } from "./metric.js";
 import { coverageOf } from "./source.js";
 
 /** @import { Line, Routine, Run } from "./model.js" */
@@ -20,9 +20,7 @@ function summaryTiles(run) {
   const harts = data.timeline.tracks.length;
   return box(
     "panel tiles headline",
-    metricsOf(run)
-      .filter(({ part }) => part !== PART.time || !total[PART.cycles])
-      .map(({ name, whole, show }) => tile(show(whole), name)),
+    mainMetricsOf(run).map(({ name, whole, show }) => tile(show(whole), name)),
     total[PART.cycles] > 0 &&
       tile((total[PART.count] / total[PART.cycles]).toFixed(2), "instructions per cycle"),
     data.kind === "instructions" && tile(count(total[PART.calls]), "calls"),
