@@ -115,33 +115,68 @@ static void add_access(struct commit *commit)
                          value_of(data));
 }
 
-// Most lines of a log as Spike prints it have one item, " x5  0xV" or " x10 0xV".
-static inline bool add_lone_write(const struct reader *reader, struct batch *batch,
-                                  const struct event *instruction, struct text items)
+// " x5  0xV" or " x10 0xV", as Spike prints it.
+static inline bool read_write_in_columns(const char *at, size_t digits,
+                                         struct riscv_register *written)
 {
-    const struct spike *spike = reader->state;
-    const char *at = items.start;
-    if (items.length != strlen(" x10 0x") + spike->value_digits)
-        return false;
     unsigned number = at[3] == ' ' ? at[2] - '0' : 10 * (at[2] - '0') + at[3] - '0';
     uint64_t value = 0;
-    bool fits = field_hex((struct text){at + 7, spike->value_digits}, &value);
+    bool fits = field_hex((struct text){at + 7, digits}, &value);
     fits &= memcmp(at, " x", 2) == 0;
     fits &= is_digit(at[2]);
     fits &= at[3] == ' ' || is_digit(at[3]);
     fits &= number < 32;
     fits &= at[4] == ' ';
     fits &= memcmp(at + 5, "0x", 2) == 0;
-    if (__builtin_expect(fits, true))
-        riscv_add_register(reader, batch, instruction, EVENT_REGISTER_WRITE,
-                           (struct riscv_register){number, 0, known(value)});
+    *written = (struct riscv_register){number, 0, known(value)};
     return fits;
+}
+
+// " mem 0xA", likewise.
+static inline bool read_address_in_columns(const char *at, size_t digits, uint64_t *address)
+{
+    return memcmp(at, " mem", 4) == 0 && memcmp(at + 3, "m 0x", 4) == 0 &&
+           field_hex((struct text){at + 7, digits}, address);
+}
+
+// Nearly all lines have a write, a write and its load, or a store, and nothing else.
+static inline bool add_in_columns(const struct reader *reader, struct batch *batch,
+                                  const struct event *instruction, struct text items)
+{
+    const struct spike *spike = reader->state;
+    const char *at = items.start;
+    size_t digits = spike->value_digits, width = strlen(" x10 0x") + digits;
+    struct riscv_register written;
+    if (items.length == width && read_write_in_columns(at, digits, &written)) {
+        riscv_add_register(reader, batch, instruction, EVENT_REGISTER_WRITE, written);
+        return true;
+    }
+    struct riscv_access access = riscv_access_of(instruction->opcode, riscv_register_size(reader));
+    uint64_t address = 0, data = 0;
+    if (access.loads == access.stores || access.is_multiple || access.size - 1U >= sizeof data ||
+        batch_line_is_cut(batch, items))
+        return false;
+    if (access.loads) {
+        if (items.length != 2 * width || !read_write_in_columns(at, digits, &written) ||
+            !read_address_in_columns(at + width, digits, &address))
+            return false;
+        riscv_add_register(reader, batch, instruction, EVENT_REGISTER_WRITE, written);
+        data = written.contents.value;
+    } else if (items.length != width + strlen(" 0x") + 2 * (size_t)access.size ||
+               !read_address_in_columns(at, digits, &address) || at[width] != ' ' ||
+               memcmp(at + width + 1, "0x", 2) != 0 ||
+               !field_hex(text_after(items, width + strlen(" 0x")), &data)) {
+        return false;
+    }
+    riscv_add_access(reader, batch, instruction, access.loads ? EVENT_LOAD : EVENT_STORE,
+                     access.size, known(address), known(data));
+    return true;
 }
 
 FLATTEN void spike_add_effects(const struct reader *reader, struct batch *batch,
                                const struct event *instruction, struct text items)
 {
-    if (items.length == 0 || add_lone_write(reader, batch, instruction, items))
+    if (items.length == 0 || add_in_columns(reader, batch, instruction, items))
         return;
     struct commit commit = {reader, batch, instruction, fields_of(&batch->lines, items)};
     take_item(&commit);
