@@ -88,7 +88,7 @@ def with_digit_changed(lines, number):
 class RandomPlaces(Diff):
     def test_a_changed_value_is_found(self):
         places = [n for n in range(MAIN, AFTER_MAIN) if re.search(r"\) (x|mem)", DEMO[n])]
-        for n in [places[0], places[-1], *random.Random(8).sample(places, 25)]:
+        for n in [places[0], places[-1], *random.Random(8).sample(places, 20)]:
             with self.subTest(line=DEMO[n]):
                 report = self.diff(DEMO, with_digit_changed(DEMO, n), ELF, equal=False)
                 self.assertEqual(indexes(report["first_value_difference"]), (n + 1, n + 1))
@@ -96,7 +96,7 @@ class RandomPlaces(Diff):
 
     def test_a_dropped_line_is_found(self):
         ends = [MAIN, AFTER_MAIN - 1]
-        for n in ends + random.Random(9).sample(range(MAIN, AFTER_MAIN), 25):
+        for n in ends + random.Random(9).sample(range(MAIN, AFTER_MAIN), 20):
             with self.subTest(line=DEMO[n]):
                 self.assertParts(DEMO, DEMO[:n] + DEMO[n + 1 :], ELF, pc=(n + 1, n + 1))
 

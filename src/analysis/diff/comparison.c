@@ -1,5 +1,5 @@
-// Reads two runs at once. Each is parsed on its own threads; whichever has a batch takes the lock,
-// hands its events to the lanes and compares as far as both runs have come.
+// Reads two runs at once. Each is parsed on its own threads; whichever has a batch takes the lock
+// and hands its events to the lanes, which are compared as far as both runs have come.
 #include "analysis/diff/pair.h"
 
 #include <errno.h>
@@ -7,8 +7,9 @@
 #include <stdlib.h>
 
 enum {
-    LEAD = 12000, // facts by which a run may be ahead before it waits
-    MAX_HARTS = 1024,
+    LEAD = 12000,  // facts by which a run may be ahead before it waits
+    SLACK = 12000, // facts that have passed and may stay, among all harts of a run
+    MAX_HARTS = 128,
     // Once all harts have parted, reading stops, but not before this: others may yet begin.
     MIN_EVENTS_READ = 1 << 20,
 };
@@ -24,11 +25,13 @@ struct comparison {
     struct map pairs_by_hart;
     ARRAY(struct pair *) pairs;
     bool has_one_hart; // both formats; then the numbers need not agree
-    bool is_settled;   // every hart has concluded, and one differs
+    bool has_chosen_hart;
+    uint64_t chosen_hart;
+    bool is_settled; // every hart has concluded, and one differs
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    bool failed;
+    bool has_stopped, failed;
     struct error error;
 };
 
@@ -39,7 +42,8 @@ static struct pair *pair_of(struct comparison *comparison, uint32_t hart, struct
     if (pair)
         return pair;
     if (comparison->pairs.count == MAX_HARTS) {
-        error_format(error, "there are more harts than the limit of %d", MAX_HARTS);
+        error_format(error, "there are more harts than the limit of %d; choose one with --hart",
+                     MAX_HARTS);
         return NULL;
     }
     pair = calloc(1, sizeof *pair);
@@ -61,9 +65,11 @@ static bool distribute(struct comparison *comparison, size_t side, const struct 
                        struct error *error)
 {
     comparison->sides[side].events_read += events->count;
+    comparison->sides[side].backlog += events->count; // until `advance` counts it
     for (size_t i = 0; i < events->count;) {
         const struct event *event = &events->items[i];
-        if (event->kind == EVENT_TEXT || event->kind == EVENT_MAPPING) {
+        if (event->kind == EVENT_TEXT || event->kind == EVENT_MAPPING ||
+            (comparison->has_chosen_hart && event->hart != comparison->chosen_hart)) {
             i++;
             continue;
         }
@@ -91,7 +97,7 @@ static bool advance(struct comparison *comparison, struct error *error)
             struct lane *lane = &pair->lanes[side];
             if (pair->has_concluded)
                 lane->head = lane->facts.count;
-            lane_compact(lane);
+            lane_compact(lane, SLACK / comparison->pairs.count);
             sides[side].backlog += lane->facts.count - lane->head;
         }
     }
@@ -109,30 +115,44 @@ static bool advance(struct comparison *comparison, struct error *error)
 static bool is_ahead(const struct comparison *comparison, size_t side)
 {
     const struct side *own = &comparison->sides[side], *other = &comparison->sides[!side];
-    return !comparison->failed && !other->has_ended && own->backlog > other->backlog + LEAD;
+    return !comparison->has_stopped && !other->has_ended && own->backlog > other->backlog + LEAD;
 }
 
 static void fail(struct comparison *comparison, const struct error *error)
 {
     if (!comparison->failed)
         comparison->error = *error;
-    comparison->failed = true;
+    comparison->failed = comparison->has_stopped = true;
 }
 
+static void advance_or_fail(struct comparison *comparison)
+{
+    struct error error;
+    if (!comparison->has_stopped && !advance(comparison, &error))
+        fail(comparison, &error);
+    pthread_cond_broadcast(&comparison->changed);
+}
+
+// The run that is ahead has time to spare, so it is the one that compares.
 static bool consume(void *context, struct batch *batch, struct error *error)
 {
     const struct reading *reading = context;
     struct comparison *comparison = reading->comparison;
+    const struct side *own = &comparison->sides[reading->side];
+    const struct side *other = &comparison->sides[!reading->side];
     pthread_mutex_lock(&comparison->lock);
-    if (!comparison->failed && !(distribute(comparison, reading->side, &batch->events, error) &&
-                                 advance(comparison, error)))
+    if (!comparison->has_stopped && !distribute(comparison, reading->side, &batch->events, error))
         fail(comparison, error);
-    pthread_cond_broadcast(&comparison->changed);
-    while (is_ahead(comparison, reading->side))
+    if (own->backlog >= other->backlog || other->has_ended)
+        advance_or_fail(comparison);
+    else
+        pthread_cond_broadcast(&comparison->changed);
+    while (is_ahead(comparison, reading->side)) {
         pthread_cond_wait(&comparison->changed, &comparison->lock);
-    batch->is_last |=
-        comparison->failed ||
-        (comparison->is_settled && comparison->sides[reading->side].events_read >= MIN_EVENTS_READ);
+        advance_or_fail(comparison);
+    }
+    comparison->has_stopped |= comparison->is_settled && own->events_read >= MIN_EVENTS_READ;
+    batch->is_last |= comparison->has_stopped;
     pthread_mutex_unlock(&comparison->lock);
     return true;
 }
@@ -153,9 +173,9 @@ static void *read_side(void *context)
     bool done = run_read(side->run, &view, &error);
     pthread_mutex_lock(&comparison->lock);
     side->has_ended = true;
-    if (!done || (!comparison->failed && !advance(comparison, &error)))
+    if (!done)
         fail(comparison, &error);
-    pthread_cond_broadcast(&comparison->changed);
+    advance_or_fail(comparison);
     pthread_mutex_unlock(&comparison->lock);
     return NULL;
 }
@@ -200,6 +220,9 @@ static bool open_sides(struct comparison *comparison, struct run runs[2], struct
 {
     const struct trace_facts *facts[] = {trace_facts(runs[0].trace), trace_facts(runs[1].trace)};
     comparison->has_one_hart = facts[0]->format->has_one_hart && facts[1]->format->has_one_hart;
+    const char *hart = comparison->diff->options.region->hart;
+    struct text digits = text_of(hart ? hart : "");
+    comparison->has_chosen_hart = text_take_number(&digits, &comparison->chosen_hart);
     for (size_t i = 0; i < 2; i++) {
         struct side *side = &comparison->sides[i];
         side->run = &runs[i];

@@ -6,8 +6,7 @@
 #include <sys/param.h>
 
 enum {
-    MAX_TAKEN = 256, // events at a time, so that a hart takes little room that it does not use
-    SMALL_CAPACITY = 32768,
+    MAX_TAKEN = 256,      // events at a time, so that a hart takes little room that it does not use
     STREAM_REGISTERS = 3, // Snitch's ft0 to ft2, for which several results can be under way
 };
 
@@ -178,16 +177,16 @@ size_t lane_add(struct lane *lane, const struct event *events, size_t count)
     return (size_t)(event - events);
 }
 
-void lane_compact(struct lane *lane)
+void lane_compact(struct lane *lane, size_t slack)
 {
     size_t spent = lane->head - MIN(lane->head, LANE_KEPT), rest = lane->facts.count - spent;
-    if (spent <= rest / 2)
+    if (spent <= rest / 2 + slack)
         return;
     memmove(lane->facts.items, lane->facts.items + spent, rest * sizeof(struct fact));
     lane->head -= spent;
     lane->facts.count = rest;
-    size_t capacity = MAX(rest + rest / 2, SMALL_CAPACITY);
-    struct fact *smaller = lane->facts.capacity > capacity
+    size_t capacity = rest + rest / 2 + 2 * slack;
+    struct fact *smaller = lane->facts.capacity > capacity + 4 * slack
                                ? realloc(lane->facts.items, capacity * sizeof *smaller)
                                : NULL;
     if (smaller) {

@@ -71,8 +71,8 @@ static inline unsigned side_register_size(const struct side *side)
 // running out of memory sets the side's `failed`.
 size_t lane_add(struct lane *lane, const struct event *events, size_t count);
 
-// Gives back the room of what has passed.
-void lane_compact(struct lane *lane);
+// Gives back the room of what has passed, once that is well over `slack` facts.
+void lane_compact(struct lane *lane, size_t slack);
 
 static inline bool lane_is_ready(const struct lane *lane)
 {
