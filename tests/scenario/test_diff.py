@@ -201,6 +201,13 @@ class LiningUp(Diff):
         self.assertCutShort("ab", DEMO[:9000], DEMO[:9000], ELF)
         self.assertCutShort("b", DEMO, DEMO[: AFTER_MAIN + 1])
 
+    def test_a_run_is_complete_when_it_has_called_exit(self):
+        renamed = self.write(
+            "exit.elf", ELF.read_bytes().replace(b"\0check_limit\0", b"\0exit\0______\0")
+        )
+        self.assertEqualRuns(DEMO, DEMO[:21366], renamed)
+        self.assertCutShort("b", DEMO, DEMO[:21363], renamed)
+
     def test_a_run_is_complete_in_a_jump_to_itself(self):
         self.assertEqualRuns(DEMO, DEMO[:-100])
 

@@ -173,6 +173,8 @@ static void *read_side(void *context)
     bool done = run_read(side->run, &view, &error);
     pthread_mutex_lock(&comparison->lock);
     side->has_ended = true;
+    // If both traces are bad the message is about A, whichever thread was faster.
+    comparison->failed &= done || reading->side == 1;
     if (!done)
         fail(comparison, &error);
     advance_or_fail(comparison);
