@@ -32,7 +32,7 @@ static bool parse_line(const struct line_index *lines, struct text line, struct 
     event->body = span_of(line, hart).start;
     struct text assembly = text_trim(text_between(mark + 1, text_end(line)));
     struct text word = assembly;
-    if (!text_take(&word, "DASM(")) {
+    if (!take_in_any_case(&word, "DASM(")) {
         event->assembly = span_of(line, assembly);
     } else if (text_take_hex(&word, &number) && text_take(&word, ")")) {
         event->opcode = (uint32_t)number;
@@ -96,7 +96,7 @@ static void add_effects(const struct reader *reader, struct batch *batch,
         bool is_write = *text_end(name) == '=';
         rest = text_after(rest, name.length + 1);
         uint32_t id;
-        bool is_register = !text_is(name, "RA") && riscv_register_named(name, &id);
+        bool is_register = !text_is_ignoring_case(name, "RA") && riscv_register_named(name, &id);
         struct shown shown = is_register && id >= REGISTER_FLOAT ? take_float(&rest)
                              : text_take_word(&rest, &value)     ? shown_hex(value)
                                                                  : (struct shown){0};
@@ -140,7 +140,7 @@ static void parse(const struct reader *reader, struct batch *batch)
         event_set_text(&event, line);
         batch_add(batch, event);
         if (reader->needs & (CONTENT_REGISTERS | CONTENT_MEMORY) ||
-            (reader->needs & CONTENT_STACK_POINTER && text_find(line, "x2=")))
+            (reader->needs & CONTENT_STACK_POINTER && text_find(line, "2=")))
             add_effects(reader, batch, &event);
     }
 }

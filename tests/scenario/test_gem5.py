@@ -32,6 +32,10 @@ class Gem5(ReaderScenario):
         self.assertEvents((PUSH + PUSH_MICRO_OPS) * 2, expected * 2, keys=["pc"])
         self.assertEvents(PUSH_MICRO_OPS * 2, expected * 2, keys=["pc"])
 
+    def test_tabs_between_the_results(self):
+        trace = PUSH_MICRO_OPS.replace(" D=", "\tD=").replace(" A=", "\tA=")
+        self.assertEvents(trace, ["0x1000", "store 0x7f00 = 0x5"])
+
     def test_cpus_and_threads_are_harts(self):
         streams = ["cpu1: T0", "cpu0: T0", "cpu0: T1", "cpu1: T0"]
         trace = "".join(PUSH.replace("cpu: T0", stream) for stream in streams)

@@ -1,7 +1,7 @@
 """The effects in Snitch's text and Banshee's, and Snitch's raw trace, on lines written for them."""
 # ruff: noqa: E501
 
-from riscv_support import ReaderScenario
+from riscv_support import ReaderScenario, brief
 
 TEXT = """
     1000 1 M 0x00000100 lw      sp, 0(a0)        #; a0  = 1024, sp  <~~ Word[0x00000400]
@@ -68,6 +68,11 @@ class Text(ReaderScenario):
         trace = "194 95 0x00000100 fadd.s a0, a1, a1 #; (wrb) a0  <-- 7, // stall 3 cycles, (3 raw, lsu:a0\n"
         self.assertReads(trace, "0x100\n0x100 a0=0x7")
 
+    def test_letter_case(self):
+        expected = list(map(brief, self.events(self.write("text", TEXT))))
+        for retyped in (TEXT.upper(), TEXT.lower()):
+            self.assertEqual(list(map(brief, self.events(self.write("text", retyped)))), expected)
+
     def test_cuts(self):
         self.assertCutsInventNothing("snitch", TEXT)
 
@@ -100,6 +105,8 @@ class Banshee(ReaderScenario):
             0x10c store 0x400/4=0x8
         """
         self.assertReads(trace, expected)
+        self.assertReads(trace.upper(), expected)
+        self.assertReads(trace.lower(), expected)
         self.assertCutsInventNothing("banshee", trace)
 
 

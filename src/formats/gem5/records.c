@@ -100,12 +100,12 @@ static struct text assembly_of(const struct line_index *lines, const struct line
     return text_trim(text_between(line->rest.start, find_colon(&fields).start));
 }
 
-// The number after a key such as " A=0x", unless the end of the file may have cut it.
+// The number after a key such as "A=0x", unless the end of the file may have cut it.
 static bool read_result(const struct batch *batch, struct text results, const char *key,
                         uint64_t *value)
 {
     const char *found = text_find(results, key);
-    if (!found)
+    if (!found || found == results.start || !is_blank(found[-1]))
         return false;
     struct text digits = text_between(found + strlen(key), text_end(results)), rest = digits;
     return text_take_hex(&rest, value) &&
@@ -116,7 +116,7 @@ static void add_access(const struct reader *reader, struct batch *batch, const s
                        struct text assembly, struct text results)
 {
     uint64_t address, data;
-    if (!read_result(batch, results, " A=0x", &address))
+    if (!read_result(batch, results, "A=0x", &address))
         return;
     bool is_store = text_find(results, "MemWrite") || text_find(results, "Store");
     if (!is_store && !text_find(results, "MemRead") && !text_find(results, "Load"))
@@ -125,7 +125,7 @@ static void add_access(const struct reader *reader, struct batch *batch, const s
     access->flags |= HAS_ADDRESS;
     access->address = address;
     access->size = access_size_of(reader->isa, assembly, 1);
-    if (read_result(batch, results, " D=0x", &data)) {
+    if (read_result(batch, results, "D=0x", &data)) {
         access->flags |= HAS_VALUE;
         access->value = low_bytes(data, access->size);
     }
@@ -145,7 +145,7 @@ static void add_riscv_result(const struct reader *reader, struct batch *batch,
     bool needs_all = reader->needs & CONTENT_REGISTERS, links = text_starts_with(mnemonic, "c_jal");
     if ((!needs_all && (links || !text_is(name, "sp"))) ||
         (!links && !register_named(reader->isa, name, &id)) || id == RISCV_ZERO ||
-        !read_result(batch, results, " D=0x", &data) || text_find(results, "MemWrite"))
+        !read_result(batch, results, "D=0x", &data) || text_find(results, "MemWrite"))
         return;
     struct event *write = batch_add_effect(batch, owner, EVENT_REGISTER_WRITE);
     write->register_id = id;

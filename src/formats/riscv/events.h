@@ -87,7 +87,7 @@ static inline void riscv_add_trap(struct batch *batch, const struct event *owner
 // Simulators print DASM(word) for spike-dasm to replace.
 static inline bool riscv_is_assembly(struct text text)
 {
-    return text.length > 0 && !text_starts_with(text, "DASM(");
+    return text.length > 0 && !starts_in_any_case(text, "DASM(");
 }
 
 // A line that the format explains, but that is not an instruction.

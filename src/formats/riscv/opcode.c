@@ -167,22 +167,26 @@ static uint8_t size_of_letter(char letter)
 
 struct riscv_access riscv_access_named(struct text mnemonic)
 {
-    bool is_atomic = text_starts_with(mnemonic, "amo");
-    bool is_conditional = text_starts_with(mnemonic, "sc.");
-    if (is_atomic || is_conditional || text_starts_with(mnemonic, "lr.")) {
+    bool is_atomic = starts_in_any_case(mnemonic, "amo");
+    bool is_conditional = starts_in_any_case(mnemonic, "sc.");
+    if (is_atomic || is_conditional || starts_in_any_case(mnemonic, "lr.")) {
         struct text operation;
         text_take_until(&mnemonic, '.', &operation);
-        return (struct riscv_access){.loads = !is_conditional,
-                                     .stores = is_atomic || is_conditional,
-                                     .is_conditional = is_conditional,
-                                     .size = mnemonic.length ? size_of_letter(*mnemonic.start) : 0};
+        return (struct riscv_access){
+            .loads = !is_conditional,
+            .stores = is_atomic || is_conditional,
+            .is_conditional = is_conditional,
+            .size = mnemonic.length ? size_of_letter((char)(*mnemonic.start | 0x20)) : 0};
     }
-    if (text_take(&mnemonic, "p.") || text_take(&mnemonic, "cv."))
-        text_take(&mnemonic, "e"); // the event load
-    text_take(&mnemonic, "f");
-    bool loads = text_take(&mnemonic, "l"), stores = !loads && text_take(&mnemonic, "s");
-    bool is_plain = mnemonic.length == 1 || (mnemonic.length == 2 && mnemonic.start[1] == 'u');
-    uint8_t size = (loads || stores) && is_plain ? size_of_letter(*mnemonic.start) : 0;
+    if (take_in_any_case(&mnemonic, "p.") || take_in_any_case(&mnemonic, "cv."))
+        take_in_any_case(&mnemonic, "e"); // the event load
+    take_in_any_case(&mnemonic, "f");
+    bool loads = take_in_any_case(&mnemonic, "l"),
+         stores = !loads && take_in_any_case(&mnemonic, "s");
+    bool is_plain =
+        mnemonic.length == 1 || (mnemonic.length == 2 && (mnemonic.start[1] | 0x20) == 'u');
+    uint8_t size =
+        (loads || stores) && is_plain ? size_of_letter((char)(*mnemonic.start | 0x20)) : 0;
     return size ? (struct riscv_access){.loads = loads, .stores = stores, .size = size}
                 : (struct riscv_access){0};
 }

@@ -57,3 +57,21 @@ static inline uint64_t low_bytes(uint64_t value, unsigned size)
 {
     return size - 1 < 7 ? value & ((UINT64_C(1) << 8 * size) - 1) : value;
 }
+
+// For mnemonics and the words of a trace's notes, which are read in either case.
+static inline bool starts_in_any_case(struct text text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    bool agrees = text.length >= length;
+    for (size_t i = 0; agrees && i < length; i++)
+        agrees = (text.start[i] | 0x20) == (prefix[i] | 0x20);
+    return agrees;
+}
+
+static inline bool take_in_any_case(struct text *text, const char *prefix)
+{
+    if (!starts_in_any_case(*text, prefix))
+        return false;
+    *text = text_after(*text, strlen(prefix));
+    return true;
+}

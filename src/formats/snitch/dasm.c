@@ -45,7 +45,7 @@ static bool read_columns(const struct line_index *lines, struct text line, struc
     event->printed_time = span_of(line, time);
     event->body = span_of(line, pc).start;
     uint64_t word;
-    if (!text_take(&assembly, "DASM(")) {
+    if (!take_in_any_case(&assembly, "DASM(")) {
         event->assembly = span_of(line, assembly);
         return mark ? text_starts_with(*dictionary, "{") : event->privilege && assembly.length > 0;
     }

@@ -44,7 +44,7 @@ static void add_read(struct line *line, struct text name, struct text number)
     uint32_t id;
     if (!(line->reader->needs & CONTENT_REGISTERS) || line->event->flags & IS_BESIDE_CORE)
         return;
-    if (text_take(&name, "csr@") && field_hex(name, &index) && index < 4096)
+    if (take_in_any_case(&name, "csr@") && field_hex(name, &index) && index < 4096)
         id = REGISTER_CONTROL + (uint32_t)index;
     else if (!riscv_register_named(name, &id))
         return;
@@ -92,10 +92,12 @@ static void add_store(struct line *line, struct text number, struct text place)
 static unsigned result_size(struct text mnemonic)
 {
     struct text operation, type;
-    if (!text_starts_with(mnemonic, "f") || !text_take_until(&mnemonic, '.', &operation) ||
+    if (!starts_in_any_case(mnemonic, "f") || !text_take_until(&mnemonic, '.', &operation) ||
         !text_take_until(&mnemonic, '.', &type))
         return 0;
-    return text_is(type, "d") ? 8 : text_is(type, "s") || text_is(type, "w") ? 4 : 0;
+    return text_is_ignoring_case(type, "d")                                       ? 8
+           : text_is_ignoring_case(type, "s") || text_is_ignoring_case(type, "w") ? 4
+                                                                                  : 0;
 }
 
 // An instruction whose line shows neither a result, an access nor a branch went to an accelerator.
@@ -110,7 +112,7 @@ static void announce_result(struct line *line)
 
 static void add_write(struct line *line, struct text unit, struct text name, struct text number)
 {
-    bool is_own = text_is(unit, "(wrb)");
+    bool is_own = text_is_ignoring_case(unit, "(wrb)");
     line->expects_result &= !is_own;
     announce_result(line); // the FPU may answer in the same cycle
     uint32_t id;
@@ -136,12 +138,12 @@ static void add_note(struct line *line, const struct text *words, size_t count)
             add_load(line, words[0], words[2]);
         else if (text_is(words[1], "~~>"))
             add_store(line, words[0], words[2]);
-    } else if (text_is(words[0], "exception")) {
+    } else if (text_is_ignoring_case(words[0], "exception")) {
         line->expects_result = false;
         if (line->event->kind == EVENT_INSTRUCTION) // it trapped in the core, whatever it is
             line->event->flags = (line->event->flags & ~IS_BESIDE_CORE) | IS_UNRETIRED;
         line->has_trapped = true;
-    } else if (text_is(words[count - 1], "taken")) {
+    } else if (text_is_ignoring_case(words[count - 1], "taken")) {
         line->expects_result = false;
     }
 }
@@ -150,7 +152,8 @@ static void add_note(struct line *line, const struct text *words, size_t count)
 static bool is_cut(const struct batch *batch, struct text word)
 {
     return batch_line_is_cut(batch, word) && !text_ends_with(word, "]") &&
-           !(word.length == 10 && text_starts_with(word, "0x")) && !text_is(word, "exception");
+           !(word.length == 10 && starts_in_any_case(word, "0x")) &&
+           !text_is_ignoring_case(word, "exception");
 }
 
 static void read_notes(struct line *line, struct fields *fields)
@@ -210,7 +213,8 @@ const char *snitch_next_note_for_stacks(struct text padded)
         memcpy(&here, at, sizeof here);
         memcpy(&second, at + 2, sizeof second);
         memcpy(&third, at + 3, sizeof third);
-        bytes found = (bytes)((here == 'p') & ((second == '<') | (third == '<') | (third == 'o')));
+        bytes found = (bytes)(((here | 0x20) == 'p') &
+                              ((second == '<') | (third == '<') | ((third | 0x20) == 'o')));
         uint64_t halves[2];
         memcpy(halves, &found, sizeof halves);
         if (halves[0] | halves[1])

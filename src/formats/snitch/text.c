@@ -44,18 +44,21 @@ static inline bool is_beside_core(const struct event *event, struct text mnemoni
     if (!(event->flags & STAMPED)) // within a cycle the core comes first
         return true;
     struct text rest = text_between(text_end(mnemonic), text_end(line)), operand;
-    switch (mnemonic.start[0]) {
+    switch (mnemonic.start[0] | 0x20) {
     case 'f':
-        return !text_starts_with(mnemonic, "fence");
+        return !starts_in_any_case(mnemonic, "fence");
     case 'v':
-        return text_starts_with(mnemonic, "vf");
+        return starts_in_any_case(mnemonic, "vf");
     case 'c': // the CSR that turns streams on is the FPU's
         return text_take_word(&rest, &operand) &&
-               (text_is(operand, "ssr,") || text_is(operand, "unknown_7c0,") ||
-                text_is(operand, "1984,"));
+               (text_is_ignoring_case(operand, "ssr,") ||
+                text_is_ignoring_case(operand, "unknown_7c0,") || text_is(operand, "1984,"));
     case 'u':
     case '.': // the disassembler did not know it, so its operands must tell
-        return text_find(rest, "#; f") || text_find(rest, "#; ac") || text_find(rest, "#; [");
+        text_take_until(&rest, ';', &operand);
+        text_take_blanks(&rest);
+        return starts_in_any_case(rest, "f") || starts_in_any_case(rest, "ac") ||
+               text_starts_with(rest, "[");
     default:
         return false;
     }
@@ -207,7 +210,7 @@ static void accept_metrics(struct state *state, struct events events)
         struct event *event = &events.items[i];
         if (!(event->flags & IS_ASIDE))
             state->in_metrics = false;
-        else if (text_starts_with(text_trim(event_text(event)), "## Performance metrics"))
+        else if (starts_in_any_case(text_trim(event_text(event)), "## Performance metrics"))
             state->in_metrics = true;
         if (state->in_metrics)
             event->flags &= ~IS_UNPARSED;
