@@ -46,7 +46,7 @@ struct site *code_site(struct code *code, uint64_t pc)
     const struct function *function = functions_at(&code->functions, pc);
     if (!function || !(site = arena_allocate(&code->storage, sizeof *site)))
         return NULL;
-    bool is_thumb = code->isa == ISA_ARM && functions_are_thumb(&code->functions, pc);
+    bool is_thumb = code->isa == ISA_ARM && code->program && program_is_thumb(code->program, pc);
     *site = (struct site){
         .pc = pc,
         .index = code->site_count++,
@@ -72,6 +72,8 @@ static void classify(const struct code *code, struct site *site, const struct ev
 {
     site->opcode = event->opcode;
     site->straight = site->branch = NULL;
+    // Where there is no symbol, a trace that has opcodes knows better than the file.
+    site->is_thumb &= site->function->kind == FUNCTION_NAMED || !(event->flags & HAS_OPCODE);
     site->is_thumb |=
         code->isa == ISA_ARM && ((event->flags & IS_THUMB) || event->size == 2 || (event->pc & 1));
     site->instruction = code_peek(code, site->pc, site->is_thumb);

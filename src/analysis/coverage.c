@@ -249,7 +249,7 @@ static bool count_line(struct builder *builder, const struct row_facts *row, siz
 static bool list_branches(struct builder *builder, const struct line_span *span, uint32_t file)
 {
     bool is_arm = builder->code->isa == ISA_ARM;
-    bool is_thumb = is_arm && functions_are_thumb(&builder->code->functions, span->start);
+    bool is_thumb = is_arm && program_is_thumb(builder->code->program, span->start);
     for (uint64_t pc = span->start; pc < span->end;) {
         struct instruction instruction = code_peek(builder->code, pc, is_thumb);
         bool is_guarded = builder->guarded_pc == pc && builder->guards > 0;

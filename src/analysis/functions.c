@@ -22,6 +22,7 @@ static bool is_stub_name(struct text name)
         "__x86_indirect_thunk",
         "__x86_return_thunk",
         "__llvm_retpoline_",
+        "_dl_runtime_resolve",
         "__ARMv",
         "__ARMV",
         "__Thumbv",
@@ -98,9 +99,6 @@ static bool add_extent(struct functions *functions, const struct symbol *symbol)
                             functions->aliases.count - 1, 1};
     if (!symbol->is_function && extent.outer)
         return true;
-    // A label does not tell the state, so it keeps that of the code before it.
-    extent.symbol.is_thumb |=
-        !symbol->is_function && (last ? last->symbol.is_thumb : (symbol->image->entry & 1) != 0);
     return array_push(&functions->extents, extent);
 }
 
@@ -237,14 +235,6 @@ const struct function *functions_at(struct functions *functions, uint64_t addres
         functions->outside =
             create(functions, (struct function){.name = "(outside)", .kind = FUNCTION_OUTSIDE});
     return functions->outside;
-}
-
-bool functions_are_thumb(const struct functions *functions, uint64_t address)
-{
-    size_t last = preceding(functions, address);
-    if (last)
-        return functions->extents.items[last - 1].symbol.is_thumb;
-    return functions->program && (program_image(functions->program, 0)->entry & 1);
 }
 
 const struct function *functions_discover(struct functions *functions, uint64_t address,

@@ -48,9 +48,6 @@ void functions_free(struct functions *functions);
 // The function that holds the address; never a discovered one.
 const struct function *functions_at(struct functions *functions, uint64_t address);
 
-// Whether the symbols say that Arm code at the address is Thumb.
-bool functions_are_thumb(const struct functions *functions, uint64_t address);
-
 // The function that begins at an address without a symbol.
 const struct function *functions_discover(struct functions *functions, uint64_t address,
                                           const struct image *image);

@@ -182,6 +182,13 @@ struct text program_bytes(const struct program *program, uint64_t address)
     return module ? elf_bytes_at(&module->elf, address - module->image.bias) : text_of("");
 }
 
+bool program_is_thumb(const struct program *program, uint64_t address)
+{
+    const struct module *module = module_with(program, address, holds_code);
+    return module &&
+           symbols_are_thumb(&module->symbols, address - module->image.bias, module->elf.entry & 1);
+}
+
 void program_each_symbol(struct program *program,
                          bool (*visit)(void *context, const struct symbol *symbol), void *context)
 {

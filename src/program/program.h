@@ -81,6 +81,9 @@ const char *program_display_name(struct program *program, const char *name);
 // The contents of the loaded section or segment from this address on; empty if there is none.
 struct text program_bytes(const struct program *program, uint64_t address);
 
+// Whether Arm code is Thumb. Where no symbol tells, it is taken to be like the entry point.
+bool program_is_thumb(const struct program *program, uint64_t address);
+
 // A code symbol. Aliases each have their own.
 struct symbol {
     const char *name;

@@ -10,6 +10,12 @@ struct table_entry {
     uint8_t info;
 };
 
+enum arm_state {
+    STATE_UNKNOWN,
+    STATE_ARM,
+    STATE_THUMB
+};
+
 struct table_reader {
     const struct elf *elf;
     enum symbol_kind kind;
@@ -19,6 +25,7 @@ struct table_reader {
     uint32_t file;
     ARRAY(struct elf_symbol) symbols;
     span_list places; // each symbol's start, the end of its section, and its index plus one
+    span_list states; // from each place that tells Arm's state; the value is an arm_state
 };
 
 static struct table_entry read_entry(struct table_reader *reader)
@@ -62,6 +69,37 @@ static bool is_wanted(const struct table_reader *reader, struct table_entry entr
             (type == STT_NOTYPE && !is_assembler_mark(reader->names.start + entry.name)));
 }
 
+static bool add_state(struct table_reader *reader, struct table_entry entry,
+                      const struct elf_section *section)
+{
+    const char *name = reader->names.start + entry.name;
+    bool is_function = ELF64_ST_TYPE(entry.info) == STT_FUNC;
+    bool is_mark = name[0] == '$' && (name[1] == 'a' || name[1] == 't');
+    if (reader->elf->machine != EM_ARM || !elf_section_is_code(section) ||
+        !(is_function || is_mark))
+        return true;
+    bool is_thumb = is_function ? entry.value & 1 : name[1] == 't';
+    return array_push(&reader->states, (struct address_span){entry.value & ~UINT64_C(1),
+                                                             section->address + section->size,
+                                                             is_thumb ? STATE_THUMB : STATE_ARM});
+}
+
+// Each state lasts until the next is told.
+static bool index_states(struct symbols *symbols, span_list *states)
+{
+    if (!span_list_sort(states))
+        return false;
+    for (size_t i = 1; i < states->count; i++)
+        states->items[i - 1].end = MIN(states->items[i - 1].end, states->items[i].start);
+    return spans_build(&symbols->arm_states, states, &symbols->storage);
+}
+
+bool symbols_are_thumb(const struct symbols *symbols, uint64_t address, bool otherwise)
+{
+    uint32_t state = spans_find(&symbols->arm_states, address);
+    return state == STATE_UNKNOWN ? otherwise : state == STATE_THUMB;
+}
+
 static bool add_entry(struct table_reader *reader, struct table_entry entry)
 {
     const struct elf *elf = reader->elf;
@@ -70,6 +108,8 @@ static bool add_entry(struct table_reader *reader, struct table_entry entry)
     if (entry.section >= elf->sections.count || entry.name >= reader->names.length)
         return true;
     const struct elf_section *section = &elf->sections.items[entry.section];
+    if (!add_state(reader, entry, section))
+        return false;
     if (!is_wanted(reader, entry, section) || reader->names.start[entry.name] == '\0')
         return true;
     struct elf_symbol symbol = {
@@ -123,6 +163,8 @@ static bool read_table(struct symbols *symbols, struct table_reader *reader)
         if (!reader->entries.failed && !add_entry(reader, entry))
             return false;
     }
+    if (reader->states.count > 0 && !index_states(symbols, &reader->states))
+        return false;
     if (reader->symbols.count == 0)
         return true;
     span_list *places = &reader->places;
@@ -155,6 +197,7 @@ bool symbols_read(struct symbols *symbols, const struct elf *elf, enum symbol_ki
     bool done = read_table(symbols, &reader);
     free(reader.symbols.items);
     free(reader.places.items);
+    free(reader.states.items);
     return done || error_no_memory(error);
 }
 

@@ -26,6 +26,7 @@ enum symbol_kind {
 struct symbols {
     ARRAY(struct elf_symbol) list; // by address
     struct spans index;
+    struct spans arm_states;   // see symbols_are_thumb
     struct names source_names; // those that differ from their symbol's
     struct names hot_names;    // of the functions, once a cold part has asked for its own
     struct map hot_parts;      // the symbol's index plus one, by its name's number and its file
@@ -43,6 +44,9 @@ static inline const struct elf_symbol *symbols_find(const struct symbols *symbol
     uint32_t number = spans_find(&symbols->index, address);
     return number ? &symbols->list.items[number - 1] : NULL;
 }
+
+// By Arm's mapping symbols, which also mark code without a name, and by the functions' Thumb bits.
+bool symbols_are_thumb(const struct symbols *symbols, uint64_t address, bool otherwise);
 
 // For a label, the function around it if that still holds the address; else the symbol itself.
 static inline const struct elf_symbol *

@@ -2,6 +2,7 @@
 
 import platform
 import random
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -202,6 +203,29 @@ class RealRuns(ProfileScenario):
                 )
                 run(f"qemu-{processor}", "-d", "in_asm,exec,nochain", "-D", log, elf)
                 self.check_flow(elf, log)
+
+    def stepped(self, processor, *flags):
+        """A program and a log that has nothing but its addresses."""
+        elf, log = self.scratch / "program", self.scratch / "log"
+        run(*BARE, *flags, "-o", elf)
+        run(f"qemu-{processor}", "-singlestep", "-d", "exec,nochain", "-D", log, elf)
+        pcs = re.findall(r"\[\w+/(\w+)/", log.read_text())
+        return elf, self.write("pcs", "\n".join(pcs) + "\n"), "--trace-format=pcs"
+
+    def test_a_signal_and_a_nameless_stub_on_arm(self):
+        files = self.stepped("arm", "--target=armv7a-linux-gnueabi", SOURCES / "linux_arm.S")
+        expected = {"_start": 1, "_start;raise": 1, "handler": 1, "handler;restorer": 1}
+        self.assertEqual(self.stacks(*files), expected)
+
+    def test_stripped_thumb_code_is_known_by_its_entry_point(self):
+        flags = "--target=thumbv7m-none-eabi", "-O2", "-s", "-fno-unwind-tables"
+        calls = self.column("calls", *self.stepped("arm", *flags, SOURCES / "flow.c"))
+        self.assertLessEqual({177, 89, 60}, set(calls.values()))
+
+    def test_lazy_binding_and_a_coroutine_on_risc_v(self):
+        flags = "--target=riscv64", "-march=rv64i", "-mno-relax"
+        stacks = self.stacks(*self.stepped("riscv64", *flags, SOURCES / "linux_riscv.S"))
+        self.assertHas(stacks, {"_start;bound": 1, "_start;swap": 3, "coroutine;bound": 2})
 
     def test_interrupts_on_a_cortex_m(self):
         elf, log = self.scratch / "firmware", self.scratch / "log"

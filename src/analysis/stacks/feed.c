@@ -309,7 +309,8 @@ void stacks_warn(const struct stacks *stacks, const char *trace_name, const stru
         counts->guesses > counts->frames / FRAMES_PER_TOLERABLE_GUESS)
         warner_send(warner,
                     "%s: the call stack had to be guessed %" PRIu64 " times in %" PRIu64
-                    " calls; the trace may have gaps, or be of another build",
+                    " calls; unless the program throws that often, the trace may have gaps or be "
+                    "of another build",
                     trace_name, counts->guesses, counts->frames);
     if (stacks->options.task_variable && !stacks->has_task_variable)
         warner_send(warner, "%s: the trace shows no value stored to '%s'", trace_name,

@@ -251,12 +251,24 @@ static void unmatched_return(struct stacks *stacks, struct stop from, struct sit
     }
 }
 
+// Linux on Arm has a signal's handler return to "mov r7, #sigreturn; svc 0" in the C library.
+static bool is_signal_trampoline(const struct stacks *stacks, const struct site *to)
+{
+    if (to->function->kind == FUNCTION_OUTSIDE)
+        return true;
+    struct instruction next =
+        code_peek(stacks->code, to->pc + to->instruction.length, to->is_thumb);
+    return to->instruction.kind == INSTRUCTION_PLAIN && next.kind == INSTRUCTION_SYSTEM_CALL &&
+           (!is_named(to) || strstr(to->function->name, "restore"));
+}
+
 // False if it was not the return that led here, but a trap.
 static bool follow_return(struct stacks *stacks, struct stop from, struct site *to)
 {
     // An M-profile handler is an ordinary function.
     if (base_kind(stacks->hart->task) == FRAME_TRAP &&
-        (stacks->code->isa == ISA_ARM || trap_returns_to(stacks, to))) {
+        (trap_returns_to(stacks, to) ||
+         (stacks->code->isa == ISA_ARM && !is_signal_trampoline(stacks, to)))) {
         trap_return(stacks, from, to);
     } else if (!return_by_address(stacks, from, to)) {
         if (omitted_system_call(stacks, from.site))
@@ -281,8 +293,15 @@ static void follow_indirect_jump(struct stacks *stacks, struct stop from, struct
         trap_return(stacks, from, to);
     } else if (to->is_entry || !return_by_address(stacks, from, to)) {
         bool may_land = !stays && !to->is_entry && is_named(to) && !is_in_stub(task);
-        if (!may_land || !return_by_function(stacks, from, to, task->frames.count))
+        if (may_land && return_by_function(stacks, from, to, task->frames.count))
+            return;
+        if (may_land && base_kind(task) != FRAME_ROOT && call_before(stacks, to)) {
+            // A return on a stack that is not known, as from RISC-V's swapcontext.
+            stacks->counts.guesses++;
+            start_task(stacks, from, to);
+        } else {
             jump(stacks, from.site, to);
+        }
     }
 }
 

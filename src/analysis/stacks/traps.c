@@ -198,8 +198,9 @@ void discontinuity(struct stacks *stacks, struct stop from, struct site *to)
     if (trap_returns_to(stacks, to)) {
         trap_return(stacks, from, to);
     } else if (to == stacks->hart->first_site && !to->is_vector &&
-               to->function != from.site->function) {
-        restart(stacks, to); // a reset
+               (to->function != from.site->function ||
+                from.site->instruction.kind == INSTRUCTION_SYSTEM_CALL)) {
+        restart(stacks, to); // a reset, or a new thread with the number of one that has ended
     } else if (looks_like_trap(stacks, from, to)) {
         trap_enter(stacks, from, to);
     } else if (to->function != from.site->function) {

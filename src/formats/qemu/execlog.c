@@ -5,7 +5,6 @@
 #include "formats/riscv/opcode.h"
 #include "program/registers.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 enum {
@@ -16,17 +15,6 @@ enum {
 struct line {
     uint64_t cpu, pc, opcode;
     struct text assembly, effects;
-};
-
-// Whether Arm code is Thumb is not in the log, so the ELF file's functions tell.
-struct function {
-    uint64_t start;
-    bool is_thumb;
-};
-
-struct state {
-    ARRAY(struct function) functions; // by address, where the state changes
-    bool out_of_memory;
 };
 
 static struct text without_comma(struct text field)
@@ -63,52 +51,23 @@ static bool parse_write(struct text item, struct text *name, struct text *digits
 {
     struct text arrow;
     return text_take_word(&item, name) && text_take_word(&item, &arrow) && text_is(arrow, "->") &&
-           text_take_word(&item, digits) && text_take(digits, "0x");
+           text_take_word(&item, digits) && take_in_any_case(digits, "0x");
 }
 
-static bool add_function(void *context, const struct symbol *symbol)
+// The log does not say, so the ELF file tells, or else what only Thumb has.
+static bool is_thumb(const struct reader *reader, const struct line *line)
 {
-    struct state *state = context;
-    if (symbol->is_function &&
-        !array_push(&state->functions, (struct function){symbol->start, symbol->is_thumb}))
-        state->out_of_memory = true;
-    return !state->out_of_memory;
-}
-
-static int compare_functions(const void *a, const void *b)
-{
-    return COMPARE(((const struct function *)a)->start, ((const struct function *)b)->start);
-}
-
-static void learn_thumb_ranges(struct state *state, struct program *program)
-{
-    program_each_symbol(program, add_function, state);
-    array_sort(&state->functions, compare_functions);
-    struct function *functions = state->functions.items;
-    size_t kept = 0;
-    for (size_t i = 0; i < state->functions.count; i++) {
-        if (kept == 0 || functions[kept - 1].is_thumb != functions[i].is_thumb)
-            functions[kept++] = functions[i];
-    }
-    state->functions.count = kept;
-}
-
-static bool is_thumb(const struct state *state, const struct line *line)
-{
-    const struct function *functions = state->functions.items;
-    size_t low = 0, high = state->functions.count;
-    if (high == 0 || line->pc & 2)
-        return line->pc & 2 || line->opcode <= UINT16_MAX || text_find(line->assembly, ".w ");
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        *(functions[middle].start <= line->pc ? &low : &high) = middle;
-    }
-    return functions[low].is_thumb;
+    if (reader->program && program_bytes(reader->program, line->pc).length > 0)
+        return program_is_thumb(reader->program, line->pc);
+    struct text assembly = line->assembly, mnemonic;
+    return line->pc & 2 || line->opcode <= UINT16_MAX ||
+           (text_take_word(&assembly, &mnemonic) && text_ends_with(mnemonic, ".w"));
 }
 
 // Without an ELF file, the instruction set is the one that has the most of the registers named.
 static bool open_log(struct reader *reader, const struct line_index *head, struct error *error)
 {
+    (void)error;
     static const enum isa candidates[] = {ISA_ARM, ISA_AARCH64, ISA_RISCV32, ISA_X86, ISA_X86_64};
     size_t votes[COUNT_OF(candidates)] = {0}, best = 0, width = 0;
     for (size_t i = 0; i < head->ends.count; i++) {
@@ -130,19 +89,7 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
         reader->supplies &= ~(CONTENT_REGISTERS | CONTENT_STACK_POINTER);
     else if (reader->isa == ISA_UNKNOWN && votes[best] > 0)
         reader->isa = candidates[best] == ISA_RISCV32 && width > 8 ? ISA_RISCV64 : candidates[best];
-
-    struct state *state = reader->state = calloc(1, sizeof *state);
-    if (state && reader->program && reader->isa == ISA_ARM)
-        learn_thumb_ranges(state, reader->program);
-    return (state && !state->out_of_memory) || error_no_memory(error);
-}
-
-static void close_log(struct reader *reader)
-{
-    struct state *state = reader->state;
-    if (state)
-        free(state->functions.items);
-    free(state);
+    return true;
 }
 
 // QEMU 7 reads four bytes whatever the length; x86's length cannot be told from four.
@@ -151,7 +98,7 @@ static void set_opcode(const struct reader *reader, const struct line *line, str
     uint32_t opcode = (uint32_t)line->opcode;
     if (reader->isa == ISA_RISCV32 || reader->isa == ISA_RISCV64) {
         event->size = riscv_is_compressed(opcode) ? 2 : 4;
-    } else if (reader->isa == ISA_ARM && is_thumb(reader->state, line)) {
+    } else if (reader->isa == ISA_ARM && is_thumb(reader, line)) {
         event->flags |= IS_THUMB;
         event->size = (uint16_t)opcode >= 0xe800 ? 4 : 2;
     } else if (reader->isa == ISA_ARM || reader->isa == ISA_AARCH64) {
@@ -188,9 +135,9 @@ static void add_effects(const struct reader *reader, struct batch *batch, const 
     struct text effects = line->effects;
     for (struct text item, name, digits; text_take_until(&effects, ',', &item);) {
         item = text_trim(item);
-        bool is_load = text_is(item, "load");
+        bool is_load = text_is_ignoring_case(item, "load");
         uint64_t address;
-        if (!is_load && !text_is(item, "store")) {
+        if (!is_load && !text_is_ignoring_case(item, "store")) {
             if (reader->needs & (CONTENT_REGISTERS | CONTENT_STACK_POINTER) &&
                 parse_write(item, &name, &digits))
                 add_write(reader, batch, owner, name, digits);
@@ -242,6 +189,5 @@ const struct format execlog_format = {
                 CONTENT_STACK_POINTER | CONTENT_MEMORY | CONTENT_TEXT,
     .detect = detect,
     .open = open_log,
-    .close = close_log,
     .parse = parse,
 };
