@@ -1,4 +1,4 @@
-# A script: writes each page to OUTPUT as a C string.
+# A script: writes each page, and the parts of the SVG flame graph, to OUTPUT as C strings.
 #
 # A page's modules are joined into one, without their imports and with main.js last. So names at the
 # top level must differ between them, and only main.js may use another module while it loads.
