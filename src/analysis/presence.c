@@ -28,7 +28,7 @@ static bool find_places(struct presence *presence, const struct stack_frame *fra
         if (place && !is_there && place->kind == PLACE_FUNCTION && frame->call_site &&
             !place_covers(place, frame->call_site->pc, &is_there, &error))
             return false;
-        *found |= (unsigned)is_there << i;
+        *found |= is_there ? 1U << i : 0;
     }
     return true;
 }

@@ -120,7 +120,7 @@ static uint64_t line_number_at(const struct trace *trace, const struct batch *ba
 {
     size_t before = 0;
     while (before + 1 < batch->lines.ends.count &&
-           line_index_get(&batch->lines, before + 1).start <= position)
+           batch->lines.ends.items[before] < position - batch->block.start)
         before++;
     return trace->facts.lines + before + 1;
 }
