@@ -127,6 +127,8 @@ static bool run(struct invocation *call, struct error *error)
         done &= show_log(call, &log, view, error);
     else if (done)
         done = error_set(error, "%s: the log holds no trace", input_facts(input)->name);
+    if (input_facts(input)->is_file)
+        sources_warn_of_newer(call->sources, input_facts(input)->modified, &call->warner);
     jit_log_free(&log);
     input_close(input);
     return done;

@@ -186,3 +186,20 @@ const struct source *sources_get(struct sources *sources, const char *path, stru
     error_no_memory(error);
     return NULL;
 }
+
+bool source_is_newer(const struct source *source, struct timespec written)
+{
+    // Files that were checked out or unpacked together differ by a moment, in either direction.
+    const time_t same_moment = 2;
+    return source->path && source->modified.tv_sec > written.tv_sec + same_moment;
+}
+
+void sources_warn_of_newer(const struct sources *sources, struct timespec written,
+                           const struct warner *warner)
+{
+    for (size_t i = 0; i < sources->files.count; i++) {
+        if (source_is_newer(sources->files.items[i], written))
+            warner_send(warner, "%s is newer than the log; its lines may not be the ones that ran",
+                        sources->files.items[i]->path);
+    }
+}

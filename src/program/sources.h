@@ -37,6 +37,13 @@ void sources_free(struct sources *sources);
 // NULL only when memory runs out.
 const struct source *sources_get(struct sources *sources, const char *path, struct error *error);
 
+// Whether the file has been changed since a trace or log was written at that time.
+bool source_is_newer(const struct source *source, struct timespec written);
+
+// Warns of each such file among those that were asked for.
+void sources_warn_of_newer(const struct sources *sources, struct timespec written,
+                           const struct warner *warner);
+
 // The ELF file may have been built on Windows.
 static inline bool is_path_separator(char c)
 {

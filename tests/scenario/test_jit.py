@@ -271,6 +271,13 @@ class Views(JitScenario):
             lines = self.json(log, "--show", "costs")["lines"]
             self.assertEqual([line["ops"][0]["callee"] for line in lines], [1, 0])
 
+    def test_source_that_was_edited_after_the_run(self):
+        source = self.write("prog.py", "pass\n" * 9)
+        log = self.write("saved.log", bytes(sample()))
+        self.assertEqual(self.messages("jit", log), "")
+        os.utime(source, (0, log.stat().st_mtime + 60))
+        self.assertEqual(self.messages("jit", log).count("prog.py is newer than the log"), 1)
+
     def test_source(self):
         self.assertEqual(
             self.rows(sample(), "--show", "source", "--trace", "2"),

@@ -30,13 +30,6 @@ struct annotator {
     struct hunks hunks;
 };
 
-static bool is_later(struct timespec a, struct timespec b)
-{
-    // Files that were checked out or unpacked together differ by a moment, in either direction.
-    const time_t same_moment = 2;
-    return a.tv_sec > b.tv_sec + same_moment;
-}
-
 static bool check_source(void *context, struct gloss *gloss, struct error *error)
 {
     struct annotator *annotator = context;
@@ -48,7 +41,7 @@ static bool check_source(void *context, struct gloss *gloss, struct error *error
     if (!source->path && !annotator->missing_source)
         annotator->missing_source = path;
     const struct input_facts *input = annotator->trace->input;
-    bool is_newer = input->is_file && is_later(source->modified, input->modified);
+    bool is_newer = input->is_file && source_is_newer(source, input->modified);
     bool is_shorter = gloss->frames[0].line > source->line_count;
     if (!source->path || !(is_newer || is_shorter) ||
         map_get(&annotator->reported_sources, (uintptr_t)source))
