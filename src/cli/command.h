@@ -74,6 +74,10 @@ bool invocation_prepare(struct invocation *call, const struct command *command, 
                         char **argv, struct error *error);
 void invocation_free(struct invocation *call);
 
+// Adds "prog.elf" or "prog.elf@0xBIAS", a word of argv, to a program that it creates if need be.
+bool invocation_add_elf(struct invocation *call, struct program **program, const char *operand,
+                        struct error *error);
+
 bool invocation_require_program(const struct invocation *call, struct error *error);
 bool invocation_require_one_operand(const struct invocation *call, struct error *error);
 

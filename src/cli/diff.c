@@ -28,23 +28,6 @@ static bool may_move(const struct program *program)
     return false;
 }
 
-// "prog.elf" or "prog.elf@0xBIAS". It counts among the inputs, which no output may replace.
-static bool add_base_image(struct invocation *call, struct program *base, const char *path,
-                           struct error *error)
-{
-    char *at = strrchr(path, '@');
-    struct text number = text_of(at ? at + 1 : "");
-    uint64_t bias;
-    bool has_bias = at && text_take_number(&number, &bias) && number.length == 0;
-    if (has_bias)
-        *at = '\0';
-    if (!array_reserve(&call->inputs, 2))
-        return error_no_memory(error);
-    call->inputs.items[call->inputs.count++] = path;
-    call->inputs.items[call->inputs.count] = NULL;
-    return program_add_image(base, path, has_bias ? &bias : NULL, error);
-}
-
 // Run A needs a program of its own if it is another build, or may have been loaded elsewhere.
 static bool load_base_program(struct invocation *call, struct program **base, struct error *error)
 {
@@ -55,7 +38,7 @@ static bool load_base_program(struct invocation *call, struct program **base, st
     if (!(*base = program_create(&call->program_options, error)))
         return false;
     for (size_t i = 0; i < base_elf_files.count; i++) {
-        if (!add_base_image(call, *base, base_elf_files.items[i], error))
+        if (!invocation_add_elf(call, base, base_elf_files.items[i], error))
             return false;
     }
     for (size_t i = 0; base_elf_files.count == 0 && i < program_image_count(call->program); i++) {

@@ -32,17 +32,14 @@ static bool is_elf_file(const char *path)
     return is_elf;
 }
 
-// Cuts "@0xBIAS" off the operand, unless a file has that whole name.
-static bool take_bias(char *operand, uint64_t *bias)
+// Where "@0xBIAS" begins, or NULL if the operand has none or a file has that whole name.
+static char *find_bias(const char *operand, uint64_t *bias)
 {
     char *at = strrchr(operand, '@');
     if (!at || access(operand, F_OK) == 0)
-        return false;
+        return NULL;
     struct text number = text_of(at + 1);
-    if (!text_take_number(&number, bias) || number.length > 0)
-        return false;
-    *at = '\0';
-    return true;
+    return text_take_number(&number, bias) && number.length == 0 ? at : NULL;
 }
 
 static bool add_string(struct strings *strings, const char *string, struct error *error)
@@ -55,17 +52,24 @@ static bool add_string(struct strings *strings, const char *string, struct error
     return true;
 }
 
-static bool add_operand(struct invocation *call, char *operand, struct error *error)
+bool invocation_add_elf(struct invocation *call, struct program **program, const char *operand,
+                        struct error *error)
+{
+    uint64_t bias;
+    char *at = find_bias(operand, &bias);
+    if (at)
+        *at = '\0';
+    return (*program || (*program = program_create(&call->program_options, error))) &&
+           program_add_image(*program, operand, at ? &bias : NULL, error) &&
+           add_string(&call->inputs, operand, error);
+}
+
+static bool add_operand(struct invocation *call, const char *operand, struct error *error)
 {
     unsigned takes = call->command->takes;
     uint64_t bias;
-    bool has_bias = (takes & TAKES_ELF) && take_bias(operand, &bias);
-    if (has_bias || ((takes & TAKES_ELF) && is_elf_file(operand))) {
-        if (!call->program && !(call->program = program_create(&call->program_options, error)))
-            return false;
-        return program_add_image(call->program, operand, has_bias ? &bias : NULL, error) &&
-               add_string(&call->inputs, operand, error);
-    }
+    if ((takes & TAKES_ELF) && (find_bias(operand, &bias) || is_elf_file(operand)))
+        return invocation_add_elf(call, &call->program, operand, error);
     if (takes & (TAKES_WORDS | TAKES_COMMAND))
         return add_string(&call->operands, operand, error);
     if (strcmp(operand, "-") != 0 && access(operand, R_OK) != 0)
