@@ -56,9 +56,9 @@ target_include_directories(core PUBLIC ${PROJECT_BINARY_DIR}/tables)
 
 include(web/pages.cmake)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/recorder/CMakeLists.txt)
-  add_subdirectory(recorder)
-endif()
+add_subdirectory(recorder)
+
+install(TARGETS tracegloss)
 
 if(TRACEGLOSS_TESTS OR TRACEGLOSS_FUZZERS)
   enable_testing()
