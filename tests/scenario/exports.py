@@ -1,10 +1,8 @@
 """Gives exported files to their consumers, and reads what those print."""
 
-import base64
 import json
 import os
 import re
-import subprocess
 from collections import Counter, defaultdict, namedtuple
 
 from profiles import ProfileScenario
@@ -113,17 +111,3 @@ class ExportScenario(ProfileScenario):
         slices = self.chrome(*arguments)
         self.assertEqual(self.perfetto(*arguments), slices)
         return slices
-
-    def in_browser(self, svg, script):
-        """What the script, which is run in the picture, returns."""
-        probe = f"""<script><![CDATA[
-            const answer = JSON.stringify((() => {{ {script} }})());
-            document.documentElement.setAttribute('answer', btoa(answer));
-            ]]></script></svg>"""
-        page = self.write("probe.svg", svg.read_text().rstrip().removesuffix("</svg>") + probe)
-        words = ["chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]
-        words += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        words += ["--no-sandbox"] if os.geteuid() == 0 else []
-        words += [f"--user-data-dir={self.scratch}/browser", "--dump-dom", page.as_uri()]
-        dom = subprocess.run(words, check=True, capture_output=True, text=True, timeout=120).stdout
-        return json.loads(base64.b64decode(re.search(r'answer="(.*?)"', dom)[1]))

@@ -7,6 +7,7 @@ import subprocess
 from collections import Counter
 from xml.etree import ElementTree
 
+from browser import Browser
 from exports import ExportScenario, read_lcov
 from profiles import read_tsv
 from support import CORPUS, DATA, EXAMPLE, needs_corpus
@@ -79,25 +80,22 @@ class FlameGraphs(Exports):
         self.assertEqual(+own, self.folded(*DEMO))
 
     def test_the_picture_zooms_and_searches(self):
-        script = """
-            const named = (name) => [...document.querySelectorAll('#frames svg')]
-                .find((node) => node.lastChild.textContent === name);
-            const widths = () => ['0x1000', '0x2000', '0x3000', '0x4000']
-                .map((name) => Math.round(parseFloat(named(name).getAttribute('width'))));
-            const seen = [widths()];
-            named('0x2000').dispatchEvent(new MouseEvent('click'));
-            seen.push(widths());
-            const input = document.querySelector('input');
-            input.value = 'X2';
-            input.dispatchEvent(new Event('input'));
-            seen.push(document.getElementById('status').textContent);
-            document.dispatchEvent(new KeyboardEvent('keydown', { key: 'Escape' }));
-            return [...seen, widths()];"""
-        svg = self.export("a.svg", self.log("+1 +2 +3 -3 +2 -2 -2 +4 -4 -1"))
-        whole = [100, 56, 11, 11]
-        self.assertEqual(
-            self.in_browser(svg, script), [whole, [100, 100, 20, 0], "Matched: 55.6%", whole]
-        )
+        browser = Browser()
+        self.addCleanup(browser.close)
+        browser.open(self.export("a.svg", self.log("+1 +2 +3 -3 +2 -2 -2 +4 -4 -1")))
+
+        def widths():  # of all, 1, 2, the inner 2, 3 and 4
+            return browser.each("#frames svg", "Math.round(parseFloat(it.getAttribute('width')))")
+
+        whole = [100, 100, 56, 11, 11, 11]
+        self.assertEqual(widths(), whole)
+        browser.click("#frames rect + text", "0x2000")
+        self.assertEqual(widths(), [100, 100, 100, 20, 20, 0])
+        browser.press("/", "X", "2")
+        self.assertEqual(browser.each("#status"), ["Matched: 55.6%"])
+        browser.press("Escape")
+        self.assertEqual((widths(), browser.each(".match")), (whole, []))
+        self.assertEqual(browser.complaints, [])
 
 
 class Profiles(Exports):
