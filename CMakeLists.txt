@@ -41,19 +41,6 @@ add_executable(tracegloss ${cli_sources})
 target_compile_definitions(tracegloss PRIVATE TRACEGLOSS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tracegloss PRIVATE core)
 
-# The tables of formats, commands and old tools, from their definitions.
-foreach(kind format command tool)
-  set(entries "")
-  foreach(source ${core_sources} ${cli_sources})
-    file(STRINGS ${source} definitions REGEX "^const struct [a-z_]+ [a-z0-9_]+_${kind} = {")
-    string(REGEX REPLACE "const struct [a-z_]+ ([a-z0-9_]+)_${kind} = {[^;]*;*" " apply(\\1)" found "${definitions}")
-    string(APPEND entries "${found}")
-  endforeach()
-  string(TOUPPER ${kind} upper)
-  file(CONFIGURE OUTPUT tables/each_${kind}.h CONTENT "#define EACH_${upper}(apply)${entries}\n")
-endforeach()
-target_include_directories(core PUBLIC ${PROJECT_BINARY_DIR}/tables)
-
 include(web/pages.cmake)
 
 add_subdirectory(recorder)

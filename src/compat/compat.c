@@ -3,7 +3,15 @@
 #include "console/console.h"
 
 // Each is defined in its own file as NAME_tool.
-#include "each_tool.h"
+// clang-format off
+#define EACH_TOOL(apply) \
+    apply(annotate_py) \
+    apply(dump_trace_py) \
+    apply(dump_trace) \
+    apply(cyg_resolve_pl) \
+    apply(extract_samples_pl) \
+    apply(addr2line)
+// clang-format on
 
 #define DECLARE(name) extern const struct old_tool name##_tool;
 #define LIST(name) &name##_tool,

@@ -1,7 +1,30 @@
 #include "formats/format.h"
 
 // Each is defined by its reader as NAME_format.
-#include "each_format.h"
+// clang-format off
+#define EACH_FORMAT(apply) \
+    apply(snitch) \
+    apply(snitch_dasm) \
+    apply(banshee) \
+    apply(spike) \
+    apply(ibex) \
+    apply(cva6) \
+    apply(rocket) \
+    apply(qemu) \
+    apply(execlog) \
+    apply(tarmac) \
+    apply(gem5) \
+    apply(lackey) \
+    apply(fail) \
+    apply(cyg) \
+    apply(pcs) \
+    apply(pc_sp) \
+    apply(samples) \
+    apply(addr_count) \
+    apply(count_addr) \
+    apply(dr_profile) \
+    apply(dr_pcsamples)
+// clang-format on
 
 #define DECLARE(name) extern const struct format name##_format;
 #define LIST(name) &name##_format,
