@@ -22,8 +22,8 @@
     apply(samples) \
     apply(addr_count) \
     apply(count_addr) \
-    apply(dr_profile) \
-    apply(dr_pcsamples)
+    apply(dr_pcsamples) \
+    apply(dr_profile)
 // clang-format on
 
 #define DECLARE(name) extern const struct format name##_format;

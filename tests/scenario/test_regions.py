@@ -51,7 +51,7 @@ class Regions(Scenario):
         self.assertEqual(inside[0], first)
         self.assertIn("check_vectors", self.output("symbolize", ELF, hex(first)))
         annotated = self.output("annotate", ELF, TRACE, "--inside=check_vectors")
-        self.assertIn("#; vec_distance2 (", annotated)  # which it calls
+        self.assertIn("#; vec_dot (", annotated)  # which it calls
         self.assertNotIn("#; fib (", annotated)
 
     @unittest.skipUnless(shutil.which(RISCV_GCC[0]), "needs a RISC-V compiler")
