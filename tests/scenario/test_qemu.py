@@ -120,7 +120,9 @@ class Blocks(ReaderScenario):
             (40, 4, thumb, ["0x1000 thumb size=4", "0x1004 thumb size=2"]),
         ]:
             elf = self.write("empty.elf", empty_elf(machine, width))
-            self.assertEvents(f"{16 * '-'}\nIN: \n{listing}\n{entry(0x1000)}", expected, elf, keys=["size"])
+            self.assertEvents(
+                f"{16 * '-'}\nIN: \n{listing}\n{entry(0x1000)}", expected, elf, keys=["size"]
+            )
 
 
 def empty_elf(machine=243, word_size=4):
