@@ -139,3 +139,18 @@ class Regions(Scenario):
             self.assertEqual(
                 len(self.selected("--inside=fib", files=[elf, trace])), expected, trace
             )
+
+    def test_template_is_named_without_its_return_type(self):
+        source = "template <class T> T twice(T x) { return x + x; }\n"
+        source += "int main() { twice(0); twice(0.0); }\n"
+        build = ["g++", "-g", "-no-pie", self.write("t.cpp", source), "-o", self.scratch / "t"]
+        subprocess.run(build, check=True)
+        symbols = subprocess.run(["nm", "-n", build[-1]], check=True, capture_output=True).stdout
+        whole, real = (
+            int(re.search(rb"(\w+) W _Z5twiceI" + t, symbols)[1], 16) for t in (b"i", b"d")
+        )
+        log = self.write("log", "".join(f"e {f:#x}\nx {f:#x}\n" for f in (whole, real)))
+        self.assertEqual(
+            self.selected("--inside=twice", files=["t", log]), [whole] * 2 + [real] * 2
+        )
+        self.assertEqual(self.selected("--inside=twice<double>", files=["t", log]), [real] * 2)
