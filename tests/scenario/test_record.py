@@ -227,6 +227,14 @@ class Calls(Scenario):
             [(depth, "dive", 1) for depth in (1, 2, 3, 4)] + [(1, "weakling", 1), (2, "leaf", 1)],
         )
 
+    def test_longjmp_to_a_function_entered_before_the_log_began(self):
+        program = build("acts.c", *INSTRUMENTED)
+        lines = self.output("record", "-o", "/dev/stdout", program, "jump", 0).splitlines(True)
+        del lines[next(i for i, line in enumerate(lines) if line.startswith("+"))]  # main's entry
+        table = self.output("calls", "-f", "csv", program, "-", input="".join(lines).encode())
+        rows = {row["name"]: row for row in csv.DictReader(table.split("\n"))}
+        self.assertEqual(int(rows["dive"]["depth"]) - int(rows["weakling"]["depth"]), 3)
+
     def test_threads_fork_and_a_crash(self):
         for act, status, works in [("threads", 0, 5), ("fork", 0, 3), ("segv", 139, 1)]:
             tree = self.tree(build("acts.c", *INSTRUMENTED), act, 7, status=status)

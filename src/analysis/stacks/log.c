@@ -72,10 +72,12 @@ static bool is_inlined(struct stacks *stacks, const struct task *task,
 static void drop_abandoned_frames(struct stacks *stacks, struct task *task, const struct site *site)
 {
     size_t keep = find_function(task, task->frames.count, site, 0);
-    if (keep == 0)
+    const struct stack_frame *frames = task->frames.items;
+    // In a log that began in mid-run, the caller of the outermost frame has none of its own.
+    if (keep == 0 && !(frames[0].call_site && frames[0].call_site->function == site->function))
         return;
-    uint64_t own_return = task->frames.items[keep - 1].return_address;
-    while (keep < task->frames.count && task->frames.items[keep].return_address == own_return)
+    while (keep > 0 && keep < task->frames.count &&
+           frames[keep].return_address == frames[keep - 1].return_address)
         keep++;
     stacks->counts.unwinds += keep < task->frames.count;
     frames_close(stacks, task, keep, FRAME_UNWOUND);
