@@ -61,7 +61,7 @@ TEST(fields_convert_like_printf_in_reverse)
 {
     uint64_t seed = 2;
     for (int round = 0; round < 20000; round++) {
-        uint64_t number = next_random(&seed) >> round % 64, found;
+        uint64_t number = next_random(&seed) >> round % 64, found = 0;
         char room[32 + LINES_PADDING] = {0};
         struct text field = {room, (size_t)sprintf(room, "%0*" PRIu64, round % 23, number)};
         assert_true(field_decimal(field, &found));
