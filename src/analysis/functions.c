@@ -87,10 +87,10 @@ static int compare_symbols(const void *left, const void *right)
 static bool add_extent(struct functions *functions, const struct symbol *symbol)
 {
     size_t count = functions->extents.count;
-    struct extent *last = count ? &functions->extents.items[count - 1] : NULL;
     if (!array_push(&functions->aliases, symbol->name))
         return false;
-    if (last && last->symbol.start == symbol->start) {
+    if (count > 0 && functions->extents.items[count - 1].symbol.start == symbol->start) {
+        struct extent *last = &functions->extents.items[count - 1];
         last->symbol = *symbol;
         last->name_count++;
         return true;

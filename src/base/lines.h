@@ -95,6 +95,18 @@ static inline uint64_t digits_load(const char *start, size_t count)
     return le64toh(word) << (64 - 8 * count) | EVERY_BYTE('0') >> 1 >> (8 * count - 1);
 }
 
+// Whether eight bytes are the pattern's, where a '?' stands for any. A constant pattern makes this
+// one comparison, which memcmp is not when the compiler takes the code for cold.
+static inline __attribute__((always_inline)) bool eight_bytes_match(const char *start,
+                                                                    const char pattern[static 8])
+{
+    uint64_t wanted = digits_load(pattern, 8), fixed = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++)
+        fixed |= (uint64_t)(pattern[i] == '?' ? 0 : 0xff) << 8 * i;
+    return ((digits_load(start, 8) ^ wanted) & fixed) == 0;
+}
+
 static inline bool digits_as_decimal(uint64_t word, uint64_t *value)
 {
     word ^= EVERY_BYTE('0');
@@ -105,18 +117,30 @@ static inline bool digits_as_decimal(uint64_t word, uint64_t *value)
     return valid;
 }
 
+// Two numbers for the price of one, in the 16-byte vectors that every 64-bit processor has.
+static inline bool digits_as_hex_pair(uint64_t first, uint64_t second, uint64_t *first_value,
+                                      uint64_t *second_value)
+{
+    typedef uint8_t bytes __attribute__((vector_size(16)));
+    typedef uint16_t pairs __attribute__((vector_size(16)));
+    typedef uint32_t quads __attribute__((vector_size(16)));
+    typedef uint64_t words __attribute__((vector_size(16)));
+    bytes characters = (bytes)(words){first, second};
+    bytes letters = (bytes)((bytes)((characters | 0x20) - 'a') < 6);
+    words valid = (words)(letters | (bytes)((bytes)(characters - '0') < 10));
+    pairs two = (pairs)((characters & 0x0f) + (letters & 9));
+    quads four = (quads)((two << 4 | two >> 8) & 0xff);
+    words eight = (words)((four << 8 | four >> 16) & 0xffff);
+    eight = eight << 16 | eight >> 32;
+    *first_value = (uint32_t)eight[0];
+    *second_value = (uint32_t)eight[1];
+    return (valid[0] & valid[1]) == UINT64_MAX;
+}
+
 static inline bool digits_as_hex(uint64_t word, uint64_t *value)
 {
-    // Adding 0x80 - c sets a byte's top bit if it is at least c.
-    uint64_t lower = word | EVERY_BYTE(0x20);
-    uint64_t digits = (word + EVERY_BYTE(0x80 - '0')) & ~(word + EVERY_BYTE(0x80 - '9' - 1));
-    uint64_t letters = (lower + EVERY_BYTE(0x80 - 'a')) & ~(lower + EVERY_BYTE(0x80 - 'f' - 1));
-    bool valid = ((digits | letters) & ~word & EVERY_BYTE(0x80)) == EVERY_BYTE(0x80);
-    word = (word & EVERY_BYTE(0x0f)) + 9 * (word >> 6 & EVERY_BYTE(1));
-    word = (word << 4 | word >> 8) & 0x00ff00ff00ff00ff;
-    word = (word << 8 | word >> 16) & 0x0000ffff0000ffff;
-    *value = (word << 16 | word >> 32) & 0xffffffff;
-    return valid;
+    uint64_t unused;
+    return digits_as_hex_pair(word, EVERY_BYTE('0'), value, &unused);
 }
 
 static inline bool field_decimal(struct text field, uint64_t *value)
@@ -140,8 +164,8 @@ static inline bool field_hex(struct text field, uint64_t *value)
     if (field.length - 1 >= 16)
         return text_take_hex(&field, value) && field.length == 0;
     uint64_t high, low;
-    bool valid = digits_as_hex(digits_load(field.start, field.length - 8), &high);
-    valid &= digits_as_hex(digits_load(text_end(field) - 8, 8), &low);
+    bool valid = digits_as_hex_pair(digits_load(field.start, field.length - 8),
+                                    digits_load(text_end(field) - 8, 8), &high, &low);
     *value = high << 32 | low;
     return valid;
 }

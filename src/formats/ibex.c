@@ -49,10 +49,10 @@ static inline bool read_columns(struct fields *fields, struct columns *columns)
                              (columns->mnemonic.length == 0) | is_digit(columns->mnemonic.start[0]),
                          false))
         return false;
-    bool is_valid = field_decimal(cycle, &columns->cycle);
-    is_valid &= field_hex(columns->pc, &columns->address);
-    is_valid &= digits_as_hex(digits_load(word.start, word.length), &columns->word);
-    return is_valid;
+    return field_decimal(cycle, &columns->cycle) &&
+           digits_as_hex_pair(digits_load(columns->pc.start, 8),
+                              digits_load(word.start, word.length), &columns->address,
+                              &columns->word);
 }
 
 // Where the name of an effect ends; 0 for a field that is no effect.
@@ -84,6 +84,25 @@ static inline void read_effect(struct text name, bool is_write, struct text numb
                             (struct riscv_register){id, 4, value});
 }
 
+// "x5:0xV" or "x15=0xV" with eight digits, which nearly all of Ibex's effects are.
+static inline bool read_usual_effect(struct text field, struct riscv_operands *operands)
+{
+    size_t digits = field.length - strlen("x:0x12345678");
+    if (digits - 1 > 1 || field.start[0] != 'x')
+        return false;
+    const char *mark = field.start + 1 + digits;
+    unsigned ones = (uint8_t)mark[-1] - '0', tens = digits == 2 ? (uint8_t)mark[-2] - '0' : 0;
+    uint64_t value;
+    bool fits = digits_as_hex(digits_load(mark + 3, 8), &value);
+    fits &= eight_bytes_match(mark, "?0x?????");
+    fits &= (*mark == ':') | (*mark == '=');
+    fits &= (ones < 10) & (tens < 10) & (10 * tens + ones < 32);
+    if (__builtin_expect(fits, true))
+        riscv_registers_add(*mark == '=' ? &operands->writes : &operands->reads,
+                            (struct riscv_register){10 * tens + ones, 4, known(value)});
+    return fits;
+}
+
 // PULP's own loads and stores have the registers of the standard ones.
 static void read_pulp_access(struct text mnemonic, uint32_t word, struct riscv_operands *operands)
 {
@@ -106,7 +125,7 @@ FLATTEN __attribute__((noinline)) static void add_effects(const struct reader *r
     struct fields fields = fields_of(&batch->lines, rest);
     struct text mnemonic = fields_next(&fields);
     for (struct text field; (field = fields_next(&fields)).length > 0;) {
-        size_t length = name_length(field);
+        size_t length = read_usual_effect(field, &operands) ? 0 : name_length(field);
         if (length == 0)
             continue;
         struct text number = text_after(field, length + 1);

@@ -122,12 +122,10 @@ static inline bool read_write_in_columns(const char *at, size_t digits,
     unsigned number = at[3] == ' ' ? at[2] - '0' : 10 * (at[2] - '0') + at[3] - '0';
     uint64_t value = 0;
     bool fits = field_hex((struct text){at + 7, digits}, &value);
-    fits &= memcmp(at, " x", 2) == 0;
+    fits &= eight_bytes_match(at, " x?? 0x?");
     fits &= is_digit(at[2]);
     fits &= at[3] == ' ' || is_digit(at[3]);
     fits &= number < 32;
-    fits &= at[4] == ' ';
-    fits &= memcmp(at + 5, "0x", 2) == 0;
     *written = (struct riscv_register){number, 0, known(value)};
     return fits;
 }
@@ -135,8 +133,7 @@ static inline bool read_write_in_columns(const char *at, size_t digits,
 // " mem 0xA", likewise.
 static inline bool read_address_in_columns(const char *at, size_t digits, uint64_t *address)
 {
-    return memcmp(at, " mem", 4) == 0 && memcmp(at + 3, "m 0x", 4) == 0 &&
-           field_hex((struct text){at + 7, digits}, address);
+    return eight_bytes_match(at, " mem 0x?") && field_hex((struct text){at + 7, digits}, address);
 }
 
 // Nearly all lines have a write, a write and its load, or a store, and nothing else.
@@ -163,8 +160,8 @@ static inline bool add_in_columns(const struct reader *reader, struct batch *bat
         riscv_add_register(reader, batch, instruction, EVENT_REGISTER_WRITE, written);
         data = written.contents.value;
     } else if (items.length != width + strlen(" 0x") + 2 * (size_t)access.size ||
-               !read_address_in_columns(at, digits, &address) || at[width] != ' ' ||
-               memcmp(at + width + 1, "0x", 2) != 0 ||
+               !read_address_in_columns(at, digits, &address) ||
+               !eight_bytes_match(at + width, " 0x?????") ||
                !field_hex(text_after(items, width + strlen(" 0x")), &data)) {
         return false;
     }

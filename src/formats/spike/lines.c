@@ -55,8 +55,7 @@ static inline bool take_executed(struct fields *fields, struct text field,
 }
 
 // The same for a line exactly as Spike prints it, where each field has its column. The padding
-// after a block makes it safe to look past the line's end. Only comparisons of two or four bytes
-// are sure to be inlined.
+// after a block makes it safe to look past the line's end.
 static inline bool read_in_columns(struct text line, size_t pc_digits, struct executed *executed)
 {
     const char *at = line.start;
@@ -66,16 +65,14 @@ static inline bool read_in_columns(struct text line, size_t pc_digits, struct ex
     size_t word_digits = word[4] == ')' ? 4 : 8;
     uint64_t high = 0, low;
     bool fits = word + word_digits < text_end(line);
-    fits &= memcmp(at, "core", 4) == 0;
-    fits &= memcmp(at + 3, "e   ", 4) == 0;
+    fits &= eight_bytes_match(at, "core   ?");
     fits &= is_digit(at[7]);
-    fits &= memcmp(at + 8, ": ", 2) == 0;
+    fits &= eight_bytes_match(at + 8, ": ??????");
     fits &= (uint8_t)(at[10] - '0') < 4;
-    fits &= pc[-3] == ' ';
-    fits &= memcmp(pc - 2, "0x", 2) == 0;
-    fits &= digits_as_hex(digits_load(word - 12, 8), &low);
-    fits &= memcmp(word - 4, " (0x", 4) == 0;
-    fits &= digits_as_hex(digits_load(word, word_digits), &executed->opcode);
+    fits &= eight_bytes_match(pc - 3, " 0x?????");
+    fits &= eight_bytes_match(word - 4, " (0x????");
+    fits &= digits_as_hex_pair(digits_load(word - 12, 8), digits_load(word, word_digits), &low,
+                               &executed->opcode);
     fits &= word[word_digits] == ')';
     if (pc_digits == 16)
         fits &= digits_as_hex(digits_load(pc, 8), &high);
