@@ -54,6 +54,10 @@ class Instructions(ReaderScenario):
         ]
         self.assertEvents(trace, expected, keys=["hart", "time", "pc"])
 
+    def test_cycles_in_either_case(self):
+        for unit in ["clk", "CLK", "Cyc"]:
+            self.assertEvents(ARM.replace("clk", unit), ["0x100 cycle=1"], keys=["cycle"])
+
     def test_cpus_with_the_same_number_are_different_harts(self):
         trace = "".join(ARM.replace("IT", f"Cluster{n}.CPU0 IT") for n in (0, 1, 0))
         self.assertEvents(trace, [f"0x100 hart={n}" for n in (0, 1, 0)], keys=["hart"])

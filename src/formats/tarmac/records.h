@@ -78,7 +78,11 @@ bool tarmac_parse_instruction(struct line *line, bool is_cut, struct event *even
 
 static inline bool tarmac_unit_is_cycles(struct text unit)
 {
-    return text_is(unit, "clk") || text_is(unit, "cyc");
+    if (unit.length != 3)
+        return false;
+    char lower[] = {(char)(unit.start[0] | 0x20), (char)(unit.start[1] | 0x20),
+                    (char)(unit.start[2] | 0x20)};
+    return text_is((struct text){lower, 3}, "clk") || text_is((struct text){lower, 3}, "cyc");
 }
 
 void tarmac_parse(const struct reader *reader, struct batch *batch);
