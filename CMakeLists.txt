@@ -17,6 +17,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wno-missing-field-initializers $<$<BOOL:${TRACEGLOSS_WERROR}>:-Werror>)
+# Pairs of fields that were just stored one by one would be loaded as a vector, which stalls.
+add_compile_options($<$<C_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 
 find_package(Threads REQUIRED)
 find_library(ISAL_LIBRARY isal REQUIRED)

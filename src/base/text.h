@@ -41,21 +41,33 @@ static inline bool text_equals(struct text a, struct text b)
     return a.length == b.length && (a.length == 0 || memcmp(a.start, b.start, a.length) == 0);
 }
 
+// Readers compare with short literals all the time. For those gcc calls memcmp wherever it takes
+// the code for cold, which deep in a parser is everywhere.
+static inline __attribute__((always_inline)) bool bytes_are(const char *bytes, const char *string,
+                                                            size_t length)
+{
+    if (!__builtin_constant_p(length) || length > 4)
+        return length == 0 || memcmp(bytes, string, length) == 0;
+    return (length < 1 || bytes[0] == string[0]) && (length < 2 || bytes[1] == string[1]) &&
+           (length < 3 || bytes[2] == string[2]) && (length < 4 || bytes[3] == string[3]);
+}
+
 static inline bool text_is(struct text text, const char *string)
 {
-    return text_equals(text, text_of(string));
+    size_t length = strlen(string);
+    return text.length == length && bytes_are(text.start, string, length);
 }
 
 static inline bool text_starts_with(struct text text, const char *prefix)
 {
     size_t length = strlen(prefix);
-    return text.length >= length && memcmp(text.start, prefix, length) == 0;
+    return text.length >= length && bytes_are(text.start, prefix, length);
 }
 
 static inline bool text_ends_with(struct text text, const char *suffix)
 {
     size_t length = strlen(suffix);
-    return text.length >= length && memcmp(text_end(text) - length, suffix, length) == 0;
+    return text.length >= length && bytes_are(text_end(text) - length, suffix, length);
 }
 
 // Where the string first occurs, or NULL.

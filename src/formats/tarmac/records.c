@@ -314,7 +314,7 @@ static inline bool add_instruction(struct parser *parser, struct line *line)
 {
     note_time(parser, line);
     note_cpu(parser, line->cpu);
-    struct event *event = batch_add(parser->batch, (struct event){0});
+    struct event *event = batch_add_blank(parser->batch);
     struct text mode = {line->text.start, 0};
     if (!tarmac_parse_instruction(line, batch_line_is_cut(parser->batch, line->text), event, &mode,
                                   &(bool){0}) ||

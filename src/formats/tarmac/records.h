@@ -80,9 +80,8 @@ static inline bool tarmac_unit_is_cycles(struct text unit)
 {
     if (unit.length != 3)
         return false;
-    char lower[] = {(char)(unit.start[0] | 0x20), (char)(unit.start[1] | 0x20),
-                    (char)(unit.start[2] | 0x20)};
-    return text_is((struct text){lower, 3}, "clk") || text_is((struct text){lower, 3}, "cyc");
+    uint64_t lower = digits_load(unit.start, 3) | EVERY_BYTE(0x20);
+    return lower == digits_load("clk     ", 3) || lower == digits_load("cyc     ", 3);
 }
 
 void tarmac_parse(const struct reader *reader, struct batch *batch);
