@@ -60,13 +60,6 @@ static bool opened(void *context, struct task *task, struct stack_frame *frame)
     return count_frame(context, task, frame, true);
 }
 
-static bool found_root(void *context, struct task *task, struct stack_frame *frame,
-                       const struct site *call_site)
-{
-    (void)call_site;
-    return count_frame(context, task, frame, true);
-}
-
 static bool closed(void *context, struct task *task, struct stack_frame *frame, enum frame_end end,
                    struct cost cost)
 {
@@ -93,7 +86,7 @@ struct presence *presence_create(struct place *const places[PRESENCE_MAX_PLACES]
     }
     memcpy(presence->places, places, sizeof presence->places);
     struct stack_listener listener = {presence, .opened = opened, .closed = closed,
-                                      .found_root = found_root, .task_ended = task_ended};
+                                      .task_ended = task_ended};
     if ((presence->code = code_create(program, isa, error)) &&
         (presence->stacks = stacks_create(presence->code, NULL, &listener, error)))
         return presence;

@@ -81,13 +81,6 @@ static bool opened(void *context, struct task *task, struct stack_frame *frame)
     return true;
 }
 
-static bool found_root(void *context, struct task *task, struct stack_frame *frame,
-                       const struct site *call_site)
-{
-    (void)call_site;
-    return opened(context, task, frame);
-}
-
 static bool closed(void *context, struct task *task, struct stack_frame *frame, enum frame_end end,
                    struct cost cost)
 {
@@ -101,8 +94,7 @@ static bool closed(void *context, struct task *task, struct stack_frame *frame, 
 
 struct stacks *stack_peaks_watch(struct stack_peaks *peaks, struct code *code, struct error *error)
 {
-    struct stack_listener listener = {
-        .context = peaks, .opened = opened, .closed = closed, .found_root = found_root};
+    struct stack_listener listener = {.context = peaks, .opened = opened, .closed = closed};
     return peaks->stacks = stacks_create(code, NULL, &listener, error);
 }
 

@@ -112,8 +112,8 @@ struct stack_listener {
     // `cost` leaves out what was spent in other tasks, in traps and outside the region.
     bool (*closed)(void *context, struct task *task, struct stack_frame *frame, enum frame_end end,
                    struct cost cost);
-    // In place of `opened` for a root that was there before the trace began: it has called all that
-    // the task did so far, from `call_site` if that is not NULL.
+    // If given, in place of `opened` for a root that was there before the trace began: it has
+    // called all that the task did so far, from `call_site` if that is not NULL.
     bool (*found_root)(void *context, struct task *task, struct stack_frame *frame,
                        const struct site *call_site);
     // The instruction did not go on to the next one. Not called for what stacks_follow takes.

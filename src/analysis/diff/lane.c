@@ -45,13 +45,6 @@ static bool opened(void *context, struct task *task, struct stack_frame *frame)
     return true;
 }
 
-static bool found_root(void *context, struct task *task, struct stack_frame *frame,
-                       const struct site *call_site)
-{
-    (void)call_site;
-    return opened(context, task, frame);
-}
-
 static bool closed(void *context, struct task *task, struct stack_frame *frame, enum frame_end end,
                    struct cost cost)
 {
@@ -71,8 +64,7 @@ bool side_open(struct side *side, struct error *error)
     side->infers_writes = side_is_riscv(side) && !(side->facts->supplies & CONTENT_REGISTERS);
     if (program)
         program_each_symbol(program, note_landmark, side);
-    struct stack_listener listener = {side, .opened = opened, .closed = closed,
-                                      .found_root = found_root};
+    struct stack_listener listener = {side, .opened = opened, .closed = closed};
     return (side->code = code_create(program, side->isa, error)) &&
            (side->stacks = stacks_create(side->code, NULL, &listener, error));
 }

@@ -74,6 +74,8 @@ void root_found(struct stacks *stacks, struct task *task, struct stack_frame roo
     const struct stack_listener *listener = &stacks->listener;
     if (listener->found_root && !stacks->failed)
         stacks->failed = !listener->found_root(listener->context, task, opened, call_site);
+    else if (listener->opened && !stacks->failed)
+        stacks->failed = !listener->opened(listener->context, task, opened);
 }
 
 void task_free(struct task *task)
