@@ -238,11 +238,6 @@ static bool open_trace(struct reader *reader, const struct line_index *head, str
     return true;
 }
 
-static void close_trace(struct reader *reader)
-{
-    free(reader->state);
-}
-
 const struct format cva6_format = {
     .name = "cva6",
     .summary = "CVA6's trace_hart_N.log and trace_hart_N.dasm",
@@ -251,6 +246,6 @@ const struct format cva6_format = {
     .has_one_hart = true,
     .detect = detect,
     .open = open_trace,
-    .close = close_trace,
+    .close = reader_free_state,
     .parse = parse,
 };

@@ -367,17 +367,12 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
     return true;
 }
 
-static void close_log(struct reader *reader)
-{
-    free(reader->state);
-}
-
 const struct format cyg_format = {
     .name = "cyg",
     .summary = "-finstrument-functions logs: 'record', CygProfiler, etrace and others",
     .supplies = CONTENT_CALLS | CONTENT_TIME,
     .detect = detect,
     .open = open_log,
-    .close = close_log,
+    .close = reader_free_state,
     .parse = parse,
 };

@@ -8,6 +8,8 @@
 #include "formats/batch.h"
 #include "program/program.h"
 
+#include <stdlib.h>
+
 // One reading of one trace.
 struct reader {
     const char *name;        // of the file
@@ -42,6 +44,12 @@ struct format {
     // Optional. With the last batch, which may be empty, it gives up what it has held back.
     bool (*resolve)(struct reader *reader, struct batch *batch, struct error *error);
 };
+
+// The `close` of a format whose state is one allocation.
+static inline void reader_free_state(struct reader *reader)
+{
+    free(reader->state);
+}
 
 // Ends with NULL.
 extern const struct format *const formats[];

@@ -323,11 +323,6 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
     return true;
 }
 
-static void close_log(struct reader *reader)
-{
-    free(reader->state);
-}
-
 const struct format ibex_format = {
     .name = "ibex",
     .summary = "trace_core_*.log of Ibex, CV32E40P and RI5CY",
@@ -336,7 +331,7 @@ const struct format ibex_format = {
     .has_one_hart = true,
     .detect = detect,
     .open = open_log,
-    .close = close_log,
+    .close = reader_free_state,
     .parse = parse,
     .resolve = join_steps,
 };

@@ -300,11 +300,6 @@ static bool open_list(enum layout layout, struct reader *reader, const struct li
     return true;
 }
 
-static void close_list(struct reader *reader)
-{
-    free(reader->state);
-}
-
 static size_t detect_pcs(const struct line_index *head)
 {
     return detect_list(LAYOUT_PCS, head);
@@ -321,7 +316,7 @@ const struct format pcs_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TEXT,
     .detect = detect_pcs,
     .open = open_pcs,
-    .close = close_list,
+    .close = reader_free_state,
     .parse = parse_list,
 };
 
@@ -341,7 +336,7 @@ const struct format pc_sp_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_STACK_POINTER | CONTENT_TRAPS | CONTENT_TEXT,
     .detect = detect_pc_sp,
     .open = open_pc_sp,
-    .close = close_list,
+    .close = reader_free_state,
     .parse = parse_list,
 };
 
@@ -361,7 +356,7 @@ const struct format samples_format = {
     .supplies = CONTENT_SAMPLES | CONTENT_TEXT,
     .detect = detect_samples,
     .open = open_samples,
-    .close = close_list,
+    .close = reader_free_state,
     .parse = parse_list,
 };
 
@@ -382,7 +377,7 @@ const struct format addr_count_format = {
     .supplies = CONTENT_SAMPLES | CONTENT_TEXT,
     .detect = detect_addr_count,
     .open = open_addr_count,
-    .close = close_list,
+    .close = reader_free_state,
     .parse = parse_list,
 };
 
@@ -403,6 +398,6 @@ const struct format count_addr_format = {
     .supplies = CONTENT_SAMPLES | CONTENT_TEXT,
     .detect = detect_count_addr,
     .open = open_count_addr,
-    .close = close_list,
+    .close = reader_free_state,
     .parse = parse_list,
 };

@@ -89,11 +89,6 @@ static bool open_trace(struct reader *reader, const struct line_index *head, str
     return true;
 }
 
-static void close_trace(struct reader *reader)
-{
-    free(reader->state);
-}
-
 static size_t split(const struct reader *reader, struct text bytes)
 {
     const struct fail_state *state = reader->state;
@@ -194,7 +189,7 @@ const struct format fail_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_MEMORY | CONTENT_TIME | CONTENT_REGISTERS,
     .detect = detect,
     .open = open_trace,
-    .close = close_trace,
+    .close = reader_free_state,
     .split = split,
     .parse = parse,
     .resolve = resolve,
