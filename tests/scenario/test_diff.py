@@ -211,6 +211,12 @@ class LiningUp(Diff):
     def test_a_run_is_complete_in_a_jump_to_itself(self):
         self.assertEqualRuns(DEMO, DEMO[:-100])
 
+    def test_a_second_run_in_the_log_is_not_exit_code(self):
+        for program in ([ELF], []):
+            self.assertCutShort("a", DEMO, DEMO + DEMO, *program)
+            self.assertCutShort("b", DEMO + DEMO, DEMO, *program)
+        self.assertCutShort("a", DEMO[: AFTER_MAIN + 2], DEMO + DEMO, ELF)
+
     def test_regions(self):
         wrong = with_digit_changed(DEMO, 21365)  # in check_limit
         self.assertEqualRuns(DEMO[:21366], wrong, ELF, "--to=check_limit")

@@ -112,8 +112,22 @@ static bool is_complete(const struct pair *pair, const struct lane *lane)
 static bool is_mere_tail(const struct pair *pair, const struct lane *rest, const struct lane *ended)
 {
     const struct region_options *region = pair->diff->options.region;
-    return pair->is_in_step || (rest->has_finished && !is_at_main(rest)) ||
+    bool is_winding_up = rest->has_finished || (pair->is_in_step && !align_jumps_to_itself(ended));
+    return (is_winding_up && !is_at_main(rest)) ||
            (has_reached_to(pair, ended) && !region->repeat && !region->inside);
+}
+
+// Goes through the exit code or idle rounds of the longer run, since more may follow them.
+static bool pass_tail(struct pair *pair, struct lane *rest)
+{
+    if (!lane_head(rest) || !pair->is_in_step)
+        return false;
+    if (is_in_exit_code(pair))
+        return forgive_exit_code(pair);
+    if (!align_jumps_to_itself(rest) || lane_head(rest)->pc != rest->site->pc)
+        return false;
+    lane_pass(rest);
+    return true;
 }
 
 // A process's last system call shows no more than that: exit() may lie in a library.
@@ -158,7 +172,7 @@ static bool handle_exception(struct pair *pair, struct error *error)
         return true;
     }
     if (!a || !b)
-        return conclude(pair, error);
+        return pass_tail(pair, &pair->lanes[a ? 0 : 1]) || conclude(pair, error);
     return align_heads(pair) || part(pair, error);
 }
 
