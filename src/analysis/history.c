@@ -81,6 +81,18 @@ static void sight(struct searcher *searcher, const struct event *access)
     stands_take(&sighting->stands, task, access->pc, access->flags & HAS_PC);
 }
 
+static void narrow_value(const struct searcher *searcher, const struct account *account,
+                         struct history_entry *entry)
+{
+    const struct event *access = entry->access;
+    uint64_t first = account->first + entry->offset;
+    uint64_t last = MAX(account->last, searcher->query->range.last);
+    unsigned before = (unsigned)(first - access->address);
+    entry->size = (unsigned)MIN(last - first, access->size - before - 1) + 1;
+    bool is_big_endian = program_image(searcher->program, 0)->big_endian;
+    entry->skipped = is_big_endian ? access->size - before - entry->size : before;
+}
+
 static bool deliver(struct searcher *searcher, struct error *error)
 {
     const struct sighting *sighting = &searcher->latest;
@@ -97,6 +109,8 @@ static bool deliver(struct searcher *searcher, struct error *error)
         .offset = address - account->first,
         .stack = &searcher->stack,
     };
+    if (account->name && entry.access->size > 0)
+        narrow_value(searcher, account, &entry);
     return searcher->query->receive(searcher->query->context, &entry, error);
 }
 

@@ -14,6 +14,9 @@ struct history_entry {
     uint64_t instruction; // within its hart, from 1; 0 if unknown
     const char *variable; // or field, that holds the first byte in the range; may be NULL
     uint64_t offset;      // of that byte in the variable
+    // The bytes of the access's value that belong there: `size` above the lowest `skipped`. Those
+    // of a neighbour that was not asked for are left out. Without a variable both are 0.
+    unsigned skipped, size;
     const struct backtrace *stack;
 };
 

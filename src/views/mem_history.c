@@ -1,3 +1,4 @@
+#include "analysis/traffic.h"
 #include "base/json.h"
 #include "base/quote.h"
 #include "views/account.h"
@@ -52,6 +53,9 @@ static bool add_text(const struct listing *listing, const struct history_entry *
         buffer_add_decimal(buffer, entry->offset);
     }
     struct stored_value value = value_of(access);
+    if (value.digits[0] && entry->size > 0)
+        value =
+            stored_value(low_bytes(access->value >> 8 * entry->skipped, entry->size), entry->size);
     buffer_add(buffer, value.digits[0] ? " = " : "");
     buffer_add(buffer, value.digits);
     buffer_add(buffer, "  ");

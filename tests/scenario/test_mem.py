@@ -129,6 +129,16 @@ class History(Mem):
         whole = {row["variable"] for row in self.rows(ELF, LOG, "--at", "g_stats")}
         self.assertEqual(len(whole), 5)
 
+    def test_a_store_over_several_fields_shows_the_part_that_was_asked_for(self):
+        trace = self.write("wide.pb", accesses((WRITE, G_STATS + 4, 4, 0x44332211)))
+        for place, shown in (
+            ("g_stats.flags", "g_stats.flags = 0x33 "),
+            ("g_stats.last", "g_stats.last = 0x2211 "),
+            (hex(G_STATS + 5), "g_stats.last+1 = 0x22 "),
+            ("g_stats", "g_stats.last = 0x44332211 "),
+        ):
+            self.assertIn(shown, self.output("mem", ELF, trace, "--at", place))
+
     def test_recursion_is_folded(self):
         self.assertRegex(
             self.output("mem", ELF, LOG, "--at", "g_fib_last"), r"< fib \(algo.c:\d+\) x \d+ <"
