@@ -105,8 +105,8 @@ static bool check_options(const struct invocation *call, struct error *error)
 
 static bool require_lines(const struct invocation *call, struct error *error)
 {
-    if (!invocation_require_program(call, error))
-        return false;
+    if (!call->program)
+        return error_set(error, "coverage needs the program's ELF file");
     for (size_t i = 0; i < program_image_count(call->program); i++) {
         if (program_image(call->program, i)->has_lines)
             return true;
