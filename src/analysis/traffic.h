@@ -22,9 +22,3 @@ static inline bool is_located_access(const struct event *event)
     return (event->kind == EVENT_LOAD || event->kind == EVENT_STORE) &&
            (event->flags & HAS_ADDRESS);
 }
-
-// The low `size` bytes of a value; all of it if the size is unknown.
-static inline uint64_t low_bytes(uint64_t value, uint64_t size)
-{
-    return size > 0 && size < sizeof value ? value & ((UINT64_C(1) << 8 * size) - 1) : value;
-}

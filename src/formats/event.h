@@ -85,6 +85,12 @@ struct event {
 
 _Static_assert(sizeof(struct event) <= 64, "an event fits a cache line");
 
+// The low `size` bytes of a value; all of it for a size of 0, which is unknown.
+static inline uint64_t low_bytes(uint64_t value, uint64_t size)
+{
+    return size - 1 < 7 ? value & ((UINT64_C(1) << 8 * size) - 1) : value;
+}
+
 // True for what moves a run forward, as opposed to effects and remarks.
 static inline bool event_is_step(const struct event *event)
 {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "formats/event.h"
 #include "program/isa.h"
 
 // Registers are numbered as in isa.h. x0, which is never written, also stands for "none".
@@ -50,12 +51,6 @@ static inline bool riscv_may_write_sp(uint32_t opcode)
     bool pushes_or_pops = (opcode & 0xf803) == 0xb802;
     bool is_custom = (opcode & 0x5f) == 0x0b; // PULP's accesses that step their base register
     return ((opcode >> 7 & 31) == RISCV_SP) | pushes_or_pops | is_custom;
-}
-
-// The low `size` bytes; all of them for a size of 0.
-static inline uint64_t low_bytes(uint64_t value, unsigned size)
-{
-    return size - 1 < 7 ? value & ((UINT64_C(1) << 8 * size) - 1) : value;
 }
 
 // For mnemonics and the words of a trace's notes, which are read in either case.
