@@ -2,8 +2,6 @@
 
 #include "base/quote.h"
 
-#include <math.h>
-
 static void break_line(struct json *json)
 {
     buffer_add_char(json->buffer, '\n');
@@ -82,14 +80,6 @@ void json_signed(struct json *json, const char *key, int64_t value)
 {
     buffer_add(begin_value(json, key), value < 0 ? "-" : "");
     buffer_add_decimal(json->buffer, value < 0 ? -(uint64_t)value : (uint64_t)value);
-}
-
-void json_real(struct json *json, const char *key, double value)
-{
-    if (isfinite(value))
-        buffer_printf(begin_value(json, key), "%.9g", value);
-    else
-        json_null(json, key);
 }
 
 void json_address(struct json *json, const char *key, uint64_t value)

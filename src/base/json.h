@@ -22,7 +22,6 @@ void json_null(struct json *json, const char *key);
 void json_bool(struct json *json, const char *key, bool value);
 void json_unsigned(struct json *json, const char *key, uint64_t value);
 void json_signed(struct json *json, const char *key, int64_t value);
-void json_real(struct json *json, const char *key, double value); // null unless finite
 void json_address(struct json *json, const char *key, uint64_t value);
 void json_text(struct json *json, const char *key, struct text value);
 void json_string(struct json *json, const char *key, const char *value); // NULL gives null

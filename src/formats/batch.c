@@ -36,11 +36,6 @@ struct text batch_keep_text(struct batch *batch, struct text text)
     return copy ? (struct text){copy, text.length} : text;
 }
 
-const void **batch_marks(struct batch *batch)
-{
-    return batch_storage(batch, sizeof(const void *));
-}
-
 void *batch_storage(struct batch *batch, size_t size)
 {
     size_t pointers = batch->events.count * size / sizeof(const void *) + 1;

@@ -95,10 +95,7 @@ struct events batch_take_events(struct batch *batch);
 // A copy that lives as long as the batch, for the text of an event that was held back.
 struct text batch_keep_text(struct batch *batch, struct text text);
 
-// One mark for each event, not initialized. NULL when memory runs out.
-const void **batch_marks(struct batch *batch);
-
-// The same with `size` bytes for each event.
+// A mark of `size` bytes for each event, not initialized. NULL when memory runs out.
 void *batch_storage(struct batch *batch, size_t size);
 
 // Empties the batch for the next block.

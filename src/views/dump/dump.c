@@ -150,7 +150,7 @@ static bool is_shown(const struct event *event)
 static bool prepare_rows(void *context, struct batch *batch, struct error *error)
 {
     struct dump *dump = context;
-    const void **marks = batch_marks(batch);
+    const void **marks = batch_storage(batch, sizeof *marks);
     struct rows *rows =
         arena_allocate(&batch->kept_text, sizeof *rows + batch->events.count * sizeof *rows->items);
     if (!marks || !rows)
