@@ -7,11 +7,6 @@
 
 #include <stdlib.h>
 
-static void add_trace_index(struct json *json, const char *key, const struct jit_trace *trace)
-{
-    json_unsigned_or_null(json, key, trace != NULL, trace ? trace->index : 0);
-}
-
 static void add_text_or_null(struct json *json, const char *key, struct text text)
 {
     if (text.length > 0)
@@ -83,7 +78,7 @@ static bool add_op_totals(struct json *json, const struct jit_view *view)
 static void add_links(struct json *json, const struct jit_log *log, const struct jit_trace *trace)
 {
     const struct jit_reference *guard = &trace->guard;
-    add_trace_index(json, "parent", guard->trace);
+    jit_add_trace_index(json, "parent", guard->trace);
     if (trace->kind == JIT_BRIDGE) {
         json_open_object(json, "guard");
         json_address(json, "descr", guard->descr);
@@ -99,7 +94,7 @@ static void add_links(struct json *json, const struct jit_log *log, const struct
     if (trace->jumps) {
         json_open_object(json, "jump");
         json_address(json, "descr", trace->jump.descr);
-        add_trace_index(json, "trace", trace->jump.trace);
+        jit_add_trace_index(json, "trace", trace->jump.trace);
         json_unsigned_or_null(json, "op", trace->jump.trace != NULL, trace->jump.op);
         json_close_object(json);
     } else {
@@ -184,11 +179,11 @@ static void add_finding(struct json *json, const struct jit_view *view,
                      finding->op ? jit_op_name(view->log, finding->op) : text_of(""));
     json_unsigned_or_null(json, "count", finding->counted, finding->count);
     if (view->show == JIT_SHOW_GUARDS) {
-        add_trace_index(json, "bridge", finding->trace);
+        jit_add_trace_index(json, "bridge", finding->trace);
     } else {
         json_unsigned_or_null(json, "in_loop_body", finding->counted, finding->in_the_body);
         add_text_or_null(json, "subject", finding->subject);
-        add_trace_index(json, "callee", finding->callee);
+        jit_add_trace_index(json, "callee", finding->callee);
     }
     json_close_object(json);
 }

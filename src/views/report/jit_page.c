@@ -2,6 +2,7 @@
 #include "jit/forest.h"
 #include "jit/ranking.h"
 #include "jit/steps.h"
+#include "views/jit/info.h"
 #include "views/jit/phrases.h"
 #include "views/jit/python.h"
 #include "views/report/page.h"
@@ -32,11 +33,6 @@ static void add_name(struct jit_page *page, const char *key, struct jit_name nam
 static void add_position(struct json *json, const char *key, const struct jit_position *position)
 {
     json_unsigned_or_null(json, key, position != NULL, position ? position->number : 0);
-}
-
-static void add_trace_index(struct json *json, const char *key, const struct jit_trace *trace)
-{
-    json_unsigned_or_null(json, key, trace != NULL, trace ? trace->index : 0);
 }
 
 static bool describe_position(struct jit_page *page, const struct jit_position *position)
@@ -135,8 +131,8 @@ static bool add_trace(struct jit_page *page, const struct jit_trace *trace)
     json_text(json, "driver", trace->driver);
     add_position(json, "position", guard->trace ? trace->guard_position : trace->first_position);
     json_unsigned_or_null(json, "entries", trace->counted, trace->entry_count);
-    add_trace_index(json, "parent", guard->trace);
-    add_trace_index(json, "target", trace->jumps ? trace->jump.trace : NULL);
+    jit_add_trace_index(json, "parent", guard->trace);
+    jit_add_trace_index(json, "target", trace->jumps ? trace->jump.trace : NULL);
     json_address(json, "guardDescr", guard->descr);
     json_text(json, "guard",
               guard->trace ? jit_op_name(page->log, &page->log->items.items[guard->item])
@@ -155,7 +151,7 @@ static bool add_traces(struct jit_page *page)
     for (size_t i = 0; done && i < forest.count; i++) {
         const struct jit_node *node = &forest.items[i];
         json_open_object(json, NULL);
-        add_trace_index(json, "trace", node->trace);
+        jit_add_trace_index(json, "trace", node->trace);
         json_unsigned(json, "depth", node->depth);
         json_unsigned_or_null(json, "runs", node->trace->counted, node->runs);
         json_close_object(json);
@@ -175,8 +171,8 @@ static void add_finding(struct jit_page *page, const struct jit_finding *finding
     json_open_object(json, NULL);
     json_text(json, "op", finding->op ? jit_op_name(page->log, finding->op) : text_of(""));
     json_text(json, "subject", finding->subject);
-    add_trace_index(json, "trace", finding->trace);
-    add_trace_index(json, "callee", finding->callee);
+    jit_add_trace_index(json, "trace", finding->trace);
+    jit_add_trace_index(json, "callee", finding->callee);
     json_unsigned_or_null(json, "count", finding->counted, finding->count);
     json_close_object(json);
 }
