@@ -28,8 +28,10 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 # Everything but main, so that tests and fuzzers link what the program does.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli|library)/[^/]*$")
 add_library(core STATIC ${core_sources})
+# These objects also go into the shared library. Hidden, they call each other as directly as ever.
+set_target_properties(core PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(core PUBLIC src)
 target_link_libraries(core PUBLIC Threads::Threads ${ISAL_LIBRARY} ${ZSTD_LIBRARY} ${LZMA_LIBRARY}
                                   ${IBERTY_LIBRARY})
