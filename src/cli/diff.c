@@ -1,4 +1,4 @@
-#include "views/diff.h"
+#include "views/diff/diff.h"
 #include "cli/command.h"
 
 static struct diff_options diff_options;

@@ -1,4 +1,4 @@
-#include "views/faults.h"
+#include "views/faults/faults.h"
 #include "cli/command.h"
 #include "cli/options.h"
 

@@ -1,4 +1,4 @@
-#include "views/mem.h"
+#include "views/mem/mem.h"
 #include "cli/command.h"
 
 static struct mem_history history;

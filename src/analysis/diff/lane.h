@@ -5,7 +5,7 @@
 // its result cannot depend on where batches end.
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 
 enum {
     LANE_HORIZON = 1024, // in facts

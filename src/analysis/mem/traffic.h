@@ -1,8 +1,8 @@
 // The loads and stores of a run by variable and field, and how deep its stacks grew.
 #pragma once
 
+#include "analysis/mem/stack_peak.h"
 #include "analysis/run.h"
-#include "analysis/stack_peak.h"
 #include "analysis/variables.h"
 
 struct run_traffic {
@@ -16,9 +16,3 @@ struct run_traffic {
 bool run_traffic_measure(struct run_traffic *result, struct run *run, bool wants_peaks,
                          struct error *error);
 void run_traffic_free(struct run_traffic *result);
-
-static inline bool is_located_access(const struct event *event)
-{
-    return (event->kind == EVENT_LOAD || event->kind == EVENT_STORE) &&
-           (event->flags & HAS_ADDRESS);
-}

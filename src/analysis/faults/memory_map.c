@@ -1,4 +1,4 @@
-#include "analysis/memory_map.h"
+#include "analysis/faults/memory_map.h"
 
 #include "formats/detect.h"
 #include "input/input.h"

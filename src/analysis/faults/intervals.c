@@ -1,4 +1,4 @@
-#include "analysis/intervals.h"
+#include "analysis/faults/intervals.h"
 
 #include "base/map.h"
 
@@ -149,8 +149,7 @@ static bool consume(void *context, struct batch *batch, struct error *error)
     struct finder *finder = context;
     for (size_t i = 0; i < batch->events.count; i++) {
         const struct event *event = &batch->events.items[i];
-        bool is_access = (event->kind == EVENT_LOAD || event->kind == EVENT_STORE) &&
-                         (event->flags & HAS_ADDRESS);
+        bool is_access = is_located_access(event);
         if (!is_access && event->kind != EVENT_INSTRUCTION)
             continue;
         bool is_inside = !(event->flags & IS_OUTSIDE);

@@ -1,4 +1,6 @@
-#include "analysis/traffic.h"
+#include "analysis/mem/traffic.h"
+
+#include "analysis/access.h"
 
 #include <sys/param.h>
 

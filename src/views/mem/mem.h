@@ -1,7 +1,7 @@
 // The two outputs of `mem`.
 #pragma once
 
-#include "analysis/history.h"
+#include "analysis/mem/history.h"
 #include "program/sources.h"
 
 enum mem_form {

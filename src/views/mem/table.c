@@ -1,8 +1,8 @@
-#include "analysis/traffic.h"
+#include "analysis/mem/traffic.h"
 #include "base/json.h"
 #include "base/quote.h"
 #include "views/account.h"
-#include "views/mem.h"
+#include "views/mem/mem.h"
 
 #include <inttypes.h>
 

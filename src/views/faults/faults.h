@@ -1,7 +1,7 @@
 // The two outputs of `faults`.
 #pragma once
 
-#include "analysis/intervals.h"
+#include "analysis/faults/intervals.h"
 
 enum faults_form {
     FAULTS_TEXT,

@@ -1,4 +1,4 @@
-#include "analysis/stack_peak.h"
+#include "analysis/mem/stack_peak.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

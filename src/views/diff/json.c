@@ -1,6 +1,6 @@
 #include "program/registers.h"
 #include "views/backtrace.h"
-#include "views/diff.h"
+#include "views/diff/diff.h"
 
 static const char *const side_keys[] = {"a", "b"};
 static const char *const field_keys[FIELD_COUNT] = {

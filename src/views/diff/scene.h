@@ -1,7 +1,7 @@
 // The text that shows one run at one instruction.
 #pragma once
 
-#include "views/diff.h"
+#include "views/diff/diff.h"
 
 // Where the text goes, and what it draws on. After a failure `error` has the cause.
 struct diff_page {

@@ -1,7 +1,7 @@
-#include "analysis/history.h"
+#include "analysis/mem/history.h"
 
 #include "analysis/stacks.h"
-#include "analysis/traffic.h"
+#include "analysis/variables.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,5 +1,5 @@
 #include "program/registers.h"
-#include "views/diff_scene.h"
+#include "views/diff/scene.h"
 
 #include <inttypes.h>
 

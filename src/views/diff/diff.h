@@ -1,7 +1,7 @@
 // The result of comparing two runs.
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 #include "program/disassembly.h"
 #include "program/sources.h"
 

@@ -1,4 +1,4 @@
-#include "views/diff_scene.h"
+#include "views/diff/scene.h"
 
 #include "program/registers.h"
 #include "views/backtrace.h"

@@ -1,6 +1,6 @@
 #include "base/digits.h"
 #include "base/json.h"
-#include "views/faults.h"
+#include "views/faults/faults.h"
 
 enum column {
     INSTR1,

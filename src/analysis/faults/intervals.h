@@ -7,7 +7,7 @@
 // start, and the clock stands still in its gaps.
 #pragma once
 
-#include "analysis/memory_map.h"
+#include "analysis/faults/memory_map.h"
 #include "analysis/run.h"
 
 struct interval_options {

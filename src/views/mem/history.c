@@ -1,9 +1,8 @@
-#include "analysis/traffic.h"
 #include "base/json.h"
 #include "base/quote.h"
 #include "views/account.h"
 #include "views/backtrace.h"
-#include "views/mem.h"
+#include "views/mem/mem.h"
 
 struct listing {
     const struct mem_history *options;
