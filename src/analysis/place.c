@@ -2,6 +2,7 @@
 
 #include "analysis/functions.h"
 #include "base/cursor.h"
+#include "base/suggestion.h"
 #include "program/sources.h"
 
 #include <sys/param.h>
@@ -86,16 +87,63 @@ static bool look_for_code(void *context, const struct line_span *span)
     return !search->found && !search->failed;
 }
 
+struct guess {
+    struct program *program;
+    struct suggestion suggestion;
+    frame_list frames;
+};
+
+// Users type a name without its parameters or a clone's suffix.
+static void consider_function(struct guess *guess, const char *symbol)
+{
+    const char *name = program_display_name(guess->program, symbol);
+    if (name && *name)
+        suggestion_consider(&guess->suggestion, (struct text){name, 1 + strcspn(name + 1, "(.")});
+}
+
+static bool consider_symbol(void *context, const struct symbol *symbol)
+{
+    consider_function(context, symbol->name);
+    return true;
+}
+
+static bool consider_inlined(void *context, const struct line_span *span)
+{
+    struct guess *guess = context;
+    struct location location;
+    struct error ignored;
+    if (!program_locate_into(guess->program, span->start, &guess->frames, &location, &ignored))
+        return false;
+    for (size_t i = 0; i + 1 < location.depth; i++)
+        consider_function(guess, location.frames[i].function);
+    return true;
+}
+
+void place_suggest_function(struct program *program, const char *name, struct error *message)
+{
+    if (!program)
+        return;
+    struct guess guess = {program, {text_of(name)}};
+    struct error ignored; // running out of memory costs only the suggestion
+    program_each_symbol(program, consider_symbol, &guess);
+    program_each_line(program, consider_inlined, &guess, &ignored);
+    suggestion_append(&guess.suggestion, message);
+    free(guess.frames.items);
+}
+
 // A mistyped place is refused at once, not after the whole trace has been read.
 static bool require_code(struct place *place, struct error *error)
 {
     struct search search = {place, error};
     if (!program_each_line(place->program, look_for_code, &search, error) || search.failed)
         return false;
-    return search.found || error_set(error,
-                                     place->kind == PLACE_LINE ? "the program has no code at %s"
-                                                               : "the program has no function '%s'",
-                                     place->name.start);
+    if (search.found)
+        return true;
+    if (place->kind == PLACE_LINE)
+        return error_set(error, "the program has no code at %s", place->name.start);
+    error_format(error, "the program has no function '%s'", place->name.start);
+    place_suggest_function(place->program, place->name.start, error);
+    return false;
 }
 
 static bool parse_function(struct place *place, struct text name, struct error *error)

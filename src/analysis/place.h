@@ -32,6 +32,9 @@ bool place_parse(struct place *place, const char *words, const struct trace *tra
                  struct program *program, struct error *error);
 void place_free(struct place *place);
 
+// Ends a message with the function that `name` may be a slip for, if any. `program` may be NULL.
+void place_suggest_function(struct program *program, const char *name, struct error *message);
+
 // What it must see of the trace: enum content.
 unsigned place_needs(const struct place *place);
 

@@ -53,7 +53,8 @@ static size_t distance_to(struct text typed, struct text name)
 void suggestion_consider(struct suggestion *suggestion, struct text name)
 {
     size_t distance = distance_to(suggestion->typed, name);
-    if (distance < (suggestion->best.length > 0 ? suggestion->distance : SIZE_MAX)) {
+    if (distance < (suggestion->best.length > 0 ? suggestion->distance : SIZE_MAX) ||
+        text_equals(name, suggestion->typed)) {
         suggestion->best = name;
         suggestion->distance = distance;
     }
@@ -61,7 +62,7 @@ void suggestion_consider(struct suggestion *suggestion, struct text name)
 
 bool suggestion_append(const struct suggestion *suggestion, struct error *error)
 {
-    if (suggestion->best.length == 0)
+    if (suggestion->best.length == 0 || text_equals(suggestion->best, suggestion->typed))
         return false;
     error_format(error, "%s; did you mean '%.*s'?", error->message,
                  TEXT_ARGUMENTS(suggestion->best));

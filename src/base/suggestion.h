@@ -18,5 +18,6 @@ struct suggestion {
 // Of names that are equally close, the first stays.
 void suggestion_consider(struct suggestion *suggestion, struct text name);
 
-// Ends the message with "; did you mean 'NAME'?". False, with no change, if no name was close.
+// Ends the message with "; did you mean 'NAME'?". False, with no change, if no name was close or
+// one was the very name typed.
 bool suggestion_append(const struct suggestion *suggestion, struct error *error);
