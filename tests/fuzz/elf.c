@@ -1,13 +1,7 @@
 // The input is an ELF file, and every kind of question is asked of it.
 #include "fuzz.h"
 
-#include "program/program.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 enum {
     MAX_QUESTIONS = 256
@@ -90,16 +84,12 @@ static void examine(struct examiner *examiner)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    int descriptor = memfd_create("fuzz.elf", MFD_CLOEXEC);
-    if (descriptor < 0 || write(descriptor, data, size) != (ssize_t)size)
-        abort();
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    struct memory_file file = memory_file_of((struct text){(const char *)data, size});
     struct error error;
     struct examiner examiner = {program_create(&(struct program_options){0}, &error)};
-    if (program_add_image(examiner.program, path, NULL, &error))
+    if (program_add_image(examiner.program, file.path, NULL, &error))
         examine(&examiner);
     program_free(examiner.program);
-    close(descriptor);
+    close(file.descriptor);
     return 0;
 }

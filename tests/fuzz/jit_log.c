@@ -4,14 +4,6 @@
 #include "views/jit/python.h"
 #include "views/jit/view.h"
 
-#include <stdlib.h>
-
-static void require(bool done)
-{
-    if (!done)
-        abort();
-}
-
 static void show_all(struct jit_view view, enum jit_show last)
 {
     struct error error;

@@ -1,46 +1,101 @@
-// Every trace reader. The first byte picks the format, or detection; the second the block size.
+// Every trace reader, by its format's name, or "detect". The events must not depend on the block
+// size, and they go on through the stack engine into a profile.
 #include "fuzz.h"
 
-#include "formats/trace.h"
+#include "analysis/profile.h"
 
-#include <stdlib.h>
+struct digest {
+    uint64_t hash;
+};
 
-static bool check_events(void *context, struct batch *batch, struct error *error)
+static void mix(struct digest *digest, uint64_t value)
+{
+    digest->hash = (digest->hash ^ value) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+}
+
+static void digest_event(struct digest *digest, const struct event *event)
+{
+    const uint64_t fields[] = {event->kind, event->size, event->flags, event->hart,
+                               event->pc,   event->time, event->cycle, event->opcode};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        mix(digest, fields[i]);
+    // Reading the text also lets the sanitizer see a stale pointer.
+    struct text text = event_text(event);
+    mix(digest, text.length);
+    mix(digest, text.length > 0 ? (uint8_t)(text.start[0] ^ text_end(text)[-1]) : 0);
+    if (event->kind > EVENT_INSTRUCTION) {
+        mix(digest, event->flags & HAS_ADDRESS ? event->address : 0);
+        mix(digest, event->value);
+        return;
+    }
+    require(event->body <= text.length &&
+            event->assembly.start + event->assembly.length <= text.length &&
+            event->printed_time.start + event->printed_time.length <= text.length);
+}
+
+static bool digest_batch(void *digest, struct batch *batch, struct error *error)
 {
     (void)error;
-    uint8_t *sum = context;
-    for (size_t i = 0; i < batch->events.count; i++) {
-        const struct event *event = &batch->events.items[i];
-        // Reading the text lets the sanitizer see a stale pointer.
-        for (size_t j = 0; j < event->text_length; j++)
-            *sum += (uint8_t)event->text[j];
-        if (event->kind <= EVENT_INSTRUCTION &&
-            (event->body > event->text_length ||
-             event->assembly.start + event->assembly.length > event->text_length ||
-             event->printed_time.start + event->printed_time.length > event->text_length))
-            abort();
-    }
+    for (size_t i = 0; i < batch->events.count; i++)
+        digest_event(digest, &batch->events.items[i]);
     return true;
+}
+
+// False if the trace is refused, and then how much came before may depend on the block size.
+static bool read_digest(struct text bytes, const struct trace_options *options, unsigned needs,
+                        struct digest *digest)
+{
+    struct error error;
+    struct view view = {.needs = needs, .context = digest, .consume = digest_batch};
+    struct trace *trace = trace_open(input_open_memory("fuzz", bytes, &error), options, &error);
+    bool done = trace && trace_read(trace, &view, &error) && trace_finish(trace, &error);
+    trace_close(trace);
+    return done;
+}
+
+static void compare_block_sizes(struct text bytes, struct trace_options options, unsigned needs)
+{
+    struct digest whole = {0}, pieces = {0};
+    options.block_size = bytes.length + 1;
+    bool is_read = read_digest(bytes, &options, needs, &whole);
+    options.block_size = 1 + bytes.length % 251;
+    options.portable = true;
+    require(read_digest(bytes, &options, needs, &pieces) == is_read);
+    require(!is_read || whole.hash == pieces.hash);
+}
+
+static void make_profile(struct text bytes, const struct trace_options *options)
+{
+    struct error error;
+    struct run run;
+    if (run_open_input(&run, input_open_memory("fuzz", bytes, &error), options,
+                       &(struct region_options){0}, &error)) {
+        profile_free(profile_of_run(&run, NULL, CONTENT_ASSEMBLY, &error));
+        run_finish(&run, &error);
+    }
+    run_close(&run);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (size < 2)
-        return 0;
-    size_t count = 0;
-    while (formats[count])
-        count++;
-    struct trace_options options = {.format = formats[data[0] % (count + 1)],
-                                    .block_size = 1 + 8 * (size_t)data[1]};
-    uint8_t sum = 0;
-    struct view view = {.needs = data[1] % 2 ? ~0U : CONTENT_STACK_POINTER,
-                        .context = &sum,
-                        .consume = check_events};
-    struct error error;
-    struct text bytes = {(const char *)data + 2, size - 2};
-    struct trace *trace = trace_open(input_open_memory("fuzz", bytes, &error), &options, &error);
-    if (trace && trace_read(trace, &view, &error))
-        trace_finish(trace, &error);
-    trace_close(trace);
+    struct text bytes = {(const char *)data, size}, name;
+    if (!take_parser_name(&bytes, &name))
+        return FUZZ_REJECTED;
+    struct trace_options options = {.block_size = size};
+    for (const struct format *const *format = formats; *format; format++) {
+        if (text_is(name, (*format)->name))
+            options.format = *format;
+    }
+    if (!options.format && !text_is(name, "detect"))
+        return FUZZ_REJECTED;
+
+    // The length decides, so that a finding is a plain trace under its first line.
+    static struct program *program;
+    program = program ? program : fuzz_program_create();
+    options.program = size % 5 ? program : NULL;
+    if (size % 3 == 0)
+        make_profile(bytes, &options);
+    else
+        compare_block_sizes(bytes, options, size % 2 ? ~0U : CONTENT_STACK_POINTER);
     return 0;
 }
