@@ -8,22 +8,38 @@
 #include <stdlib.h>
 
 struct program {
-    struct program_options options;
-    ARRAY(struct module *) modules;
-    pthread_mutex_t lock; // for what follows, and for all that the modules decode on demand
+    ARRAY(struct image *) images;
+    struct program *origin; // owns the modules: the program itself, unless it is a fork
+
+    // Under the origin's lock.
     struct map locations; // what program_locate has answered, by address
     frame_list frames;
-    struct demangler demangler;
     struct arena storage;
+
+    // Of the origin alone.
+    struct program_options options;
+    pthread_mutex_t lock; // also for all that the modules decode on demand
+    struct demangler demangler;
 };
+
+static void lock(struct program *program)
+{
+    pthread_mutex_lock(&program->origin->lock);
+}
+
+static void unlock(struct program *program)
+{
+    pthread_mutex_unlock(&program->origin->lock);
+}
 
 struct program *program_create(const struct program_options *options, struct error *error)
 {
     struct program *program = malloc(sizeof *program);
     if (program)
-        *program = (struct program){.options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *program = (struct program){
+            .origin = program, .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
     else
-        error_format(error, "out of memory");
+        error_no_memory(error);
     return program;
 }
 
@@ -31,9 +47,11 @@ void program_free(struct program *program)
 {
     if (!program)
         return;
-    for (size_t i = 0; i < program->modules.count; i++)
-        module_close(program->modules.items[i]);
-    free(program->modules.items);
+    for (size_t i = 0; program->origin == program && i < program->images.count; i++) {
+        if (program->images.items[i]->module)
+            module_close(program->images.items[i]->module);
+    }
+    free(program->images.items);
     pthread_mutex_destroy(&program->lock);
     map_free(&program->locations);
     free(program->frames.items);
@@ -42,53 +60,97 @@ void program_free(struct program *program)
     free(program);
 }
 
+static bool add_copy(struct program *program, const struct image *image)
+{
+    struct image *copy = arena_copy(&program->storage, image, sizeof *image);
+    return copy && array_push(&program->images, copy);
+}
+
+struct program *program_fork(struct program *program, struct error *error)
+{
+    struct program *fork = program_create(&program->options, error);
+    if (!fork)
+        return NULL;
+    fork->origin = program->origin;
+    for (size_t i = 0; i < program->images.count; i++) {
+        if (!add_copy(fork, program->images.items[i])) {
+            program_free(fork);
+            error_no_memory(error);
+            return NULL;
+        }
+    }
+    return fork;
+}
+
 bool program_add_image(struct program *program, const char *path, const uint64_t *bias,
                        struct error *error)
 {
-    if (!array_reserve(&program->modules, 1))
+    if (!array_reserve(&program->images, 1))
         return error_no_memory(error);
     struct module *module = module_open(path, &program->options, error);
     if (!module)
         return false;
-    program->modules.items[program->modules.count++] = module;
+    module->image.module = module;
+    program->images.items[program->images.count++] = &module->image;
     map_free(&program->locations);
     if (bias)
-        program_place_image(program, program->modules.count - 1, *bias);
+        program_place_image(program, program->images.count - 1, *bias);
     return true;
+}
+
+bool program_recall_image(struct program *program, const struct image *image)
+{
+    struct image absent = *image;
+    absent.module = NULL;
+    return add_copy(program, &absent);
+}
+
+bool program_recall_location(struct program *program, uint64_t address,
+                             const struct location *location)
+{
+    struct location *kept = arena_copy(&program->storage, location, sizeof *location);
+    return kept && map_put_pointer(&program->locations, address, kept);
 }
 
 void program_place_image(struct program *program, size_t index, uint64_t bias)
 {
-    struct image *image = &program->modules.items[index]->image;
-    pthread_mutex_lock(&program->lock);
+    struct image *image = program->images.items[index];
+    lock(program);
     image->bias = bias;
     image->placed = true;
     map_free(&program->locations);
-    pthread_mutex_unlock(&program->lock);
+    unlock(program);
 }
 
 size_t program_image_count(const struct program *program)
 {
-    return program->modules.count;
+    return program->images.count;
 }
 
 const struct image *program_image(const struct program *program, size_t index)
 {
-    return &program->modules.items[index]->image;
+    return program->images.items[index];
+}
+
+// How many images there is a file for: all of them, or none if they were recalled.
+static size_t module_count(const struct program *program)
+{
+    return program->images.count > 0 && program->images.items[0]->module ? program->images.count
+                                                                         : 0;
 }
 
 // Where images overlap, the first whose place is known wins, and else the first.
-static struct module *module_with(const struct program *program, uint64_t address,
-                                  bool (*holds)(const struct module *module, uint64_t linked))
+static const struct image *image_with(const struct program *program, uint64_t address,
+                                      bool (*holds)(const struct module *module, uint64_t linked))
 {
-    struct module *unplaced = NULL;
-    for (size_t i = 0; i < program->modules.count; i++) {
-        struct module *module = program->modules.items[i];
-        if (!holds(module, address - module->image.bias))
+    const struct image *unplaced = NULL;
+    for (size_t i = 0; i < module_count(program); i++) {
+        const struct image *image = program->images.items[i];
+        if (!holds(image->module, address - image->bias))
             continue;
-        if (module->image.placed)
-            return module;
-        unplaced = unplaced ? unplaced : module;
+        if (image->placed)
+            return image;
+        unplaced = unplaced ? unplaced : image;
     }
     return unplaced;
 }
@@ -113,17 +175,17 @@ static bool locate(struct program *program, uint64_t address, frame_list *frames
 {
     static const struct frame unknown;
     *location = (struct location){.frames = &unknown, .depth = 1};
-    struct module *module = module_with(program, address, holds_code);
-    if (!module)
+    const struct image *image = image_with(program, address, holds_code);
+    if (!image)
         return true;
-    uint64_t bias = module->image.bias;
+    uint64_t bias = image->bias;
     // A pointer to Thumb code has bit 0 set.
     uint64_t linked = address - bias;
-    linked -= module->image.isa == ISA_ARM ? linked % 2 : 0;
+    linked -= image->isa == ISA_ARM ? linked % 2 : 0;
     frames->count = 0;
-    if (!module_locate(module, linked, frames, location))
+    if (!module_locate(image->module, linked, frames, location))
         return false;
-    location->image = &module->image;
+    location->image = image;
     location->frames = frames->items;
     location->depth = frames->count;
     location->symbol_start += location->symbol ? bias : 0;
@@ -151,18 +213,18 @@ static bool locate_and_keep(struct program *program, uint64_t address, struct lo
 bool program_locate(struct program *program, uint64_t address, struct location *location,
                     struct error *error)
 {
-    pthread_mutex_lock(&program->lock);
+    lock(program);
     bool done = locate_and_keep(program, address, location);
-    pthread_mutex_unlock(&program->lock);
+    unlock(program);
     return done || error_no_memory(error);
 }
 
 bool program_locate_into(struct program *program, uint64_t address, frame_list *frames,
                          struct location *location, struct error *error)
 {
-    pthread_mutex_lock(&program->lock);
+    lock(program);
     bool done = locate(program, address, frames, location);
-    pthread_mutex_unlock(&program->lock);
+    unlock(program);
     return done || error_no_memory(error);
 }
 
@@ -170,36 +232,37 @@ const char *program_display_name(struct program *program, const char *name)
 {
     if (!name || !program->options.demangle)
         return name;
-    pthread_mutex_lock(&program->lock);
-    name = demangler_apply(&program->demangler, name);
-    pthread_mutex_unlock(&program->lock);
+    lock(program);
+    name = demangler_apply(&program->origin->demangler, name);
+    unlock(program);
     return name;
 }
 
 struct text program_bytes(const struct program *program, uint64_t address)
 {
-    const struct module *module = module_with(program, address, holds_bytes);
-    return module ? elf_bytes_at(&module->elf, address - module->image.bias) : text_of("");
+    const struct image *image = image_with(program, address, holds_bytes);
+    return image ? elf_bytes_at(&image->module->elf, address - image->bias) : text_of("");
 }
 
 bool program_is_thumb(const struct program *program, uint64_t address)
 {
-    const struct module *module = module_with(program, address, holds_code);
-    return module &&
-           symbols_are_thumb(&module->symbols, address - module->image.bias, module->elf.entry & 1);
+    const struct image *image = image_with(program, address, holds_code);
+    return image && symbols_are_thumb(&image->module->symbols, address - image->bias,
+                                      image->module->elf.entry & 1);
 }
 
 void program_each_symbol(struct program *program,
                          bool (*visit)(void *context, const struct symbol *symbol), void *context)
 {
-    for (size_t i = 0; i < program->modules.count; i++) {
-        const struct module *module = program->modules.items[i];
+    for (size_t i = 0; i < module_count(program); i++) {
+        const struct image *image = program->images.items[i];
+        const struct module *module = image->module;
         for (size_t k = 0; k < module->symbols.list.count; k++) {
             const struct elf_symbol *entry = &module->symbols.list.items[k];
             struct symbol symbol = {
                 .name = entry->name,
-                .image = &module->image,
-                .start = entry->start + module->image.bias,
+                .image = image,
+                .start = entry->start + image->bias,
                 .size = entry->size,
                 .is_function = entry->is_function,
                 .is_thumb = entry->is_thumb,
@@ -216,20 +279,21 @@ bool program_each_line(struct program *program,
 {
     line_span_list lines = {0};
     bool going = true, has_memory = true;
-    for (size_t i = 0; going && i < program->modules.count; i++) {
-        struct module *module = program->modules.items[i];
+    for (size_t i = 0; going && i < module_count(program); i++) {
+        const struct image *image = program->images.items[i];
+        struct module *module = image->module;
         // A unit at a time, so that the visitor is called without the lock.
         for (size_t unit = 0, found = true; going && found; unit++) {
             lines.count = 0;
-            pthread_mutex_lock(&program->lock);
+            lock(program);
             found = dwarf_list_lines(&module->dwarf, unit, &lines);
             going = has_memory = !module->dwarf.context.out_of_memory;
-            pthread_mutex_unlock(&program->lock);
+            unlock(program);
             for (size_t k = 0; going && k < lines.count; k++) {
                 struct line_span *span = &lines.items[k];
-                span->image = &module->image;
-                span->start += module->image.bias;
-                span->end += module->image.bias;
+                span->image = image;
+                span->start += image->bias;
+                span->end += image->bias;
                 going = visit(context, span);
             }
         }
@@ -239,18 +303,18 @@ bool program_each_line(struct program *program,
 }
 
 // The last step of each look-up of a variable.
-static bool place_variable(const struct module *module, struct variable *variable,
+static bool place_variable(const struct image *image, struct variable *variable,
                            struct error *error)
 {
-    variable->start += module->image.bias;
-    variable->field_start += module->image.bias;
-    return !module->dwarf.context.out_of_memory || error_no_memory(error);
+    variable->start += image->bias;
+    variable->field_start += image->bias;
+    return !image->module->dwarf.context.out_of_memory || error_no_memory(error);
 }
 
 static bool read_variables(struct program *program, struct error *error)
 {
-    for (size_t i = 0; i < program->modules.count; i++) {
-        if (!module_read_variables(program->modules.items[i], error))
+    for (size_t i = 0; i < module_count(program); i++) {
+        if (!module_read_variables(program->images.items[i]->module, error))
             return false;
     }
     return true;
@@ -260,36 +324,37 @@ bool program_variable_at(struct program *program, uint64_t address, struct varia
                          struct error *error)
 {
     *variable = (struct variable){.field = ""};
-    pthread_mutex_lock(&program->lock);
+    lock(program);
     bool done = read_variables(program, error);
-    struct module *module = done ? module_with(program, address, holds_variable) : NULL;
-    if (module) {
-        variables_describe(module, address - module->image.bias, variable);
-        done = place_variable(module, variable, error);
+    const struct image *image = done ? image_with(program, address, holds_variable) : NULL;
+    if (image) {
+        variables_describe(image->module, address - image->bias, variable);
+        done = place_variable(image, variable, error);
     }
-    pthread_mutex_unlock(&program->lock);
+    unlock(program);
     return done;
 }
 
 struct namesake {
-    struct module *module;
+    const struct image *image;
     const struct elf_symbol *symbol;
 };
 
 static uint64_t address_of(struct namesake variable)
 {
-    return variable.symbol->start + variable.module->image.bias;
+    return variable.symbol->start + variable.image->bias;
 }
 
 // Finds up to two variables with the name, and returns how many.
 static size_t find_namesakes(struct program *program, struct text name, struct namesake found[2])
 {
     size_t count = 0;
-    for (size_t i = 0; i < program->modules.count; i++) {
-        struct module *module = program->modules.items[i];
+    for (size_t i = 0; i < module_count(program); i++) {
+        const struct image *image = program->images.items[i];
+        struct module *module = image->module;
         for (size_t k = 0; count < 2 && k < module->variables.list.count; k++) {
-            struct namesake next = {module, &module->variables.list.items[k]};
-            if (variables_is_named(module, &program->demangler, next.symbol, name) &&
+            struct namesake next = {image, &module->variables.list.items[k]};
+            if (variables_is_named(module, &program->origin->demangler, next.symbol, name) &&
                 (count == 0 || address_of(next) != address_of(found[0])))
                 found[count++] = next;
         }
@@ -312,8 +377,8 @@ static bool find_variable(struct program *program, struct text whole, struct var
                              " and 0x%" PRIx64 "; give an address",
                              TEXT_ARGUMENTS(name), address_of(found[0]), address_of(found[1]));
         if (count == 1)
-            return variables_select(found->module, found->symbol, path, variable, error) &&
-                   place_variable(found->module, variable, error);
+            return variables_select(found->image->module, found->symbol, path, variable, error) &&
+                   place_variable(found->image, variable, error);
     }
     return error_set(error, "the program has no variable named '%.*s' at a fixed address",
                      (int)strcspn(whole.start, ".["), whole.start);
@@ -322,9 +387,9 @@ static bool find_variable(struct program *program, struct text whole, struct var
 bool program_variable_named(struct program *program, const char *name, struct variable *variable,
                             struct error *error)
 {
-    pthread_mutex_lock(&program->lock);
+    lock(program);
     bool found =
         read_variables(program, error) && find_variable(program, text_of(name), variable, error);
-    pthread_mutex_unlock(&program->lock);
+    unlock(program);
     return found;
 }

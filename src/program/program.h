@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "program/isa.h"
 
+struct module;
 struct program;
 
 struct program_options {
@@ -30,6 +31,7 @@ struct image {
     uint64_t bias;
     uint64_t entry, code_start, code_end; // as linked, without the bias
     struct text build_id;                 // raw bytes; may be empty
+    struct module *module;                // the symbolizer's own; NULL if the file is not at hand
 };
 
 // One function and the position in it. Unknown parts are NULL or 0.
@@ -57,12 +59,22 @@ struct location {
 struct program *program_create(const struct program_options *options, struct error *error);
 void program_free(struct program *program);
 
+// The same images, to be placed anew for another run. The two share all that is decoded, and may be
+// used on different threads. The fork takes no further image, and must be freed first.
+struct program *program_fork(struct program *program, struct error *error);
+
 // `bias` is NULL if the user gave none.
 bool program_add_image(struct program *program, const char *path, const uint64_t *bias,
                        struct error *error);
 void program_place_image(struct program *program, size_t index, uint64_t bias);
 size_t program_image_count(const struct program *program);
 const struct image *program_image(const struct program *program, size_t index);
+
+// An image whose file is not at hand, and what it had at one address: program_locate gives no other
+// answer for it. Strings and frames are borrowed. False when memory runs out.
+bool program_recall_image(struct program *program, const struct image *image);
+bool program_recall_location(struct program *program, uint64_t address,
+                             const struct location *location);
 
 // Fails only when memory runs out. Damaged debug info costs its own unit and gives one warning.
 bool program_locate(struct program *program, uint64_t address, struct location *location,
