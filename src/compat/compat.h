@@ -7,6 +7,9 @@ struct old_tool {
     int (*run)(int argc, char **argv); // as main
 };
 
+// Ends with NULL.
+extern const struct old_tool *const old_tools[];
+
 // NULL if there is none.
 const struct old_tool *old_tool_named(const char *name);
 

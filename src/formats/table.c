@@ -1,5 +1,7 @@
 #include "formats/format.h"
 
+#include "base/suggestion.h"
+
 // Each is defined by its reader as NAME_format.
 // clang-format off
 #define EACH_FORMAT(apply) \
@@ -35,11 +37,17 @@ const struct format *const formats[] = {EACH_FORMAT(LIST) NULL};
 
 const struct format *format_named(const char *name, struct error *error)
 {
-    error_format(error, "unknown trace format '%s'; the formats are", name);
+    struct suggestion suggestion = {text_of(name)};
     for (const struct format *const *format = formats; *format; format++) {
         if (text_is_ignoring_case(text_of(name), (*format)->name))
             return *format;
-        error_format(error, "%s %s%s", error->message, (*format)->name, format[1] ? "," : "");
+        suggestion_consider(&suggestion, text_of((*format)->name));
     }
+    error_format(error, "unknown trace format '%s'", name);
+    if (suggestion_append(&suggestion, error))
+        return NULL;
+    error_format(error, "%s; the formats are", error->message);
+    for (const struct format *const *format = formats; *format; format++)
+        error_format(error, "%s %s%s", error->message, (*format)->name, format[1] ? "," : "");
     return NULL;
 }
