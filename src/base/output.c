@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,28 +19,74 @@ static bool is_standard_output(const struct stat *file)
            standard.st_ino == file->st_ino;
 }
 
+static int folder_length(const char *path)
+{
+    return (int)(basename(path) - path);
+}
+
+// Where the path's symbolic links lead, whether or not a file is there yet. NULL sets errno.
+static char *follow_links(const char *name)
+{
+    char *path = strdup(name);
+    for (int hops = 0; path && hops < MAXSYMLINKS; hops++) {
+        char target[PATH_MAX], *link = path;
+        int length = (int)readlink(link, target, sizeof target);
+        if (length <= 0)
+            return path;
+        int kept = target[0] == '/' ? 0 : folder_length(link);
+        if (asprintf(&path, "%.*s%.*s", kept, link, length, target) < 0)
+            path = NULL;
+        free(link);
+    }
+    errno = path ? ELOOP : ENOMEM;
+    free(path);
+    return NULL;
+}
+
+// Beside the final path, so that it can be renamed. NULL sets errno.
+static char *make_temporary_path(const char *final_path)
+{
+    uint64_t random;
+    char *path;
+    if (getrandom(&random, sizeof random, 0) < 0 ||
+        asprintf(&path, "%.*s.tracegloss-%016" PRIx64, folder_length(final_path), final_path,
+                 random) < 0)
+        return NULL;
+    return path;
+}
+
+// A file without a name leaves nothing behind, even after SIGKILL. Not every file system has them
+// (NFS has none), and only /proc can give one its name.
+static bool open_nameless(struct output *output)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", folder_length(output->final_path), output->final_path);
+    if (access("/proc/self/fd", F_OK) == 0)
+        output->descriptor = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    output->is_nameless = output->descriptor >= 0;
+    return output->is_nameless;
+}
+
+// Not the final name, since linking replaces no file.
+static bool give_temporary_name(const struct output *output)
+{
+    char source[32];
+    snprintf(source, sizeof source, "/proc/self/fd/%d", output->descriptor);
+    return linkat(AT_FDCWD, source, AT_FDCWD, output->temporary_path, AT_SYMLINK_FOLLOW) == 0;
+}
+
 static bool open_temporary(struct output *output, const struct stat *existing, struct error *error)
 {
     // Renaming would replace a file that its owner has protected.
-    if (existing && access(output->name, W_OK) != 0)
+    if ((existing && access(output->name, W_OK) != 0) ||
+        !(output->final_path = follow_links(output->name)) ||
+        !(output->temporary_path = make_temporary_path(output->final_path)))
         return error_system(error, output->name);
-    // Through a symbolic link, not over it.
-    output->final_path = existing ? realpath(output->name, NULL) : strdup(output->name);
-    uint64_t random;
-    if (!output->final_path || getrandom(&random, sizeof random, 0) < 0)
+    if (!open_nameless(output))
+        output->descriptor =
+            open(output->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (output->descriptor < 0)
         return error_system(error, output->name);
-    int folder_length = (int)(basename(output->final_path) - output->final_path);
-    char *path;
-    if (asprintf(&path, "%.*s.tracegloss-%016" PRIx64, folder_length, output->final_path, random) <
-        0)
-        return error_no_memory(error);
-    output->descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (output->descriptor < 0) {
-        error_system(error, output->name);
-        free(path);
-        return false;
-    }
-    output->temporary_path = path;
     // Some file systems have no modes; the result matters more.
     if (existing)
         (void)fchmod(output->descriptor, existing->st_mode & 0777);
@@ -94,6 +142,8 @@ bool output_commit(struct output *output, struct error *error)
 {
     if (!output_flush(output, error))
         return false;
+    if (output->is_nameless && !give_temporary_name(output))
+        return error_system(error, output->name);
     // A network file system may report a full disk only here.
     int closed = close(output->descriptor);
     output->descriptor = -1;

@@ -10,7 +10,8 @@ struct output {
     const char *name; // for messages
     int descriptor;
     char *final_path;     // NULL unless a regular file is being replaced
-    char *temporary_path; // beside it, until output_commit
+    char *temporary_path; // beside it; the unfinished file, if that has a name
+    bool is_nameless;     // until output_commit
 };
 
 // A path of NULL or "-" is standard output. The path is borrowed until output_close, which must

@@ -36,7 +36,7 @@ static size_t add_special_json(struct buffer *buffer, struct text text)
     if (last == '"' || last == '\\' || last == '\t') {
         buffer_add_char(buffer, '\\');
         buffer_add_char(buffer, last == '\t' ? 't' : (char)last);
-    } else if (length == 1 || (text.start[0] == '\xc2' && last < 0xa0)) {
+    } else if (last == '<' || utf8_is_control(text)) {
         buffer_add(buffer, last < 0x10 ? "\\u000" : "\\u00");
         buffer_add_hex(buffer, last);
     } else {

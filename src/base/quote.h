@@ -13,3 +13,10 @@ void quote_csv(struct buffer *buffer, struct text text);
 
 // The length of the well-formed UTF-8 character that starts the (non-empty) text, or 0.
 size_t utf8_character_length(struct text text);
+
+// Whether the well-formed character that starts the text is a control: C0, DEL or C1.
+static inline bool utf8_is_control(struct text text)
+{
+    const uint8_t *bytes = (const uint8_t *)text.start;
+    return bytes[0] < ' ' || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
+}

@@ -24,16 +24,19 @@ void console_end_progress(void)
         fputs("\r\033[K", stderr);
 }
 
+struct disarmed console_disarm(const char *foreign)
+{
+    struct disarmed shown;
+    struct text text = {foreign, strnlen(foreign, (sizeof shown.text - 1) / DISARMED_GROWTH)};
+    shown.text[disarm(shown.text, text)] = '\0';
+    return shown;
+}
+
 static void print_message(void *context, const char *kind, const char *message)
 {
     (void)context;
     console_end_progress();
-    // Messages quote file names and input.
-    struct buffer shown = {.terminal = true};
-    buffer_add_foreign(&shown, text_of(message));
-    fprintf(stderr, "tracegloss: %s%s%s\n", kind, *kind ? ": " : "",
-            buffer_string(&shown) ? shown.bytes : message);
-    buffer_free(&shown);
+    fprintf(stderr, "tracegloss: %s%s%s\n", kind, *kind ? ": " : "", console_disarm(message).text);
 }
 
 const struct warner console_warner = {print_message, NULL};
@@ -76,12 +79,18 @@ struct progress console_progress(void)
     return (struct progress){.report = isatty(STDERR_FILENO) ? draw_bar : NULL};
 }
 
-size_t console_default_jobs(void)
+size_t console_processors(void)
 {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-        return USEFUL_JOBS; // more processors than the set can hold
-    return (size_t)MIN(CPU_COUNT(&allowed), USEFUL_JOBS);
+        return CPU_SETSIZE; // more processors than the set can hold
+    return (size_t)CPU_COUNT(&allowed);
+}
+
+size_t console_default_jobs(void)
+{
+    size_t processors = console_processors();
+    return MIN(processors, USEFUL_JOBS);
 }
 
 static void remove_unfinished_file(int signal_number)
@@ -89,6 +98,8 @@ static void remove_unfinished_file(int signal_number)
     const char *path = unfinished_file;
     if (path)
         unlink(path);
+    // Only now, or a second signal could end the process before the file is gone.
+    signal(signal_number, SIG_DFL);
     raise(signal_number);
 }
 
@@ -97,14 +108,32 @@ static void handle_signals(void)
     // A closed pipe and a file size limit become errors of write, with their message.
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU};
-    struct sigaction cleanup = {.sa_handler = remove_unfinished_file, .sa_flags = SA_RESETHAND};
+    static const int fatal[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU};
+    struct sigaction cleanup = {.sa_handler = remove_unfinished_file};
     for (size_t i = 0; i < COUNT_OF(fatal); i++) {
         struct sigaction inherited;
         // What nohup has us ignore stays ignored.
         if (sigaction(fatal[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
             sigaction(fatal[i], &cleanup, NULL);
     }
+}
+
+// Signals wait until their handler knows the temporary file.
+static bool open_file(struct output *output, const char *path, struct error *error)
+{
+    // The handler's copy outlives the output's own, which a commit releases.
+    static char temporary_path[PATH_MAX];
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    bool opened = output_open(output, path, error);
+    if (output->temporary_path) {
+        snprintf(temporary_path, sizeof temporary_path, "%s", output->temporary_path);
+        unfinished_file = temporary_path;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return opened;
 }
 
 static bool stat_path(const char *path, int descriptor_for_dash, struct stat *status)
@@ -118,21 +147,16 @@ bool console_open_output(struct output *output, const char *path, const char *co
 {
     *output = (struct output){.descriptor = -1};
     struct stat target, source;
-    bool is_file = stat_path(path, STDOUT_FILENO, &target) && S_ISREG(target.st_mode);
+    bool exists = stat_path(path, STDOUT_FILENO, &target);
+    bool is_file = exists && S_ISREG(target.st_mode);
     for (; is_file && *inputs; inputs++) {
         if (stat_path(*inputs, STDIN_FILENO, &source) && source.st_dev == target.st_dev &&
             source.st_ino == target.st_ino)
             return error_set(error, "%s: this input is also the output; choose another", *inputs);
     }
     handle_signals();
-    // The handler's copy outlives the output's own, which a commit releases.
-    static char temporary_path[PATH_MAX];
-    bool opened = output_open(output, path, error);
-    if (output->temporary_path) {
-        snprintf(temporary_path, sizeof temporary_path, "%s", output->temporary_path);
-        unfinished_file = temporary_path;
-    }
-    return opened;
+    // Opening a named pipe waits for its reader, and Ctrl-C must end that.
+    return is_file || !exists ? open_file(output, path, error) : output_open(output, path, error);
 }
 
 void console_close_output(struct output *output)

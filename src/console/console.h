@@ -1,6 +1,7 @@
 // What the process shares: standard error, signals and the output that they must clean up.
 #pragma once
 
+#include "base/disarm.h"
 #include "base/output.h"
 #include "formats/trace.h"
 
@@ -16,11 +17,22 @@ extern const struct warner console_warner;
 // Prints "tracegloss: ..." and returns STATUS_ERROR.
 int console_fail(const struct error *error);
 
+struct disarmed {
+    char text[DISARMED_GROWTH * sizeof(struct error) + 1];
+};
+
+// A file name or a message, fit for a terminal: `console_disarm(path).text`. It needs no memory, so
+// that the lack of that can be told too, and cuts off what is longer than an error.
+struct disarmed console_disarm(const char *foreign);
+
 // A bar on standard error, if that is a terminal and the work lasts more than a second.
 struct progress console_progress(void);
 void console_end_progress(void);
 
-// As many threads as pay on this machine.
+// Those that this process may run on.
+size_t console_processors(void);
+
+// As many threads as pay for one trace on this machine.
 size_t console_default_jobs(void);
 
 // output_open, for one output at a time. It refuses to replace one of the `inputs`, which end with

@@ -146,7 +146,6 @@ class Output(Scenario):
             # More than a pipe holds, so the output is open by the time this returns.
             process.stdin.write(BODY * 20)
             process.stdin.flush()
-            self.assertEqual(len(os.listdir(self.scratch)), 1)
             process.terminate()
             self.assertEqual(process.wait(), -signal.SIGTERM)
         self.assertEqual(os.listdir(self.scratch), [])

@@ -1,0 +1,12 @@
+// Keeps text from elsewhere from giving orders to a terminal.
+#pragma once
+
+#include "base/text.h"
+
+enum {
+    DISARMED_GROWTH = 4 // one byte becomes at most this many
+};
+
+// Copies the text, with \xNN for each control character other than tab, and for each byte that is
+// not UTF-8: alone, 0x9b starts an escape sequence. Returns the length of the copy.
+size_t disarm(char *room, struct text text);
