@@ -14,9 +14,10 @@ struct demangler {
     struct names mangled;
     ARRAY(const char *) plain; // by the number of the mangled name
     struct arena storage;
+    bool out_of_memory; // some name has stayed mangled for that reason
 };
 
-// The name itself if it is not mangled or memory runs out.
+// The name itself if it is not mangled, is too long to spell out, or memory runs out.
 const char *demangler_apply(struct demangler *demangler, const char *name);
 
 void demangler_free(struct demangler *demangler);

@@ -37,32 +37,29 @@ static bool take_part(const struct elf *elf, uint64_t offset, uint64_t size, str
     return true;
 }
 
-static bool map_descriptor(struct elf *elf, int descriptor, struct error *error)
+static bool map_file(struct elf *elf, struct error *error)
 {
+    // Debug info chooses some of these paths, and just to open a device may act on it.
     struct stat status;
-    if (fstat(descriptor, &status) != 0)
+    if (stat(elf->path, &status) != 0)
         return error_system(error, elf->path);
     if (!S_ISREG(status.st_mode))
         return error_set(error, "%s: an ELF file must be a regular file, and this is %s", elf->path,
                          S_ISDIR(status.st_mode) ? "a directory" : "a pipe or device");
     if (status.st_size == 0)
         return error_set(error, "%s: not an ELF file: it is empty", elf->path);
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    int descriptor = open(elf->path, O_RDONLY | O_CLOEXEC);
+    // Its size is asked again, in case a linker has just replaced it.
+    void *bytes = descriptor < 0 || fstat(descriptor, &status) != 0
+                      ? MAP_FAILED
+                      : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (bytes == MAP_FAILED)
-        return error_system(error, elf->path);
-    elf->bytes = (struct text){bytes, (size_t)status.st_size};
-    return true;
-}
-
-static bool map_file(struct elf *elf, struct error *error)
-{
-    // Without O_NONBLOCK, a named pipe would hang before it could be refused.
-    int descriptor = open(elf->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return error_system(error, elf->path);
-    bool mapped = map_descriptor(elf, descriptor, error);
-    close(descriptor);
-    return mapped;
+        error_system(error, elf->path);
+    else
+        elf->bytes = (struct text){bytes, (size_t)status.st_size};
+    if (descriptor >= 0)
+        close(descriptor);
+    return bytes != MAP_FAILED;
 }
 
 static bool read_header(struct elf *elf, struct layout *layout, struct error *error)

@@ -3,9 +3,10 @@
 #include "base/buffer.h"
 #include "base/names.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct sources {
     struct sources_options options;
@@ -149,6 +150,7 @@ static bool take_source_line(struct text *rest, struct text *line)
 static bool split_lines(struct sources *sources, struct text contents, struct source *source)
 {
     struct text line;
+    text_take(&contents, "\xef\xbb\xbf");
     for (struct text rest = contents; take_source_line(&rest, &line);)
         source->line_count++;
     struct text *lines = arena_allocate(&sources->storage, source->line_count * sizeof *lines);
@@ -162,12 +164,16 @@ static bool split_lines(struct sources *sources, struct text contents, struct so
 static bool load(struct sources *sources, const char *path, struct source *source)
 {
     struct stat status;
-    FILE *file = find(sources, path, &status) ? fopen(sources->candidate.bytes, "re") : NULL;
-    if (!file)
+    bool is_found = find(sources, path, &status);
+    int descriptor = is_found ? open(sources->candidate.bytes, O_RDONLY | O_CLOEXEC) : -1;
+    if (descriptor < 0)
         return !sources->candidate.failed;
-    char *bytes = arena_allocate(&sources->storage, (size_t)status.st_size);
-    size_t size = bytes ? fread(bytes, 1, (size_t)status.st_size, file) : 0;
-    fclose(file);
+    size_t size = 0, room = (size_t)status.st_size;
+    char *bytes = arena_allocate(&sources->storage, room);
+    for (ssize_t got;
+         bytes && size < room && (got = read(descriptor, bytes + size, room - size)) > 0;)
+        size += (size_t)got;
+    close(descriptor);
     source->path =
         arena_copy(&sources->storage, sources->candidate.bytes, sources->candidate.length);
     source->modified = status.st_mtim;
