@@ -49,6 +49,19 @@ static bool load_base_program(struct invocation *call, struct program **base, st
     return true;
 }
 
+// The ELF files among the operands are one system, in which only the first of these would count.
+static void warn_of_two_builds(const struct invocation *call)
+{
+    if (!call->program || program_image_count(call->program) != 2)
+        return;
+    const struct image *a = program_image(call->program, 0), *b = program_image(call->program, 1);
+    if (a->placed && b->placed && a->code_start + a->bias == b->code_start + b->bias)
+        warner_send(
+            &call->warner,
+            "%s and %s lie at the same address; if they are two builds, give run A's as --base-elf",
+            a->path, b->path);
+}
+
 static bool open_run(const struct invocation *call, size_t side, struct program *program,
                      struct run *run, struct error *error)
 {
@@ -84,6 +97,7 @@ static bool show_text(struct invocation *call, const struct diff *diff, struct e
 static bool compare(struct invocation *call, struct run runs[2], struct error *error)
 {
     struct diff diff;
+    diff_options.has_two_builds = base_elf_files.count > 0;
     diff_options.region = &call->region_options;
     bool done = diff_runs(&diff, runs, &diff_options, error);
     console_end_progress();
@@ -106,6 +120,7 @@ static bool run(struct invocation *call, struct error *error)
                          call->operands.count);
     if (strcmp(paths[0], "-") == 0 && strcmp(paths[1], "-") == 0)
         return error_set(error, "only one of the traces can be standard input");
+    warn_of_two_builds(call);
     struct program *base = NULL;
     struct run runs[2] = {0};
     bool done = load_base_program(call, &base, error) &&
@@ -131,7 +146,8 @@ const struct command diff_command = {
         "The exit status is 0 if the runs are equal, and 1 if they differ, if one is cut\n"
         "short or if nothing was compared.\n\n"
         "  tracegloss diff spike.log trace_core_00000000.log prog.elf\n"
-        "  tracegloss diff spike.log rtl.log prog.elf --ignore-counters --from main\n",
+        "  tracegloss diff spike.log rtl.log prog.elf --ignore-counters --from main\n"
+        "  tracegloss diff old.log new.log new.elf --base-elf old.elf --pc-only\n",
     .forms = forms,
     .options = options,
     .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF | TAKES_SOURCES | TAKES_OBJDUMP,

@@ -85,6 +85,21 @@ static bool serve(struct machine *machine, struct output *output, struct error *
     return done;
 }
 
+// GDB itself would say no more than "<unavailable>" and "Cannot access memory".
+static void warn_of_gaps(const struct run *run)
+{
+    const struct trace_facts *facts = trace_facts(run->trace);
+    if (!(facts->supplies & CONTENT_REGISTERS))
+        warner_send(&run->warner,
+                    "%s has no registers, so GDB has no locals or callers; Spike records them with "
+                    "--log-commits, QEMU with single steps and -d cpu",
+                    facts->input->name);
+    else if (!(facts->supplies & CONTENT_MEMORY))
+        warner_send(&run->warner,
+                    "%s has no memory accesses, so GDB has no variables but those in registers",
+                    facts->input->name);
+}
+
 static bool replay(struct invocation *call, int listener, struct error *error)
 {
     struct trace_options reading = call->trace_options;
@@ -99,6 +114,8 @@ static bool replay(struct invocation *call, int listener, struct error *error)
                 run_require(&run, CONTENT_INSTRUCTIONS, error) &&
                 machine_open(&machine, &run, folder && *folder ? folder : P_tmpdir, error);
     console_end_progress();
+    if (done)
+        warn_of_gaps(&run);
     if (done && !run_finish(&run, error)) {
         // What came before the damage can still be debugged.
         done = !reading.strict;
@@ -139,7 +156,7 @@ const struct command replay_command = {
         "Serves a trace to GDB as if it were a target: registers and memory at any instruction,\n"
         "breakpoints, watchpoints, reverse-step and reverse-continue, and a thread for each hart.\n"
         "'monitor goto WHERE' jumps. The index is a temporary file in $TMPDIR.\n\n"
-        "  gdb fw.elf -ex 'target remote | tracegloss replay fw.elf trace.log'\n"
+        "  gdb-multiarch fw.elf -ex 'target remote | tracegloss replay fw.elf trace.log'\n"
         "  tracegloss replay fw.elf trace.log --port 3333\n",
     .options = options,
     .takes = TAKES_TRACE | TAKES_ELF,

@@ -3,7 +3,10 @@
 import json
 import random
 import re
+import shutil
 import struct
+import subprocess
+import unittest
 
 from support import CORPUS, DATA, EXAMPLE, Scenario, needs_corpus, read
 
@@ -255,6 +258,28 @@ class LiningUp(Diff):
         self.assertParts(a, b[:999] + b[1000:], movable, "--trace-format=pcs", pc=(1000, 1000))
         biases = [f"--base-elf={movable}@0x10000000", f"{movable}@0x20000000"]
         self.diff(a, b, *biases, "--trace-format=pcs", equal=True)
+
+    @unittest.skipUnless(shutil.which("riscv64-unknown-elf-gcc"), "needs the RISC-V compiler")
+    def test_two_builds_are_compared_by_function_and_offset(self):
+        for name, padding in ("old", ""), ("new", "nop\n"):
+            code = f".globl _start\n_start: j f\n{padding}f: nop\nnop\nnop\n1: j 1b\n"
+            flags = ["-march=rv32i", "-mabi=ilp32", "-nostdlib", "-Wl,-Ttext=0x80000000"]
+            command = ["riscv64-unknown-elf-gcc", *flags, self.write("a.S", code), "-o", name]
+            subprocess.run(command, cwd=self.scratch, check=True)
+        old = [commit(0, 0x40006F), *(commit(n, NOP) for n in (4, 8, 12)), commit(16, LOOP)]
+        new = [commit(0, 0x80006F), *(commit(n, NOP) for n in (8, 12, 16)), commit(20, LOOP)]
+        builds = ["new", "--base-elf=old"]
+        self.diff(old, new, *builds, "--pc-only", equal=True)
+        self.assertIn("the code has moved", self.text(old, new, *builds))
+        # B's 0x80000008 is not the instruction that A has there.
+        report = self.diff(old, new[:2] + new[1:], *builds, "--pc-only", equal=False)
+        self.assertEqual(indexes(report["first_pc_difference"]), (3, 3))
+        self.assertIn("--base-elf", self.messages("diff", "a.log", "b.log", "old", "new", status=1))
+
+    def test_it_says_when_data_was_not_compared(self):
+        pcs = [f"{line.split()[3]}\n" for line in DEMO]
+        self.assertIn("Data was not compared", self.text(pcs, DEMO, ELF, status=0))
+        self.assertNotIn("Data was not compared", self.text(DEMO, DEMO, ELF, status=0))
 
 
 class Harts(Diff):

@@ -31,8 +31,25 @@ static bool differ_by_sign_extension(uint64_t a, uint64_t b)
                                      : b == (uint64_t)(int32_t)a && a <= UINT32_MAX;
 }
 
+// False if no symbol holds the address.
+static bool locate(const struct pair *pair, size_t side, uint64_t pc, struct location *location)
+{
+    struct error error;
+    if (program_locate(pair->diff->runs[side].program, pc, location, &error))
+        return location->symbol != NULL;
+    pair->lanes[side].side->failed = true;
+    return false;
+}
+
 bool align_same_code(const struct pair *pair, uint64_t a, uint64_t b)
 {
+    struct location in_a, in_b;
+    if (pair->diff->options.has_two_builds && locate(pair, 0, a, &in_a) &&
+        locate(pair, 1, b, &in_b))
+        return a - in_a.symbol_start == b - in_b.symbol_start &&
+               strcmp(in_a.symbol, in_b.symbol) == 0;
+    if (a == b)
+        return true;
     if (!program_of(pair, 0) || !program_of(pair, 1))
         return differ_by_sign_extension(a, b);
     const struct image *of_a = image_at(program_of(pair, 0), a);

@@ -86,6 +86,7 @@ struct hart_diff {
     struct difference value, pc, last;
     struct mismatch mismatch; // that of `value`
     bool differs_before_main;
+    bool has_moved_code; // an instruction was paired with one at another address
 
     // Instructions that were left out, and allowances that were made.
     uint64_t boot[2], traps[2], exit[2];
@@ -95,6 +96,7 @@ struct hart_diff {
 
 struct diff_options {
     bool pc_only, ignores_counters;
+    bool has_two_builds; // so a function may lie at another address in each run
     const struct region_options *region;
 };
 

@@ -51,11 +51,24 @@ static void add_decoded(struct operands *operands, uint32_t opcode, unsigned reg
     add_float_and_control_sources(operands, opcode);
 }
 
+// Thumb's forms with two operands, such as `adds r6, #1`, also read the register that they write.
+static bool arm_only_writes_first(struct text assembly)
+{
+    if (text_starts_with(assembly, "mov"))
+        return !text_starts_with(assembly, "movt");
+    const char *comma = memchr(assembly.start, ',', assembly.length);
+    bool has_three = comma && memchr(comma + 1, ',', (size_t)(text_end(assembly) - comma - 1));
+    return text_starts_with(assembly, "ldr") ||
+           (has_three && !memchr(assembly.start, '{', assembly.length));
+}
+
 // The registers that the text names. The first is left out where it can only be the destination.
 static void add_named(struct operands *operands, const struct side *side, struct record record,
                       struct text assembly)
 {
-    bool may_be_destination = side_is_riscv(side) || side->isa == ISA_AARCH64;
+    bool may_be_destination =
+        side_is_riscv(side) || side->isa == ISA_AARCH64 ||
+        (side->isa == ISA_ARM && assembly.length > 0 && arm_only_writes_first(assembly));
     for (size_t i = mnemonic_of(assembly).length; i < assembly.length; i++) {
         struct text word = {assembly.start + i, 0};
         for (; i < assembly.length && isalnum((unsigned char)assembly.start[i]); i++)

@@ -66,6 +66,8 @@ __attribute__((flatten)) static bool compare_heads(struct pair *pair, struct err
     lane_enter(a);
     lane_enter(b);
     result->compared++;
+    result->has_moved_code |=
+        (uint32_t)records[0].instruction->pc != (uint32_t)records[1].instruction->pc;
     pair->is_in_step = true;
     pair->seeks_main = false;
     bool done =

@@ -26,14 +26,15 @@ void pair_free(struct pair *pair);
 
 // align.c: which instructions belong together.
 
-// Whether different numbers name the same instruction, or the same data.
+// Whether two numbers name the same instruction, or the same data.
 bool align_same_code(const struct pair *pair, uint64_t a, uint64_t b);
 bool align_same_data(const struct pair *pair, uint64_t a, uint64_t b);
 
 static inline bool align_same_pc(const struct pair *pair, const struct fact *a,
                                  const struct fact *b)
 {
-    return a->pc == b->pc || align_same_code(pair, a->pc, b->pc);
+    return (a->pc == b->pc && !pair->diff->options.has_two_builds) ||
+           align_same_code(pair, a->pc, b->pc);
 }
 
 // Whether the head, in a lane that is not lined up yet, is in a boot ROM or a loader.

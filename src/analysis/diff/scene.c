@@ -29,6 +29,8 @@ static void take_operands(struct scene *scene, const struct pair *pair, size_t s
                           struct fact *instruction)
 {
     const struct lane *lane = &pair->lanes[side];
+    if (!(lane->side->facts->supplies & CONTENT_REGISTERS) && !lane->side->infers_writes)
+        return; // no writer could be named
     uint32_t ids[DIFF_MAX_OPERANDS];
     size_t count = operands_of(pair, side, lane_record(lane, instruction), ids);
     for (size_t i = 0; i < count; i++) {

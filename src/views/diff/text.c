@@ -138,6 +138,11 @@ static void add_account(struct diff_page *page, const struct hart_diff *hart)
     if (hart->ending == ENDING_TOGETHER)
         buffer_add(buffer, "  both traces stop at the same instruction, which may not be the "
                            "program's end\n");
+    if (hart->value.was_found)
+        buffer_add(buffer, "  after the first different value, only PCs were compared\n");
+    if (hart->value.was_found && hart->has_moved_code)
+        buffer_add(buffer,
+                   "  the code has moved, which alone changes values; --pc-only leaves them out\n");
     if (hart->differs_before_main)
         buffer_add(buffer, "  they differ before main is called; --from main leaves that out\n");
 }
@@ -152,6 +157,20 @@ static void add_trace(struct buffer *buffer, const struct diff *diff, size_t sid
     buffer_printf(
         buffer, " (%s%s)\n", facts->format->name,
         lacks[!(facts->supplies & CONTENT_REGISTERS) + 2 * !(facts->supplies & CONTENT_MEMORY)]);
+}
+
+// Two runs that take one path on different data would otherwise pass without a word.
+static void add_advice(struct buffer *buffer, const struct diff *diff)
+{
+    uint64_t compared = 0, values = 0;
+    for (size_t i = 0; i < diff->harts.count; i++) {
+        const struct hart_diff *hart = diff->harts.items[i];
+        compared += hart->compared;
+        values += hart->value.was_found + hart->fields[FIELD_REGISTER] + hart->fields[FIELD_DATA];
+    }
+    if (compared > 0 && values == 0 && !diff->options.pc_only)
+        buffer_add(buffer, "Data was not compared. Spike records it with --log-commits, QEMU with "
+                           "single steps and -d cpu.\n");
 }
 
 static const char *verdict_of(const struct diff *diff)
@@ -176,6 +195,7 @@ bool diff_add_text(struct buffer *buffer, const struct diff *diff,
     buffer_add_char(buffer, '\n');
     add_trace(buffer, diff, 0);
     add_trace(buffer, diff, 1);
+    add_advice(buffer, diff);
     for (size_t i = 0; i < diff->harts.count; i++) {
         const struct hart_diff *hart = diff->harts.items[i];
         if (hart->value.was_found)
