@@ -59,5 +59,3 @@ class Transcripts(Scenario):
                 folder = self.scratch / str(number)
                 shutil.copytree(ROOT / "examples" / "demo", folder, copy_function=shutil.copyfile)
                 self.follow(task, folder)
-
-
