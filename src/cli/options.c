@@ -1,14 +1,16 @@
 #include "cli/options.h"
 
+#include "base/suggestion.h"
+
 #include <getopt.h>
 
 enum {
-    MAX_OPTIONS = 64,
     FIRST_LONG_CODE = 256, // getopt's code for option n without a letter is this plus n
-    HELP_COLUMN = 28,
 };
 
 struct shared_options shared_options;
+
+const char *const options_color_words[] = {"auto", "always", "never", NULL};
 
 static const struct option_spec form_options[] = {
     {"form", 'f', "FORM", "the form of the output", .string = &shared_options.form},
@@ -69,16 +71,15 @@ static const struct option_spec common_options[] = {
     {0},
 };
 
-struct option_list {
-    const struct option_spec *specs[MAX_OPTIONS];
-    size_t count;
-};
-
-static struct option_list options_of(const struct command *command)
+static void add_group(struct option_list *list, const struct option_spec *group)
 {
-    const struct option_spec *groups[] = {
-        command->options,
-        command->forms ? form_options : NULL,
+    for (const struct option_spec *spec = group; spec && spec->name; spec++)
+        list->specs[list->count++] = spec;
+}
+
+struct option_list options_of(const struct command *command)
+{
+    const struct option_spec *shared[] = {
         command->takes & TAKES_REGION ? region_options : NULL,
         command->takes & TAKES_SOURCES ? source_options : NULL,
         command->takes & TAKES_OBJDUMP ? objdump_options : NULL,
@@ -87,10 +88,11 @@ static struct option_list options_of(const struct command *command)
         common_options,
     };
     struct option_list list = {0};
-    for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        for (const struct option_spec *spec = groups[i]; spec && spec->name; spec++)
-            list.specs[list.count++] = spec;
-    }
+    add_group(&list, command->options);
+    add_group(&list, command->forms ? form_options : NULL);
+    list.own_count = list.count;
+    for (size_t i = 0; i < COUNT_OF(shared); i++)
+        add_group(&list, shared[i]);
     return list;
 }
 
@@ -124,6 +126,22 @@ static bool store(const struct option_spec *spec, const char *value, struct erro
     return true;
 }
 
+// The word is "--NAME" or "--NAME=VALUE". NAME is unknown, or the beginning of several options.
+static bool refuse_long(const struct command *command, const struct option_list *list,
+                        const char *word, struct error *error)
+{
+    struct text name = {word + 2, strcspn(word + 2, "=")};
+    struct suggestion suggestion = {name};
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->specs[i]->help)
+            suggestion_consider(&suggestion, text_of(list->specs[i]->name));
+    }
+    error_format(error, "'--%.*s' is not an option of %s", TEXT_ARGUMENTS(name), command->name);
+    if (suggestion.best.length > 0)
+        return error_set(error, "%s; did you mean '--%s'?", error->message, suggestion.best.start);
+    return error_set(error, "%s; see 'tracegloss %s -h'", error->message, command->name);
+}
+
 static bool refuse(const struct command *command, const struct option_list *list, const char *word,
                    struct error *error)
 {
@@ -131,9 +149,10 @@ static bool refuse(const struct command *command, const struct option_list *list
     if (spec)
         return error_set(error, spec->argument ? "--%s needs a value" : "--%s takes no value",
                          spec->name);
-    char letter[] = {'-', (char)optopt, '\0'};
-    return error_set(error, "'%s' is not an option of %s, or not just one; see 'tracegloss %s -h'",
-                     optopt ? letter : word, command->name, command->name);
+    if (!optopt)
+        return refuse_long(command, list, word, error);
+    return error_set(error, "'-%c' is not an option of %s; see 'tracegloss %s -h'", optopt,
+                     command->name, command->name);
 }
 
 bool options_parse(const struct command *command, int argc, char **argv, struct error *error)
@@ -170,43 +189,44 @@ static void add_choices(struct buffer *buffer, const char *const *choices)
         buffer_printf(buffer, "%s%s", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
 }
 
-void options_add_help(const struct command *command, struct buffer *buffer)
+void options_add_purpose(const struct command *command, const struct option_spec *spec,
+                         struct buffer *buffer)
 {
-    buffer_printf(buffer, "Usage: tracegloss %s [OPTION]... %s\n\n%s\nOptions:\n", command->name,
-                  command->operands, command->description);
-    struct option_list list = options_of(command);
-    for (size_t i = 0; i < list.count; i++) {
-        const struct option_spec *spec = list.specs[i];
-        if (!spec->help)
-            continue;
-        size_t start = buffer->length;
-        buffer_printf(buffer, spec->letter ? "  -%c, " : "      ", spec->letter);
-        buffer_printf(buffer, "--%s %s", spec->name, spec->argument ? spec->argument : "");
-        size_t used = buffer->length - start;
-        buffer_add_repeated(buffer, ' ', used < HELP_COLUMN ? HELP_COLUMN - used : 1);
-        if (spec == form_options)
-            add_choices(buffer, command->forms);
-        else
-            buffer_add(buffer, spec->help);
-        buffer_add_char(buffer, '\n');
+    if (spec == form_options)
+        add_choices(buffer, command->forms);
+    else
+        buffer_add(buffer, spec->help);
+}
+
+void options_each_choice(const struct command *command, const struct option_spec *spec,
+                         void (*visit)(struct buffer *buffer, const char *word, const char *help),
+                         struct buffer *buffer)
+{
+    if (spec->string == &shared_options.trace_format) {
+        for (const struct format *const *format = formats; *format; format++)
+            visit(buffer, (*format)->name, (*format)->summary);
     }
-    if (command->takes & TAKES_REGION)
-        buffer_add(buffer,
-                   "\nWHERE is FUNCTION, return:FUNCTION, FILE:LINE, 0xPC, insn:N, cycle:N, "
-                   "time:N\nor opcode:0xWORD.\n");
+    const char *const *choices = spec == form_options                    ? command->forms
+                                 : spec->string == &shared_options.color ? options_color_words
+                                                                         : NULL;
+    for (size_t i = 0; choices && choices[i]; i++)
+        visit(buffer, choices[i], NULL);
 }
 
 bool options_choose(const char *option, const char *word, const char *const *choices,
                     size_t *choice, struct error *error)
 {
+    struct suggestion suggestion = {text_of(word)};
     for (*choice = 0; choices[*choice]; ++*choice) {
         if (text_is_ignoring_case(text_of(word), choices[*choice]))
             return true;
+        suggestion_consider(&suggestion, text_of(choices[*choice]));
     }
     struct buffer listed = {0};
     add_choices(&listed, choices);
     error_format(error, "%s takes %.*s, not '%s'", option, TEXT_ARGUMENTS(buffer_text(&listed)),
                  word);
+    suggestion_append(&suggestion, error);
     buffer_free(&listed);
     return false;
 }
