@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.20)
 project(tracegloss VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Turns an execution trace into answers about source code")
 
@@ -20,21 +20,32 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
 # Pairs of fields that were just stored one by one would be loaded as a vector, which stalls.
 add_compile_options($<$<C_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 
-find_package(Threads REQUIRED)
-find_library(ISAL_LIBRARY isal REQUIRED)
-find_library(ZSTD_LIBRARY zstd REQUIRED)
-find_library(LZMA_LIBRARY lzma REQUIRED)
-find_library(IBERTY_LIBRARY iberty REQUIRED)
+include(GNUInstallDirs)
 
-# Everything but main, so that tests and fuzzers link what the program does.
+find_package(Threads REQUIRED)
+set(system_libraries Threads::Threads)
+
+function(require_library name header)
+  string(TOUPPER ${name} prefix)
+  find_library(${prefix}_LIBRARY ${name} REQUIRED)
+  find_path(${prefix}_INCLUDE_DIR ${header} REQUIRED)
+  include_directories(SYSTEM ${${prefix}_INCLUDE_DIR})
+  set(system_libraries ${system_libraries} ${${prefix}_LIBRARY} PARENT_SCOPE)
+endfunction()
+
+require_library(isal isa-l/igzip_lib.h)
+require_library(zstd zstd.h)
+require_library(lzma lzma.h)
+require_library(iberty libiberty/demangle.h)
+
+# Everything but the command line, so that tests and fuzzers link what the program does.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/(cli|library)/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$")
 add_library(core STATIC ${core_sources})
 # These objects also go into the shared library. Hidden, they call each other as directly as ever.
 set_target_properties(core PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-target_include_directories(core PUBLIC src)
-target_link_libraries(core PUBLIC Threads::Threads ${ISAL_LIBRARY} ${ZSTD_LIBRARY} ${LZMA_LIBRARY}
-                                  ${IBERTY_LIBRARY})
+target_include_directories(core PUBLIC src include)
+target_link_libraries(core PUBLIC ${system_libraries})
 if(TRACEGLOSS_SANITIZE)
   target_compile_options(core PUBLIC -fsanitize=${TRACEGLOSS_SANITIZE} -fno-sanitize-recover=all)
   target_link_options(core PUBLIC -fsanitize=${TRACEGLOSS_SANITIZE})
@@ -46,10 +57,10 @@ target_compile_definitions(tracegloss PRIVATE TRACEGLOSS_VERSION="${PROJECT_VERS
 target_link_libraries(tracegloss PRIVATE core)
 
 include(web/pages.cmake)
-
 add_subdirectory(recorder)
-
-install(TARGETS tracegloss)
+include(cmake/library.cmake)
+include(cmake/install.cmake)
+include(cmake/package.cmake)
 
 if(TRACEGLOSS_TESTS OR TRACEGLOSS_FUZZERS)
   enable_testing()

@@ -6,7 +6,6 @@ set_target_properties(recorder_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                   INTERPROCEDURAL_OPTIMIZATION OFF)
 target_compile_options(recorder_objects PRIVATE -fno-sanitize=all -ftls-model=initial-exec)
 
-add_library(recorder_spool STATIC clock.c lines.c spool.c)
 add_library(recorder SHARED $<TARGET_OBJECTS:recorder_objects>)
 add_library(recorder_static STATIC $<TARGET_OBJECTS:recorder_objects>)
 # Lazy binding would enter the dynamic linker from signal handlers.
@@ -18,10 +17,7 @@ set_target_properties(recorder recorder_static PROPERTIES
                       ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # 'tracegloss record' empties the spool from outside.
+add_library(recorder_spool STATIC clock.c lines.c spool.c)
 target_include_directories(tracegloss PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tracegloss PRIVATE recorder_spool)
 add_dependencies(tracegloss recorder recorder_static)
-
-# 'tracegloss record' looks in ../lib/tracegloss, whatever the system calls its library folder.
-install(TARGETS recorder recorder_static DESTINATION lib/tracegloss)
-install(FILES cygprofile.h DESTINATION include/tracegloss)

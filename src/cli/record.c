@@ -57,7 +57,8 @@ static bool find_program(const char *name, struct buffer *path, struct error *er
 
 static bool find_recorder(struct buffer *path, struct error *error)
 {
-    static const char *const places[] = {"", "../lib/tracegloss/"};
+    // As built, and as installed.
+    static const char *const places[] = {"", RECORDER_FOLDER "/"};
     char folder[PATH_MAX];
     if (!realpath("/proc/self/exe", folder))
         return error_system(error, "/proc/self/exe");
