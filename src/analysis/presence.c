@@ -1,7 +1,5 @@
 #include "analysis/presence.h"
 
-#include "analysis/stacks.h"
-
 #include <stdlib.h>
 
 // A task's tag.
@@ -77,7 +75,8 @@ static bool task_ended(void *context, struct task *task)
 }
 
 struct presence *presence_create(struct place *const places[PRESENCE_MAX_PLACES],
-                                 struct program *program, enum isa isa, struct error *error)
+                                 struct program *program, enum isa isa,
+                                 const struct stacks_options *options, struct error *error)
 {
     struct presence *presence = calloc(1, sizeof *presence);
     if (!presence) {
@@ -88,7 +87,7 @@ struct presence *presence_create(struct place *const places[PRESENCE_MAX_PLACES]
     struct stack_listener listener = {presence, .opened = opened, .closed = closed,
                                       .task_ended = task_ended};
     if ((presence->code = code_create(program, isa, error)) &&
-        (presence->stacks = stacks_create(presence->code, NULL, &listener, error)))
+        (presence->stacks = stacks_create(presence->code, options, &listener, error)))
         return presence;
     presence_free(presence);
     return NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/place.h"
+#include "analysis/stacks.h"
 
 enum {
     PRESENCE_MAX_PLACES = 3
@@ -9,9 +10,10 @@ enum {
 
 struct presence;
 
-// Each place names a function, or is NULL. They are borrowed.
+// Each place names a function, or is NULL. They are borrowed. `options` may be NULL.
 struct presence *presence_create(struct place *const places[PRESENCE_MAX_PLACES],
-                                 struct program *program, enum isa isa, struct error *error);
+                                 struct program *program, enum isa isa,
+                                 const struct stacks_options *options, struct error *error);
 void presence_free(struct presence *presence);
 
 // Of one task, with bit n for place n.

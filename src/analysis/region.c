@@ -1,7 +1,6 @@
 #include "analysis/region.h"
 
 #include "analysis/presence.h"
-#include "analysis/stacks.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -38,6 +37,7 @@ struct region {
     struct boundary from, to;
     struct place inside;
     struct presence *presence; // NULL unless a place needs call stacks
+    const struct stacks_options *stacks;
     bool repeat;
     bool has_hart, stops_early;
     uint64_t hart_number;
@@ -88,7 +88,7 @@ static bool watch_stacks(struct region *region, struct program *program, enum is
     };
     if (!watched[WATCH_FROM] && !watched[WATCH_TO] && !watched[WATCH_INSIDE])
         return true;
-    region->presence = presence_create(watched, program, isa, error);
+    region->presence = presence_create(watched, program, isa, region->stacks, error);
     return region->presence != NULL;
 }
 
@@ -106,6 +106,7 @@ static bool configure(struct region *region, const struct region_options *option
         return error_set(error,
                          "%s: this trace has neither instructions nor calls, so it has no regions",
                          facts->input->name);
+    region->stacks = options->stacks;
     region->repeat = options->repeat;
     region->has_hart = options->hart != NULL;
     region->stops_early = region->has_hart || facts->format->has_one_hart;
@@ -142,7 +143,7 @@ void region_free(struct region *region)
 unsigned region_needs(const struct region *region)
 {
     return place_needs(&region->from.place) | place_needs(&region->to.place) |
-           (region->presence ? stacks_needs(NULL) : 0);
+           (region->presence ? stacks_needs(region->stacks) : 0);
 }
 
 static bool switch_to_hart(struct region *region, uint32_t number)

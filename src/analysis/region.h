@@ -3,12 +3,15 @@
 
 #include "formats/trace.h"
 
+struct stacks_options;
+
 // As the user wrote them; NULL or false where not given.
 struct region_options {
     const char *from, *to;
     const char *inside;
     const char *hart;
     bool repeat;
+    const struct stacks_options *stacks; // for `inside` and "return:"
 };
 
 struct region;

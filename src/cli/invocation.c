@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/options.h"
+#include "cli/stack_options.h"
 #include "formats/dynamorio/symbol_file.h"
 
 #include <fcntl.h>
@@ -92,6 +93,7 @@ static bool apply_shared_options(struct invocation *call, struct error *error)
     call->form_was_given = given->form != NULL;
     call->warner = given->quiet ? (struct warner){0} : console_warner;
     call->region_options = given->region;
+    call->region_options.stacks = stack_options();
     call->program_options = (struct program_options){
         .debug_dirs = given->debug_dirs.items,
         .debug_dir_count = given->debug_dirs.count,

@@ -87,6 +87,12 @@ class ByLabel(ProfileScenario):
         self.assertHas(self.edges(*files, "--trap-vector=handler"), {("leaf", "handler"): 1})
         self.assertRefused("'nothing' is neither", "top", *files, "--trap-vector=nothing")
 
+    def test_regions_follow_the_same_stacks(self):
+        files = self.pcs(f"work+1 leaf+0 leaf+1 {HANDLER} work+2")
+        for options, handler in [([], 0), (["--trap-vector=handler"], 2)]:
+            counts = self.column("self", *files, "--inside=leaf", *options)
+            self.assertHas(counts, {"leaf": 2, "handler": handler, "work": 0})
+
     def test_nested_traps_count_in_the_interrupted_function(self):
         files = self.pcs(f"main+2 faulty+0 faulty+1 {HANDLER} faulty+2 leaf+0 leaf+1 main+3")
         self.assertHas(self.column("total", *files), {"faulty": 5, "handler": 2})
