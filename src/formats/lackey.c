@@ -36,8 +36,8 @@ static inline bool parse_line(const struct line_index *lines, struct text text, 
 // "==PID== " or "--PID-- ", which may have a time before the number.
 static bool take_valgrinds_prefix(struct text *line)
 {
-    const char *mark = text_starts_with(*line, "==") ? "==" : "--";
-    struct text rest = *line;
+    struct text rest = text_trim(*line);
+    const char *mark = text_starts_with(rest, "==") ? "==" : "--";
     if (!text_take(&rest, mark) || rest.length == 0 || !is_digit(rest.start[0]))
         return false;
     const char *end = text_find(rest, mark);
@@ -89,12 +89,12 @@ static void close_trace(struct reader *reader)
 // With "-v -v", Valgrind says where it put each image.
 static void parse_other(struct batch *batch, struct text line)
 {
-    struct text rest = line;
+    struct text rest = text_trim(line);
     uint64_t linked, address;
     if (!take_valgrinds_prefix(&rest)) {
         // A superblock, or the second line of a complaint about unwind tables.
-        if (text_starts_with(line, "SB ") ||
-            (text_starts_with(line, "0x") && text_find(line, "]={")))
+        if (text_starts_with(rest, "SB ") ||
+            (text_starts_with(rest, "0x") && text_find(line, "]={")))
             batch_add_text(batch, line);
         else
             batch_add_unparsed(batch, line);

@@ -150,11 +150,13 @@ static bool is_remark(struct text line)
            is_histogram_heading(line);
 }
 
-// The width of the address that ends the line, or 0 if something else does.
+// The digits of the address that ends the line, or 0 if something else does.
 static size_t final_address_width(const struct entry *entry, struct text line)
 {
     struct text address = entry->sp_text.length > 0 ? entry->sp_text : entry->pc_text;
-    return text_end(address) == text_end(line) ? address.length : 0;
+    if (text_end(address) != text_end(line))
+        return 0;
+    return address.length - (address.length > 2 && (address.start[1] | 0x20) == 'x' ? 2 : 0);
 }
 
 // An address that has lost digits is another address, whereas a count is only too low.

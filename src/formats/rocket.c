@@ -218,6 +218,8 @@ static struct survey survey(const struct line_index *head)
         }
         previous = columns;
     }
+    // Such a log begins with idle cycles, and may be cut after the first.
+    found.logs_every_cycle |= found.records == 1 && !previous.has_retired;
     return found;
 }
 

@@ -62,6 +62,13 @@ static bool read_place(struct text place, bool has_thread, struct line *line)
            (line->has_pc ? field_prefixed_hex(address, &line->pc) : at != NULL);
 }
 
+// What is left of a line that other output has broken may start with its "A0", or an operand.
+static bool may_name_cpu(struct text field)
+{
+    return field.length > 0 && !is_digit(field.start[0]) && !text_ends_with(field, ",") &&
+           !read_tagged(field, 'A', &(uint64_t){0});
+}
+
 bool gem5_parse_line(const struct line_index *lines, struct text text, struct line *line)
 {
     *line = (struct line){0};
@@ -74,6 +81,8 @@ bool gem5_parse_line(const struct line_index *lines, struct text text, struct li
     if (text_starts_with(field, "Exec") && text_ends_with(field, ":"))
         field = fields_next(&fields);
     line->cpu = text_ends_with(field, ":") ? without_last(field) : field;
+    if (!may_name_cpu(line->cpu))
+        return false;
     field = fields_next(&fields);
     if (read_tagged(field, 'A', &(uint64_t){0}))
         field = fields_next(&fields);

@@ -111,20 +111,22 @@ static void add_write(const struct reader *reader, struct batch *batch, const st
                       struct text name, struct text digits)
 {
     uint32_t id;
-    uint64_t value;
     size_t size = digits.length / 2;
     if (!register_named(reader->isa, name, &id) || (reader->isa == ISA_ARM && id == ARM_PC) ||
-        !(reader->needs & CONTENT_REGISTERS || id == register_stack_pointer(reader->isa)) ||
-        !field_hex(text_after(digits, digits.length - MIN(digits.length, WORD_DIGITS)), &value))
+        !(reader->needs & CONTENT_REGISTERS || id == register_stack_pointer(reader->isa)))
         return;
     bool is_narrow = reader->isa == ISA_RISCV32 || reader->isa == ISA_ARM || reader->isa == ISA_X86;
     if (batch_line_is_cut(batch, digits) &&
         (id >= REGISTER_FLOAT || digits.length != (is_narrow ? 8 : WORD_DIGITS)))
         return;
     struct event *write = batch_add_effect(batch, owner, EVENT_REGISTER_WRITE);
+    write->register_id = id;
+    uint64_t value;
+    // With other output in its digits, the register still no longer has its old value.
+    if (!field_hex(text_after(digits, digits.length - MIN(digits.length, WORD_DIGITS)), &value))
+        return;
     write->flags |= HAS_VALUE;
     write->size = size <= UINT8_MAX ? (uint8_t)size : 0;
-    write->register_id = id;
     write->value = value;
 }
 

@@ -11,7 +11,7 @@ struct survey {
 static struct survey survey(const struct line_index *head)
 {
     struct survey found = {0};
-    bool follows_rule = false;
+    bool has_rule = false; // which stands above each listing
     for (size_t i = 0; i < head->ends.count; i++) {
         struct text line = text_trim(line_index_get(head, i));
         struct event record = {0};
@@ -27,11 +27,10 @@ static struct survey survey(const struct line_index *head)
             found.isa = ISA_ARM;
         } else if (qemu_parse_trap(line, &record)) {
             found.logs_traps = true;
-
             found.traps++;
         }
-        found.listings += follows_rule && text_starts_with(line, "IN:");
-        follows_rule = line.length ? text_is(line, "----------------") : follows_rule;
+        found.listings += has_rule && text_starts_with(line, "IN:");
+        has_rule |= text_is(line, "----------------");
     }
     return found;
 }

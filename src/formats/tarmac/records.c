@@ -86,7 +86,8 @@ void tarmac_split_line(const struct line_index *lines, struct text text, struct 
         return;
     struct fields fields = line->fields;
     struct text next = fields_next(&fields);
-    if (is_known_type(next)) {
+    // At the start of a line, "login:" is a prompt and no CPU.
+    if (is_known_type(next) && (line->time.length > 0 || !text_ends_with(word, ":"))) {
         line->cpu = word;
         line->type = next;
         line->fields = fields;
