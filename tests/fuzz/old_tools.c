@@ -16,7 +16,7 @@ static const struct {
     {"cyg-resolve.pl", {"cyg-resolve.pl", "ELF", "FILE"}},
     {"nm", {"cyg-resolve.pl", "FILE", "/dev/null", "0"}},
     {"extract-samples.pl", {"extract-samples.pl", "-symbol-file", "FILE", "-addr-file", "FILE"}},
-    {"dump-trace", {"dump-trace", "-e", "FILE"}},
+    {"dump-trace", {"dump-trace", "--extended-trace", "FILE"}},
     {"dump-trace", {"dump-trace", "-s", "FILE"}},
     {"dump-trace", {"dump-trace.py", "FILE"}},
     {"addr2line", {"addr2line", "-afiCps", "-e", "ELF"}},

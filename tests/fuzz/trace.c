@@ -47,9 +47,14 @@ static bool read_digest(struct text bytes, const struct trace_options *options, 
 {
     struct error error;
     struct view view = {.needs = needs, .context = digest, .consume = digest_batch};
-    struct trace *trace = trace_open(input_open_memory("fuzz", bytes, &error), options, &error);
+    // Only a file is decompressed.
+    struct memory_file file = memory_file_of(options->format ? text_of("") : bytes);
+    struct input *input =
+        options->format ? input_open_memory("fuzz", bytes, &error) : input_open(file.path, &error);
+    struct trace *trace = trace_open(input, options, &error);
     bool done = trace && trace_read(trace, &view, &error) && trace_finish(trace, &error);
     trace_close(trace);
+    close(file.descriptor);
     return done;
 }
 

@@ -1,60 +1,120 @@
 // A trace that is cut at any byte has no event that the whole trace lacks.
-#include "unit.h"
+#include "samples.h"
 
-#include "formats/trace.h"
+#include "jit/log.h"
 
-#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-static bool gather(void *context, struct batch *batch, struct error *error)
+// The index of the first event that is not part of one of the whole, in order; else their count.
+static size_t first_invented(const struct events *parts, const struct events *whole)
 {
-    struct events *events = context;
-    for (size_t i = 0; i < batch->events.count; i++) {
-        if (batch->events.items[i].kind != EVENT_TEXT &&
-            !array_push(events, batch->events.items[i]))
-            return error_no_memory(error);
-    }
-    return true;
+    size_t i = 0;
+    for (size_t j = 0; i < parts->count && j < whole->count; j++)
+        i += event_is_part_of(&parts->items[i], &whole->items[j]);
+    return i;
 }
 
-static struct events read_events(const char *format, struct text bytes)
+// Releases the outcome.
+static void check_cut(struct outcome cut, const struct events *whole, const char *name,
+                      struct text bytes)
+{
+    // The one value that may fall short: a count that has lost digits, with a warning.
+    struct events *events = &cut.events;
+    if (events->count > 0 && events->items[events->count - 1].kind == EVENT_SAMPLE &&
+        cut.messages.length > 0)
+        events->items[events->count - 1].flags &= ~HAS_VALUE;
+    size_t invented = first_invented(events, whole);
+    if (invented < events->count)
+        fail_msg("%s: as '%s', event %zu is invented from:\n%.*s", name, cut.format->name, invented,
+                 TEXT_ARGUMENTS(bytes));
+    outcome_free(&cut);
+}
+
+// Only a file is decompressed.
+static void cut_compressed(const struct sample *sample, const struct events *whole)
+{
+    int file = memfd_create("cut", MFD_CLOEXEC);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    for (size_t length = 0; length < sample->bytes.length; length++) {
+        struct outcome cut = read_input(sample->format, input_open(path, &(struct error){0}));
+        assert_true(cut.messages.length > 0);
+        check_cut(cut, whole, sample->path, (struct text){"", 0});
+        assert_int_equal(write(file, sample->bytes.start + length, 1), 1);
+    }
+    close(file);
+}
+
+static void cut_sample(const struct sample *sample, const struct events *whole)
+{
+    if (sample->is_compressed) {
+        cut_compressed(sample, whole);
+        return;
+    }
+    for (struct text cut = {sample->bytes.start}; cut.length < sample->bytes.length; cut.length++) {
+        check_cut(read_bytes(sample->format, cut), whole, sample->path, cut);
+        // The start of a line can be a list of one address.
+        if (sample->format->split || text_find(cut, "\n"))
+            check_cut(read_bytes(NULL, cut), whole, sample->path, cut);
+    }
+}
+
+TEST(every_format)
+{
+    each_sample(cut_sample);
+}
+
+static bool read_jit_log(struct jit_log *log, struct text bytes)
 {
     struct error error;
-    struct events events = {0};
-    struct trace_options options = {.format = format_named(format, &error)};
-    struct view view = {.needs = ~0U, .context = &events, .consume = gather};
-    struct trace *trace = trace_open(input_open_memory("cut", bytes, &error), &options, &error);
-    if (trace)
-        trace_read(trace, &view, &error);
-    trace_close(trace);
-    return events;
+    struct input *input = input_open_memory("cut", bytes, &error);
+    bool done = jit_log_read(log, input, &(struct jit_options){.detail = JIT_ALL_TEXT}, &error);
+    input_close(input);
+    return done;
 }
 
-// What the cut event does not claim to know may differ.
-static bool is_part_of(const struct event *cut, const struct event *whole)
+static void check_jit_cut(const struct jit_log *cut, const struct jit_log *whole)
 {
-    bool is_effect = cut->kind != EVENT_INSTRUCTION;
-    return cut->kind == whole->kind && cut->hart == whole->hart && cut->pc == whole->pc &&
-           cut->time == whole->time && cut->cycle == whole->cycle && cut->opcode == whole->opcode &&
-           (cut->size == 0 || cut->size == whole->size) && !(cut->flags & ~whole->flags) &&
-           (!is_effect || cut->address == whole->address) &&
-           (!(cut->flags & HAS_VALUE) || cut->value == whole->value);
-}
-
-static void check_cuts(const char *format, size_t event_count, const char *trace)
-{
-    struct events whole = read_events(format, text_of(trace));
-    assert_int_equal(whole.count, event_count);
-    for (size_t length = 0; length < strlen(trace); length++) {
-        struct events cut = read_events(format, (struct text){trace, length});
-        for (size_t i = 0, j = 0; i < cut.count; i++, j++) {
-            while (j < whole.count && !is_part_of(&cut.items[i], &whole.items[j]))
-                j++;
-            if (j >= whole.count)
-                fail_msg("event %zu is invented from:\n%.*s", i, (int)length, trace);
-        }
-        free(cut.items);
+    assert_true(cut->items.count <= whole->items.count && cut->traces.count <= whole->traces.count);
+    for (size_t i = 0; i < cut->items.count; i++) {
+        const struct jit_item *item = &cut->items.items[i], *expected = &whole->items.items[i];
+        assert_true(item->name == expected->name && item->role == expected->role &&
+                    item->descr == expected->descr);
     }
-    free(whole.items);
+    for (size_t i = 0; i < cut->traces.count; i++) {
+        const struct jit_trace *trace = cut->traces.items[i], *expected = whole->traces.items[i];
+        assert_int_equal(trace->id, expected->id);
+        // PyPy leaves out counts of 0, so a cut between two counters cannot be seen.
+        assert_true(!trace->counted || !cut->is_cut || trace->entry_count == expected->entry_count);
+    }
+}
+
+TEST(jit_log)
+{
+    char room[4096];
+    struct text bytes = load_file("tests/data/jit/sample.jitlog", room, sizeof room);
+    struct jit_log whole = {0};
+    assert_true(read_jit_log(&whole, bytes) && whole.traces.count == 3);
+    for (size_t length = 0; length < bytes.length; length++) {
+        struct jit_log cut = {0};
+        if (read_jit_log(&cut, (struct text){bytes.start, length}))
+            assert_int_equal(cut.is_cut, cut.size < length);
+        check_jit_cut(&cut, &whole);
+        jit_log_free(&cut);
+    }
+    jit_log_free(&whole);
+}
+
+// The tests below have rare lines, which the samples lack.
+static void check_cuts(const char *name, size_t event_count, const char *trace)
+{
+    const struct format *format = format_named(name, &(struct error){0});
+    struct outcome whole = read_bytes(format, text_of(trace));
+    assert_int_equal(whole.events.count, event_count);
+    for (struct text cut = {trace}; cut.length < strlen(trace); cut.length++)
+        check_cut(read_bytes(format, cut), &whole.events, name, cut);
+    outcome_free(&whole);
 }
 
 TEST(qemu)
@@ -116,8 +176,9 @@ TEST(gem5)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(qemu),   cmocka_unit_test(execlog), cmocka_unit_test(lackey),
-        cmocka_unit_test(tarmac), cmocka_unit_test(gem5),
+        cmocka_unit_test(every_format), cmocka_unit_test(jit_log), cmocka_unit_test(qemu),
+        cmocka_unit_test(execlog),      cmocka_unit_test(lackey),  cmocka_unit_test(tarmac),
+        cmocka_unit_test(gem5),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
