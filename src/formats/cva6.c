@@ -117,7 +117,7 @@ static void add_instruction(const struct reader *reader, struct batch *batch, st
     if (instruction.opcode == 0) { // a .dasm file takes it from a field that may be left empty
         instruction.flags &= ~HAS_OPCODE;
         instruction.size = 0;
-    } else if (reader->needs & CONTENT_ASSEMBLY && riscv_is_assembly(assembly)) {
+    } else if (reader->needs & (CONTENT_ASSEMBLY | CONTENT_TEXT) && riscv_is_assembly(assembly)) {
         if (is_log)
             take_item(&rest, &assembly, &name, &value);
         instruction.assembly = span_of(line, assembly);

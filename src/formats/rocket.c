@@ -144,7 +144,8 @@ static bool add_line(const struct reader *reader, struct batch *batch, struct te
     event.hart = (uint32_t)columns.hart;
     bool has_result = false;
     if (columns.has_retired) {
-        if (reader->needs & CONTENT_ASSEMBLY && riscv_is_assembly(text_trim(columns.rest)))
+        if (reader->needs & (CONTENT_ASSEMBLY | CONTENT_TEXT) &&
+            riscv_is_assembly(text_trim(columns.rest)))
             event.assembly = span_of(line, text_trim(columns.rest));
         batch_add(batch, event);
         has_result = riscv_needs_effects(reader, event.opcode) &&
