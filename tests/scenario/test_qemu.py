@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import unittest
 
-from event_lines import ReaderScenario
+from event_lines import ReaderScenario, describe
 from support import CORPUS, needs_corpus
 
 DEMO = CORPUS / "programs/demo"
@@ -331,6 +331,27 @@ class RealRuns(ReaderScenario):
             self.assertEqual(len(ran), FIRMWARE_TO_TRAP)
             self.assertEqual((ran[-1]["text"][:2], ran[-1]["flags"]), ("lw", "unretired"))
             self.assertEqual(self.info("log")["traps"], 1)
+
+    @has("riscv64-unknown-elf-gcc", "qemu-system-riscv64")
+    def test_accesses_follow_from_single_steps(self):
+        accesses = "li a0, 0x80001000\nli a1, -2\nsh a1, 6(a0)\nlh a1, 6(a0)\nld a0, 0(a0)\n"
+        source = self.write("firmware.S", FIRMWARE.replace("li a0, 50", accesses + "li a0, 1"))
+        self.run_tool("riscv64-unknown-elf-gcc", "-nostdlib", "-Wl,-Ttext=0x80000000", source)
+        qemu = ["qemu-system-riscv64", "-M", "virt", "-display", "none", "-nic", "none"]
+        usage = subprocess.run([qemu[0], "-h"], capture_output=True, check=False).stdout
+        qemu += ["-accel", "tcg,one-insn-per-tb=on"] if b"one-insn" in usage else ["-singlestep"]
+        for logged in ["in_asm,exec,nochain,cpu", "in_asm,exec,nochain,cpu,int"]:
+            self.run_tool(*qemu, "-bios", "a.out", "-D", "log", "-d", logged)
+            events = self.events("a.out", "log", "--from=_start", "--to=handler")
+            # `lh` leaves its register as it was, `ld` overwrites its base, and `lw` faults.
+            self.assertEqual(
+                [describe(event, ()) for event in events if event["kind"] in ("load", "store")],
+                [
+                    "store 2 0x80001006 = 0xfffe",
+                    "load 2 0x80001006 = 0xfffe",
+                    "load 8 0x80001000 = 0xfffe000000000000",
+                ],
+            )
 
     @has("clang", "ld.lld", "qemu-aarch64")
     def test_user_mode(self):

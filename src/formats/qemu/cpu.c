@@ -1,6 +1,7 @@
 #include "formats/qemu/cpu.h"
 
 #include "formats/qemu/records.h"
+#include "formats/riscv/operands.h"
 
 #include <stdlib.h>
 
@@ -117,13 +118,12 @@ void cpu_settle(struct cpu *cpu, struct batch *batch)
         struct event *instruction = add_instruction(cpu, batch, i);
         if (ends_in_trap && i + 1 == cpu->count)
             instruction->flags |= IS_UNRETIRED;
+        if (cpu->count == 1)
+            cpu->step = *instruction;
         for (size_t j = 0; cpu->has_dump && i == 0 && j < cpu->dump.count; j++)
             add_register(cpu, batch, EVENT_REGISTER_VALUE, cpu->pc, &cpu->dump.items[j]);
     }
-    if (cpu->count > 0) {
-        cpu->steps += cpu->count;
-        cpu->step_pc = cpu->pc;
-    }
+    cpu->steps += cpu->count;
     if (cpu->has_trap) {
         batch->out_of_memory |= cpu->trap_name.failed;
         event_set_text(batch_add(batch, cpu->trap),
@@ -143,15 +143,46 @@ static bool is_instructions_doing(const struct cpu *cpu, enum isa isa, uint32_t 
     return (isa == ISA_RISCV32 || isa == ISA_RISCV64) && id < REGISTER_CONTROL;
 }
 
-void cpu_swap_dump(struct cpu *cpu, struct dump *dump, enum isa isa, struct batch *batch)
+static void take_operand(struct riscv_registers *registers, const struct dump *dump, unsigned id)
+{
+    for (const struct dumped_register *dumped = dump->items; dumped < dump->items + dump->count;
+         dumped++) {
+        if (dumped->id == id && dumped->has_value)
+            riscv_registers_add(registers,
+                                (struct riscv_register){id, dumped->size, known(dumped->value)});
+    }
+}
+
+// The address and a store's data are in the dump before the instruction, a load's in the one after.
+static void add_accesses(const struct cpu *cpu, const struct dump *after,
+                         const struct reader *reader, struct batch *batch)
+{
+    const struct event *step = &cpu->step;
+    // Where the log has no traps, a fault shows only in where the run goes on.
+    bool has_retired =
+        cpu->was_trapped ? !(step->flags & IS_UNRETIRED) : cpu->pc == step->pc + step->size;
+    if (!has_retired || !(step->flags & HAS_OPCODE) || cpu->dump.count == 0 || after->count == 0)
+        return;
+    struct riscv_operands operands;
+    riscv_operands_start(&operands, reader, step->opcode);
+    take_operand(&operands.reads, &cpu->dump, operands.access.base);
+    take_operand(&operands.reads, &cpu->dump, operands.access.data);
+    take_operand(&operands.writes, after, operands.destination);
+    riscv_add_accesses(reader, batch, step, &operands);
+}
+
+void cpu_swap_dump(struct cpu *cpu, struct dump *dump, const struct reader *reader,
+                   struct batch *batch)
 {
     struct dump old = cpu->dump;
     for (size_t i = 0; cpu->steps == 1 && i < old.count && i < dump->count; i++) {
         const struct dumped_register *now = &dump->items[i];
         if (now->id == old.items[i].id && now->value != old.items[i].value &&
-            is_instructions_doing(cpu, isa, now->id))
-            add_register(cpu, batch, EVENT_REGISTER_WRITE, cpu->step_pc, now);
+            is_instructions_doing(cpu, reader->isa, now->id))
+            add_register(cpu, batch, EVENT_REGISTER_WRITE, cpu->step.pc, now);
     }
+    if (cpu->steps == 1 && reader->needs & reader->supplies & CONTENT_MEMORY)
+        add_accesses(cpu, dump, reader, batch);
     cpu->dump = *dump;
     *dump = old;
     cpu->has_dump = true;

@@ -2,6 +2,7 @@
 // it ran, which is certain only when the CPU enters the next.
 #pragma once
 
+#include "formats/format.h"
 #include "formats/qemu/listings.h"
 
 struct dumped_register {
@@ -36,7 +37,8 @@ struct cpu {
 
     // The latest dump, and what has run since.
     struct dump dump;
-    uint64_t steps, step_pc;
+    uint64_t steps;
+    struct event step; // the instruction, if that is just one; its text is gone
     bool was_trapped;
 };
 
@@ -53,7 +55,9 @@ void cpu_hold_trap(struct cpu *cpu, const struct event *record, struct text name
 void cpu_settle(struct cpu *cpu, struct batch *batch);
 
 // Takes over the dump of the held block, and leaves an old one in its place. If just one
-// instruction lies between the two, what differs is added as its writes.
-void cpu_swap_dump(struct cpu *cpu, struct dump *dump, enum isa isa, struct batch *batch);
+// instruction lies between the two, what differs is added as its writes, and on RISC-V its
+// accesses are worked out.
+void cpu_swap_dump(struct cpu *cpu, struct dump *dump, const struct reader *reader,
+                   struct batch *batch);
 
 void cpu_free(struct cpu *cpu);

@@ -52,7 +52,7 @@ static bool is_stack_pointer(enum isa isa, struct text name)
 // Whether the view wants this register, and if so its id.
 static bool is_wanted(const struct reader *reader, struct text name, uint32_t *id)
 {
-    if (reader->needs & CONTENT_REGISTERS)
+    if (reader->needs & CONTENT_REGISTERS || reader->needs & reader->supplies & CONTENT_MEMORY)
         return register_named(reader->isa, name, id);
     *id = register_stack_pointer(reader->isa);
     return reader->needs & reader->supplies & CONTENT_STACK_POINTER &&

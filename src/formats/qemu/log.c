@@ -224,7 +224,7 @@ static bool end_dump(const struct reader *reader, struct batch *batch, struct er
             number++;
     }
     if (number < log->cpus.count && reader->supplies & CONTENT_REGISTERS)
-        cpu_swap_dump(&log->cpus.items[number], &log->dump, reader->isa, batch);
+        cpu_swap_dump(&log->cpus.items[number], &log->dump, reader, batch);
     return true;
 }
 

@@ -3,7 +3,7 @@
 #include "formats/qemu/records.h"
 
 struct survey {
-    size_t entries, whole_blocks, listings, dumps, traps;
+    size_t entries, whole_blocks, single_steps, listings, dumps, traps;
     bool logs_traps;
     enum isa isa;
 };
@@ -19,6 +19,7 @@ static struct survey survey(const struct line_index *head)
         if (qemu_parse_entry(line, &record)) {
             found.entries++;
             found.whole_blocks += record.flags & HAS_VALUE && (record.value & CFLAGS_LIMIT) != 1;
+            found.single_steps += record.flags & HAS_VALUE && (record.value & CFLAGS_LIMIT) == 1;
         } else if (isa != ISA_UNKNOWN) {
             found.dumps++;
             found.isa = isa;
@@ -70,6 +71,11 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
         reader->supplies &= ~CONTENT_STACK_POINTER;
     if (reader->isa == ISA_UNKNOWN)
         reader->isa = found.isa;
+    // Accesses follow from the opcode and the registers around each instruction.
+    bool is_riscv = reader->isa == ISA_RISCV32 || reader->isa == ISA_RISCV64;
+    bool is_stepped = found.entries > 0 && found.single_steps == found.entries;
+    if (!is_riscv || !is_stepped || !has_dumps || found.listings == 0)
+        reader->supplies &= ~CONTENT_MEMORY;
 
     reader->state = qemu_log_create(found.entries > 0);
     return reader->state || error_no_memory(error);
@@ -84,7 +90,7 @@ const struct format qemu_format = {
     .name = "qemu",
     .summary = "QEMU's log: -d in_asm,exec,nochain",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_OPCODES | CONTENT_ASSEMBLY |
-                CONTENT_REGISTERS | CONTENT_STACK_POINTER | CONTENT_TEXT,
+                CONTENT_REGISTERS | CONTENT_STACK_POINTER | CONTENT_MEMORY | CONTENT_TEXT,
     .detect = detect,
     .open = open_log,
     .close = close_log,

@@ -14,10 +14,12 @@ static struct shown operand(const struct riscv_operands *operands, unsigned id)
     return id == RISCV_ZERO ? known(0) : contents_of(&operands->reads, id);
 }
 
-static void add_accesses(const struct reader *reader, struct batch *batch,
-                         const struct event *instruction, const struct riscv_operands *operands)
+void riscv_add_accesses(const struct reader *reader, struct batch *batch,
+                        const struct event *instruction, const struct riscv_operands *operands)
 {
     const struct riscv_access *access = &operands->access;
+    if (!(access->loads || access->stores) || access->is_multiple)
+        return;
     struct shown address = operands->address, loaded = operands->loaded;
     if (!address.is_known) {
         address = operand(operands, access->base);
@@ -59,7 +61,6 @@ FLATTEN void riscv_add_operands(const struct reader *reader, struct batch *batch
     for (unsigned i = 0; i < operands->writes.count; i++)
         riscv_add_register(reader, batch, instruction, EVENT_REGISTER_WRITE,
                            operands->writes.items[i]);
-    if ((operands->access.loads || operands->access.stores) && !operands->access.is_multiple &&
-        reader->needs & CONTENT_MEMORY)
-        add_accesses(reader, batch, instruction, operands);
+    if (reader->needs & CONTENT_MEMORY)
+        riscv_add_accesses(reader, batch, instruction, operands);
 }

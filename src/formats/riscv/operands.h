@@ -41,6 +41,10 @@ static inline void riscv_registers_add(struct riscv_registers *registers,
         registers->items[registers->count++] = shown;
 }
 
+// The loads and stores alone.
+void riscv_add_accesses(const struct reader *reader, struct batch *batch,
+                        const struct event *instruction, const struct riscv_operands *operands);
+
 // Adds all that the view needs. An instruction that IS_UNRETIRED only reads.
 void riscv_add_operands(const struct reader *reader, struct batch *batch,
                         const struct event *instruction, const struct riscv_operands *operands);
