@@ -9,6 +9,8 @@ struct output {
     struct buffer buffer;
     const char *name; // for messages
     int descriptor;
+    bool is_file;
+    uint64_t position;    // how much has been written
     char *final_path;     // NULL unless a regular file is being replaced
     char *temporary_path; // beside it; the unfinished file, if that has a name
     bool is_nameless;     // until output_commit
@@ -27,7 +29,8 @@ static inline bool output_drain(struct output *output, struct error *error)
     return output->buffer.length < (128 << 10) || output_flush(output, error);
 }
 
-// Writes `buffer`, then another buffer without copying it, and empties both.
+// Writes `buffer`, then another buffer without copying it, and empties that. A file gets whole
+// pieces, so the last bytes may be left in `buffer`.
 bool output_write(struct output *output, struct buffer *other, struct error *error);
 
 // Flushes, and gives a file its name.
