@@ -8,7 +8,7 @@
 void error_format(struct error *error, const char *format, ...)
 {
     // A copy, because the old message may be among the arguments.
-    struct error formatted;
+    struct error formatted = {0};
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(formatted.message, sizeof formatted.message, format, arguments);
@@ -16,10 +16,17 @@ void error_format(struct error *error, const char *format, ...)
     *error = formatted;
 }
 
+void error_format_no_memory(struct error *error)
+{
+    *error = (struct error){"out of memory", .is_no_memory = true};
+}
+
 void error_format_system(struct error *error, const char *subject)
 {
+    int reason = errno;
     char storage[128];
-    error_format(error, "%s: %s", subject, strerror_r(errno, storage, sizeof storage));
+    error_format(error, "%s: %s", subject, strerror_r(reason, storage, sizeof storage));
+    error->is_no_memory = reason == ENOMEM;
 }
 
 void warner_format(const struct warner *warner, const char *kind, const char *format, ...)

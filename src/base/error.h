@@ -11,9 +11,11 @@
 
 struct error {
     char message[1024];
+    bool is_no_memory; // says nothing about the input, so it must never be passed over
 };
 
 void error_format(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+void error_format_no_memory(struct error *error);
 void error_format_system(struct error *error, const char *subject);
 
 // In line, so that static analysis sees that the three calls below yield false.
@@ -24,7 +26,7 @@ static inline bool error_result(void)
 
 // Each fills in the error and yields false: `return error_set(error, "...")`.
 #define error_set(error, ...) (error_format(error, __VA_ARGS__), error_result())
-#define error_no_memory(error) error_set(error, "out of memory")
+#define error_no_memory(error) (error_format_no_memory(error), error_result())
 // "SUBJECT: what errno says".
 #define error_system(error, subject) (error_format_system(error, subject), error_result())
 
