@@ -335,10 +335,11 @@ bool profile_record(struct profile *profile, struct run *run, const struct stack
     const struct profile_watcher *watcher = profile->watcher;
     if (done && watcher)
         done = watcher->ended(watcher->context, recorder.stacks) || error_no_memory(error);
-    if (done) {
+    if (done)
         add_facts(&recorder, trace_facts(run->trace));
+    // An ELF file that does not fit has a warning of its own, which explains the guesses.
+    if (done && !(run->fit && fit_verdict(run->fit) >= FIT_ELSEWHERE))
         stacks_warn(recorder.stacks, trace_facts(run->trace)->input->name, &run->warner);
-    }
     free(recorder.latest_nodes.items);
     arena_free(&recorder.storage);
     stacks_free(recorder.stacks);

@@ -36,10 +36,10 @@ static const char *advice_for(unsigned content)
 {
     if (content & CONTENT_MEMORY)
         return "memory accesses; Spike records them with --log-commits, QEMU with its execlog "
-               "plugin";
+               "plugin or, for RISC-V, with single steps and -d in_asm,exec,nochain,cpu";
     if (content & CONTENT_CALLS)
         return "order of execution; record an instruction trace, or use 'tracegloss record'";
-    return "instructions; docs/formats.md tells how to record them with each simulator";
+    return "instructions; Spike records them with -l, QEMU with -d in_asm,exec,nochain";
 }
 
 bool run_require(const struct run *run, unsigned content, struct error *error)

@@ -20,6 +20,8 @@ struct option_spec {
     const char **string;
     uint64_t *number;
     struct strings *list;
+    const char *const
+        *choices; // the words that it takes, for the shell to complete; ends with NULL
 };
 
 // The shared options come in groups. -o, -q and --color belong to every command.

@@ -56,7 +56,8 @@ static struct export_options settings;
 static const char *unit_word;
 
 static const struct option_spec options[] = {
-    {"unit", 0, "WHAT", "instructions, cycles, time or calls", .string = &unit_word},
+    {"unit", 0, "WHAT", "instructions, cycles, time or calls", .string = &unit_word,
+     .choices = units},
     {"inline", 0, NULL, "show inlined functions", .flag = &settings.shows_inlined},
     {"depth", 0, "N", "only the outermost N levels", .number = &settings.depth},
     {"min-duration", 0, "N", "timelines: only calls that last N units or more",

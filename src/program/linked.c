@@ -2,20 +2,15 @@
 
 #include "program/module.h"
 
-static const struct module *module_of(const struct image *image)
-{
-    return (const struct module *)((const char *)image - offsetof(struct module, image));
-}
-
 struct text linked_code(const struct image *image, uint64_t address)
 {
-    const struct module *module = module_of(image);
+    const struct module *module = image->module;
     return spans_find(&module->code, address) ? elf_bytes_at(&module->elf, address) : text_of("");
 }
 
 struct symbol linked_function(const struct image *image, uint64_t address)
 {
-    const struct symbols *symbols = &module_of(image)->symbols;
+    const struct symbols *symbols = &image->module->symbols;
     const struct elf_symbol *found = symbols_find(symbols, address);
     found = found ? symbols_function(symbols, found, address) : NULL;
     if (!found || !found->is_function || found->size == 0)
@@ -30,7 +25,7 @@ struct symbol linked_function(const struct image *image, uint64_t address)
 
 uint64_t linked_code_segment(const struct image *image)
 {
-    const struct elf *elf = &module_of(image)->elf;
+    const struct elf *elf = &image->module->elf;
     for (size_t i = 0; i < elf->segments.count; i++) {
         if (elf->segments.items[i].executable)
             return elf->segments.items[i].address;

@@ -1,5 +1,6 @@
 #include "program/program.h"
 
+#include "base/suggestion.h"
 #include "program/demangle.h"
 #include "program/variables.h"
 
@@ -362,6 +363,20 @@ static size_t find_namesakes(struct program *program, struct text name, struct n
     return count;
 }
 
+static bool refuse_variable(const struct program *program, struct text name, struct error *error)
+{
+    struct suggestion suggestion = {name};
+    for (size_t i = 0; i < module_count(program); i++) {
+        const struct symbols *variables = &program->images.items[i]->module->variables;
+        for (size_t k = 0; k < variables->list.count; k++)
+            suggestion_consider(&suggestion, text_of(variables->list.items[k].name));
+    }
+    error_format(error, "the program has no variable named '%.*s' at a fixed address",
+                 TEXT_ARGUMENTS(name));
+    suggestion_append(&suggestion, error);
+    return false;
+}
+
 static bool find_variable(struct program *program, struct text whole, struct variable *variable,
                           struct error *error)
 {
@@ -380,8 +395,7 @@ static bool find_variable(struct program *program, struct text whole, struct var
             return variables_select(found->image->module, found->symbol, path, variable, error) &&
                    place_variable(found->image, variable, error);
     }
-    return error_set(error, "the program has no variable named '%.*s' at a fixed address",
-                     (int)strcspn(whole.start, ".["), whole.start);
+    return refuse_variable(program, (struct text){whole.start, strcspn(whole.start, ".[")}, error);
 }
 
 bool program_variable_named(struct program *program, const char *name, struct variable *variable,
