@@ -17,6 +17,7 @@ enum {
 struct reading {
     struct comparison *comparison;
     size_t side;
+    bool has_events; // other than text
 };
 
 struct comparison {
@@ -136,10 +137,12 @@ static void advance_or_fail(struct comparison *comparison)
 // The run that is ahead has time to spare, so it is the one that compares.
 static bool consume(void *context, struct batch *batch, struct error *error)
 {
-    const struct reading *reading = context;
+    struct reading *reading = context;
     struct comparison *comparison = reading->comparison;
     const struct side *own = &comparison->sides[reading->side];
     const struct side *other = &comparison->sides[!reading->side];
+    for (size_t i = 0; i < batch->events.count && !reading->has_events; i++)
+        reading->has_events = batch->events.items[i].kind != EVENT_TEXT;
     pthread_mutex_lock(&comparison->lock);
     if (!comparison->has_stopped && !distribute(comparison, reading->side, &batch->events, error))
         fail(comparison, error);
@@ -152,7 +155,8 @@ static bool consume(void *context, struct batch *batch, struct error *error)
         advance_or_fail(comparison);
     }
     comparison->has_stopped |= comparison->is_settled && own->events_read >= MIN_EVENTS_READ;
-    batch->is_last |= comparison->has_stopped;
+    // B's failure does not keep A from finding that it is empty too: see read_side.
+    batch->is_last |= comparison->has_stopped && (reading->has_events || reading->side == 1);
     pthread_mutex_unlock(&comparison->lock);
     return true;
 }
