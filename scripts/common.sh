@@ -42,6 +42,7 @@ build() {
     cmake --build "$1" --parallel "$(nproc)" >&2
 }
 
+# run_tests FOLDER [CTEST OPTION]...
 run_tests() {
-    (cd "$1" && ctest --output-on-failure --no-tests=error --parallel "$(nproc)")
+    ctest --test-dir "$@" --output-on-failure --no-tests=error --parallel "$(nproc)"
 }

@@ -13,21 +13,24 @@ if(TRACEGLOSS_TESTS)
   file(GLOB scenario_tests CONFIGURE_DEPENDS scenario/test_*.py)
   foreach(source ${scenario_tests})
     get_filename_component(name ${source} NAME_WE)
-    add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest ${name}
+    add_test(NAME ${name} COMMAND Python3::Interpreter -B run.py ${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/scenario)
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT TRACEGLOSS=$<TARGET_FILE:tracegloss>
-                                            TIMEOUT 600)
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT
+        "TRACEGLOSS=$<TARGET_FILE:tracegloss>;TRACEGLOSS_SANITIZE=${TRACEGLOSS_SANITIZE}")
   endforeach()
 endif()
 
 if(TRACEGLOSS_FUZZERS)
-  target_compile_options(core PUBLIC -fsanitize=fuzzer-no-link)
-  add_custom_target(fuzzers)
+  set(empty_input ${CMAKE_CURRENT_BINARY_DIR}/empty)
+  file(TOUCH ${empty_input})
   file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.c)
   foreach(source ${fuzzers})
     get_filename_component(name ${source} NAME_WE)
     add_executable(fuzz_${name} ${source})
     target_link_libraries(fuzz_${name} PRIVATE core -fsanitize=fuzzer)
-    add_dependencies(fuzzers fuzz_${name})
+    # Given files, libFuzzer runs each once. An empty one shows that a target without findings starts.
+    file(GLOB findings CONFIGURE_DEPENDS fuzz/findings/${name}/*)
+    add_test(NAME fuzz_${name} COMMAND fuzz_${name} -close_fd_mask=1 ${empty_input} ${findings}
+             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
 endif()

@@ -11,7 +11,9 @@ DATA = ROOT / "tests" / "data"
 EXAMPLE = ROOT / "examples" / "snitch"
 TRACEGLOSS = Path(os.environ.get("TRACEGLOSS", ROOT / "build" / "tracegloss")).resolve()
 CORPUS = Path(os.environ.get("TRACEGLOSS_CORPUS") or "/no-corpus").resolve()
+IS_SANITIZED = bool(os.environ.get("TRACEGLOSS_SANITIZE"))
 
+plain_build_only = unittest.skipIf(IS_SANITIZED, "not under a sanitizer")
 needs_corpus = unittest.skipUnless(os.environ.get("TRACEGLOSS_CORPUS"), "no TRACEGLOSS_CORPUS")
 
 # Ways of reading that must not change any result.
