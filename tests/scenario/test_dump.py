@@ -3,11 +3,14 @@
 import csv
 import io
 import json
+import os
 import re
+import shutil
 import subprocess
+import unittest
 
 import jitlog_writer
-from support import CORPUS, EXAMPLE, ROOT, Scenario, needs_corpus
+from support import CORPUS, EXAMPLE, ROOT, TRACEGLOSS, Scenario, needs_corpus
 
 ELF = EXAMPLE / "program.elf"
 
@@ -25,6 +28,11 @@ core   0: exception trap_machine_ecall, epc 0x80000314
 core   0: 0x8000004c (0x00000013) nop
 core   0: 3 0x8000004c (0x00000013)
 """
+WIDE = """\
+core   0: 0xffffffc00000030c (0x00a13023) sd      a0, 0(sp)
+core   0: 1 0xffffffc00000030c (0x00a13023) mem 0x8000000000000001 0xfffffffffffffffd
+"""
+CALL_LOG_HEAD = "# tracegloss call log 1\n# image 0x0 other.so\n"
 CALLS = "+ 1 0x80000308 0x80000120 1\n- 1 0x80000308 0x80000120 1\n"
 
 
@@ -92,12 +100,6 @@ class Dump(Scenario):
             ]
             self.assertEqual(from_csv, from_json)
 
-    def test_the_manual_lists_every_column(self):
-        manual = (ROOT / "docs" / "events.md").read_text()
-        columns = re.findall(r"^\| `(\w+)` \| (?:integer|string|hex) \|", manual, re.MULTILINE)
-        heading = self.output("dump", "-fcsv", self.trace).splitlines()[0]
-        self.assertEqual(heading.split(","), columns)
-
     def test_text(self):
         text = self.output("dump", ELF, self.trace)
         self.assertRegex(text, r"\n +0 0x80000308  addi sp, sp, -32 +fib num.c:5\n")
@@ -117,6 +119,56 @@ class Dump(Scenario):
     def test_every_mode(self):
         for form in "text", "jsonl", "csv":
             self.assertSameInEveryMode("dump", "-f", form, ELF, self.trace)
+
+
+class Schema(Scenario):
+    """The manual's table of columns is a promise."""
+
+    MANUAL = (ROOT / "docs" / "events.md").read_text()
+    COLUMNS = re.findall(r"^\| `(\w+)` \| (integer|string|hex) \| ([a-z, ]+) \|", MANUAL, re.M)
+
+    def test_csv_and_the_sql_table_have_these_columns(self):
+        heading = self.output("dump", "-fcsv", self.write("log", SPIKE)).splitlines()[0]
+        self.assertEqual(heading.split(","), [name for name, _, _ in self.COLUMNS])
+        self.assertEqual(
+            re.findall(r"(\w+) (VARCHAR|UBIGINT)", self.MANUAL),
+            [(name, "VARCHAR" if of == "string" else "UBIGINT") for name, of, _ in self.COLUMNS],
+        )
+
+    def test_each_kind_has_its_keys_and_each_key_its_type(self):
+        records = [
+            json.loads(line)
+            for arguments in [
+                (self.write("spike", SPIKE),),
+                (self.write("wide", WIDE),),
+                (EXAMPLE / "trace.txt",),
+                (self.write("calls", f"{CALL_LOG_HEAD}{CALLS}"),),
+                (self.write("counts", f"0x10 {2**64 - 1}\n"), "--trace-format=addr-count"),
+            ]
+            for line in self.output("dump", "-fjsonl", ELF, *arguments).splitlines()
+        ]
+        kinds = re.search(r"\| Kind \|.*?\n\n", self.MANUAL, re.DOTALL)[0]
+        self.assertEqual({record["kind"] for record in records}, set(re.findall(r"`(\w+)`", kinds)))
+        for kind, *keys in {(record["kind"], *record) for record in records}:
+            groups = {"all", kind.partition("_")[0]}
+            self.assertEqual(keys, [n for n, _, of in self.COLUMNS if groups & {*of.split(", ")}])
+        patterns = {"integer": r"\d+", "hex": r'"0x(0|[1-9a-f][0-9a-f]{0,15})"', "string": '".+"'}
+        for name, type_name, _ in self.COLUMNS:
+            values = {record.get(name) for record in records} - {None}
+            self.assertTrue(values, name)
+            for value in values:
+                self.assertRegex(json.dumps(value), f"^{patterns[type_name]}$", name)
+        self.assertEqual(records[-1]["count"], 2**64 - 1)
+
+    @unittest.skipUnless(shutil.which("duckdb"), "duckdb is not installed")
+    def test_the_example_for_duckdb(self):
+        sql, commands = re.findall(r"```(?:sql|sh)\n(.*?)```", self.MANUAL, re.DOTALL)
+        self.write("events.sql", sql)
+        self.write("trace.log", WIDE)
+        shutil.copy(ELF, self.scratch / "prog.elf")
+        environment = os.environ | {"PATH": f"{TRACEGLOSS.parent}:{os.environ['PATH']}"}
+        table = self.output("-ec", commands, program="sh", env=environment)
+        self.assertRegex(table, r" 1 . 0xfffffffffffffffd ")
 
 
 class Info(Scenario):
