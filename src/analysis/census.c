@@ -7,21 +7,23 @@ struct counting {
     struct map harts;
 };
 
-static void widen(struct extent *extent, uint64_t value)
+static void widen(struct census_range *range, uint64_t value)
 {
-    if (!extent->is_known || value < extent->first)
-        extent->first = value;
-    if (value > extent->last)
-        extent->last = value;
-    extent->is_known = true;
+    if (!range->is_known || value < range->first)
+        range->first = value;
+    if (value > range->last)
+        range->last = value;
+    range->is_known = true;
 }
 
 static void count_event(struct census *census, const struct event *event)
 {
     census->counts[event->kind] += event->kind == EVENT_SAMPLE ? event->value : 1;
-    if (event->kind == EVENT_INSTRUCTION && (event->flags & HAS_PC))
-        census->pc =
-            (struct extent){true, census->pc.is_known ? census->pc.first : event->pc, event->pc};
+    if (event->kind == EVENT_INSTRUCTION && (event->flags & HAS_PC)) {
+        if (!census->pc.is_known)
+            census->pc = (struct census_range){.is_known = true, .first = event->pc};
+        census->pc.last = event->pc;
+    }
     if (event->flags & HAS_TIME)
         widen(&census->time, event->time);
     if (event->flags & HAS_CYCLE)

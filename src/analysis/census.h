@@ -3,7 +3,7 @@
 
 #include "analysis/run.h"
 
-struct extent {
+struct census_range {
     bool is_known;
     uint64_t first, last;
 };
@@ -11,8 +11,8 @@ struct extent {
 struct census {
     uint64_t counts[EVENT_SAMPLE + 1]; // by kind; a sample counts as often as it was taken
     uint64_t harts;
-    struct extent pc;          // of instructions, in the trace's order
-    struct extent time, cycle; // the least and the greatest
+    struct census_range pc;          // of instructions, in the trace's order
+    struct census_range time, cycle; // the least and the greatest
 };
 
 bool census_take(struct run *run, struct census *census, struct error *error);

@@ -33,7 +33,9 @@ static bool show_trace(struct invocation *call, struct input *input, struct erro
 static bool show_file(struct invocation *call, const char *path, struct error *error)
 {
     struct input *input = input_open(path, error);
-    if (!input || !jit_is_log(input))
+    if (!input)
+        return false;
+    if (!jit_is_log(input))
         return show_trace(call, input, error);
     struct jit_options options = {.strict = call->trace_options.strict, .warner = call->warner};
     bool done = jit_info_add(&call->output.buffer, input, call->form == FORM_JSON, &options, error);

@@ -50,15 +50,15 @@ static void add_count(struct buffer *buffer, const char *label, uint64_t count)
     buffer_printf(buffer, "%" PRIu64 "\n", count);
 }
 
-static void add_extent(struct buffer *buffer, const char *label, const struct extent *extent,
-                       void (*add)(struct buffer *, uint64_t))
+static void add_range(struct buffer *buffer, const char *label, const struct census_range *range,
+                      void (*add)(struct buffer *, uint64_t))
 {
-    if (!extent->is_known)
+    if (!range->is_known)
         return;
     info_begin_line(buffer, label);
-    add(buffer, extent->first);
+    add(buffer, range->first);
     buffer_add(buffer, " to ");
-    add(buffer, extent->last);
+    add(buffer, range->last);
     buffer_add_char(buffer, '\n');
 }
 
@@ -130,9 +130,9 @@ void info_add_text(struct buffer *buffer, const struct run *run, const struct ce
             add_count(buffer, total->name, census->counts[total->kind]);
     }
     add_count(buffer, facts->supplies & CONTENT_INSTRUCTIONS ? "harts" : "threads", census->harts);
-    add_extent(buffer, "pc", &census->pc, buffer_add_address);
-    add_extent(buffer, "time", &census->time, buffer_add_decimal);
-    add_extent(buffer, "cycles", &census->cycle, buffer_add_decimal);
+    add_range(buffer, "pc", &census->pc, buffer_add_address);
+    add_range(buffer, "time", &census->time, buffer_add_decimal);
+    add_range(buffer, "cycles", &census->cycle, buffer_add_decimal);
     if (facts->skipped_lines > 0)
         add_count(buffer, "skipped lines", facts->skipped_lines);
     if (run->program)

@@ -34,12 +34,6 @@ struct dump {
     struct buffer scratch;
 };
 
-// What the ordered step hands to the parallel one.
-struct rows {
-    size_t count;
-    struct dump_row items[];
-};
-
 static struct text lay_out(struct dump *dump, const struct dump_place *place)
 {
     dump->scratch.length = 0;
@@ -134,6 +128,7 @@ static bool find_variable(struct dump *dump, struct dump_row *row, struct error 
     return true;
 }
 
+// An instruction, or one of its effects.
 static bool belongs_to_latest_instruction(const struct event *event)
 {
     return event->kind >= EVENT_INSTRUCTION && event->kind <= EVENT_STORE &&
@@ -147,22 +142,20 @@ static bool is_shown(const struct event *event)
            (event->kind != EVENT_TEXT || (event->flags & IS_UNPARSED));
 }
 
+// The ordered step: the batch's storage gets a row for each event, empty if that is not shown.
 static bool prepare_rows(void *context, struct batch *batch, struct error *error)
 {
     struct dump *dump = context;
-    const void **marks = batch_storage(batch, sizeof *marks);
-    struct rows *rows =
-        arena_allocate(&batch->kept_text, sizeof *rows + batch->events.count * sizeof *rows->items);
-    if (!marks || !rows)
+    struct dump_row *rows = batch_storage(batch, sizeof *rows);
+    if (!rows)
         return error_no_memory(error);
-    marks[0] = rows;
     for (size_t i = 0; i < batch->events.count; i++) {
         const struct event *event = &batch->events.items[i];
         dump->instructions += event->kind == EVENT_INSTRUCTION;
-        if (!is_shown(event))
+        struct dump_row *row = &rows[i];
+        *row = (struct dump_row){is_shown(event) ? event : NULL};
+        if (!row->event)
             continue;
-        struct dump_row *row = &rows->items[rows->count++];
-        row->event = event;
         if (event->kind == EVENT_INSTRUCTION)
             row->assembly = event_span(event, event->assembly);
         row->index = belongs_to_latest_instruction(event) ? dump->instructions : 0;
@@ -175,9 +168,11 @@ static bool prepare_rows(void *context, struct batch *batch, struct error *error
 static void format_rows(const void *context, struct batch *batch)
 {
     const struct dump *dump = context;
-    const struct rows *rows = batch->marks.items[0];
-    for (size_t i = 0; i < rows->count; i++)
-        dump->layout->add_row(&batch->output, dump->facts, &rows->items[i]);
+    const struct dump_row *rows = (const struct dump_row *)batch->marks.items;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        if (rows[i].event)
+            dump->layout->add_row(&batch->output, dump->facts, &rows[i]);
+    }
 }
 
 bool dump_run(struct run *run, struct disassembly *disassembly, enum dump_form form,
