@@ -79,6 +79,25 @@ class Top(ProfileScenario):
         self.assertIsNone(self.top(*arguments)["_start"]["calls"])
         self.assertRefused("no order of execution", "calls", *arguments)
 
+    def test_counts_beyond_32_bits(self):
+        samples = self.write("samples", f"0x80000000 {2**32 - 1}\n" * 3 + f"0x10 {2**62}\n")
+        expected = {"_start": 3 * (2**32 - 1), "(outside)": 2**62}
+        self.assertEqual(self.column("self", ELF, samples), expected)
+        self.assertEqual(self.json("info", samples)["samples"], sum(expected.values()))
+        self.assertIn(f"_start {expected['_start']}\n", self.output("export", ELF, samples))
+
+        # Each instruction but the first takes 2^40 cycles.
+        lines = [f"0 {n << 40} M {pc} {name} #;\n" for n, (pc, name) in enumerate(EXECUTED, 1)]
+        slow = ELF, self.write("slow", "".join(lines))
+        cycles = 1 + (len(EXECUTED) - 1 << 40)
+        self.assertEqual(self.json("top", *slow)["cycles"], cycles)
+        fib = self.top(*slow)["fib"]
+        self.assertEqual(fib["total_cycles"], fib["total"] << 40)
+        calls = self.json("calls", *slow)["calls"]
+        self.assertEqual(sum(call["cycles"] for call in calls if call["depth"] == 0), cycles)
+        folded = self.output("export", *slow, "--unit=cycles").splitlines()
+        self.assertEqual(sum(int(line.split()[-1]) for line in folded), cycles)
+
     def test_refusals(self):
         self.assertRefused("function, line", "top", *RUN, "--by=size")
         self.assertRefused("ELF", "top", RUN[1], "--by=line")
