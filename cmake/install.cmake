@@ -30,7 +30,7 @@ endforeach()
 install(TARGETS recorder recorder_static DESTINATION ${recorder_dir})
 install(FILES recorder/cygprofile.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tracegloss)
 path_between(bin_to_recorder ${CMAKE_INSTALL_BINDIR} ${recorder_dir})
-set_property(SOURCE src/cli/record.c PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE src/cli/recording.c PROPERTY COMPILE_DEFINITIONS
              RECORDER_FOLDER="${bin_to_recorder}")
 
 # The library.
