@@ -131,6 +131,18 @@ void place_suggest_function(struct program *program, const char *name, struct er
     free(guess.frames.items);
 }
 
+static bool refuse_function(const struct place *place, struct error *error)
+{
+    struct text rest = place->name;
+    uint64_t address;
+    if (is_digit(*place->words) && text_take_hex(&rest, &address) && rest.length == 0)
+        return error_set(error, "'%s' is no function; an address is written 0x%s", place->words,
+                         place->words);
+    error_format(error, "the program has no function '%s'", place->name.start);
+    place_suggest_function(place->program, place->name.start, error);
+    return false;
+}
+
 // A mistyped place is refused at once, not after the whole trace has been read.
 static bool require_code(struct place *place, struct error *error)
 {
@@ -140,10 +152,8 @@ static bool require_code(struct place *place, struct error *error)
     if (search.found)
         return true;
     if (place->kind == PLACE_LINE)
-        return error_set(error, "the program has no code at %s", place->name.start);
-    error_format(error, "the program has no function '%s'", place->name.start);
-    place_suggest_function(place->program, place->name.start, error);
-    return false;
+        return error_set(error, "the program has no code at %s", place->words);
+    return refuse_function(place, error);
 }
 
 static bool parse_function(struct place *place, struct text name, struct error *error)

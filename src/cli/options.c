@@ -132,9 +132,18 @@ static bool refuse_long(const struct command *command, const struct option_list 
 {
     struct text name = {word + 2, strcspn(word + 2, "=")};
     struct suggestion suggestion = {name};
+    const char *begun = NULL;
     for (size_t i = 0; i < list->count; i++) {
-        if (list->specs[i]->help)
-            suggestion_consider(&suggestion, text_of(list->specs[i]->name));
+        const char *known = list->specs[i]->name;
+        if (!list->specs[i]->help)
+            continue;
+        suggestion_consider(&suggestion, text_of(known));
+        if (name.length == 0 || strncmp(known, name.start, name.length) != 0)
+            continue;
+        if (begun)
+            return error_set(error, "'--%.*s' begins several options, such as --%s and --%s",
+                             TEXT_ARGUMENTS(name), begun, known);
+        begun = known;
     }
     error_format(error, "'--%.*s' is not an option of %s", TEXT_ARGUMENTS(name), command->name);
     if (suggestion.best.length > 0)

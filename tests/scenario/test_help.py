@@ -47,6 +47,12 @@ class Help(Scenario):
             "did you mean 'check_vectors'", "top", "--inside=check_vektors", ELF, TRACE
         )
 
+    def test_other_slips(self):
+        self.assertRefused(
+            "'--r' begins several options, such as --rows and --repeat", "top", "--r"
+        )
+        self.assertRefused("is written 0x80000308", "top", "--from=80000308", ELF, TRACE)
+
     def test_no_suggestion_from_afar(self):
         for words in ["frobnicate", "_manual", "top --debug-portabel", "top --from " + "x" * 300]:
             with self.subTest(words):
