@@ -87,12 +87,9 @@ class Top(ProfileScenario):
         self.assertIn(f"_start {expected['_start']}\n", self.output("export", ELF, samples))
 
         # Each instruction but the first takes 2^40 cycles.
-        lines = [f"0 {n << 40} M {pc} {name} #;\n" for n, (pc, name) in enumerate(EXECUTED, 1)]
-        slow = ELF, self.write("slow", "".join(lines))
-        cycles = 1 + (len(EXECUTED) - 1 << 40)
-        self.assertEqual(self.json("top", *slow)["cycles"], cycles)
-        fib = self.top(*slow)["fib"]
-        self.assertEqual(fib["total_cycles"], fib["total"] << 40)
+        lines = [f"0 {n << 40} M {0x80000000 + 4 * n:#x} nop #;\n" for n in range(6)]
+        slow, cycles = (ELF, self.write("slow", "".join(lines))), 1 + (5 << 40)
+        self.assertEqual(self.column("total_cycles", *slow), {"_start": cycles})
         calls = self.json("calls", *slow)["calls"]
         self.assertEqual(sum(call["cycles"] for call in calls if call["depth"] == 0), cycles)
         folded = self.output("export", *slow, "--unit=cycles").splitlines()
