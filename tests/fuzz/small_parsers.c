@@ -1,7 +1,7 @@
 // The parsers that need no target of their own: see the table at the end.
 #include "fuzz.h"
 
-#include "analysis/history.h"
+#include "analysis/mem/history.h"
 #include "analysis/place.h"
 #include "base/process.h"
 #include "formats/dynamorio/symbol_file.h"
