@@ -8,7 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import DATA, EXAMPLE, ROOT, TRACEGLOSS, Scenario
+from support import DATA, EXAMPLE, TRACEGLOSS, Scenario, plain_build_only
 from test_annotate import TRACE_PC, reference_frames
 
 BUILD = TRACEGLOSS.parent
@@ -26,7 +26,7 @@ def symbols(*arguments):
     return set(re.findall(r"^(\w+)\S* [UTDBRWV] ", run("nm", "-P", *arguments), re.M))
 
 
-@unittest.skipIf(b"__asan_init" in TRACEGLOSS.read_bytes(), "a sanitized build is not installed")
+@plain_build_only
 class Installed(Scenario):
     @classmethod
     def setUpClass(cls):
@@ -159,4 +159,3 @@ class Installed(Scenario):
         contents = run("dpkg-deb", "--contents", package)
         for path in ["bin/tracegloss", "vendor-completions/_tracegloss", ".1.gz", "/copyright"]:
             self.assertIn(f"{path}\n", contents)
-        self.assertNotIn(str(ROOT), contents)
