@@ -116,7 +116,8 @@ static void warn_if_stale(struct annotation *annotation, const struct source *so
                                                    : edited.tv_nsec < traced.tv_nsec;
     if (!is_older && !map_get(&annotation->stale_sources, (uintptr_t)source) &&
         map_put(&annotation->stale_sources, (uintptr_t)source, true))
-        printf("Warning: %s has been edited since the trace was generated\n", source->path);
+        printf("Warning: %s has been edited since the trace was generated\n",
+               console_disarm(source->path).text);
 }
 
 // A path ends at its first colon, and line 0 is Python's index -1: the file's last line.
@@ -175,11 +176,11 @@ static void add_body(struct annotation *annotation, struct python_line line, str
     buffer_add(out, arguments->diff ? "-" : "      ");
     if (arguments->keep_time) {
         buffer_add_repeated(out, ' ', 12 - MIN(count_characters(time), 12));
-        buffer_add_text(out, time);
+        buffer_add_foreign(out, time);
         buffer_add(out, "    ");
     }
     struct python_line body = cut(annotation, line);
-    buffer_add_text(out, body.text);
+    buffer_add_foreign(out, body.text);
     buffer_add(out, body.has_end ? "\n" : "");
 }
 
@@ -259,6 +260,7 @@ static bool annotate_trace(struct annotation *annotation, struct trace *trace,
 {
     const struct input_facts *input = trace_facts(trace)->input;
     annotation->trace_time = input->is_file ? input->modified : (struct timespec){time(NULL) + 1};
+    annotation->glosses.draft.terminal = output->buffer.terminal;
     if (annotation->arguments->diff)
         hunks_begin(&annotation->hunks, &output->buffer);
     struct view view = {.context = annotation, .consume = annotate_block, .output = output};
@@ -280,8 +282,13 @@ static struct program *load_program(const char *path, struct error *error)
 {
     struct program *program =
         program_create(&(struct program_options){.warner = console_warner}, error);
-    if (program && !program_add_image(program, path, NULL, error))
-        warner_send(&console_warner, "%s", error->message);
+    if (!program || program_add_image(program, path, NULL, error))
+        return program;
+    if (error->is_no_memory) {
+        program_free(program);
+        return NULL;
+    }
+    warner_send(&console_warner, "%s", error->message);
     return program;
 }
 

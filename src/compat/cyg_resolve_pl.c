@@ -344,8 +344,10 @@ static void load_symbols(struct script *script, const char *path)
     out->failed |= format.failed;
     buffer_free(&format);
     struct error error;
-    if (!nm_list(&script->symbols, path, &error))
+    if (!nm_list(&script->symbols, path, &error)) {
+        out->failed |= error.is_no_memory;
         warner_send(&console_warner, "%s", error.message);
+    }
     buffer_printf(out, "OK\nSeen %zu symbols, stored %zu function offsets\n", script->symbols.lines,
                   script->symbols.text_lines);
 }

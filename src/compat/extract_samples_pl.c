@@ -237,12 +237,13 @@ static bool report(struct script *script, struct error *error)
         return false;
     if (script->gave_up)
         return true;
+    const char *inputs[] = {script->symbol_path, script->address_path, NULL};
     struct output output;
-    bool done = output_open(&output, NULL, error) &&
+    bool done = console_open_output(&output, NULL, inputs, error) &&
                 add_table(&output.buffer, script, &script->symbols, error) &&
                 add_table(&output.buffer, script, &script->sources, error) &&
                 output_commit(&output, error);
-    output_close(&output);
+    console_close_output(&output);
     return done;
 }
 

@@ -270,11 +270,12 @@ bool symbol_file_open(const char *path, struct symbol_file **file, struct error 
     // What is wrong with any other file is for its own reader to tell.
     struct input *input = input_open(path, error);
     struct text head;
-    bool is_one = input && peek(input, FIRST_LOOK, &head, error) && has_an_answer(head);
+    bool is_read = input && peek(input, FIRST_LOOK, &head, error);
+    bool is_one = is_read && has_an_answer(head);
     if (is_one)
         *file = read_whole(input, path, error);
     input_close(input);
-    return !is_one || *file;
+    return is_read ? !is_one || *file : !error->is_no_memory;
 }
 
 void symbol_file_free(struct symbol_file *file)
