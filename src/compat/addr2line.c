@@ -29,6 +29,7 @@ static void add_help(struct buffer *buffer)
                "Usage: addr2line [OPTION]... [ADDRESS]...\n\n"
                "Prints the source line of each hex address or SYMBOL[+OFFSET], as "
                "llvm-addr2line\ndoes. Without any, reads one a line from standard input.\n\n"
+               "  tracegloss compat addr2line -fip -e prog.elf 0x80000310\n\n"
                "  -e, --exe FILE      the program (default a.out)\n"
                "  -a, --addresses     print each address first\n"
                "  -f, --functions     print function names\n"

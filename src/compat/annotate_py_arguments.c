@@ -12,6 +12,7 @@ static void add_help(struct buffer *buffer)
     buffer_add(buffer, "Usage: annotate.py [OPTION]... ELF TRACE\n\n"
                        "Puts source lines into a Snitch trace, just as the script of this name "
                        "does.\n'tracegloss annotate' does so without its bugs.\n\n"
+                       "  tracegloss compat annotate.py -q --keep-time -o t.s prog.elf t.txt\n\n"
                        "  -o, --output FILE     where to write; annotated.s by default\n"
                        "  -d, --diff            side by side, as a diff\n"
                        "  -s, --start N         leave out the first N lines\n"

@@ -358,7 +358,8 @@ static void add_help(struct buffer *buffer)
                        "Prints each call in CygProfiler's LOG with its name in the program BIN.\n"
                        "CORRECTION is added to each nesting level; without it, or with -1, the\n"
                        "lowest level becomes 0. 'tracegloss calls BIN LOG' reads the same files,\n"
-                       "and also knows position-independent programs, C++ and threads.\n");
+                       "and also knows position-independent programs, C++ and threads.\n\n"
+                       "  tracegloss compat cyg-resolve.pl ./prog cyglog.1234\n");
 }
 
 static int run(int argc, char **argv)

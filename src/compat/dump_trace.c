@@ -151,6 +151,7 @@ static void add_help(struct buffer *buffer)
 {
     buffer_add(buffer, "Usage: dump-trace [OPTION]... TRACE\n\n"
                        "Prints the events of a FAIL* trace, each with its time.\n\n"
+                       "  tracegloss compat dump-trace --stats trace.pb\n\n"
                        "  -s, --stats           print only the counts and the duration\n"
                        "      --extended-trace  add the data, registers and stack of an access\n"
                        "  -h, --help            show this help\n");

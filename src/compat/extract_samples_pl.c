@@ -261,6 +261,7 @@ static void add_help(struct buffer *buffer)
                "                          [-num-routines N]\n\n"
                "Prints the hottest symbols and source lines of a DynamoRIO profile.\n"
                "'tracegloss top SYMBOLS ADDRESSES' reads the same files and loses no hits.\n\n"
+               "  tracegloss compat extract-samples.pl -symbol-file p.sym -addr-file p.addr\n\n"
                "  -symbol-file FILE  the debugger's answers, from address_query.pl\n"
                "  -addr-file FILE    dumped-addresses, from extract-profile.pl\n"
                "  -num-routines N    show N + 1 rows in each table (default 10)\n"

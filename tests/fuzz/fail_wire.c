@@ -3,8 +3,6 @@
 #include "formats/fail/wire.h"
 #include "fuzz.h"
 
-#include <stdlib.h>
-
 static bool is_same(const struct fail_record *a, const struct fail_record *b)
 {
     return a->ip == b->ip && a->address == b->address && a->data == b->data &&

@@ -1,7 +1,7 @@
 // What the libFuzzer targets share. They run from the top of the source tree.
 //
 // Where one target serves several parsers, an input's first line names the parser. With
-// FUZZ_PARSER in the environment, inputs for the others are rejected.
+// FUZZ_PARSER=NAME[,NAME]... in the environment, inputs for the others are rejected.
 #pragma once
 
 #include "base/text.h"
@@ -27,7 +27,14 @@ static inline void require(bool holds)
 static inline bool take_parser_name(struct text *input, struct text *name)
 {
     const char *wanted = getenv("FUZZ_PARSER");
-    return text_take_line(input, name) && (!wanted || text_is(*name, wanted));
+    if (!text_take_line(input, name))
+        return false;
+    for (struct text rest = text_of(wanted ? wanted : ""), one;
+         text_take_until(&rest, ',', &one);) {
+        if (text_equals(one, *name))
+            return true;
+    }
+    return !wanted;
 }
 
 // A file in memory, for a parser that wants a path. The caller closes the descriptor.

@@ -2,9 +2,6 @@
 #include "fuzz.h"
 #include "views/gdb/session.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 // Two harts, and enough steps for several chunks.
 static struct machine *recorded_machine(void)
 {

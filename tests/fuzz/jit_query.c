@@ -3,8 +3,6 @@
 #include "fuzz.h"
 #include "jit/query.h"
 
-#include <stdlib.h>
-
 // A loop and a bridge, neither with any op.
 static struct jit_trace loop = {.logged_as_loop = true}, bridge = {.index = 1};
 static struct jit_trace *traces[] = {&loop, &bridge};

@@ -44,14 +44,37 @@ static size_t detect(const struct line_index *head)
     return records ? records : found.listings + found.traps > 0;
 }
 
+// x86 has a dump with each trap, even without `cpu`.
+static bool logs_registers(const struct survey *found)
+{
+    bool is_x86 = found->isa == ISA_X86 || found->isa == ISA_X86_64;
+    return found->dumps > (is_x86 ? found->traps : 0) && 2 * found->dumps >= found->entries;
+}
+
+// Of enum content.
+static unsigned what_is_lacking(const struct survey *found, enum isa isa)
+{
+    unsigned lacking = 0;
+    if (found->listings == 0)
+        lacking |= CONTENT_OPCODES | CONTENT_ASSEMBLY | CONTENT_MEMORY;
+    if (!found->logs_traps)
+        lacking |= CONTENT_TRAPS;
+    if (!logs_registers(found))
+        lacking |= CONTENT_REGISTERS | CONTENT_STACK_POINTER | CONTENT_MEMORY;
+    // One stack pointer for a whole block would be stale by its end.
+    if (found->whole_blocks > 0 || (found->entries == 0 && found->listings > 0))
+        lacking |= CONTENT_STACK_POINTER;
+    // Accesses follow from the opcode and the registers around each instruction.
+    bool is_riscv = isa == ISA_RISCV32 || isa == ISA_RISCV64;
+    if (!is_riscv || found->entries == 0 || found->single_steps < found->entries)
+        lacking |= CONTENT_MEMORY;
+    return lacking;
+}
+
 static bool open_log(struct reader *reader, const struct line_index *head, struct error *error)
 {
     struct survey found = survey(head);
-    // x86 has a dump with each trap, even without `cpu`.
-    bool has_dumps =
-        found.dumps > (found.isa == ISA_X86 || found.isa == ISA_X86_64 ? found.traps : 0) &&
-        2 * found.dumps >= found.entries;
-    if (found.listings + found.traps > 0 && found.entries == 0 && !has_dumps)
+    if (found.listings + found.traps > 0 && found.entries == 0 && !logs_registers(&found))
         return error_set(error,
                          "%s: this QEMU log does not show what ran; record it "
                          "with '-d in_asm,exec,nochain'",
@@ -60,23 +83,9 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
         return error_set(
             error, "%s: this QEMU log names blocks but not their instructions; " HOW_TO_RECORD,
             reader->name);
-    if (found.listings == 0)
-        reader->supplies &= ~(CONTENT_OPCODES | CONTENT_ASSEMBLY);
-    if (!found.logs_traps)
-        reader->supplies &= ~CONTENT_TRAPS;
-    if (!has_dumps)
-        reader->supplies &= ~(CONTENT_REGISTERS | CONTENT_STACK_POINTER);
-    // One stack pointer for a whole block would be stale by its end.
-    if (found.whole_blocks > 0 || (found.entries == 0 && found.listings > 0))
-        reader->supplies &= ~CONTENT_STACK_POINTER;
     if (reader->isa == ISA_UNKNOWN)
         reader->isa = found.isa;
-    // Accesses follow from the opcode and the registers around each instruction.
-    bool is_riscv = reader->isa == ISA_RISCV32 || reader->isa == ISA_RISCV64;
-    bool is_stepped = found.entries > 0 && found.single_steps == found.entries;
-    if (!is_riscv || !is_stepped || !has_dumps || found.listings == 0)
-        reader->supplies &= ~CONTENT_MEMORY;
-
+    reader->supplies &= ~what_is_lacking(&found, reader->isa);
     reader->state = qemu_log_create(found.entries > 0);
     return reader->state || error_no_memory(error);
 }

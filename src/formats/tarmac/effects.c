@@ -1,7 +1,6 @@
 // Tarmac's register and memory lines.
 #include "formats/tarmac/records.h"
 
-#include "formats/riscv/opcode.h"
 #include "program/registers.h"
 
 #include <sys/param.h>

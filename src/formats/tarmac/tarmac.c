@@ -244,7 +244,6 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
         case RECORD_WINDOW:
             state->window_kind = record->value ? EVENT_STORE : EVENT_LOAD;
             break;
-
         default:
             add_event(reader, batch, record);
         }
