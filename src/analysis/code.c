@@ -91,11 +91,17 @@ struct site *code_executed(struct code *code, const struct event *event)
     if (!site || (site->has_run && site->opcode == event->opcode))
         return site;
     classify(code, site, event);
-    struct text mnemonic = mnemonic_of(event_span(event, event->assembly));
-    if (mnemonic.length == 0 || site->mnemonic)
+    if (event->assembly.length == 0 || site->assembly)
         return site;
-    site->mnemonic = arena_copy(&code->storage, mnemonic.start, mnemonic.length);
-    return site->mnemonic ? site : NULL;
+    struct text assembly = text_trim(event_span(event, event->assembly));
+    site->assembly = arena_copy(&code->storage, assembly.start, assembly.length);
+    return site->assembly ? site : NULL;
+}
+
+const struct site *code_add_site(struct code *code, struct site model)
+{
+    model.index = code->site_count++;
+    return arena_copy(&code->storage, &model, sizeof model);
 }
 
 const struct site *code_sampled(struct code *code, const struct event *event)
@@ -109,18 +115,17 @@ const struct site *code_sampled(struct code *code, const struct event *event)
     if (!function ||
         !names_add(&code->sample_keys, (struct text){(char *)key, sizeof key}, &number))
         return NULL;
-    struct site *site = map_get_pointer(&code->named_samples, number);
+    const struct site *site = map_get_pointer(&code->named_samples, number);
     if (site)
         return site;
     struct frame stated = {function->name, event->source_path, event->source_line};
     struct site model = {.pc = event->pc,
-                         .index = code->site_count++,
                          .function = function,
                          .stated = arena_copy(&code->storage, &stated, sizeof stated),
                          .lacks_pc = !(event->flags & HAS_PC)};
-    site = arena_copy(&code->storage, &model, sizeof model);
-    return site && site->stated && map_put_pointer(&code->named_samples, number, site) ? site
-                                                                                       : NULL;
+    site = code_add_site(code, model);
+    return site && site->stated && map_put(&code->named_samples, number, (uintptr_t)site) ? site
+                                                                                          : NULL;
 }
 
 bool code_locate(const struct code *code, const struct site *site, struct location *location,

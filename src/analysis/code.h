@@ -15,7 +15,10 @@ struct site {
     uint32_t index;                  // counts from 0 in order of appearance
     const struct function *function; // never FUNCTION_DISCOVERED
     struct instruction instruction;
-    const char *mnemonic;       // from the trace's own text, or NULL
+    union {
+        const char *assembly; // the trace's own text, or NULL
+        const char *mnemonic;
+    };
     const struct frame *stated; // for a sample that the trace has named: where it says that is
     bool lacks_pc;              // likewise
     bool is_entry;              // the first address of a function that has a symbol
@@ -46,6 +49,9 @@ struct site *code_executed(struct code *code, const struct event *event);
 
 // The same for a sample, which may come with a name and a position in place of an address.
 const struct site *code_sampled(struct code *code, const struct event *event);
+
+// One more site, which no look-up by address will find.
+const struct site *code_add_site(struct code *code, struct site model);
 
 // The site's position in the source, and the calls that were inlined to there. Without a program it
 // has one empty frame.

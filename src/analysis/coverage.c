@@ -70,6 +70,8 @@ static bool sum_profile(struct builder *builder, const struct profile *profile)
         const struct profile_node *node = profile->nodes.items[i];
         builder->calls.items[node->function->index] += node->calls;
         for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
+            if (leaf->site->function->kind == FUNCTION_OUTSIDE)
+                continue; // another run of a sum may have had an image there
             struct tally *tally = &builder->tallies.items[leaf->site->index];
             tally->pc = leaf->site->pc;
             tally->count += leaf->cost.instructions;

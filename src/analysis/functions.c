@@ -204,7 +204,7 @@ static const struct function *function_of(struct functions *functions, size_t nu
                create_named(functions, extent, location.frames[location.depth - 1].function);
 }
 
-static const struct function *nameless_in(struct functions *functions, const struct image *image)
+const struct function *functions_nameless(struct functions *functions, const struct image *image)
 {
     const struct function *known = map_get_pointer(&functions->by_image, (uintptr_t)image);
     if (known)
@@ -216,7 +216,7 @@ static const struct function *nameless_in(struct functions *functions, const str
 const struct function *functions_at(struct functions *functions, uint64_t address)
 {
     if (!functions->program)
-        return nameless_in(functions, NULL);
+        return functions_nameless(functions, NULL);
     size_t last = preceding(functions, address), sized = covering(functions, last, address);
     bool last_is_unsized = last && functions->extents.items[last - 1].symbol.size == 0;
     if (sized)
@@ -230,11 +230,22 @@ const struct function *functions_at(struct functions *functions, uint64_t addres
     if (location.image && location.symbol && last_is_unsized)
         return function_of(functions, last);
     if (location.image)
-        return nameless_in(functions, location.image);
+        return functions_nameless(functions, location.image);
+    return functions_outside(functions);
+}
+
+const struct function *functions_outside(struct functions *functions)
+{
     if (!functions->outside)
         functions->outside =
             create(functions, (struct function){.name = "(outside)", .kind = FUNCTION_OUTSIDE});
     return functions->outside;
+}
+
+const struct function *functions_recall(struct functions *functions, struct function model)
+{
+    model.name = program_display_name(functions->program, model.symbol);
+    return create(functions, model);
 }
 
 const struct function *functions_discover(struct functions *functions, uint64_t address,

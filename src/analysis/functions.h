@@ -48,6 +48,14 @@ void functions_free(struct functions *functions);
 // The function that holds the address; never a discovered one.
 const struct function *functions_at(struct functions *functions, uint64_t address);
 
+// The one for the code without a symbol in an image, which is NULL in a run with none; and the one
+// for the code outside the images.
+const struct function *functions_nameless(struct functions *functions, const struct image *image);
+const struct function *functions_outside(struct functions *functions);
+
+// One that has a symbol in an image whose file is not at hand.
+const struct function *functions_recall(struct functions *functions, struct function model);
+
 // The function that begins at an address without a symbol.
 const struct function *functions_discover(struct functions *functions, uint64_t address,
                                           const struct image *image);

@@ -12,6 +12,8 @@ enum metric {
     METRIC_DEFAULT = METRIC_COUNT, // whichever suits the trace and the view
 };
 
+static const char *const metric_names[] = {"instructions", "cycles", "time", "calls", NULL};
+
 static inline bool metric_is_known(enum metric unit, unsigned content)
 {
     static const unsigned sources[] = {CONTENT_INSTRUCTIONS | CONTENT_SAMPLES, CONTENT_CYCLES,
@@ -21,8 +23,8 @@ static inline bool metric_is_known(enum metric unit, unsigned content)
 
 static inline const char *metric_name(enum metric unit, unsigned content)
 {
-    static const char *const names[] = {"instructions", "cycles", "time", "calls"};
-    return unit == METRIC_INSTRUCTIONS && (content & CONTENT_SAMPLES) ? "samples" : names[unit];
+    return unit == METRIC_INSTRUCTIONS && (content & CONTENT_SAMPLES) ? "samples"
+                                                                      : metric_names[unit];
 }
 
 static inline uint64_t metric_figure(enum metric unit, struct cost cost, uint64_t calls)

@@ -22,6 +22,8 @@ void profile_free(struct profile *profile)
     if (!profile)
         return;
     code_free(profile->code);
+    program_free(profile->own_program);
+    provenance_free(&profile->provenance);
     free(profile->nodes.items);
     free(profile->interruptions.items);
     map_free(&profile->nodes_by_key);

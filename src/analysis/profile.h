@@ -1,9 +1,11 @@
 // The one profile: a tree of call paths, with what each address cost on each path.
 //
-// It is filled from instructions, from entries and exits, or from samples, and by any number of
-// runs of the same code. Names, lines and inline frames are for its readers to add: code_locate.
+// It is filled from instructions, from entries and exits, or from samples, and by one run;
+// analysis/merge.h sums several. Names, lines and inline frames are for its readers to add:
+// code_locate.
 #pragma once
 
+#include "analysis/provenance.h"
 #include "analysis/run.h"
 #include "analysis/stacks.h"
 
@@ -66,6 +68,10 @@ struct profile {
     struct stack_counts counts;
     const struct profile_watcher *watcher; // may be set before profile_record
 
+    // Of a sum, even of one run.
+    struct provenance provenance;
+    struct program *own_program; // the code's
+
     // After profile_finish.
     struct profile_node *first_root;
     struct cost total;
@@ -79,8 +85,8 @@ struct profile {
 struct profile *profile_create(struct program *program, enum isa isa, struct error *error);
 void profile_free(struct profile *profile);
 
-// Reads the run and adds it. `needs` is what to read beyond the stack engine's needs: with
-// CONTENT_ASSEMBLY, sites get their mnemonics. `options` may be NULL.
+// Reads the run into an empty profile. `needs` is what to read beyond the stack engine's needs:
+// with CONTENT_ASSEMBLY, sites get their mnemonics. `options` may be NULL.
 bool profile_record(struct profile *profile, struct run *run, const struct stacks_options *options,
                     unsigned needs, struct error *error);
 

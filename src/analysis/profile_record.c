@@ -312,14 +312,7 @@ static void add_facts(const struct recorder *recorder, const struct trace_facts 
     struct profile *profile = recorder->profile;
     profile->content |= facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES);
     profile->content |= recorder->stacks->clocks;
-    struct stack_counts *sum = &profile->counts;
-    const struct stack_counts *counts = &recorder->stacks->counts;
-    sum->frames += counts->frames;
-    sum->traps += counts->traps;
-    sum->inferred_traps += counts->inferred_traps;
-    sum->unwinds += counts->unwinds;
-    sum->switches += counts->switches;
-    sum->guesses += counts->guesses;
+    profile->counts = recorder->stacks->counts;
 }
 
 bool profile_record(struct profile *profile, struct run *run, const struct stacks_options *options,
@@ -337,8 +330,8 @@ bool profile_record(struct profile *profile, struct run *run, const struct stack
         done = watcher->ended(watcher->context, recorder.stacks) || error_no_memory(error);
     if (done)
         add_facts(&recorder, trace_facts(run->trace));
-    // An ELF file that does not fit has a warning of its own, which explains the guesses.
-    if (done && !(run->fit && fit_verdict(run->fit) >= FIT_ELSEWHERE))
+    // An ELF file of another program has a warning of its own, which explains the guesses.
+    if (done && !(run->fit && fit_verdict(run->fit) == FIT_ELSEWHERE))
         stacks_warn(recorder.stacks, trace_facts(run->trace)->input->name, &run->warner);
     free(recorder.latest_nodes.items);
     arena_free(&recorder.storage);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/run.h"
+#include "base/arena.h"
 #include "console/console.h"
 #include "program/sources.h"
 
@@ -20,8 +21,7 @@ struct option_spec {
     const char **string;
     uint64_t *number;
     struct strings *list;
-    const char *const
-        *choices; // the words that it takes, for the shell to complete; ends with NULL
+    const char *const *choices; // for the shell to complete; ends with NULL
 };
 
 // The shared options come in groups. -o, -q and --color belong to every command.
@@ -57,6 +57,11 @@ struct invocation {
 
     struct output output;    // after invocation_open_output
     enum exit_status status; // when `run` returns true
+
+    // For TAKES_MANY.
+    struct arena listed_names;
+    bool lacks_files;
+    struct error damage; // of the only file; empty if it had none
 };
 
 struct command {
@@ -72,6 +77,9 @@ struct command {
     bool (*run)(struct invocation *call, struct error *error);
 };
 
+// What --files-from was set to.
+extern struct strings given_file_lists;
+
 // Reads the options and loads the ELF files. invocation_free must follow, even on failure.
 bool invocation_prepare(struct invocation *call, const struct command *command, int argc,
                         char **argv, struct error *error);
@@ -80,6 +88,16 @@ void invocation_free(struct invocation *call);
 // Adds "prog.elf" or "prog.elf@0xBIAS", a word of argv, to a program that it creates if need be.
 bool invocation_add_elf(struct invocation *call, struct program **program, const char *operand,
                         struct error *error);
+
+// Adds the names in a list to `files`, and to the inputs.
+bool invocation_read_list(struct invocation *call, const char *path, struct strings *files,
+                          struct error *error);
+
+// A file that is no operand, but that the output must not replace either.
+bool invocation_add_input(struct invocation *call, const char *path, struct error *error);
+
+// Yields false, as error_set does.
+bool invocation_lacks_trace(const struct invocation *call, struct error *error);
 
 bool invocation_require_program(const struct invocation *call, struct error *error);
 bool invocation_require_one_operand(const struct invocation *call, struct error *error);

@@ -1,6 +1,6 @@
 #include "views/export/export.h"
-#include "cli/command.h"
 #include "cli/options.h"
+#include "cli/profiles.h"
 #include "cli/stack_options.h"
 
 #include <fnmatch.h>
@@ -46,31 +46,20 @@ static const struct exporter {
     [LCOV] = {{"*.info", "*.lcov"}, USES_INLINE, export_lcov},
 };
 
-static const char *const units[] = {[METRIC_INSTRUCTIONS] = "instructions",
-                                    [METRIC_CYCLES] = "cycles",
-                                    [METRIC_TIME] = "time",
-                                    [METRIC_CALLS] = "calls",
-                                    NULL};
-
 static struct export_options settings;
 static const char *unit_word;
 
 static const struct option_spec options[] = {
     {"unit", 0, "WHAT", "instructions, cycles, time or calls", .string = &unit_word,
-     .choices = units},
+     .choices = metric_names},
     {"inline", 0, NULL, "show inlined functions", .flag = &settings.shows_inlined},
     {"depth", 0, "N", "only the outermost N levels", .number = &settings.depth},
     {"min-duration", 0, "N", "timelines: only calls that last N units or more",
      .number = &settings.min_duration},
+    FILE_LIST_OPTION,
     STACK_OPTIONS,
     {0},
 };
-
-static const char *file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
 
 static bool choose_form(struct invocation *call, struct error *error)
 {
@@ -80,7 +69,7 @@ static bool choose_form(struct invocation *call, struct error *error)
     for (call->form = 0; call->form < COUNT_OF(exporters); call->form++) {
         const struct exporter *exporter = &exporters[call->form];
         for (size_t i = 0; i < COUNT_OF(exporter->file_names) && exporter->file_names[i]; i++) {
-            if (fnmatch(exporter->file_names[i], file_name(path), FNM_CASEFOLD) == 0)
+            if (fnmatch(exporter->file_names[i], basename(path), FNM_CASEFOLD) == 0)
                 return true;
         }
     }
@@ -116,52 +105,78 @@ static bool require_lines(const struct invocation *call, struct error *error)
                      program_image(call->program, 0)->path);
 }
 
-static bool show(struct invocation *call, struct run *run, struct error *error)
+static bool check_output(const struct invocation *call, struct error *error)
 {
-    const struct exporter *exporter = &exporters[call->form];
-    if (call->output.buffer.terminal && (call->form == PPROF || call->form == PERFETTO))
-        return error_set(error, "%s is binary, and not for a terminal; give -o FILE",
-                         forms[call->form]);
-    settings.title = file_name(call->program ? program_image(call->program, 0)->path
-                                             : trace_facts(run->trace)->input->name);
-    if (exporter->from_run)
-        return run_require(run, CONTENT_INSTRUCTIONS | CONTENT_CALLS, error) &&
-               exporter->from_run(run, &settings, &call->output, error);
-    struct profile *profile = profile_of_run(run, settings.stacks, 0, error);
-    bool done = profile && exporter->from_profile(profile, &settings, &call->output, error);
+    return !call->output.buffer.terminal || (call->form != PPROF && call->form != PERFETTO) ||
+           error_set(error, "%s is binary, and not for a terminal; give -o FILE",
+                     forms[call->form]);
+}
+
+static bool show_timeline(struct invocation *call, struct run *run, struct error *error)
+{
+    settings.title = basename(call->program ? program_image(call->program, 0)->path
+                                            : trace_facts(run->trace)->input->name);
+    return check_output(call, error) &&
+           run_require(run, CONTENT_INSTRUCTIONS | CONTENT_CALLS, error) &&
+           exporters[call->form].from_run(run, &settings, &call->output, error);
+}
+
+static bool show_profile(struct invocation *call, struct error *error)
+{
+    if (!invocation_open_output(call, call->output_path, error) || !check_output(call, error))
+        return false;
+    // Whoever reads a pprof file may want mnemonics.
+    unsigned needs = call->form == PPROF ? CONTENT_ASSEMBLY : 0;
+    struct profile *profile =
+        invocation_profile(call, &call->operands, call->program, needs, error);
+    if (!profile)
+        return false;
+    struct buffer title = {0};
+    provenance_add_title(&profile->provenance, &title);
+    bool done = ((settings.title = buffer_string(&title)) || error_no_memory(error)) &&
+                exporters[call->form].from_profile(profile, &settings, &call->output, error);
+    buffer_free(&title);
     profile_free(profile);
-    return done;
+    return done && invocation_finish(call, error);
 }
 
 static bool run(struct invocation *call, struct error *error)
 {
     size_t unit = METRIC_DEFAULT;
-    if (unit_word && !options_choose("--unit", unit_word, units, &unit, error))
+    if (unit_word && !options_choose("--unit", unit_word, metric_names, &unit, error))
         return false;
     settings.unit = unit;
     settings.stacks = stack_options();
     settings.sources = call->sources;
-    return choose_form(call, error) && check_options(call, error) &&
-           (call->form != LCOV || require_lines(call, error)) && invocation_show(call, show, error);
+    if (!choose_form(call, error) || !check_options(call, error) ||
+        (call->form == LCOV && !require_lines(call, error)))
+        return false;
+    if (exporters[call->form].from_profile)
+        return show_profile(call, error);
+    return invocation_require_one_trace(call, "a timeline", "every other form", error) &&
+           invocation_show(call, show_timeline, error);
 }
 
 const struct command export_command = {
     .name = "export",
     .summary = "a flame graph, a timeline or coverage, for another tool",
-    .operands = "[ELF]... TRACE",
-    .description = "Writes a file for a viewer. Without -f, the name after -o tells the form:\n\n"
-                   "  .svg        svg        a flame graph that zooms and searches\n"
-                   "  .folded     folded     stacks for flamegraph.pl or speedscope\n"
-                   "  .pprof      pprof      a profile for go tool pprof\n"
-                   "  .callgrind  callgrind  a profile for KCachegrind\n"
-                   "  .pftrace    perfetto   a timeline for ui.perfetto.dev\n"
-                   "  .json       chrome     the same in Chrome's JSON\n"
-                   "  .info       lcov       coverage for genhtml\n\n"
-                   "  tracegloss export fw.elf trace.log -o flame.svg --unit cycles\n"
-                   "  tracegloss export fw.elf trace.log -o run.pftrace --min-duration 100\n",
+    .operands = "[ELF]... TRACE...",
+    .description =
+        "Writes a file for a viewer. Without -f, the name after -o tells the form:\n\n"
+        "  .svg        svg        a flame graph that zooms and searches\n"
+        "  .folded     folded     stacks for flamegraph.pl or speedscope\n"
+        "  .pprof      pprof      a profile for go tool pprof\n"
+        "  .callgrind  callgrind  a profile for KCachegrind\n"
+        "  .pftrace    perfetto   a timeline for ui.perfetto.dev\n"
+        "  .json       chrome     the same in Chrome's JSON\n"
+        "  .info       lcov       coverage for genhtml\n\n"
+        "All but the timelines sum any number of traces, and of pprof files made here.\n\n"
+        "  tracegloss export fw.elf trace.log -o flame.svg --unit cycles\n"
+        "  tracegloss export fw.elf trace.log -o run.pftrace --min-duration 100\n"
+        "  tracegloss export fw.elf --files-from nightly.txt -o coverage.info\n",
     .forms = forms,
     .options = options,
-    .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF | TAKES_SOURCES,
+    .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF | TAKES_SOURCES | TAKES_MANY,
     .serves = CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES,
     .run = run,
 };

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/file_list.h"
 #include "cli/options.h"
 #include "cli/stack_options.h"
 #include "formats/dynamorio/symbol_file.h"
@@ -15,7 +16,7 @@ enum color {
     COLOR_NEVER
 };
 
-static const char *const color_words[] = {"auto", "always", "never", NULL};
+struct strings given_file_lists;
 
 // Only a regular file is looked into: reading a pipe would consume the trace.
 static bool is_elf_file(const char *path)
@@ -53,6 +54,22 @@ static bool add_string(struct strings *strings, const char *string, struct error
     return true;
 }
 
+bool invocation_add_input(struct invocation *call, const char *path, struct error *error)
+{
+    return add_string(&call->inputs, path, error);
+}
+
+bool invocation_read_list(struct invocation *call, const char *path, struct strings *files,
+                          struct error *error)
+{
+    size_t first = files->count;
+    bool done = file_list_read(path, files, &call->listed_names, error) &&
+                invocation_add_input(call, path, error);
+    for (size_t i = first; done && i < files->count; i++)
+        done = invocation_add_input(call, files->items[i], error);
+    return done && (files->count > first || error_set(error, "%s: the list names no file", path));
+}
+
 bool invocation_add_elf(struct invocation *call, struct program **program, const char *operand,
                         struct error *error)
 {
@@ -73,7 +90,7 @@ static bool add_operand(struct invocation *call, const char *operand, struct err
         return invocation_add_elf(call, &call->program, operand, error);
     if (takes & (TAKES_WORDS | TAKES_COMMAND))
         return add_string(&call->operands, operand, error);
-    if (strcmp(operand, "-") != 0 && access(operand, R_OK) != 0)
+    if (strcmp(operand, "-") != 0 && !(takes & TAKES_MANY) && access(operand, R_OK) != 0)
         return error_system(error, operand);
     if ((takes & TAKES_TRACE) && !call->symbol_file) {
         if (!symbol_file_open(operand, &call->symbol_file, error))
@@ -82,6 +99,19 @@ static bool add_operand(struct invocation *call, const char *operand, struct err
             return add_string(&call->inputs, operand, error);
     }
     return add_string(&call->operands, operand, error) && add_string(&call->inputs, operand, error);
+}
+
+// An ELF file may be listed too. Whatever else a file is shows when its turn comes.
+static bool add_listed_operands(struct invocation *call, const char *list, struct error *error)
+{
+    struct strings names = {0};
+    bool done = invocation_read_list(call, list, &names, error);
+    for (size_t i = 0; done && i < names.count; i++)
+        done = is_elf_file(names.items[i])
+                   ? invocation_add_elf(call, &call->program, names.items[i], error)
+                   : add_string(&call->operands, names.items[i], error);
+    free(names.items);
+    return done;
 }
 
 static bool apply_shared_options(struct invocation *call, struct error *error)
@@ -111,7 +141,8 @@ static bool apply_shared_options(struct invocation *call, struct error *error)
     if (given->trace_format &&
         !(call->trace_options.format = format_named(given->trace_format, error)))
         return false;
-    if (given->color && !options_choose("--color", given->color, color_words, &call->color, error))
+    if (given->color &&
+        !options_choose("--color", given->color, options_color_words, &call->color, error))
         return false;
     return !given->form ||
            options_choose("-f", given->form, call->command->forms, &call->form, error);
@@ -146,6 +177,10 @@ bool invocation_prepare(struct invocation *call, const struct command *command, 
         if (!add_operand(call, argv[i], error))
             return false;
     }
+    for (size_t i = 0; i < given_file_lists.count; i++) {
+        if (!add_listed_operands(call, given_file_lists.items[i], error))
+            return false;
+    }
     call->trace_options.program = call->program;
     call->trace_options.symbol_file = call->symbol_file;
     if (call->symbol_file)
@@ -163,6 +198,7 @@ void invocation_free(struct invocation *call)
     symbol_file_free(call->symbol_file);
     free(call->operands.items);
     free(call->inputs.items);
+    arena_free(&call->listed_names);
 }
 
 bool invocation_require_program(const struct invocation *call, struct error *error)
@@ -172,12 +208,18 @@ bool invocation_require_program(const struct invocation *call, struct error *err
                      call->command->name);
 }
 
+bool invocation_lacks_trace(const struct invocation *call, struct error *error)
+{
+    const char *name = call->command->name;
+    return error_set(error, "%s needs a trace ('-' for standard input); see 'tracegloss %s -h'",
+                     name, name);
+}
+
 bool invocation_require_one_operand(const struct invocation *call, struct error *error)
 {
     const char *name = call->command->name;
     if (call->operands.count == 0)
-        return error_set(error, "%s needs a trace ('-' for standard input); see 'tracegloss %s -h'",
-                         name, name);
+        return invocation_lacks_trace(call, error);
     return call->operands.count == 1 ||
            error_set(error, "%s reads one trace, but neither %s nor %s is an ELF file", name,
                      call->operands.items[0], call->operands.items[1]);

@@ -1,15 +1,19 @@
 #include "views/report/report.h"
-#include "cli/command.h"
+#include "analysis/part.h"
+#include "cli/profiles.h"
 #include "cli/stack_options.h"
 #include "views/jit/python.h"
 
+#include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 
 static bool shows_inlined;
 
 static const struct option_spec options[] = {
     {"inline", 0, NULL, "inlined functions have frames and rows of their own",
      .flag = &shows_inlined},
+    FILE_LIST_OPTION,
     STACK_OPTIONS,
     {0},
 };
@@ -24,7 +28,8 @@ struct notes {
 static void note(void *context, const char *kind, const char *message)
 {
     struct notes *notes = context;
-    warner_format(&notes->console, kind, "%s", message);
+    // What has no kind is a failure, which -q does not hide.
+    warner_format(*kind ? &notes->console : &console_warner, kind, "%s", message);
     pthread_mutex_lock(&notes->lock);
     buffer_printf(&notes->lines, "%s\n", message);
     pthread_mutex_unlock(&notes->lock);
@@ -58,21 +63,28 @@ static bool show_log(struct invocation *call, struct input *input, struct notes 
     return done;
 }
 
+static bool write_page(struct invocation *call, const struct report *report,
+                       const struct recording *recording, struct error *error)
+{
+    struct disassembly *disassembly = NULL;
+    struct program *placed = recording->profile->code->program;
+    if (call->program &&
+        !(disassembly = disassembly_create(placed, call->objdump, &call->warner, error)))
+        return false;
+    bool done = report_trace(report, recording, disassembly, shows_inlined, error);
+    disassembly_free(disassembly);
+    return done;
+}
+
 static bool show_run(struct invocation *call, struct run *run, const struct recording *recording,
                      struct notes *notes, struct error *error)
 {
-    struct disassembly *disassembly = NULL;
-    if (call->program &&
-        !(disassembly = disassembly_create(call->program, call->objdump, &call->warner, error)))
-        return false;
-    bool done = run_finish(run, error);
+    bool is_whole = run_finish(run, error);
     if (run->found_nothing)
         call->status = STATUS_NO;
     const char *name = trace_facts(run->trace)->input->name;
-    struct report report = report_for(call, name, notes, done ? NULL : error);
-    done &= report_trace(&report, recording, disassembly, shows_inlined, error);
-    disassembly_free(disassembly);
-    return done;
+    struct report report = report_for(call, name, notes, is_whole ? NULL : error);
+    return write_page(call, &report, recording, error) && is_whole;
 }
 
 static bool show_trace(struct invocation *call, struct input *input, struct notes *notes,
@@ -94,18 +106,50 @@ static bool show_trace(struct invocation *call, struct input *input, struct note
     return done;
 }
 
-static bool run(struct invocation *call, struct error *error)
+// `input` is NULL, or the only file.
+static bool show_sum(struct invocation *call, struct input *input, struct notes *notes,
+                     struct error *error)
 {
-    if (!invocation_require_one_operand(call, error) ||
-        !invocation_open_output(call, call->output_path, error))
+    struct merge_options summing =
+        invocation_merge_options(call, &call->operands, call->program, CONTENT_ASSEMBLY);
+    summing.opened = input;
+    summing.failures = summing.terms.trace.warner = (struct warner){note, notes};
+    struct recording recording = {.profile = invocation_merge(call, &summing, error)};
+    if (!recording.profile)
         return false;
-    if (call->output.buffer.terminal)
-        return error_set(error, "report writes a web page; name its file with -o report.html");
+    const struct provenance *provenance = &recording.profile->provenance;
+    recording.format = provenance->formats;
+    char name[sizeof "18446744073709551615 traces"];
+    snprintf(name, sizeof name, "%" PRIu64 " trace%s", provenance->runs,
+             provenance->runs == 1 ? "" : "s");
+    struct report report = report_for(call, name, notes, NULL);
+    bool done = write_page(call, &report, &recording, error);
+    recording_free(&recording);
+    return done && invocation_finish(call, error);
+}
+
+static bool show_files(struct invocation *call, struct notes *notes, struct error *error)
+{
+    if (call->operands.count != 1)
+        return show_sum(call, NULL, notes, error);
     struct input *input = input_open(call->operands.items[0], error);
     if (!input)
         return false;
+    if (jit_is_log(input))
+        return show_log(call, input, notes, error);
+    return (part_is_pprof(input) ? show_sum : show_trace)(call, input, notes, error);
+}
+
+static bool run(struct invocation *call, struct error *error)
+{
+    if (call->operands.count == 0)
+        return invocation_lacks_trace(call, error);
+    if (!invocation_open_output(call, call->output_path, error))
+        return false;
+    if (call->output.buffer.terminal)
+        return error_set(error, "report writes a web page; name its file with -o report.html");
     struct notes notes = {call->warner, PTHREAD_MUTEX_INITIALIZER};
-    bool done = (jit_is_log(input) ? show_log : show_trace)(call, input, &notes, error);
+    bool done = show_files(call, &notes, error);
     buffer_free(&notes.lines);
     return done;
 }
@@ -113,15 +157,16 @@ static bool run(struct invocation *call, struct error *error)
 const struct command report_command = {
     .name = "report",
     .summary = "one web page to explore a run, or a JIT log",
-    .operands = "[ELF]... TRACE",
+    .operands = "[ELF]... TRACE...",
     .description =
         "Writes one HTML file that needs no network: a summary, a flame graph, a timeline, the\n"
         "functions, and the source with its costs and coverage. For PyPy's JIT log it shows\n"
-        "loops, bridges, failing guards and ops. The file holds the text of the source files.\n\n"
+        "loops, bridges, failing guards and ops. The file holds the text of the source files.\n"
+        "Several traces, or exported pprof files, are summed; a sum has no timeline.\n\n"
         "  tracegloss report fw.elf trace.log -o report.html\n"
         "  tracegloss report prog.jitlog -o report.html\n",
     .options = options,
-    .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF | TAKES_SOURCES | TAKES_OBJDUMP,
+    .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF | TAKES_SOURCES | TAKES_OBJDUMP | TAKES_MANY,
     .serves = CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES,
     .run = run,
 };

@@ -1,5 +1,6 @@
 #include "views/export/gzip.h"
 
+#include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <stdlib.h>
 
@@ -9,6 +10,7 @@ enum {
 
 struct gzip {
     struct isal_zstream stream;
+    uint32_t checksum;
     _Alignas(uint64_t) uint8_t workspace[ISAL_DEF_LVL1_DEFAULT];
 };
 
@@ -25,6 +27,12 @@ struct gzip *gzip_create(void)
     return gzip;
 }
 
+uint32_t gzip_checksum(const struct gzip *gzip, const struct buffer *plain)
+{
+    return crc32_gzip_refl(gzip->checksum, (const uint8_t *)buffer_text(plain).start,
+                           plain->length);
+}
+
 bool gzip_write(struct gzip *gzip, struct buffer *plain, bool is_last, struct output *output,
                 struct error *error)
 {
@@ -32,6 +40,7 @@ bool gzip_write(struct gzip *gzip, struct buffer *plain, bool is_last, struct ou
         return error_no_memory(error);
     if (plain->length < PIECE_SIZE && !is_last)
         return true;
+    gzip->checksum = gzip_checksum(gzip, plain);
     struct isal_zstream *stream = &gzip->stream;
     stream->next_in = (uint8_t *)plain->bytes;
     stream->avail_in = (uint32_t)plain->length;

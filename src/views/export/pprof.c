@@ -2,6 +2,7 @@
 // between the samples: the fields of a message may come in any order.
 #include "views/export/export.h"
 #include "views/export/gzip.h"
+#include "views/export/part.h"
 #include "views/export/protobuf.h"
 
 #include <inttypes.h>
@@ -228,8 +229,7 @@ static void add_sample_type(struct writer *writer, const char *name, const char 
 static void add_mapping(struct writer *writer, const struct image *image, uint64_t id)
 {
     writer->scratch.length = 0;
-    for (size_t i = 0; i < image->build_id.length; i++)
-        buffer_printf(&writer->scratch, "%02x", (uint8_t)image->build_id.start[i]);
+    build_add_id(&writer->profile->provenance.images.items[id - 1].build, &writer->scratch);
     uint64_t file = string_id(writer, image->path);
     uint64_t build_id = string_id(writer, buffer_string(&writer->scratch));
     struct buffer *plain = &writer->plain;
@@ -285,6 +285,17 @@ static bool ascend(void *context, struct profile_node *node)
     return true;
 }
 
+static bool write_file(struct writer *writer, enum metric shown_first)
+{
+    if (!part_add_head(&writer->plain, writer->profile, writer->error))
+        return false;
+    add_header(writer, shown_first);
+    if (!profile_walk(writer->profile, &(struct profile_visitor){writer, enter, leave}))
+        return false;
+    part_add_tail(&writer->plain, gzip_checksum(writer->gzip, &writer->plain));
+    return gzip_write(writer->gzip, &writer->plain, true, writer->output, writer->error);
+}
+
 bool export_pprof(const struct profile *profile, const struct export_options *options,
                   struct output *output, struct error *error)
 {
@@ -298,10 +309,7 @@ bool export_pprof(const struct profile *profile, const struct export_options *op
                          "for pprof; -f callgrind has no such limit",
                          EXPORT_MAX_FRAMES);
     struct writer writer = {profile, output, error, gzip_create()};
-    add_header(&writer, unit);
-    bool done = (writer.gzip || error_no_memory(error)) &&
-                profile_walk(profile, &(struct profile_visitor){&writer, enter, leave}) &&
-                gzip_write(writer.gzip, &writer.plain, true, output, error);
+    bool done = writer.gzip ? write_file(&writer, unit) : error_no_memory(error);
     free(writer.gzip);
     free(writer.callers.items);
     names_free(&writer.strings);

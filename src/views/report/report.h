@@ -19,9 +19,7 @@ struct report {
 // What the page for a trace shows of a run. A zeroed one is empty.
 struct recording {
     struct profile *profile;
-    struct timeline timeline;
-    struct map assembly; // by address: the trace's own text for the instruction
-    struct arena storage;
+    struct timeline timeline; // empty for a sum of runs
     const char *format;
 };
 

@@ -44,12 +44,11 @@ static bool add_instruction(struct trace_page *page, const struct instruction_su
 {
     struct json *json = &page->page.json;
     const struct site *site = sum->site;
-    const char *own_text = map_get_pointer(&page->recording->assembly, site->pc);
-    struct text assembly = text_of(own_text ? own_text : "");
+    struct text assembly = text_of(site->assembly ? site->assembly : "");
     struct location location;
     if (!code_locate(page->profile->code, site, &location, page->page.error))
         return false;
-    if (!own_text && page->disassembly && location.image && !site->stated &&
+    if (!site->assembly && page->disassembly && location.image && !site->stated &&
         !disassembly_get(page->disassembly, site->pc, &assembly, page->page.error))
         return false;
     json_open_array(json, NULL);

@@ -1,0 +1,28 @@
+// What there is to say about many files, held back until all are read. It then comes in order of
+// their names, and what is said of file after file is cut down to a few examples.
+#pragma once
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/error.h"
+
+struct notice {
+    const char *file, *kind, *message; // a failure has no kind
+    size_t arrival;
+};
+
+// Zeroed at first. For one thread at a time.
+struct notices {
+    ARRAY(struct notice) list;
+    struct arena storage;
+    bool failed;
+};
+
+// `file` and `kind` are borrowed.
+void notices_add(struct notices *notices, const char *file, const char *kind, const char *message);
+
+// Failures go to the second warner, and each names its file. False if memory ran out.
+bool notices_tell(struct notices *notices, bool names_files, const struct warner *warner,
+                  const struct warner *failures);
+
+void notices_free(struct notices *notices);

@@ -1,0 +1,35 @@
+// What a sum of runs was made from: all that decides whether more may be added to it.
+#pragma once
+
+#include "base/names.h"
+#include "program/build.h"
+
+struct image_record {
+    struct image image; // at the lowest bias that a run had
+    struct build build;
+};
+
+// A zeroed one is empty.
+struct provenance {
+    uint64_t runs;
+    const char *name;        // of the only trace, where there is no image to go by; else NULL
+    const char *formats;     // in order of name, with ", " between them
+    unsigned missing_clocks; // CONTENT_CYCLES and CONTENT_TIME, if some run lacked them
+    bool nests_traps, drops_tail_callers;
+    ARRAY(struct image_record) images;
+
+    // These hold the strings above, and the names and lines of a program that is not at hand.
+    struct names strings;
+    struct arena storage;
+};
+
+// The provenance's own copy, or NULL when memory runs out.
+const char *provenance_keep(struct provenance *provenance, struct text string);
+
+// The program's file name, else the trace's, else "12 traces".
+void provenance_add_title(const struct provenance *provenance, struct buffer *buffer);
+
+// Also true if neither has an image.
+bool provenance_shares_build(const struct provenance *a, const struct provenance *b);
+
+void provenance_free(struct provenance *provenance);

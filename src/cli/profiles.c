@@ -1,0 +1,108 @@
+#include "cli/profiles.h"
+
+#include "analysis/part.h"
+#include "cli/options.h"
+#include "cli/stack_options.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct merge_options invocation_merge_options(const struct invocation *call,
+                                              const struct strings *files, struct program *program,
+                                              unsigned needs)
+{
+    struct merge_options options = {
+        .paths = files->items,
+        .count = files->count,
+        .terms = {call->trace_options, &call->region_options, stack_options(), needs,
+                  call->command->serves},
+        .jobs = shared_options.jobs ? shared_options.jobs : console_processors(),
+        .program_options = &call->program_options,
+        .failures = console_warner,
+    };
+    options.terms.trace.program = program;
+    if (!call->quiet)
+        options.terms.trace.progress = console_progress();
+    return options;
+}
+
+struct profile *invocation_merge(struct invocation *call, const struct merge_options *options,
+                                 struct error *error)
+{
+    if (options->count == 0) {
+        invocation_lacks_trace(call, error);
+        return NULL;
+    }
+    struct merge_outcome outcome;
+    struct profile *profile = merge_files(options, &outcome, error);
+    console_end_progress();
+    if (!profile)
+        return NULL;
+    if (outcome.left_out > 0)
+        warner_format(&options->failures, "", "the result leaves out %zu of the %zu files",
+                      outcome.left_out, options->count);
+    if (outcome.found_nothing)
+        call->status = STATUS_NO;
+    if (outcome.is_damaged)
+        call->damage = outcome.damage;
+    call->lacks_files |= outcome.left_out > 0;
+    return profile;
+}
+
+struct profile *invocation_profile(struct invocation *call, const struct strings *files,
+                                   struct program *program, unsigned needs, struct error *error)
+{
+    struct merge_options options = invocation_merge_options(call, files, program, needs);
+    return invocation_merge(call, &options, error);
+}
+
+bool invocation_finish(struct invocation *call, struct error *error)
+{
+    if (call->lacks_files)
+        call->status = STATUS_ERROR;
+    return output_flush(&call->output, error) &&
+           (!*call->damage.message || error_set(error, "%s", call->damage.message));
+}
+
+// Looking into a pipe would consume it.
+static bool is_part_file(const char *path)
+{
+    struct stat status;
+    struct error ignored;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    struct input *input = input_open(path, &ignored);
+    bool is_part = input && part_is_pprof(input);
+    input_close(input);
+    return is_part;
+}
+
+bool files_are_parts(const struct strings *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        if (!is_part_file(files->items[i]))
+            return false;
+    }
+    return true;
+}
+
+bool invocation_require_one_trace(const struct invocation *call, const char *view,
+                                  const char *alternative, struct error *error)
+{
+    const struct strings *files = &call->operands;
+    if (files->count == 0)
+        return invocation_lacks_trace(call, error);
+    for (size_t i = 0; i < files->count; i++) {
+        // A misspelt ELF file is the likelier cause.
+        if (strcmp(files->items[i], "-") != 0 && access(files->items[i], R_OK) != 0)
+            return error_system(error, files->items[i]);
+    }
+    if (files->count > 1)
+        return error_set(error,
+                         "%s follows one run in order of time, but %zu files are given; %s "
+                         "takes many",
+                         view, files->count, alternative);
+    return !is_part_file(files->items[0]) ||
+           error_set(error, "%s: a pprof file has no order of time, which %s needs; %s takes it",
+                     files->items[0], view, alternative);
+}

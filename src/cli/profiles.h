@@ -1,0 +1,35 @@
+// For the commands that sum any number of traces and pprof files.
+#pragma once
+
+#include "analysis/merge.h"
+#include "cli/command.h"
+
+// For the options of a command that TAKES_MANY.
+#define FILE_LIST_OPTION                                                                           \
+    {                                                                                              \
+        "files-from", 0, "FILE", "read the files that FILE lists, one on each line",               \
+            .list = &given_file_lists                                                              \
+    }
+
+// The finished profile of the files. `program` may be NULL, and is not changed: views must use the
+// profile's own. Prints the warnings, and why any file was left out.
+struct profile *invocation_profile(struct invocation *call, const struct strings *files,
+                                   struct program *program, unsigned needs, struct error *error);
+
+// The two halves of that, for a command that changes the options in between.
+struct merge_options invocation_merge_options(const struct invocation *call,
+                                              const struct strings *files, struct program *program,
+                                              unsigned needs);
+struct profile *invocation_merge(struct invocation *call, const struct merge_options *options,
+                                 struct error *error);
+
+// Once the result has been shown: fails if the only file was damaged, so that no output file is
+// kept, and sets the exit status if some of several were left out.
+bool invocation_finish(struct invocation *call, struct error *error);
+
+// For a view of one run in order of time; `alternative` is what would take a sum.
+bool invocation_require_one_trace(const struct invocation *call, const char *view,
+                                  const char *alternative, struct error *error);
+
+// Whether all are regular files that hold pprof profiles, and so need no ELF file.
+bool files_are_parts(const struct strings *files);

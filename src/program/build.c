@@ -1,0 +1,65 @@
+#include "program/build.h"
+
+#include "program/module.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <isa-l/crc64.h>
+
+static uint64_t add_piece(uint64_t checksum, uint64_t address, struct text contents)
+{
+    if (contents.length == 0)
+        return checksum;
+    uint64_t stored = htole64(address);
+    checksum = crc64_ecma_refl(checksum, (const uint8_t *)&stored, sizeof stored);
+    return crc64_ecma_refl(checksum, (const uint8_t *)contents.start, contents.length);
+}
+
+// Files store this, so it must never change: see docs/pprof-format.md.
+static uint64_t checksum_of(const struct elf *elf)
+{
+    uint64_t checksum = 0;
+    for (size_t i = 0; i < elf->sections.count; i++) {
+        const struct elf_section *section = &elf->sections.items[i];
+        if (section->flags & SHF_ALLOC)
+            checksum = add_piece(checksum, section->address, section->contents);
+    }
+    for (size_t i = 0; elf->sections.count == 0 && i < elf->segments.count; i++) {
+        const struct elf_segment *segment = &elf->segments.items[i];
+        checksum = add_piece(checksum, segment->address, segment->contents);
+    }
+    return checksum;
+}
+
+struct build build_of(const struct image *image)
+{
+    const struct module *module = image->module;
+    return (struct build){
+        .id = image->build_id,
+        .checksum = image->build_id.length ? 0 : checksum_of(&module->elf),
+        .has_symbols = elf_section_of_type(module->named, SHT_SYMTAB),
+    };
+}
+
+bool build_equals(const struct build *a, const struct build *b)
+{
+    return text_equals(a->id, b->id) && a->checksum == b->checksum &&
+           a->has_symbols == b->has_symbols;
+}
+
+void build_add_id(const struct build *build, struct buffer *buffer)
+{
+    for (size_t i = 0; i < build->id.length; i++)
+        buffer_printf(buffer, "%02x", (uint8_t)build->id.start[i]);
+}
+
+void build_describe(const struct build *build, struct buffer *buffer)
+{
+    if (build->id.length > 0) {
+        buffer_add(buffer, "build id ");
+        build_add_id(build, buffer);
+    } else {
+        buffer_printf(buffer, "checksum %016" PRIx64, build->checksum);
+    }
+    buffer_add(buffer, build->has_symbols ? "" : " (stripped)");
+}

@@ -1,0 +1,10 @@
+// Writes the fields that make a pprof file a part: see analysis/part.h.
+#pragma once
+
+#include "analysis/profile.h"
+
+// The beginning of the file. The profile must be a sum, with a provenance.
+bool part_add_head(struct buffer *buffer, const struct profile *profile, struct error *error);
+
+// Its end, given the CRC-32 of all before it.
+void part_add_tail(struct buffer *buffer, uint32_t checksum);
