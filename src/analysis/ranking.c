@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+const char *const ranking_key_names[] = {
+    [BY_FUNCTION] = "function", [BY_LINE] = "line",         [BY_ADDRESS] = "address",
+    [BY_FILE] = "file",         [BY_MNEMONIC] = "mnemonic", NULL};
+
 // The rows that a site belongs to, each once. The first gets its own cost; all get its total.
 struct membership {
     size_t count;
@@ -16,10 +20,26 @@ struct builder {
 
     ARRAY(size_t) times_on_path;     // by row
     const struct membership **known; // by site
+    size_t *function_rows;           // by function: its row plus one, once it has been met
     ARRAY(size_t) gathered;
     struct buffer key;
     struct arena storage;
 };
+
+bool ranking_locate_function(const struct profile *profile, const struct function *function,
+                             struct frame *place, struct error *error)
+{
+    struct location location;
+    *place = (struct frame){0};
+    if (!function->symbol)
+        return true;
+    if (!program_locate(profile->code->program, function->start, &location, error))
+        return false;
+    *place = location.frames[location.depth - 1];
+    if (location.declared_path)
+        *place = (struct frame){NULL, location.declared_path, location.declared_line};
+    return true;
+}
 
 // The row that `builder->key` names, up to a NUL if it has one. A new row starts as `model`.
 static bool take_row(struct builder *builder, struct row model, size_t *number)
@@ -39,7 +59,8 @@ static bool take_row(struct builder *builder, struct row model, size_t *number)
 static bool gather(struct builder *builder, const struct site *site, const struct frame *frame)
 {
     size_t number;
-    if (!take_row(builder, (struct row){.site = site, .frame = frame}, &number))
+    struct row model = {.path = frame ? frame->path : NULL, .site = site, .frame = frame};
+    if (!take_row(builder, model, &number))
         return false;
     for (size_t i = 0; i < builder->gathered.count; i++) {
         if (builder->gathered.items[i] == number)
@@ -48,17 +69,56 @@ static bool gather(struct builder *builder, const struct site *site, const struc
     return array_push(&builder->gathered, number) || error_no_memory(builder->error);
 }
 
-// Static functions may share a name. Inlined ones have nothing else to be told by.
+// "f" for "f.constprop.0". Not every dot begins such a suffix: Go has "main.f".
+static struct text without_clone_suffix(struct text name)
+{
+    static const char *const marks[] = {" [clone ",   ".constprop.", ".isra.",   ".part.",
+                                        ".lto_priv.", ".llvm.",      ".__uniq.", ".specialized."};
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        const char *mark = text_find(name, marks[i]);
+        if (mark)
+            name = text_between(name.start, mark);
+    }
+    return name;
+}
+
+static void add_source_key(struct buffer *key, const char *function_name, const char *path)
+{
+    buffer_add_text(key, without_clone_suffix(text_of(function_name)));
+    buffer_add_char(key, '\0');
+    buffer_add(key, path ? path : "");
+}
+
+// Static functions may share a name, so the key has more, except where inlined code must find it.
+static void add_function_key(struct builder *builder, const struct function *function,
+                             const char *path)
+{
+    if (builder->options->joins_copies) {
+        add_source_key(&builder->key, function->name, path);
+        return;
+    }
+    buffer_add(&builder->key, function->name);
+    if (!builder->options->splits_inlined && function->kind == FUNCTION_NAMED) {
+        buffer_add_char(&builder->key, '\0');
+        buffer_add_decimal(&builder->key, function->index);
+    }
+}
+
 static bool function_row(struct builder *builder, const struct function *function, size_t *number)
 {
-    buffer_add(&builder->key, function->name);
-    if (!builder->options->splits_inlined) {
-        buffer_add_char(&builder->key, '\0');
-        buffer_add_decimal(&builder->key,
-                           function->kind == FUNCTION_NAMED ? function->index + 1 : 0);
+    size_t *known = &builder->function_rows[function->index];
+    if (*known) {
+        *number = *known - 1;
+        return true;
     }
-    if (!take_row(builder, (struct row){0}, number))
+    struct frame place = {0};
+    if (builder->options->joins_copies &&
+        !ranking_locate_function(builder->profile, function, &place, builder->error))
         return false;
+    add_function_key(builder, function, place.path);
+    if (!take_row(builder, (struct row){.path = place.path}, number))
+        return false;
+    *known = *number + 1;
     struct row *row = &builder->ranking->rows.items[*number];
     row->function = function;
     row->has_calls = !(builder->profile->content & CONTENT_SAMPLES);
@@ -87,7 +147,11 @@ static bool gather_frame(struct builder *builder, const struct site *site,
     if (options->by == BY_FUNCTION) {
         if (level + 1 == location->depth)
             return true; // the node stands for it
-        buffer_add(&builder->key, code_inlined_name(builder->profile->code, frame));
+        const char *name = code_inlined_name(builder->profile->code, frame);
+        if (options->joins_copies)
+            add_source_key(&builder->key, name, frame->path);
+        else
+            buffer_add(&builder->key, name);
     } else {
         buffer_add(&builder->key, frame->path ? frame->path : site->function->name);
         if (frame->path && options->by == BY_LINE) {
@@ -100,7 +164,7 @@ static bool gather_frame(struct builder *builder, const struct site *site,
 
 static bool gather_mnemonic(struct builder *builder, const struct site *site)
 {
-    struct text assembly = text_of(site->mnemonic ? site->mnemonic : "");
+    struct text assembly = text_of(site->assembly ? site->assembly : "");
     struct disassembly *disassembly = builder->options->disassembly;
     bool is_outside = site->function->kind == FUNCTION_OUTSIDE;
     if (assembly.length == 0 && disassembly && !site->stated && !is_outside &&
@@ -212,12 +276,8 @@ static bool enter(void *context, struct profile_node *node)
 static bool leave(void *context, struct profile_node *node)
 {
     struct builder *builder = context;
-    size_t own_row;
-    if (builder->options->by == BY_FUNCTION) {
-        if (!function_row(builder, node->function, &own_row))
-            return false;
-        step(builder, own_row, node, false);
-    }
+    if (builder->options->by == BY_FUNCTION)
+        step(builder, builder->function_rows[node->function->index] - 1, node, false);
     return step_call_site(builder, node, false);
 }
 
@@ -250,12 +310,14 @@ bool ranking_build(struct ranking *ranking, const struct profile *profile,
 {
     struct builder builder = {ranking, profile, options, error};
     builder.known = calloc(profile->code->site_count + 1, sizeof *builder.known);
-    bool done = builder.known
+    builder.function_rows = calloc(profile->code->functions.count + 1, sizeof(size_t));
+    bool done = builder.known && builder.function_rows
                     ? profile_walk(profile, &(struct profile_visitor){&builder, enter, leave})
                     : error_no_memory(error);
     drop_empty_rows(ranking);
     array_sort(&ranking->rows, compare_rows);
     free(builder.known);
+    free(builder.function_rows);
     free(builder.times_on_path.items);
     free(builder.gathered.items);
     buffer_free(&builder.key);

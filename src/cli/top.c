@@ -1,111 +1,236 @@
 #include "views/profile/top.h"
-#include "cli/command.h"
+#include "analysis/place.h"
 #include "cli/options.h"
+#include "cli/profiles.h"
 #include "cli/stack_options.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+
 enum {
-    DEFAULT_TEXT_ROWS = 25
+    DEFAULT_TEXT_ROWS = 25,
+    LARGEST_PERCENTAGE = 1000000000,
 };
 
 #define NOT_GIVEN UINT64_MAX
 
 static struct top_options settings = {.rows = NOT_GIVEN};
-static const char *key_name;
+static const char *key_word, *unit_word, *threshold_word;
+static struct strings base_files, base_elf_files;
 
 static const char *const forms[] = {
     [PROFILE_TEXT] = "text", [PROFILE_CSV] = "csv", [PROFILE_JSON] = "json", NULL};
 
-static const char *const keys[] = {
-    [BY_FUNCTION] = "function", [BY_LINE] = "line",         [BY_ADDRESS] = "address",
-    [BY_FILE] = "file",         [BY_MNEMONIC] = "mnemonic", NULL};
-
 static const struct option_spec options[] = {
-    {"by", 0, "WHAT", "function, line, address, file or mnemonic", .string = &key_name},
+    {"by", 0, "WHAT", "function, line, address, file or mnemonic", .string = &key_word,
+     .choices = ranking_key_names},
     {"rows", 'n', "ROWS", "how many to show (text: 25; 0 is all)", .number = &settings.rows},
     {"inline", 0, NULL, "inlined functions have rows of their own",
      .flag = &settings.ranking.splits_inlined},
     {"source", 0, "FUNCTION", "list FUNCTION with counts in the margin",
      .string = &settings.ranking.within},
+    {"base", 0, "FILE", "compare with this older trace or pprof file", .list = &base_files},
+    {"base-elf", 0, "ELF", "its program, if that is another build", .list = &base_elf_files},
+    {"threshold", 0, "PERCENT", "exit with 1 if the run or a function grew more",
+     .string = &threshold_word},
+    {"unit", 0, "WHAT", "compare instructions, cycles, time or calls", .string = &unit_word,
+     .choices = metric_names},
+    FILE_LIST_OPTION,
     STACK_OPTIONS,
     {0},
 };
 
-static bool show_ranking(struct invocation *call, const struct profile *profile,
-                         const struct ranking *ranking, struct error *error)
-{
-    const char *within = settings.ranking.within;
-    if (within && ranking->rows.count == 0) {
-        warner_send(&call->warner, "no function named '%s' ran", within);
-        call->status = STATUS_NO;
-    }
-    bool lacks_names = profile->nameless.instructions > 0 || (profile->content & CONTENT_CALLS);
-    if (!call->program && lacks_names && settings.ranking.by == BY_FUNCTION)
-        warner_send(&call->warner, "functions have no names without the program's ELF file");
-    if (within && settings.form == PROFILE_TEXT)
-        return top_show_source(profile, ranking, &settings, &call->warner, &call->output, error);
-    return top_show(profile, ranking, &settings, &call->output, error);
-}
-
-static bool can_rank(const struct invocation *call, const struct run *run, struct error *error)
+static bool can_rank(const struct invocation *call, const struct profile *profile,
+                     struct error *error)
 {
     enum ranking_key by = settings.ranking.by;
-    if (by == BY_FUNCTION)
+    bool has_program = profile->code->program != NULL;
+    if (by == BY_FUNCTION) {
+        if (!has_program && (profile->nameless.instructions || (profile->content & CONTENT_CALLS)))
+            warner_send(&call->warner, "functions have no names without the program's ELF file");
         return true;
-    bool has_samples = trace_facts(run->trace)->supplies & CONTENT_SAMPLES;
-    return has_samples ||
-           (run_require(run, CONTENT_INSTRUCTIONS, error) &&
-            ((by != BY_LINE && by != BY_FILE) || invocation_require_program(call, error)));
+    }
+    if (profile->content & CONTENT_CALLS)
+        return error_set(error, "a call log records no instructions, so it goes only by function");
+    // A sample may come with its line.
+    return has_program || (profile->content & CONTENT_SAMPLES) ||
+           (by != BY_LINE && by != BY_FILE) ||
+           error_set(error, "--by %s needs the program's ELF file", ranking_key_names[by]);
 }
 
-static bool show(struct invocation *call, struct run *run, struct error *error)
+// free_ranked_run must follow, even on failure.
+static bool rank(struct invocation *call, const struct strings *files, struct program *program,
+                 struct ranked_run *run, struct error *error)
 {
-    struct ranking_options *ranking_options = &settings.ranking;
-    bool needs_text = ranking_options->by == BY_MNEMONIC;
-    if (!can_rank(call, run, error))
+    struct ranking_options ranking = settings.ranking;
+    bool needs_text = ranking.by == BY_MNEMONIC;
+    run->profile =
+        invocation_profile(call, files, program, needs_text ? CONTENT_ASSEMBLY : 0, error);
+    if (!run->profile || !can_rank(call, run->profile, error))
         return false;
-    if (needs_text && call->program &&
-        !(ranking_options->disassembly =
-              disassembly_create(call->program, call->objdump, &call->warner, error)))
+    if (needs_text && program &&
+        !(ranking.disassembly =
+              disassembly_create(run->profile->code->program, call->objdump, &call->warner, error)))
         return false;
-    struct profile *profile =
-        profile_of_run(run, stack_options(), needs_text ? CONTENT_ASSEMBLY : 0, error);
-    struct ranking ranking = {0};
-    bool done = profile && ranking_build(&ranking, profile, ranking_options, error) &&
-                show_ranking(call, profile, &ranking, error);
-    ranking_free(&ranking);
-    profile_free(profile);
-    disassembly_free(ranking_options->disassembly);
+    bool done = ranking_build(&run->ranking, run->profile, &ranking, error);
+    disassembly_free(ranking.disassembly);
+    return done;
+}
+
+static void free_ranked_run(struct ranked_run *run)
+{
+    ranking_free(&run->ranking);
+    profile_free(run->profile);
+}
+
+static bool show_ranking(struct invocation *call, const struct ranked_run *run, struct error *error)
+{
+    const char *within = settings.ranking.within;
+    if (within && run->ranking.rows.count == 0) {
+        struct error warning;
+        error_format(&warning, "no function named '%s' ran", within);
+        place_suggest_function(call->program, within, &warning);
+        warner_send(&call->warner, "%s", warning.message);
+        call->status = STATUS_NO;
+    }
+    if (within && settings.form == PROFILE_TEXT)
+        return top_show_source(run->profile, &run->ranking, &settings, &call->warner, &call->output,
+                               error);
+    return top_show(run->profile, &run->ranking, &settings, &call->output, error);
+}
+
+static bool show_run(struct invocation *call, struct error *error)
+{
+    if (base_elf_files.count > 0 || threshold_word || unit_word)
+        return error_set(error, "--%s needs --base",
+                         threshold_word ? "threshold"
+                         : unit_word    ? "unit"
+                                        : "base-elf");
+    struct ranked_run run = {0};
+    bool done = invocation_open_output(call, call->output_path, error) &&
+                rank(call, &call->operands, call->program, &run, error) &&
+                show_ranking(call, &run, error);
+    free_ranked_run(&run);
+    return done;
+}
+
+// "5", "2.5%" or ".5 %"
+static bool parse_threshold(const char *word, uint64_t *threshold, struct error *error)
+{
+    char *end;
+    double percentage = strtod(word, &end);
+    struct text rest = text_trim(text_of(end));
+    bool is_decimal = end > word && end <= word + strspn(word, " +.0123456789");
+    if (!is_decimal || (rest.length > 0 && !text_is(rest, "%")) || percentage > LARGEST_PERCENTAGE)
+        return error_set(error, "--threshold needs a percentage such as 5 or 2.5%%, not '%s'",
+                         word);
+    *threshold = (uint64_t)(2 * percentage * ONE_PERCENT + 1) / 2; // rounded
+    return true;
+}
+
+static bool has_standard_input(const struct strings *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        if (strcmp(files->items[i], "-") == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool prepare_comparison(struct invocation *call, struct changes *changes,
+                               struct program **base_program, struct error *error)
+{
+    if (settings.ranking.within)
+        return error_set(error, "--source cannot go with --base; try --by line --inside FUNCTION");
+    if (has_standard_input(&base_files) && has_standard_input(&call->operands))
+        return error_set(error, "only one of the runs can be standard input");
+    size_t unit = METRIC_DEFAULT;
+    if (unit_word && !options_choose("--unit", unit_word, metric_names, &unit, error))
+        return false;
+    *changes = (struct changes){settings.ranking.by, unit, .threshold = NO_THRESHOLD};
+    if (threshold_word && !parse_threshold(threshold_word, &changes->threshold, error))
+        return false;
+    for (size_t i = 0; i < base_files.count; i++) {
+        if (!invocation_add_input(call, base_files.items[i], error))
+            return false;
+    }
+    for (size_t i = 0; i < base_elf_files.count; i++) {
+        if (!invocation_add_elf(call, base_program, base_elf_files.items[i], error))
+            return false;
+    }
+    return true;
+}
+
+static bool show_changes(struct invocation *call, const struct ranked_run runs[SIDES],
+                         struct changes *changes, struct error *error)
+{
+    uint64_t old_traces = runs[OLD].profile->provenance.runs;
+    uint64_t new_traces = runs[NEW].profile->provenance.runs;
+    if (old_traces != new_traces)
+        warner_send(&call->warner, "the old run sums %" PRIu64 " trace%s, and the new one %" PRIu64,
+                    old_traces, old_traces == 1 ? "" : "s", new_traces);
+    if (!changes_find(changes, runs, error))
+        return false;
+    if (changes_are_over_threshold(changes))
+        call->status = STATUS_NO;
+    return top_show_changes(changes, &settings, &call->output, error);
+}
+
+static bool compare_runs(struct invocation *call, struct error *error)
+{
+    struct changes changes = {0};
+    struct program *base_program = NULL;
+    struct ranked_run runs[SIDES] = {0};
+    settings.ranking.joins_copies = true;
+    // A pprof file knows its own build, which need not be the new one.
+    bool borrows_program = base_elf_files.count == 0 && !files_are_parts(&base_files);
+    bool done = prepare_comparison(call, &changes, &base_program, error) &&
+                invocation_open_output(call, call->output_path, error) &&
+                rank(call, &base_files, borrows_program ? call->program : base_program, &runs[OLD],
+                     error) &&
+                rank(call, &call->operands, call->program, &runs[NEW], error) &&
+                show_changes(call, runs, &changes, error);
+    free(changes.rows.items);
+    free_ranked_run(&runs[OLD]);
+    free_ranked_run(&runs[NEW]);
+    program_free(base_program);
     return done;
 }
 
 static bool run(struct invocation *call, struct error *error)
 {
     size_t by = settings.ranking.within ? BY_LINE : BY_FUNCTION;
-    if (key_name && !options_choose("--by", key_name, keys, &by, error))
+    if (key_word && !options_choose("--by", key_word, ranking_key_names, &by, error))
         return false;
     if (settings.ranking.within && by != BY_LINE)
-        return error_set(error, "--source lists lines, so it cannot go with --by %s", key_name);
+        return error_set(error, "--source lists lines, so it cannot go with --by %s", key_word);
     settings.ranking.by = by;
     settings.form = call->form;
     settings.sources = call->sources;
-    if (settings.rows == NOT_GIVEN)
-        settings.rows = settings.form == PROFILE_TEXT ? DEFAULT_TEXT_ROWS : 0;
-    return invocation_show(call, show, error);
+    if (settings.rows == NOT_GIVEN && settings.form == PROFILE_TEXT)
+        settings.rows = DEFAULT_TEXT_ROWS;
+    else if (settings.rows == 0)
+        settings.rows = UINT64_MAX;
+    return (base_files.count > 0 ? compare_runs : show_run)(call, error) &&
+           invocation_finish(call, error);
 }
 
 const struct command top_command = {
     .name = "top",
     .summary = "where the time went",
-    .operands = "[ELF]... TRACE",
+    .operands = "[ELF]... TRACE...",
     .description =
         "Counts the instructions, cycles and calls of each function: its own (self), and\n"
-        "with all that it called (total). Also reads call logs and lists of samples.\n\n"
+        "with all that it called (total). Also reads call logs, lists of samples and the\n"
+        "pprof files of export; several files are summed. With --base it shows what got\n"
+        "slower or faster. The threshold overlooks growth below 1% of the old run.\n\n"
         "  tracegloss top fw.elf trace.log\n"
         "  tracegloss top fw.elf trace.log --by line --inside fir_filter\n"
-        "  tracegloss top fw.elf trace.log --source main\n",
+        "  tracegloss top fw.elf trace.log --source main\n"
+        "  tracegloss top --base old.log --base-elf old.elf new.log new.elf --threshold 5%\n",
     .forms = forms,
     .options = options,
-    .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF | TAKES_SOURCES | TAKES_OBJDUMP,
+    .takes = TAKES_TRACE | TAKES_MANY | TAKES_REGION | TAKES_ELF | TAKES_SOURCES | TAKES_OBJDUMP,
     .serves = CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES,
     .run = run,
 };

@@ -38,6 +38,12 @@ void add_place(struct buffer *buffer, const struct frame *frame)
     buffer_style(buffer, STYLE_PLAIN);
 }
 
+void add_rows_left_out(struct buffer *buffer, size_t count)
+{
+    if (count > 0)
+        buffer_printf(buffer, "\n%zu more; -n 0 shows all\n", count);
+}
+
 void add_csv_number(struct buffer *buffer, bool is_known, uint64_t number)
 {
     buffer_add_char(buffer, ',');

@@ -33,6 +33,9 @@ void add_share(struct buffer *buffer, uint64_t part, uint64_t whole);
 // "main.c:12", without the folders; nothing if the path is unknown.
 void add_place(struct buffer *buffer, const struct frame *frame);
 
+// The line below a table that -n has cut short, if it has.
+void add_rows_left_out(struct buffer *buffer, size_t count);
+
 // A comma, and the number if it is known.
 void add_csv_number(struct buffer *buffer, bool is_known, uint64_t number);
 

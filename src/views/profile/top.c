@@ -29,30 +29,14 @@ struct table {
     struct remark *remarks;
 };
 
-static bool describe_function(const struct table *table, const struct row *row,
-                              struct remark *remark, struct error *error)
-{
-    const struct function *function = row->function;
-    struct location location;
-    if (!function) {
-        remark->place.path = row->frame->path;
-        remark->source = text_of("(inlined)");
-    } else if (function->symbol) {
-        if (!program_locate(table->profile->code->program, function->start, &location, error))
-            return false;
-        remark->place = location.frames[location.depth - 1];
-        if (location.declared_path)
-            remark->place = (struct frame){NULL, location.declared_path, location.declared_line};
-    }
-    return true;
-}
-
 static bool describe(const struct table *table, const struct row *row, struct remark *remark,
                      struct error *error)
 {
     enum ranking_key by = table->options->ranking.by;
+    if (row->function)
+        return ranking_locate_function(table->profile, row->function, &remark->place, error);
     if (by == BY_FUNCTION)
-        return describe_function(table, row, remark, error);
+        *remark = (struct remark){.place.path = row->path, .source = text_of("(inlined)")};
     if (by != BY_LINE && by != BY_ADDRESS)
         return true;
     struct location location;
@@ -137,11 +121,11 @@ static void add_summary(struct buffer *buffer, const struct profile *profile)
 
 static bool print_table(const struct table *table, struct output *output, struct error *error)
 {
-    static const char *const titles[] = {"function", "line", "address", "file", "mnemonic"};
     enum ranking_key by = table->options->ranking.by;
     struct grid grid = {.row_count = table->row_count, .add_cell = add_cell, .context = table};
     costs_add_columns(&grid, table->profile, table->ranking);
-    grid_add_column(&grid, (struct grid_column){titles[by], COLUMN_NAME, .is_text = true});
+    grid_add_column(&grid,
+                    (struct grid_column){ranking_key_names[by], COLUMN_NAME, .is_text = true});
     grid_add_column(&grid, (struct grid_column){"function", COLUMN_FUNCTION, .is_text = true});
     if (by != BY_LINE)
         grid_add_column(&grid, (struct grid_column){"", COLUMN_PLACE, .is_text = true});
@@ -150,9 +134,7 @@ static bool print_table(const struct table *table, struct output *output, struct
     add_summary(&output->buffer, table->profile);
     if (table->row_count > 0 && !grid_print(&grid, output, error))
         return false;
-    size_t more = table->ranking->rows.count - table->row_count;
-    if (more > 0)
-        buffer_printf(&output->buffer, "\n%zu more; -n 0 shows all\n", more);
+    add_rows_left_out(&output->buffer, table->ranking->rows.count - table->row_count);
     return true;
 }
 
@@ -230,9 +212,7 @@ static bool show_json(const struct table *table, struct output *output, struct e
 bool top_show(const struct profile *profile, const struct ranking *ranking,
               const struct top_options *options, struct output *output, struct error *error)
 {
-    size_t count = ranking->rows.count;
-    struct table table = {profile, ranking, options,
-                          options->rows ? MIN(options->rows, count) : count};
+    struct table table = {profile, ranking, options, MIN(options->rows, ranking->rows.count)};
     if (options->form == PROFILE_TEXT)
         return show_text(&table, output, error);
     return (options->form == PROFILE_CSV ? show_csv : show_json)(&table, output, error);

@@ -1,19 +1,23 @@
 // `top`: where the time went.
 #pragma once
 
-#include "analysis/ranking.h"
+#include "analysis/changes.h"
 #include "program/sources.h"
 #include "views/profile/figures.h"
 
 struct top_options {
     struct ranking_options ranking;
     enum profile_form form;
-    uint64_t rows; // 0 for all
+    uint64_t rows; // at most
     struct sources *sources;
 };
 
 bool top_show(const struct profile *profile, const struct ranking *ranking,
               const struct top_options *options, struct output *output, struct error *error);
+
+// `top --base`
+bool top_show_changes(const struct changes *changes, const struct top_options *options,
+                      struct output *output, struct error *error);
 
 // The source of `options->ranking.within`, with the ranking's counts in the margin.
 bool top_show_source(const struct profile *profile, const struct ranking *ranking,

@@ -1,0 +1,218 @@
+"""`top --base`, on programs and runs whose costs are known by construction."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+from profiles import ProfileScenario
+from support import EXAMPLE
+
+BARE = ["clang", "--target=riscv32", "-march=rv32i", "-g", "-nostdlib", "-static", "-fuse-ld=lld"]
+
+
+class Build:
+    """A program whose _start calls, in turn, functions of given lengths: {file: {name: length}}."""
+
+    def __init__(self, folder, files):
+        self.elf = folder / "program.elf"
+        self.lengths = {}  # by a label that is unique, as the names need not be
+        sources = {}
+        for file, functions in files.items():
+            for name, length in functions.items():
+                label = f"call{len(self.lengths)}"
+                self.lengths[label] = length
+                body = "nop\n" * (length - 1) + "ret\n"
+                head = f".globl {label}\n{label}:\n.type {name}, @function\n{name}:\n"
+                sources[file] = f"{sources.get(file, '')}{head}{body}.size {name}, . - {name}\n"
+        calls = "".join(f"jal {label}\n" for label in self.lengths)
+        sources["start.s"] = f".globl _start\n_start:\n{calls}"
+        for file, text in sources.items():
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_text(text)
+        subprocess.run([*BARE, *sources, "-o", self.elf], cwd=folder, check=True)
+        rows = map(str.split, subprocess.check_output(["nm", self.elf], text=True).splitlines())
+        self.symbols = {name: int(address, 16) for address, _, name in rows}
+
+    def run(self, cycles=None):
+        """Each instruction of function number N takes cycles.get(N, 1), if there are cycles."""
+        steps = []
+        for number, (label, length) in enumerate(self.lengths.items()):
+            steps.append((self.symbols["_start"] + 4 * number, 1))
+            cost = (cycles or {}).get(number, 1)
+            steps += [(self.symbols[label] + 4 * index, cost) for index in range(length)]
+        if cycles is None:
+            return "".join(f"{pc:#x}\n" for pc, _ in steps)
+        lines, now = [], 0
+        for pc, cost in steps:
+            now += cost
+            lines.append(f"{now} {now} M 0x{pc:08x} op #;\n")
+        return "".join(lines)
+
+
+def row(change, old, new):
+    return {"change": change, "old_self": old, "new_self": new}
+
+
+class Base(ProfileScenario):
+    @classmethod
+    def setUpClass(cls):
+        folder = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(folder.cleanup)
+        # With _start, the old run has 1000 instructions and the new one 1010.
+        cls.old = Build(
+            Path(folder.name) / "monday",
+            {
+                "main.s": {"filter": 200, "tiny": 3, "sort": 660, "legacy": 20, "moved": 10},
+                "uart/io.s": {"init": 40},
+                "spi/io.s": {"init": 60},
+            },
+        )
+        cls.new = Build(
+            Path(folder.name) / "tuesday",
+            {
+                "spi/io.s": {"init": 61, "moved": 10},
+                "uart/io.s": {"init": 38},
+                "main.s": {"sort": 600, "fresh": 58, "tiny": 6, "filter.isra.0": 230},
+            },
+        )
+
+    def setUp(self):
+        super().setUp()
+        self.write("old", self.old.run())
+        self.write("new", self.new.run())
+        self.old_side = "--trace-format=pcs", "--base=old", f"--base-elf={self.old.elf}"
+        self.builds = "top", *self.old_side, "new", self.new.elf
+
+    def changes(self, *arguments, **options):
+        """The rows by name, and by the folder of their file too if that is a driver's."""
+        rows = {}
+        for each in self.json(*arguments, **options)["rows"]:
+            name = (
+                f"{Path(each['file']).parent.name} init" if each["name"] == "init" else each["name"]
+            )
+            rows[name] = row(each["change"], each["old_self"], each["new_self"])
+        return rows
+
+    def with_cycles(self, old, new, *options):
+        self.write("a", self.old.run(old))
+        self.write("b", self.old.run(new))
+        return "top", self.old.elf, "--base", "a", "b", *options
+
+    def test_functions_are_matched_across_builds(self):
+        expected = {
+            "sort": row("faster", 660, 600),
+            "fresh": row("new", 0, 58),
+            "filter": row("slower", 200, 230),
+            "legacy": row("gone", 20, 0),
+            "tiny": row("slower", 3, 6),
+            "uart init": row("faster", 40, 38),
+            "spi init": row("slower", 60, 61),
+            "moved": row("same", 10, 10),
+            "_start": row("same", 7, 7),
+        }
+        self.assertEqual(list(self.changes(*self.builds).items()), list(expected.items()))
+        self.assertEqual(self.changes(*self.builds, "--inline"), expected)
+
+    def test_forms(self):
+        result = self.json(*self.builds)
+        self.assertHas(result, {"unit": "instructions", "old_total": 1000, "new_total": 1010})
+        self.assertHas(result["rows"][-1], {"old_total": 1000, "new_total": 1010})
+        self.assertHas(result["rows"][1], {"old_calls": 0, "new_calls": 1})
+        as_csv = [
+            {key: str(value) for key, value in each.items()}
+            | {"unit": "instructions", "over_threshold": "false"}
+            for each in result["rows"]
+        ]
+        self.assertEqual(self.table(*self.builds), as_csv)
+        text = self.output(*self.builds, "-n4")
+        self.assertIn("Compared in instructions: 1000 -> 1010 (+1.0%)\n", text)
+        self.assertRegex(text, r"\n +200 +230 +\+30 +\+15.0% +\+30 +1  filter +main.s\n")
+        self.assertRegex(text, r"\n +20 +0 +-20 +gone +-20 +1 -> 0  legacy ")
+        self.assertIn("\n3 more;", text)
+
+    def test_by_file_and_line_in_other_folders(self):
+        files = self.changes(*self.builds, "--by=file")
+        self.assertEqual(files[f"{self.new.elf.parent}/uart/io.s"], row("faster", 40, 38))
+        self.assertEqual(files[f"{self.new.elf.parent}/spi/io.s"], row("slower", 60, 71))
+        self.assertEqual(len(files), 4)
+        lines = self.changes(*self.builds, "--by=line")
+        self.assertEqual(lines[f"{self.new.elf.parent}/uart/io.s:5"], row("same", 1, 1))
+        self.assertEqual(lines[f"{self.old.elf.parent}/uart/io.s:44"], row("gone", 1, 0))
+
+    def test_namesakes_in_one_build_are_never_taken_for_each_other(self):
+        for name, label in ("a", "call5"), ("b", "call6"):
+            self.write(name, f"{self.old.symbols[label]:#x} 9\n")
+        self.assertEqual(
+            self.changes("top", self.old.elf, "--base=a", "b", "--trace-format=addr-count"),
+            {"uart init": row("gone", 9, 0), "spi init": row("new", 0, 9)},
+        )
+
+    def test_the_threshold_overlooks_small_and_new_functions(self):
+        for threshold, whole, names in [
+            ("15", False, set()),
+            ("14.9 %", False, {"filter"}),
+            ("1%", False, {"filter"}),
+            (".9", True, {"filter"}),
+            ("0", True, {"filter", "tiny", "spi"}),
+        ]:
+            with self.subTest(threshold=threshold):
+                arguments = *self.builds, "--threshold", threshold
+                text = self.output(*arguments, status=int(bool(names)))
+                self.assertEqual("the whole run" in text, whole)
+                self.assertEqual(text.count("  over the threshold\n"), len(names))
+        result = self.json(*self.builds, "--threshold=5", "-n1", status=1)
+        self.assertTrue(result["over_threshold"])
+        self.assertHas(result["rows"][0], {"name": "filter", "over_threshold": True})
+
+    def test_code_that_was_inlined_does_not_trip_the_threshold(self):
+        # 0x1000 takes over 40 of the 50 ns that 0x2000 took.
+        for name, call_end in ("a", 60), ("b", 20):
+            steps = ("+", 1, 0), ("+", 2, 10), ("-", 2, call_end), ("-", 1, 100)
+            self.write(name, "".join(f"{s} 0 0x{f}000 0x1004 1 {t}\n" for s, f, t in steps))
+        arguments = "top", "--base=a", "b", "--threshold=5"
+        self.assertEqual(self.changes(*arguments)["0x1000"], row("slower", 50, 90))
+        self.assertEqual(self.json(*arguments)["unit"], "time")
+
+    def test_cycles_if_both_sides_have_them(self):
+        arguments = self.with_cycles({}, {0: 2**40})
+        self.assertEqual(self.json(*arguments)["unit"], "cycles")
+        self.assertEqual(self.changes(*arguments)["filter"], row("slower", 200, 200 * 2**40))
+        self.tracegloss(*arguments, "--threshold=5", status=1)
+        text = self.output(*arguments, "--threshold=0", "--unit=instructions")
+        self.assertIn("No function got slower or faster", text)
+        self.assertEqual(self.json("top", self.old.elf, "--base=a", "a")["unit"], "cycles")
+        self.output("export", self.old.elf, "old", "--trace-format=pcs", "-o", "old.pprof")
+        mixed = "top", self.old.elf, "--base=old.pprof", "b"
+        self.assertEqual(self.json(*mixed)["unit"], "instructions")
+        self.assertRefused("cycles", *mixed, "--unit=cycles")
+
+    def test_a_region_is_found_in_each_build(self):
+        changes = self.changes(*self.builds, "--inside=sort")
+        self.assertEqual(changes["sort"], row("faster", 660, 600))
+        self.assertNotIn("filter", changes)
+
+    def test_profiles_stand_in_for_traces_and_their_programs(self):
+        for name, build in ("old", self.old), ("new", self.new):
+            self.output("export", build.elf, name, "--trace-format=pcs", "-o", f"{name}.pprof")
+        expected = self.json(*self.builds)
+        self.assertEqual(self.json("top", "--base", "old.pprof", "new.pprof"), expected)
+        self.assertEqual(self.json("top", "--base=old.pprof", "new.pprof", self.new.elf), expected)
+        twice = "top", "--base=old.pprof", "--base=old.pprof", "new.pprof"
+        self.assertEqual(self.json(*twice)["old_total"], 2000)
+        self.assertRegex(self.messages(*twice), "sums 2 traces, and the new one 1")
+
+    def test_inlined_functions(self):
+        run = EXAMPLE / "program.elf", EXAMPLE / "trace.txt", "--inline"
+        expected = {name: row("same", n, n) for name, n in self.column("self_cycles", *run).items()}
+        self.assertEqual(self.changes("top", "--base", run[1], *run), expected)
+
+    def test_refusals(self):
+        for threshold in "", "-5", "2,5", "5x", "1e3", "nan", "1.2.3":
+            self.assertRefused("percentage", *self.builds, f"--threshold={threshold}")
+        self.assertRefused("needs --base", "top", "new", "--threshold=5")
+        self.assertRefused("different builds", *self.builds, "--by=address")
+        self.assertRefused("cannot go with", *self.builds, "--source=sort")
+        self.assertRefused("also the output", *self.builds, "-o", "old")
+        self.assertRefused("standard input", "top", "--base=-", "-")
+        self.write("samples", "0x10000 4\n")
+        self.assertRefused("do not compare", "top", "--base=samples", EXAMPLE / "trace.txt")
