@@ -3,16 +3,27 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <time.h>
 
-// About 100 us, the time of one stage. Sleeping and waking would cost as much again.
+// A stage takes some 100 us, and a sleeper would need half as long to wake, so a worker spins for
+// its turn. A much longer wait means that the one before it has lost its core. Spinning then only
+// takes a core from someone else, so for a while the worker sleeps at once.
 enum {
-    SPINS_BEFORE_SLEEP = 4000
+    LONGEST_SPIN_NS = 400000,
+    SLEEPS_AFTER_LONG_WAIT = 32,
 };
 
 struct worker {
     struct pipeline *pipeline;
     size_t index;
     pthread_t thread;
+    unsigned sleeps_due;
+};
+
+// Where the workers of some items sleep, so that passing a turn need not wake all the others.
+struct bed {
+    atomic_uint sleepers;
+    pthread_cond_t changed;
 };
 
 struct pipeline {
@@ -28,9 +39,8 @@ struct pipeline {
     _Atomic uint64_t turn[PIPELINE_MAX_STAGES];
     // Item n may go on while 2n < end: failure at n gives 2n, and n being the last gives 2n + 1.
     _Atomic uint64_t end;
-    atomic_uint sleepers;
     pthread_mutex_t lock;
-    pthread_cond_t changed;
+    struct bed beds[PIPELINE_MAX_WORKERS];
 };
 
 static void relax(void)
@@ -52,28 +62,57 @@ static bool must_wait(struct pipeline *pipeline, size_t stage, uint64_t item)
     return pipeline->turn[stage] != item && !is_dropped(pipeline, item);
 }
 
-static void await_turn(struct pipeline *pipeline, size_t stage, uint64_t item)
+static uint64_t nanoseconds(void)
 {
-    for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
-        if (!must_wait(pipeline, stage, item))
-            return;
-        relax();
-    }
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static struct bed *bed_of(struct pipeline *pipeline, uint64_t item)
+{
+    return &pipeline->beds[item % pipeline->wanted_workers];
+}
+
+static void sleep_until_turn(struct pipeline *pipeline, size_t stage, uint64_t item)
+{
+    struct bed *bed = bed_of(pipeline, item);
     pthread_mutex_lock(&pipeline->lock);
-    pipeline->sleepers++;
+    bed->sleepers++;
     while (must_wait(pipeline, stage, item))
-        pthread_cond_wait(&pipeline->changed, &pipeline->lock);
-    pipeline->sleepers--;
+        pthread_cond_wait(&bed->changed, &pipeline->lock);
+    bed->sleepers--;
     pthread_mutex_unlock(&pipeline->lock);
+}
+
+static void await_turn(struct worker *worker, size_t stage, uint64_t item)
+{
+    struct pipeline *pipeline = worker->pipeline;
+    if (!must_wait(pipeline, stage, item))
+        return;
+    uint64_t deadline = nanoseconds() + LONGEST_SPIN_NS;
+    if (worker->sleeps_due > 0) {
+        worker->sleeps_due--;
+    } else {
+        while (nanoseconds() < deadline) {
+            if (!must_wait(pipeline, stage, item))
+                return;
+            relax();
+        }
+    }
+    sleep_until_turn(pipeline, stage, item);
+    if (nanoseconds() > deadline)
+        worker->sleeps_due = SLEEPS_AFTER_LONG_WAIT;
 }
 
 static void pass_turn(struct pipeline *pipeline, size_t stage)
 {
-    pipeline->turn[stage]++;
-    if (pipeline->sleepers > 0) {
+    struct bed *bed = bed_of(pipeline, ++pipeline->turn[stage]);
+    if (bed->sleepers > 0) {
+        // Whoever is about to sleep holds the lock until it does.
         pthread_mutex_lock(&pipeline->lock);
-        pthread_cond_broadcast(&pipeline->changed);
         pthread_mutex_unlock(&pipeline->lock);
+        pthread_cond_broadcast(&bed->changed);
     }
 }
 
@@ -86,7 +125,8 @@ static void end_at(struct pipeline *pipeline, uint64_t item, const struct error 
         if (failure)
             *pipeline->error = *failure;
     }
-    pthread_cond_broadcast(&pipeline->changed);
+    for (size_t i = 0; i < pipeline->wanted_workers; i++)
+        pthread_cond_broadcast(&pipeline->beds[i].changed);
     pthread_mutex_unlock(&pipeline->lock);
 }
 
@@ -109,7 +149,7 @@ static bool carry(struct worker *worker, uint64_t item)
     for (size_t i = 0; i < pipeline->stage_count; i++) {
         const struct stage *stage = &pipeline->stages[i];
         if (stage->in_order)
-            await_turn(pipeline, i, item);
+            await_turn(worker, i, item);
         if (is_dropped(pipeline, item))
             return false;
         struct error error;
@@ -145,12 +185,14 @@ bool pipeline_run(const struct stage *stages, size_t stage_count, void *context,
         .started_workers = 1,
         .end = UINT64_MAX,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .changed = PTHREAD_COND_INITIALIZER,
     };
+    for (size_t i = 0; i < worker_count; i++)
+        pthread_cond_init(&pipeline.beds[i].changed, NULL);
     work(&pipeline.workers[0]);
     for (size_t i = 1; i < pipeline.started_workers; i++)
         pthread_join(pipeline.workers[i].thread, NULL);
-    pthread_cond_destroy(&pipeline.changed);
+    for (size_t i = 0; i < worker_count; i++)
+        pthread_cond_destroy(&pipeline.beds[i].changed);
     pthread_mutex_destroy(&pipeline.lock);
     return pipeline.end % 2 == 1;
 }
