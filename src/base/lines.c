@@ -34,14 +34,14 @@ static inline struct masks classify_portable(const char *bytes)
     return masks;
 }
 
-static inline uint32_t *list_bits(uint32_t *list, uint64_t bits, uint32_t base)
+static inline uint32_t *list_bits(uint32_t *list, uint64_t bits, size_t base)
 {
     // Most stretches hold at most two line ends. Writing two regardless avoids a branch that would
     // be mispredicted on every other line.
     uint32_t *end = list + __builtin_popcountll(bits);
     do {
         for (int i = 0; i < 2; i++) {
-            *list++ = base + (uint32_t)__builtin_ctzll(bits | UINT64_C(1) << 63);
+            *list++ = (uint32_t)base + (uint32_t)__builtin_ctzll(bits | UINT64_C(1) << 63);
             bits &= bits - 1;
         }
     } while (bits);
@@ -55,8 +55,8 @@ static inline __attribute__((always_inline)) void scan(struct line_index *index,
     struct text block = index->block;
     uint32_t *ends = index->ends.items;
     uint64_t *blanks = index->blanks.items;
-    uint32_t offset = 0;
-    for (; block.length - offset >= 64; offset += 64) {
+    size_t offset = 0;
+    for (; offset < block.length / 64 * 64; offset += 64) {
         struct masks masks = classify(block.start + offset);
         *blanks++ = masks.blanks;
         ends = list_bits(ends, masks.line_ends, offset);
@@ -76,12 +76,13 @@ static inline __attribute__((always_inline)) void scan(struct line_index *index,
 
 AVX2 static inline struct masks classify_avx2(const char *bytes)
 {
+    // A byte is a blank if it equals the entry for its low four bits.
+    const __m256i blank_by_nibble = _mm256_setr_epi64x(' ', '\t' << 8, ' ', '\t' << 8);
     struct masks masks = {0};
     for (int i = 0; i < 64; i += 32) {
         __m256i vector = _mm256_loadu_si256((const __m256i *)(bytes + i));
         __m256i line_ends = _mm256_cmpeq_epi8(vector, _mm256_set1_epi8('\n'));
-        __m256i blanks = _mm256_or_si256(_mm256_cmpeq_epi8(vector, _mm256_set1_epi8(' ')),
-                                         _mm256_cmpeq_epi8(vector, _mm256_set1_epi8('\t')));
+        __m256i blanks = _mm256_cmpeq_epi8(vector, _mm256_shuffle_epi8(blank_by_nibble, vector));
         masks.line_ends |= (uint64_t)(uint32_t)_mm256_movemask_epi8(line_ends) << i;
         masks.blanks |= (uint64_t)(uint32_t)_mm256_movemask_epi8(blanks) << i;
     }

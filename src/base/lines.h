@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "base/vector.h"
 
 #include <endian.h>
 
@@ -107,6 +108,18 @@ static inline __attribute__((always_inline)) bool eight_bytes_match(const char *
     return ((digits_load(start, 8) ^ wanted) & fixed) == 0;
 }
 
+// memcmp for a constant length, likewise. It may load up to seven bytes more.
+static inline __attribute__((always_inline)) bool same_bytes(const char *a, const char *b,
+                                                             size_t length)
+{
+    uint64_t differences = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < length; i += 8)
+        differences |= (digits_load(a + i, 8) ^ digits_load(b + i, 8))
+                       << (length - i < 8 ? 64 - 8 * (length - i) : 0);
+    return differences == 0;
+}
+
 static inline bool digits_as_decimal(uint64_t word, uint64_t *value)
 {
     word ^= EVERY_BYTE('0');
@@ -117,24 +130,18 @@ static inline bool digits_as_decimal(uint64_t word, uint64_t *value)
     return valid;
 }
 
-// Two numbers for the price of one, in the 16-byte vectors that every 64-bit processor has.
+// Two numbers for the price of one.
 static inline bool digits_as_hex_pair(uint64_t first, uint64_t second, uint64_t *first_value,
                                       uint64_t *second_value)
 {
-    typedef uint8_t bytes __attribute__((vector_size(16)));
-    typedef uint16_t pairs __attribute__((vector_size(16)));
-    typedef uint32_t quads __attribute__((vector_size(16)));
-    typedef uint64_t words __attribute__((vector_size(16)));
-    bytes characters = (bytes)(words){first, second};
-    bytes letters = (bytes)((bytes)((characters | 0x20) - 'a') < 6);
-    words valid = (words)(letters | (bytes)((bytes)(characters - '0') < 10));
-    pairs two = (pairs)((characters & 0x0f) + (letters & 9));
-    quads four = (quads)((two << 4 | two >> 8) & 0xff);
-    words eight = (words)((four << 8 | four >> 16) & 0xffff);
-    eight = eight << 16 | eight >> 32;
-    *first_value = (uint32_t)eight[0];
-    *second_value = (uint32_t)eight[1];
-    return (valid[0] & valid[1]) == UINT64_MAX;
+    byte_vector characters = (byte_vector)(word_vector){first, second};
+    byte_vector letters = (byte_vector)((byte_vector)((characters | 0x20) - 'a') < 6);
+    byte_vector valid = letters | (byte_vector)((byte_vector)(characters - '0') < 10);
+    pair_vector nibbles = (pair_vector)((characters & 0x0f) + (letters & 9));
+    uint64_t both = __builtin_bswap64(vector_low_bytes(nibbles << 4 | nibbles >> 8));
+    *first_value = both >> 32;
+    *second_value = (uint32_t)both;
+    return vector_is_all_true(valid);
 }
 
 static inline bool digits_as_hex(uint64_t word, uint64_t *value)

@@ -48,6 +48,7 @@ void batch_reset(struct batch *batch)
     batch->lines.ends.count = 0;
     batch->output.length = 0;
     batch->unparsed_count = 0;
+    batch->has_unfinished = false;
     batch->damage = NULL;
     batch->is_last = false;
     arena_free(&batch->kept_text);

@@ -15,10 +15,12 @@ struct batch {
     struct text block;       // whole records, followed by LINES_PADDING readable bytes
     uint64_t offset;         // of the block in the decompressed input
     struct line_index lines; // of a text format
+    bool has_noise;          // a NUL or a terminal escape is in one of them
     bool is_last;            // also for a view to set, when it has seen enough
 
     struct events events;
     size_t unparsed_count; // text events that were added with IS_UNPARSED
+    bool has_unfinished;   // parse has left something to resolve, in formats where that is rare
     const char *damage;    // why a binary format cannot be read past `damage_at`, or NULL
     const char *damage_at;
     bool out_of_memory;

@@ -60,6 +60,8 @@ static const char *why_unreadable(struct text head)
         return "bzip2, lz4 and zip are not read; unpack it into a pipe and give '-'";
     if (text_find(head, "\r") && !text_find(head, "\n"))
         return "its lines end in CR alone; convert it with \"tr '\\r' '\\n'\"";
+    if (text_find(head, "\033[0m") || text_find(head, "\033[m"))
+        return "it has a terminal's colours; remove them with \"sed 's/\\x1b\\[[0-9;]*[mK]//g'\"";
     return NULL;
 }
 

@@ -64,8 +64,9 @@ struct event {
     uint64_t pc, time, cycle;
 
     union {
-        struct { // instruction and text
-            struct span assembly;
+        struct {                  // instruction and text
+            struct span assembly; // to read it, ask for CONTENT_ASSEMBLY; CONTENT_TEXT only tells
+                                  // whether there is any
             struct span printed_time; // the time as it stands in the columns before `body`
             uint16_t body;            // annotate drops the columns before this
             char privilege;           // 'M', 'S', 'U', 'D', an Arm level '0' to '3', or 0

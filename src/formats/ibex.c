@@ -5,6 +5,7 @@
 // Effects are "x5:V" for a read, "x5=V" for a write and "PA:A". The labels "load:" and "store:"
 // were swapped for years, so the opcode decides what the access was.
 #include "formats/riscv/operands.h"
+#include "formats/riscv/stamp.h"
 
 #include <stdlib.h>
 
@@ -23,36 +24,91 @@ struct state {
 };
 
 struct columns {
-    struct text time, pc, mnemonic;
-    uint64_t cycle, address, word;
-    bool is_cancelled;
+    struct text printed_time, printed_cycle, pc;
+    struct text rest; // the line from its mnemonic on
+    uint64_t time, cycle, address, word;
+    bool has_time, is_cancelled;
 };
 
-static inline bool read_columns(struct fields *fields, struct columns *columns)
+// The columns from the PC on.
+static inline bool read_instruction(struct fields *fields, struct columns *columns)
 {
-    columns->time = fields_next(fields);
-    if (columns->time.length == 0 || !is_digit(columns->time.start[0]))
-        return false;
-    struct text cycle = fields_next(fields);
-    if (cycle.length <= 2 && text_ends_with(cycle, "s")) // the unit
-        cycle = fields_next(fields);
     columns->pc = fields_next(fields);
     struct text word = fields_next(fields);
-    columns->mnemonic = fields_next(fields);
-    columns->is_cancelled = false;
-    if (text_starts_with(columns->mnemonic, "(")) {
-        columns->is_cancelled = text_is(columns->mnemonic, "(C)");
-        columns->mnemonic = fields_next(fields);
-    }
+    struct text mnemonic = fields_next(fields);
+    columns->is_cancelled = text_is(mnemonic, "(C)");
+    if (text_starts_with(mnemonic, "("))
+        mnemonic = fields_next(fields);
+    columns->rest = text_between(mnemonic.start, fields->end);
     // Without a mnemonic after it, the word may have been cut.
-    if (__builtin_expect((columns->pc.length != 8) | ((word.length != 4) & (word.length != 8)) |
-                             (columns->mnemonic.length == 0) | is_digit(columns->mnemonic.start[0]),
-                         false))
-        return false;
-    return field_decimal(cycle, &columns->cycle) &&
+    return columns->pc.length == 8 && (word.length == 4 || word.length == 8) &&
+           mnemonic.length > 0 && !is_digit(mnemonic.start[0]) &&
            digits_as_hex_pair(digits_load(columns->pc.start, 8),
                               digits_load(word.start, word.length), &columns->address,
                               &columns->word);
+}
+
+// The same as Ibex prints them, with tabs. Newer versions pad a compressed word.
+static inline bool read_tabbed_instruction(struct text text, struct columns *columns)
+{
+    const char *word = text.start + strlen("12345678\t");
+    word += eight_bytes_match(word, "    ????") ? 4 : 0;
+    size_t digits = word[4] == '\t' ? 4 : 8;
+    const char *mnemonic = word + digits + 1;
+    columns->pc = (struct text){text.start, 8};
+    columns->rest = text_between(mnemonic, text_end(text));
+    columns->is_cancelled = false;
+    return mnemonic < text_end(text) && text.start[8] == '\t' && word[digits] == '\t' &&
+           *mnemonic >= 'A' &&
+           digits_as_hex_pair(digits_load(text.start, 8), digits_load(word, digits),
+                              &columns->address, &columns->word);
+}
+
+static bool read_columns(const struct line_index *lines, struct text line, struct columns *columns)
+{
+    struct fields fields = fields_of(lines, line);
+    struct text time = columns->printed_time = fields_next(&fields);
+    if (time.length == 0 || !is_digit(time.start[0]))
+        return false;
+    columns->has_time = text_take_decimal(&time, &columns->time);
+    struct text cycle = fields_next(&fields);
+    if (cycle.length <= 2 && text_ends_with(cycle, "s")) // the unit
+        cycle = fields_next(&fields);
+    columns->printed_cycle = cycle;
+    return field_decimal(cycle, &columns->cycle) && read_instruction(&fields, columns);
+}
+
+// The latest line that was read field by field.
+struct model {
+    struct stamp_model stamp;
+    struct span printed_time;
+};
+
+static void learn(struct model *model, struct text line, const struct columns *columns)
+{
+    struct text fraction = columns->printed_time;
+    uint64_t whole;
+    if (!text_take_decimal(&fraction, &whole))
+        return;
+    stamp_model_learn(&model->stamp, text_between(line.start, columns->pc.start),
+                      text_between(columns->printed_time.start, fraction.start),
+                      columns->printed_cycle);
+    model->printed_time = span_of(line, columns->printed_time);
+}
+
+static inline bool read_like_model(const struct line_index *lines, struct text line,
+                                   const struct model *model, struct columns *columns)
+{
+    if (!stamp_model_read(&model->stamp, line, &columns->time, &columns->cycle))
+        return false;
+    columns->has_time = true;
+    columns->printed_time =
+        (struct text){line.start + model->printed_time.start, model->printed_time.length};
+    struct text rest = text_after(line, model->stamp.length);
+    if (__builtin_expect(read_tabbed_instruction(rest, columns), true))
+        return true;
+    struct fields fields = fields_of(lines, rest);
+    return read_instruction(&fields, columns);
 }
 
 // Where the name of an effect ends; 0 for a field that is no effect.
@@ -139,19 +195,19 @@ FLATTEN __attribute__((noinline)) static void add_effects(const struct reader *r
     riscv_add_operands(reader, batch, instruction, &operands);
 }
 
-static struct text assembly_from(const struct batch *batch, struct text mnemonic, struct text line)
+// `rest` is the line from its mnemonic on.
+static struct text assembly_in(const struct batch *batch, struct text rest)
 {
-    struct text assembly = mnemonic;
-    struct fields fields =
-        fields_of(&batch->lines, text_between(text_end(mnemonic), text_end(line)));
+    struct fields fields = fields_of(&batch->lines, rest);
+    struct text assembly = fields_next(&fields);
     for (struct text field; (field = fields_next(&fields)).length > 0 && !name_length(field) &&
                             !text_is(field, "expand_insn:");)
-        assembly = text_between(mnemonic.start, text_end(field));
+        assembly = text_between(assembly.start, text_end(field));
     return assembly;
 }
 
 // "... expand_insn: (0xWORD ASSEMBLY)" names the instruction that the line is a step of.
-static void read_step(struct event *instruction)
+static void read_step(struct batch *batch, struct event *instruction)
 {
     struct text line = event_text(instruction);
     const char *mark = text_find(line, "expand_insn:");
@@ -161,6 +217,7 @@ static void read_step(struct event *instruction)
     uint64_t word;
     if (!text_take(&rest, "(") || !text_take_prefixed_hex(&rest, &word))
         return;
+    batch->has_unfinished = true;
     instruction->privilege = instruction->opcode == RET ? RETURNING_STEP : STEP;
     instruction->opcode = (uint16_t)word;
     instruction->size = 2;
@@ -176,14 +233,14 @@ static inline struct event *add_instruction(const struct reader *reader, struct 
     event->flags |= HAS_CYCLE;
     event->cycle = columns->cycle;
     event->hart = state->hart;
-    event->printed_time = span_of(line, columns->time);
+    event->printed_time = span_of(line, columns->printed_time);
     event->body = span_of(line, columns->pc).start;
     if (state->expands_compressed && event->size == 4)
         event->size = 0;
-    struct text time = columns->time;
-    if (reader->needs & CONTENT_TIME &&
-        (field_decimal(time, &event->time) || text_take_decimal(&time, &event->time)))
+    if (reader->needs & CONTENT_TIME && columns->has_time) {
         event->flags |= HAS_TIME;
+        event->time = columns->time;
+    }
     return event;
 }
 
@@ -191,25 +248,25 @@ static inline void add_line(const struct reader *reader, struct batch *batch, st
                             const struct columns *columns)
 {
     struct event *event = add_instruction(reader, batch, line, columns);
-    struct text mnemonic = columns->mnemonic;
-    bool has_trapped = mnemonic.start[0] == '-';
-    if (mnemonic.start[0] == '=') { // "==>": an interrupt came before it
+    struct text rest = columns->rest;
+    if (rest.start[0] == '=') { // "==>": an interrupt came before it
         struct event instruction = *event;
         batch->events.count--;
         riscv_add_trap(batch, &instruction, true);
         event = batch_add(batch, instruction);
-        text_take(&mnemonic, "==>");
+        text_take(&rest, "==>");
     }
-    has_trapped |= text_take(&mnemonic, "-->");
+    bool has_trapped = text_take(&rest, "-->") || columns->rest.start[0] == '-';
     uint32_t word = event->opcode;
     if (has_trapped || columns->is_cancelled || word == ECALL)
         event->flags |= IS_UNRETIRED;
-    if (reader->needs & CONTENT_ASSEMBLY)
-        event->assembly = span_of(line, assembly_from(batch, mnemonic, line));
+    if (reader->needs & (CONTENT_ASSEMBLY | CONTENT_TEXT))
+        event->assembly =
+            span_of(line, reader->needs & CONTENT_ASSEMBLY ? assembly_in(batch, rest) : rest);
     if (text_ends_with(line, ")"))
-        read_step(event);
+        read_step(batch, event);
     if (riscv_needs_effects(reader, word))
-        add_effects(reader, batch, event, text_between(mnemonic.start, text_end(line)), word);
+        add_effects(reader, batch, event, rest, word);
     if (has_trapped)
         riscv_add_trap(batch, event, false);
 }
@@ -220,20 +277,32 @@ static bool is_header(struct text line)
            text_find(line, "PC") && (text_find(line, "Insn") || text_find(line, "Instr"));
 }
 
-FLATTEN static void parse(const struct reader *reader, struct batch *batch)
+__attribute__((noinline)) static void add_any_line(const struct reader *reader, struct batch *batch,
+                                                   struct text line, struct model *model)
 {
+    struct columns columns;
+    if (read_columns(&batch->lines, line, &columns)) {
+        add_line(reader, batch, line, &columns);
+        learn(model, line, &columns);
+    } else if (is_header(line)) {
+        batch_add_text(batch, line)->flags = IS_ASIDE;
+    } else {
+        batch_add_unparsed(batch, line);
+    }
+}
+
+FLATTEN static void parse(const struct reader *restrict reader, struct batch *restrict batch)
+{
+    struct model model = {0};
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct text line = line_index_get(&batch->lines, i);
-        struct fields fields = fields_of(&batch->lines, line);
         struct columns columns;
         if (!riscv_make_room(batch, line))
             return;
-        if (read_columns(&fields, &columns))
+        if (__builtin_expect(read_like_model(&batch->lines, line, &model, &columns), true))
             add_line(reader, batch, line, &columns);
-        else if (is_header(line))
-            batch_add_text(batch, line)->flags = IS_ASIDE;
         else
-            batch_add_unparsed(batch, line);
+            add_any_line(reader, batch, line, &model);
     }
 }
 
@@ -242,6 +311,8 @@ static bool join_steps(struct reader *reader, struct batch *batch, struct error 
 {
     (void)error;
     struct state *state = reader->state;
+    if (!batch->has_unfinished && !state->stepping.is_known)
+        return true;
     for (size_t i = 0; i < batch->events.count; i++) {
         struct event *event = &batch->events.items[i];
         if (event->kind != EVENT_INSTRUCTION || !(event->privilege || state->stepping.is_known))
@@ -270,9 +341,8 @@ static struct survey survey(const struct line_index *head)
     bool has_header = false;
     for (size_t i = 0; i < head->ends.count; i++) {
         struct text line = line_index_get(head, i);
-        struct fields fields = fields_of(head, line);
         struct columns columns;
-        if (read_columns(&fields, &columns)) {
+        if (read_columns(head, line, &columns)) {
             // The marks came with the padding of compressed words, and with capabilities.
             struct text after_pc = text_between(text_end(columns.pc), text_end(line));
             found.records++;
@@ -328,6 +398,7 @@ const struct format ibex_format = {
     .summary = "trace_core_*.log of Ibex, CV32E40P and RI5CY",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
                 CONTENT_OPCODES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
+    .lists_all = CONTENT_REGISTERS | CONTENT_MEMORY,
     .has_one_hart = true,
     .detect = detect,
     .open = open_log,

@@ -23,6 +23,7 @@ struct trace {
     bool has_events;
     bool reached_end; // a view may stop sooner, and then what is wrong with the end is moot
     uint64_t first_skipped_line;
+    uint64_t escaped_lines, first_escaped_line;
     const char *damage;
     uint64_t damage_offset;
     struct symbol_matches symbol_matches;
@@ -106,12 +107,39 @@ static bool split(struct trace *trace, struct batch *batch, struct error *error)
     return true;
 }
 
+// A crash or a serial port leaves NULs, and a terminal its escapes. A reader may pass over a field
+// that holds either, and so lose part of a record. One search finds both; the padding ends it.
+static bool has_noise(struct text block)
+{
+    return strchrnul(block.start, '\033') < text_end(block);
+}
+
+// While it is parsed, a line that has a NUL is all NULs, which no format explains.
+static void parse_around_nuls(const struct trace *trace, struct batch *batch)
+{
+    char *block = (char *)batch->block.start;
+    struct text original = batch_keep_text(batch, batch->block);
+    if (batch->out_of_memory)
+        return;
+    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+        struct text line = line_index_get(&batch->lines, i);
+        if (memchr(line.start, '\0', line.length))
+            memset(block + (line.start - block), '\0', line.length);
+    }
+    trace->facts.format->parse(&trace->reader, batch);
+    memcpy(block, original.start, original.length);
+}
+
 static bool parse(const struct trace *trace, struct batch *batch, struct error *error)
 {
     const struct format *format = trace->facts.format;
     if (!format->split && !line_index_build(&batch->lines, batch->block, trace->options.portable))
         return error_no_memory(error);
-    format->parse(&trace->reader, batch);
+    batch->has_noise = !format->split && has_noise(batch->block);
+    if (batch->has_noise)
+        parse_around_nuls(trace, batch);
+    else
+        format->parse(&trace->reader, batch);
     return !batch->out_of_memory || error_no_memory(error);
 }
 
@@ -134,6 +162,14 @@ static void count_skipped_lines(struct trace *trace, const struct batch *batch)
             continue;
         if (trace->facts.skipped_lines++ == 0)
             trace->first_skipped_line = line_number_at(trace, batch, event->text);
+    }
+}
+
+static void count_escaped_lines(struct trace *trace, const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+        if (text_find(line_index_get(&batch->lines, i), "\033") && trace->escaped_lines++ == 0)
+            trace->first_escaped_line = trace->facts.lines + i + 1;
     }
 }
 
@@ -173,6 +209,8 @@ static bool resolve(struct trace *trace, struct batch *batch, struct error *erro
                                  &trace->symbol_matches);
     if (batch->unparsed_count > 0)
         count_skipped_lines(trace, batch);
+    if (batch->has_noise)
+        count_escaped_lines(trace, batch);
     trace->facts.bytes = batch->offset + batch->block.length;
     trace->facts.lines += batch->lines.ends.count;
     for (size_t i = 0; i < batch->events.count && !trace->has_events; i++)
@@ -299,6 +337,14 @@ bool trace_finish(struct trace *trace, struct error *error)
         if (facts->skipped_lines > 1)
             error_format(error, "%s (%" PRIu64 " such lines in all)", error->message,
                          facts->skipped_lines);
+        if (!tolerate(trace, error))
+            return false;
+    }
+    if (trace->escaped_lines > 0) {
+        error_format(error,
+                     "%s:%" PRIu64 ": this line has a terminal escape, and may be misread (%" PRIu64
+                     " in all)",
+                     name, trace->first_escaped_line, trace->escaped_lines);
         if (!tolerate(trace, error))
             return false;
     }

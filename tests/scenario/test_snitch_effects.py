@@ -38,6 +38,15 @@ class Text(ReaderScenario):
         self.assertEqual({event["hart"] for event in events}, {"26"})
         self.assertEqual(events[9]["cycle"], "3")
 
+    def test_noise_in_a_note_is_not_passed_over(self):
+        line = "1 1 M 0x00000100 li a0, 1 #; (wrb) a0  <-- 1\n"
+        trace = self.write("nul", line + line.replace("<--", "<\0--") + line)
+        done = self.tracegloss("dump", "-fcsv", trace)
+        self.assertEqual(done.stdout.count(b"\ninstruction,"), 2)
+        self.assertIn(b"nul:2: this line is not in the format", done.stderr)
+        trace = self.write("escape", line + line.replace("<--", "\033[1m<--") + line)
+        self.assertRefused("escape:2: this line has a terminal escape", "dump", "--strict", trace)
+
     def test_streams_lanes_and_atomics(self):
         trace = """
             1 1 M 0x00000100 csrsi 1984, 1          #;\x20

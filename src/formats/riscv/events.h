@@ -9,8 +9,9 @@
 #include "formats/riscv/opcode.h"
 #include "program/registers.h"
 
-// For the top of a hot loop. With every call inlined, its cursors can stay in registers.
-#define FLATTEN __attribute__((flatten))
+// For the top of a hot loop. With every call inlined, its cursors can stay in registers. gcc would
+// take what lies behind many tests for cold, and there clear an event with the slow `rep stos`.
+#define FLATTEN __attribute__((flatten, hot))
 
 enum {
     RISCV_EFFECTS = CONTENT_REGISTERS | CONTENT_STACK_POINTER | CONTENT_MEMORY

@@ -19,8 +19,10 @@ static inline void late_announce(const struct reader *reader, struct batch *batc
 {
     struct event *event = riscv_add_register(reader, batch, instruction, EVENT_REGISTER_WRITE,
                                              (struct riscv_register){id, size});
-    if (event)
+    if (event) {
         event->flags |= IS_LATE;
+        batch->has_unfinished = true;
+    }
 }
 
 // `line` gives the hart and the time. A value that is inexact must be the bits of a double.
@@ -31,6 +33,7 @@ static inline void late_add_result(const struct reader *reader, struct batch *ba
     if (event) {
         event->flags = (event->flags & ~HAS_PC) | IS_LATE;
         event->pc = 0;
+        batch->has_unfinished = true;
     }
 }
 

@@ -58,6 +58,7 @@ static inline bool starts_in_any_case(struct text text, const char *prefix)
 {
     size_t length = strlen(prefix);
     bool agrees = text.length >= length;
+#pragma GCC unroll 8
     for (size_t i = 0; agrees && i < length; i++)
         agrees = (text.start[i] | 0x20) == (prefix[i] | 0x20);
     return agrees;

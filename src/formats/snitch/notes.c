@@ -204,22 +204,25 @@ void snitch_add_notes(const struct reader *reader, struct batch *batch)
         riscv_add_trap(batch, line.event, false);
 }
 
-// Looks for the 'p' of "sp  <--", of "sp <--" and of "exception", in sixteen places at a time.
+// Marks each 'p' that has one of "-~nN" four bytes on, as in "sp  <--", "sp <~~" and "exception".
+// Those have bits 2 and 3 set, which blanks, digits and most letters have not.
+static inline byte_vector mark_candidates(const char *at)
+{
+    return (byte_vector)((((vector_load(at) | 0x20) ^ 'p') | (~vector_load(at + 4) & 0x0c)) == 0);
+}
+
 const char *snitch_next_note_for_stacks(struct text padded)
 {
-    typedef char bytes __attribute__((vector_size(16)));
-    for (const char *at = padded.start; at < text_end(padded); at += sizeof(bytes)) {
-        bytes here, second, third;
-        memcpy(&here, at, sizeof here);
-        memcpy(&second, at + 2, sizeof second);
-        memcpy(&third, at + 3, sizeof third);
-        bytes found = (bytes)(((here | 0x20) == 'p') &
-                              ((second == '<') | (third == '<') | ((third | 0x20) == 'o')));
-        uint64_t halves[2];
-        memcpy(halves, &found, sizeof halves);
-        if (halves[0] | halves[1])
-            return halves[0] ? at + __builtin_ctzll(le64toh(halves[0])) / 8
-                             : at + 8 + __builtin_ctzll(le64toh(halves[1])) / 8;
+    const size_t size = sizeof(byte_vector);
+    const char *at = padded.start, *end = text_end(padded);
+    while (at + 4 * size <= end &&
+           vector_is_zero(mark_candidates(at) | mark_candidates(at + size) |
+                          mark_candidates(at + 2 * size) | mark_candidates(at + 3 * size)))
+        at += 4 * size;
+    for (; at < end; at += sizeof(uint64_t)) {
+        uint64_t found = ((word_vector)mark_candidates(at))[0];
+        if (found)
+            return at + __builtin_ctzll(le64toh(found)) / 8;
     }
-    return text_end(padded);
+    return end;
 }

@@ -5,6 +5,7 @@
 // A line without a time is in the cycle of the one before. One without a PC has only late results.
 // MemPool has no privilege column. Performance metrics may follow the last instruction.
 #include "formats/riscv/late.h"
+#include "formats/riscv/stamp.h"
 #include "formats/snitch/notes.h"
 
 #include <stdlib.h>
@@ -36,71 +37,149 @@ static inline bool is_notes_mark(struct text field)
     return text_starts_with(field, "#;");
 }
 
+// The CSR that turns streams on is the FPU's.
+static bool accesses_stream_switch(struct text assembly)
+{
+    struct text mnemonic, operand;
+    return text_take_word(&assembly, &mnemonic) && text_take_word(&assembly, &operand) &&
+           (text_is_ignoring_case(operand, "ssr,") ||
+            text_is_ignoring_case(operand, "unknown_7c0,") || text_is(operand, "1984,"));
+}
+
+// For an instruction that the disassembler did not know.
+static bool has_notes_of_fpu(struct text rest)
+{
+    struct text assembly;
+    text_take_until(&rest, ';', &assembly);
+    text_take_blanks(&rest);
+    return starts_in_any_case(rest, "f") || starts_in_any_case(rest, "ac") ||
+           text_starts_with(rest, "[");
+}
+
 // Whether the FPU, not the core, printed this instruction. MemPool has no FPU of that kind.
-static inline bool is_beside_core(const struct event *event, struct text mnemonic, struct text line)
+// `rest` is the line from its mnemonic on.
+static inline bool is_beside_core(const struct event *event, struct text rest)
 {
     if (!event->privilege)
         return false;
     if (!(event->flags & STAMPED)) // within a cycle the core comes first
         return true;
-    struct text rest = text_between(text_end(mnemonic), text_end(line)), operand;
-    switch (mnemonic.start[0] | 0x20) {
-    case 'f':
-        return !starts_in_any_case(mnemonic, "fence");
-    case 'v':
-        return starts_in_any_case(mnemonic, "vf");
-    case 'c': // the CSR that turns streams on is the FPU's
-        return text_take_word(&rest, &operand) &&
-               (text_is_ignoring_case(operand, "ssr,") ||
-                text_is_ignoring_case(operand, "unknown_7c0,") || text_is(operand, "1984,"));
-    case 'u':
-    case '.': // the disassembler did not know it, so its operands must tell
-        text_take_until(&rest, ';', &operand);
-        text_take_blanks(&rest);
-        return starts_in_any_case(rest, "f") || starts_in_any_case(rest, "ac") ||
-               text_starts_with(rest, "[");
-    default:
-        return false;
-    }
+    char letter = (char)(rest.start[0] | 0x20);
+    if (letter == 'f')
+        return !starts_in_any_case(rest, "fence");
+    if (letter == 'v')
+        return starts_in_any_case(rest, "vf");
+    if (letter == 'c')
+        return accesses_stream_switch(rest);
+    return (letter == 'u' || letter == '.') && has_notes_of_fpu(rest);
 }
 
-// Fills in the event, which is text unless the line has a PC. False if it is no trace line.
-static inline bool parse_line(const struct line_index *lines, struct text line, struct event *event)
+// What comes before the PC. All may be empty.
+struct columns {
+    struct text all, time, cycle;
+};
+
+static inline bool parse_columns(const struct line_index *lines, struct text line,
+                                 struct event *event, struct columns *columns)
 {
     struct fields fields = fields_of(lines, line);
     struct text field = fields_next(&fields);
-    const char *columns_end = NULL;
+    const char *end = line.start;
+    *columns = (struct columns){0};
     if (field_decimal(field, &event->time)) {
-        event->printed_time = span_of(line, field);
-        field = fields_next(&fields);
-        if (!field_decimal(field, &event->cycle))
+        columns->time = field;
+        columns->cycle = fields_next(&fields);
+        if (!field_decimal(columns->cycle, &event->cycle))
             return false;
+        event->printed_time = span_of(line, field);
         event->flags = STAMPED;
-        columns_end = text_end(field);
+        end = text_end(columns->cycle);
         field = fields_next(&fields);
     }
     if (is_privilege(field)) {
         event->privilege = (char)(field.start[0] & ~0x20);
-        columns_end = text_end(field);
-        field = fields_next(&fields);
+        end = text_end(field);
     }
+    // With one blank, after which a PC would stand.
+    columns->all = text_between(line.start, end + (end > line.start && end < text_end(line)));
+    return true;
+}
+
+static inline void set_instruction(struct event *event, struct text line, const char *pc,
+                                   const char *mnemonic)
+{
+    struct text rest = text_between(mnemonic, text_end(line));
+    event->kind = EVENT_INSTRUCTION;
+    event->flags |= HAS_PC | (is_beside_core(event, rest) ? IS_BESIDE_CORE : 0);
+    event->size = 4;
+    event->body = span_of(line, (struct text){pc}).start;
+    event->assembly = span_of(line, rest);
+}
+
+// What follows the columns, which take `offset` bytes. The event stays text unless there is a PC.
+static inline bool parse_body(const struct line_index *lines, struct text line, size_t offset,
+                              struct event *event)
+{
+    struct text body = text_after(line, offset);
+    const size_t usual = strlen("0x12345678 ");
+    if (__builtin_expect(event->privilege && body.length > usual &&
+                             eight_bytes_match(body.start, "0x??????") &&
+                             body.start[usual - 1] == ' ' && body.start[usual] > ' ' &&
+                             digits_as_hex(digits_load(body.start + 2, 8), &event->pc),
+                         true)) {
+        set_instruction(event, line, body.start, body.start + usual);
+        return true;
+    }
+    struct fields fields = fields_of(lines, body);
+    struct text field = fields_next(&fields);
     if (is_notes_mark(field)) {
-        // One blank after the columns is where a PC would stand.
-        event->body =
-            span_of(line, (struct text){columns_end ? columns_end + 1 : line.start}).start;
-        return columns_end || field.start > line.start;
+        event->pc = 0;
+        event->body = span_of(line, (struct text){body.start}).start;
+        return field.start > line.start;
     }
     // Without a mnemonic after it, the PC may have been cut.
     struct text mnemonic = fields_next(&fields);
     if (!field_prefixed_hex(field, &event->pc) || mnemonic.length == 0 ||
-        !(event->privilege || text_find(line, "#;")))
+        !(event->privilege || text_find(body, "#;")))
         return false;
-    event->kind = EVENT_INSTRUCTION;
-    event->flags |= HAS_PC | (is_beside_core(event, mnemonic, line) ? IS_BESIDE_CORE : 0);
-    event->size = 4;
-    event->body = span_of(line, field).start;
-    event->assembly = span_of(line, mnemonic);
+    set_instruction(event, line, field.start, mnemonic.start);
     return true;
+}
+
+// The latest line with a time that was parsed field by field.
+struct model {
+    struct stamp_model stamp;
+    struct span printed_time;
+    char privilege;
+};
+
+// Fills in an event that has only its text so far. False if that is no trace line.
+__attribute__((noinline)) static bool parse_line(const struct line_index *lines,
+                                                 struct event *event, struct model *model)
+{
+    struct text line = event_text(event);
+    struct columns columns;
+    *event = (struct event){.text = event->text, .text_length = event->text_length};
+    if (!parse_columns(lines, line, event, &columns) ||
+        !parse_body(lines, line, columns.all.length, event))
+        return false;
+    if (model && event->flags & STAMPED) {
+        stamp_model_learn(&model->stamp, columns.all, columns.time, columns.cycle);
+        model->printed_time = event->printed_time;
+        model->privilege = event->privilege;
+    }
+    return true;
+}
+
+static inline bool parse_like_model(const struct line_index *lines, struct text line,
+                                    struct event *event, const struct model *model)
+{
+    if (!stamp_model_read(&model->stamp, line, &event->time, &event->cycle))
+        return false;
+    event->flags = STAMPED;
+    event->printed_time = model->printed_time;
+    event->privilege = model->privilege;
+    return parse_body(lines, line, model->stamp.length, event);
 }
 
 static struct span whole_assembly(const struct line_index *lines, const struct event *event)
@@ -139,8 +218,9 @@ static size_t detect(const struct line_index *head)
     for (size_t i = 0; i < head->ends.count; i++) {
         struct text line = line_index_get(head, i);
         struct event event = {0};
+        event_set_text(&event, line);
         // The raw .dasm has a dictionary where the notes are.
-        count += parse_line(head, line, &event) && event.kind == EVENT_INSTRUCTION &&
+        count += parse_line(head, &event, NULL) && event.kind == EVENT_INSTRUCTION &&
                  !text_find(line, "#; {");
     }
     return count;
@@ -165,15 +245,17 @@ static void close_text(struct reader *reader)
     free(state);
 }
 
-FLATTEN static void parse(const struct reader *reader, struct batch *batch)
+FLATTEN static void parse(const struct reader *restrict reader, struct batch *restrict batch)
 {
     const struct state *state = reader->state;
     const char *next_note = find_wanted_note(reader, batch->block);
     struct stamp latest = {0};
+    struct model model = {0};
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct text line = line_index_get(&batch->lines, i);
         struct event *event = batch_add_text(batch, line);
-        if (!parse_line(&batch->lines, line, event)) {
+        if (!parse_like_model(&batch->lines, line, event, &model) &&
+            !parse_line(&batch->lines, event, &model)) {
             batch->events.count--;
             batch_add_unparsed(batch, line);
             continue;
@@ -223,7 +305,7 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
     carry_time(state, batch->events);
     if (batch->unparsed_count > 0 || state->in_metrics)
         accept_metrics(state, batch->events);
-    return late_match(&state->late, reader, batch, error);
+    return !batch->has_unfinished || late_match(&state->late, reader, batch, error);
 }
 
 const struct format snitch_format = {

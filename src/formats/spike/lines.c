@@ -14,6 +14,16 @@ struct executed {
     const char *end;
 };
 
+static inline bool is_privilege(char digit)
+{
+    return digit >= '0' && digit <= '3';
+}
+
+static inline char privilege_of(char digit)
+{
+    return "USDM"[digit & 3];
+}
+
 // Reads "core N:" if it is there, and leaves the field after it in `field`.
 static inline bool take_hart(struct fields *fields, struct text *field, struct executed *executed)
 {
@@ -40,8 +50,8 @@ static inline bool take_hart(struct fields *fields, struct text *field, struct e
 static inline bool take_executed(struct fields *fields, struct text field,
                                  struct executed *executed)
 {
-    if (field.length == 1 && field.start[0] >= '0' && field.start[0] <= '3') {
-        executed->privilege = "USDM"[field.start[0] - '0'];
+    if (field.length == 1 && is_privilege(field.start[0])) {
+        executed->privilege = privilege_of(field.start[0]);
         field = fields_next(fields);
     } else if (executed->hart == SPIKE_NO_HART) {
         return false;
@@ -56,32 +66,45 @@ static inline bool take_executed(struct fields *fields, struct text field,
 
 // The same for a line exactly as Spike prints it, where each field has its column. The padding
 // after a block makes it safe to look past the line's end.
-static inline bool read_in_columns(struct text line, size_t pc_digits, struct executed *executed)
+static inline bool read_in_columns(struct text line, bool is_commit, size_t pc_digits,
+                                   struct executed *executed)
 {
     const char *at = line.start;
-    bool is_commit = at[11] == ' ';
-    const char *pc = at + strlen("core   0: 0x") + 2 * is_commit;
+    const char *pc = at + (is_commit ? strlen("core   0: 3 0x") : strlen("core   0: 0x"));
     const char *word = pc + pc_digits + strlen(" (0x");
-    size_t word_digits = word[4] == ')' ? 4 : 8;
+    size_t word_digits = is_commit && word[4] == ')' ? 4 : 8;
     uint64_t high = 0, low;
-    bool fits = word + word_digits < text_end(line);
-    fits &= eight_bytes_match(at, "core   ?");
-    fits &= is_digit(at[7]);
-    fits &= eight_bytes_match(at + 8, ": ??????");
-    fits &= (uint8_t)(at[10] - '0') < 4;
-    fits &= eight_bytes_match(pc - 3, " 0x?????");
-    fits &= eight_bytes_match(word - 4, " (0x????");
-    fits &= digits_as_hex_pair(digits_load(word - 12, 8), digits_load(word, word_digits), &low,
-                               &executed->opcode);
-    fits &= word[word_digits] == ')';
-    if (pc_digits == 16)
-        fits &= digits_as_hex(digits_load(pc, 8), &high);
+    executed->end = word + word_digits + 1;
+    if (executed->end > text_end(line) || !eight_bytes_match(at, "core   ?") || !is_digit(at[7]) ||
+        !eight_bytes_match(at + 8, is_commit ? ": ? 0x??" : ": 0x????") ||
+        (is_commit && !is_privilege(at[10])) || !eight_bytes_match(word - 4, " (0x????") ||
+        word[word_digits] != ')' ||
+        !digits_as_hex_pair(digits_load(word - 12, 8), digits_load(word, word_digits), &low,
+                            &executed->opcode) ||
+        (pc_digits == 16 && !digits_as_hex(digits_load(pc, 8), &high)))
+        return false;
     executed->hart = at[7] - '0';
-    executed->privilege = is_commit ? "USDM"[at[10] & 3] : 0;
+    executed->privilege = is_commit ? privilege_of(at[10]) : 0;
     executed->is_interrupt = false;
     executed->pc = high << 32 | low;
-    executed->end = word + word_digits + 1;
-    return fits;
+    return true;
+}
+
+// Whether a line is the commit of a fetch that was in columns. Comparing them as text spares
+// converting the numbers again. It sets only the privilege and the end.
+static inline bool commits_in_columns(struct text line, struct text fetch, unsigned size,
+                                      size_t pc_digits, struct executed *executed)
+{
+    // From the blank before the PC on, a commit is two columns to the right.
+    const char *at = line.start, *shifted = at + strlen("3 ");
+    size_t pc = strlen("core   0:"), word = strlen("core   0: 0x (0x") + pc_digits;
+    size_t last_four = word + (size_t)2 * size - 4; // a compressed word has no more digits
+    executed->end = shifted + last_four + strlen("1234)");
+    executed->privilege = privilege_of(at[10]);
+    return executed->end <= text_end(line) && same_bytes(at, fetch.start, pc + 1) &&
+           is_privilege(at[10]) && same_bytes(shifted + pc, fetch.start + pc, word - pc) &&
+           same_bytes(shifted + last_four - 4, fetch.start + last_four - 4, 4) &&
+           same_bytes(shifted + last_four, fetch.start + word + 4, strlen("1234)"));
 }
 
 // The fetch that a commit line directly follows, if any. Pairing finds those that lie further
@@ -99,6 +122,17 @@ static inline struct event *fetch_of(const struct reader *reader, struct batch *
                : NULL;
 }
 
+static inline void retire(const struct reader *reader, struct batch *batch,
+                          struct event *instruction, struct text line,
+                          const struct executed *commit)
+{
+    instruction->privilege = commit->privilege;
+    if (instruction->text != line.start)
+        riscv_add_remark(reader, batch, line);
+    if (riscv_needs_effects(reader, instruction->opcode))
+        spike_add_effects(reader, batch, instruction, text_between(commit->end, text_end(line)));
+}
+
 static inline void add_executed(const struct reader *reader, struct batch *batch, struct text line,
                                 const struct executed *executed)
 {
@@ -106,21 +140,18 @@ static inline void add_executed(const struct reader *reader, struct batch *batch
         batch_add(batch, (struct event){
                              .kind = EVENT_TRAP, .flags = IS_INTERRUPT, .hart = executed->hart});
     struct event *added = fetch_of(reader, batch, executed);
-    bool was_fetched = added != NULL;
-    if (!was_fetched) {
+    if (!added) {
         added = batch_add_text(batch, line);
         riscv_set_instruction(added, reader, executed->pc, executed->opcode);
         added->hart = executed->hart;
     }
-    added->privilege = executed->privilege;
-    struct text rest = text_between(executed->end, text_end(line));
     if (executed->privilege) {
-        if (was_fetched)
-            riscv_add_remark(reader, batch, line);
-        if (riscv_needs_effects(reader, added->opcode))
-            spike_add_effects(reader, batch, added, rest);
+        retire(reader, batch, added, line, executed);
     } else if (reader->needs & (CONTENT_ASSEMBLY | CONTENT_TEXT)) {
-        struct text assembly = text_trim(rest);
+        struct text assembly = text_between(executed->end, text_end(line));
+        text_take(&assembly, " ");
+        if (assembly.length > 0 && (assembly.start[0] <= ' ' || text_end(assembly)[-1] <= ' '))
+            assembly = text_trim(assembly);
         if (riscv_is_assembly(assembly))
             added->assembly = span_of(line, assembly);
     }
@@ -224,20 +255,49 @@ __attribute__((noinline)) static void add_any_line(const struct reader *reader, 
         batch_add_unparsed(batch, line);
 }
 
-FLATTEN static void parse(const struct reader *reader, struct batch *batch)
+// Adds the fetch on line `number`, and its commit if that is the next line. Returns how many lines
+// it took.
+static inline size_t add_fetch(const struct reader *reader, struct batch *batch, size_t number,
+                               struct text line, size_t pc_digits, struct executed *executed)
 {
-    const struct spike *spike = reader->state;
-    size_t pc_digits = spike->pc_digits == 16 ? 16 : 8;
-    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+    add_executed(reader, batch, line, executed);
+    if (number + 1 == batch->lines.ends.count)
+        return 1;
+    struct text next = line_index_get(&batch->lines, number + 1);
+    unsigned size = batch->events.items[batch->events.count - 1].size;
+    if (!commits_in_columns(next, line, size, pc_digits, executed) || !riscv_make_room(batch, next))
+        return 1;
+    retire(reader, batch, &batch->events.items[batch->events.count - 1], next, executed);
+    return 2;
+}
+
+static inline void parse_lines(const struct reader *reader, struct batch *batch, size_t pc_digits)
+{
+    for (size_t i = 0; i < batch->lines.ends.count;) {
         struct text line = line_index_get(&batch->lines, i);
         struct executed executed;
         if (!riscv_make_room(batch, line))
             return;
-        if (__builtin_expect(read_in_columns(line, pc_digits, &executed), true))
+        if (read_in_columns(line, false, pc_digits, &executed)) {
+            i += add_fetch(reader, batch, i, line, pc_digits, &executed);
+            continue;
+        }
+        if (read_in_columns(line, true, pc_digits, &executed))
             add_executed(reader, batch, line, &executed);
         else
             add_any_line(reader, batch, line);
+        i++;
     }
+}
+
+// With a copy of the loop for each width, every column is a constant.
+FLATTEN static void parse(const struct reader *restrict reader, struct batch *restrict batch)
+{
+    const struct spike *spike = reader->state;
+    if (spike->pc_digits == 16)
+        parse_lines(reader, batch, 16);
+    else
+        parse_lines(reader, batch, 8);
 }
 
 // What the first lines tell of the options and the producer.
@@ -318,6 +378,7 @@ const struct format spike_format = {
     .summary = "Spike's -l and --log-commits; commit logs of CVA6, Rocket and BOOM",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_OPCODES | CONTENT_ASSEMBLY |
                 RISCV_EFFECTS | CONTENT_TEXT,
+    .lists_all = CONTENT_REGISTERS | CONTENT_MEMORY,
     .detect = detect,
     .open = open_log,
     .close = close_log,
