@@ -7,8 +7,11 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#define INDENT "      "
+
 enum {
     TIME_WIDTH = 12,
+    USUAL_LINE = 96,
     // A loop on one source line would otherwise be one hunk, held in memory however long it ran.
     MAX_HUNK_BYTES = 1 << 20,
 };
@@ -154,7 +157,7 @@ static inline void add_line(struct buffer *out, const struct event *event, const
     buffer_add_char(out, '\n');
 }
 
-static bool mark_changes(void *context, struct batch *batch, struct error *error)
+static bool mark_changes(void *restrict context, struct batch *restrict batch, struct error *error)
 {
     struct annotator *annotator = context;
     struct mark *marks = batch_storage(batch, sizeof *marks);
@@ -174,20 +177,48 @@ static bool mark_changes(void *context, struct batch *batch, struct error *error
     return true;
 }
 
-static void format_interleaved(const void *context, struct batch *batch)
+// The usual case of add_line, with its note and indentation. A line that has enough of the block
+// after it is copied as if it were of one length, which takes neither a call nor a branch.
+static inline void add_plain_line(struct buffer *out, struct text note, struct text line,
+                                  struct text block)
+{
+    size_t size = note.length + strlen(INDENT) + line.length + 1;
+    char *at = buffer_reserve(out, size + USUAL_LINE);
+    if (!at)
+        return;
+    out->length += size;
+    if (note.length > 0)
+        at = mempcpy(at, note.start, note.length);
+    at = mempcpy(at, INDENT, strlen(INDENT));
+    size_t offset = (uintptr_t)line.start - (uintptr_t)block.start;
+    if (line.length <= USUAL_LINE && offset < block.length && block.length - offset >= USUAL_LINE)
+        memcpy(at, line.start, USUAL_LINE);
+    else
+        memcpy(at, line.start, line.length);
+    at[line.length] = '\n';
+}
+
+static void format_interleaved(const void *context, struct batch *restrict batch)
 {
     const struct annotator *annotator = context;
     const struct mark *marks = (const struct mark *)batch->marks.items;
+    const struct events events = batch->events;
+    const struct text block = batch->block;
     struct buffer *out = &batch->output;
-    for (size_t i = 0; i < batch->events.count; i++) {
-        const struct event *event = &batch->events.items[i];
+    bool keep_time = annotator->options.keep_time, is_plain = !keep_time && !out->terminal;
+    for (size_t i = 0; i < events.count; i++) {
+        const struct event *event = &events.items[i];
         if (!is_shown(event))
             continue;
-        if (marks[i].gloss)
-            buffer_add_text(out, marks[i].gloss->note);
+        struct text note = marks[i].gloss ? marks[i].gloss->note : text_of("");
+        if (is_plain && event->text && !marks[i].listing && !(event->flags & IS_ASIDE)) {
+            add_plain_line(out, note, text_after(event_text(event), event->body), block);
+            continue;
+        }
+        buffer_add_text(out, note);
         if (!(event->flags & IS_ASIDE))
-            buffer_add(out, "      ");
-        add_line(out, event, marks[i].listing, annotator->options.keep_time);
+            buffer_add(out, INDENT);
+        add_line(out, event, marks[i].listing, keep_time);
     }
 }
 
@@ -251,7 +282,7 @@ bool annotate(struct annotator *annotator, struct run *run, struct output *outpu
     annotator->glosses.draft.terminal = output->buffer.terminal;
     annotator->glosses.draft.color = output->buffer.color;
     struct view view = {
-        .needs = CONTENT_TEXT | CONTENT_ASSEMBLY | CONTENT_TIME | CONTENT_OPCODES,
+        .needs = CONTENT_TEXT | CONTENT_OPCODES | (annotator->options.keep_time ? CONTENT_TIME : 0),
         .context = annotator,
         .consume = mark_changes,
         .format = format_interleaved,
