@@ -260,9 +260,10 @@ static inline void add_line(const struct reader *reader, struct batch *batch, st
     uint32_t word = event->opcode;
     if (has_trapped || columns->is_cancelled || word == ECALL)
         event->flags |= IS_UNRETIRED;
-    if (reader->needs & (CONTENT_ASSEMBLY | CONTENT_TEXT))
-        event->assembly =
-            span_of(line, reader->needs & CONTENT_ASSEMBLY ? assembly_in(batch, rest) : rest);
+    if (reader->needs & CONTENT_ASSEMBLY)
+        event->assembly = span_of(line, assembly_in(batch, rest));
+    else if (reader->needs & CONTENT_TEXT)
+        event->assembly = riscv_rough_assembly(line, rest);
     if (text_ends_with(line, ")"))
         read_step(batch, event);
     if (riscv_needs_effects(reader, word))

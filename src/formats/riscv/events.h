@@ -91,6 +91,13 @@ static inline bool riscv_is_assembly(struct text text)
     return text.length > 0 && !starts_in_any_case(text, "DASM(");
 }
 
+// Where the assembly ends is not worth finding without CONTENT_ASSEMBLY. `rest` starts with it.
+static inline struct span riscv_rough_assembly(struct text line, struct text rest)
+{
+    const size_t ample = 64;
+    return span_of(line, (struct text){rest.start, rest.length < ample ? rest.length : ample});
+}
+
 // A line that the format explains, but that is not an instruction.
 static inline void riscv_add_remark(const struct reader *reader, struct batch *batch,
                                     struct text line)

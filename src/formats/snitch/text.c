@@ -113,7 +113,7 @@ static inline void set_instruction(struct event *event, struct text line, const 
     event->flags |= HAS_PC | (is_beside_core(event, rest) ? IS_BESIDE_CORE : 0);
     event->size = 4;
     event->body = span_of(line, (struct text){pc}).start;
-    event->assembly = span_of(line, rest);
+    event->assembly = riscv_rough_assembly(line, rest);
 }
 
 // What follows the columns, which take `offset` bytes. The event stays text unless there is a PC.
