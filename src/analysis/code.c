@@ -144,7 +144,7 @@ const char *code_inlined_name(const struct code *code, const struct frame *frame
     return name ? name : "(inlined)";
 }
 
-// PLT entries have no symbols. Each is a few instructions that end in a jump through a pointer.
+// For the PLT entries that have no name: a few instructions that end in a jump through a pointer.
 static bool is_plt_entry(const struct code *code, const struct site *site)
 {
     if (code->functions.extents.count == 0)

@@ -34,6 +34,8 @@ static bool is_stub_name(struct text name)
         if (text_starts_with(name, prefixes[i]))
             return true;
     }
+    if (text_ends_with(name, "@plt"))
+        return true;
     return text_starts_with(name, "__") &&
            (text_ends_with(name, "_veneer") || text_ends_with(name, "_from_thumb") ||
             text_ends_with(name, "_from_arm"));

@@ -94,9 +94,8 @@ bool ledger_settle(struct ledger_sum *sum, struct error *error);
 void ledger_sum_free(struct ledger_sum *sum);
 
 // The finished profile of a settled ledger, whose provenance it takes over. It has a program of its
-// own: a fork of the one given, or else one that recalls what the ledger has.
-struct profile *ledger_restore(struct ledger *ledger, struct program *program,
-                               const struct program_options *options, struct error *error);
+// own, a fork of the one given. If that has no images, the fork recalls those of the ledger.
+struct profile *ledger_restore(struct ledger *ledger, struct program *program, struct error *error);
 
 // The order of two locations, either of which may be NULL. One that tells more comes first.
 int ledger_compare_locations(const struct location *a, const struct location *b);

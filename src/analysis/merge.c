@@ -249,8 +249,9 @@ static struct profile *conclude(struct merge *merge, struct error *error)
     if (!ledger_settle(&merge->sum, error))
         return NULL;
     warn_of_dropped_clocks(merge, offered & ~ledger->content);
-    return ledger_restore(ledger, merge->options->terms.trace.program,
-                          merge->options->program_options, error);
+    const struct merge_options *options = merge->options;
+    struct program *given = options->terms.trace.program;
+    return ledger_restore(ledger, given ? given : options->blank_program, error);
 }
 
 // The sum's own list changes as runs are added, while workers hold parts against the other.

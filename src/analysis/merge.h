@@ -13,8 +13,8 @@ struct merge_options {
     struct input *opened; // optional, and taken over: the only file, if it is open already
     struct terms terms;   // its `jobs` are the most for one trace; its progress is that of all
     size_t jobs;          // in all
-    const struct program_options *program_options; // for parts without their ELF files
-    struct warner failures;                        // hears why each file was left out
+    struct program *blank_program; // has no images; it serves where the terms have no program
+    struct warner failures;        // hears why each file was left out
 };
 
 struct merge_outcome {
@@ -25,6 +25,6 @@ struct merge_outcome {
     struct error damage;
 };
 
-// Finished, and with a provenance. It must be freed before the terms' program.
+// Finished, and with a provenance. It must be freed before the programs.
 struct profile *merge_files(const struct merge_options *options, struct merge_outcome *outcome,
                             struct error *error);

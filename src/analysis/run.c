@@ -91,5 +91,6 @@ bool run_finish(struct run *run, struct error *error)
     if (run->fit)
         fit_report(run->fit, trace_facts(run->trace)->input->name, &run->warner);
     run->found_nothing = run->region && !region_finish(run->region, &run->warner);
-    return trace_finish(run->trace, error);
+    return trace_finish(run->trace, error) &&
+           (!run->program || program_check_names(run->program, error));
 }

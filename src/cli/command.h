@@ -60,6 +60,7 @@ struct invocation {
 
     // For TAKES_MANY.
     struct arena listed_names;
+    struct program *blank_program; // see struct merge_options
     bool lacks_files;
     struct error damage; // of the only file; empty if it had none
 };

@@ -128,6 +128,7 @@ static bool apply_shared_options(struct invocation *call, struct error *error)
         .debug_dirs = given->debug_dirs.items,
         .debug_dir_count = given->debug_dirs.count,
         .demangle = !given->no_demangle,
+        .names_plt_stubs = true,
         .warner = call->warner,
     };
     call->trace_options = (struct trace_options){
@@ -187,6 +188,9 @@ bool invocation_prepare(struct invocation *call, const struct command *command, 
         call->trace_options.serves = CONTENT_SAMPLES;
     if (call->symbol_file && call->operands.count == 0)
         return error_set(error, "a DynamoRIO symbol file needs its address file beside it");
+    if ((command->takes & TAKES_MANY) &&
+        !(call->blank_program = program_create(&call->program_options, error)))
+        return false;
     return !(command->takes & TAKES_SOURCES) || create_sources(call, error);
 }
 
@@ -195,6 +199,7 @@ void invocation_free(struct invocation *call)
     console_close_output(&call->output);
     sources_free(call->sources);
     program_free(call->program);
+    program_free(call->blank_program);
     symbol_file_free(call->symbol_file);
     free(call->operands.items);
     free(call->inputs.items);

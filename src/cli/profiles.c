@@ -17,7 +17,7 @@ struct merge_options invocation_merge_options(const struct invocation *call,
         .terms = {call->trace_options, &call->region_options, stack_options(), needs,
                   call->command->serves},
         .jobs = shared_options.jobs ? shared_options.jobs : console_processors(),
-        .program_options = &call->program_options,
+        .blank_program = call->blank_program,
         .failures = console_warner,
     };
     options.terms.trace.program = program;
@@ -60,7 +60,8 @@ bool invocation_finish(struct invocation *call, struct error *error)
 {
     if (call->lacks_files)
         call->status = STATUS_ERROR;
-    return output_flush(&call->output, error) &&
+    return output_flush(&call->output, error) && program_check_names(call->blank_program, error) &&
+           (!call->program || program_check_names(call->program, error)) &&
            (!*call->damage.message || error_set(error, "%s", call->damage.message));
 }
 

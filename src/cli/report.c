@@ -41,6 +41,7 @@ static struct report report_for(struct invocation *call, const char *name, struc
 {
     if (fault)
         buffer_printf(&notes->lines, "%s\n", fault->message);
+    call->output.buffer.failed |= notes->lines.failed;
     return (struct report){name, buffer_text(&notes->lines), call->sources, &call->output};
 }
 
@@ -73,7 +74,7 @@ static bool write_page(struct invocation *call, const struct report *report,
         return false;
     bool done = report_trace(report, recording, disassembly, shows_inlined, error);
     disassembly_free(disassembly);
-    return done;
+    return done && (!placed || program_check_names(placed, error));
 }
 
 static bool show_run(struct invocation *call, struct run *run, const struct recording *recording,

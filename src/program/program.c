@@ -239,6 +239,14 @@ const char *program_display_name(struct program *program, const char *name)
     return name;
 }
 
+bool program_check_names(struct program *program, struct error *error)
+{
+    lock(program);
+    bool are_sound = !program->origin->demangler.out_of_memory;
+    unlock(program);
+    return are_sound || error_no_memory(error);
+}
+
 struct text program_bytes(const struct program *program, uint64_t address)
 {
     const struct image *image = image_with(program, address, holds_bytes);

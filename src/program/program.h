@@ -15,7 +15,8 @@ struct program;
 struct program_options {
     const char *const *debug_dirs; // searched for separate debug files, before /usr/lib/debug
     size_t debug_dir_count;
-    bool demangle; // what program_display_name does
+    bool demangle;        // what program_display_name does
+    bool names_plt_stubs; // as "printf@plt", which the old tools do not
     struct warner warner;
 };
 
@@ -60,7 +61,7 @@ struct program *program_create(const struct program_options *options, struct err
 void program_free(struct program *program);
 
 // The same images, to be placed anew for another run. The two share all that is decoded, and may be
-// used on different threads. The fork takes no further image, and must be freed first.
+// used on different threads. The fork opens no further file, and must be freed first.
 struct program *program_fork(struct program *program, struct error *error);
 
 // `bias` is NULL if the user gave none.
@@ -89,6 +90,9 @@ bool program_locate_into(struct program *program, uint64_t address, frame_list *
 
 // The name to show: demangled if the options ask for that and it can be. NULL gives NULL.
 const char *program_display_name(struct program *program, const char *name);
+
+// Fails if a name has stayed mangled for lack of memory. To be asked before a result is delivered.
+bool program_check_names(struct program *program, struct error *error);
 
 // The contents of the loaded section or segment from this address on; empty if there is none.
 struct text program_bytes(const struct program *program, uint64_t address);

@@ -6,6 +6,7 @@
  * @property {string} name
  * @property {string} warnings
  * @property {string} format
+ * @property {boolean} isSum of several traces, or of pprof files; it has no timeline
  * @property {string[]} images
  * @property {"instructions" | "calls" | "samples"} kind
  * @property {number[]} total a cost

@@ -10,10 +10,9 @@ import { timelineView } from "./timeline.js";
 
 function showRun() {
   const run = buildRun(embeddedData());
-  const stackViews = [
-    { key: "flame", title: "Flame graph", draw: () => flameView(run) },
-    { key: "timeline", title: "Timeline", draw: () => timelineView(run) },
-  ];
+  const flame = { key: "flame", title: "Flame graph", draw: () => flameView(run) };
+  const timeline = { key: "timeline", title: "Timeline", draw: () => timelineView(run) };
+  const stackViews = run.data.isSum ? [flame] : [flame, timeline];
   const views = [
     { key: "summary", title: "Summary", draw: () => summaryView(run) },
     ...(run.data.kind === "samples" ? [] : stackViews),

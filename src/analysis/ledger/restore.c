@@ -52,18 +52,20 @@ static void place_images(struct program *program, const struct provenance *prove
     }
 }
 
-static struct program *recall_program(const struct provenance *provenance,
-                                      const struct program_options *options, struct error *error)
+static struct program *fork_program(struct program *program, bool recalls,
+                                    const struct provenance *provenance, struct error *error)
 {
-    struct program *program = program_create(options, error);
-    for (size_t i = 0; program && i < provenance->images.count; i++) {
-        if (!program_recall_image(program, &provenance->images.items[i].image)) {
-            program_free(program);
+    struct program *fork = program_fork(program, error);
+    for (size_t i = 0; fork && recalls && i < provenance->images.count; i++) {
+        if (!program_recall_image(fork, &provenance->images.items[i].image)) {
+            program_free(fork);
             error_no_memory(error);
             return NULL;
         }
     }
-    return program;
+    if (fork)
+        place_images(fork, provenance);
+    return fork;
 }
 
 static const struct image *image_of(const struct restoration *restoration,
@@ -194,17 +196,13 @@ static bool restore_tables(struct restoration restoration)
     return done;
 }
 
-struct profile *ledger_restore(struct ledger *ledger, struct program *program,
-                               const struct program_options *options, struct error *error)
+struct profile *ledger_restore(struct ledger *ledger, struct program *program, struct error *error)
 {
+    bool recalls = program_image_count(program) == 0;
     struct program *own = NULL;
-    if (ledger->provenance.images.count > 0) {
-        own = program ? program_fork(program, error)
-                      : recall_program(&ledger->provenance, options, error);
-        if (!own)
-            return NULL;
-        place_images(own, &ledger->provenance);
-    }
+    if (ledger->provenance.images.count > 0 &&
+        !(own = fork_program(program, recalls, &ledger->provenance, error)))
+        return NULL;
     struct profile *profile =
         profile_create(own, own ? program_image(own, 0)->isa : ISA_UNKNOWN, error);
     if (!profile) {
@@ -216,7 +214,7 @@ struct profile *ledger_restore(struct ledger *ledger, struct program *program,
     ledger->provenance = (struct provenance){0};
     profile->content = ledger->content;
     profile->counts = ledger->counts;
-    if (!restore_tables((struct restoration){ledger, profile, own, .recalls = !program})) {
+    if (!restore_tables((struct restoration){ledger, profile, own, recalls})) {
         profile_free(profile);
         error_no_memory(error);
         return NULL;

@@ -51,6 +51,7 @@ static void add_summary(struct trace_page *page)
     const struct profile *profile = page->profile;
     const struct program *program = profile->code->program;
     json_string(json, "format", page->recording->format);
+    json_bool(json, "isSum", profile->provenance.runs > 0);
     json_open_array(json, "images");
     for (size_t i = 0; program && i < program_image_count(program); i++)
         json_string(json, NULL, program_image(program, i)->path);
