@@ -3,6 +3,7 @@
 #include "cli/options.h"
 #include "cli/profiles.h"
 #include "cli/stack_options.h"
+#include "cli/two_builds.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -142,6 +143,11 @@ static bool prepare_comparison(struct invocation *call, struct changes *changes,
 {
     if (settings.ranking.within)
         return error_set(error, "--source cannot go with --base; try --by line --inside FUNCTION");
+    if (call->operands.count == 0)
+        return error_set(error, "--base is the old run; give the new one as an operand");
+    if (base_elf_files.count > 0 && !call->program && !files_are_parts(&call->operands))
+        return error_set(error, "--base-elf is the old run's program; give the new run's too");
+    warn_of_two_builds(call);
     if (has_standard_input(&base_files) && has_standard_input(&call->operands))
         return error_set(error, "only one of the runs can be standard input");
     size_t unit = METRIC_DEFAULT;

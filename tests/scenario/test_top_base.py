@@ -209,6 +209,9 @@ class Base(ProfileScenario):
     def test_refusals(self):
         for threshold in "", "-5", "2,5", "5x", "1e3", "nan", "1.2.3":
             self.assertRefused("percentage", *self.builds, f"--threshold={threshold}")
+        self.assertRefused("give the new one", "top", *self.old_side)
+        self.assertRefused("give the new run's", "top", *self.old_side, "new")
+        self.assertIn("--base-elf", self.messages(*self.builds, self.old.elf))
         self.assertRefused("needs --base", "top", "new", "--threshold=5")
         self.assertRefused("different builds", *self.builds, "--by=address")
         self.assertRefused("cannot go with", *self.builds, "--source=sort")
