@@ -1,4 +1,5 @@
 #include "views/info.h"
+#include "analysis/part.h"
 #include "cli/command.h"
 #include "views/jit/info.h"
 
@@ -30,15 +31,36 @@ static bool show_trace(struct invocation *call, struct input *input, struct erro
     return done;
 }
 
+static bool show_part(struct invocation *call, struct input *input, struct error *error)
+{
+    const struct input_facts *facts = input_facts(input);
+    if (region_is_wanted(&call->region_options))
+        return error_set(error, "%s: a pprof file has no order of execution, and so no regions",
+                         facts->name);
+    struct ledger part = {0};
+    bool done = part_read(&part, input, error);
+    if (done)
+        (call->form == FORM_JSON ? info_add_part_json : info_add_part_text)(
+            &call->output.buffer, facts, &part, call->program);
+    ledger_free(&part);
+    return done;
+}
+
+static bool show_jit_log(struct invocation *call, struct input *input, struct error *error)
+{
+    struct jit_options options = {.strict = call->trace_options.strict, .warner = call->warner};
+    return jit_info_add(&call->output.buffer, input, call->form == FORM_JSON, &options, error);
+}
+
 static bool show_file(struct invocation *call, const char *path, struct error *error)
 {
     struct input *input = input_open(path, error);
     if (!input)
         return false;
-    if (!jit_is_log(input))
+    bool is_part = part_is_pprof(input);
+    if (!is_part && !jit_is_log(input))
         return show_trace(call, input, error);
-    struct jit_options options = {.strict = call->trace_options.strict, .warner = call->warner};
-    bool done = jit_info_add(&call->output.buffer, input, call->form == FORM_JSON, &options, error);
+    bool done = (is_part ? show_part : show_jit_log)(call, input, error);
     input_close(input);
     return done;
 }
@@ -46,7 +68,7 @@ static bool show_file(struct invocation *call, const char *path, struct error *e
 static bool run(struct invocation *call, struct error *error)
 {
     if (call->operands.count == 0)
-        return invocation_require_one_operand(call, error);
+        return invocation_lacks_trace(call, error);
     bool done = invocation_open_output(call, call->output_path, error);
     for (size_t i = 0; done && i < call->operands.count; i++) {
         if (i > 0 && call->form == FORM_TEXT)
@@ -62,7 +84,8 @@ const struct command info_command = {
     .operands = "[ELF]... TRACE...",
     .description =
         "Reads each trace to its end, and tells its format, what it records and how much of it.\n"
-        "It knows PyPy's JIT logs too. In json, what a trace cannot tell is null.\n"
+        "It knows the pprof files of export, and PyPy's JIT logs. In json, what a file cannot\n"
+        "tell is null.\n"
         "\n"
         "  tracegloss info prog.elf trace.log\n"
         "  tracegloss info -f json trace.log.zst\n",

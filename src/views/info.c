@@ -44,7 +44,7 @@ void info_add_file(struct buffer *buffer, const struct input_facts *input)
     buffer_add_char(buffer, '\n');
 }
 
-static void add_count(struct buffer *buffer, const char *label, uint64_t count)
+void info_add_count(struct buffer *buffer, const char *label, uint64_t count)
 {
     info_begin_line(buffer, label);
     buffer_printf(buffer, "%" PRIu64 "\n", count);
@@ -127,14 +127,15 @@ void info_add_text(struct buffer *buffer, const struct run *run, const struct ce
     add_contents(buffer, facts->supplies);
     for (const struct total *total = totals; total < totals + COUNT_OF(totals); total++) {
         if (is_known(total, facts, census))
-            add_count(buffer, total->name, census->counts[total->kind]);
+            info_add_count(buffer, total->name, census->counts[total->kind]);
     }
-    add_count(buffer, facts->supplies & CONTENT_INSTRUCTIONS ? "harts" : "threads", census->harts);
+    info_add_count(buffer, facts->supplies & CONTENT_INSTRUCTIONS ? "harts" : "threads",
+                   census->harts);
     add_range(buffer, "pc", &census->pc, buffer_add_address);
     add_range(buffer, "time", &census->time, buffer_add_decimal);
     add_range(buffer, "cycles", &census->cycle, buffer_add_decimal);
     if (facts->skipped_lines > 0)
-        add_count(buffer, "skipped lines", facts->skipped_lines);
+        info_add_count(buffer, "skipped lines", facts->skipped_lines);
     if (run->program)
         add_program(buffer, run);
 }

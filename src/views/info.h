@@ -2,10 +2,18 @@
 #pragma once
 
 #include "analysis/census.h"
+#include "analysis/ledger.h"
 
 void info_add_text(struct buffer *buffer, const struct run *run, const struct census *census);
 void info_add_json(struct buffer *buffer, const struct run *run, const struct census *census);
 
-// Parts of the text form, for the description of a JIT log to look the same.
+// The same for a pprof file of ours. `program` may be NULL.
+void info_add_part_text(struct buffer *buffer, const struct input_facts *input,
+                        const struct ledger *part, const struct program *program);
+void info_add_part_json(struct buffer *buffer, const struct input_facts *input,
+                        const struct ledger *part, const struct program *program);
+
+// Lines of the text form, so that every kind of file looks the same.
+void info_add_count(struct buffer *buffer, const char *label, uint64_t count);
 void info_begin_line(struct buffer *buffer, const char *label);
 void info_add_file(struct buffer *buffer, const struct input_facts *input);

@@ -10,7 +10,7 @@ import subprocess
 import unittest
 
 import jitlog_writer
-from support import CORPUS, EXAMPLE, ROOT, TRACEGLOSS, Scenario, needs_corpus
+from support import CORPUS, DATA, EXAMPLE, ROOT, TRACEGLOSS, Scenario, needs_corpus
 
 ELF = EXAMPLE / "program.elf"
 
@@ -207,6 +207,21 @@ class Info(Scenario):
     def test_a_jit_log_from_a_pipe(self):
         info = json.loads(self.output("info", "-fjson", "-", input=bytes(jitlog_writer.sample())))
         self.assertEqual((info["format"], info["instructions"]), ("jitlog", None))
+
+    def test_a_pprof_file(self):
+        self.output("export", ELF, EXAMPLE / "trace.txt", EXAMPLE / "trace.txt", "-o", "two.pprof")
+        once = self.info(EXAMPLE / "trace.txt")
+        self.assertEqual(
+            self.info("two.pprof", ELF),
+            dict.fromkeys(once)
+            | {"file": "two.pprof", "format": "pprof", "traces": 2, "elf_fits": True}
+            | {"instructions": 2 * once["instructions"]},
+        )
+        self.assertRegex(
+            self.output("info", "two.pprof", DATA / "mem/demo-rv32.elf"),
+            r"(?s)\ntraces +2 \(snitch\)\nmade from +\S*program.elf, .*\nelf fits +no",
+        )
+        self.assertRefused("no regions", "info", "two.pprof", "--hart=0")
 
     def test_no_trace(self):
         self.assertRefused("needs a trace", "info", ELF)
