@@ -1,6 +1,7 @@
 #include "base/buffer.h"
 
 #include "base/array.h"
+#include "base/disarm.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -17,16 +18,9 @@ bool buffer_grow(struct buffer *buffer, size_t extra)
 
 void buffer_add_disarmed(struct buffer *buffer, struct text text)
 {
-    const uint8_t *bytes = (const uint8_t *)text.start;
-    for (size_t i = 0; i < text.length; i++) {
-        // U+0080 to U+009F are controls too: U+009B starts an escape sequence.
-        if (bytes[i] == 0xc2 && i + 1 < text.length && (bytes[i + 1] & 0xe0) == 0x80)
-            buffer_printf(buffer, "\\x%02x", bytes[++i]);
-        else if ((bytes[i] < ' ' && bytes[i] != '\t') || bytes[i] == 0x7f)
-            buffer_printf(buffer, "\\x%02x", bytes[i]);
-        else
-            buffer_add_char(buffer, text.start[i]);
-    }
+    char *room = buffer_reserve(buffer, DISARMED_GROWTH * text.length);
+    if (room)
+        buffer->length += disarm(room, text);
 }
 
 void buffer_add_decimal(struct buffer *buffer, uint64_t value)

@@ -3,6 +3,8 @@
 #include "cli/command.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 static struct annotate_options settings;
@@ -54,14 +56,28 @@ static bool name_outputs(const struct strings *traces, struct names *paths, stru
     return done;
 }
 
+// With its parents.
+static bool make_folder(const char *path, struct error *error)
+{
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        char part[PATH_MAX];
+        snprintf(part, sizeof part, "%.*s", (int)(end - path), path);
+        if (mkdir(part, 0777) != 0 && errno != EEXIST)
+            return error_system(error, part);
+    }
+    return true;
+}
+
 static bool annotate_each(struct invocation *call, struct error *error)
 {
     if (call->output_path)
         return error_set(error, "give -o or --output-dir, not both");
+    if (!*output_dir)
+        return error_set(error, "--output-dir needs the name of a folder");
     struct names paths = {0};
     bool done = name_outputs(&call->operands, &paths, error);
-    if (done && mkdir(output_dir, 0777) != 0 && errno != EEXIST)
-        done = error_system(error, output_dir);
+    done = done && make_folder(output_dir, error);
     // One bad trace does not cost the others.
     size_t failures = 0;
     for (size_t i = 0; done && i < call->operands.count; i++) {
