@@ -10,6 +10,7 @@
 #include "analysis/code.h"
 
 enum {
+    STACKS_MAX_HARTS = 1 << 16,
     STACKS_MAX_DEPTH = 1 << 18, // a deeper stack is closed, and begun anew
     STACKS_MAX_PARKED = 1024,   // tasks of one hart; one more closes the longest parked
 };
@@ -77,6 +78,7 @@ struct task {
     // The engine's own.
     ARRAY(struct stop) traps; // one for each trap frame
     ARRAY(struct landing) landings;
+    struct map deep_keys; // see search_start
     struct stop stop;
     struct cost absent; // what the hart has spent elsewhere
     struct cost parked_at;
@@ -132,7 +134,7 @@ struct stacks_options {
 };
 
 struct stack_counts {
-    uint64_t frames, traps, inferred_traps, unwinds, switches, guesses;
+    uint64_t frames, traps, inferred_traps, unwinds, switches, guesses, overflows;
 };
 
 struct stacks {
@@ -151,7 +153,7 @@ struct stacks {
     struct hart no_hart;
     uint64_t address_mask, task_variable_address;
     uint32_t sp_register;
-    bool has_task_variable, failed;
+    bool has_task_variable, has_too_many_harts, failed;
 };
 
 // What the engine would like to see of a trace: enum content. `options` may be NULL.
@@ -162,8 +164,11 @@ struct stacks *stacks_create(struct code *code, const struct stacks_options *opt
                              const struct stack_listener *listener, struct error *error);
 void stacks_free(struct stacks *stacks);
 
-// Takes any event, in order. False when memory runs out.
+// Takes any event, in order. False when memory runs out, or for one hart too many.
 bool stacks_feed(struct stacks *stacks, const struct event *event);
+
+// Says which of the two it was, and yields false.
+bool stacks_fail(const struct stacks *stacks, struct error *error);
 
 // Closes the frames that are still open, as unfinished. False when memory runs out.
 bool stacks_finish(struct stacks *stacks);

@@ -34,6 +34,17 @@ static inline size_t chain_base(const struct task *task, size_t depth)
     return depth - 1;
 }
 
+enum {
+    SHALLOW_FRAMES = 256
+};
+
+// Where a search down from `depth` for a function, home or return address can start. Those of the
+// deeper frames are counted, so that in a long recursion a search in vain need not visit them.
+static inline size_t search_start(const struct task *task, size_t depth, uint64_t key)
+{
+    return depth > SHALLOW_FRAMES && !map_get(&task->deep_keys, key) ? SHALLOW_FRAMES : depth;
+}
+
 // search.c: which frame an address belongs to. Each gives the frames to keep, or 0 for no match.
 
 // True if running on from `address`, the core's next instruction is `to`.

@@ -97,7 +97,9 @@ static bool select_hart(struct stacks *stacks, uint32_t id)
         return true;
     struct hart *hart = map_get_pointer(&stacks->harts_by_id, id);
     if (!hart) {
-        if (!array_reserve(&stacks->harts, 1) || !(hart = malloc(sizeof *hart)))
+        stacks->has_too_many_harts = stacks->harts.count == STACKS_MAX_HARTS;
+        if (stacks->has_too_many_harts || !array_reserve(&stacks->harts, 1) ||
+            !(hart = malloc(sizeof *hart)))
             return false;
         *hart = (struct hart){.id = id, .plain_flags = NO_FLAGS_ARE_PLAIN};
         stacks->harts.items[stacks->harts.count++] = hart;
@@ -287,6 +289,14 @@ bool stacks_feed(struct stacks *stacks, const struct event *event)
     return !stacks->failed;
 }
 
+bool stacks_fail(const struct stacks *stacks, struct error *error)
+{
+    if (!stacks->has_too_many_harts)
+        return error_no_memory(error);
+    return error_set(error, "the trace has more harts or threads than the limit of %d",
+                     STACKS_MAX_HARTS);
+}
+
 bool stacks_finish(struct stacks *stacks)
 {
     for (size_t i = 0; i < stacks->harts.count; i++) {
@@ -312,6 +322,11 @@ void stacks_warn(const struct stacks *stacks, const char *trace_name, const stru
                     " calls; unless the program throws that often, the trace may have gaps or be "
                     "of another build",
                     trace_name, counts->guesses, counts->frames);
+    if (counts->overflows > 0)
+        warner_send(warner,
+                    "%s: a call stack grew past the limit of %d frames, and was begun anew; "
+                    "this may be endless recursion",
+                    trace_name, STACKS_MAX_DEPTH);
     if (stacks->options.task_variable && !stacks->has_task_variable)
         warner_send(warner, "%s: the trace shows no value stored to '%s'", trace_name,
                     stacks->options.task_variable);

@@ -2,6 +2,10 @@
 #include "analysis/stacks/engine.h"
 
 enum {
+    DEEPEST_INLINING = 64 // more frames with one return address are recursion
+};
+
+enum {
     DOES_NOT_INLINE_ITSELF = 1,
     INLINES_ITSELF,
 };
@@ -62,7 +66,8 @@ static bool is_inlined(struct stacks *stacks, const struct task *task,
                        const struct stack_frame *frame)
 {
     size_t holder = task->frames.count;
-    while (holder > 0 && task->frames.items[holder - 1].return_address == frame->return_address)
+    while (holder > 0 && task->frames.count - holder < DEEPEST_INLINING &&
+           task->frames.items[holder - 1].return_address == frame->return_address)
         holder--;
     return holder < task->frames.count && (task->frames.items[holder].function != frame->function ||
                                            may_inline_itself(stacks, frame->function));
@@ -103,7 +108,8 @@ void log_entry(struct stacks *stacks, const struct event *event)
 static size_t find_exited(const struct task *task, const struct stack_frame *exited)
 {
     size_t innermost = 0;
-    for (size_t depth = task->frames.count; depth > 0; depth--) {
+    size_t depth = search_start(task, task->frames.count, (uintptr_t)exited->function);
+    for (; depth > 0; depth--) {
         const struct stack_frame *frame = &task->frames.items[depth - 1];
         if (frame->function != exited->function)
             continue;

@@ -39,8 +39,10 @@ size_t find_return(const struct stacks *stacks, const struct task *task, const s
                    uint64_t sp)
 {
     size_t base = chain_base(task, task->frames.count);
-    for (size_t i = base; i > 0; i--) {
-        if (returns_to(stacks, &task->frames.items[i], to, sp, i == base))
+    if (base > 0 && returns_to(stacks, &task->frames.items[base], to, sp, true))
+        return base;
+    for (size_t i = search_start(task, base, to->pc); i-- > 1;) {
+        if (returns_to(stacks, &task->frames.items[i], to, sp, false))
             return i;
     }
     for (size_t i = task->landings.count; i-- > 0;) {
@@ -54,7 +56,7 @@ size_t find_return(const struct stacks *stacks, const struct task *task, const s
 size_t find_function(const struct task *task, size_t depth, const struct site *to, uint64_t sp)
 {
     size_t innermost = 0;
-    for (; depth > 0; depth--) {
+    for (depth = search_start(task, depth, (uintptr_t)to->function); depth > 0; depth--) {
         const struct stack_frame *frame = &task->frames.items[depth - 1];
         if (frame->home != to->function)
             continue;

@@ -17,6 +17,20 @@ static bool is_hidden(const struct task *task, const struct stack_frame *frame)
                                         task_top(task)->function == frame->function);
 }
 
+// Counts the innermost frame's keys in (1) or out (-1).
+static void count_deep_keys(struct stacks *stacks, struct task *task, int change)
+{
+    const struct stack_frame *frame = task_top(task);
+    uint64_t keys[] = {(uintptr_t)frame->function, (uintptr_t)frame->home, frame->return_address};
+    for (size_t i = 0; i < COUNT_OF(keys) && !stacks->failed; i++) {
+        uint64_t count = map_get(&task->deep_keys, keys[i]) + (uint64_t)change;
+        if (count == 0)
+            map_remove(&task->deep_keys, keys[i]);
+        else
+            stacks->failed = !map_put(&task->deep_keys, keys[i], count);
+    }
+}
+
 static struct stack_frame *push(struct stacks *stacks, struct task *task, struct stack_frame frame)
 {
     // A task is born with room for a frame, so even a failure leaves it one.
@@ -26,10 +40,13 @@ static struct stack_frame *push(struct stacks *stacks, struct task *task, struct
     }
     frame.is_hidden = is_hidden(task, &frame);
     stacks->counts.frames++;
-    if (array_push(&task->frames, frame))
-        return task_top(task);
-    stacks->failed = true;
-    return NULL;
+    if (!array_push(&task->frames, frame)) {
+        stacks->failed = true;
+        return NULL;
+    }
+    if (task->frames.count > SHALLOW_FRAMES)
+        count_deep_keys(stacks, task, 1);
+    return task_top(task);
 }
 
 void frame_open(struct stacks *stacks, struct task *task, struct stack_frame frame)
@@ -37,7 +54,7 @@ void frame_open(struct stacks *stacks, struct task *task, struct stack_frame fra
     if (task->frames.count == STACKS_MAX_DEPTH && frame.kind != FRAME_TRAP) {
         frames_close(stacks, task, 0, FRAME_UNFINISHED);
         frame = (struct stack_frame){.function = frame.function, .home = frame.home};
-        stacks->counts.guesses++;
+        stacks->counts.overflows++;
     }
     frame.start = clock_of(task);
     struct stack_frame *opened = push(stacks, task, frame);
@@ -54,6 +71,8 @@ void frames_close(struct stacks *stacks, struct task *task, size_t keep, enum fr
         struct cost cost = cost_less(clock_of(task), frame->start);
         if (listener->closed && !stacks->failed)
             stacks->failed = !listener->closed(listener->context, task, frame, end, cost);
+        if (task->frames.count > SHALLOW_FRAMES)
+            count_deep_keys(stacks, task, -1);
         if (frame->kind != FRAME_TRAP)
             continue;
         task->traps.count--;
@@ -85,6 +104,7 @@ void task_free(struct task *task)
     free(task->frames.items);
     free(task->traps.items);
     free(task->landings.items);
+    map_free(&task->deep_keys);
     free(task);
 }
 
