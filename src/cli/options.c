@@ -65,7 +65,8 @@ static const struct option_spec trace_options[] = {
 static const struct option_spec common_options[] = {
     {"output", 'o', "FILE", "write to FILE, not to standard output",
      .string = &shared_options.output},
-    {"color", 0, "WHEN", "auto, always or never", .string = &shared_options.color},
+    {"color", 0, "WHEN", "auto, always or never", .string = &shared_options.color,
+     .choices = options_color_words},
     {"quiet", 'q', NULL, "no progress and no warnings", .flag = &shared_options.quiet},
     {"help", 'h', NULL, "show this help", .flag = &shared_options.help},
     {0},
@@ -215,9 +216,7 @@ void options_each_choice(const struct command *command, const struct option_spec
         for (const struct format *const *format = formats; *format; format++)
             visit(buffer, (*format)->name, (*format)->summary);
     }
-    const char *const *choices = spec == form_options                    ? command->forms
-                                 : spec->string == &shared_options.color ? options_color_words
-                                                                         : NULL;
+    const char *const *choices = spec == form_options ? command->forms : spec->choices;
     for (size_t i = 0; choices && choices[i]; i++)
         visit(buffer, choices[i], NULL);
 }

@@ -70,6 +70,7 @@ class Completion(Scenario):
 
     def test_values(self):
         self.assertEqual(self.offers("top", "--color", ""), ["auto", "always", "never"])
+        self.assertIn("mnemonic", self.offers("top", "--by", ""))
         self.assertIn("spike", self.offers("info", "--trace-format", ""))
         self.assertIn("cyg-resolve.pl", self.offers("compat", ""))
         self.assertEqual(self.offers("top", "-j", ""), [])
