@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 enum {
-    LONGEST_INSTRUCTION = 15,
     ARM_MOV_LR_PC = 0x01a0e00f, // without its condition
 };
 
@@ -72,5 +71,5 @@ uint64_t instruction_address_mask(enum isa isa)
 {
     if (isa == ISA_ARM)
         return UINT32_MAX - 1;
-    return isa == ISA_RISCV32 || isa == ISA_X86 ? UINT32_MAX : UINT64_MAX;
+    return isa_word_size(isa) == 4 ? UINT32_MAX : UINT64_MAX;
 }

@@ -3,6 +3,10 @@
 
 #include "program/instruction.h"
 
+enum {
+    LONGEST_INSTRUCTION = 15 // in bytes, on x86
+};
+
 // `word` is the first four bytes, the first one lowest.
 struct instruction decode_riscv(uint32_t word, uint64_t address, bool is_64_bit);
 struct instruction decode_arm(uint32_t word, uint64_t address);

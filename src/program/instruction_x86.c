@@ -43,7 +43,6 @@ static const char two_byte_map[] = "mmmm.........m.B"
                                    "mmmmmmmmmmmmmmmm";
 
 enum {
-    MAX_LENGTH = 15,
     TWO_BYTE = 0x0f00, // added to the opcodes of the second map
     VECTOR = 0xffff,   // stands for any opcode with a VEX or EVEX prefix
 };
@@ -72,7 +71,7 @@ static uint8_t take(struct decoder *decoder)
 static void take_prefixes(struct decoder *decoder)
 {
     bool is_wide = false;
-    for (; decoder->length < MAX_LENGTH; decoder->length++) {
+    for (; decoder->length < LONGEST_INSTRUCTION; decoder->length++) {
         uint8_t byte = peek(decoder);
         bool is_rex = decoder->is_64_bit && byte >> 4 == 4;
         if (!is_rex && one_byte_map[byte] != 'p')
@@ -214,7 +213,7 @@ struct instruction decode_x86(struct text bytes, uint64_t address, bool is_64_bi
     if (strchr("mBZt", operands))
         take_modrm(&decoder);
     uint64_t immediate = take_signed(&decoder, immediate_size(&decoder, operands));
-    if (decoder.length > MAX_LENGTH)
+    if (decoder.length > LONGEST_INSTRUCTION)
         return of_kind(INSTRUCTION_UNKNOWN);
 
     struct instruction instruction = classify(&decoder, address + decoder.length + immediate);
