@@ -63,14 +63,25 @@ static bool run_objdump(const char *objdump, const struct image *image, struct b
     return done;
 }
 
-static bool run_any_objdump(const struct image *image, struct buffer *listing, struct error *error)
+// If none can, there is a warning and no listing. False when memory runs out.
+static bool run_any_objdump(const struct disassembly *disassembly, const struct image *image,
+                            struct buffer *listing)
 {
-    for (const char *const *name = cross_objdumps(image->isa); *name; name++) {
-        if (run_objdump(*name, image, listing, error))
-            return true;
+    static const char *const general[] = {"objdump", "llvm-objdump", NULL};
+    const char *const *lists[] = {cross_objdumps(image->isa), general};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (const char *const *name = lists[i]; *name; name++) {
+            struct error failure;
+            if (run_objdump(*name, image, listing, &failure))
+                return true;
+            if (failure.is_no_memory)
+                return false;
+        }
     }
-    return run_objdump("objdump", image, listing, error) ||
-           run_objdump("llvm-objdump", image, listing, error);
+    warner_send(disassembly->warner,
+                "%s: no objdump on PATH can disassemble it; name one with --objdump", image->path);
+    listing->length = 0;
+    return true;
 }
 
 // "  8000013c:\tli\ts0,0"
@@ -99,15 +110,9 @@ static bool list_image(struct disassembly *disassembly, const struct image *imag
     if (!map_put(&disassembly->listed_images, (uintptr_t)image, true))
         return error_no_memory(error);
     struct buffer listing = {0};
-    bool done = true;
-    if (disassembly->objdump) {
-        done = run_objdump(disassembly->objdump, image, &listing, error);
-    } else if (!run_any_objdump(image, &listing, error)) {
-        warner_send(disassembly->warner,
-                    "%s: no objdump on PATH can disassemble it; name one with --objdump",
-                    image->path);
-        listing.length = 0;
-    }
+    bool done = disassembly->objdump
+                    ? run_objdump(disassembly->objdump, image, &listing, error)
+                    : run_any_objdump(disassembly, image, &listing) || error_no_memory(error);
     struct text rest = buffer_text(&listing);
     for (struct text line; done && text_take_line(&rest, &line);)
         done = add_line(disassembly, image, line) || error_no_memory(error);
