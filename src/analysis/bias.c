@@ -240,20 +240,21 @@ static bool take_event(struct search *search, const struct event *event)
 // `has_seen_all` is false only if a longer look could tell more.
 static bool look_ahead(struct search *search, struct trace *trace, size_t limit, bool *has_seen_all)
 {
-    struct error ignored;
-    struct trace *fork = trace_fork(trace, limit, &ignored);
+    // What is wrong with the trace is for its real reading to tell.
+    struct error fault = {0};
+    struct trace *fork = trace_fork(trace, limit, &fault);
     struct batch batch = {0};
     bool has_memory = true;
     clue_forget(&search->finder);
     while (fork && has_memory && !batch.is_last && !all_are_placed(search->program) &&
-           search->seen.count < MAX_CLUES && trace_next(fork, CONTENT_OPCODES, &batch, &ignored)) {
+           search->seen.count < MAX_CLUES && trace_next(fork, CONTENT_OPCODES, &batch, &fault)) {
         for (size_t i = 0; i < batch.events.count && has_memory; i++)
             has_memory = take_event(search, &batch.events.items[i]);
     }
     *has_seen_all = !batch.is_last || trace_facts(trace)->input->is_file;
     batch_free(&batch);
     trace_close(fork);
-    return has_memory;
+    return has_memory && !fault.is_no_memory;
 }
 
 static void settle_the_rest(struct search *search, const struct input_facts *input)

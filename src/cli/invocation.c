@@ -65,8 +65,11 @@ bool invocation_read_list(struct invocation *call, const char *path, struct stri
     size_t first = files->count;
     bool done = file_list_read(path, files, &call->listed_names, error) &&
                 invocation_add_input(call, path, error);
-    for (size_t i = first; done && i < files->count; i++)
+    for (size_t i = first; done && i < files->count; i++) {
+        if (strcmp(path, "-") == 0 && strcmp(files->items[i], "-") == 0)
+            return error_set(error, "standard input ('-') can be read only once");
         done = invocation_add_input(call, files->items[i], error);
+    }
     return done && (files->count > first || error_set(error, "%s: the list names no file", path));
 }
 

@@ -107,7 +107,7 @@ static void decode_summary(struct decoder *decoder)
                                  (flags & PART_LACKS_TIME ? CONTENT_TIME : 0);
     provenance->nests_traps = flags & PART_NESTS_TRAPS;
     provenance->drops_tail_callers = flags & PART_DROPS_TAIL_CALLERS;
-    provenance->runs = take_within(decoder, 1, UINT32_MAX);
+    provenance->runs = take_within(decoder, 1, UINT64_MAX);
     provenance->name = take_string(decoder);
     provenance->formats = take_string(decoder);
     require(decoder, provenance->formats, "the file is damaged: it names no format");

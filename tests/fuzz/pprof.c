@@ -1,0 +1,90 @@
+// Reads the bytes as a pprof file. A ledger that decodes is added up, shown and written again,
+// whatever the checksum says.
+#include "analysis/part.h"
+#include "analysis/ranking.h"
+#include "base/cursor.h"
+#include "fuzz.h"
+#include "views/export/export.h"
+#include "views/export/part.h"
+
+#include <sys/param.h>
+
+// A length that is too great stands for the rest, so that a mutation may change the ledger's size.
+static bool decode(struct ledger *ledger, struct text file)
+{
+    size_t offset;
+    if (!text_take(&file, "\xc2\x3e\x0a" PART_SIGNATURE "\xc8\x3e\x01\xd2\x3e"))
+        return false;
+    struct cursor rest = cursor_over(file.start, file.length, false);
+    uint64_t size = cursor_uleb(&rest);
+    struct text bytes = {(const char *)rest.at, MIN(size, cursor_left(&rest))};
+    return !part_decode(ledger, bytes, &offset);
+}
+
+static void show(const struct profile *profile)
+{
+    struct error error;
+    for (enum ranking_key by = BY_FUNCTION; by <= BY_MNEMONIC; by++) {
+        struct ranking ranking = {0};
+        require(ranking_build(&ranking, profile, &(struct ranking_options){by, true}, &error));
+        ranking_free(&ranking);
+    }
+    edge_list edges = {0};
+    require(edges_collect(&edges, profile, &error));
+    free(edges.items);
+
+    struct output output;
+    struct export_options options = {METRIC_DEFAULT, .shows_inlined = true, .title = ""};
+    require(output_open(&output, "/dev/null", &error));
+    require(export_svg(profile, &options, &output, &error));
+    require(export_pprof(profile, &options, &output, &error));
+    output_close(&output);
+
+    struct buffer written = {0};
+    struct ledger again = {0};
+    require(part_add_head(&written, profile, &error) && decode(&again, buffer_text(&written)));
+    ledger_free(&again);
+    buffer_free(&written);
+}
+
+static void sum_and_show(const struct ledger *part, struct program *program)
+{
+    struct error error;
+    struct ledger_sum sum = {0};
+    bool is_summed = true;
+    for (int i = 0; i < 2; i++)
+        is_summed = is_summed && ledger_add(&sum, part, &error);
+    if (is_summed) {
+        require(ledger_settle(&sum, &error));
+        struct profile *profile = ledger_restore(&sum.ledger, program, &error);
+        require(profile);
+        show(profile);
+        profile_free(profile);
+    }
+    ledger_sum_free(&sum);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct program *blank, *example;
+    struct error error;
+    if (!blank) {
+        blank = program_create(&(struct program_options){.demangle = true}, &error);
+        example = fuzz_program_create();
+    }
+    struct text file = {(const char *)data, size};
+    struct input *input = input_open_memory("part", file, &error);
+    struct ledger ledger = {0};
+    if (part_is_pprof(input))
+        part_read(&ledger, input, &error);
+    ledger_free(&ledger);
+    input_close(input);
+
+    if (decode(&ledger, file)) {
+        sum_and_show(&ledger, blank);
+        if (ledger.provenance.images.count == 1)
+            sum_and_show(&ledger, example);
+    }
+    ledger_free(&ledger);
+    return 0;
+}
