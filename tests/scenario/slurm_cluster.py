@@ -13,14 +13,21 @@ IS_INSTALLED = all(
 )
 PATIENCE = 180  # seconds; only a broken cluster uses them up
 
-# The node claims a CPU for each task, needs no cgroups, and is scheduled without delay. No name
-# has to resolve.
+# Slurm's daemons listen wherever the machine's name leads, which may be nowhere or a public
+# address. Preloaded, this gives them another name.
+HOST_NAME = """
+#include <stdio.h>
+int gethostname(char *name, size_t size) { return snprintf(name, size, "127.0.0.1") < 0; }
+"""
+
+# The node claims a CPU for each task, needs no cgroups, and is scheduled without delay. Without
+# EnableIPv6, not even 127.0.0.1 resolves on a machine that has no other address.
 CONFIGURATION = """\
 ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
+SlurmctldHost=127(127.0.0.1)
 SlurmctldPort={ports[0]}
 SlurmdPort={ports[1]}
-CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny,EnableIPv6
 SlurmUser=root
 AuthInfo=socket={folder}/munge.socket
 StateSaveLocation={folder}/state
@@ -38,7 +45,7 @@ SlurmdParameters=config_overrides
 MessageTimeout=60
 ReturnToService=2
 MaxArraySize={max_array_size}
-NodeName=node NodeHostname={host} NodeAddr=127.0.0.1 CPUs={max_array_size}
+NodeName=node NodeAddr=127.0.0.1 CPUs={max_array_size}
 PartitionName=all Nodes=node Default=YES
 """
 
@@ -63,11 +70,10 @@ class Cluster(contextlib.ExitStack):
 
     def start(self, max_array_size):
         folder = self.folder
-        host = socket.gethostname().partition(".")[0]
+        build = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "host_name.so"]
+        subprocess.run(build, input=HOST_NAME, text=True, check=True)
         (folder / "slurm.conf").write_text(
-            CONFIGURATION.format(
-                folder=folder, host=host, ports=free_ports(2), max_array_size=max_array_size
-            )
+            CONFIGURATION.format(folder=folder, ports=free_ports(2), max_array_size=max_array_size)
         )
         (folder / "spool").mkdir()
         (folder / "munge.key").write_bytes(os.urandom(128))
@@ -79,13 +85,14 @@ class Cluster(contextlib.ExitStack):
         self.wait_until("munged listens", (folder / "munge.pid").exists)
         self.launch("slurmctld", "-Dc")
         self.launch("slurmd", "-D", "-N", "node")
-        self.callback(self.cancel_jobs)
         self.wait_until("the node is idle", lambda: self.ask("sinfo", "-ho", "%t") == "idle")
+        self.callback(self.cancel_jobs)
 
     def launch(self, *command):
+        environment = self.environment | {"LD_PRELOAD": str(self.folder / "host_name.so")}
         with (self.folder / f"{command[0]}.log").open("wb") as log:
             daemon = subprocess.Popen(
-                command, env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
         self.daemons.append(daemon)
         self.callback(daemon.wait)

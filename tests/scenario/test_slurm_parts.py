@@ -50,6 +50,15 @@ class Bookkeeping(Farm):
         self.assertRead([])
         self.assertAsInOneRun([a, d])
 
+    def test_a_part_that_was_cut_short(self):
+        traces = self.make_traces([0, 1])
+        self.farm(traces)
+        (part,) = self.scratch.glob("*.work/parts/**/1.txt/*.pprof")
+        part.write_bytes(part.read_bytes()[:-1])
+        self.farm(traces)
+        self.assertRead([traces[1]])
+        self.assertAsInOneRun(traces)
+
     def test_changed_options_or_elf(self):
         traces = self.make_traces([1])
         self.farm(traces)
