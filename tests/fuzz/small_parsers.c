@@ -1,6 +1,7 @@
 // The parsers that need no target of their own: see the table at the end.
 #include "fuzz.h"
 
+#include "analysis/faults/memory_map.h"
 #include "analysis/mem/history.h"
 #include "analysis/place.h"
 #include "base/process.h"
