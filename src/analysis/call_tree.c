@@ -159,7 +159,7 @@ static bool consume(void *context, struct batch *batch, struct error *error)
         if (stacks_follow(builder->stacks, event))
             continue;
         if (!stacks_feed(builder->stacks, event))
-            return error_no_memory(error);
+            return stacks_fail(builder->stacks, error);
         if (builder->growth >= CALL_TREE_WINDOW && !give_out(builder, error))
             return false;
     }
