@@ -10,7 +10,7 @@
 static const char system_folder[] = "/usr/lib/debug";
 
 struct search {
-    const struct program_options *options;
+    struct debug_search how;
     char folder[PATH_MAX]; // of the file that refers to the one sought, without symbolic links
     // Takes over the file, and closes it unless it is the right one.
     bool (*accept)(void *context, struct elf *elf);
@@ -38,14 +38,17 @@ PRINTF_LIKE(2) static bool try_path(struct search *search, const char *format, .
     struct error error;
     if (elf_open(&elf, path, &error))
         return search->accept(search->context, &elf);
-    warner_send(&search->options->warner, "%s", error.message);
+    if (error.is_no_memory)
+        *search->how.out_of_memory = true;
+    else
+        warner_send(&search->how.options->warner, "%s", error.message);
     return false;
 }
 
 // The user's folders, then the system's; NULL after the last.
 static const char *debug_folder(const struct search *search, size_t index)
 {
-    const struct program_options *options = search->options;
+    const struct program_options *options = search->how.options;
     if (index < options->debug_dir_count)
         return options->debug_dirs[index];
     return index == options->debug_dir_count ? system_folder : NULL;
@@ -125,20 +128,20 @@ static struct cursor section_cursor(const struct elf *elf, const char *name)
 }
 
 bool debug_files_open_separate(struct elf *found, const struct elf *program,
-                               const struct program_options *options)
+                               struct debug_search how)
 {
     struct cursor link = section_cursor(program, ".gnu_debuglink");
     const char *name = cursor_string(&link);
     cursor_bytes(&link, -(strlen(name) + 1) % 4);
     struct wanted wanted = {found, program->build_id, cursor_u32(&link)};
-    struct search search = {.options = options, .accept = accept_separate, .context = &wanted};
+    struct search search = {.how = how, .accept = accept_separate, .context = &wanted};
     if (try_build_id(&search, program->build_id))
         return true;
     start_beside(&search, program);
     if (!link.failed && try_name(&search, name))
         return true;
     if (wanted.saw_other_build)
-        warner_send(&options->warner,
+        warner_send(&how.options->warner,
                     "%s: its debug file %s is from another build, and is not used", program->path,
                     name);
     return false;
@@ -167,14 +170,14 @@ static bool accept_supplement(void *context, struct elf *elf)
 }
 
 bool debug_files_open_supplement(struct elf *found, const struct elf *owner,
-                                 const struct program_options *options, const char **name)
+                                 struct debug_search how, const char **name)
 {
     struct wanted wanted = {found, read_supplement_link(owner, name)};
     if (**name == '\0') {
         *name = "a file that it does not name";
         return false;
     }
-    struct search search = {.options = options, .accept = accept_supplement, .context = &wanted};
+    struct search search = {.how = how, .accept = accept_supplement, .context = &wanted};
     start_beside(&search, owner);
     return try_name(&search, *name) || try_build_id(&search, wanted.id);
 }
@@ -184,22 +187,21 @@ static bool accept_package(void *context, struct elf *elf)
     return keep_if(elf_section_named(elf, ".debug_cu_index"), context, elf);
 }
 
-bool debug_files_open_package(struct elf *found, const struct elf *program,
-                              const struct program_options *options)
+bool debug_files_open_package(struct elf *found, const struct elf *program, struct debug_search how)
 {
     struct wanted wanted = {found};
-    struct search search = {.options = options, .accept = accept_package, .context = &wanted};
+    struct search search = {.how = how, .accept = accept_package, .context = &wanted};
     char name[NAME_MAX + sizeof ".dwp"];
     snprintf(name, sizeof name, "%s.dwp", basename(program->path));
     start_beside(&search, program);
     return try_name(&search, name);
 }
 
-bool debug_files_offer_split(const struct elf *program, const struct program_options *options,
+bool debug_files_offer_split(const struct elf *program, struct debug_search how,
                              const char *directory, const char *name,
                              bool (*accept)(void *context, struct elf *elf), void *context)
 {
-    struct search search = {.options = options, .accept = accept, .context = context};
+    struct search search = {.how = how, .accept = accept, .context = context};
     if (directory && name[0] != '/' && try_path(&search, "%s/%s", directory, name))
         return true;
     start_beside(&search, program);

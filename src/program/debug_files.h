@@ -8,20 +8,25 @@
 #include "program/elf.h"
 #include "program/program.h"
 
+struct debug_search {
+    const struct program_options *options;
+    bool *out_of_memory; // set if that is why a file could not be opened
+};
+
 // What `objcopy --only-keep-debug` made, by build id or .gnu_debuglink.
 bool debug_files_open_separate(struct elf *found, const struct elf *program,
-                               const struct program_options *options);
+                               struct debug_search how);
 
 // What dwz moved out of `owner`, by .gnu_debugaltlink or .debug_sup. Tells the name that it sought.
 bool debug_files_open_supplement(struct elf *found, const struct elf *owner,
-                                 const struct program_options *options, const char **name);
+                                 struct debug_search how, const char **name);
 
 // PROGRAM.dwp.
 bool debug_files_open_package(struct elf *found, const struct elf *program,
-                              const struct program_options *options);
+                              struct debug_search how);
 
 // Hands each file that could be the .dwo over to `accept`, until it returns true. The compilation
 // directory may be NULL.
-bool debug_files_offer_split(const struct elf *program, const struct program_options *options,
+bool debug_files_offer_split(const struct elf *program, struct debug_search how,
                              const char *directory, const char *name,
                              bool (*accept)(void *context, struct elf *elf), void *context);

@@ -1,5 +1,7 @@
 #include "program/module.h"
 
+#include "program/plt.h"
+
 #include <elf.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -80,26 +82,36 @@ static bool has_dwarf(const struct elf *elf)
     return section_find(elf, "info", "").size > 0;
 }
 
+static bool read_code_symbols(struct module *module, const struct program_options *options,
+                              struct error *error)
+{
+    symbol_list *stubs = &module->symbols.list;
+    if (options->names_plt_stubs && !plt_list_stubs(&module->elf, stubs, &module->storage))
+        return error_no_memory(error);
+    return symbols_read(&module->symbols, module->named, SYMBOLS_OF_CODE, error);
+}
+
 static bool open_debug_info(struct module *module, const struct program_options *options,
                             struct error *error)
 {
-    const struct elf *described = module->named = &module->elf;
-    if (!has_dwarf(described) &&
-        debug_files_open_separate(&module->debug_file, &module->elf, options)) {
-        described = &module->debug_file;
-        if (elf_section_of_type(described, SHT_SYMTAB))
-            module->named = described;
-    }
-    module->dwarf.context = (struct dwarf_context){
+    struct dwarf_context *context = &module->dwarf.context;
+    *context = (struct dwarf_context){
         .elf = &module->elf,
         .code = &module->code,
         .symbols = &module->symbols,
         .options = options,
     };
-    if (!dwarf_open(&module->dwarf, described))
+    const struct elf *described = module->named = &module->elf;
+    if (!has_dwarf(described) &&
+        debug_files_open_separate(&module->debug_file, &module->elf, context_search(context))) {
+        described = &module->debug_file;
+        if (elf_section_of_type(described, SHT_SYMTAB))
+            module->named = described;
+    }
+    if (!dwarf_open(&module->dwarf, described) || context->out_of_memory)
         return error_no_memory(error);
     module->image.has_lines = dwarf_has_lines(&module->dwarf);
-    return symbols_read(&module->symbols, module->named, SYMBOLS_OF_CODE, error);
+    return true;
 }
 
 struct module *module_open(const char *path, const struct program_options *options,
@@ -107,11 +119,12 @@ struct module *module_open(const char *path, const struct program_options *optio
 {
     struct module *module = calloc(1, sizeof *module);
     if (!module) {
-        error_format(error, "out of memory");
+        error_no_memory(error);
         return NULL;
     }
     if (!elf_open(&module->elf, path, error) || !check_is_linked(&module->elf, error) ||
-        !describe_image(module, error) || !open_debug_info(module, options, error)) {
+        !describe_image(module, error) || !open_debug_info(module, options, error) ||
+        !read_code_symbols(module, options, error)) {
         module_close(module);
         return NULL;
     }
@@ -139,7 +152,7 @@ bool module_read_variables(struct module *module, struct error *error)
 }
 
 // NULL where the symbol names the function better.
-static const char *source_name(const struct function *function, const struct elf_symbol *symbol)
+static const char *source_name(const struct subprogram *function, const struct elf_symbol *symbol)
 {
     if (function->linkage_name && (name_is_mangled(function->linkage_name) || !function->name))
         return function->linkage_name;
@@ -153,7 +166,7 @@ bool module_locate(struct module *module, uint64_t address, frame_list *frames,
     if (!array_push(frames, (struct frame){0}))
         return false;
     bool is_assembly = false;
-    const struct function *function = dwarf_locate(&module->dwarf, address, frames, &is_assembly);
+    const struct subprogram *function = dwarf_locate(&module->dwarf, address, frames, &is_assembly);
     const char **name = &frames->items[frames->count - 1].function;
 
     struct symbols *symbols = &module->symbols;

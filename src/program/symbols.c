@@ -23,7 +23,7 @@ struct table_reader {
     struct cursor large_indexes; // SHT_SYMTAB_SHNDX, in step with the entries
     struct text names;
     uint32_t file;
-    ARRAY(struct elf_symbol) symbols;
+    symbol_list symbols;
     span_list places; // each symbol's start, the end of its section, and its index plus one
     span_list states; // from each place that tells Arm's state; the value is an arm_state
 };
@@ -100,6 +100,13 @@ bool symbols_are_thumb(const struct symbols *symbols, uint64_t address, bool oth
     return state == STATE_UNKNOWN ? otherwise : state == STATE_THUMB;
 }
 
+static bool add_symbol(struct table_reader *reader, struct elf_symbol symbol, uint64_t section_end)
+{
+    uint32_t number = (uint32_t)reader->symbols.count + 1;
+    return array_push(&reader->symbols, symbol) &&
+           array_push(&reader->places, (struct address_span){symbol.start, section_end, number});
+}
+
 static bool add_entry(struct table_reader *reader, struct table_entry entry)
 {
     const struct elf *elf = reader->elf;
@@ -121,10 +128,7 @@ static bool add_entry(struct table_reader *reader, struct table_entry entry)
     };
     symbol.is_thumb = elf->machine == EM_ARM && symbol.is_function && (entry.value & 1);
     symbol.start = entry.value - symbol.is_thumb;
-    return array_push(&reader->symbols, symbol) &&
-           array_push(&reader->places,
-                      (struct address_span){symbol.start, section->address + section->size,
-                                            (uint32_t)reader->symbols.count});
+    return add_symbol(reader, symbol, section->address + section->size);
 }
 
 // Turns the places, which are in step with the sorted list, into the range that each symbol names.
@@ -158,6 +162,11 @@ static bool read_table(struct symbols *symbols, struct table_reader *reader)
     size_t most = cursor_left(&reader->entries) / sizeof(Elf32_Sym);
     if (!array_reserve(&reader->symbols, most) || !array_reserve(&reader->places, most))
         return false;
+    for (size_t i = 0; i < symbols->list.count; i++) {
+        if (!add_symbol(reader, symbols->list.items[i], UINT64_MAX))
+            return false;
+    }
+    symbols->list.count = 0;
     while (cursor_left(&reader->entries) > 0) {
         struct table_entry entry = read_entry(reader);
         if (!reader->entries.failed && !add_entry(reader, entry))

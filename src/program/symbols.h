@@ -17,6 +17,8 @@ struct elf_symbol {
     uint32_t around; // for a label inside a function, that function's index plus one; else 0
 };
 
+typedef ARRAY(struct elf_symbol) symbol_list;
+
 enum symbol_kind {
     SYMBOLS_OF_CODE, // whatever is in a code section, constants included
     SYMBOLS_OF_DATA, // whatever has a size and is no code
@@ -24,7 +26,7 @@ enum symbol_kind {
 
 // A zeroed table is empty.
 struct symbols {
-    ARRAY(struct elf_symbol) list; // by address
+    symbol_list list; // by address
     struct spans index;
     struct spans arm_states;   // see symbols_are_thumb
     struct names source_names; // those that differ from their symbol's
@@ -33,7 +35,7 @@ struct symbols {
     struct arena storage;
 };
 
-// Reads .symtab, or else .dynsym.
+// Reads .symtab, or else .dynsym, and indexes it with any sized symbols that are in the list.
 bool symbols_read(struct symbols *symbols, const struct elf *elf, enum symbol_kind kind,
                   struct error *error);
 void symbols_free(struct symbols *symbols);

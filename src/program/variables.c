@@ -105,11 +105,12 @@ bool variables_select(struct module *module, const struct elf_symbol *symbol, st
     bool has_type = describe_whole(module, symbol, variable, &part);
     if (path.length == 0)
         return true;
-    if (!has_type)
-        return error_set(error, "%s has no debug info on the type of %s; build with -g",
-                         module->image.path, variable->name);
-    if (!follow_path(&part, variable->name, path, error))
-        return false;
+    bool is_found = has_type
+                        ? follow_path(&part, variable->name, path, error)
+                        : error_set(error, "%s has no debug info on the type of %s; build with -g",
+                                    module->image.path, variable->name);
+    if (!is_found)
+        return module->dwarf.context.out_of_memory && error_no_memory(error);
     struct buffer field = {0};
     buffer_add_text(&field, path);
     variable->field = context_intern(&module->dwarf.context, &field);

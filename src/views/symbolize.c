@@ -208,7 +208,8 @@ bool symbolize(const struct symbolize_request *request, struct output *output, b
     bool done = request->words[0] || answer_input(&symbolizer, &request->warner, error);
     for (const char *const *word = request->words; done && *word; word++)
         done = ask_list(&symbolizer, text_of(*word), error);
-    done = done && dialogue_settle(&symbolizer.dialogue, error);
+    done = done && dialogue_settle(&symbolizer.dialogue, error) &&
+           program_check_names(request->program, error);
     if (request->as_json)
         json_close_array(&json);
     dialogue_free(&symbolizer.dialogue);

@@ -137,6 +137,21 @@ class Code(Toolchain):
         hidden = hex(self.symbols(elf)["_ZN6shapesL6hiddenEi"][0])
         self.assertIn("  shapes::hidden(int) at ", self.output("symbolize", elf, hidden))
 
+    def test_plt_stubs_have_the_names_that_objdump_gives_them(self):
+        self.write("a.c", "int one(void), two(void); int f(void) { return one() + two(); }")
+        for compiler, *flags in [
+            ("gcc",),
+            ("gcc", "-m32", "-fcf-protection", "-Wl,-z,ibtplt"),
+            ("clang", "--target=aarch64-linux-gnu", "-fuse-ld=lld"),
+        ]:
+            self.tool(compiler, *flags, "-shared", "-nostdlib", "-fPIC", "a.c", "-o", "a.so")
+            listing = self.tool("objdump" if compiler == "gcc" else "llvm-objdump", "-d", "a.so")
+            stubs = dict(re.findall(r"^(\w+) <(\w+@plt)>:", listing, re.MULTILINE))
+            self.assertCountEqual(stubs.values(), ["one@plt", "two@plt"])
+            answers = json.loads(self.output("symbolize", "a.so", "-f", "json", *stubs))
+            self.assertEqual([answer["symbol"] for answer in answers], [*stubs.values()])
+            self.assertNotIn("@plt", self.output("compat", "addr2line", "-fe", "a.so", *stubs))
+
     def test_rust(self):
         self.write("r.rs", "#[inline(never)]\nfn work() { println!(); }\nfn main() { work() }\n")
         self.tool("rustc", "-g", "-O", "r.rs")

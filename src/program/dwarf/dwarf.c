@@ -21,14 +21,14 @@ bool dwarf_has_lines(const struct dwarf *dwarf)
     return sections[SECTION_INFO].size > 0 && sections[SECTION_LINE].size > 0;
 }
 
-const struct function *dwarf_locate(struct dwarf *dwarf, uint64_t address, frame_list *frames,
-                                    bool *is_assembly)
+const struct subprogram *dwarf_locate(struct dwarf *dwarf, uint64_t address, frame_list *frames,
+                                      bool *is_assembly)
 {
     struct unit *unit = unit_index_find(&dwarf->units, address);
     if (!unit)
         return NULL;
     line_table_find(unit, address, &frames->items[0]);
-    const struct function *function = scopes_find(unit, address, frames);
+    const struct subprogram *function = scopes_find(unit, address, frames);
     *is_assembly = unit->is_assembly;
     if (unit->state == UNIT_OPEN)
         return function;

@@ -22,8 +22,8 @@ bool dwarf_has_lines(const struct dwarf *dwarf);
 
 // Given a list of one empty frame, fills in all frames but for the name of the outermost. Returns
 // its function, or NULL, and whether that was written in assembly.
-const struct function *dwarf_locate(struct dwarf *dwarf, uint64_t address, frame_list *frames,
-                                    bool *is_assembly);
+const struct subprogram *dwarf_locate(struct dwarf *dwarf, uint64_t address, frame_list *frames,
+                                      bool *is_assembly);
 
 typedef ARRAY(struct line_span) line_span_list;
 

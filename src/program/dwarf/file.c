@@ -105,7 +105,7 @@ struct dwarf_file *file_supplement(struct dwarf_file *file)
         context->sought_supplement = true;
         struct elf elf;
         const char *name;
-        if (debug_files_open_supplement(&elf, file->elf, context->options, &name))
+        if (debug_files_open_supplement(&elf, file->elf, context_search(context), &name))
             context->supplement = file_adopt(context, &elf, "");
         else
             context_report_missing(context, name, "some names are unknown");

@@ -59,6 +59,11 @@ static inline bool context_check(struct dwarf_context *context, bool succeeded)
     return succeeded;
 }
 
+static inline struct debug_search context_search(struct dwarf_context *context)
+{
+    return (struct debug_search){context->options, &context->out_of_memory};
+}
+
 // These three give NULL when memory runs out.
 void *context_allocate(struct dwarf_context *context, size_t size);
 void *context_copy(struct dwarf_context *context, const void *bytes, size_t size);

@@ -17,7 +17,7 @@ struct scope {
     uint32_t offset; // of its entry, in the unit
     uint32_t caller; // the number of the scope that it is inlined into, from 1; 0 for a function
     union {
-        struct function *function;
+        struct subprogram *function;
         struct inlined_call *call;
     };
 };
@@ -195,13 +195,13 @@ static uint64_t first_address(const struct entry *entry)
     return entry->unit->file->context->elf->machine == EM_ARM ? start - start % 2 : start;
 }
 
-static const struct function *read_function(struct unit *unit, struct scope *scope)
+static const struct subprogram *read_function(struct unit *unit, struct scope *scope)
 {
     struct entry entry;
     if (scope->function || !entry_read_at(&entry, unit, unit->start + scope->offset))
         return scope->function;
     struct identity identity = entry_identity(&entry);
-    struct function function = {
+    struct subprogram function = {
         .name = identity.name,
         .linkage_name = identity.linkage_name,
         .entry = first_address(&entry),
@@ -211,7 +211,7 @@ static const struct function *read_function(struct unit *unit, struct scope *sco
     return scope->function = context_copy(unit->file->context, &function, sizeof function);
 }
 
-const struct function *scopes_find(struct unit *unit, uint64_t address, frame_list *frames)
+const struct subprogram *scopes_find(struct unit *unit, uint64_t address, frame_list *frames)
 {
     struct scopes *scopes = scopes_of(unit);
     uint32_t number = scopes ? spans_find(&scopes->index, address) : 0;
@@ -225,7 +225,7 @@ const struct function *scopes_find(struct unit *unit, uint64_t address, frame_li
             break;
         frames->items[frames->count - 2].function = call->callee;
     }
-    const struct function *function = scope->caller ? NULL : read_function(scopes->unit, scope);
+    const struct subprogram *function = scope->caller ? NULL : read_function(scopes->unit, scope);
     if (function && scopes->unit->state == UNIT_OPEN)
         return function;
     frames->count = depth;

@@ -6,7 +6,7 @@
 #include "program/dwarf/entry.h"
 
 // The function that holds an address, as opposed to those inlined into it.
-struct function {
+struct subprogram {
     const char *name, *linkage_name; // either may be NULL
     uint64_t entry;
     const char *path;
@@ -22,6 +22,6 @@ struct code_at_zero {
 
 // The unit's innermost frame must be the last in the list. Names it, and adds a frame for each
 // inlined call, leaving the outermost without a name. NULL if no function holds the address.
-const struct function *scopes_find(struct unit *unit, uint64_t address, frame_list *frames);
+const struct subprogram *scopes_find(struct unit *unit, uint64_t address, frame_list *frames);
 
 const struct code_at_zero *scopes_code_at_zero(struct unit *unit);

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum {
     COMPRESSION_ZSTD = 2, // ELFCOMPRESS_ZSTD, which glibc has only since 2.37
@@ -136,8 +137,11 @@ static enum unpack_result unpack_to(struct section *section, uint64_t end)
         return UNPACK_NO_MEMORY;
     if (section->packing == PACKING_ZLIB)
         return inflate_to(section, end);
-    if (ZSTD_decompress(section->unpacked, section->size, section->packed.start,
-                        section->packed.length) != section->size)
+    size_t size = ZSTD_decompress(section->unpacked, section->size, section->packed.start,
+                                  section->packed.length);
+    if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
+        return UNPACK_NO_MEMORY;
+    if (size != section->size)
         return UNPACK_DAMAGED;
     section->ready = (struct text){section->unpacked, section->size};
     return UNPACK_DONE;

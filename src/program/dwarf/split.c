@@ -31,7 +31,7 @@ static struct dwarf_file *open_package(struct dwarf_context *context)
         return context->package;
     context->sought_package = true;
     struct elf elf;
-    if (!debug_files_open_package(&elf, context->elf, context->options) ||
+    if (!debug_files_open_package(&elf, context->elf, context_search(context)) ||
         !(context->package = file_adopt(context, &elf, ".dwo")))
         return NULL;
     struct package_index index = read_package_index(context->package->elf);
@@ -108,7 +108,7 @@ struct unit *split_full_unit(struct unit *unit)
         unit->sought_split = true;
         unit->split = unit_for(unit, view_of_package(context, unit->id));
         if (!unit->split &&
-            !debug_files_offer_split(context->elf, context->options, unit->directory,
+            !debug_files_offer_split(context->elf, context_search(context), unit->directory,
                                      unit->split_name, accept_split_file, unit))
             context_report_missing(context, unit->split_name, "inlined calls are unknown");
     }
