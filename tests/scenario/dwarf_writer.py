@@ -15,6 +15,10 @@ ATTRIBUTES = {
     "call_file": (0x58, 0x06),
     "call_line": (0x59, 0x06),
     "unheard_of": (0x04, 0x7F),
+    # With GNU's numbers, which take two bytes.
+    "name_in_supplement": (0x03, 0xA1, 0x3E),
+    "dwo_name": (0xB0, 0x42, 0x08),
+    "dwo_id": (0xB1, 0x42, 0x06),
 }
 
 
@@ -24,10 +28,12 @@ class Dwarf:
     def __init__(self):
         self.info, self.abbreviations, self.lines = bytearray(), bytearray(), bytearray()
 
-    def begin_unit(self, path, low, size, version=4, first_line=1):
+    def begin_unit(self, path, low, size, version=4, first_line=1, **more):
         self.codes = {}
         self.unit = bytearray(struct.pack("<HIB", version, len(self.abbreviations), 4))
-        self.add("unit", children=True, name=path, low=low, size=size, lines=len(self.lines))
+        self.add(
+            "unit", children=True, name=path, low=low, size=size, lines=len(self.lines), **more
+        )
         header = struct.pack("<BBBbBB", 1, 1, 1, 0, 10, 13)
         header += bytes([0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1]) + b"\0" + path.encode() + b"\0" * 5
         program = b"\0\5\2" + struct.pack("<I", low) + bytes([3, first_line - 1, 1])

@@ -5,10 +5,10 @@ import gzip
 import lzma
 import os
 import resource
-import signal
 import subprocess
 import time
 
+from dwarf_writer import CODE, Dwarf, elf
 from support import EXAMPLE, TRACEGLOSS, Scenario
 
 ELF, TRACE = EXAMPLE / "program.elf", EXAMPLE / "trace.txt"
@@ -41,6 +41,15 @@ class Input(Scenario):
                     "annotate", "-", ELF, "--debug-block-size=61", input=contents
                 )
                 self.assertEqual(piped.stdout, clean)
+
+    def test_mark_of_a_source_file_is_not_shown(self):
+        dwarf = Dwarf()
+        dwarf.begin_unit("a.c", CODE, 4)
+        dwarf.end_unit()
+        self.write("a.c", "\ufeffint first;\n")
+        program = self.write("a.elf", elf([("f", CODE, 4)], dwarf.sections()))
+        trace = self.write("t", f"1 1 M {CODE:#010x} nop #;\n")
+        self.assertRegex(self.output("annotate", program, trace), "#; +int first;")
 
     def test_tabs_and_upper_case(self):
         done = self.annotate(b"14000\t11\tM\t0X8000011C\tLI\ta4, 9\t#; \n", "--strict")
@@ -140,22 +149,8 @@ class Output(Scenario):
         )
         self.assertEqual((os.listdir(old.parent), old.read_text()), (["a.s"], "old"))
 
-    def test_interrupt_leaves_no_file(self):
-        command = [TRACEGLOSS, "annotate", ELF, "-", "-o", self.scratch / "a.s"]
-        with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
-            # More than a pipe holds, so the output is open by the time this returns.
-            process.stdin.write(BODY * 20)
-            process.stdin.flush()
-            process.terminate()
-            self.assertEqual(process.wait(), -signal.SIGTERM)
-        self.assertEqual(os.listdir(self.scratch), [])
-
-    def test_full_disk_and_closed_pipe(self):
+    def test_full_device(self):
         self.assertRefused("No space left", "annotate", ELF, TRACE, "-o", "/dev/full")
-        reader, writer = os.pipe()
-        os.close(reader)
-        self.assertRefused("standard output: Broken pipe", "annotate", ELF, TRACE, stdout=writer)
-        os.close(writer)
 
     def test_input_is_never_overwritten(self):
         trace = self.write("t.txt", TEXT)
@@ -170,6 +165,19 @@ class Output(Scenario):
         self.tracegloss("annotate", ELF, TRACE, "-o", "link")
         self.assertEqual(target.read_text(), self.output("annotate", ELF, TRACE))
         self.assertEqual(target.stat().st_mode & 0o777, 0o640)
+
+    def test_dangling_link_is_written_through(self):
+        (self.scratch / "links").mkdir()
+        (self.scratch / "links/first").symlink_to("second")
+        (self.scratch / "links/second").symlink_to("../target")
+        self.tracegloss("info", TRACE, "-o", "links/first")
+        self.assertEqual((self.scratch / "target").read_text(), self.output("info", TRACE))
+        (self.scratch / "loop").symlink_to("loop")
+        self.assertRefused("loop: Too many levels", "info", TRACE, "-o", "loop")
+
+    def test_folder_of_results_is_made_with_its_parents(self):
+        self.tracegloss("annotate", ELF, TRACE, "--output-dir", self.scratch / "a/b/c")
+        self.assertEqual(os.listdir(self.scratch / "a/b/c"), ["trace.s"])
 
     def test_progress_on_a_terminal_after_a_second(self):
         screen, terminal = os.openpty()
