@@ -153,7 +153,7 @@ struct stacks {
     struct hart no_hart;
     uint64_t address_mask, task_variable_address;
     uint32_t sp_register;
-    bool has_task_variable, has_too_many_harts, failed;
+    bool has_task_variable, has_too_many_harts, is_resuming, failed;
 };
 
 // What the engine would like to see of a trace: enum content. `options` may be NULL.

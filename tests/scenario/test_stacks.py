@@ -150,6 +150,10 @@ class ByLabel(ProfileScenario):
         self.assertEqual(self.json("top", *files)["outside"], 3)
         self.assertIn("_start;main;work", self.stacks(*files))
 
+    def test_two_tasks_that_stopped_at_the_same_stray_return(self):
+        files = self.pcs("work+1 leaf+0 leaf+1 main+0 work+0 work+1 leaf+0 leaf+1 leaf+1")
+        self.assertEqual(self.column("self", *files), {"leaf": 5, "work": 3, "main": 1})
+
     def test_nonsense_gives_a_profile_and_a_warning(self):
         chance = random.Random(1)
         words = f"{WORK} main+1 main+2 main+3 faulty+1 {HANDLER}".split()

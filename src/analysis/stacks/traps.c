@@ -175,9 +175,14 @@ bool trap_returns_to(const struct stacks *stacks, const struct site *to)
 
 bool trap_resume_parked(struct stacks *stacks, struct stop from, struct site *to)
 {
-    struct task *task = to->is_entry ? NULL : best_parked(stacks, 0, to, FIT_NONE);
+    // The task may have stopped at a return that is just as unmatched, and would hand back.
+    if (to->is_entry || stacks->is_resuming)
+        return false;
+    struct task *task = best_parked(stacks, 0, to, FIT_NONE);
+    stacks->is_resuming = true;
     if (task)
         resume_parked(stacks, from, task, to);
+    stacks->is_resuming = false;
     return task != NULL;
 }
 
