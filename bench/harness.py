@@ -1,15 +1,18 @@
-"""Times commands side by side and prints them as ratios."""
+"""Times commands side by side, and prints them as ratios: most as rows of docs/performance.md."""
 
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 MB = 1_000_000
@@ -25,6 +28,7 @@ class Command:
     env: Mapping[str, str] = field(default_factory=dict)
     makes: Path | None = None  # a file or folder that it writes by itself
     slow: bool = False  # run once only
+    peer: Command | None = None  # another tool that does the same job
 
 
 @dataclass
@@ -40,11 +44,17 @@ class Bench:
     corpus: Path | None
     peers: Mapping[str, Path]  # from --peer NAME=PATH
     runs: int
+    size: int  # of a large trace, in bytes
+    runs_slow_peers: bool
 
     def original(self, name: str) -> Path | None:
         """One of the replaced scripts, if the corpus has them beside it."""
         path = self.corpus.parent / "originals" / name if self.corpus else None
         return path if path and path.exists() else None
+
+    def ours(self, label: str, *arguments: str | Path, **more: Any) -> Command:
+        """tracegloss with the words of the label, and further arguments that the row leaves out."""
+        return Command(label, [self.tracegloss, *label.split(), *arguments], **more)
 
     def repeat(self, name: str, body: bytes, size: int, head: bytes = b"") -> Path:
         """A scratch file of at least `size` bytes: the head, then the body over and over."""
@@ -85,8 +95,8 @@ class Bench:
         seconds = self._run(command, ["time", "-f", "%M", "-o", report])
         return Result(seconds, int(report.read_text()) * 1024 / MB)
 
-    def compare(self, title: str, *commands: Command) -> list[Result]:
-        """Runs the commands in turns, and prints median wall times as multiples of the first."""
+    def measure(self, *commands: Command) -> list[Result]:
+        """Runs the commands in turns, and gives each one's median wall time."""
         results = [self._warm_up(command) for command in commands]
         rounds = [
             [
@@ -95,9 +105,15 @@ class Bench:
             ]
             for _ in range(self.runs)
         ]
-        print(f"\n{title}")
-        for command, result, times in zip(commands, results, zip(*rounds)):
+        for result, times in zip(results, zip(*rounds)):
             result.seconds = statistics.median(times)
+        return results
+
+    def compare(self, title: str, *commands: Command) -> list[Result]:
+        """Prints the times as multiples of the first, for what has no row in the table."""
+        results = self.measure(*commands)
+        print(f"\n{title}")
+        for command, result in zip(commands, results):
             print(
                 f"  {command.label:<44}{result.seconds * 1000:>11.1f} ms"
                 f"{result.seconds / results[0].seconds:>10.2f} x{result.peak_mb:>8.1f} MB",
@@ -105,11 +121,41 @@ class Bench:
             )
         return results
 
+    def rows(self, source: str, limit: Command | None, *commands: Command) -> list[Result]:
+        """Prints a row for each command. `limit` does the least that any tool must do."""
+        peers = [each.peer for each in commands if each.peer]
+        others = {
+            other.label: other
+            for other in (limit, *peers)
+            if other and (self.runs_slow_peers or not other.slow)
+        }
+        results = self.measure(*commands, *others.values())
+        theirs = dict(zip(others, results[len(commands) :]))
+        for command, ours in zip(commands, results):
+            to_limit = to_peer = ""
+            if limit:
+                to_limit = f"{figure(ours.seconds / theirs[limit.label].seconds)} `{limit.label}`"
+            if command.peer and (peer := theirs.get(command.peer.label)):
+                to_peer = f"{figure(peer.seconds / ours.seconds)} `{command.peer.label}`"
+            start = f"| `{command.label}` | {source} |"
+            print(
+                f"{start} {figure(ours.seconds * 1000)} | {ours.peak_mb:.0f} | {to_limit} |"
+                f" {to_peer} | {documented_bound(start)} |",
+                flush=True,
+            )
+        return results[: len(commands)]
 
-def unpack(path: Path) -> bytes:
-    """The contents of a file that may be compressed with zstd."""
-    return subprocess.run(["zstd", "-dcf", path], check=True, capture_output=True).stdout
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}" if value >= 2 else f"{value:.2f}"
+
+
+def documented_bound(start: str) -> str:
+    """The last cell of the table's row that starts so. It comes from profiles, not from timing."""
+    table = (ROOT / "docs" / "performance.md").read_text()
+    row = re.search(rf"^{re.escape(start)}.*\| (.*) \|$", table, re.MULTILINE)
+    return row[1] if row else ""
 
 
 def skip(what: str, reason: str) -> None:
-    print(f"\n{what}: skipped, {reason}")
+    print(f"{what}: skipped, {reason}", file=sys.stderr)

@@ -6,14 +6,21 @@ import os
 import tempfile
 from pathlib import Path
 
-from harness import ROOT, Bench
+from harness import MB, ROOT, Bench
+
+# In the order of the table in docs/performance.md.
+TABLE = "annotate formats compressed small views diff replay fail cyg jit symbolize".split()
 
 
 def main() -> None:
     suites = sorted(path.stem.removeprefix("suite_") for path in ROOT.glob("bench/suite_*.py"))
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("suite", nargs="*", help=f"any of {', '.join(suites)}; default: all")
+    parser.add_argument(
+        "suite", nargs="*", help=f"any of {', '.join(suites)}; default: those of the table"
+    )
     parser.add_argument("--runs", type=int, default=7, help="timed runs of each command")
+    parser.add_argument("--megabytes", type=int, default=300, help="the size of a large trace")
+    parser.add_argument("--quick", action="store_true", help="leave out peers that take seconds")
     parser.add_argument(
         "--peer",
         action="append",
@@ -28,7 +35,7 @@ def main() -> None:
     peers = {
         name: Path(path).resolve() for name, _, path in (p.partition("=") for p in arguments.peer)
     }
-    for suite in arguments.suite or suites:
+    for suite in arguments.suite or TABLE:
         # Under build/, since /tmp is often too small or in memory.
         with tempfile.TemporaryDirectory(dir=ROOT / "build", prefix="bench-") as scratch:
             bench = Bench(
@@ -37,6 +44,8 @@ def main() -> None:
                 corpus=Path(corpus).resolve() if corpus else None,
                 peers=peers,
                 runs=arguments.runs,
+                size=arguments.megabytes * MB,
+                runs_slow_peers=not arguments.quick,
             )
             importlib.import_module(f"suite_{suite}").run(bench)
 

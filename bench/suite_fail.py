@@ -1,8 +1,7 @@
-"""FAIL* traces: the two compatible commands against the old tools, and `faults`."""
-
-from __future__ import annotations
+"""FAIL* traces: `faults`, and the two compatible commands against the old tools."""
 
 import gzip
+from pathlib import Path
 
 from harness import ROOT, Bench, Command, skip
 
@@ -10,37 +9,22 @@ COPIES = 200  # 2,092,000 events
 
 
 def run(bench: Bench) -> None:
-    fixtures = ROOT / "tests" / "data" / "fail"
-    records = gzip.decompress((fixtures / "crcsort32.gz.pb").read_bytes())
-    trace = bench.scratch / "trace.pb"
+    records = gzip.decompress((ROOT / "tests/data/fail/crcsort32.gz.pb").read_bytes())
+    trace, out = bench.scratch / "trace.pb", bench.scratch / "out"
     trace.write_bytes(gzip.compress(records * COPIES, compresslevel=6))
-    out = bench.scratch / "out"
-
-    def ours(*words: str) -> Command:
-        return Command(
-            "tracegloss " + " ".join(words), [bench.tracegloss, *words, trace], stdout=out
-        )
-
-    script = bench.original("dump-trace.py")
-    if script:
-        theirs = Command(
-            "dump-trace.py", ["/usr/bin/python3", "-B", script, trace], stdout=out, slow=True
-        )
-        bench.compare("FAIL*: dump-trace.py", ours("compat", "dump-trace.py"), theirs)
+    script = program = None
+    if path := bench.original("dump-trace.py"):
+        words: list[str | Path] = ["/usr/bin/python3", "-B", path, trace]
+        script = Command("dump-trace.py", words, stdout=out, slow=True)
     else:
-        skip("FAIL*: dump-trace.py", "the original is not beside the corpus")
-
-    program = bench.peers.get("dump-trace")
-    if program:
-        theirs = Command("dump-trace", [program, trace], stdout=out)
-        bench.compare("FAIL*: dump-trace", ours("compat", "dump-trace"), theirs)
-
-    bench.compare(
-        "FAIL*: against unpacking the trace",
-        Command("gzip -dc", ["gzip", "-dc", trace], stdout=out),
-        ours("compat", "dump-trace"),
-        ours("compat", "dump-trace", "--stats"),
-        ours("faults"),
-        ours("faults", "--intervals", "-f", "tsv"),
+        skip("dump-trace.py", "TRACEGLOSS_CORPUS does not lead to it")
+    if path := bench.peers.get("dump-trace"):
+        program = Command("dump-trace", [path, trace], stdout=out)
+    bench.rows(
+        "fail.gz, 2 million events",
+        Command("igzip", ["igzip", "-dc"], stdin=trace, stdout=out),
+        bench.ours("faults", trace, stdout=out),
+        bench.ours("faults --intervals", trace, "-ftsv", stdout=out),
+        bench.ours("compat dump-trace.py", trace, stdout=out, peer=script),
+        bench.ours("compat dump-trace", trace, stdout=out, peer=program),
     )
-    trace.unlink()

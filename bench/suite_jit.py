@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 
-from harness import MB, Bench, Command, skip
+from harness import Bench, Command, skip
 
 # vmprof imports pytz, which its JIT log parser does not use, so that need not be installed.
 # It keeps an error to itself, and a parse that stopped early would flatter it.
@@ -27,13 +27,15 @@ def run(bench: Bench) -> None:
         env={**os.environ, "JITLOG": str(log)},
         check=True,
     )
-    commands = [
-        Command(f"tracegloss jit --show {view}", [bench.tracegloss, "jit", log, "--show", view])
-        for view in ("summary", "guards", "costs", "source", "ops")
-    ]
+    peer = None
     if vmprof := bench.peers.get("vmprof"):
         parse = [sys.executable, "-B", "-c", PARSE_WITH_VMPROF, str(log)]
-        commands.append(Command("vmprof's parser", parse, cwd=vmprof, slow=True))
+        peer = Command("vmprof", parse, cwd=vmprof, slow=True)
     else:
         skip("vmprof's parser", "give --peer vmprof=FOLDER, a checkout of vmprof-python")
-    bench.compare(f"JIT log of {log.stat().st_size / MB:.0f} MB", *commands)
+    bench.rows(
+        "JIT log, 26 MB",
+        Command("wc", ["wc", "-l", log]),
+        bench.ours("jit", log, peer=peer),
+        bench.ours("jit --show ops", log),
+    )

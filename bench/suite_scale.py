@@ -35,7 +35,11 @@ def many_functions(count: int) -> Graph:
 
 def many_stacks(width: int) -> Graph:
     """Three levels of `width` functions, each of which calls all those of the next."""
-    levels: list[list[str]] = [["_start"], *([f"{level}{n}" for n in range(width)] for level in "abc"), []]
+    levels: list[list[str]] = [
+        ["_start"],
+        *([f"{level}{n}" for n in range(width)] for level in "abc"),
+        [],
+    ]
     return {name: callees for names, callees in zip(levels, levels[1:]) for name in names}
 
 

@@ -1,11 +1,11 @@
-"""report against top, and how long a browser takes to open a large one."""
+"""How long a browser takes to open a large report."""
 
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
-from harness import MB, ROOT, Bench, Command, skip, unpack
+from harness import Bench, Command, skip
 
 FUNCTIONS, STACKS = 5_000, 100_000
 FLAGS = [
@@ -19,16 +19,6 @@ FLAGS = [
     "--window-size=1280,800",
     *(["--no-sandbox"] if os.geteuid() == 0 else []),
 ]
-
-
-def against_top(bench: Bench, name: str, elf: Path, text: bytes) -> None:
-    trace = bench.repeat("trace", text.split(b"\n\n")[0].rstrip(b"\n") + b"\n", 300 * MB)
-    bench.compare(
-        f"report, {trace.stat().st_size // MB} MB of {name}",
-        Command("tracegloss top", [bench.tracegloss, "top", elf, trace]),
-        Command("tracegloss report", [bench.tracegloss, "report", elf, trace]),
-    )
-    trace.unlink()
 
 
 def write_tree(log: Path) -> None:
@@ -66,14 +56,6 @@ def opening(bench: Bench, chromium: str) -> None:
 
 
 def run(bench: Bench) -> None:
-    example, data = ROOT / "examples/snitch", ROOT / "tests/data/mem"
-    against_top(bench, "Snitch", example / "program.elf", unpack(example / "trace.txt"))
-    against_top(bench, "Spike", data / "demo-rv32.elf", unpack(data / "demo-rv32.commits.log.zst"))
-    if bench.corpus:
-        medium = bench.corpus / "snitch/medium"
-        against_top(
-            bench, "a larger Snitch program", medium / "gcc.elf", unpack(medium / "gcc.txt.zst")
-        )
     chromium = shutil.which("chromium")
     if chromium:
         opening(bench, chromium)
