@@ -214,7 +214,8 @@ static bool answer_all(struct addr2line *tool, char **words, struct error *error
         if (!read_line(tool, text_of(*words), error))
             return false;
     }
-    return dialogue_settle(&tool->dialogue, error) && output_commit(&tool->output, error);
+    return dialogue_settle(&tool->dialogue, error) && program_check_names(tool->program, error) &&
+           output_commit(&tool->output, error);
 }
 
 static int run(int argc, char **argv)
