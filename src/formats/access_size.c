@@ -79,7 +79,7 @@ uint8_t access_size_of(enum isa isa, struct text assembly, size_t count)
     struct text mnemonic;
     if (!text_take_word(&assembly, &mnemonic))
         return 0;
-    if (isa == ISA_RISCV32 || isa == ISA_RISCV64)
+    if (isa_is_riscv(isa))
         return riscv_size(mnemonic);
     return isa == ISA_ARM || isa == ISA_AARCH64 ? arm_size(isa, mnemonic, assembly, count) : 0;
 }

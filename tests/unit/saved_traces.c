@@ -179,6 +179,19 @@ static void require_same_or_message(const struct sample *sample, const struct ev
     outcome_free(&outcome);
 }
 
+static void insert_noise(const struct sample *sample, const struct events *expected)
+{
+    for (size_t at = 0; is_plain_text(sample) && at < sample->bytes.length; at += 3) {
+        require_same_or_message(sample, expected, at, (struct text){"", 1}, "not in the format");
+        require_same_or_message(sample, expected, at, text_of("\033[0m"), "escape");
+    }
+}
+
+TEST(nul_or_escape_in_a_line_is_noticed)
+{
+    each_sample(insert_noise);
+}
+
 static void insert_prompt(const struct sample *sample, const struct events *expected)
 {
     for (size_t at = 0; is_plain_text(sample) && at < sample->bytes.length; at++) {
@@ -222,6 +235,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(same_events_however_saved),
         cmocka_unit_test(no_final_newline),
+        cmocka_unit_test(nul_or_escape_in_a_line_is_noticed),
         cmocka_unit_test(prompt_before_a_line_is_noticed),
         cmocka_unit_test(broken_line_loses_no_step_in_silence),
     };

@@ -10,7 +10,7 @@
 //
 // Each bucket becomes a sample named after its region. The last region, "global", counts every
 // sample again; it gives only what no other region holds. A line means nothing without its block,
-// and the files are small, so all the work is in the ordered step.
+// and the files are small, so parsing only tells which lines are known.
 #include "base/names.h"
 #include "formats/format.h"
 
@@ -128,46 +128,64 @@ static bool is_debug_build(struct text defines)
     return false;
 }
 
-static void resolve_line(struct dump *dump, struct batch *batch, struct text whole_line)
+static bool is_known(struct text line)
 {
-    struct text line = text_trim(whole_line), region;
-    uint64_t address, hits;
-    size_t number;
-    if (dump->region.length > 0 && read_bucket(line, &address, &hits)) {
-        batch_add_text(batch, whole_line);
-        add_bucket(dump, batch, address, hits);
-    } else if (read_block_heading(line, &region, &dump->thread)) {
-        batch_add_text(batch, whole_line);
-        if (names_add(&dump->regions, region, &number))
-            dump->region = dump->regions.list.items[number];
-        else
-            batch->out_of_memory = true;
-    } else if (is_remark(line)) {
-        batch_add_text(batch, whole_line);
-        if (text_take(&line, "DynamoRIO built with:"))
-            dump->is_debug_build = is_debug_build(line);
-        else if (text_take(&line, "Range "))
-            text_take_prefixed_hex(&line, &dump->start);
-        else if (text_take(&line, "Step "))
-            text_take_prefixed_hex(&line, &dump->step);
-        else if (text_starts_with(line, "Finished"))
-            end_block(dump, batch);
-    } else {
-        batch_add_unparsed(batch, whole_line);
-    }
+    return read_bucket(line, &(uint64_t){0}, &(uint64_t){0}) ||
+           read_block_heading(line, &(struct text){0}, &(uint32_t){0}) || is_remark(line);
 }
 
 static void parse_profile(const struct reader *reader, struct batch *batch)
 {
     (void)reader;
-    (void)batch;
+    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+        struct text line = line_index_get(&batch->lines, i);
+        if (is_known(text_trim(line)))
+            batch_add_text(batch, line);
+        else
+            batch_add_unparsed(batch, line);
+    }
+}
+
+static void follow_line(struct dump *dump, struct batch *batch, struct text line)
+{
+    struct text region;
+    uint64_t address, hits;
+    size_t number;
+    if (read_bucket(line, &address, &hits)) {
+        add_bucket(dump, batch, address, hits);
+    } else if (read_block_heading(line, &region, &dump->thread)) {
+        if (names_add(&dump->regions, region, &number))
+            dump->region = dump->regions.list.items[number];
+        else
+            batch->out_of_memory = true;
+    } else if (text_take(&line, "DynamoRIO built with:")) {
+        dump->is_debug_build = is_debug_build(line);
+    } else if (text_take(&line, "Range ")) {
+        text_take_prefixed_hex(&line, &dump->start);
+    } else if (text_take(&line, "Step ")) {
+        text_take_prefixed_hex(&line, &dump->step);
+    } else if (text_starts_with(line, "Finished")) {
+        end_block(dump, batch);
+    }
 }
 
 static bool resolve_profile(struct reader *reader, struct batch *batch, struct error *error)
 {
     (void)error;
-    for (size_t i = 0; i < batch->lines.ends.count; i++)
-        resolve_line(reader->state, batch, line_index_get(&batch->lines, i));
+    struct dump *dump = reader->state;
+    struct events lines = batch_take_events(batch);
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct event *event = &lines.items[i];
+        struct text line = text_trim(event_text(event));
+        if (event->flags & IS_UNPARSED) {
+            batch_add(batch, *event);
+        } else if (dump->region.length == 0 && read_bucket(line, &(uint64_t){0}, &(uint64_t){0})) {
+            batch_add_unparsed(batch, event_text(event));
+        } else {
+            batch_add(batch, *event);
+            follow_line(dump, batch, line);
+        }
+    }
     return true;
 }
 

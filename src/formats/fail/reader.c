@@ -60,13 +60,6 @@ static struct survey survey_head(struct fail_records records)
     return survey;
 }
 
-static uint8_t register_size_of(enum isa isa)
-{
-    if (isa == ISA_UNKNOWN)
-        return 0;
-    return isa == ISA_X86_64 || isa == ISA_AARCH64 || isa == ISA_RISCV64 ? 8 : 4;
-}
-
 static bool open_trace(struct reader *reader, const struct line_index *head, struct error *error)
 {
     struct fail_state *state = reader->state = calloc(1, sizeof *state);
@@ -85,7 +78,8 @@ static bool open_trace(struct reader *reader, const struct line_index *head, str
     if (reader->isa == ISA_UNKNOWN && survey.has_x86_flags)
         reader->isa = survey.has_64_bits ? ISA_X86_64 : ISA_X86;
     // The head may not show a 64-bit machine for what it is, so only an ELF file gives the size.
-    state->register_size = reader->program ? register_size_of(reader->isa) : 0;
+    if (reader->program && reader->isa != ISA_UNKNOWN)
+        state->register_size = (uint8_t)isa_word_size(reader->isa);
     return true;
 }
 

@@ -59,7 +59,7 @@ static bool open_trace(struct reader *reader, const struct line_index *head, str
     }
     if (ticks == 0)
         reader->supplies &= ~CONTENT_TIME;
-    if (results == 0 || (reader->isa != ISA_RISCV32 && reader->isa != ISA_RISCV64))
+    if (results == 0 || !isa_is_riscv(reader->isa))
         reader->supplies &= ~(CONTENT_REGISTERS | CONTENT_STACK_POINTER);
     reader->state = calloc(1, sizeof(struct state));
     return reader->state || error_no_memory(error);

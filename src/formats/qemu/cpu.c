@@ -140,7 +140,7 @@ static bool is_instructions_doing(const struct cpu *cpu, enum isa isa, uint32_t 
 {
     if (!cpu->was_trapped)
         return id != RISCV_MIP;
-    return (isa == ISA_RISCV32 || isa == ISA_RISCV64) && id < REGISTER_CONTROL;
+    return isa_is_riscv(isa) && id < REGISTER_CONTROL;
 }
 
 static void take_operand(struct riscv_registers *registers, const struct dump *dump, unsigned id)

@@ -158,8 +158,8 @@ bool qemu_parse_dump(const struct reader *reader, struct batch *batch, struct te
         return false;
     struct fields fields = fields_of(&batch->lines, line);
     struct text first = fields_next(&fields), second = fields_next(&fields);
-    bool is_riscv = reader->isa == ISA_RISCV32 || reader->isa == ISA_RISCV64;
-    bool is_pair = is_riscv && second.length % 8 == 0 && is_hex(second) && first.start[0] >= 'a';
+    bool is_pair = isa_is_riscv(reader->isa) && second.length % 8 == 0 && is_hex(second) &&
+                   first.start[0] >= 'a';
     if (!is_pair && !is_assignment(first, second) && !text_is(first, "FPSCR:"))
         return false;
     if (qemu_dump_isa(line) != ISA_UNKNOWN)

@@ -96,7 +96,7 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
 static void set_opcode(const struct reader *reader, const struct line *line, struct event *event)
 {
     uint32_t opcode = (uint32_t)line->opcode;
-    if (reader->isa == ISA_RISCV32 || reader->isa == ISA_RISCV64) {
+    if (isa_is_riscv(reader->isa)) {
         event->size = riscv_is_compressed(opcode) ? 2 : 4;
     } else if (reader->isa == ISA_ARM && is_thumb(reader, line)) {
         event->flags |= IS_THUMB;
@@ -115,9 +115,8 @@ static void add_write(const struct reader *reader, struct batch *batch, const st
     if (!register_named(reader->isa, name, &id) || (reader->isa == ISA_ARM && id == ARM_PC) ||
         !(reader->needs & CONTENT_REGISTERS || id == register_stack_pointer(reader->isa)))
         return;
-    bool is_narrow = reader->isa == ISA_RISCV32 || reader->isa == ISA_ARM || reader->isa == ISA_X86;
     if (batch_line_is_cut(batch, digits) &&
-        (id >= REGISTER_FLOAT || digits.length != (is_narrow ? 8 : WORD_DIGITS)))
+        (id >= REGISTER_FLOAT || digits.length != (size_t)2 * isa_word_size(reader->isa)))
         return;
     struct event *write = batch_add_effect(batch, owner, EVENT_REGISTER_WRITE);
     write->register_id = id;
@@ -189,6 +188,7 @@ const struct format execlog_format = {
     .summary = "QEMU's execlog plugin",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_OPCODES | CONTENT_ASSEMBLY | CONTENT_REGISTERS |
                 CONTENT_STACK_POINTER | CONTENT_MEMORY | CONTENT_TEXT,
+    .lists_all = CONTENT_MEMORY,
     .detect = detect,
     .open = open_log,
     .parse = parse,

@@ -65,8 +65,7 @@ static unsigned what_is_lacking(const struct survey *found, enum isa isa)
     if (found->whole_blocks > 0 || (found->entries == 0 && found->listings > 0))
         lacking |= CONTENT_STACK_POINTER;
     // Accesses follow from the opcode and the registers around each instruction.
-    bool is_riscv = isa == ISA_RISCV32 || isa == ISA_RISCV64;
-    if (!is_riscv || found->entries == 0 || found->single_steps < found->entries)
+    if (!isa_is_riscv(isa) || found->entries == 0 || found->single_steps < found->entries)
         lacking |= CONTENT_MEMORY;
     return lacking;
 }

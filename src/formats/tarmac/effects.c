@@ -71,7 +71,7 @@ static bool is_whole(const struct reader *reader, uint32_t id, size_t digits)
 {
     if (id == REGISTER_FLAGS)
         return digits == 8;
-    return id < REGISTER_FLOAT && digits == (reader->isa == ISA_ARM ? 8 : WORD_DIGITS);
+    return id < REGISTER_FLOAT && digits == (size_t)2 * isa_word_size(reader->isa);
 }
 
 bool tarmac_parse_register(const struct reader *reader, struct batch *batch, struct line *line,

@@ -130,7 +130,7 @@ static void show_bank(const struct reader *reader, struct batch *batch,
         return;
     struct event *shown = batch_add_effect(batch, instruction, EVENT_REGISTER_VALUE);
     shown->flags |= HAS_VALUE;
-    shown->size = reader->isa == ISA_ARM ? 4 : 8;
+    shown->size = (uint8_t)isa_word_size(reader->isa);
     shown->register_id = id;
     shown->value = banked->values[row][column];
 }
