@@ -130,7 +130,7 @@ def inputs(word):
 
 class EveryCommand(Scenario):
     def command_lines(self, word=b"limit"):
-        """Writes the inputs, whose names begin with the word too, and returns lists of arguments."""
+        """Writes the inputs, whose names begin with the word too, and returns the arguments."""
         prefix, files = os.fsdecode(word), inputs(word)
         for name, contents in files.items():
             self.write(prefix + name, contents)
