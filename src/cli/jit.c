@@ -26,12 +26,12 @@ static bool with_code, strict;
 static struct jit_query query;
 
 static const struct option_spec options[] = {
-    {"show", 0, "VIEW", "summary (the default), guards, costs, source or ops",
-     .string = &show_word},
+    {"show", 0, "VIEW", "summary (the default), guards, costs, source or ops", .string = &show_word,
+     .choices = show_words},
     {"query", 0, "QUERY", "only the traces that QUERY selects", .string = &query_text},
     {"trace", 0, "ID", "only the trace with this id", .number = &trace_id},
     {"stage", 0, "STAGE", "list ops as recorded (noopt), optimized (opt) or lowered (asm)",
-     .string = &stage_word},
+     .string = &stage_word, .choices = jit_stage_names},
     {"code", 0, NULL, "list the asm stage with its machine code", .flag = &with_code},
     {"rows", 'n', "ROWS", "at most ROWS loops or lines; 0 for all (20 on a terminal)",
      .number = &rows},
@@ -39,11 +39,6 @@ static const struct option_spec options[] = {
     {"jobs", 'j', "N", NULL, .number = &jobs}, // as other commands take it; one thread reads a log
     {0},
 };
-
-static bool is_listing(const struct jit_view *view)
-{
-    return view->show == JIT_SHOW_SOURCE || view->show == JIT_SHOW_OPS;
-}
 
 static bool choose_view(struct jit_view *view, const struct invocation *call, struct error *error)
 {
@@ -54,18 +49,31 @@ static bool choose_view(struct jit_view *view, const struct invocation *call, st
     view->show = show;
     view->stage = stage;
     view->with_code = with_code;
-    if (stage != JIT_STAGE_KINDS && !is_listing(view))
+    if (stage != JIT_STAGE_KINDS && !jit_view_is_listing(view))
         return error_set(error, "--stage and --code go with --show source or --show ops");
     if (with_code && (stage != JIT_ASM || call->form == FORM_JSON))
         return error_set(error, "--code shows the asm stage, as text");
     return jit_query_parse(&query, text_of(query_text), error);
 }
 
-static enum jit_detail detail_for(const struct jit_view *view, enum form form)
+static enum jit_detail detail_for(const struct jit_view *view, enum form form,
+                                  const struct input *input)
 {
-    if (is_listing(view))
-        return JIT_ALL_TEXT;
+    if (jit_view_is_listing(view))
+        return input_facts(input)->is_file ? JIT_ALL_OFFSETS : JIT_ALL_TEXT;
     return form == FORM_JSON || query.count > 0 ? JIT_ALL_OPS : JIT_COMPILED_OPS;
+}
+
+// With JIT_ALL_OFFSETS the input is left unread, for the listing.
+static bool read_log(struct jit_log *log, struct input *input, const struct jit_options *reading,
+                     struct error *error)
+{
+    if (reading->detail != JIT_ALL_OFFSETS)
+        return jit_log_read(log, input, reading, error);
+    struct input *fork = input_fork(input, 0, error);
+    bool done = fork && jit_log_read(log, fork, reading, error);
+    input_close(fork);
+    return done;
 }
 
 static bool show_view(const struct jit_view *view, enum form form, struct error *error)
@@ -74,7 +82,8 @@ static bool show_view(const struct jit_view *view, enum form form, struct error 
         return jit_show_json(view, error);
     if (view->show == JIT_SHOW_SUMMARY)
         return jit_show_summary(view, error);
-    return is_listing(view) ? jit_show_listing(view, error) : jit_show_ranking(view, error);
+    return jit_view_is_listing(view) ? jit_show_listing(view, error)
+                                     : jit_show_ranking(view, error);
 }
 
 static bool show_log(struct invocation *call, struct jit_log *log, struct jit_view view,
@@ -120,8 +129,10 @@ static bool run(struct invocation *call, struct error *error)
     if (!input)
         return false;
     struct jit_log log = {0};
-    struct jit_options reading = {detail_for(&view, call->form), strict, call->warner};
-    bool done = jit_log_read(&log, input, &reading, error);
+    struct jit_options reading = {detail_for(&view, call->form, input), strict, call->warner};
+    struct jit_rereader rereader = {&log, input};
+    view.rereader = reading.detail == JIT_ALL_OFFSETS ? &rereader : NULL;
+    bool done = read_log(&log, input, &reading, error);
     // What came before a fault is shown all the same.
     if (log.traces.count > 0)
         done &= show_log(call, &log, view, error);
@@ -129,6 +140,7 @@ static bool run(struct invocation *call, struct error *error)
         done = error_set(error, "%s: the log holds no trace", input_facts(input)->name);
     if (input_facts(input)->is_file)
         sources_warn_of_newer(call->sources, input_facts(input)->modified, &call->warner);
+    free(rereader.texts.items);
     jit_log_free(&log);
     input_close(input);
     return done;

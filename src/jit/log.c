@@ -15,6 +15,7 @@ void jit_log_free(struct jit_log *log)
     }
     free(log->traces.items);
     free(log->items.items);
+    free(log->records.items);
     free(log->positions.items);
     names_free(&log->op_names);
     map_free(&log->traces_by_id);

@@ -89,10 +89,26 @@ enum jit_stage_kind {
     JIT_STAGE_KINDS
 };
 
+// What the header says of the records after it.
+struct jit_layout {
+    unsigned version, word_size;
+};
+
+// Where an op, or the machine code of the op before it, stands in the input.
+struct jit_record {
+    uint64_t offset : 63;
+    uint64_t is_code : 1;
+};
+
 struct jit_stage {
     enum jit_stage_kind kind;
     struct text inputs;
     size_t first, end; // in the log's `items`
+
+    // For reading it again.
+    size_t first_record, end_record; // in the log's `records`
+    uint64_t end_offset;
+    struct jit_layout layout;
 };
 
 enum jit_kind {
@@ -158,6 +174,7 @@ struct jit_log {
 
     ARRAY(struct jit_trace *) traces;
     ARRAY(struct jit_item) items;
+    ARRAY(struct jit_record) records; // with JIT_ALL_OFFSETS
     ARRAY(struct jit_position *) positions;
     struct names op_names;
 
@@ -174,10 +191,11 @@ struct jit_log {
     struct arena storage;
 };
 
-// How much of the log is kept. Each level adds to the one before it.
+// How much of the log is kept.
 enum jit_detail {
     JIT_COMPILED_OPS, // noopt stages are empty; only the opt stage's costs have their `text`
-    JIT_ALL_OPS,
+    JIT_ALL_OPS,      // noopt stages too
+    JIT_ALL_OFFSETS,  // and where to find their text: see reread.h
     JIT_ALL_TEXT,
 };
 

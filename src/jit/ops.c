@@ -61,22 +61,59 @@ static struct text take_descr(struct text *operands)
     return descr;
 }
 
-static bool keep_text(struct jit_reader *reader, struct jit_item *op, struct text operands,
-                      struct text fail_arguments)
+struct jit_op_record jit_take_op(struct jit_reader *reader, bool has_descr)
 {
-    op->text = arena_allocate(&reader->log->storage, sizeof *op->text);
-    if (!op->text || !jit_keep(reader, &operands) ||
-        (fail_arguments.length > 0 && !jit_keep(reader, &fail_arguments)))
-        return error_no_memory(reader->error);
+    struct jit_op_record record = {cursor_u16(&reader->cursor), has_descr};
+    record.operands = jit_take_string(reader);
+    record.descr = has_descr ? jit_take_word(reader) : 0;
+    record.fail_arguments = reader->layout.version >= 2 ? jit_take_string(reader) : text_of("");
+    return record;
+}
+
+struct jit_op_text jit_op_text_of(struct jit_op_record record)
+{
     struct text none = text_of("");
-    *op->text = (struct jit_op_text){
+    struct jit_op_text text = {
         .result = none,
-        .descr = op->has_descr ? take_descr(&operands) : none,
-        .fail_arguments = fail_arguments.length > 0 ? fail_arguments : none,
+        .descr = record.has_descr ? take_descr(&record.operands) : none,
+        .fail_arguments = record.fail_arguments,
         .code = none,
     };
-    text_take_until(&operands, ',', &op->text->result);
-    op->text->arguments = operands;
+    text_take_until(&record.operands, ',', &text.result);
+    text.arguments = record.operands;
+    return text;
+}
+
+struct text jit_take_code(struct jit_reader *reader)
+{
+    uint16_t low_bits = cursor_u16(&reader->cursor);
+    struct text code = jit_take_string(reader);
+    // Only the low bits of the offset are written, but it never goes down.
+    if (!reader->cursor.failed)
+        reader->code_offset += (uint16_t)(low_bits - reader->code_offset);
+    return code;
+}
+
+static bool keep_text(struct jit_reader *reader, struct jit_item *op, struct jit_op_record record)
+{
+    op->text = arena_allocate(&reader->log->storage, sizeof *op->text);
+    if (record.fail_arguments.length == 0)
+        record.fail_arguments = text_of("");
+    if (!op->text || !jit_keep(reader, &record.operands) ||
+        (record.fail_arguments.length > 0 && !jit_keep(reader, &record.fail_arguments)))
+        return error_no_memory(reader->error);
+    *op->text = jit_op_text_of(record);
+    return true;
+}
+
+// For the record that has just been taken.
+static bool keep_offset(struct jit_reader *reader, bool is_code)
+{
+    struct jit_log *log = reader->log;
+    if (!array_push(&log->records, (struct jit_record){log->size, is_code}))
+        return error_no_memory(reader->error);
+    reader->stage->end_record++;
+    reader->stage->end_offset = log->size + (size_t)(reader->cursor.at - reader->record);
     return true;
 }
 
@@ -109,27 +146,28 @@ static bool link_op(struct jit_reader *reader, const struct jit_item *op)
 
 bool jit_read_op(struct jit_reader *reader, bool has_descr)
 {
-    uint16_t number = cursor_u16(&reader->cursor);
-    struct text operands = jit_take_string(reader);
-    uint64_t descr = has_descr ? jit_take_word(reader) : 0;
-    struct text fail_arguments = reader->log->version >= 2 ? jit_take_string(reader) : text_of("");
+    struct jit_op_record record = jit_take_op(reader, has_descr);
     if (reader->cursor.failed)
         return true;
     if (!reader->stage)
         return jit_needs_stage(reader);
-    if (number >= reader->op_types.count || !reader->op_types.items[number].is_known)
-        return jit_fault(reader, "op %u is not in the log's table of ops", number);
+    if (record.number >= reader->op_types.count || !reader->op_types.items[record.number].is_known)
+        return jit_fault(reader, "op %u is not in the log's table of ops", record.number);
 
-    struct jit_op_type type = reader->op_types.items[number];
+    struct jit_op_type type = reader->op_types.items[record.number];
     struct jit_item op = {
-        .descr = descr, .name = type.name, .role = type.role, .has_descr = has_descr};
+        .descr = record.descr, .name = type.name, .role = type.role, .has_descr = has_descr};
     // Every back end turns this oopspec, the read of a thread-local variable, into two loads.
-    if (op.role == JIT_CALL && text_ends_with(operands, " OS=5>"))
+    if (op.role == JIT_CALL && text_ends_with(record.operands, " OS=5>"))
         op.role = JIT_PLAIN_OP;
     bool is_optimized = reader->stage->kind == JIT_OPT;
-    op.resumes_earlier = is_optimized && op.role == JIT_GUARD && text_find(operands, "Copied");
-    if ((reader->options->detail == JIT_ALL_TEXT || (is_optimized && jit_is_cost(&op))) &&
-        !keep_text(reader, &op, operands, fail_arguments))
+    op.resumes_earlier =
+        is_optimized && op.role == JIT_GUARD && text_find(record.operands, "Copied");
+    enum jit_detail detail = reader->options->detail;
+    if ((detail == JIT_ALL_TEXT || (is_optimized && jit_is_cost(&op))) &&
+        !keep_text(reader, &op, record))
+        return false;
+    if (detail == JIT_ALL_OFFSETS && !keep_offset(reader, false))
         return false;
     if (reader->stage->kind == JIT_ASM && !link_op(reader, &op))
         return error_no_memory(reader->error);
@@ -139,22 +177,22 @@ bool jit_read_op(struct jit_reader *reader, bool has_descr)
 
 bool jit_read_code(struct jit_reader *reader)
 {
-    uint16_t low_bits = cursor_u16(&reader->cursor);
-    struct text code = jit_take_string(reader);
+    struct text code = jit_take_code(reader);
     if (reader->cursor.failed)
         return true;
     if (!reader->stage || reader->op_count == 0)
         return jit_fault(reader, "machine code without an op before it");
-    // Only the low bits of the offset are written, but it never goes down.
-    reader->code_offset += (uint16_t)(low_bits - reader->code_offset);
-    if (reader->options->detail != JIT_ALL_TEXT)
+    enum jit_detail detail = reader->options->detail;
+    if (detail < JIT_ALL_OFFSETS)
         return true;
-    struct jit_op_text *text = reader->log->items.items[reader->stage->end - 1].text;
-    if (!text)
-        return true; // of a merge point
+    const struct jit_item *op = &reader->log->items.items[reader->stage->end - 1];
+    if (op->role == JIT_MERGE_POINT)
+        return true;
+    if (detail == JIT_ALL_OFFSETS)
+        return keep_offset(reader, true);
     if (!jit_keep(reader, &code))
         return false;
-    text->code = code;
-    text->code_offset = reader->code_offset;
+    op->text->code = code;
+    op->text->code_offset = reader->code_offset;
     return true;
 }

@@ -77,11 +77,15 @@ static bool read_header(struct jit_reader *reader)
     struct text machine = jit_take_string(reader);
     if (reader->cursor.failed)
         return true;
+    if (!jit_keep(reader, &machine))
+        return false;
     log->version = version;
     log->word_size = is_32_bit ? 4 : 8;
     log->machine = machine;
+    reader->layout = (struct jit_layout){log->version, log->word_size};
     reader->after_header = true;
-    return jit_keep(reader, &log->machine);
+    reader->stage = NULL; // a stage has one layout
+    return true;
 }
 
 // The record's lines follow, and are read as if each were a record.
@@ -189,11 +193,11 @@ static bool read_window(struct jit_reader *reader, struct text bytes)
 {
     reader->cursor = cursor_over(bytes.start, bytes.length, false);
     while (cursor_left(&reader->cursor) > 0) {
-        const uint8_t *start = reader->cursor.at;
+        reader->record = reader->cursor.at;
         if (!read_record(reader))
             return false;
         if (!reader->cursor.failed)
-            reader->log->size += (size_t)(reader->cursor.at - start);
+            reader->log->size += (size_t)(reader->cursor.at - reader->record);
     }
     return !reader->overlong ||
            jit_fault(reader, "a length of %" PRIu32 " bytes is past the limit of %d MiB a record",

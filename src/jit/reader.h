@@ -41,6 +41,8 @@ struct jit_reader {
     const char *name;
     struct error *error;
     struct cursor cursor;
+    const uint8_t *record; // where the current one begins, which is at the log's `size`
+    struct jit_layout layout;
     bool input_failed;
     uint32_t overlong;     // the length of a string that is beyond JIT_MAX_RECORD
     uint8_t previous_mark; // of the last whole record
@@ -76,7 +78,8 @@ bool jit_needs_stage(struct jit_reader *reader);
 
 static inline uint64_t jit_take_word(struct jit_reader *reader)
 {
-    return reader->log->word_size == 4 ? cursor_u32(&reader->cursor) : cursor_u64(&reader->cursor);
+    return reader->layout.word_size == 4 ? cursor_u32(&reader->cursor)
+                                         : cursor_u64(&reader->cursor);
 }
 
 static inline struct text jit_take_string(struct jit_reader *reader)
@@ -120,6 +123,18 @@ struct jit_reference jit_look_up(const struct jit_reader *reader, const struct m
                                  uint64_t descr);
 
 // ops.c
+struct jit_op_record {
+    uint16_t number;
+    bool has_descr;
+    uint64_t descr;
+    struct text operands, fail_arguments;
+};
+
+// These three change only the reader's `cursor` and `code_offset`, and point into the record.
+struct jit_op_record jit_take_op(struct jit_reader *reader, bool has_descr);
+struct jit_op_text jit_op_text_of(struct jit_op_record record);
+struct text jit_take_code(struct jit_reader *reader);
+
 bool jit_read_op_table(struct jit_reader *reader);
 bool jit_read_op(struct jit_reader *reader, bool has_descr);
 bool jit_read_code(struct jit_reader *reader);

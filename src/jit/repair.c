@@ -17,11 +17,12 @@ struct rule {
 };
 
 static const struct rule rules[] = {
-    {offsetof(struct jit_position, file), false, true, true},
-    {offsetof(struct jit_position, scope), true, true, false},
-    {offsetof(struct jit_position, opcode), true, true, true},
+    {offsetof(struct jit_position, file), .same_line = true, .same_offset = true},
+    {offsetof(struct jit_position, scope), .same_file = true, .same_line = true},
+    {offsetof(struct jit_position, opcode), .same_file = true, .same_line = true,
+     .same_offset = true},
     // Python's opcodes are few, and one that another begins with is no accident.
-    {offsetof(struct jit_position, opcode), false, false, false},
+    {offsetof(struct jit_position, opcode)},
 };
 
 // The sound names under one key, each once. More than a few are no help in choosing.

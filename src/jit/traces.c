@@ -24,7 +24,7 @@ bool jit_read_trace_start(struct jit_reader *reader)
     uint64_t id = jit_take_word(reader);
     struct text type = jit_take_string(reader);
     jit_take_word(reader); // a bridge's guard, which the stitch repeats
-    struct text driver = reader->log->version >= 2 ? jit_take_string(reader) : text_of("");
+    struct text driver = reader->layout.version >= 2 ? jit_take_string(reader) : text_of("");
     if (reader->cursor.failed)
         return true;
     if (reader->after_header) {
@@ -51,8 +51,9 @@ bool jit_read_stage(struct jit_reader *reader, enum jit_stage_kind kind)
     if (is_new && !open_trace(reader, id, true, text_of("")))
         return false;
     trace = reader->trace;
-    size_t first = reader->log->items.count;
-    if (!array_push(&trace->stages, (struct jit_stage){kind, text_of(""), first, first}))
+    size_t item = reader->log->items.count, record = reader->log->records.count;
+    struct jit_stage stage = {kind, text_of(""), item, item, record, record, 0, reader->layout};
+    if (!array_push(&trace->stages, stage))
         return error_no_memory(reader->error);
     if (kind == JIT_ASM && trace->kind == JIT_UNCOMPILED)
         trace->kind = trace->logged_as_loop ? JIT_LOOP : JIT_ENTRY;

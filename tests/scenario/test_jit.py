@@ -4,10 +4,11 @@ import gzip
 import json
 import os
 import pty
+import resource
 import struct
 
 from jitlog_writer import OPS, Log, Rest, call, guard, jump, label, sample, string
-from support import Scenario
+from support import Scenario, plain_build_only
 
 
 class JitScenario(Scenario):
@@ -43,6 +44,25 @@ class Reading(JitScenario):
     def test_compressed_from_a_pipe(self):
         packed = gzip.compress(bytes(sample()))
         self.assertEqual(self.output("jit", "-", input=packed), self.text(sample()))
+
+    def test_a_listing_is_the_same_from_a_file_as_from_a_pipe(self):
+        """A file is read a second time for the text, and only a pipe's is kept."""
+        log = bytes(sample(word_size=4, version=1)) + bytes(sample())
+        packed = self.write("a.gz", gzip.compress(log))
+        for options in ["--show=ops"], ["--show=source", "--trace=3", "-fjson"]:
+            expected = self.output("jit", "-", *options, input=log)
+            self.assertEqual(self.output("jit", packed, *options), expected)
+
+    @plain_build_only
+    def test_a_listing_of_a_file_does_not_hold_its_text(self):
+        def limit_memory():
+            resource.setrlimit(resource.RLIMIT_DATA, (12 << 20, 12 << 20))
+
+        log = Log()
+        for id in range(1, 200):
+            log.start(id).stage("opt").op("finish", "?," + "i" * 100_000)
+        listed = self.jit(log, "--show=ops", "--trace=199", preexec_fn=limit_memory).stdout
+        self.assertIn(b"finish(" + b"i" * 100_000 + b")", listed)
 
     def test_records_across_and_beyond_the_read_window(self):
         log = Log().start(1).stage("opt")

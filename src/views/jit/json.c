@@ -124,14 +124,16 @@ static void add_op(struct json *json, const struct jit_log *log, const struct ji
     json_close_object(json);
 }
 
-static void add_listing(struct json *json, const struct jit_view *view,
-                        const struct jit_trace *trace)
+static bool add_listing(struct json *json, const struct jit_view *view,
+                        const struct jit_trace *trace, struct error *error)
 {
     json_open_array(json, "listing");
     for (size_t i = 0; i < trace->stages.count; i++) {
         const struct jit_stage *stage = &trace->stages.items[i];
         if (!jit_view_lists(view, trace, stage))
             continue;
+        if (!jit_view_load(view, stage, error))
+            return false;
         json_open_object(json, NULL);
         json_string(json, "stage", jit_stage_names[stage->kind]);
         add_list(json, "input_args", stage->inputs);
@@ -144,9 +146,11 @@ static void add_listing(struct json *json, const struct jit_view *view,
         json_close_object(json);
     }
     json_close_array(json);
+    return true;
 }
 
-static void add_trace(struct json *json, const struct jit_view *view, const struct jit_trace *trace)
+static bool add_trace(struct json *json, const struct jit_view *view, const struct jit_trace *trace,
+                      struct error *error)
 {
     json_open_object(json, NULL);
     json_unsigned(json, "index", trace->index);
@@ -166,9 +170,10 @@ static void add_trace(struct json *json, const struct jit_view *view, const stru
     }
     json_close_array(json);
     add_logged_location(json, "first_location", trace->first_position);
-    if (view->show == JIT_SHOW_SOURCE || view->show == JIT_SHOW_OPS)
-        add_listing(json, view, trace);
+    if (jit_view_is_listing(view) && !add_listing(json, view, trace, error))
+        return false;
     json_close_object(json);
+    return output_drain(view->output, error);
 }
 
 static void add_finding(struct json *json, const struct jit_view *view,
@@ -222,9 +227,7 @@ bool jit_show_json(const struct jit_view *view, struct error *error)
         return error_no_memory(error);
     json_open_array(&json, "traces");
     for (size_t i = 0; i < log->traces.count; i++) {
-        if (view->selected[i])
-            add_trace(&json, view, log->traces.items[i]);
-        if (!output_drain(view->output, error))
+        if (view->selected[i] && !add_trace(&json, view, log->traces.items[i], error))
             return false;
     }
     json_close_array(&json);

@@ -200,7 +200,8 @@ static bool list_trace(struct listing *listing, const struct jit_trace *trace)
         const struct jit_stage *stage = &trace->stages.items[i];
         if (!jit_view_lists(view, trace, stage))
             continue;
-        if (view->with_code && !jit_code_load(&listing->code, view, trace, stage, listing->error))
+        if (!jit_view_load(view, stage, listing->error) ||
+            (view->with_code && !jit_code_load(&listing->code, view, trace, stage, listing->error)))
             return false;
         if (!(view->show == JIT_SHOW_OPS ? list_ops(listing, stage)
                                          : list_source(listing, trace, stage)))

@@ -1,5 +1,4 @@
 #include "views/jit/phrases.h"
-#include "views/jit/view.h"
 
 enum {
     SHARE_WIDTH = 8
@@ -86,8 +85,10 @@ static bool add_line(const struct jit_view *view, const struct jit_ranked_line *
     for (size_t i = 0; i < line->finding_count; i++) {
         add_columns(view, &line->findings[i], 0);
         buffer_add(buffer, "  ");
-        (view->show == JIT_SHOW_GUARDS ? add_guard : add_cost)(buffer, view->log,
-                                                               &line->findings[i]);
+        if (view->show == JIT_SHOW_GUARDS)
+            add_guard(buffer, view->log, &line->findings[i]);
+        else
+            add_cost(buffer, view->log, &line->findings[i]);
         buffer_add_char(buffer, '\n');
     }
     return output_drain(view->output, error);
