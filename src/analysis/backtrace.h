@@ -8,21 +8,21 @@ enum {
 };
 
 // A frame as the engine knows it.
-struct stand {
+struct bare_frame {
     const char *function; // or NULL
     uint64_t pc;
     bool has_pc;
 };
 
 // A stack that is not symbolized yet, and so is cheap to take. The innermost frame is first.
-struct stands {
-    struct stand items[BACKTRACE_MAX_FRAMES];
+struct bare_stack {
+    struct bare_frame items[BACKTRACE_MAX_FRAMES];
     size_t depth;
     bool has_more_frames;
 };
 
 // Without a task, the one frame is that of the PC.
-void stands_take(struct stands *stands, const struct task *task, uint64_t pc, bool has_pc);
+void bare_stack_take(struct bare_stack *bare, const struct task *task, uint64_t pc, bool has_pc);
 
 // A function that was running, inlined or not, and where it stood. Unknown parts are NULL or 0.
 struct backtrace_frame {
@@ -33,10 +33,10 @@ struct backtrace_frame {
 // A zeroed one is ready to be filled; `free(frames.items)` releases it.
 struct backtrace {
     ARRAY(struct backtrace_frame) frames; // innermost first, and at least one
-    struct stand innermost;
+    struct bare_frame innermost;
     bool has_more_frames;
 };
 
 // `program` may be NULL.
-bool backtrace_fill(struct backtrace *backtrace, const struct stands *stands,
+bool backtrace_fill(struct backtrace *backtrace, const struct bare_stack *bare,
                     struct program *program, struct error *error);

@@ -5,7 +5,7 @@
 
 enum {
     CHUNK_SIZE = 64,
-    PAGE_SIZE = 4096
+    PAGE_BYTES = 4096
 };
 
 // Two variables may share a name, and a struct shares its address with its first field, so the key
@@ -14,7 +14,7 @@ static struct account *open_account(struct variables *variables, const struct va
                                     uint64_t address)
 {
     bool is_field = variable->name && variables->by_field && variable->field[0];
-    uint64_t start = !variable->name ? address / PAGE_SIZE
+    uint64_t start = !variable->name ? address / PAGE_BYTES
                      : is_field      ? variable->field_start
                                      : variable->start;
     struct buffer *key = &variables->key;
@@ -136,7 +136,7 @@ void variables_close(struct variables *variables)
         if (!account->is_touched)
             continue;
         if (before && !before->name && !account->name &&
-            before->last / PAGE_SIZE + 1 == account->first / PAGE_SIZE)
+            before->last / PAGE_BYTES + 1 == account->first / PAGE_BYTES)
             absorb(before, account);
         else
             accounts[kept++] = account;

@@ -1,5 +1,6 @@
 #include "views/diff/diff.h"
 #include "cli/command.h"
+#include "cli/two_builds.h"
 
 static struct diff_options diff_options;
 static struct strings base_elf_files;
@@ -47,19 +48,6 @@ static bool load_base_program(struct invocation *call, struct program **base, st
             return false;
     }
     return true;
-}
-
-// The ELF files among the operands are one system, in which only the first of these would count.
-static void warn_of_two_builds(const struct invocation *call)
-{
-    if (!call->program || program_image_count(call->program) != 2)
-        return;
-    const struct image *a = program_image(call->program, 0), *b = program_image(call->program, 1);
-    if (a->placed && b->placed && a->code_start + a->bias == b->code_start + b->bias)
-        warner_send(
-            &call->warner,
-            "%s and %s lie at the same address; if they are two builds, give run A's as --base-elf",
-            a->path, b->path);
 }
 
 static bool open_run(const struct invocation *call, size_t side, struct program *program,

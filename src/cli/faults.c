@@ -21,6 +21,8 @@ static const char *const forms[] = {[FAULTS_TEXT] = "text",
                                     [FAULTS_JSON] = "json",
                                     NULL};
 
+static const char *const margins[] = {"W", "R", NULL};
+
 // The last four have the names that FAIL*'s import-trace gives them.
 static const struct option_spec options[] = {
     {"intervals", 0, NULL, "list the def/use intervals", .flag = &lists_intervals},
@@ -30,7 +32,7 @@ static const struct option_spec options[] = {
     {"cover-memorymap", 0, NULL, "also the mapped bytes that are never touched",
      .flag = &settings.intervals.covers_map},
     {"faultspace-rightmargin", 0, "R|W", "what the run's end is (default: W)",
-     .string = &right_margin},
+     .string = &right_margin, .choices = margins},
     {"no-write-ecs", 0, NULL, "list no interval that ends in a write",
      .flag = &settings.omits_writes},
     {0},
@@ -38,8 +40,8 @@ static const struct option_spec options[] = {
 
 static bool show(struct invocation *call, struct run *run, struct error *error)
 {
-    return (lists_intervals ? faults_show_intervals : faults_show_summary)(run, &settings,
-                                                                           &call->output, error);
+    return lists_intervals ? faults_show_intervals(run, &settings, &call->output, error)
+                           : faults_show_summary(run, &settings, &call->output, error);
 }
 
 static bool read_maps(struct invocation *call, struct error *error)
@@ -60,7 +62,6 @@ static bool read_maps(struct invocation *call, struct error *error)
 
 static bool run(struct invocation *call, struct error *error)
 {
-    static const char *const margins[] = {"W", "R", NULL};
     size_t margin;
     if (!options_choose("--faultspace-rightmargin", right_margin, margins, &margin, error))
         return false;

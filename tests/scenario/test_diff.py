@@ -11,10 +11,34 @@ import unittest
 from support import CORPUS, DATA, EXAMPLE, Scenario, needs_corpus, read
 
 ELF = DATA / "mem" / "demo-rv32.elf"
-DEMO = read(DATA / "mem" / "demo-rv32.commits.log").decode().splitlines(True)
-# The call of main and the instruction after it, by objdump.
-MAIN = next(n for n, line in enumerate(DEMO) if " 0x80000098 (" in line) + 1
-AFTER_MAIN = next(n for n, line in enumerate(DEMO) if " 0x8000009c (" in line)
+WHOLE = read(DATA / "mem" / "demo-rv32.commits.log").decode().splitlines(True)
+
+
+def without_loops(lines):
+    """A shorter run of the same program: it never comes to one PC twice with the same callers."""
+    kept, places, callers = [], {}, ()
+    for line in lines:
+        pc, opcode = line.split()[3:5]
+        callers = callers[:-1] if callers and callers[-1] == pc else callers
+        while (pc, callers) in places:
+            places.popitem()
+        kept[len(places) :] = [line]
+        places[pc, callers] = None
+        is_jump = int(opcode[1:-1], 16) & 0x77 == 0x67 or re.match(
+            r"\(0x([23]..[159d]|9..2)\)", opcode
+        )
+        if is_jump and " x1 " in line:
+            callers += (line.split()[-1],)
+    return kept
+
+
+def first_at(pc):
+    return next(n for n, line in enumerate(DEMO) if f" 0x{pc:08x} (" in line)
+
+
+DEMO = without_loops(WHOLE) + WHOLE[-200:]  # it ends in a jump to itself
+# By objdump: the call of main, what follows it, and the load of g_limit, second in check_limit.
+MAIN, AFTER_MAIN, LOAD = first_at(0x80000098) + 1, first_at(0x8000009C), first_at(0x80000212)
 START = 0x80000000
 NOP, MRET, ECALL, LOOP = 0x13, 0x30200073, 0x73, 0x6F
 
@@ -88,27 +112,151 @@ def with_digit_changed(lines, number):
     return [*lines[:number], line[:-2] + f"{int(line[-2], 16) ^ 1:x}\n", *lines[number + 1 :]]
 
 
+def on_hart(number, lines):
+    return ["".join(lines).replace("core   0", f"core {number:3}")]
+
+
 class RandomPlaces(Diff):
+    def assertFound(self, kind, changed_runs):
+        """Each run is a hart of its own, and every other one is on side A."""
+        a, b = [], []
+        for hart, (n, changed) in enumerate(changed_runs.items()):
+            pair = on_hart(hart, DEMO[: n + 40]), on_hart(hart, changed[: n + 40])
+            a += pair[hart % 2]
+            b += pair[1 - hart % 2]
+        harts = self.diff(a, b, ELF, equal=False)["harts"]
+        found = [
+            {key: indexes(hart[f"first_{key}_difference"]) for key in ("value", "pc")}
+            for hart in harts
+        ]
+        expected = [{"value": None, "pc": None, kind: (n + 1, n + 1)} for n in changed_runs]
+        self.assertEqual(found, expected)
+
     def test_a_changed_value_is_found(self):
         places = [n for n in range(MAIN, AFTER_MAIN) if re.search(r"\) (x|mem)", DEMO[n])]
-        for n in [places[0], places[-1], *random.Random(8).sample(places, 20)]:
-            with self.subTest(line=DEMO[n]):
-                report = self.diff(DEMO, with_digit_changed(DEMO, n), ELF, equal=False)
-                self.assertEqual(indexes(report["first_value_difference"]), (n + 1, n + 1))
-                self.assertIsNone(report["first_pc_difference"])
+        places = [places[0], places[-1], *random.Random(8).sample(places, 20)]
+        self.assertFound("value", {n: with_digit_changed(DEMO, n) for n in places})
 
     def test_a_dropped_line_is_found(self):
-        ends = [MAIN, AFTER_MAIN - 1]
-        for n in ends + random.Random(9).sample(range(MAIN, AFTER_MAIN), 20):
-            with self.subTest(line=DEMO[n]):
-                self.assertParts(DEMO, DEMO[:n] + DEMO[n + 1 :], ELF, pc=(n + 1, n + 1))
+        places = [MAIN, AFTER_MAIN - 1, *random.Random(9).sample(range(MAIN, AFTER_MAIN), 20)]
+        self.assertFound("pc", {n: DEMO[:n] + DEMO[n + 1 :] for n in places})
+
+
+class OneSidedEffects(Diff):
+    SW, LW, MUL = 0x10502023, 0x10002303, 0x025283B3  # x5 to 256, 256 to x6, x5 squared to x7
+    SPIKE = straight(
+        (addi(5, 0, 3), x(5, 3)),
+        (addi(5, 0, 3), x(5, 3)),
+        (SW, "mem 0x00000100 0x00000003"),
+        (LW, x(6, 3) + " mem 0x00000100"),
+        (MUL, x(7, 9)),
+    )
+    IBEX = ibex(
+        (0, addi(5, 0, 3), "addi\tx5,x0,3\t x5=0x00000003"),
+        (4, addi(5, 0, 3), "addi\tx5,x0,3\t x5=0x00000003"),
+        (8, SW, "sw\tx5,256(x0)\t x5:0x00000003 PA:0x00000100 store:0x00000003"),
+        (12, LW, "lw\tx6,256(x0)\t x6=0x00000003 PA:0x00000100 load:0x00000003"),
+        (16, MUL, "mul\tx7,x5,x5\t x7=0x00000009"),
+        (20, LOOP, "jal\tx0,0\t"),
+    )
+
+    @staticmethod
+    def without(pattern, lines, number):
+        return [re.sub(pattern, "", line) if n == number else line for n, line in enumerate(lines)]
+
+    def assertLacks(self, a, b, index, field, value):
+        found = self.diff(a, b, equal=False)["first_value_difference"]
+        self.assertEqual((indexes(found), found["field"]), ((index, index), field))
+        self.assertEqual((found["a"]["value"], found["b"]["value"]), (value, None))
+
+    def test_a_write_that_another_format_lacks(self):
+        """A register's first, one that changes nothing, and those of slow instructions."""
+        self.diff(self.SPIKE, self.IBEX, equal=True)
+        for index, value in (1, "0x3"), (2, "0x3"), (4, "0x3"), (5, "0x9"):
+            lacking = self.without(r" x\d=\w+", self.IBEX, index)
+            self.assertLacks(self.SPIKE, lacking, index, "register", value)
+
+    def test_an_access_that_another_format_lacks(self):
+        for index in 3, 4:
+            lacking = self.without(" mem .*", self.SPIKE, index - 1)
+            self.assertLacks(self.IBEX, lacking, index, "address", "0x100")
+
+    def test_a_trace_that_shows_only_changes(self):
+        def execlog(*effects):
+            steps = zip(self.SPIKE, effects)
+            return [
+                f'0, {line.split()[3]}, {line.split()[4][1:-1]}, "op"{effect}\n'
+                for line, effect in steps
+            ]
+
+        write, store, load = ", t0 -> 0x00000003", ", store, 0x00000100", ", load, 0x00000100"
+        self.diff(self.SPIKE, execlog(write, "", store, load, "", ""), equal=True)
+        self.assertLacks(self.SPIKE, execlog(write, "", "", load, "", ""), 3, "address", "0x100")
+        changing = with_digit_changed(self.SPIKE, 1)
+        self.assertLacks(changing, execlog(write, "", store, load, "", ""), 2, "register", "0x2")
+
+    def test_a_dump_is_compared_with_the_last_writes(self):
+        """QEMU dumps once a block, so only the write in its block of one instruction shows."""
+        words = addi(5, 0, 1), addi(5, 0, 2), addi(5, 0, 3), LOOP
+
+        def qemu(last):
+            lines = []
+            for first, end, t0 in (0, 1, 0), (1, 3, 1), (3, 4, last):
+                pc = START + 4 * first
+                lines += ["-" * 16 + "\nIN: \n"]
+                lines += [f"0x{START + 4 * n:x}:  {words[n]:08x}  op\n" for n in range(first, end)]
+                lines += [f"\nTrace 0: 0x7f00000{first}0100 [00000000/{pc:x}/00000000/ff000200]\n"]
+                lines += [f" pc       {pc:x}\n"]
+                # The other registers hold what boot code left there.
+                lines += [f" x{r}/r{r} {t0 if r == 5 else r:08x}\n" for r in range(32)]
+            return lines
+
+        spike = straight(*((words[n], x(5, n + 1)) for n in range(3)))
+        self.assertEqualRuns(spike, qemu(3))
+        found = self.assertParts(spike, qemu(4), value=(4, 4))["first_value_difference"]
+        self.assertEqual([found["register"], found["a"]["value"]], ["t0", "0x3"])
+
+    def test_on_arm(self):
+        steps = [
+            ("e3a00001", "mov r0, #1", "R r0 00000001", ", r0 -> 0x00000001"),
+            ("e5810000", "str r0, [r1]", "MW4 00002000 00000001", ", store, 0x00002000"),
+            ("e3a00002", "mov r0, #2", "R r0 00000002", ", r0 -> 0x00000002"),
+            ("e5810004", "str r0, [r1, #4]", "MW4 00002004 00000002", ", store, 0x00002004"),
+            ("e3a00002", "mov r0, #2", "R r0 00000002", ""),
+            ("eafffffe", "b 0x1014", "R cpsr 000001d3", ""),
+        ]
+        tarmac, execlog = [], []
+        for n, (word, text, line, effect) in enumerate(steps):
+            tarmac += [f"{n} clk IT ({n}) {0x1000 + 4 * n:08x} {word} A svc : {text}\n"]
+            tarmac += [f"{n} clk {line}\n"]
+            execlog += [f'0, 0x{0x1000 + 4 * n:x}, 0x{word}, "{text}"{effect}\n']
+        self.assertEqualRuns(tarmac, execlog)
+        self.assertLacks(execlog, tarmac[:5] + tarmac[6:], 3, "register", "0x2")
+        self.assertLacks(execlog, tarmac[:7] + tarmac[8:], 4, "address", "0x2004")
+        self.assertLacks(tarmac, self.without(", store.*", execlog, 1), 2, "address", "0x2000")
+        self.diff(execlog, [line for line in tarmac if "MW4" not in line], equal=True)
+
+    def test_the_privilege_level(self):
+        def cva6(modes):
+            steps = zip(modes, (NOP, NOP, LOOP))
+            return [
+                f"{n} 0x{START + 4 * n:08x} {mode} (0x{word:08x}) DASM({word:08x})\n"
+                for n, (mode, word) in enumerate(steps)
+            ]
+
+        spike = straight((NOP,), (NOP,))
+        report = self.diff(spike, cva6("MDM"), equal=True)
+        self.assertEqual(report["compared_fields"]["privilege"], 3)
+        found = self.diff(spike, cva6("MUU"), equal=False)["first_value_difference"]
+        self.assertEqual((indexes(found), found["field"]), ((2, 2), "privilege"))
+        self.assertIn("the privilege level is M in A and U in B", self.text(spike, cva6("MUU")))
 
 
 class UserReports(Diff):
     def test_nothing_compared_is_never_equal(self):
         for empty in ([], ibex()):
             self.assertRefused("b.log", "diff", *self.files(DEMO, empty))
-            self.assertRefused("a.log", "diff", *self.files(empty, empty))
+            self.assertRefused("a.log", "diff", *self.files(empty, empty), "--debug-block-size=1")
         self.assertEqual(self.diff(DEMO[:5], DEMO[:5], ELF, equal=False)["compared"], 0)
         self.assertIn("nothing was compared", self.text(DEMO, DEMO, ELF, "--from=over_limit"))
 
@@ -159,8 +307,10 @@ class UserReports(Diff):
         self.assertEqualRuns(DEMO, extended)
         self.assertEqualRuns(DEMO, extended, ELF)
         handler = next(n for n, line in enumerate(DEMO) if " 0x80000100 (" in line)
-        trapped = DEMO[:21365] + DEMO[handler:]
-        report = self.assertParts(extended, trapped, ELF, pc=(21366, 21366))["first_pc_difference"]
+        trapped = DEMO[:LOAD] + DEMO[handler:]
+        report = self.assertParts(extended, trapped, ELF, pc=(LOAD + 1, LOAD + 1))[
+            "first_pc_difference"
+        ]
         self.assertEqual((report["a"]["pc"], report["a"]["line"]), ("0x80000212", 35))
         stack = [frame["function"] for frame in report["b"]["stack"]]
         self.assertEqual(stack[:3], ["trap_entry", "check_limit", "main"])
@@ -200,16 +350,16 @@ class LiningUp(Diff):
             self.assertEqualRuns(DEMO, DEMO[:end], ELF)
         self.assertEqualRuns(DEMO, DEMO[: AFTER_MAIN + 2] + DEMO[AFTER_MAIN + 3 :], ELF)
         self.assertCutShort("b", DEMO, DEMO[: AFTER_MAIN - 1], ELF)
-        self.assertCutShort("a", DEMO[:9000], DEMO, ELF)
-        self.assertCutShort("ab", DEMO[:9000], DEMO[:9000], ELF)
+        self.assertCutShort("a", DEMO[:LOAD], DEMO, ELF)
+        self.assertCutShort("ab", DEMO[:LOAD], DEMO[:LOAD], ELF)
         self.assertCutShort("b", DEMO, DEMO[: AFTER_MAIN + 1])
 
     def test_a_run_is_complete_when_it_has_called_exit(self):
         renamed = self.write(
             "exit.elf", ELF.read_bytes().replace(b"\0check_limit\0", b"\0exit\0______\0")
         )
-        self.assertEqualRuns(DEMO, DEMO[:21366], renamed)
-        self.assertCutShort("b", DEMO, DEMO[:21363], renamed)
+        self.assertEqualRuns(DEMO, DEMO[: LOAD + 1], renamed)
+        self.assertCutShort("b", DEMO, DEMO[: LOAD - 2], renamed)
 
     def test_a_run_is_complete_in_a_jump_to_itself(self):
         self.assertEqualRuns(DEMO, DEMO[:-100])
@@ -221,15 +371,15 @@ class LiningUp(Diff):
         self.assertCutShort("a", DEMO[: AFTER_MAIN + 2], DEMO + DEMO, ELF)
 
     def test_regions(self):
-        wrong = with_digit_changed(DEMO, 21365)  # in check_limit
-        self.assertEqualRuns(DEMO[:21366], wrong, ELF, "--to=check_limit")
+        wrong = with_digit_changed(DEMO, LOAD)  # in check_limit
+        self.assertEqualRuns(DEMO[: LOAD + 1], wrong, ELF, "--to=check_limit")
         self.assertEqualRuns(DEMO, wrong, ELF, "--inside=fib")
         self.assertEqualRuns(DEMO, wrong, ELF, "--from=return:check_limit")
-        self.assertParts(DEMO, wrong, ELF, "--inside=check_limit", value=(21366, 21366))
-        self.assertCutShort("a", DEMO[:21000], DEMO, ELF, "--to=check_limit")
-        self.assertCutShort("a", DEMO[:21366], DEMO, ELF, "--inside=fib")
-        astray = DEMO[:21364] + DEMO[MAIN:]
-        self.assertParts(DEMO, astray, ELF, "--to=check_limit", pc=(21365, 21365))
+        self.assertParts(DEMO, wrong, ELF, "--inside=check_limit", value=(LOAD + 1, LOAD + 1))
+        self.assertCutShort("a", DEMO[: LOAD - 9], DEMO, ELF, "--to=check_limit")
+        self.assertCutShort("a", DEMO[: LOAD + 1], DEMO, ELF, "--inside=fib")
+        astray = DEMO[: LOAD - 1] + DEMO[MAIN:]
+        self.assertParts(DEMO, astray, ELF, "--to=check_limit", pc=(LOAD, LOAD))
 
     def test_a_write_that_is_missing(self):
         def log(effects):
@@ -283,24 +433,45 @@ class LiningUp(Diff):
 
 
 class Harts(Diff):
-    @staticmethod
-    def hart(number, lines=DEMO):
-        return [line.replace("core   0", f"core {number:3}") for line in lines]
-
     def test_each_is_compared_by_itself(self):
-        turns = [line for both in zip(DEMO, self.hart(1)) for line in both]
-        self.assertEqualRuns(turns, self.hart(1) + DEMO, ELF)
-        wrong = self.hart(1, with_digit_changed(DEMO, 21365)) + DEMO
-        report = self.assertParts(turns, wrong, ELF, value=(21366, 21366))
+        second = [line.replace("core   0", "core   1") for line in DEMO]
+        turns = [line for both in zip(DEMO, second) for line in both]
+        self.assertEqualRuns(turns, second + DEMO, ELF)
+        wrong = with_digit_changed(second, LOAD) + DEMO
+        report = self.assertParts(turns, wrong, ELF, value=(LOAD + 1, LOAD + 1))
         self.assertEqual([hart["equal"] for hart in report["harts"]], [True, False])
         self.assertEqualRuns(turns, wrong, ELF, "--hart=0")
         self.diff(turns, DEMO, ELF, equal=False)
 
+    def test_a_thousand_harts(self):
+        def log(harts, wrong=None):
+            return [
+                commit(4 * n, word, x(5, hart != wrong) if n == 1 else "", hart)
+                for n, word in enumerate((NOP, addi(5, 0, 1), LOOP))
+                for hart in range(harts)
+            ]
+
+        report = self.diff(log(1100), log(1100, wrong=1066), equal=False)
+        self.assertEqual(report["compared"], 3300)
+        self.assertEqual([hart["hart"] for hart in report["harts"] if not hart["equal"]], [1066])
+
     def test_the_limit_of_interleaving(self):
-        first, second = DEMO * 6, self.hart(1) * 6
-        files = self.files(first * 2 + second * 2, second * 2 + first * 2)
+        first, second = ([commit(0, NOP, " ".join(["x1 0x0"] * 400), n)] * 1400 for n in (0, 1))
+        files = self.files(first + second[:9], second + first[:9])
         self.assertRefused("limit of 750000 .*--hart", "diff", *files)
-        self.output("diff", *files, "--hart=1")
+        self.assertIn("Cut short", self.output("diff", *files, "--hart=1", status=1))
+
+    def test_where_reading_stops_does_not_depend_on_threads(self):
+        """Hart 0 parts at once, and hart 1 begins with event 2**20 or with the next."""
+        busy = commit(4, NOP, " ".join(["x1 0x0"] * 511)) * 2047
+
+        def log(target, events):
+            start = [commit(0, NOP), commit(target, NOP), commit(4, NOP) * (events - 2)]
+            return [*start, busy, commit(0, LOOP, "", 1)]
+
+        for events, mode, harts in (511, "-j1", [0, 1]), (512, "-j4", [0]):
+            report = self.diff(log(8, events), log(12, events), mode, equal=False)
+            self.assertEqual([hart["hart"] for hart in report["harts"]], harts)
 
 
 class Report(Diff):
@@ -337,7 +508,7 @@ class Report(Diff):
         )
 
     def test_no_way_of_reading_changes_it(self):
-        files = self.files(DEMO[:4000], with_digit_changed(DEMO[:3000], MAIN) + DEMO[3001:4000])
+        files = self.files(WHOLE[:2400], with_digit_changed(WHOLE[:1500], MAIN) + WHOLE[1501:2400])
         self.assertSameInEveryMode("diff", *files, ELF, "-fjson", status=1)
 
     def test_usage(self):
@@ -370,17 +541,24 @@ class Corpus(Diff):
         for log in logs:
             with self.subTest(log=log.name):
                 is_whole = not re.search("chained|head", log.name)
-                self.diff(self.spike, log, ELF, equal=is_whole)
+                report = self.diff(self.spike, log, ELF, equal=is_whole)
+                self.assertIsNone(report["first_value_difference"])
 
     def test_a_wrong_result_in_ibex_is_found_against_spike(self):
         lines = read(CORPUS / "ibex" / "demo-rv32.ibex.log").decode().splitlines(True)
         places = [n for n in range(10, 20000) if re.search(r"x[1-9]\d?=0x\w+\n", lines[n])]
         for n in random.Random(10).sample(places, 5):
-            self.assertParts(DEMO, with_digit_changed(lines, n), ELF, value=(n + 6, n))
+            wrong = with_digit_changed(lines[: n + 9], n)
+            report = self.diff(self.spike, wrong, ELF, equal=False)
+            self.assertEqual(indexes(report["first_value_difference"]), (n + 6, n))
 
     def test_snitchs_text_agrees_with_its_raw_trace(self):
-        for elf in (CORPUS / "snitch" / "medium").glob("*.elf"):
-            self.assertEqualRuns(elf.with_suffix(".dasm.zst"), elf.with_suffix(".txt.zst"), elf)
+        for name, suffixes in (
+            ("gcc", (".dasm.zst", ".txt.zst")),
+            ("clang", (".txt.zst", ".dasm.zst")),
+        ):
+            elf = CORPUS / "snitch" / "medium" / f"{name}.elf"
+            self.diff(*map(elf.with_suffix, suffixes), elf, equal=True)
 
     def test_tarmac_agrees_with_qemu(self):
         report = self.assertEqualRuns(

@@ -1,4 +1,5 @@
 #include "analysis/diff/pair.h"
+#include "analysis/clue.h"
 
 enum {
     PAGE_OFFSET_MASK = 0xfff,
@@ -13,7 +14,7 @@ static const struct image *image_at(const struct program *program, uint64_t pc)
 {
     for (size_t i = 0; i < program_image_count(program); i++) {
         const struct image *image = program_image(program, i);
-        if (pc - image->bias >= image->code_start && pc - image->bias < image->code_end)
+        if (image_spans(image, image->bias, pc))
             return image;
     }
     return NULL;
@@ -88,12 +89,6 @@ bool align_is_boot_code(const struct lane *lane)
     return instruction && instruction->pc >= RAM_START;
 }
 
-static bool follows(const struct lane *lane, const struct fact *first, const struct fact *second)
-{
-    unsigned length = lane_decode(lane, first).length;
-    return second->pc - first->pc - 1 < (length ? length : 4U);
-}
-
 // The next place to which boot code may have handed over: the target of a jump, up to main.
 static struct fact *next_entry(const struct lane *lane, struct fact *instruction)
 {
@@ -101,7 +96,7 @@ static struct fact *next_entry(const struct lane *lane, struct fact *instruction
         next = lane_after(lane, instruction);
         if (!next || (lane->side->has_main && instruction->pc == lane->side->main))
             return NULL;
-        if (!follows(lane, instruction, next))
+        if (!lane_follows(lane, instruction, next))
             return next;
     }
 }
@@ -169,7 +164,7 @@ static bool is_omitted_trap(const struct pair *pair, size_t side)
     bool may_trap = kind == INSTRUCTION_SYSTEM_CALL ||
                     (kind == INSTRUCTION_PLAIN && !(head->flags & IS_BESIDE_CORE) &&
                      !sole_result(lane_record(lane, head)));
-    return head->flags & IS_UNRETIRED || (may_trap && !follows(lane, head, next));
+    return head->flags & IS_UNRETIRED || (may_trap && !lane_follows(lane, head, next));
 }
 
 // The coprocessor's next instruction, if the other run has come to it sooner.
@@ -191,7 +186,7 @@ static struct fact *find_overtaken(const struct pair *pair, size_t side)
     struct fact *theirs = lane_after(other, slow);
     const struct fact *result = sole_result(lane_record(other, slow));
     // The trace that is in order is the one that goes on at the next address.
-    if (!result || !theirs || !follows(other, slow, theirs))
+    if (!result || !theirs || !lane_follows(other, slow, theirs))
         return NULL;
     for (int i = 0; i < MAX_OVERTAKERS && meets(pair, side, own, theirs); i++) {
         if (record_write(lane_record(lane, own), result->register_id))

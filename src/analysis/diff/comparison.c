@@ -1,39 +1,10 @@
-// Reads two runs at once. Each is parsed on its own threads; whichever has a batch takes the lock
-// and hands its events to the lanes, which are compared as far as both runs have come.
-#include "analysis/diff/pair.h"
+#include "analysis/diff/comparison.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
-    LEAD = 12000,  // facts by which a run may be ahead before it waits
-    SLACK = 12000, // facts that have passed and may stay, among all harts of a run
-    MAX_HARTS = 128,
-    // Once all harts have parted, reading stops, but not before this: others may yet begin.
-    MIN_EVENTS_READ = 1 << 20,
-};
-
-struct reading {
-    struct comparison *comparison;
-    size_t side;
-    bool has_events; // other than text
-};
-
-struct comparison {
-    struct diff *diff;
-    struct side sides[2];
-    struct map pairs_by_hart;
-    ARRAY(struct pair *) pairs;
-    bool has_one_hart; // both formats; then the numbers need not agree
-    bool has_chosen_hart;
-    uint64_t chosen_hart;
-    bool is_settled; // every hart has concluded, and one differs
-
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    bool has_stopped, failed;
-    struct error error;
+    SLACK = 12000 // facts that have passed and may stay, among all harts of a run
 };
 
 static struct pair *pair_of(struct comparison *comparison, uint32_t hart, struct error *error)
@@ -42,9 +13,9 @@ static struct pair *pair_of(struct comparison *comparison, uint32_t hart, struct
     struct pair *pair = map_get_pointer(&comparison->pairs_by_hart, key);
     if (pair)
         return pair;
-    if (comparison->pairs.count == MAX_HARTS) {
+    if (comparison->pairs.count == DIFF_MAX_HARTS) {
         error_format(error, "there are more harts than the limit of %d; choose one with --hart",
-                     MAX_HARTS);
+                     DIFF_MAX_HARTS);
         return NULL;
     }
     pair = calloc(1, sizeof *pair);
@@ -62,32 +33,47 @@ static struct pair *pair_of(struct comparison *comparison, uint32_t hart, struct
                                                                                             : NULL;
 }
 
-static bool distribute(struct comparison *comparison, size_t side, const struct events *events,
-                       struct error *error)
+static bool is_of_no_hart(const struct comparison *comparison, const struct event *event)
 {
-    comparison->sides[side].events_read += events->count;
-    comparison->sides[side].backlog += events->count; // until `advance` counts it
-    for (size_t i = 0; i < events->count;) {
-        const struct event *event = &events->items[i];
-        if (event->kind == EVENT_TEXT || event->kind == EVENT_MAPPING ||
-            (comparison->has_chosen_hart && event->hart != comparison->chosen_hart)) {
-            i++;
-            continue;
+    return event->kind == EVENT_TEXT || event->kind == EVENT_MAPPING ||
+           (comparison->has_chosen_hart && event->hart != comparison->chosen_hart);
+}
+
+bool comparison_take(struct comparison *comparison, size_t side, struct events *events,
+                     struct share *share, struct error *error)
+{
+    while (events->count > 0 && !share_is_spent(*share)) {
+        const struct event *event = events->items;
+        size_t taken = 1;
+        if (!is_of_no_hart(comparison, event)) {
+            struct pair *pair = pair_of(comparison, event->hart, error);
+            if (!pair)
+                return false;
+            struct lane *lane = &pair->lanes[side];
+            uint64_t before = lane->added;
+            lane->hart = event->hart;
+            if (pair->has_concluded) {
+                lane->added += event->kind == EVENT_INSTRUCTION;
+            } else {
+                // No more events than the share has instructions, so that it ends right after one.
+                taken = lane_add(lane, event,
+                                 MIN(events->count, MIN(share->events, share->instructions)));
+                comparison->waiting[side] += lane->added - before;
+                comparison->fresh += lane->added - before;
+            }
+            share->instructions -= lane->added - before;
         }
-        struct pair *pair = pair_of(comparison, event->hart, error);
-        if (!pair)
-            return false;
-        pair->lanes[side].hart = event->hart;
-        i += pair->has_concluded ? 1 : lane_add(&pair->lanes[side], event, events->count - i);
+        share->events -= taken;
+        events->items += taken;
+        events->count -= taken;
     }
     return true;
 }
 
-static bool advance(struct comparison *comparison, struct error *error)
+bool comparison_advance(struct comparison *comparison, struct error *error)
 {
-    struct side *sides = comparison->sides;
     bool all_concluded = true, any_differs = false;
-    sides[0].backlog = sides[1].backlog = 0;
+    comparison->waiting[0] = comparison->waiting[1] = comparison->fresh = comparison->backlog = 0;
     for (size_t i = 0; i < comparison->pairs.count; i++) {
         struct pair *pair = comparison->pairs.items[i];
         if (!pair_advance(pair, error))
@@ -99,91 +85,12 @@ static bool advance(struct comparison *comparison, struct error *error)
             if (pair->has_concluded)
                 lane->head = lane->facts.count;
             lane_compact(lane, SLACK / comparison->pairs.count);
-            sides[side].backlog += lane->facts.count - lane->head;
+            comparison->waiting[side] += lane_waiting(lane);
+            comparison->backlog += lane->facts.count - lane->head;
         }
     }
     comparison->is_settled = all_concluded && any_differs;
-    if (sides[0].failed || sides[1].failed)
-        return error_no_memory(error);
-    return sides[0].backlog + sides[1].backlog <= DIFF_MAX_BACKLOG ||
-           error_set(error,
-                     "the traces have different harts, or interleave them too differently: more "
-                     "than the limit of %d events wait; compare one at a time with --hart",
-                     DIFF_MAX_BACKLOG);
-}
-
-// Of two runs that are both behind on some hart, the one with less waiting reads on.
-static bool is_ahead(const struct comparison *comparison, size_t side)
-{
-    const struct side *own = &comparison->sides[side], *other = &comparison->sides[!side];
-    return !comparison->has_stopped && !other->has_ended && own->backlog > other->backlog + LEAD;
-}
-
-static void fail(struct comparison *comparison, const struct error *error)
-{
-    if (!comparison->failed)
-        comparison->error = *error;
-    comparison->failed = comparison->has_stopped = true;
-}
-
-static void advance_or_fail(struct comparison *comparison)
-{
-    struct error error;
-    if (!comparison->has_stopped && !advance(comparison, &error))
-        fail(comparison, &error);
-    pthread_cond_broadcast(&comparison->changed);
-}
-
-// The run that is ahead has time to spare, so it is the one that compares.
-static bool consume(void *context, struct batch *batch, struct error *error)
-{
-    struct reading *reading = context;
-    struct comparison *comparison = reading->comparison;
-    const struct side *own = &comparison->sides[reading->side];
-    const struct side *other = &comparison->sides[!reading->side];
-    for (size_t i = 0; i < batch->events.count && !reading->has_events; i++)
-        reading->has_events = batch->events.items[i].kind != EVENT_TEXT;
-    pthread_mutex_lock(&comparison->lock);
-    if (!comparison->has_stopped && !distribute(comparison, reading->side, &batch->events, error))
-        fail(comparison, error);
-    if (own->backlog >= other->backlog || other->has_ended)
-        advance_or_fail(comparison);
-    else
-        pthread_cond_broadcast(&comparison->changed);
-    while (is_ahead(comparison, reading->side)) {
-        pthread_cond_wait(&comparison->changed, &comparison->lock);
-        advance_or_fail(comparison);
-    }
-    comparison->has_stopped |= comparison->is_settled && own->events_read >= MIN_EVENTS_READ;
-    // B's failure does not keep A from finding that it is empty too: see read_side.
-    batch->is_last |= comparison->has_stopped && (reading->has_events || reading->side == 1);
-    pthread_mutex_unlock(&comparison->lock);
-    return true;
-}
-
-static void *read_side(void *context)
-{
-    struct reading *reading = context;
-    struct comparison *comparison = reading->comparison;
-    struct side *side = &comparison->sides[reading->side];
-    unsigned values = CONTENT_REGISTERS | CONTENT_MEMORY; // shown even where they are not compared
-    struct view view = {
-        .needs = stacks_needs(NULL) | values | CONTENT_OPCODES | CONTENT_ASSEMBLY | CONTENT_TIME |
-                 CONTENT_CYCLES,
-        .context = reading,
-        .consume = consume,
-    };
-    struct error error;
-    bool done = run_read(side->run, &view, &error);
-    pthread_mutex_lock(&comparison->lock);
-    side->has_ended = true;
-    // If both traces are bad the message is about A, whichever thread was faster.
-    comparison->failed &= done || reading->side == 1;
-    if (!done)
-        fail(comparison, &error);
-    advance_or_fail(comparison);
-    pthread_mutex_unlock(&comparison->lock);
-    return NULL;
+    return !(comparison->sides[0].failed || comparison->sides[1].failed) || error_no_memory(error);
 }
 
 static int compare_harts(const void *a, const void *b)
@@ -191,28 +98,32 @@ static int compare_harts(const void *a, const void *b)
     return COMPARE((*(struct hart_diff *const *)a)->hart, (*(struct hart_diff *const *)b)->hart);
 }
 
-// A hart that is parked in the boot code has no end of its own: it stops when the program does.
-static bool was_parked(const struct comparison *comparison, const struct pair *pair)
+static bool has_complete_hart(const struct comparison *comparison)
 {
-    const struct scene *last = pair->result.last.scenes;
-    if (last[0].facts.count == 0 || last[1].facts.count == 0 || pair->lanes[0].has_entered_main)
-        return false;
     for (size_t i = 0; i < comparison->pairs.count; i++) {
-        if (comparison->pairs.items[i]->result.ending == ENDING_COMPLETE &&
-            comparison->pairs.items[i]->result.compared > 0)
+        const struct hart_diff *result = &comparison->pairs.items[i]->result;
+        if (result->ending == ENDING_COMPLETE && result->compared > 0)
             return true;
     }
     return false;
 }
 
+// A hart that is parked in the boot code has no end of its own: it stops when the program does.
+static bool was_parked(const struct pair *pair)
+{
+    const struct scene *last = pair->result.last.scenes;
+    return last[0].facts.count > 0 && last[1].facts.count > 0 && !pair->lanes[0].has_entered_main;
+}
+
 static bool gather_results(struct comparison *comparison, struct error *error)
 {
     struct diff *diff = comparison->diff;
+    bool has_program_ended = has_complete_hart(comparison);
     for (size_t i = 0; i < comparison->pairs.count; i++) {
         struct pair *pair = comparison->pairs.items[i];
         struct hart_diff *result = &pair->result;
         result->hart = pair->lanes[0].hart;
-        if (was_parked(comparison, pair))
+        if (has_program_ended && was_parked(pair))
             result->ending = ENDING_TOGETHER;
         if ((result->has_instructions[0] || result->has_instructions[1]) &&
             !array_push(&diff->harts, result))
@@ -246,24 +157,13 @@ static bool open_sides(struct comparison *comparison, struct run runs[2], struct
 bool diff_runs(struct diff *diff, struct run runs[2], const struct diff_options *options,
                struct error *error)
 {
-    struct comparison *comparison = malloc(sizeof *comparison);
+    struct comparison *comparison = calloc(1, sizeof *comparison);
     *diff = (struct diff){.runs = runs, .options = *options, .comparison = comparison};
     if (!comparison)
         return error_no_memory(error);
-    *comparison = (struct comparison){
-        .diff = diff, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-    if (!open_sides(comparison, runs, error))
-        return false;
-    struct reading readings[] = {{comparison, 0}, {comparison, 1}};
-    pthread_t thread;
-    errno = pthread_create(&thread, NULL, read_side, &readings[1]);
-    if (errno != 0)
-        return error_system(error, "a thread for the second trace");
-    read_side(&readings[0]);
-    pthread_join(thread, NULL);
-    if (comparison->failed)
-        *error = comparison->error;
-    return !comparison->failed && gather_results(comparison, error);
+    comparison->diff = diff;
+    return open_sides(comparison, runs, error) && comparison_read(comparison, error) &&
+           gather_results(comparison, error);
 }
 
 void diff_free(struct diff *diff)
@@ -278,8 +178,6 @@ void diff_free(struct diff *diff)
         pair_free(comparison->pairs.items[i]);
     free(comparison->pairs.items);
     map_free(&comparison->pairs_by_hart);
-    pthread_cond_destroy(&comparison->changed);
-    pthread_mutex_destroy(&comparison->lock);
     free(comparison);
 }
 

@@ -7,6 +7,7 @@
 #include "analysis/run.h"
 
 enum {
+    DIFF_MAX_HARTS = 4096,
     DIFF_MAX_BACKLOG = 750000, // events that wait for the other trace to catch up
     DIFF_CONTEXT = 6,          // instructions that are shown before a difference
     DIFF_MAX_OPERANDS = 16,
@@ -25,11 +26,19 @@ struct fact {
         uint64_t address;
     };
     union {
-        uint64_t index; // of an instruction within its hart, from 1
+        struct {                 // of an instruction
+            uint64_t index : 56; // within its hart, from 1
+            uint64_t privilege : 8;
+        };
         uint64_t value;
     };
     uint64_t moment; // of an instruction: its time if it HAS_TIME, else its cycle
 };
+
+static inline bool fact_is_access(const struct fact *fact)
+{
+    return fact->kind == EVENT_LOAD || fact->kind == EVENT_STORE;
+}
 
 // The instruction that last wrote a register.
 struct writer {
@@ -56,6 +65,7 @@ enum diff_field {
     FIELD_ADDRESS,
     FIELD_DATA,
     FIELD_TRAP_CAUSE,
+    FIELD_PRIVILEGE,
     FIELD_COUNT,
 };
 

@@ -2,88 +2,14 @@
 
 #include "formats/riscv/opcode.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 enum {
-    MAX_TAKEN = 256,      // events at a time, so that a hart takes little room that it does not use
+    MAX_TAKEN = 128,      // events at a time, so that a hart takes little room that it does not use
     STREAM_REGISTERS = 3, // Snitch's ft0 to ft2, for which several results can be under way
 };
-
-static bool note_landmark(void *context, const struct symbol *symbol)
-{
-    struct side *side = context;
-    struct text name = text_of(symbol->name);
-    if (text_is(name, "main") && !side->has_main) {
-        side->has_main = true;
-        side->main = symbol->start;
-    } else if (text_is(name, "exit") || text_is(name, "_exit") || text_is(name, "_Exit")) {
-        side->failed |= !map_put(&side->exits, symbol->start, true);
-    }
-    return true;
-}
-
-static bool is_main(const struct side *side, const struct stack_frame *frame)
-{
-    return side->has_main && frame->function->start == side->main &&
-           frame->function->kind == FUNCTION_NAMED;
-}
-
-static bool opened(void *context, struct task *task, struct stack_frame *frame)
-{
-    (void)task;
-    struct side *side = context;
-    struct lane *lane = side->fed;
-    if (is_main(side, frame)) {
-        lane->main_depth++;
-        lane->has_entered_main = true;
-        lane->has_finished = false;
-    } else if (frame->function->kind == FUNCTION_NAMED &&
-               map_get(&side->exits, frame->function->start)) {
-        lane->has_finished = true;
-    }
-    return true;
-}
-
-static bool closed(void *context, struct task *task, struct stack_frame *frame, enum frame_end end,
-                   struct cost cost)
-{
-    (void)task;
-    (void)cost;
-    struct side *side = context;
-    struct lane *lane = side->fed;
-    if (is_main(side, frame) && lane->main_depth > 0 && --lane->main_depth == 0)
-        lane->has_finished |= end == FRAME_RETURNED;
-    return true;
-}
-
-bool side_open(struct side *side, struct error *error)
-{
-    struct program *program = side->run->program;
-    side->facts = trace_facts(side->run->trace);
-    side->infers_writes = side_is_riscv(side) && !(side->facts->supplies & CONTENT_REGISTERS);
-    if (program)
-        program_each_symbol(program, note_landmark, side);
-    struct stack_listener listener = {side, .opened = opened, .closed = closed};
-    return (side->code = code_create(program, side->isa, error)) &&
-           (side->stacks = stacks_create(side->code, NULL, &listener, error));
-}
-
-void side_close(struct side *side)
-{
-    stacks_free(side->stacks);
-    code_free(side->code);
-    map_free(&side->exits);
-    map_free(&side->assembly);
-    arena_free(&side->storage);
-}
-
-static void keep_assembly(struct side *side, uint64_t pc, struct text assembly)
-{
-    assembly.start = arena_copy(&side->storage, assembly.start, assembly.length);
-    struct text *kept = arena_copy(&side->storage, &assembly, sizeof assembly);
-    side->failed |= !assembly.start || !kept || !map_put_pointer(&side->assembly, pc, kept);
-}
 
 const struct fact *record_write(struct record record, uint32_t register_id)
 {
@@ -94,12 +20,12 @@ const struct fact *record_write(struct record record, uint32_t register_id)
     return NULL;
 }
 
-// Moves the newest fact, a late effect, to the instruction at `pc`. False if that is not found.
-static bool settle_late(struct lane *lane, uint64_t pc)
+// Moves a late effect, which lies just past the lane's facts, to the instruction at `pc`. False if
+// that is not found.
+static bool settle_late(struct lane *lane, const struct fact *late, uint64_t pc)
 {
-    struct fact *items = lane->facts.items, *place = NULL;
-    size_t count = --lane->facts.count;
-    struct fact effect = items[count];
+    struct fact *items = lane->facts.items, *place = NULL, effect = *late;
+    size_t count = lane->facts.count = (size_t)(late - items);
     bool is_write = effect.kind == EVENT_REGISTER_WRITE;
     size_t first = MAX(lane->head, count - MIN(count, LANE_HORIZON));
     for (size_t i = count; (effect.flags & HAS_PC) && i-- > first;) {
@@ -109,7 +35,10 @@ static bool settle_late(struct lane *lane, uint64_t pc)
         if (place && record_write(record, effect.register_id))
             break;
         place = record.end - record.instruction <= LANE_MAX_EFFECTS ? record.end : NULL;
-        if (!is_write || effect.register_id - REGISTER_FLOAT >= STREAM_REGISTERS)
+        // A result that is shown just as its instruction is issued again is of the issue before.
+        bool may_be_earlier =
+            record.end == items + count || effect.register_id - REGISTER_FLOAT < STREAM_REGISTERS;
+        if (!is_write || !may_be_earlier)
             break;
     }
     if (!place)
@@ -127,6 +56,10 @@ static bool is_compared_effect(const struct event *event)
     return event->kind >= EVENT_REGISTER_WRITE && event->kind <= EVENT_TRAP;
 }
 
+_Static_assert(offsetof(struct fact, size) == offsetof(struct event, size) &&
+                   offsetof(struct fact, flags) == offsetof(struct event, flags),
+               "a fact begins as an event does");
+
 size_t lane_add(struct lane *lane, const struct event *events, size_t count)
 {
     struct side *side = lane->side;
@@ -142,25 +75,22 @@ size_t lane_add(struct lane *lane, const struct event *events, size_t count)
     unsigned room = lane->effects_room;
     const struct event *event = events;
     for (; event < events + count && event->hart == hart; event++) {
-        uint64_t pc = event->pc & mask;
-        fact->kind = event->kind;
-        fact->size = event->size;
-        fact->flags = event->flags;
+        memcpy(fact, event, offsetof(struct fact, opcode));
         fact->opcode = event->opcode;
         if (event->kind == EVENT_INSTRUCTION) {
-            fact->pc = pc;
+            fact->pc = event->pc & mask;
+            fact->value = 0; // so that the two parts of it need not be read first
             fact->index = ++added;
+            fact->privilege = (uint8_t)event->privilege;
             fact->moment = event->flags & HAS_TIME ? event->time : event->cycle;
+            side_note_assembly(side, fact->pc, event);
             fact++;
             room = LANE_MAX_EFFECTS;
-            if (event->assembly.length > 0 && !map_get(&side->assembly, pc))
-                keep_assembly(side, pc, event_span(event, event->assembly));
         } else if (room > 0 && is_compared_effect(event)) {
-            fact->address = event->kind == EVENT_TRAP ? pc : event->address;
+            fact->address = event->kind == EVENT_TRAP ? event->pc & mask : event->address;
             fact->value = event->value;
             room--;
-            lane->facts.count = (size_t)(fact + 1 - lane->facts.items);
-            fact += !(event->flags & IS_LATE) || settle_late(lane, pc);
+            fact += !(event->flags & IS_LATE) || settle_late(lane, fact, event->pc & mask);
         }
     }
     lane->facts.count = (size_t)(fact - lane->facts.items);
@@ -169,18 +99,27 @@ size_t lane_add(struct lane *lane, const struct event *events, size_t count)
     return (size_t)(event - events);
 }
 
+size_t lane_first_kept(const struct lane *lane)
+{
+    size_t first = lane->head - MIN(lane->head, LANE_KEPT);
+    while (first > 0 && lane->facts.items[first].kind != EVENT_INSTRUCTION)
+        first--;
+    return first;
+}
+
 void lane_compact(struct lane *lane, size_t slack)
 {
-    size_t spent = lane->head - MIN(lane->head, LANE_KEPT), rest = lane->facts.count - spent;
+    size_t spent = lane_first_kept(lane), rest = lane->facts.count - spent;
     if (spent <= rest / 2 + slack)
         return;
     memmove(lane->facts.items, lane->facts.items + spent, rest * sizeof(struct fact));
     lane->head -= spent;
     lane->facts.count = rest;
+    // A lane that keeps pace would only grow again, so it is left its room.
     size_t capacity = rest + rest / 2 + 2 * slack;
-    struct fact *smaller = lane->facts.capacity > capacity + 4 * slack
-                               ? realloc(lane->facts.items, capacity * sizeof *smaller)
-                               : NULL;
+    if (lane->facts.capacity <= capacity + 4 * (slack + LANE_HORIZON))
+        return;
+    struct fact *smaller = realloc(lane->facts.items, capacity * sizeof *smaller);
     if (smaller) {
         lane->facts.items = smaller;
         lane->facts.capacity = capacity;
@@ -212,6 +151,12 @@ struct instruction lane_decode(const struct lane *lane, const struct fact *instr
     return site ? site->instruction : (struct instruction){0};
 }
 
+bool lane_follows(const struct lane *lane, const struct fact *first, const struct fact *second)
+{
+    unsigned length = lane_decode(lane, first).length;
+    return second->pc - first->pc - 1 < (length ? length : 4U);
+}
+
 void lane_feed(struct lane *lane, const struct fact *fact, uint64_t pc)
 {
     struct event event = lane_event(lane, fact, pc);
@@ -219,6 +164,8 @@ void lane_feed(struct lane *lane, const struct fact *fact, uint64_t pc)
         event.value = fact->value;
     lane->side->fed = lane;
     lane->side->failed |= !stacks_feed(lane->side->stacks, &event);
+    if (fact->kind == EVENT_INSTRUCTION)
+        lane->stacks_hart = lane->side->stacks->hart;
 }
 
 void lane_infer_write(struct lane *lane, const struct fact *instruction)
@@ -236,14 +183,4 @@ struct writer lane_writer(const struct lane *lane, uint32_t register_id)
     return writer->register_id == register_id
                ? *writer
                : (struct writer){.register_id = (uint16_t)register_id};
-}
-
-const struct task *lane_task(const struct lane *lane)
-{
-    const struct stacks *stacks = lane->side->stacks;
-    for (size_t i = 0; i < stacks->harts.count; i++) {
-        if (stacks->harts.items[i]->id == lane->hart)
-            return stacks->harts.items[i]->task;
-    }
-    return NULL;
 }

@@ -1,39 +1,18 @@
 // One hart of one run: the instructions that wait to be compared, and what those before have left.
 //
 // A late result is put back with its instruction while that waits. So the newest facts are not
-// settled, and a comparison stays LANE_HORIZON behind them and looks no further ahead than that:
-// its result cannot depend on where batches end.
+// settled. A comparison stays LANE_HORIZON behind them, and where it must look ahead, which it does
+// no further than that, twice as far: its result cannot depend on where batches end.
 #pragma once
 
-#include "analysis/diff/diff.h"
+#include "analysis/diff/side.h"
+#include "analysis/effects.h"
 
 enum {
     LANE_HORIZON = 1024, // in facts
     LANE_MAX_EFFECTS = 500,
-    LANE_KEPT = 2 * LANE_MAX_EFFECTS, // facts that have passed, for a scene
+    LANE_KEPT = 256, // facts that have passed, for a scene; more, to keep an instruction whole
     LANE_WRITERS = 384,
-};
-
-// One run.
-struct side {
-    struct run *run;
-    const struct trace_facts *facts;
-    enum isa isa;
-    uint64_t address_mask;
-    bool infers_writes; // from opcodes, as the trace shows none
-    struct code *code;
-    struct stacks *stacks;
-    struct lane *fed; // whose instruction the stack engine is taking
-
-    uint64_t main; // its address, if `has_main`
-    bool has_main;
-    struct map exits;    // the addresses of exit() and its kin
-    struct map assembly; // struct text, by PC
-    struct arena storage;
-
-    uint64_t events_read;
-    size_t backlog;
-    bool has_ended, failed;
 };
 
 struct lane {
@@ -45,27 +24,14 @@ struct lane {
     unsigned effects_room; // of the newest
 
     // Of the instructions that have passed.
-    const struct site *site; // the latest; NULL before the first
-    bool was_outside, was_repeat;
+    const struct hart *stacks_hart; // NULL before the first
+    const struct site *site;        // the latest; likewise
+    bool was_outside, was_repeat, has_dumped;
     size_t main_depth;
     bool has_entered_main;
     bool has_finished; // main has returned, or exit was called
     struct writer writers[LANE_WRITERS];
 };
-
-// `side` has its `run`, `isa` and `address_mask`. side_close must follow, even on failure.
-bool side_open(struct side *side, struct error *error);
-void side_close(struct side *side);
-
-static inline bool side_is_riscv(const struct side *side)
-{
-    return side->isa == ISA_RISCV32 || side->isa == ISA_RISCV64;
-}
-
-static inline unsigned side_register_size(const struct side *side)
-{
-    return side->isa == ISA_RISCV32 ? 4 : 8;
-}
 
 // Takes some events from the first on, all of its hart, and returns how many. Here and below,
 // running out of memory sets the side's `failed`.
@@ -74,6 +40,13 @@ size_t lane_add(struct lane *lane, const struct event *events, size_t count);
 // Gives back the room of what has passed, once that is well over `slack` facts.
 void lane_compact(struct lane *lane, size_t slack);
 
+// Whether the head has all its effects.
+static inline bool lane_is_settled(const struct lane *lane)
+{
+    return lane->side->has_ended || lane->facts.count - lane->head > LANE_HORIZON;
+}
+
+// Whether all that lane_after can reach has.
 static inline bool lane_is_ready(const struct lane *lane)
 {
     return lane->side->has_ended || lane->facts.count - lane->head > 2 * (size_t)LANE_HORIZON;
@@ -84,6 +57,15 @@ static inline struct fact *lane_head(const struct lane *lane)
 {
     return lane->head < lane->facts.count ? &lane->facts.items[lane->head] : NULL;
 }
+
+// About how many instructions wait: some may have changed places.
+static inline uint64_t lane_waiting(const struct lane *lane)
+{
+    return lane_head(lane) ? lane->added - lane_head(lane)->index + 1 : 0;
+}
+
+// Where the instructions that have passed and are kept begin.
+size_t lane_first_kept(const struct lane *lane);
 
 // An instruction with its effects.
 struct record {
@@ -98,6 +80,14 @@ static inline struct record lane_record(const struct lane *lane, struct fact *in
     return (struct record){instruction, end};
 }
 
+// Whether it shows all registers, not only the instruction's operands.
+static inline bool record_has_dump(struct record record)
+{
+    // Values come before the other effects.
+    return record.end - record.instruction > SMALLEST_DUMP &&
+           record.instruction[SMALLEST_DUMP].kind == EVENT_REGISTER_VALUE;
+}
+
 // Or NULL.
 const struct fact *record_write(struct record record, uint32_t register_id);
 
@@ -109,6 +99,9 @@ void lane_hoist(struct lane *lane, struct fact *instruction);
 
 // What an instruction does to the flow of control.
 struct instruction lane_decode(const struct lane *lane, const struct fact *instruction);
+
+// Whether the second instruction lies right after the first.
+bool lane_follows(const struct lane *lane, const struct fact *first, const struct fact *second);
 
 static inline struct writer writer_of(const struct fact *instruction, const struct fact *write)
 {
@@ -126,4 +119,7 @@ static inline struct writer writer_of(const struct fact *instruction, const stru
 struct writer lane_writer(const struct lane *lane, uint32_t register_id);
 
 // The call stack's owner; NULL before the first instruction.
-const struct task *lane_task(const struct lane *lane);
+static inline const struct task *lane_task(const struct lane *lane)
+{
+    return lane->stacks_hart ? lane->stacks_hart->task : NULL;
+}

@@ -58,7 +58,7 @@ static bool take_difference(struct pair *pair, struct difference *difference, en
            scene_take(&difference->scenes[1], pair, 1, kind, error);
 }
 
-__attribute__((flatten)) static bool compare_heads(struct pair *pair, struct error *error)
+static bool compare_heads(struct pair *pair, struct error *error)
 {
     struct lane *a = &pair->lanes[0], *b = &pair->lanes[1];
     struct hart_diff *result = &pair->result;
@@ -178,6 +178,25 @@ static bool handle_exception(struct pair *pair, struct error *error)
     return align_heads(pair) || part(pair, error);
 }
 
+static bool heads_meet(const struct pair *pair)
+{
+    const struct fact *a = lane_head(&pair->lanes[0]), *b = lane_head(&pair->lanes[1]);
+    return a && b && !((a->flags | b->flags) & IS_OUTSIDE) && align_same_pc(pair, a, b);
+}
+
+// All that equal runs do.
+__attribute__((flatten)) static bool compare_while_in_step(struct pair *pair, struct error *error)
+{
+    const struct lane *a = &pair->lanes[0], *b = &pair->lanes[1];
+    for (size_t side = 0; side < 2 && !pair->is_in_step; side++)
+        pair->in_step_from[side] = lane_head(&pair->lanes[side])->index;
+    do {
+        if (!compare_heads(pair, error))
+            return false;
+    } while (pair->is_in_step && lane_is_settled(a) && lane_is_settled(b) && heads_meet(pair));
+    return true;
+}
+
 bool pair_advance(struct pair *pair, struct error *error)
 {
     struct lane *a = &pair->lanes[0], *b = &pair->lanes[1];
@@ -188,15 +207,19 @@ bool pair_advance(struct pair *pair, struct error *error)
         }
         if (a->side->failed || b->side->failed)
             return error_no_memory(error);
-        if (!lane_is_ready(a) || !lane_is_ready(b))
+        bool is_ready = lane_is_ready(a) && lane_is_ready(b);
+        if (!is_ready && !(pair->is_in_step && lane_is_settled(a) && lane_is_settled(b)))
             return true;
-        const struct fact *x = lane_head(a), *y = lane_head(b);
-        if (x && y && !pair->is_lined_up)
+        if (!pair->is_lined_up && lane_head(a) && lane_head(b)) {
             line_up(pair);
-        else if (x && y && !((x->flags | y->flags) & IS_OUTSIDE) && align_same_pc(pair, x, y)
-                     ? !compare_heads(pair, error)
-                     : !handle_exception(pair, error))
+        } else if (heads_meet(pair)) {
+            if (!compare_while_in_step(pair, error))
+                return false;
+        } else if (!is_ready) {
+            return true;
+        } else if (!handle_exception(pair, error)) {
             return false;
+        }
     }
     return true;
 }

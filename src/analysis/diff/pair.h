@@ -14,11 +14,18 @@ struct pair {
     const struct diff *diff;
     struct lane lanes[2];
     struct taint taint;
+    uint64_t in_step_from[2]; // the index of the first of the latest unbroken row of comparisons
+    unsigned shared_accesses; // 1 << EVENT_LOAD, 1 << EVENT_STORE: both runs have shown one
     bool is_lined_up;
     bool is_in_step;    // the latest instructions of both lanes were compared
     bool seeks_main;    // the lanes are in boot or exit code that differs
     bool has_concluded; // `result` stands
 };
+
+static inline bool pair_has_one_format(const struct pair *pair)
+{
+    return pair->lanes[0].side->facts->format == pair->lanes[1].side->facts->format;
+}
 
 // pair.c: compares as far as both lanes have come.
 bool pair_advance(struct pair *pair, struct error *error);
@@ -50,6 +57,10 @@ bool align_jumps_to_itself(const struct lane *lane);
 
 // values.c: true if the two heads agree, and else fills in the result's `mismatch`.
 bool values_agree(struct pair *pair, const struct record records[2]);
+
+// absence.c: for an effect of the head of `side` that the other head lacks.
+bool absence_is_difference(const struct pair *pair, const struct record records[2], size_t side,
+                           const struct fact *effect);
 
 // operands.c: the registers that the instruction of one side reads, as far as can be told.
 size_t operands_of(const struct pair *pair, size_t side, struct record record,

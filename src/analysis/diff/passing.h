@@ -55,6 +55,8 @@ static inline void lane_leave(struct lane *lane, struct record head)
         else if (effect->register_id == sp && (is_write || effect->kind == EVENT_REGISTER_VALUE))
             lane_feed(lane, effect, instruction->pc);
     }
+    if (record_has_dump(head))
+        lane->has_dumped = true;
     if (side->infers_writes)
         lane_infer_write(lane, instruction);
     lane->head = (size_t)(head.end - lane->facts.items);

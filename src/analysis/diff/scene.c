@@ -1,12 +1,11 @@
 #include "analysis/diff/pair.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 // The instruction before a position in the lane; NULL if none is kept.
 static struct fact *instruction_before(const struct lane *lane, struct fact *position)
 {
-    const struct fact *first = lane->facts.items + lane->head - MIN(lane->head, LANE_KEPT);
+    const struct fact *first = lane->facts.items + lane_first_kept(lane);
     while (position > first) {
         if ((--position)->kind == EVENT_INSTRUCTION)
             return position;
@@ -59,9 +58,9 @@ bool scene_take(struct scene *scene, const struct pair *pair, size_t side, enum 
     if (kind == SCENE_OF_VALUE || (kind == SCENE_OF_PC && latest))
         take_operands(scene, pair, side, kind == SCENE_OF_VALUE ? head : latest);
 
-    struct stands stands;
-    stands_take(&stands, lane_task(lane), focus->pc, true);
-    return backtrace_fill(&scene->stack, &stands, lane->side->run->program, error);
+    struct bare_stack bare;
+    bare_stack_take(&bare, lane_task(lane), focus->pc, true);
+    return backtrace_fill(&scene->stack, &bare, lane->side->run->program, error);
 }
 
 void scene_free(struct scene *scene)

@@ -3,16 +3,6 @@
 
 #include <sys/param.h>
 
-static bool is_access(const struct fact *effect)
-{
-    return effect->kind == EVENT_LOAD || effect->kind == EVENT_STORE;
-}
-
-static bool has_same_format(const struct pair *pair)
-{
-    return pair->lanes[0].side->facts->format == pair->lanes[1].side->facts->format;
-}
-
 static bool disagree(struct pair *pair, enum diff_field field, const struct fact *a,
                      const struct fact *b)
 {
@@ -32,7 +22,7 @@ static bool have_values(const struct pair *pair, const struct fact *a, const str
 {
     return a->flags & b->flags & HAS_VALUE &&
            (!((a->flags | b->flags) & IS_INEXACT) ||
-            (a->flags & b->flags & IS_INEXACT && has_same_format(pair)));
+            (a->flags & b->flags & IS_INEXACT && pair_has_one_format(pair)));
 }
 
 static bool is_same_value(const struct pair *pair, const struct fact *a, const struct fact *b)
@@ -59,11 +49,11 @@ static const struct fact *partner_of(const struct fact *effect, struct record ow
     const struct fact *found = NULL;
     for (const struct fact *each = other.instruction + 1; each < other.end; each++) {
         if (each->kind == effect->kind &&
-            (is_access(effect) ? each->address == effect->address
-                               : each->register_id == effect->register_id))
+            (fact_is_access(effect) ? each->address == effect->address
+                                    : each->register_id == effect->register_id))
             found = each;
     }
-    if (found || !is_access(effect) ||
+    if (found || !fact_is_access(effect) ||
         count_kind(own, own.end, effect->kind) != count_kind(other, other.end, effect->kind))
         return found;
     size_t before = count_kind(own, effect, effect->kind);
@@ -76,8 +66,9 @@ static inline bool effects_agree(struct pair *pair, const struct fact *a, const 
 {
     uint64_t *compared = pair->result.fields;
     enum diff_field field = FIELD_REGISTER;
-    if (is_access(a)) {
+    if (fact_is_access(a)) {
         field = FIELD_DATA;
+        pair->shared_accesses |= 1U << a->kind;
         if (a->flags & b->flags & HAS_ADDRESS) {
             compared[FIELD_ADDRESS]++;
             if (!is_same_address(pair, a, b))
@@ -85,7 +76,7 @@ static inline bool effects_agree(struct pair *pair, const struct fact *a, const 
         }
     } else if (a->kind == EVENT_TRAP) {
         // Other instruction sets have no numbering that simulators share.
-        if (!side_is_riscv(pair->lanes[0].side) && !has_same_format(pair))
+        if (!side_is_riscv(pair->lanes[0].side) && !pair_has_one_format(pair))
             return true;
         field = FIELD_TRAP_CAUSE;
     }
@@ -97,48 +88,26 @@ static inline bool effects_agree(struct pair *pair, const struct fact *a, const 
            disagree(pair, field, a, b);
 }
 
-// Some cores log no result for a load, a multiplication or a coprocessor's instruction.
-static bool is_quick(struct record record, unsigned register_size)
-{
-    enum {
-        OP_IMM = 0x13,
-        AUIPC = 0x17,
-        OP = 0x33,
-        LUI = 0x37,
-        MULTIPLY = 1
-    };
-    uint32_t opcode = record.instruction->opcode, major = opcode & 0x77; // with the 32-bit forms
-    if (!(record.instruction->flags & HAS_OPCODE))
-        return false;
-    if (riscv_is_compressed(opcode))
-        return !riscv_access_of(opcode, register_size).loads;
-    return major == OP_IMM || major == AUIPC || major == LUI ||
-           (major == OP && opcode >> 25 != MULTIPLY);
-}
-
-// Whether the other run would have shown this effect if it had had it.
-static bool is_missed(const struct pair *pair, const struct record records[2], size_t side,
-                      const struct fact *effect)
+// A dump of all registers, as QEMU makes, against what the other run last wrote to them. What was
+// written by code that was left out may differ.
+static bool dump_agrees(struct pair *pair, struct record record, size_t side)
 {
     const struct lane *other = &pair->lanes[!side];
-    unsigned supplies = other->side->facts->supplies;
-    uint16_t flags = records[0].instruction->flags | records[1].instruction->flags;
-    bool may_be_cut = records[!side].end == other->facts.items + other->facts.count;
-    if (!side_is_riscv(other->side) || flags & IS_UNRETIRED || effect->flags & IS_LATE ||
-        may_be_cut)
-        return false;
-    if (is_access(effect))
-        return supplies & CONTENT_MEMORY && has_same_format(pair);
-    if (effect->kind != EVENT_REGISTER_WRITE || effect->register_id >= REGISTER_VECTOR ||
-        !(supplies & CONTENT_REGISTERS))
-        return false;
-    // Some traces show only the registers that change, or only those that were asked for.
-    struct writer held = lane_writer(other, effect->register_id);
-    if (!(held.flags & HAS_VALUE))
-        return has_same_format(pair) &&
-               other->side->facts->supplies == pair->lanes[side].side->facts->supplies;
-    return low_bytes(held.value ^ effect->value, effect->size) != 0 &&
-           (has_same_format(pair) || is_quick(records[side], side_register_size(other->side)));
+    if (!(other->side->facts->format->lists_all & CONTENT_REGISTERS) || !record_has_dump(record))
+        return true;
+    for (const struct fact *shown = record.instruction + 1; shown < record.end; shown++) {
+        if (shown->kind != EVENT_REGISTER_VALUE)
+            continue;
+        struct writer writer = lane_writer(other, shown->register_id);
+        if (writer.index < pair->in_step_from[!side])
+            continue;
+        struct fact held = *shown;
+        held.flags = writer.flags;
+        held.value = writer.value;
+        if (!effects_agree(pair, side == 0 ? shown : &held, side == 0 ? &held : shown))
+            return false;
+    }
+    return true;
 }
 
 // The usual case: both list the same effects in the same order.
@@ -162,16 +131,18 @@ static bool all_effects_agree(struct pair *pair, const struct record records[2])
             a++, b++;
         return a == records[0].end;
     }
+    if (!dump_agrees(pair, records[0], 0) || !dump_agrees(pair, records[1], 1))
+        return false;
     for (size_t side = 0; side < 2; side++) {
         struct record own = records[side];
         for (const struct fact *effect = own.instruction + 1; effect < own.end; effect++) {
-            if (!is_access(effect) && partner_of(effect, own, own) != effect)
+            if (!fact_is_access(effect) && partner_of(effect, own, own) != effect)
                 continue; // the register is written again
             const struct fact *partner = partner_of(effect, own, records[!side]);
             if (partner && side == 0 && !effects_agree(pair, effect, partner))
                 return false;
-            if (!partner && is_missed(pair, records, side, effect))
-                return disagree(pair, is_access(effect) ? FIELD_ADDRESS : FIELD_REGISTER,
+            if (!partner && absence_is_difference(pair, records, side, effect))
+                return disagree(pair, fact_is_access(effect) ? FIELD_ADDRESS : FIELD_REGISTER,
                                 side == 0 ? effect : NULL, side == 0 ? NULL : effect);
         }
     }
@@ -200,16 +171,32 @@ static bool opcodes_agree(struct pair *pair, const struct fact *a, const struct 
     if (!(a->flags & b->flags & HAS_OPCODE))
         return true;
     // Some cores log a compressed instruction in its expanded form.
-    if (a->opcode != b->opcode && !has_same_format(pair) && side_is_riscv(pair->lanes[0].side) &&
+    if (a->opcode != b->opcode && !pair_has_one_format(pair) &&
+        side_is_riscv(pair->lanes[0].side) &&
         riscv_is_compressed(a->opcode) != riscv_is_compressed(b->opcode))
         return true;
     pair->result.fields[FIELD_OPCODE]++;
     return a->opcode == b->opcode || disagree(pair, FIELD_OPCODE, a, b);
 }
 
+static bool privileges_agree(struct pair *pair, const struct fact *a, const struct fact *b)
+{
+    if (!a->privilege || !b->privilege)
+        return true;
+    pair->result.fields[FIELD_PRIVILEGE]++;
+    if (a->privilege == b->privilege)
+        return true;
+    // Most formats show RISC-V's debug mode as machine mode.
+    bool is_debug_and_machine =
+        MIN(a->privilege, b->privilege) == 'D' && MAX(a->privilege, b->privilege) == 'M';
+    return (is_debug_and_machine && !pair_has_one_format(pair)) ||
+           disagree(pair, FIELD_PRIVILEGE, a, b);
+}
+
 bool values_agree(struct pair *pair, const struct record records[2])
 {
-    if (!opcodes_agree(pair, records[0].instruction, records[1].instruction))
+    const struct fact *a = records[0].instruction, *b = records[1].instruction;
+    if (!opcodes_agree(pair, a, b) || !privileges_agree(pair, a, b))
         return false;
     bool agree = all_effects_agree(pair, records);
     if (!pair->diff->options.ignores_counters) {

@@ -29,7 +29,7 @@ struct finder {
     uint64_t now;            // by our clock, which never runs backwards
     uint64_t latest_reading; // of the trace's clock
     uint32_t latest_hart;
-    struct event previous; // access, in a trace without instructions
+    struct event previous; // access, in a trace without instructions; zeroed before the first
     uint64_t unsized_count;
 
     struct map by_number;
@@ -114,7 +114,7 @@ static bool take_access(struct finder *finder, const struct event *event, struct
 // In a trace of accesses alone, whether this one is by another instruction than the one before.
 static bool starts_instruction(const struct event *access, const struct event *previous)
 {
-    if (previous->kind == EVENT_TEXT || access->pc != previous->pc)
+    if (!is_located_access(previous) || access->pc != previous->pc)
         return true;
     if (access->flags & HAS_TIME)
         return access->time != previous->time;

@@ -1,7 +1,7 @@
 // A set of addresses, read from FAIL*'s memory maps: "ADDRESS LENGTH" on each line.
 #pragma once
 
-#include "analysis/access.h"
+#include "analysis/effects.h"
 #include "base/array.h"
 #include "base/error.h"
 

@@ -44,7 +44,7 @@ bool history_parse_range(const char *words, struct program *program, struct memo
 struct sighting {
     struct event access;
     uint64_t instruction;
-    struct stands stands; // none before the first
+    struct bare_stack bare; // none before the first
 };
 
 struct searcher {
@@ -78,9 +78,10 @@ static void sight(struct searcher *searcher, const struct event *access)
         const struct function *running = task_top(task)->function;
         task = access->pc - running->start < running->size ? task : NULL;
     }
-    stands_take(&sighting->stands, task, access->pc, access->flags & HAS_PC);
+    bare_stack_take(&sighting->bare, task, access->pc, access->flags & HAS_PC);
 }
 
+// Finds the bytes of the value that are the variable's, or were asked for.
 static void narrow_value(const struct searcher *searcher, const struct account *account,
                          struct history_entry *entry)
 {
@@ -96,7 +97,7 @@ static void narrow_value(const struct searcher *searcher, const struct account *
 static bool deliver(struct searcher *searcher, struct error *error)
 {
     const struct sighting *sighting = &searcher->latest;
-    if (!backtrace_fill(&searcher->stack, &sighting->stands, searcher->program, error))
+    if (!backtrace_fill(&searcher->stack, &sighting->bare, searcher->program, error))
         return false;
     uint64_t address = MAX(sighting->access.address, searcher->query->range.first), size = 1;
     const struct account *account = variables_account(&searcher->variables, address, &size, error);
@@ -129,7 +130,7 @@ static bool consume(void *context, struct batch *batch, struct error *error)
     for (size_t i = 0; i < batch->events.count; i++) {
         const struct event *event = &batch->events.items[i];
         if (!stacks_follow(searcher->stacks, event) && !stacks_feed(searcher->stacks, event))
-            return error_no_memory(error);
+            return stacks_fail(searcher->stacks, error);
         if (!is_wanted(searcher->query, event))
             continue;
         sight(searcher, event);
@@ -155,7 +156,7 @@ bool history_find(struct run *run, const struct history_query *query, struct err
         .consume = consume,
     };
     bool done = searcher.stacks && run_read(run, &view, error);
-    if (done && query->wants_last_store && searcher.latest.stands.depth > 0)
+    if (done && query->wants_last_store && searcher.latest.bare.depth > 0)
         done = deliver(&searcher, error);
     if (done)
         stacks_warn(searcher.stacks, facts->input->name, &run->warner);

@@ -1,8 +1,8 @@
 // The accesses to a range of memory, each with the call stack that made it.
 #pragma once
 
-#include "analysis/access.h"
 #include "analysis/backtrace.h"
+#include "analysis/effects.h"
 #include "analysis/run.h"
 
 // "g_stats", "g_stats.count", "0x8000", "0x8000+16" or "0x8000..0x800f". `program` may be NULL.

@@ -1,6 +1,6 @@
 #include "analysis/mem/traffic.h"
 
-#include "analysis/access.h"
+#include "analysis/effects.h"
 
 #include <sys/param.h>
 
@@ -50,7 +50,7 @@ static bool consume(void *context, struct batch *batch, struct error *error)
     for (size_t i = 0; i < batch->events.count; i++) {
         const struct event *event = &batch->events.items[i];
         if (counter->stacks && !stack_peaks_feed(counter->stacks, event))
-            return error_no_memory(error);
+            return stacks_fail(counter->stacks, error);
         if (is_located_access(event) && !(event->flags & IS_OUTSIDE) &&
             !count_access(counter, event, error))
             return false;

@@ -1,4 +1,5 @@
 // Turns events into changes, and holds the latest back until they are in program order.
+#include "analysis/effects.h"
 #include "analysis/replay/machine.h"
 #include "program/instruction.h"
 
@@ -10,7 +11,6 @@ enum {
     HELD_CHANGES = 1024,   // how far back a late result or an FPU instruction can be placed
     MOST_EFFECTS = 40,     // changes that one event makes
     LONGEST_OFFLOAD = 256, // bytes of instructions in a row that are looked for beside the core
-    SMALLEST_DUMP = 15,    // so many registers at one instruction are not its operands
 };
 
 struct recorder {

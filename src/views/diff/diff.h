@@ -15,15 +15,12 @@ bool diff_add_text(struct buffer *buffer, const struct diff *diff,
                    const struct diff_references *references, struct error *error);
 void diff_add_json(struct buffer *buffer, const struct diff *diff);
 
-// The number that two facts differ in. False if that run has none.
-static inline bool mismatch_number(const struct mismatch *mismatch, size_t side, uint64_t *number)
-{
-    const struct fact *fact = &mismatch->facts[side];
-    *number = mismatch->field == FIELD_OPCODE    ? fact->opcode
-              : mismatch->field == FIELD_ADDRESS ? fact->address
-                                                 : fact->value;
-    return fact->kind != EVENT_TEXT;
-}
+enum {
+    MISMATCH_ROOM = sizeof "0x" + 16
+};
+
+// What one run has in the field that differs, as "0xc8" or "M". NULL if it lacks the effect.
+const char *mismatch_word(const struct mismatch *mismatch, size_t side, char room[MISMATCH_ROOM]);
 
 // The fact that stands for both.
 static inline const struct fact *mismatch_subject(const struct mismatch *mismatch)

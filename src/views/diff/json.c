@@ -5,7 +5,7 @@
 static const char *const side_keys[] = {"a", "b"};
 static const char *const field_keys[FIELD_COUNT] = {
     [FIELD_OPCODE] = "opcode", [FIELD_REGISTER] = "register",     [FIELD_ADDRESS] = "address",
-    [FIELD_DATA] = "data",     [FIELD_TRAP_CAUSE] = "trap_cause",
+    [FIELD_DATA] = "data",     [FIELD_TRAP_CAUSE] = "trap_cause", [FIELD_PRIVILEGE] = "privilege",
 };
 
 static void add_register(struct json *json, const struct diff *diff, uint32_t id)
@@ -57,10 +57,9 @@ static void add_difference(struct json *json, const struct diff *diff, const str
     for (size_t side = 0; side < 2; side++) {
         json_open_object(json, side_keys[side]);
         add_scene(json, diff, &difference_of(hart, of_value)->scenes[side]);
-        uint64_t number;
-        bool has_number = mismatch_number(&hart->mismatch, side, &number);
+        char room[MISMATCH_ROOM];
         if (of_value)
-            json_address_or_null(json, "value", has_number, number);
+            json_string(json, "value", mismatch_word(&hart->mismatch, side, room));
         json_close_object(json);
     }
     json_close_object(json);

@@ -83,7 +83,8 @@ static size_t add_instruction(struct diff_page *page, size_t side, const struct 
     const struct fact *facts = scene->facts.items, *instruction = &facts[position];
     buffer_style(buffer, position == scene->focus ? STYLE_ALERT : STYLE_PLAIN);
     buffer_printf(buffer, "%*s%9" PRIu64 "  0x%" PRIx64 "  ", INDENT + 1,
-                  position == scene->focus ? ">" : "", instruction->index, instruction->pc);
+                  position == scene->focus ? ">" : "", (uint64_t)instruction->index,
+                  instruction->pc);
     size_t width = add_assembly(page, side, instruction->pc, instruction->flags & HAS_OPCODE,
                                 instruction->opcode);
     size_t shown = 0;
@@ -117,10 +118,10 @@ static void add_operand(struct diff_page *page, size_t side, const struct writer
     buffer_printf(buffer, " from %" PRIu64 "  0x%" PRIx64 "  ", writer->index, writer->pc);
     add_assembly(page, side, writer->pc, writer->flags & HAS_OPCODE, writer->opcode);
     struct program *program = page->diff->runs[side].program;
-    struct stands stands;
+    struct bare_stack bare;
     struct backtrace place = {0};
-    stands_take(&stands, NULL, writer->pc, true);
-    if (!backtrace_fill(&place, &stands, program, page->error)) {
+    bare_stack_take(&bare, NULL, writer->pc, true);
+    if (!backtrace_fill(&place, &bare, program, page->error)) {
         page->failed = true;
     } else if (place.frames.items->function) {
         buffer_add(buffer, "  in ");
@@ -134,7 +135,8 @@ void diff_add_scene(struct diff_page *page, size_t side, const struct scene *sce
 {
     struct buffer *buffer = page->buffer;
     const struct fact *focus = scene_focus(scene);
-    buffer_printf(buffer, "\n  %c  instruction %" PRIu64, side_letter(side), focus->index);
+    buffer_printf(buffer, "\n  %c  instruction %" PRIu64, side_letter(side),
+                  (uint64_t)focus->index);
     if (focus->flags & (HAS_TIME | HAS_CYCLE))
         buffer_printf(buffer, ", %s %" PRIu64, focus->flags & HAS_TIME ? "time" : "cycle",
                       focus->moment);

@@ -2,6 +2,7 @@
 #include "views/diff/scene.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 static const char *plural(uint64_t count)
 {
@@ -26,6 +27,19 @@ static void add_scenes(struct diff_page *page, const struct difference *differen
     }
 }
 
+const char *mismatch_word(const struct mismatch *mismatch, size_t side, char room[MISMATCH_ROOM])
+{
+    const struct fact *fact = &mismatch->facts[side];
+    uint64_t number = mismatch->field == FIELD_OPCODE    ? fact->opcode
+                      : mismatch->field == FIELD_ADDRESS ? fact->address
+                                                         : fact->value;
+    if (mismatch->field == FIELD_PRIVILEGE)
+        snprintf(room, MISMATCH_ROOM, "%c", (char)fact->privilege);
+    else
+        snprintf(room, MISMATCH_ROOM, "0x%" PRIx64, number);
+    return fact->kind != EVENT_TEXT ? room : NULL;
+}
+
 static void add_subject(struct diff_page *page, const struct mismatch *mismatch)
 {
     struct buffer *buffer = page->buffer;
@@ -40,6 +54,8 @@ static void add_subject(struct diff_page *page, const struct mismatch *mismatch)
         diff_add_address(page, 0, subject->address);
     } else if (mismatch->field == FIELD_ADDRESS) {
         buffer_add(buffer, is_load ? "the address of a load" : "the address of a store");
+    } else if (mismatch->field == FIELD_PRIVILEGE) {
+        buffer_add(buffer, "the privilege level");
     } else {
         buffer_add(buffer, mismatch->field == FIELD_OPCODE ? "the opcode" : "the cause of a trap");
     }
@@ -51,13 +67,10 @@ static void add_value_difference(struct diff_page *page, const struct hart_diff 
     start_heading(page, hart, "First different value: ");
     add_subject(page, &hart->mismatch);
     for (size_t side = 0; side < 2; side++) {
-        uint64_t number;
-        buffer_add(buffer, side == 0 ? " is " : " and ");
-        if (mismatch_number(&hart->mismatch, side, &number))
-            buffer_add_address(buffer, number);
-        else
-            buffer_add(buffer, "missing");
-        buffer_printf(buffer, " in %c", side_letter(side));
+        char room[MISMATCH_ROOM];
+        const char *word = mismatch_word(&hart->mismatch, side, room);
+        buffer_printf(buffer, " %s %s in %c", side == 0 ? "is" : "and", word ? word : "missing",
+                      side_letter(side));
     }
     buffer_add_char(buffer, '\n');
     if (hart->mismatch.reads_counter)
@@ -93,7 +106,7 @@ static void add_fields(struct buffer *buffer, const struct hart_diff *hart)
     static const char *const names[FIELD_COUNT] = {
         [FIELD_OPCODE] = "opcode",          [FIELD_REGISTER] = "register value",
         [FIELD_ADDRESS] = "memory address", [FIELD_DATA] = "memory value",
-        [FIELD_TRAP_CAUSE] = "trap cause",
+        [FIELD_TRAP_CAUSE] = "trap cause", [FIELD_PRIVILEGE] = "privilege level",
     };
     buffer_printf(buffer, "%" PRIu64 " PC%s", hart->compared, plural(hart->compared));
     for (size_t field = 0; field < FIELD_COUNT; field++) {

@@ -78,8 +78,10 @@ static void add_text_row(struct buffer *buffer, const uint64_t *cells, char type
             buffer_add_char(buffer, type);
         else if (is_null(cells, i))
             buffer_add_char(buffer, '-');
+        else if (columns[i].is_address)
+            buffer_add_address(buffer, cells[i]);
         else
-            (columns[i].is_address ? buffer_add_address : buffer_add_decimal)(buffer, cells[i]);
+            buffer_add_decimal(buffer, cells[i]);
         buffer_align_right(buffer, start, columns[i].width);
         buffer_add_char(buffer, i + 1 < COLUMN_COUNT ? ' ' : '\n');
     }

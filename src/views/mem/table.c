@@ -101,10 +101,12 @@ bool mem_show_table(struct run *run, enum mem_form form, struct output *output, 
 {
     struct run_traffic found;
     bool done = run_traffic_measure(&found, run, form != MEM_CSV, error);
-    if (done)
-        (form == MEM_TEXT  ? add_text
-         : form == MEM_CSV ? add_csv
-                           : add_json)(&output->buffer, &found);
+    if (done && form == MEM_TEXT)
+        add_text(&output->buffer, &found);
+    else if (done && form == MEM_CSV)
+        add_csv(&output->buffer, &found);
+    else if (done)
+        add_json(&output->buffer, &found);
     run_traffic_free(&found);
     return done;
 }

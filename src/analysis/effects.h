@@ -1,7 +1,11 @@
-// What the analyses of memory have in common.
+// What the analyses of instructions' effects have in common.
 #pragma once
 
 #include "formats/event.h"
+
+enum {
+    SMALLEST_DUMP = 15 // so many registers at one instruction are not its operands
+};
 
 struct memory_range {
     uint64_t first, last;

@@ -1,0 +1,40 @@
+// Both runs with all their harts: hands events to the lanes, and compares as far as both have come.
+// For one thread at a time.
+#pragma once
+
+#include "analysis/diff/pair.h"
+
+struct comparison {
+    struct diff *diff;
+    struct side sides[2];
+    struct map pairs_by_hart;
+    ARRAY(struct pair *) pairs;
+    bool has_one_hart; // both formats; then the numbers need not agree
+    bool has_chosen_hart;
+    uint64_t chosen_hart;
+
+    uint64_t waiting[2]; // instructions that have been taken and not compared, by side
+    uint64_t fresh;      // those of both sides that were taken since comparison_advance
+    // As comparison_advance left them.
+    size_t backlog;  // facts that wait, on both sides
+    bool is_settled; // every hart has concluded, and one differs
+};
+
+// How much a side may still take. It is spent when either is 0.
+struct share {
+    uint64_t events, instructions;
+};
+
+static inline bool share_is_spent(struct share share)
+{
+    return share.events == 0 || share.instructions == 0;
+}
+
+// Takes events off the front until there are no more, or the share is spent.
+bool comparison_take(struct comparison *comparison, size_t side, struct events *events,
+                     struct share *share, struct error *error);
+
+bool comparison_advance(struct comparison *comparison, struct error *error);
+
+// reading.c: reads both runs, until they end or no more can be learnt.
+bool comparison_read(struct comparison *comparison, struct error *error);

@@ -1,0 +1,51 @@
+// One of the two runs: what its harts share.
+#pragma once
+
+#include "analysis/diff/diff.h"
+
+struct side {
+    struct run *run;
+    const struct trace_facts *facts;
+    enum isa isa;
+    uint64_t address_mask;
+    bool infers_writes; // from opcodes, as the trace shows none
+    struct code *code;
+    struct stacks *stacks;
+    struct lane *fed; // whose instruction the stack engine is taking
+
+    uint64_t main; // its address, if `has_main`
+    bool has_main;
+    struct map exits;             // the addresses of exit() and its kin
+    struct map assembly;          // struct text, by PC
+    uint64_t recently_kept[2048]; // ~PC for some that `assembly` has, which is quicker to ask
+    struct arena storage;
+
+    bool has_ended, failed;
+};
+
+// `side` has its `run`, `isa` and `address_mask`. side_close must follow, even on failure.
+bool side_open(struct side *side, struct error *error);
+void side_close(struct side *side);
+
+static inline bool side_is_riscv(const struct side *side)
+{
+    return side->isa == ISA_RISCV32 || side->isa == ISA_RISCV64;
+}
+
+static inline unsigned side_register_size(const struct side *side)
+{
+    return side->isa == ISA_RISCV32 ? 4 : 8;
+}
+
+// The slow half of side_note_assembly.
+void side_keep_assembly(struct side *side, uint64_t pc, struct text assembly);
+
+// Keeps the text of the first instruction at each PC. Running out of memory sets `failed`.
+static inline void side_note_assembly(struct side *side, uint64_t pc, const struct event *event)
+{
+    uint64_t *recent = &side->recently_kept[pc / 2 % COUNT_OF(side->recently_kept)];
+    if (event->assembly.length > 0 && *recent != ~pc) {
+        *recent = ~pc;
+        side_keep_assembly(side, pc, event_span(event, event->assembly));
+    }
+}
