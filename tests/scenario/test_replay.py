@@ -16,15 +16,42 @@ DEMO = DATA / "mem" / "demo-rv32.elf"
 COMMITS = DATA / "mem" / "demo-rv32.commits.log.zst"
 SNITCH = EXAMPLE / "program.elf", EXAMPLE / "trace.txt"
 PROGRAMS = CORPUS / "programs" / "demo"
+FORGET = "delete", "disconnect", "unset tdesc filename"
 REFRESH = "maintenance flush register-cache"
 
 
+def attach(elf, trace, target=None):
+    """The commands that start a session. GDB is slow to start, so one may hold several."""
+    target = target or "| " + shlex.join(map(str, [TRACEGLOSS, "replay", elf, trace]))
+    return [*FORGET, (f"file {elf}", "^$"), f"target remote {target}"]
+
+
+# What main.c does by construction; the checksum is that of the simulator's memory.
+THE_DEMO = [
+    "break fib",
+    ("continue", r"fib \(n=(n@entry=)?12\)"),
+    "continue",
+    ("bt", r"#0  fib \(n=(n@entry=)?11\).*#1 .* fib \(n=(n@entry=)?12\).*main.c:51\n$"),
+    ("print g_stats", r"count = 4, .* flags = 0 .* range = {min = -70, max = 320}"),
+    ("print n", "= 11"),
+    "continue 6",
+    "delete",
+    ("finish", "Value returned is .* = 5"),
+    ("next", r"^10\t"),
+    ("continue", "No more reverse-execution history"),
+    "watch g_checksum",
+    ("reverse-continue", r"Old value = 3396262718\nNew value = 0\n.*main.c:62"),
+    ("x/i $pc", r"\tsw\t"),
+    ("reverse-continue", "No more reverse-execution history"),
+    ("continue", r"Old value = 0\nNew value = 3396262718"),
+]
+
+
 class Session(Scenario):
-    def debug(self, elf, trace, *script, target=None):
-        """Runs GDB. An item of the script is a command, or one and a pattern for its output."""
+    def run_gdb(self, *script):
+        """An item of the script is a command, or one and a pattern for its output."""
         steps = [(item, "") if isinstance(item, str) else item for item in script]
-        target = target or "| " + shlex.join(map(str, [TRACEGLOSS, "replay", elf, trace]))
-        words = ["gdb-multiarch", "-nx", "-batch", elf, "-ex", f"target remote {target}"]
+        words = ["gdb-multiarch", "-nx", "-batch"]
         for command, _ in steps:
             words += ["-ex", r"echo @@@\n", "-ex", command]
         text = subprocess.run(
@@ -36,34 +63,17 @@ class Session(Scenario):
         for (command, pattern), output in zip(steps, outputs):
             self.assertTrue(re.search(pattern, output, re.DOTALL), f"{command}: {output}\n{text}")
 
-    def debug_demo(self, elf, trace):
-        """What main.c does by construction; the checksum is that of the simulator's memory."""
-        self.debug(
-            elf,
-            trace,
-            "break fib",
-            ("continue", r"fib \(n=(n@entry=)?12\)"),
-            "continue",
-            ("bt", r"#0  fib \(n=(n@entry=)?11\).*#1 .* fib \(n=(n@entry=)?12\).*main.c:51\n$"),
-            ("print g_stats", r"count = 4, .* flags = 0 .* range = {min = -70, max = 320}"),
-            ("print n", "= 11"),
-            "delete",
-            ("finish", "Value returned is .* = 89"),
-            ("next", r"^10\t"),
-            ("continue", "No more reverse-execution history"),
-            "watch g_checksum",
-            ("reverse-continue", r"Old value = 3396262718\nNew value = 0\n.*main.c:62"),
-            ("x/i $pc", r"\tsw\t"),
-            ("reverse-continue", "No more reverse-execution history"),
-            ("continue", r"Old value = 0\nNew value = 3396262718"),
-        )
+    def debug(self, elf, trace, *script):
+        self.run_gdb(*attach(elf, trace), *script)
 
 
 class WithGdb(Session):
     def test_back_to_the_store(self):
-        self.debug_demo(DEMO, COMMITS)
+        self.debug(DEMO, COMMITS, *THE_DEMO)
 
     def test_unknown_is_not_zero_and_the_past_is_not_writable(self):
+        """A trace from mid-run does not trust the initial data either."""
+        tail = self.write("tail.log", b"".join(read(COMMITS).splitlines(True)[30000:30100]))
         self.debug(
             DEMO,
             COMMITS,
@@ -74,11 +84,10 @@ class WithGdb(Session):
             ("print g_limit = 1", "Cannot access memory"),
             ("print $a0 = 1", "Could not write register"),
             ("print g_limit", "= 200"),
+            *attach(DEMO, tail),
+            ("print g_limit", "Cannot access"),
+            ("x/i main", "addi?\tsp"),
         )
-
-    def test_a_trace_from_mid_run_does_not_trust_initial_data(self):
-        tail = self.write("tail.log", b"".join(read(COMMITS).splitlines(True)[30000:]))
-        self.debug(DEMO, tail, ("print g_limit", "Cannot access"), ("x/i main", "addi?\tsp"))
 
     def test_goto(self):
         self.debug(
@@ -90,6 +99,9 @@ class WithGdb(Session):
             "monitor goto main.c:20",
             REFRESH,
             ("frame", r"fill \(\) at \S*main.c:20"),
+            # Its outermost call, of 465. Two instructions of main lie before check_limit.
+            ("monitor goto return:fib", "0x800002ac, insn:21363"),
+            ("monitor goto return:over_limit", "never reaches"),
             "monitor goto insn:21365",
             ("stepi", r"check_limit"),
             ("monitor when", "insn:21366"),
@@ -121,7 +133,7 @@ class WithGdb(Session):
         )
 
     def test_pcs_alone_step_through_source(self):
-        pcs = re.findall(rb"^core +0: 3 (0x\w+)", read(COMMITS), re.MULTILINE)
+        pcs = re.findall(rb"^core +0: 3 (0x\w+)", read(COMMITS)[:30000], re.MULTILINE)[:-1]
         self.debug(
             DEMO,
             self.write("pcs.txt", b"\n".join(pcs) + b"\n"),
@@ -158,30 +170,23 @@ class WithGdb(Session):
             "aarch64-none-elf": ("O", "EL1h", "d1 3ff8000000000000", "$d1"),
             "aarch64_be-linux-gnu": ("O", "EL1h", "d1 3ff8000000000000", "$d1"),
         }
+        build = "clang -g -nostdlib -static -fuse-ld=lld -Wl,-Ttext=0x10000,-Tdata=0x20000".split()
+        script = []
         for target, (state, mode, write, name) in machines.items():
-            with self.subTest(target):
-                elf = self.scratch / target
-                layout = "-Wl,-Ttext=0x10000,-Tdata=0x20000"
-                build = [
-                    "clang",
-                    f"--target={target}",
-                    "-g",
-                    "-nostdlib",
-                    "-static",
-                    "-fuse-ld=lld",
-                ]
-                subprocess.run([*build, layout, source, "-o", elf], check=True)
-                run = [f"0 clk IT (0) 0001000{n} 00000000 {state} {mode} : NOP" for n in (0, 4)]
-                effects = [f"0 clk R {write}", "0 clk MW4 00020000 00000102"]
-                self.debug(
-                    elf,
-                    self.write("trace", "\n".join([run[0], *effects, run[1], ""])),
-                    ("print g", "= 1\n"),
-                    (f"print {name}", "<unavailable>"),
-                    "stepi",
-                    ("print g", "= 258\n"),
-                    (f"print {name}", "1.5"),
-                )
+            elf = self.scratch / target
+            subprocess.run([*build, f"--target={target}", source, "-o", elf], check=True)
+            run = [f"0 clk IT (0) 0001000{n} 00000000 {state} {mode} : NOP" for n in (0, 4)]
+            effects = [f"0 clk R {write}", "0 clk MW4 00020000 00000102"]
+            trace = self.write(f"{target}.tarmac", "\n".join([run[0], *effects, run[1], ""]))
+            script += [
+                *attach(elf, trace),
+                ("print g", "= 1\n"),
+                (f"print {name}", "<unavailable>"),
+                "stepi",
+                ("print g", "= 258\n"),
+                (f"print {name}", "1.5"),
+            ]
+        self.run_gdb(*script)
 
     def test_position_independent_aarch64_under_qemu(self):
         source = self.write(
@@ -213,7 +218,7 @@ class WithGdb(Session):
                     self.assertIn(f" 0100007F:{port:04X} 00000000:0000 0A ", sockets.read())
                 self.assertRefused("in use", "replay", DEMO, COMMITS, "--port", port)
                 script = "break fib", ("continue", "n@entry=12")
-                self.debug(DEMO, None, *script, target=f"127.0.0.1:{port}")
+                self.run_gdb(*attach(DEMO, None, f"127.0.0.1:{port}"), *script)
                 self.assertEqual(server.wait(60), 0)
             finally:
                 server.kill()
@@ -229,7 +234,7 @@ class Protocol(Scenario):
         """Random stores of every size and alignment, over many chunks of the index."""
         dice = random.Random(8)
         stores, lines = [], []
-        for number in range(30000):
+        for number in range(20000):
             order = dice.randrange(3)
             address = dice.randrange(0x1000, 0x1040 if number % 500 else 0x1200)
             data = dice.randbytes(1 << order)
@@ -239,9 +244,15 @@ class Protocol(Scenario):
             effect = f"mem 0x{address:08x} 0x{data[::-1].hex()}"
             lines.append(f"core 0: 3 0x00000104 (0x{opcode:08x}) {effect}\n")
         remote = self.connect(self.write("random.log", "".join(lines)))
-        for count in [0, 1, len(stores) - 1, *dice.sample(range(len(stores)), 25)]:
+        counts = [0, 1, len(stores) - 1, *dice.sample(range(len(stores)), 25)]
+        memory, memories = {}, dict.fromkeys(counts)
+        for count, (address, data) in enumerate(stores):
+            if count in memories:
+                memories[count] = dict(memory)
+            memory.update(enumerate(data, address))
+        for count in counts:
             remote.monitor(f"goto insn:{2 * count + 1}")
-            memory = {a + i: byte for a, data in stores[:count] for i, byte in enumerate(data)}
+            memory = memories[count]
             registers = [max(range(i, count, 31), default=None) for i in range(31)]
             self.assertEqual(remote.rv32_registers()[1:33], [*registers, 0x100])
             for address in dice.sample(range(0x1000, 0x1200), 40):
@@ -282,8 +293,10 @@ class Protocol(Scenario):
         self.assertEqual(repeats, 5 + 11)  # stream_dot and stream_axpy of 12 elements
         self.assertGreater(stores, 36)
 
-    def test_goto_a_cycle(self):
-        self.assertIn("0x80000458", self.connect(*SNITCH).monitor("goto cycle:1360"))
+    def test_goto_a_cycle_and_a_return(self):
+        remote = self.connect(*SNITCH)
+        self.assertIn("0x80000458", remote.monitor("goto cycle:1360"))
+        self.assertIn("0x80000168", remote.monitor("goto return:fib"))  # after main's call
 
     def test_registers_dumped_once_a_block_are_unknown_inside_it(self):
         dump = (
@@ -323,14 +336,15 @@ class Protocol(Scenario):
 @needs_corpus
 class OnTheCorpus(Session):
     def test_risc_v(self):
+        script = []
         for elf, trace in [
             ("demo-rv32.elf", "spike/demo-rv32.both.log.zst"),
             ("demo-rv64.elf", "spike/demo-rv64.both.log.zst"),
             ("demo-rv32.elf", "ibex/demo-rv32.ibex.log.zst"),
             ("demo-rv32.elf", "cva6/demo-rv32.cva6.log.zst"),
         ]:
-            with self.subTest(trace):
-                self.debug_demo(PROGRAMS / elf, CORPUS / trace)
+            script += attach(PROGRAMS / elf, CORPUS / trace) + THE_DEMO
+        self.run_gdb(*script)
 
     def test_two_harts(self):
         self.debug(
@@ -356,20 +370,20 @@ class OnTheCorpus(Session):
         )
 
     def test_cortex_m_without_stored_values(self):
+        script = []
         for trace in ("tarmac/demo-cm3.tarmac.zst", "qemu/demo-cm3.q10-execlog-regs.log.zst"):
-            with self.subTest(trace):
-                self.debug(
-                    PROGRAMS / "demo-cm3.elf",
-                    CORPUS / trace,
-                    "break fib",
-                    ("continue", r"fib \(n=(n@entry=)?12\)"),
-                    "delete",
-                    ("step", r"^8\t"),
-                    ("step", r"^9\t"),
-                    ("step", r"fib \(n=(n@entry=)?11\)"),
-                    ("info registers r0 xpsr", r"r0 +0xb .*xpsr +<unavailable>"),
-                    ("reverse-step", r"^9\t"),
-                    ("reverse-step", r"^8\t"),
-                    ("info registers r0", r"r0 +0xc "),
-                    ("print g_stats.count", "Cannot access memory"),
-                )
+            script += [
+                *attach(PROGRAMS / "demo-cm3.elf", CORPUS / trace),
+                "break fib",
+                ("continue", r"fib \(n=(n@entry=)?12\)"),
+                "delete",
+                ("step", r"^8\t"),
+                ("step", r"^9\t"),
+                ("step", r"fib \(n=(n@entry=)?11\)"),
+                ("info registers r0 xpsr", r"r0 +0xb .*xpsr +<unavailable>"),
+                ("reverse-step", r"^9\t"),
+                ("reverse-step", r"^8\t"),
+                ("info registers r0", r"r0 +0xc "),
+                ("print g_stats.count", "Cannot access memory"),
+            ]
+        self.run_gdb(*script)

@@ -93,11 +93,14 @@ struct cells {
 struct cells journal_summary(const struct journal *journal, const struct chunk *chunk,
                              uint64_t first_key, uint64_t last_key);
 
+// How many steps of the chunk are that hart's.
+uint64_t journal_steps_in(const struct journal *journal, const struct chunk *chunk, uint32_t hart);
+
 // The changes of a step, the first of which is the step itself. Valid until the next read.
-struct step {
+struct step_changes {
     const struct change *at, *end;
 };
-struct step journal_step(struct journal *journal, uint64_t position);
+struct step_changes journal_step(struct journal *journal, uint64_t position);
 
 const struct chunk *journal_chunk(const struct journal *journal, uint64_t position);
 

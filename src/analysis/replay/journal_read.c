@@ -25,6 +25,13 @@ struct cells journal_summary(const struct journal *journal, const struct chunk *
     return cells;
 }
 
+uint64_t journal_steps_in(const struct journal *journal, const struct chunk *chunk, uint32_t hart)
+{
+    uint64_t key = register_key(hart, REGISTER_STEPS);
+    struct cells cells = journal_summary(journal, chunk, key, key);
+    return cells.at < cells.end ? cells.at->value : 0;
+}
+
 const struct chunk *journal_chunk(const struct journal *journal, uint64_t position)
 {
     size_t low = 0, high = journal->chunks.count;
@@ -53,13 +60,14 @@ static void unpack(struct journal *journal, const struct chunk *chunk)
     journal->unpacked = chunk;
 }
 
-struct step journal_step(struct journal *journal, uint64_t position)
+struct step_changes journal_step(struct journal *journal, uint64_t position)
 {
     const struct chunk *chunk = journal->unpacked;
     if (!chunk || position - chunk->first_step >= chunk->step_count)
         unpack(journal, journal_chunk(journal, position));
     const size_t *start = &journal->step_starts.items[position - journal->unpacked->first_step];
-    return (struct step){&journal->changes.items[start[0]], &journal->changes.items[start[1]]};
+    return (struct step_changes){&journal->changes.items[start[0]],
+                                 &journal->changes.items[start[1]]};
 }
 
 // Takes the bytes that nothing later has changed. Returns 1 if that completes the cell.

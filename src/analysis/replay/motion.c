@@ -1,16 +1,5 @@
 #include "analysis/replay/motion.h"
 
-#include "analysis/place.h"
-
-#include <sys/param.h>
-
-static uint64_t steps_in(const struct journal *journal, const struct chunk *chunk, uint32_t hart)
-{
-    uint64_t key = register_key(hart, REGISTER_STEPS);
-    struct cells cells = journal_summary(journal, chunk, key, key);
-    return cells.at < cells.end ? cells.at->value : 0;
-}
-
 // Those of a cell's bytes that lie in the point.
 static unsigned bytes_within(const struct stop_point *point, uint64_t key, unsigned mask)
 {
@@ -40,7 +29,7 @@ static bool chunk_touches(const struct journal *journal, const struct chunk *chu
 static bool may_stop_in(const struct journal *journal, const struct chunk *chunk,
                         const struct motion *motion)
 {
-    if (motion->is_single_step && steps_in(journal, chunk, motion->hart) > 0)
+    if (motion->is_single_step && journal_steps_in(journal, chunk, motion->hart) > 0)
         return true;
     for (size_t i = 0; i < motion->point_count; i++) {
         if (chunk_touches(journal, chunk, &motion->points[i]))
@@ -58,7 +47,7 @@ static bool is_at_breakpoint(const struct motion *motion, uint64_t pc)
     return false;
 }
 
-static bool is_watched(const struct motion *motion, struct step step, struct stop *stop)
+static bool is_watched(const struct motion *motion, struct step_changes step, struct stop *stop)
 {
     for (const struct change *change = step.at + 1; change < step.end; change++) {
         for (size_t i = 0; i < motion->point_count; i++) {
@@ -75,7 +64,7 @@ static bool is_watched(const struct motion *motion, struct step step, struct sto
 }
 
 // Whether the motion ends at this step. If it ends after it, `position` is moved there.
-static bool stops_at(const struct motion *motion, struct step step, uint64_t *position,
+static bool stops_at(const struct motion *motion, struct step_changes step, uint64_t *position,
                      struct stop *stop)
 {
     bool is_own = step.at->hart == motion->hart, is_stepped = is_own && motion->is_single_step;
@@ -141,85 +130,8 @@ uint64_t machine_steps_taken(struct machine *machine, uint32_t hart)
     const struct chunk *current = journal_chunk(journal, machine->position);
     uint64_t count = 0;
     for (const struct chunk *chunk = journal->chunks.items; chunk < current; chunk++)
-        count += steps_in(journal, chunk, hart);
+        count += journal_steps_in(journal, chunk, hart);
     for (uint64_t at = current->first_step; at < machine->position; at++)
         count += journal_step(journal, at).at->hart == hart;
     return count;
-}
-
-struct journey {
-    struct journal *journal;
-    struct place place;
-    uint32_t hart;
-    uint64_t steps; // of that hart, so far
-    bool has_arrived;
-};
-
-static bool try_step(struct journey *journey, struct change step, uint64_t number,
-                     struct error *error)
-{
-    struct event event = {EVENT_INSTRUCTION, .pc = step.pc, .time = step.time, .cycle = step.cycle};
-    return place_holds(&journey->place, &event, number, &journey->has_arrived, error);
-}
-
-// Tells from the summary alone whether the place is in the chunk.
-static bool try_chunk(struct journey *journey, const struct chunk *chunk, struct error *error)
-{
-    if (place_is_moment(&journey->place)) {
-        struct change latest = {.time = chunk->latest_time, .cycle = chunk->latest_cycle};
-        uint64_t number = journey->steps + steps_in(journey->journal, chunk, journey->hart);
-        return try_step(journey, latest, number, error);
-    }
-    struct cells cells = journal_summary(journey->journal, chunk, 0, UINT64_MAX / CELL_SIZE);
-    for (const struct cell *cell = cells.at; cell < cells.end; cell++) {
-        unsigned starts = cell->touched[CHANGE_STEP];
-        for (; starts && !journey->has_arrived; starts &= starts - 1) {
-            uint64_t pc = cell->key * CELL_SIZE + (unsigned)__builtin_ctz(starts);
-            if (!try_step(journey, (struct change){.pc = pc}, 0, error))
-                return false;
-        }
-    }
-    return true;
-}
-
-static bool travel(struct journey *journey, uint64_t *position, struct error *error)
-{
-    struct journal *journal = journey->journal;
-    uint64_t at = 0;
-    for (size_t i = 0; i < journal->chunks.count && !journey->has_arrived; i++) {
-        const struct chunk *chunk = &journal->chunks.items[i];
-        if (!try_chunk(journey, chunk, error))
-            return false;
-        if (!journey->has_arrived) {
-            journey->steps += steps_in(journal, chunk, journey->hart);
-            at += chunk->step_count;
-        }
-    }
-    for (; at < journal->step_count; at++) {
-        struct change step = *journal_step(journal, at).at;
-        journey->steps += step.hart == journey->hart;
-        if (!try_step(journey, step, journey->steps, error))
-            return false;
-        if (journey->has_arrived) {
-            journey->hart = step.hart;
-            *position = at;
-            return true;
-        }
-    }
-    return error_set(error, "the run never reaches '%s'", journey->place.words);
-}
-
-bool machine_go_to(struct machine *machine, const char *words, uint32_t *hart, struct error *error)
-{
-    const struct run *run = machine->run;
-    struct journey journey = {.journal = &machine->journal, .hart = *hart};
-    bool done = place_parse(&journey.place, words, run->trace, run->program, error);
-    if (done && journey.place.kind == PLACE_RETURN)
-        done = error_set(error, "'%s': go to the function, and then use 'finish'", words);
-    if (done && journey.place.kind == PLACE_OPCODE && !run->program)
-        done = error_set(error, "'%s' cannot be found without the ELF file", words);
-    done = done && travel(&journey, &machine->position, error);
-    *hart = journey.hart;
-    place_free(&journey.place);
-    return done;
 }

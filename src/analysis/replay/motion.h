@@ -1,4 +1,4 @@
-// Moves a replayed machine: by steps, to breakpoints and watchpoints, or straight to a place.
+// Moves a replayed machine: by steps, and to breakpoints and watchpoints.
 #pragma once
 
 #include "analysis/replay/machine.h"
@@ -27,10 +27,6 @@ struct stop {
 
 // Like these processors, it stops at a watchpoint just short of the access, from either side.
 struct stop machine_resume(struct machine *machine, const struct motion *motion);
-
-// To the run's first arrival at a WHERE. "insn:N" counts the instructions of `hart`; that then
-// becomes the hart that arrived.
-bool machine_go_to(struct machine *machine, const char *words, uint32_t *hart, struct error *error);
 
 // The hart's next instruction, or its last if it has no more.
 struct change machine_next_step(struct machine *machine, uint32_t hart);

@@ -75,7 +75,7 @@ static inline struct change unpack_change(struct packing *packing, struct cursor
     unsigned tag = cursor_u8(bytes);
     struct change *change = &packing->last[tag & TAG_KIND];
     change->kind = tag & TAG_KIND;
-    unpack_difference(bytes, &change->key);
+    unpack_difference(bytes, &change->key); // of a step, that is its `pc`
     if (change->kind == CHANGE_STEP) {
         if (tag & TAG_HART)
             change->hart = (uint32_t)cursor_uleb(bytes);

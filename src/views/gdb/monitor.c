@@ -1,3 +1,4 @@
+#include "analysis/replay/journey.h"
 #include "views/gdb/session.h"
 
 static void add_moment(struct machine *machine, uint32_t hart, struct buffer *out)
@@ -31,7 +32,7 @@ bool gdb_monitor(struct machine *machine, uint32_t hart, const char *command, st
     if (!text_take(&rest, "goto") || !text_take_blanks(&rest) || rest.length == 0) {
         buffer_add(out,
                    "monitor goto WHERE  go to the first arrival at FUNCTION, FILE:LINE, 0xPC,\n"
-                   "                    opcode:HEX, insn:N, cycle:N or time:N\n"
+                   "                    return:FUNCTION, opcode:HEX, insn:N, cycle:N or time:N\n"
                    "monitor when        tell the place in the trace\n");
         return text_is(text_of(command), "help");
     }

@@ -16,7 +16,7 @@ static char checksum_of(struct text contents)
     return (char)sum;
 }
 
-static void send(const struct buffer *contents, struct buffer *out)
+static void send_packet(const struct buffer *contents, struct buffer *out)
 {
     char checksum = checksum_of(buffer_text(contents));
     buffer_add_char(out, '$');
@@ -31,7 +31,7 @@ static void send_console(struct gdb_session *session, struct buffer *out)
     session->scratch.length = 0;
     buffer_add_char(&session->scratch, 'O');
     gdb_add_hex(&session->scratch, buffer_text(&session->console));
-    send(&session->scratch, out);
+    send_packet(&session->scratch, out);
     session->console.length = 0;
 }
 
@@ -51,7 +51,7 @@ static void take_packet(struct gdb_session *session, struct text packet, struct 
     if (session->console.length > 0)
         send_console(session, out);
     if (!text_is(request, "k"))
-        send(&session->reply, out);
+        send_packet(&session->reply, out);
 }
 
 void gdb_receive(struct gdb_session *session, struct text bytes, struct buffer *out)
@@ -65,7 +65,7 @@ void gdb_receive(struct gdb_session *session, struct text bytes, struct buffer *
         if (c == '$' || packet->length > 0)
             buffer_add_char(packet, c);
         else if (c == '-' && !session->omits_acknowledgements)
-            send(&session->reply, out);
+            send_packet(&session->reply, out);
         if (packet->length > TRAILER && packet->bytes[packet->length - TRAILER] == '#') {
             take_packet(session, buffer_text(packet), out);
             packet->length = 0;

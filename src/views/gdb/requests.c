@@ -2,6 +2,7 @@
 #include "views/gdb/session.h"
 #include "views/gdb/target.h"
 
+#include <ctype.h>
 #include <sys/param.h>
 
 enum {
@@ -99,9 +100,10 @@ static bool resume_by_actions(struct gdb_session *session, struct text words)
     for (struct text thread, action; text_take_until(&words, ';', &thread); count++) {
         if (!text_take_until(&thread, ':', &action) || action.length == 0)
             return false;
-        bool steps = (action.start[0] | 0x20) == 's';
+        int letter = tolower((unsigned char)action.start[0]);
+        bool steps = letter == 's';
         bool is_for_all = thread.length == 0 || text_is(thread, "-1");
-        if (!steps && (action.start[0] | 0x20) != 'c')
+        if (!steps && letter != 'c')
             return false;
         if (!is_for_all && !motion.is_single_step && !parse_thread(session, thread, &index))
             return false;
@@ -137,7 +139,7 @@ static bool check_thread(struct gdb_session *session, struct text words)
     return parse_thread(session, words, &index) && say_ok(session);
 }
 
-// "fThreadInfo" for the first, "sThreadInfo" for each further one.
+// "qfThreadInfo" for the first, "qsThreadInfo" for each further one.
 static bool list_thread(struct gdb_session *session, struct text words)
 {
     if (text_starts_with(words, "qf"))
