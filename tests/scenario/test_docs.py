@@ -1,0 +1,39 @@
+"""The manual: its links lead somewhere, and its tables are complete."""
+
+import re
+
+from support import ROOT, Scenario
+
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *DOCS.rglob("*.md"), *(ROOT / "examples").rglob("*.md")]
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+class Pages(Scenario):
+    def test_links_lead_somewhere(self):
+        broken, reached = [], set()
+        for page in PAGES:
+            for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
+                path, _, anchor = link.partition("#")
+                target = (page.parent / path).resolve() if path else page
+                reached.add(target)
+                if not target.exists() or (anchor and anchor not in anchors(target)):
+                    broken.append(f"{page.relative_to(ROOT)}: {link}")
+        self.assertEqual(broken, [])
+        self.assertEqual({path for path in DOCS.rglob("*.*") if path not in reached}, set())
+
+    def test_every_command_and_format_is_in_its_table(self):
+        for heading, page in ("Commands", ROOT / "README.md"), ("formats", DOCS / "formats.md"):
+            listed = re.search(rf"{heading}:\n((  .*\n)+)", self.output("--help"))[1]
+            first_cells = " ".join(re.findall(r"^\|(.*?)\|", page.read_text(), re.MULTILINE))
+            for line in listed.splitlines():
+                self.assertIn(f"`{line.split()[0]}`", first_cells)
