@@ -15,12 +15,9 @@ struct site {
     uint32_t index;                  // counts from 0 in order of appearance
     const struct function *function; // never FUNCTION_DISCOVERED
     struct instruction instruction;
-    union {
-        const char *assembly; // the trace's own text, or NULL
-        const char *mnemonic;
-    };
-    const struct frame *stated; // for a sample that the trace has named: where it says that is
-    bool lacks_pc;              // likewise
+    const char *assembly;       // the trace's own text, or NULL
+    const struct frame *stated; // its place, where the program is not to be asked; else NULL
+    bool lacks_pc;              // a sample that the trace has only named
     bool is_entry;              // the first address of a function that has a symbol
     bool is_thumb;
     bool is_vector, has_run; // the stack engine's

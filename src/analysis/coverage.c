@@ -2,11 +2,6 @@
 
 #include <stdlib.h>
 
-// An address, summed over the paths that it ran on.
-struct tally {
-    uint64_t pc, count, taken;
-};
-
 // One place where a function's code lies: out of line, or inlined at one call.
 struct copy {
     size_t function; // in the coverage
@@ -38,8 +33,8 @@ struct builder {
     struct error *error;
     bool failed;
 
-    ARRAY(struct tally) tallies; // by address
-    ARRAY(uint64_t) calls;       // by function of the code
+    site_sums sites;
+    ARRAY(uint64_t) calls; // by function of the code
     ARRAY(struct copy) copies;
     ARRAY(struct line_sums) sums; // by line of the coverage
     struct names copy_keys, function_keys;
@@ -53,56 +48,37 @@ struct builder {
     struct buffer key;
 };
 
-static int compare_tallies(const void *left, const void *right)
-{
-    return COMPARE(((const struct tally *)left)->pc, ((const struct tally *)right)->pc);
-}
-
 static bool sum_profile(struct builder *builder, const struct profile *profile)
 {
-    builder->tallies.count = builder->code->site_count;
     builder->calls.count = builder->code->functions.count;
-    builder->tallies.items = calloc(builder->tallies.count + 1, sizeof(struct tally));
-    builder->calls.items = calloc(builder->calls.count + 1, sizeof(uint64_t));
-    if (!builder->tallies.items || !builder->calls.items)
+    if (!(builder->calls.items = calloc(builder->calls.count + 1, sizeof(uint64_t))))
         return false;
     for (size_t i = 0; i < profile->nodes.count; i++) {
         const struct profile_node *node = profile->nodes.items[i];
         builder->calls.items[node->function->index] += node->calls;
-        for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
-            if (leaf->site->function->kind == FUNCTION_OUTSIDE)
-                continue; // another run of a sum may have had an image there
-            struct tally *tally = &builder->tallies.items[leaf->site->index];
-            tally->pc = leaf->site->pc;
-            tally->count += leaf->cost.instructions;
-            tally->taken += leaf->taken;
-        }
     }
-    size_t kept = 0;
-    for (size_t i = 0; i < builder->tallies.count; i++) {
-        if (builder->tallies.items[i].count)
-            builder->tallies.items[kept++] = builder->tallies.items[i];
-    }
-    builder->tallies.count = kept;
-    array_sort(&builder->tallies, compare_tallies);
-    return true;
+    return profile_sum_sites(profile, &builder->sites);
 }
 
-// The tally of the busiest address from `start` up to `end`; zeroed if none ran.
-static struct tally busiest_in(const struct builder *builder, uint64_t start, uint64_t end)
+// The sum of the busiest address from `start` up to `end`; zeroed if none ran.
+static struct site_sum busiest_in(const struct builder *builder, uint64_t start, uint64_t end)
 {
-    const struct tally *tallies = builder->tallies.items;
-    size_t low = 0, high = builder->tallies.count;
+    const struct site_sum *sums = builder->sites.items;
+    size_t low = 0, high = builder->sites.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (tallies[middle].pc < start)
+        if (sums[middle].site->pc < start)
             low = middle + 1;
         else
             high = middle;
     }
-    struct tally busiest = {0};
-    for (; low < builder->tallies.count && tallies[low].pc < end; low++)
-        busiest = tallies[low].count > busiest.count ? tallies[low] : busiest;
+    struct site_sum busiest = {0};
+    for (; low < builder->sites.count && sums[low].site->pc < end; low++) {
+        // In a sum of runs, one may have had other code where another had the image.
+        if (sums[low].site->function->kind != FUNCTION_OUTSIDE &&
+            sums[low].cost.instructions > busiest.cost.instructions)
+            busiest = sums[low];
+    }
     return busiest;
 }
 
@@ -188,7 +164,7 @@ static bool note_copy(struct builder *builder, struct copy *copy, const struct r
     copy->begins_with_statement = row->follows_statement;
     copy->first_pc = pc;
     copy->calls = is_inlined || (builder->content & CONTENT_SAMPLES)
-                      ? busiest_in(builder, pc, pc + 1).count
+                      ? busiest_in(builder, pc, pc + 1).cost.instructions
                       : calls_of(builder, row->holder);
     return true;
 }
@@ -262,9 +238,9 @@ static bool list_branches(struct builder *builder, const struct line_span *span,
         bool is_branch = (instruction.is_conditional || is_guarded) &&
                          (leaves || instruction.kind == INSTRUCTION_CALL);
         if (is_branch) {
-            struct tally tally = busiest_in(builder, pc, pc + 1);
-            struct coverage_branch branch = {file, span->line, pc, tally.taken,
-                                             tally.count - tally.taken};
+            struct site_sum sum = busiest_in(builder, pc, pc + 1);
+            struct coverage_branch branch = {file, span->line, pc, sum.taken,
+                                             sum.cost.instructions - sum.taken};
             if (!array_push(&builder->coverage->branches, branch))
                 return false;
         }
@@ -288,7 +264,7 @@ static bool study_row(struct builder *builder, const struct line_span *span, str
                              builder->error))
         return false;
     uint64_t line = (uint64_t)row->file << 32 | span->line, holder = row->holder->index + 1;
-    row->count = busiest_in(builder, span->start, span->end + row->is_mark).count;
+    row->count = busiest_in(builder, span->start, span->end + row->is_mark).cost.instructions;
     row->follows_statement = span->is_statement || map_get(&builder->statements, line) == holder;
     return !span->is_statement || map_put(&builder->statements, line, holder);
 }
@@ -413,7 +389,7 @@ bool coverage_build(struct coverage *coverage, const struct profile *profile, st
     bool done = sum_profile(&builder, profile) &&
                 program_each_line(program, add_row, &builder, error) && !builder.failed &&
                 count_calls(&builder) && settle_lines(&builder) && gather_files(coverage);
-    free(builder.tallies.items);
+    free(builder.sites.items);
     free(builder.calls.items);
     free(builder.copies.items);
     free(builder.sums.items);

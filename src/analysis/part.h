@@ -19,6 +19,10 @@ enum {
     PART_FIELD_CHECKSUM,
 };
 
+enum {
+    PART_CHECKSUM_TAG = PART_FIELD_CHECKSUM << 3 | 5 // its wire type is fixed32
+};
+
 #define PART_SIGNATURE "tracegloss"
 
 enum part_kind {

@@ -109,7 +109,7 @@ bool presence_feed(struct presence *presence, const struct event *event, struct 
                    struct error *error)
 {
     if (!stacks_follow(presence->stacks, event) && !stacks_feed(presence->stacks, event))
-        return error_no_memory(error);
+        return stacks_fail(presence->stacks, error);
     const struct task *task = presence->stacks->hart->task;
     struct tally *tally = task ? task->tag : NULL;
     if (!tally || !event_is_step(event)) {

@@ -140,13 +140,6 @@ static bool sum_node(void *context, struct profile_node *node)
 
 void profile_finish(struct profile *profile)
 {
-    profile->first_root = NULL;
-    profile->total = profile->outside = profile->nameless = (struct cost){0};
-    for (size_t i = 0; i < profile->nodes.count; i++) {
-        struct profile_node *node = profile->nodes.items[i];
-        node->first_child = NULL;
-        node->self = node->total = (struct cost){0};
-    }
     for (size_t i = profile->nodes.count; i-- > 0;) {
         struct profile_node *node = profile->nodes.items[i];
         struct profile_node **first =
@@ -155,6 +148,36 @@ void profile_finish(struct profile *profile)
         *first = node;
     }
     profile_walk(profile, &(struct profile_visitor){profile, .leave = sum_node});
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct site *a = ((const struct site_sum *)left)->site;
+    const struct site *b = ((const struct site_sum *)right)->site;
+    return a->pc != b->pc ? COMPARE(a->pc, b->pc) : COMPARE(a->index, b->index);
+}
+
+bool profile_sum_sites(const struct profile *profile, site_sums *sums)
+{
+    sums->capacity = profile->code->site_count + 1;
+    if (!(sums->items = calloc(sums->capacity, sizeof *sums->items)))
+        return false;
+    for (size_t i = 0; i < profile->nodes.count; i++) {
+        const struct profile_node *node = profile->nodes.items[i];
+        for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
+            struct site_sum *sum = &sums->items[leaf->site->index];
+            sum->site = leaf->site;
+            sum->function = node->function;
+            cost_add(&sum->cost, leaf->cost);
+            sum->taken += leaf->taken;
+        }
+    }
+    for (size_t i = 0; i < profile->code->site_count; i++) {
+        if (sums->items[i].cost.instructions > 0)
+            sums->items[sums->count++] = sums->items[i];
+    }
+    array_sort(sums, compare_addresses);
+    return true;
 }
 
 struct profile *profile_of_run(struct run *run, const struct stacks_options *options,

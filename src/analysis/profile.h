@@ -103,7 +103,7 @@ bool profile_add_interruptions(struct profile *profile, struct profile_interrupt
 void profile_detach(struct profile *profile, const struct profile_node *node);
 bool profile_adopt(struct profile *profile, struct profile_node *parent, struct profile_node *node);
 
-// Links the tree and sums it. It may be called again after more has been added.
+// Links the tree and sums it, once nothing more is to be added.
 void profile_finish(struct profile *profile);
 
 // Visits the tree depth first, until a call returns false. Either call may be NULL.
@@ -114,6 +114,20 @@ struct profile_visitor {
 };
 
 bool profile_walk(const struct profile *profile, const struct profile_visitor *visitor);
+
+// One address, over all the paths that it ran on.
+struct site_sum {
+    const struct site *site;
+    const struct function *function; // of a frame that it ran in
+    struct cost cost;
+    uint64_t taken;
+};
+
+typedef ARRAY(struct site_sum) site_sums;
+
+// Fills an empty list with the sites that ran or were sampled, in order of address. False when
+// memory runs out.
+bool profile_sum_sites(const struct profile *profile, site_sums *sums);
 
 // profile_create, profile_record and profile_finish, for one run.
 struct profile *profile_of_run(struct run *run, const struct stacks_options *options,

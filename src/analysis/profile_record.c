@@ -301,7 +301,7 @@ static bool consume(void *context, struct batch *batch, struct error *error)
         if (event == end)
             break;
         if (!event || !take_event(recorder, event))
-            return error_no_memory(error);
+            return stacks_fail(recorder->stacks, error);
         i = (size_t)(event - events);
     }
     return true;

@@ -189,7 +189,7 @@ static bool choose_unit(struct builder *builder, const struct event *event)
 
 static bool fail(const struct builder *builder)
 {
-    return !builder->was_refused && error_no_memory(builder->error);
+    return !builder->was_refused && stacks_fail(builder->stacks, builder->error);
 }
 
 static bool consume(void *context, struct batch *batch, struct error *error)

@@ -133,6 +133,15 @@ const struct image *program_image(const struct program *program, size_t index)
     return program->images.items[index];
 }
 
+size_t program_image_number(const struct program *program, const struct image *image)
+{
+    for (size_t i = 0; image && i < program->images.count; i++) {
+        if (program->images.items[i] == image)
+            return i + 1;
+    }
+    return 0;
+}
+
 // How many images there is a file for: all of them, or none if they were recalled.
 static size_t module_count(const struct program *program)
 {

@@ -70,6 +70,8 @@ bool program_add_image(struct program *program, const char *path, const uint64_t
 void program_place_image(struct program *program, size_t index, uint64_t bias);
 size_t program_image_count(const struct program *program);
 const struct image *program_image(const struct program *program, size_t index);
+// The image's index plus one; 0 for NULL, for which the program may be NULL too.
+size_t program_image_number(const struct program *program, const struct image *image);
 
 // An image whose file is not at hand, and what it had at one address: program_locate gives no other
 // answer for it. Strings and frames are borrowed. False when memory runs out.

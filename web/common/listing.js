@@ -36,7 +36,7 @@ export function glossedLine(titles, gloss, number, text, isOpen) {
   ];
   const line = gloss?.contents ? disclosure(cells, gloss.contents, isOpen) : box("plain", cells);
   line.classList.add("line", gloss?.coverage ?? "unmarked");
-  // The root keeps lukewarm lines visible beside the hottest.
+  // The square root keeps lukewarm lines visible beside the hottest.
   if (gloss?.heat) line.style.setProperty("--heat", Math.sqrt(gloss.heat).toFixed(2));
   return line;
 }

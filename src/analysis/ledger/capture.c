@@ -11,15 +11,6 @@ struct capture {
     uint32_t *functions, *sites, *nodes; // their numbers in the ledger, by index; 0 until met
 };
 
-static uint32_t number_of_image(const struct program *program, const struct image *image)
-{
-    for (uint32_t i = 0; image && i < program_image_count(program); i++) {
-        if (program_image(program, i) == image)
-            return i + 1;
-    }
-    return 0;
-}
-
 static uint64_t bias_of(const struct function *function)
 {
     return function->image ? function->image->bias : 0;
@@ -48,7 +39,7 @@ static bool take_function(struct capture *capture, const struct function *functi
     if ((*number = capture->functions[function->index]))
         return true;
     struct ledger_function row = {
-        .image = number_of_image(capture->code->program, function->image),
+        .image = (uint32_t)program_image_number(capture->code->program, function->image),
         .kind = function->kind,
         .is_stub = function->is_stub,
         .size = function->size,

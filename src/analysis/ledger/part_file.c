@@ -12,7 +12,6 @@ enum {
 
     WIRE_NUMBER = 0,
     WIRE_DELIMITED = 2,
-    WIRE_FIXED32 = 5,
     CHECKSUM_FIELD_SIZE = 6,
 
     // Of pprof's own fields.
@@ -157,7 +156,7 @@ static bool check_rest(struct reading *reading)
     } while (piece.length > CHECKSUM_FIELD_SIZE);
 
     struct cursor cursor = cursor_over(piece.start, piece.length, false);
-    if (!take_tag(&cursor, PART_FIELD_CHECKSUM, WIRE_FIXED32) || input_was_cut(reading->input))
+    if (cursor_uleb(&cursor) != PART_CHECKSUM_TAG || input_was_cut(reading->input))
         return fail_at_end(reading, piece, "the file is cut short, or has been added to");
     uint64_t offset = reading->offset;
     bool agrees = cursor_u32(&cursor) == reading->checksum && !cursor.failed;

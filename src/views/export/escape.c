@@ -2,7 +2,7 @@
 
 #include "base/quote.h"
 
-static bool is_control(char c)
+static bool is_ascii_control(char c)
 {
     return (uint8_t)c < ' ' || c == 0x7f;
 }
@@ -16,14 +16,11 @@ static void add_escaped_byte(struct buffer *buffer, char c)
 // The length of the first character, or 0 if it is none that XML and terminals take.
 static size_t printable_length(struct text text)
 {
-    if ((uint8_t)text.start[0] < 0x80)
-        return !is_control(text.start[0]);
     size_t length = utf8_character_length(text);
-    bool is_c1_control = length == 2 && text.start[0] == '\xc2' && (uint8_t)text.start[1] < 0xa0;
-    return is_c1_control || text_starts_with(text, "\xef\xbf\xbe") ||
-                   text_starts_with(text, "\xef\xbf\xbf")
-               ? 0
-               : length;
+    bool is_printable = length > 0 && !utf8_is_control(text) &&
+                        !text_starts_with(text, "\xef\xbf\xbe") &&
+                        !text_starts_with(text, "\xef\xbf\xbf");
+    return is_printable ? length : 0;
 }
 
 static void add_escaped(struct buffer *buffer, const char *name, const char *reserved,
@@ -53,7 +50,7 @@ void escape_path(struct buffer *buffer, const char *path)
         return;
     }
     for (; *path; path++) {
-        if (is_control(*path))
+        if (is_ascii_control(*path))
             add_escaped_byte(buffer, *path);
         else
             buffer_add_char(buffer, *path);

@@ -3,10 +3,6 @@
 #include "analysis/part.h"
 #include "views/export/protobuf.h"
 
-enum {
-    WIRE_FIXED32 = 5
-};
-
 // Strings and locations are numbered as they are met, and stored before the rows that use them.
 struct encoder {
     struct names strings, locations;
@@ -195,6 +191,6 @@ bool part_add_head(struct buffer *buffer, const struct profile *profile, struct 
 void part_add_tail(struct buffer *buffer, uint32_t checksum)
 {
     uint32_t stored = htole32(checksum);
-    protobuf_varint(buffer, PART_FIELD_CHECKSUM << 3 | WIRE_FIXED32);
+    protobuf_varint(buffer, PART_CHECKSUM_TAG);
     buffer_add_bytes(buffer, &stored, sizeof stored);
 }

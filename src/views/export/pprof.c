@@ -76,15 +76,6 @@ static uint64_t function_id(struct writer *writer, const char *name, const char 
     return number + 1;
 }
 
-static uint64_t mapping_id(const struct program *program, const struct image *image)
-{
-    for (size_t i = 0; image && i < program_image_count(program); i++) {
-        if (program_image(program, i) == image)
-            return i + 1;
-    }
-    return 0;
-}
-
 static void add_line(struct buffer *buffer, uint64_t function, uint32_t line)
 {
     size_t message = protobuf_open(buffer, LOCATION_LINE);
@@ -133,7 +124,7 @@ static uint64_t location_id(struct writer *writer, const struct function *functi
     struct buffer *plain = &writer->plain;
     size_t message = protobuf_open(plain, PROFILE_LOCATION);
     protobuf_number(plain, LOCATION_ID, id);
-    protobuf_number(plain, LOCATION_MAPPING, mapping_id(code->program, location.image));
+    protobuf_number(plain, LOCATION_MAPPING, program_image_number(code->program, location.image));
     protobuf_number(plain, LOCATION_ADDRESS, site ? site->pc : head.pc);
     buffer_add_text(plain, buffer_text(&writer->scratch));
     protobuf_close(plain, message);

@@ -5,42 +5,7 @@
 
 #include <stdlib.h>
 
-// One address, over all paths.
-struct instruction_sum {
-    const struct site *site; // NULL if it did not run
-    const struct function *function;
-    struct cost cost;
-};
-
-static int compare_addresses(const void *left, const void *right)
-{
-    const struct site *a = ((const struct instruction_sum *)left)->site;
-    const struct site *b = ((const struct instruction_sum *)right)->site;
-    return a->pc != b->pc ? COMPARE(a->pc, b->pc) : COMPARE(a->index, b->index);
-}
-
-// Fills a zeroed sum for each site. Returns how many ran; those come first, in order of address.
-static size_t sum_instructions(const struct profile *profile, struct instruction_sum *sums)
-{
-    for (size_t i = 0; i < profile->nodes.count; i++) {
-        const struct profile_node *node = profile->nodes.items[i];
-        for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
-            struct instruction_sum *sum = &sums[leaf->site->index];
-            sum->site = leaf->site;
-            sum->function = node->function;
-            cost_add(&sum->cost, leaf->cost);
-        }
-    }
-    size_t count = 0;
-    for (size_t i = 0; i < profile->code->site_count; i++) {
-        if (sums[i].cost.instructions > 0)
-            sums[count++] = sums[i];
-    }
-    qsort(sums, count, sizeof *sums, compare_addresses);
-    return count;
-}
-
-static bool add_instruction(struct trace_page *page, const struct instruction_sum *sum)
+static bool add_instruction(struct trace_page *page, const struct site_sum *sum)
 {
     struct json *json = &page->page.json;
     const struct site *site = sum->site;
@@ -64,16 +29,15 @@ static bool add_instruction(struct trace_page *page, const struct instruction_su
 
 bool trace_page_add_instructions(struct trace_page *page)
 {
-    struct instruction_sum *sums = calloc(page->profile->code->site_count + 1, sizeof *sums);
-    if (!sums)
+    site_sums sums = {0};
+    if (!profile_sum_sites(page->profile, &sums))
         return error_no_memory(page->page.error);
-    size_t count = sum_instructions(page->profile, sums);
     bool done = true;
     json_open_array(&page->page.json, "instructions");
-    for (size_t i = 0; done && i < count; i++)
-        done = add_instruction(page, &sums[i]);
+    for (size_t i = 0; done && i < sums.count; i++)
+        done = add_instruction(page, &sums.items[i]);
     json_close_array(&page->page.json);
-    free(sums);
+    free(sums.items);
     return done;
 }
 
