@@ -22,12 +22,17 @@ dump fail
 info demo.elf spike
 info demo.elf calls -f json
 info jit
+info pprof
 top demo.elf spike --inside=main
 top demo.elf spike --by=line --inline -f csv
 top demo.elf spike --by=file -f json
 top demo.elf spike --by=address --objdump=./objdump
 top snitch.elf snitch --by=mnemonic
 top demo.elf spike --source=check_WORD --source-dir=src --objdump=./objdump
+top demo.elf --base spike other --threshold=1%
+top demo.elf --base pprof other -f csv
+top demo.elf spike other pprof -j1
+top --files-from list --by=line
 top symbols addresses --by=line
 calls demo.elf spike
 calls library.so library.calls
@@ -37,7 +42,7 @@ calls demo.elf spike --edges
 calls demo.elf calls --edges -f csv
 export demo.elf spike -f folded --inline
 export demo.elf spike -f svg
-export demo.elf spike -f pprof
+export demo.elf spike -fpprof
 export demo.elf spike -f callgrind
 export demo.elf spike -f perfetto
 export demo.elf calls -f chrome
@@ -120,6 +125,7 @@ def inputs(word):
         "fail": fail_trace.framed(
             [fail_trace.instruction(0x100, 1), fail_trace.access(0x100, fail_trace.READ, 0x200, 4)]
         ),
+        "list": b"WORD_pprof\nWORD_demo.elf\nWORD_other\n",
         "map": b"0x200 8\n",
         "jit": jit_log(),
     }
@@ -134,11 +140,15 @@ class EveryCommand(Scenario):
         prefix, files = os.fsdecode(word), inputs(word)
         for name, contents in files.items():
             self.write(prefix + name, contents)
+        self.tracegloss(
+            "export", prefix + "demo.elf", prefix + "spike", "-fpprof", "-o", prefix + "pprof"
+        )
+        names = {*files, "pprof"}
         self.write(f"src/{prefix}c", (word + b";\n") * 60)
         addresses = [0x4000, *range(0x80000200, 0x80000240, 2)]
         listing = b"".join(b" %x:\t%s\n" % (address, word) for address in addresses)
         self.write("objdump", b"#!/bin/sh\necho '%s'\n" % listing).chmod(0o755)
         return [
-            [command, *(prefix + w if w in files else w.replace("WORD", prefix) for w in words)]
+            [command, *(prefix + w if w in names else w.replace("WORD", prefix) for w in words)]
             for command, *words in map(str.split, LINES.strip().splitlines())
         ]

@@ -46,7 +46,7 @@ class Escapes(EveryCommand):
         for arguments in self.command_lines(HOSTILE):
             with self.subTest(ascii(arguments)):
                 status, text = self.on_terminal(arguments)
-                if arguments[0] == "report" or {"pprof", "perfetto"} & set(arguments):
+                if arguments[0] == "report" or {"-fpprof", "perfetto"} & set(arguments):
                     self.assertEqual(status, 2)
                     continue
                 self.assertIn(status, (0, 1), ascii(text))
