@@ -1,9 +1,12 @@
 #include "formats/detect.h"
 
+#include <sys/param.h>
+
 enum {
     FIRST_LOOK = 32 << 10,
     LAST_LOOK = 8 << 20,
     CONVINCING_RECORDS = 16,
+    GLANCED_LINES = 32,
 };
 
 size_t byte_order_mark_length(struct text text)
@@ -70,6 +73,7 @@ static const char *why_unreadable(struct text head)
 struct verdict {
     const struct format *best, *rival; // a rival fits just as well
     size_t records;
+    size_t claimants; // formats that found any record
 };
 
 static struct verdict judge(const struct line_index *head, unsigned serves)
@@ -78,17 +82,31 @@ static struct verdict judge(const struct line_index *head, unsigned serves)
     for (const struct format *const *each = formats; *each; each++) {
         const struct format *format = *each;
         size_t records = format->detect(head);
+        verdict.claimants += records > 0;
         if (records == 0 || records < verdict.records)
             continue;
         int advantage = records > verdict.records ? 1
                                                   : ((format->supplies & serves) != 0) -
                                                         ((verdict.best->supplies & serves) != 0);
         if (advantage > 0)
-            verdict = (struct verdict){.best = format, .records = records};
+            verdict = (struct verdict){format, NULL, records, verdict.claimants};
         else if (advantage == 0)
             verdict.rival = format;
     }
     return verdict;
+}
+
+// Asking each format about every line would be half of the work on a small trace. It is needless
+// where one alone knows the first lines, and knows most of the others too.
+static struct verdict judge_quickly(const struct line_index *head, unsigned serves)
+{
+    struct line_index first = *head;
+    first.ends.count = MIN(first.ends.count, GLANCED_LINES);
+    struct verdict verdict = judge(&first, serves);
+    if (verdict.claimants == 1 &&
+        (verdict.records = verdict.best->detect(head)) > head->ends.count / 2)
+        return verdict;
+    return judge(head, serves);
 }
 
 // Damage near the start of a compressed file garbles all that follows, so its error says more than
@@ -115,7 +133,7 @@ const struct format *detect_format(struct input *input, const struct trace_optio
         if (given && (!given->detect || given->detect(&head->lines) >= CONVINCING_RECORDS))
             break;
         if (!given &&
-            (verdict = judge(&head->lines, options->serves)).records >= CONVINCING_RECORDS)
+            (verdict = judge_quickly(&head->lines, options->serves)).records >= CONVINCING_RECORDS)
             break;
     }
 
