@@ -121,10 +121,13 @@ void line_index_free(struct line_index *index)
     free(index->blanks.items);
 }
 
-struct text fields_find_far(const char *from, const char *end)
+struct text fields_find_far(const struct line_index *index, const char *from, const char *end)
 {
-    struct text rest = text_between(from, end);
-    struct text field = {end, 0};
+    struct text rest = text_between(from, end), field = {end, 0};
+    struct fields fields = fields_of(index, rest);
+    if (fields.stops)
+        return text_between(from + __builtin_ctzll(fields.starts),
+                            from + __builtin_ctzll(fields.stops));
     text_take_word(&rest, &field);
     return field;
 }

@@ -55,7 +55,7 @@ static inline struct fields fields_of(const struct line_index *index, struct tex
 }
 
 // The field that starts at or after `from`, however far away or long; empty if there is none.
-struct text fields_find_far(const char *from, const char *end);
+struct text fields_find_far(const struct line_index *index, const char *from, const char *end);
 
 // The next field. After the last one it is empty, and points at the end of the line.
 static inline struct text fields_next(struct fields *fields)
@@ -63,8 +63,8 @@ static inline struct text fields_next(struct fields *fields)
     if (__builtin_expect(fields->stops == 0, 0)) {
         size_t left = (size_t)(fields->end - fields->window);
         size_t seen = fields->starts ? (size_t)__builtin_ctzll(fields->starts) : 64;
-        struct text field =
-            fields_find_far(fields->window + (seen < left ? seen : left), fields->end);
+        struct text field = fields_find_far(
+            fields->index, fields->window + (seen < left ? seen : left), fields->end);
         *fields = fields_of(fields->index, text_between(text_end(field), fields->end));
         return field;
     }

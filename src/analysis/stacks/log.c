@@ -5,6 +5,7 @@ enum {
     DEEPEST_INLINING = 64 // more frames with one return address are recursion
 };
 
+// The values of `stacks->self_inlining`.
 enum {
     DOES_NOT_INLINE_ITSELF = 1,
     INLINES_ITSELF,

@@ -51,6 +51,12 @@ static inline unsigned riscv_register_size(const struct reader *reader)
     return reader->isa == ISA_RISCV32 ? 4 : 8;
 }
 
+// The letter for a level that is printed as a digit; 0 for any other character.
+static inline char riscv_privilege_of(char digit)
+{
+    return digit >= '0' && digit <= '3' ? "USDM"[digit - '0'] : 0;
+}
+
 // The number that follows `stem` in the name of the trace's file, in base 10 or 16; else 0.
 uint32_t riscv_hart_in_name(const struct reader *reader, const char *stem, unsigned base);
 

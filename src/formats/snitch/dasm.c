@@ -24,8 +24,8 @@ static bool read_columns(const struct line_index *lines, struct text line, struc
     struct text time = fields_next(&fields), cycle = fields_next(&fields),
                 pc = fields_next(&fields);
     *event = (struct event){.kind = EVENT_INSTRUCTION, .size = 4, .flags = HAS_TIME | HAS_CYCLE};
-    if (pc.length == 1 && pc.start[0] >= '0' && pc.start[0] <= '3') {
-        event->privilege = "USDM"[pc.start[0] - '0'];
+    if (pc.length == 1 && riscv_privilege_of(pc.start[0])) {
+        event->privilege = riscv_privilege_of(pc.start[0]);
         pc = fields_next(&fields);
     }
     if (!field_decimal(time, &event->time) || !field_decimal(cycle, &event->cycle) ||

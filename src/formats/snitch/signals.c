@@ -66,6 +66,16 @@ static enum signal signal_named(struct text key)
     return SIGNAL_IGNORED;
 }
 
+// text_equals for two fields of a padded block, without a call where they are short.
+static inline bool is_same_key(struct text a, struct text b)
+{
+    if (a.length != b.length || a.length > sizeof(byte_vector))
+        return text_equals(a, b);
+    const byte_vector places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return vector_is_all_true((byte_vector)((vector_load(a.start) == vector_load(b.start)) |
+                                            (places >= (uint8_t)a.length)));
+}
+
 static enum source source_of(const struct signals *signals)
 {
     return signal_is(signals, SOURCE, 0, "'SrcSnitch'")   ? FROM_CORE
@@ -88,7 +98,7 @@ bool signals_read(struct signals *signals, const struct line_index *lines, struc
         if (value.length == 0)
             return name.length == 0;
         struct key *key = &keys[place % MAX_KEYS];
-        if (!text_equals(key->text, name))
+        if (!is_same_key(key->text, name))
             *key = (struct key){name, signal_named(name)};
         value.length -= text_ends_with(value, ",");
         signals->values[key->signal] = value;

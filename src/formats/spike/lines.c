@@ -14,16 +14,6 @@ struct executed {
     const char *end;
 };
 
-static inline bool is_privilege(char digit)
-{
-    return digit >= '0' && digit <= '3';
-}
-
-static inline char privilege_of(char digit)
-{
-    return "USDM"[digit & 3];
-}
-
 // Reads "core N:" if it is there, and leaves the field after it in `field`.
 static inline bool take_hart(struct fields *fields, struct text *field, struct executed *executed)
 {
@@ -50,8 +40,8 @@ static inline bool take_hart(struct fields *fields, struct text *field, struct e
 static inline bool take_executed(struct fields *fields, struct text field,
                                  struct executed *executed)
 {
-    if (field.length == 1 && is_privilege(field.start[0])) {
-        executed->privilege = privilege_of(field.start[0]);
+    if (field.length == 1 && riscv_privilege_of(field.start[0])) {
+        executed->privilege = riscv_privilege_of(field.start[0]);
         field = fields_next(fields);
     } else if (executed->hart == SPIKE_NO_HART) {
         return false;
@@ -77,14 +67,14 @@ static inline bool read_in_columns(struct text line, bool is_commit, size_t pc_d
     executed->end = word + word_digits + 1;
     if (executed->end > text_end(line) || !eight_bytes_match(at, "core   ?") || !is_digit(at[7]) ||
         !eight_bytes_match(at + 8, is_commit ? ": ? 0x??" : ": 0x????") ||
-        (is_commit && !is_privilege(at[10])) || !eight_bytes_match(word - 4, " (0x????") ||
+        (is_commit && !riscv_privilege_of(at[10])) || !eight_bytes_match(word - 4, " (0x????") ||
         word[word_digits] != ')' ||
         !digits_as_hex_pair(digits_load(word - 12, 8), digits_load(word, word_digits), &low,
                             &executed->opcode) ||
         (pc_digits == 16 && !digits_as_hex(digits_load(pc, 8), &high)))
         return false;
     executed->hart = at[7] - '0';
-    executed->privilege = is_commit ? privilege_of(at[10]) : 0;
+    executed->privilege = is_commit ? riscv_privilege_of(at[10]) : 0;
     executed->is_interrupt = false;
     executed->pc = high << 32 | low;
     return true;
@@ -100,9 +90,9 @@ static inline bool commits_in_columns(struct text line, struct text fetch, unsig
     size_t pc = strlen("core   0:"), word = strlen("core   0: 0x (0x") + pc_digits;
     size_t last_four = word + (size_t)2 * size - 4; // a compressed word has no more digits
     executed->end = shifted + last_four + strlen("1234)");
-    executed->privilege = privilege_of(at[10]);
+    executed->privilege = riscv_privilege_of(at[10]);
     return executed->end <= text_end(line) && same_bytes(at, fetch.start, pc + 1) &&
-           is_privilege(at[10]) && same_bytes(shifted + pc, fetch.start + pc, word - pc) &&
+           executed->privilege && same_bytes(shifted + pc, fetch.start + pc, word - pc) &&
            same_bytes(shifted + last_four - 4, fetch.start + last_four - 4, 4) &&
            same_bytes(shifted + last_four, fetch.start + word + 4, strlen("1234)"));
 }
