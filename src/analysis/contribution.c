@@ -15,22 +15,30 @@ static unsigned missing_clocks(const struct profile *profile)
     return has_run ? (CONTENT_CYCLES | CONTENT_TIME) & ~profile->content : 0;
 }
 
-static bool capture_run(struct contribution *contribution, const struct run *run,
-                        const struct terms *terms, struct error *error)
+static bool record_run(struct contribution *contribution, struct run *run,
+                       const struct terms *terms, struct error *error)
 {
+    struct profile *profile = profile_of_run(run, terms->stacks, terms->needs, error);
+    if (!profile)
+        return false;
     const struct trace_facts *facts = trace_facts(run->trace);
     struct provenance *provenance = &contribution->ledger.provenance;
     *provenance = (struct provenance){
         .runs = 1,
         .name = run->program ? NULL : basename(facts->input->name),
         .formats = facts->format->name,
-        .missing_clocks = missing_clocks(contribution->profile),
+        .missing_clocks = missing_clocks(profile),
         .nests_traps = terms->stacks->nests_traps,
         .drops_tail_callers = terms->stacks->drops_tail_callers,
     };
-    return (ledger_list_images(&contribution->ledger, run->program, false) ||
-            error_no_memory(error)) &&
-           ledger_capture(&contribution->ledger, contribution->profile, false, error);
+    bool done = (ledger_list_images(&contribution->ledger, run->program, false) ||
+                 error_no_memory(error)) &&
+                ledger_capture(&contribution->ledger, profile, false, error);
+    // The tree is most of the memory, and goes before the sum grows.
+    contribution->code = profile->code;
+    profile->code = NULL;
+    profile_free(profile);
+    return done;
 }
 
 static enum contribution_state read_trace(struct contribution *contribution, struct input *input,
@@ -45,9 +53,7 @@ static enum contribution_state read_trace(struct contribution *contribution, str
     struct run run;
     enum contribution_state state = CONTRIBUTION_NONE;
     if (run_open_input(&run, input, &options, terms->region, error) &&
-        run_require(&run, terms->serves, error) &&
-        (contribution->profile = profile_of_run(&run, terms->stacks, terms->needs, error)) &&
-        capture_run(contribution, &run, terms, error))
+        run_require(&run, terms->serves, error) && record_run(contribution, &run, terms, error))
         state = run_finish(&run, error) ? CONTRIBUTION_WHOLE : CONTRIBUTION_DAMAGED;
     contribution->found_nothing = run.found_nothing;
     run_close(&run);
@@ -163,7 +169,7 @@ enum contribution_state contribution_read(struct contribution *contribution, str
 void contribution_free(struct contribution *contribution)
 {
     ledger_free(&contribution->ledger);
-    profile_free(contribution->profile);
+    code_free(contribution->code);
     program_free(contribution->program);
 }
 

@@ -25,7 +25,7 @@ struct contribution {
     bool found_nothing; // its region was empty
 
     struct program *program; // these two hold what the ledger borrows
-    struct profile *profile;
+    struct code *code;
 };
 
 // Takes over the input, as trace_open does. `given` has the images of the terms' program, and a

@@ -21,25 +21,40 @@ struct writer {
     struct error *error;
 
     ARRAY(struct record) records;
-    size_t *times_on_path; // by function
-    uint64_t *calls_below; // by node, with its own
+    struct names record_keys; // in the same order, until the records are sorted
+    size_t *times_on_path;    // by function
+    uint64_t *calls_below;    // by node, with its own
     struct names objects, files, functions;
     const char *file; // that cost lines now refer to
 };
 
 static const char UNKNOWN[] = "???";
 
+static bool count_record(struct writer *writer, struct record more)
+{
+    const void *key[] = {more.function, more.site, more.callee};
+    size_t index;
+    if (!names_add(&writer->record_keys, (struct text){(const char *)key, sizeof key}, &index))
+        return false;
+    if (index == writer->records.count)
+        return array_push(&writer->records, more);
+    struct record *record = &writer->records.items[index];
+    record->times += more.times;
+    record->calls += more.calls;
+    cost_add(&record->cost, more.cost);
+    return true;
+}
+
 static bool enter(void *context, struct profile_node *node)
 {
     struct writer *writer = context;
     writer->times_on_path[node->function->index]++;
     for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
-        if (!array_push(&writer->records,
-                        (struct record){node->function, leaf->site, .cost = leaf->cost}))
+        if (!count_record(writer, (struct record){node->function, leaf->site, .cost = leaf->cost}))
             return false;
     }
     return node->calls == 0 ||
-           array_push(&writer->records, (struct record){node->function, .calls = node->calls});
+           count_record(writer, (struct record){node->function, .calls = node->calls});
 }
 
 // Readers add up the calls to a function, so only the outermost of a recursion has a cost.
@@ -51,10 +66,10 @@ static bool leave(void *context, struct profile_node *node)
     if (!node->parent || (calls == 0 && node->total.instructions == 0 && node->total.time == 0))
         return true;
     writer->calls_below[node->parent->index] += calls;
-    return array_push(&writer->records,
-                      (struct record){node->parent->function, node->call_site, node->function,
-                                      node->calls, is_outermost ? node->total : (struct cost){0},
-                                      is_outermost ? calls : 0});
+    return count_record(writer,
+                        (struct record){node->parent->function, node->call_site, node->function,
+                                        node->calls, is_outermost ? node->total : (struct cost){0},
+                                        is_outermost ? calls : 0});
 }
 
 static int compare_records(const void *left, const void *right)
@@ -67,23 +82,6 @@ static int compare_records(const void *left, const void *right)
     return order ? order
                  : COMPARE(a->callee ? a->callee->index + 1 : 0,
                            b->callee ? b->callee->index + 1 : 0);
-}
-
-static void merge_records(struct writer *writer)
-{
-    array_sort(&writer->records, compare_records);
-    struct record *records = writer->records.items;
-    size_t kept = 0;
-    for (size_t i = 0; i < writer->records.count; i++) {
-        if (kept == 0 || compare_records(&records[kept - 1], &records[i]) != 0) {
-            records[kept++] = records[i];
-            continue;
-        }
-        records[kept - 1].times += records[i].times;
-        records[kept - 1].calls += records[i].calls;
-        cost_add(&records[kept - 1].cost, records[i].cost);
-    }
-    writer->records.count = kept;
 }
 
 // "KEY=(1) name" the first time, and then "KEY=(1)".
@@ -214,7 +212,7 @@ static void add_header(const struct writer *writer)
 
 static bool write_records(struct writer *writer, struct output *output)
 {
-    merge_records(writer);
+    array_sort(&writer->records, compare_records);
     add_header(writer);
     struct frame head;
     for (size_t i = 0; i < writer->records.count; i++) {
@@ -243,6 +241,7 @@ bool export_callgrind(const struct profile *profile, const struct export_options
                     ? write_records(&writer, output)
                     : error_no_memory(error);
     free(writer.records.items);
+    names_free(&writer.record_keys);
     free(writer.times_on_path);
     free(writer.calls_below);
     names_free(&writer.objects);
