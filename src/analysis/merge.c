@@ -154,7 +154,7 @@ static bool take_contribution(struct reading *reading, const struct contribution
     }
     if (state == CONTRIBUTION_WHOLE)
         return contribute(merge, reading->index, contribution, error);
-    if (is_alone || state == CONTRIBUTION_REFUSED)
+    if (is_alone || state == CONTRIBUTION_REFUSED || error->is_no_memory)
         return false;
     pthread_mutex_lock(&merge->lock);
     notices_add(&merge->notices, name_of(merge, reading->index), NULL, error->message);

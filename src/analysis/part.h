@@ -60,7 +60,10 @@ bool part_is_pprof(struct input *input);
 // Reads a pprof file to its end, into an empty ledger. ledger_free must follow, even on failure.
 bool part_read(struct ledger *ledger, struct input *input, struct error *error);
 
-// Decodes the contents of the ledger's field. Returns NULL, or what is wrong at `offset` in them.
+extern const char part_no_memory[];
+
+// Decodes the contents of the ledger's field. Returns NULL, part_no_memory, or what is wrong at
+// `offset` in them.
 const char *part_decode(struct ledger *ledger, struct text bytes, size_t *offset);
 
 // "instructions", "calls" or "samples".

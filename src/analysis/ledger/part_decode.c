@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+const char part_no_memory[] = "out of memory";
+
 // After a fault every number is the least that it may be, and no table grows.
 struct decoder {
     struct ledger *ledger;
@@ -22,7 +24,7 @@ static void require(struct decoder *decoder, bool holds, const char *fault)
 
 static void require_memory(struct decoder *decoder, bool has_memory)
 {
-    require(decoder, has_memory, "out of memory");
+    require(decoder, has_memory, part_no_memory);
 }
 
 static uint64_t take_within(struct decoder *decoder, uint64_t least, uint64_t most)

@@ -138,6 +138,8 @@ static bool read_ledger(struct reading *reading, uint64_t size, struct ledger *l
         return fail_at_end(reading, bytes, "the file is cut short");
     size_t offset;
     const char *fault = part_decode(ledger, bytes, &offset);
+    if (fault == part_no_memory)
+        return error_no_memory(reading->error);
     if (fault)
         return fail_at(reading, reading->offset + offset, fault);
     consume(reading, bytes);
