@@ -26,6 +26,8 @@ static bool find_program(const char *name, struct buffer *path, struct error *er
         if (is_executable_file(buffer_string(path)))
             return true;
     }
+    if (path->failed)
+        return error_no_memory(error);
     if (!strchr(name, '/'))
         return error_set(error, "%s: no such program in PATH; for one in this folder write ./%s",
                          name, name);

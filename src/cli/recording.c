@@ -50,6 +50,8 @@ static bool find_recorder(struct buffer *path, struct error *error)
         if (buffer_string(path) && access(path->bytes, R_OK) == 0)
             return true;
     }
+    if (path->failed)
+        return error_no_memory(error);
     return error_set(error, RECORDER_NAME " is neither in %s nor in %s/%s", folder, folder,
                      places[1]);
 }
@@ -79,6 +81,13 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+static bool name_log(const char *path, struct error *error)
+{
+    // An unnamed pipe has no real path.
+    char absolute[PATH_MAX];
+    return set_variable(LOG_VARIABLE, realpath(path, absolute) ? absolute : path, error);
+}
+
 // The recorder opens the log by name, so an empty file takes the place of the old one at once.
 static bool open_log(const char *path, const char *program, struct recording *recording,
                      struct error *error)
@@ -89,6 +98,8 @@ static bool open_log(const char *path, const char *program, struct recording *re
         return error_set(error, "%s: this input is also the output; choose another", program);
     if (is_file && fstat(STDOUT_FILENO, &other) == 0 && is_same_file(&log, &other))
         return error_set(error, "%s: the program's output goes there; choose another log", path);
+    if (exists && !name_log(path, error))
+        return false;
     if (is_file || !exists) {
         struct output output;
         bool is_empty = output_open(&output, path, error) && output_commit(&output, error);
@@ -99,9 +110,7 @@ static bool open_log(const char *path, const char *program, struct recording *re
     recording->descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (recording->descriptor < 0)
         return error_system(error, path);
-    // An unnamed pipe has no real path.
-    char absolute[PATH_MAX];
-    return set_variable(LOG_VARIABLE, realpath(path, absolute) ? absolute : path, error);
+    return exists || name_log(path, error);
 }
 
 // System V's kind of shared memory needs no descriptor, which a wrapper could close, and Linux
