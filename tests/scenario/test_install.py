@@ -150,12 +150,17 @@ class Installed(Scenario):
         self.assertEqual(run(*start, "top", "--color", ""), "auto always never\n")
         self.assertEqual(run(*start, "top", ""), "files\n")
 
-    @unittest.skipUnless(shutil.which("dpkg-shlibdeps"), "no dpkg-dev")
-    def test_debian_package(self):
-        run("cpack", "-G", "DEB", "--config", BUILD / "CPackConfig.cmake", cwd=self.scratch)
+    @unittest.skipUnless(shutil.which("dpkg-deb"), "not Debian")
+    def test_debian_layout(self):
+        # Working out the dependencies takes seconds.
+        quick = [
+            "-D",
+            "CPACK_DEBIAN_PACKAGE_SHLIBDEPS=OFF",
+            "-D",
+            "CPACK_DEBIAN_COMPRESSION_TYPE=none",
+        ]
+        run("cpack", "-G", "DEB", *quick, "--config", BUILD / "CPackConfig.cmake", cwd=self.scratch)
         (package,) = self.scratch.glob("tracegloss_*.deb")
-        depends = re.findall(r"(\S+) \(>=", run("dpkg-deb", "--field", package, "Depends"))
-        self.assertEqual(depends, ["libc6", "libisal2", "liblzma5", "libzstd1"])
         contents = run("dpkg-deb", "--contents", package)
         for path in ["bin/tracegloss", "vendor-completions/_tracegloss", ".1.gz", "/copyright"]:
             self.assertIn(f"{path}\n", contents)
