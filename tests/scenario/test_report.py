@@ -173,6 +173,13 @@ class PageScenario(ReportScenario):
 
 
 class TracePage(PageScenario):
+    def test_a_sum_has_every_view_but_the_timeline(self):
+        self.tracegloss("export", *RUN, "-o", "part.pprof")
+        self.assertTableIsTop("part.pprof", "part.pprof")
+        self.assertEqual(self.page.each("nav a"), ["Summary", "Flame graph", "Functions", "Source"])
+        self.assertIn("2 traces", self.page.each("h1")[0])
+        self.assertIn("num.c", self.visit_each_view())
+
     def test_from_flame_graph_to_function_to_line_to_instructions(self):
         page = self.open(*RUN)
         page.click(".flame a", "fib")
