@@ -179,7 +179,7 @@ void contribution_describe(const struct contribution *contribution, bool has_pro
     const struct provenance *provenance = &contribution->ledger.provenance;
     buffer_add(buffer, part_kind_name(contribution->ledger.content));
     if (!has_program) {
-        buffer_add(buffer, provenance->images.count ? " of " : " with ");
+        buffer_add(buffer, provenance->images.count ? " of the build with " : " with ");
         describe_builds(provenance, false, buffer);
     }
     buffer_add(buffer, provenance->nests_traps ? ", with --nest-traps" : "");

@@ -35,7 +35,7 @@ enum contribution_state contribution_read(struct contribution *contribution, str
                                           struct error *error);
 void contribution_free(struct contribution *contribution);
 
-// "instructions of build id 8f1c": only those with the same words can be added up. Builds are left
-// out if they have been held against a program.
+// "instructions of the build with build id 8f1c": only those with the same words add up. Builds are
+// left out if they have been held against a program.
 void contribution_describe(const struct contribution *contribution, bool has_program,
                            struct buffer *buffer);
