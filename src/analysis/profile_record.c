@@ -27,6 +27,9 @@ struct recorder {
     struct offloaded offloaded[MAX_OFFLOADED];
     size_t offloaded_count;
     ARRAY(struct profile_node *) latest_nodes; // by function
+    struct profile_leaf *offloaded_leaf;       // of the latest that was settled
+
+    struct map sample_leaves; // by address
 
     struct arena storage;
 };
@@ -171,6 +174,15 @@ static bool add_cost(struct profile *profile, struct profile_node *node, const s
     return leaf != NULL;
 }
 
+// The leaf of a site on a path, by way of a link that remembers it. NULL when memory runs out.
+static struct profile_leaf *follow(struct profile *profile, struct profile_leaf **link,
+                                   struct profile_node *node, const struct site *site)
+{
+    if (!*link || (*link)->site != site || (*link)->node != node)
+        *link = profile_leaf(profile, node, site);
+    return *link;
+}
+
 static bool settle_offloaded(struct recorder *recorder)
 {
     struct profile *profile = recorder->profile;
@@ -184,8 +196,11 @@ static bool settle_offloaded(struct recorder *recorder)
             node = recorder->latest_nodes.items[function->index];
         if (!node)
             node = profile_node(profile, NULL, NULL, function, FRAME_ROOT);
-        if (!add_cost(profile, node, offloaded->site, offloaded->cost))
+        struct profile_leaf **latest = &recorder->offloaded_leaf;
+        struct profile_leaf **link = *latest ? &(*latest)->followers[0] : latest;
+        if (!node || !(*latest = follow(profile, link, node, offloaded->site)))
             return false;
+        cost_add(&(*latest)->cost, offloaded->cost);
     }
     recorder->offloaded_count = 0;
     return true;
@@ -198,15 +213,6 @@ static bool count_offloaded(struct recorder *recorder, const struct hart *hart)
     recorder->offloaded[recorder->offloaded_count++] =
         (struct offloaded){hart->offloaded_site, hart->latest};
     return true;
-}
-
-// The leaf of a site on a path, by way of a link that remembers it. NULL when memory runs out.
-static struct profile_leaf *follow(struct profile *profile, struct profile_leaf **link,
-                                   struct profile_node *node, const struct site *site)
-{
-    if (!*link || (*link)->site != site || (*link)->node != node)
-        *link = profile_leaf(profile, node, site);
-    return *link;
 }
 
 static bool count_instruction(struct recorder *recorder, const struct event *event)
@@ -242,19 +248,36 @@ static bool count_time(struct recorder *recorder)
            add_cost(profile, node, code_site(profile->code, node->function->start), hart->latest);
 }
 
-static bool count_sample(struct profile *profile, const struct event *event)
+static struct profile_leaf *leaf_of_sample(struct recorder *recorder, const struct event *event)
+{
+    bool is_named = event->text_length > 0;
+    struct profile_leaf *leaf =
+        is_named ? NULL : map_get_pointer(&recorder->sample_leaves, event->pc);
+    if (leaf)
+        return leaf;
+    struct profile *profile = recorder->profile;
+    const struct site *site = code_sampled(profile->code, event);
+    struct profile_node *root =
+        site ? profile_node(profile, NULL, NULL, site->function, FRAME_ROOT) : NULL;
+    leaf = root ? profile_leaf(profile, root, site) : NULL;
+    return leaf && (is_named || map_put_pointer(&recorder->sample_leaves, event->pc, leaf)) ? leaf
+                                                                                            : NULL;
+}
+
+static bool count_sample(struct recorder *recorder, const struct event *event)
 {
     if ((event->flags & IS_OUTSIDE) || event->value == 0)
         return true;
-    const struct site *site = code_sampled(profile->code, event);
-    return site && add_cost(profile, profile_node(profile, NULL, NULL, site->function, FRAME_ROOT),
-                            site, (struct cost){event->value});
+    struct profile_leaf *leaf = leaf_of_sample(recorder, event);
+    if (leaf)
+        leaf->cost.instructions += event->value;
+    return leaf != NULL;
 }
 
 static bool take_event(struct recorder *recorder, const struct event *event)
 {
     if (event->kind == EVENT_SAMPLE)
-        return count_sample(recorder->profile, event);
+        return count_sample(recorder, event);
     if (!stacks_feed(recorder->stacks, event))
         return false;
     if (event->kind != EVENT_INSTRUCTION && event->kind != EVENT_ENTRY && event->kind != EVENT_EXIT)
@@ -334,6 +357,7 @@ bool profile_record(struct profile *profile, struct run *run, const struct stack
     if (done && !(run->fit && fit_verdict(run->fit) == FIT_ELSEWHERE))
         stacks_warn(recorder.stacks, trace_facts(run->trace)->input->name, &run->warner);
     free(recorder.latest_nodes.items);
+    map_free(&recorder.sample_leaves);
     arena_free(&recorder.storage);
     stacks_free(recorder.stacks);
     return done;
