@@ -128,6 +128,16 @@ static size_t detect(const struct line_index *head)
     return count;
 }
 
+// Whether the line has "2=". It has few '=', and memmem goes byte by byte.
+static bool may_write_sp(struct text line)
+{
+    for (struct text before; text_take_until(&line, '=', &before);) {
+        if (text_ends_with(before, "2") && line.length > 0)
+            return true;
+    }
+    return false;
+}
+
 static void parse(const struct reader *reader, struct batch *batch)
 {
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
@@ -140,7 +150,7 @@ static void parse(const struct reader *reader, struct batch *batch)
         event_set_text(&event, line);
         batch_add(batch, event);
         if (reader->needs & (CONTENT_REGISTERS | CONTENT_MEMORY) ||
-            (reader->needs & CONTENT_STACK_POINTER && text_find(line, "2=")))
+            (reader->needs & CONTENT_STACK_POINTER && may_write_sp(line)))
             add_effects(reader, batch, &event);
     }
 }
