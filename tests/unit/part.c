@@ -12,7 +12,7 @@ static struct buffer unpack(const char *path)
 {
     struct error error;
     struct input *input = input_open(path, &error);
-    struct text all;
+    struct text all = {0};
     assert_true(input && input_peek(input, 1 << 20, &all, &error));
     struct buffer bytes = {0};
     buffer_add_text(&bytes, all);
