@@ -11,7 +11,7 @@
 
 enum {
     TIME_WIDTH = 12,
-    USUAL_LINE = 96,
+    COPY_STEP = LINES_PADDING,
     // A loop on one source line would otherwise be one hunk, held in memory however long it ran.
     MAX_HUNK_BYTES = 1 << 20,
 };
@@ -177,13 +177,13 @@ static bool mark_changes(void *restrict context, struct batch *restrict batch, s
     return true;
 }
 
-// The usual case of add_line, with its note and indentation. A line that has enough of the block
-// after it is copied as if it were of one length, which takes neither a call nor a branch.
+// The usual case of add_line, with its note and indentation. A line in the block, which is
+// padded, is copied in whole steps, and so without a call.
 static inline void add_plain_line(struct buffer *out, struct text note, struct text line,
                                   struct text block)
 {
     size_t size = note.length + strlen(INDENT) + line.length + 1;
-    char *at = buffer_reserve(out, size + USUAL_LINE);
+    char *at = buffer_reserve(out, size + COPY_STEP);
     if (!at)
         return;
     out->length += size;
@@ -191,10 +191,12 @@ static inline void add_plain_line(struct buffer *out, struct text note, struct t
         at = mempcpy(at, note.start, note.length);
     at = mempcpy(at, INDENT, strlen(INDENT));
     size_t offset = (uintptr_t)line.start - (uintptr_t)block.start;
-    if (line.length <= USUAL_LINE && offset < block.length && block.length - offset >= USUAL_LINE)
-        memcpy(at, line.start, USUAL_LINE);
-    else
+    if (offset < block.length) {
+        for (size_t done = 0; done < line.length; done += COPY_STEP)
+            memcpy(at + done, line.start + done, COPY_STEP);
+    } else {
         memcpy(at, line.start, line.length);
+    }
     at[line.length] = '\n';
 }
 
