@@ -1,6 +1,7 @@
 #include "base/buffer.h"
 
 #include "base/array.h"
+#include "base/digits.h"
 #include "base/disarm.h"
 
 #include <stdarg.h>
@@ -25,26 +26,16 @@ void buffer_add_disarmed(struct buffer *buffer, struct text text)
 
 void buffer_add_decimal(struct buffer *buffer, uint64_t value)
 {
-    size_t count = 1;
-    for (uint64_t limit = 10; count < 20 && value >= limit; limit *= 10)
-        count++;
-    char *room = buffer_reserve(buffer, count);
-    if (!room)
-        return;
-    buffer->length += count;
-    for (; count > 0; value /= 10)
-        room[--count] = (char)('0' + value % 10);
+    char *room = buffer_reserve(buffer, DIGITS_ROOM);
+    if (room)
+        buffer->length += (size_t)(digits_put_decimal(room, value) - room);
 }
 
 void buffer_add_hex(struct buffer *buffer, uint64_t value)
 {
-    size_t count = (size_t)(67 - __builtin_clzll(value | 1)) / 4;
-    char *room = buffer_reserve(buffer, count);
-    if (!room)
-        return;
-    buffer->length += count;
-    for (; count > 0; value >>= 4)
-        room[--count] = "0123456789abcdef"[value & 15];
+    char *room = buffer_reserve(buffer, DIGITS_ROOM);
+    if (room)
+        buffer->length += (size_t)(digits_put_hex(room, value) - room);
 }
 
 void buffer_add_address(struct buffer *buffer, uint64_t value)
