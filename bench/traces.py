@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import lzma
+import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ IN_THE_EXAMPLES = {
     "spike": ("demo/demo.elf", "demo/spike.log.zst"),
     "ibex": ("demo/demo.elf", "demo/ibex.log.xz"),
 }
-# A line of each bare list, from an address of the pc-sp trace.
+# A line of each bare list, from an address in Ibex's log.
 LISTS = {"pcs": b"%b\n", "samples": b"%b\n", "addr-count": b"%b 12\n", "count-addr": b"12 %b\n"}
 FORMATS = [*IN_THE_CORPUS, *LISTS]
 
@@ -66,10 +67,8 @@ def unpack(path: Path) -> bytes:
 def sample(bench: Bench, name: str) -> Sample | None:
     """None for a format of which only the corpus has a trace, if that is not there."""
     if name in LISTS:
-        pairs = sample(bench, "pc-sp")
-        if pairs:
-            pairs.body = b"".join(LISTS[name] % pc for pc in pairs.body.split()[::2])
-        return pairs
+        pcs = re.findall(rb"\d\t(8\w{7})\t", unpack(EXAMPLES / "demo/ibex.log.xz"))
+        return Sample(EXAMPLES / "demo/demo.elf", b"".join(LISTS[name] % pc for pc in pcs))
     folder, files = (bench.corpus, IN_THE_CORPUS) if bench.corpus else (EXAMPLES, IN_THE_EXAMPLES)
     if name not in files:
         return None
@@ -77,6 +76,8 @@ def sample(bench: Bench, name: str) -> Sample | None:
     body = unpack(folder / trace)
     if name == "snitch":  # without the metrics that follow the trace
         body = body.split(b"\n\n")[0].rstrip(b"\n") + b"\n"
+    elif name == "cyg":  # without the exit from main, whose entry it lacks
+        body = b"".join(body.splitlines(keepends=True)[:-1])
     return Sample(folder / elf, body)
 
 

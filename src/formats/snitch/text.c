@@ -153,7 +153,8 @@ struct model {
     char privilege;
 };
 
-// Fills in an event that has only its text so far. False if that is no trace line.
+// Fills in an event that has only its text so far. False if that is no trace line. `model`, if
+// given, learns from it.
 __attribute__((noinline)) static bool parse_line(const struct line_index *lines,
                                                  struct event *event, struct model *model)
 {
