@@ -148,8 +148,13 @@ bool input_peek(struct input *input, size_t size, struct text *head, struct erro
         while (peeked->length < size && !input->ended) {
             size_t step = MIN(size - peeked->length, PIPE_SIZE);
             char *room = buffer_reserve(peeked, step);
-            if (!room)
+            if (!room) {
+                // For good, since one who only looks may leave the error to the next read.
+                input->ahead = text_of("");
+                input->ended = input->failed = true;
+                error_format_no_memory(&input->failure);
                 return error_no_memory(error);
+            }
             peeked->length += read_some(input, room, step);
         }
         input->ahead = buffer_text(peeked);
