@@ -71,7 +71,7 @@ static uint64_t nanoseconds(void)
 
 static struct bed *bed_of(struct pipeline *pipeline, uint64_t item)
 {
-    return &pipeline->beds[item % pipeline->wanted_workers];
+    return &pipeline->beds[item % PIPELINE_MAX_WORKERS];
 }
 
 static void sleep_until_turn(struct pipeline *pipeline, size_t stage, uint64_t item)
@@ -125,7 +125,7 @@ static void end_at(struct pipeline *pipeline, uint64_t item, const struct error 
         if (failure)
             *pipeline->error = *failure;
     }
-    for (size_t i = 0; i < pipeline->wanted_workers; i++)
+    for (size_t i = 0; i < PIPELINE_MAX_WORKERS; i++)
         pthread_cond_broadcast(&pipeline->beds[i].changed);
     pthread_mutex_unlock(&pipeline->lock);
 }
@@ -186,12 +186,12 @@ bool pipeline_run(const struct stage *stages, size_t stage_count, void *context,
         .end = UINT64_MAX,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    for (size_t i = 0; i < worker_count; i++)
+    for (size_t i = 0; i < PIPELINE_MAX_WORKERS; i++)
         pthread_cond_init(&pipeline.beds[i].changed, NULL);
     work(&pipeline.workers[0]);
     for (size_t i = 1; i < pipeline.started_workers; i++)
         pthread_join(pipeline.workers[i].thread, NULL);
-    for (size_t i = 0; i < worker_count; i++)
+    for (size_t i = 0; i < PIPELINE_MAX_WORKERS; i++)
         pthread_cond_destroy(&pipeline.beds[i].changed);
     pthread_mutex_destroy(&pipeline.lock);
     return pipeline.end % 2 == 1;
