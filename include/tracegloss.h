@@ -3,7 +3,8 @@
 //
 // Errors. A call that can fail takes a `struct tracegloss_error *` last, which may be NULL, and
 // fills it in only on failure. Trouble that work can go on after goes to the `warn` function of the
-// options. The library never prints, exits, starts a thread or handles a signal.
+// options. The library never prints, exits, starts a thread or handles a signal, and it reads a
+// trace alike in every locale.
 //
 // Lifetimes. What is passed in is needed only during the call, except where its comment says more.
 // Each string that is handed out belongs to the library, and its comment says how long it lasts.
@@ -39,13 +40,14 @@ enum tracegloss_result {
     TRACEGLOSS_OK = 1
 };
 
-// Runs on the thread whose call met the trouble, and must not call the library. The message lasts
-// until it returns.
+// Runs on the thread whose call met the trouble, and must return without calling the library. The
+// message lasts until then.
 typedef void tracegloss_warn_function(void *context, const char *message);
 
 // ---- Programs ----
 
-// One or more ELF images that run together.
+// One or more ELF images that run together. Their files are mapped, so while the program is open
+// they may be removed or replaced, but not overwritten.
 struct tracegloss_program;
 
 enum tracegloss_program_flag {
@@ -68,8 +70,8 @@ struct tracegloss_program *tracegloss_program_open(const char *path, const uint6
                                                    const struct tracegloss_program_options *options,
                                                    struct tracegloss_error *error);
 
-// Adds another image, such as a shared library or a boot ROM, before any trace is opened with the
-// program. A failure leaves the program as it was. Exclusive.
+// Adds another image, such as a shared library or a boot ROM. Fails once a trace has been opened
+// with the program. A failure leaves the program as it was. Exclusive.
 bool tracegloss_program_add(struct tracegloss_program *program, const char *path,
                             const uint64_t *bias, struct tracegloss_error *error);
 
@@ -103,9 +105,9 @@ struct tracegloss_trace;
 
 enum tracegloss_trace_flag {
     TRACEGLOSS_STRICT = 1 << 0, // skipped lines or a cut make the end a failure, not a warning
-    // Leave these events out, which makes reading faster.
-    TRACEGLOSS_NO_REGISTERS = 1 << 1,
-    TRACEGLOSS_NO_MEMORY = 1 << 2
+    // Leave out the events of registers, or loads and stores, which makes reading faster.
+    TRACEGLOSS_OMIT_REGISTERS = 1 << 1,
+    TRACEGLOSS_OMIT_ACCESSES = 1 << 2
 };
 
 struct tracegloss_trace_options {
@@ -120,7 +122,8 @@ struct tracegloss_trace_options {
 };
 
 // A file or pipe, plain or compressed with gzip, zstd or xz; "-" is standard input. NULL on
-// failure. Exclusive if the program has a position-independent image whose bias is still unknown.
+// failure. Exclusive if it is the first trace of a program that has a position-independent image
+// with no bias given.
 struct tracegloss_trace *tracegloss_trace_open(const char *path,
                                                const struct tracegloss_trace_options *options,
                                                struct tracegloss_error *error);
@@ -167,7 +170,7 @@ enum tracegloss_event_flag {
 struct tracegloss_event {
     uint32_t kind;  // enum tracegloss_event_kind
     uint32_t flags; // enum tracegloss_event_flag
-    uint32_t hart;  // or thread; 0 in a trace that names none
+    uint32_t hart;  // or thread; 0 for text, and in a trace that names none
     uint32_t size;  // in bytes, of the instruction, register or access; 0 if unknown
     uint64_t pc;
     uint64_t time; // in the trace's own unit

@@ -24,7 +24,7 @@ static bool print_stores(struct tracegloss_program *program, const char *path,
 {
     struct tracegloss_trace_options options = {
         .size = sizeof options,
-        .flags = TRACEGLOSS_NO_REGISTERS,
+        .flags = TRACEGLOSS_OMIT_REGISTERS,
         .program = program,
         .warn = print_warning,
     };

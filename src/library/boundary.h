@@ -5,6 +5,8 @@
 #include "program/program.h"
 #include "tracegloss.h"
 
+#include <stdatomic.h>
+
 // Fills `ours` from the caller's options, which begin with their size, or are NULL. Fails if they
 // set a field that this version does not have.
 bool boundary_take_options(void *ours, size_t our_size, const void *theirs, struct error *error);
@@ -38,4 +40,6 @@ struct tracegloss_program {
     struct program *program;
     struct listener listener;
     struct arena strings; // copies of what `program` borrows
+    atomic_bool
+        has_had_trace; // then the images stay as they are, since other threads may read them
 };

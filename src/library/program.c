@@ -47,6 +47,8 @@ static bool create(struct tracegloss_program *handle,
 static bool add_image(struct tracegloss_program *handle, const char *path, const uint64_t *bias,
                       struct error *error)
 {
+    if (handle->has_had_trace)
+        return error_set(error, "%s: images must be added before a trace is opened", path);
     const char *kept = keep(handle, path);
     return kept ? program_add_image(handle->program, kept, bias, error) : error_no_memory(error);
 }

@@ -3,6 +3,7 @@
 #include "library/boundary.h"
 #include "program/registers.h"
 
+#include <locale.h>
 #include <stdlib.h>
 
 // Events are published with the flags that they have.
@@ -16,7 +17,7 @@ _Static_assert(SAME_FLAG(HAS_PC) && SAME_FLAG(HAS_TIME) && SAME_FLAG(HAS_CYCLE) 
 
 enum {
     PUBLIC_EVENT_FLAGS = 2 * TRACEGLOSS_IS_INEXACT - 1,
-    KNOWN_TRACE_FLAGS = TRACEGLOSS_STRICT | TRACEGLOSS_NO_REGISTERS | TRACEGLOSS_NO_MEMORY,
+    KNOWN_TRACE_FLAGS = TRACEGLOSS_STRICT | TRACEGLOSS_OMIT_REGISTERS | TRACEGLOSS_OMIT_ACCESSES,
 };
 
 struct tracegloss_trace {
@@ -24,7 +25,8 @@ struct tracegloss_trace {
     struct trace *trace;
     struct fit *fit; // NULL without a program
     struct listener listener;
-    unsigned needs; // enum content
+    unsigned needs;  // enum content
+    locale_t locale; // "C", for the readers: in the caller's, strtod might want a decimal comma
 
     struct batch batch;
     size_t next_event;
@@ -37,11 +39,23 @@ struct tracegloss_trace {
 static unsigned needs_for(uint64_t flags)
 {
     unsigned unwanted = CONTENT_TEXT;
-    if (flags & TRACEGLOSS_NO_REGISTERS)
+    if (flags & TRACEGLOSS_OMIT_REGISTERS)
         unwanted |= CONTENT_REGISTERS | CONTENT_STACK_POINTER;
-    if (flags & TRACEGLOSS_NO_MEMORY)
+    if (flags & TRACEGLOSS_OMIT_ACCESSES)
         unwanted |= CONTENT_MEMORY;
     return ~unwanted;
+}
+
+static bool attach(struct tracegloss_trace *handle, struct tracegloss_program *program,
+                   const struct warner *warner, struct error *error)
+{
+    if (!program->has_had_trace &&
+        !bias_place_images(program->program, handle->trace, warner, error))
+        return false;
+    handle->fit = fit_create(program->program, error);
+    if (handle->fit)
+        program->has_had_trace = true;
+    return handle->fit != NULL;
 }
 
 static bool start(struct tracegloss_trace *handle, const char *path,
@@ -55,22 +69,22 @@ static bool start(struct tracegloss_trace *handle, const char *path,
     handle->needs = needs_for(given.flags);
     handle->state = TRACEGLOSS_OK;
     handle->path = strdup(path);
-    if (!handle->path)
+    handle->locale = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!handle->path || !handle->locale)
         return error_no_memory(error);
 
-    struct program *program = given.program ? given.program->program : NULL;
     struct trace_options options = {
-        .program = program,
+        .program = given.program ? given.program->program : NULL,
         .strict = given.flags & TRACEGLOSS_STRICT,
         .warner = boundary_warner(&handle->listener),
     };
     if (given.format && !(options.format = format_named(given.format, error)))
         return false;
+    locale_t callers = uselocale(handle->locale);
     handle->trace = trace_open(input_open(handle->path, error), &options, error);
-    if (!handle->trace || !program)
-        return handle->trace != NULL;
-    return bias_place_images(program, handle->trace, &options.warner, error) &&
-           (handle->fit = fit_create(program, error));
+    uselocale(callers);
+    return handle->trace &&
+           (!given.program || attach(handle, given.program, &options.warner, error));
 }
 
 struct tracegloss_trace *tracegloss_trace_open(const char *path,
@@ -94,6 +108,8 @@ void tracegloss_trace_close(struct tracegloss_trace *trace)
     batch_free(&trace->batch);
     fit_free(trace->fit);
     trace_close(trace->trace);
+    if (trace->locale)
+        freelocale(trace->locale);
     free(trace->path);
     free(trace);
 }
@@ -116,8 +132,10 @@ static enum tracegloss_result read_batch(struct tracegloss_trace *handle)
     if (handle->batch.is_last)
         return finish(handle);
     handle->next_event = 0;
+    locale_t callers = uselocale(handle->locale);
     bool is_read = trace_next(handle->trace, handle->needs, &handle->batch, &handle->failure) &&
                    (!handle->fit || fit_consume(handle->fit, &handle->batch, &handle->failure));
+    uselocale(callers);
     return is_read ? TRACEGLOSS_OK : TRACEGLOSS_FAILED;
 }
 

@@ -89,6 +89,20 @@ class Installed(Scenario):
         self.check_where(self.scratch / "where")
         self.check_stores(self.scratch / "stores")
 
+    def test_a_caller_whose_locale_has_a_decimal_comma(self):
+        letters = "".join(f"<U{code:04X}> \\x{code:02x}\n" for code in range(128))
+        letters = self.write("ascii", f"CHARMAP\n{letters}END CHARMAP\n")
+        rules = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n'
+        # It complains of the other categories, and writes this one all the same.
+        words = "-c", "-f", letters, "-i", self.write("rules", rules), "./comma"
+        self.tracegloss(*words, program="localedef", status=None)
+        values = self.scratch / "values"
+        flags = [*STRICT, *self.pkg_config(), f"-Wl,-rpath,{self.libdir}"]
+        run("gcc", "-o", values, DATA / "library/values.c", *flags)
+        trace = self.write("trace", "1 1 M 0x80000000 fmv.d ft3, ft4 #; (f:fpu) ft3  <-- 1.5\n")
+        printed = self.output(trace, program=values, env={"LOCPATH": ".", "LC_NUMERIC": "comma"})
+        self.assertEqual(printed, "ft3 1,5\n")
+
     def test_libraries_export_the_header_and_no_more(self):
         header = (self.prefix / "include/tracegloss.h").read_text()
         declared = set(re.findall(r"^(?!typedef)\w.*\b(tracegloss_\w+)\(", header, re.M))

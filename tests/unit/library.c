@@ -92,7 +92,7 @@ TEST(events_have_the_fields_of_the_trace)
 
 TEST(a_failure_follows_the_events_and_stays)
 {
-    uint64_t flags = TRACEGLOSS_STRICT | TRACEGLOSS_NO_REGISTERS | TRACEGLOSS_NO_MEMORY;
+    uint64_t flags = TRACEGLOSS_STRICT | TRACEGLOSS_OMIT_REGISTERS | TRACEGLOSS_OMIT_ACCESSES;
     struct tracegloss_trace *trace =
         open_text(spike_log, (struct tracegloss_trace_options){.flags = flags});
     size_t count;
@@ -200,6 +200,22 @@ TEST(a_program_that_does_not_fit_gives_a_warning)
     tracegloss_program_close(options.program);
 }
 
+TEST(the_first_trace_settles_the_images)
+{
+    struct tracegloss_trace_options options = {
+        .size = sizeof options,
+        .program = tracegloss_program_open(ELF, NULL, NULL, NULL),
+    };
+    assert_null(tracegloss_trace_open("absent", &options, NULL));
+    assert_true(tracegloss_program_add(options.program, ELF, &(uint64_t){0x100000}, NULL));
+    tracegloss_trace_close(open_text(spike_log, options));
+    struct tracegloss_error error;
+    assert_false(tracegloss_program_add(options.program, ELF, &(uint64_t){0x200000}, &error));
+    assert_non_null(strstr(error.message, "before a trace is opened"));
+    assert_string_equal(function_at(options.program, FIB + 0x200000), "none");
+    tracegloss_program_close(options.program);
+}
+
 struct reading {
     struct tracegloss_program *program;
     size_t in_fib;
@@ -245,6 +261,7 @@ int main(void)
         cmocka_unit_test(options_of_later_versions_are_refused_only_if_set),
         cmocka_unit_test(images_lie_at_their_bias),
         cmocka_unit_test(a_program_that_does_not_fit_gives_a_warning),
+        cmocka_unit_test(the_first_trace_settles_the_images),
         cmocka_unit_test(threads_share_a_program),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
