@@ -79,6 +79,7 @@ bool ledger_capture(struct ledger *ledger, const struct profile *profile, bool w
 struct ledger_sum {
     struct ledger ledger;
     bool has_program;
+    bool has_one_part; // there will be no other, so its leaves need no index
     struct cost total;
     struct names formats, function_keys, site_keys, node_keys;
     struct map leaves, interruptions;

@@ -271,6 +271,7 @@ struct profile *merge_files(const struct merge_options *options, struct merge_ou
 {
     *outcome = (struct merge_outcome){.found_nothing = true};
     struct merge merge = {options, outcome, .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .sum.has_one_part = options->count == 1,
                           .first_without = {SIZE_MAX, SIZE_MAX}};
     bool is_ready = list_files(&merge, error) && list_images(&merge, error);
     if (!is_ready)

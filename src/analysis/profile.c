@@ -81,6 +81,16 @@ bool profile_adopt(struct profile *profile, struct profile_node *parent, struct 
     return find_node(profile, node, &key) || map_put_pointer(&profile->nodes_by_key, key, node);
 }
 
+struct profile_leaf *profile_append_leaf(struct profile *profile, struct profile_node *node,
+                                         const struct site *site)
+{
+    struct profile_leaf *leaf = arena_allocate(&profile->storage, sizeof *leaf);
+    if (!leaf)
+        return NULL;
+    *leaf = (struct profile_leaf){.site = site, .node = node, .next = node->leaves};
+    return node->leaves = leaf;
+}
+
 struct profile_leaf *profile_leaf(struct profile *profile, struct profile_node *node,
                                   const struct site *site)
 {
@@ -88,11 +98,8 @@ struct profile_leaf *profile_leaf(struct profile *profile, struct profile_node *
     struct profile_leaf *leaf = map_get_pointer(&profile->leaves_by_key, key);
     if (leaf)
         return leaf;
-    leaf = arena_allocate(&profile->storage, sizeof *leaf);
-    if (!leaf || !map_put_pointer(&profile->leaves_by_key, key, leaf))
-        return NULL;
-    *leaf = (struct profile_leaf){.site = site, .node = node, .next = node->leaves};
-    return node->leaves = leaf;
+    leaf = profile_append_leaf(profile, node, site);
+    return leaf && map_put_pointer(&profile->leaves_by_key, key, leaf) ? leaf : NULL;
 }
 
 bool profile_add_interruptions(struct profile *profile, struct profile_interruption more)
@@ -140,6 +147,8 @@ static bool sum_node(void *context, struct profile_node *node)
 
 void profile_finish(struct profile *profile)
 {
+    map_free(&profile->nodes_by_key);
+    map_free(&profile->leaves_by_key);
     for (size_t i = profile->nodes.count; i-- > 0;) {
         struct profile_node *node = profile->nodes.items[i];
         struct profile_node **first =

@@ -98,6 +98,10 @@ struct profile_leaf *profile_leaf(struct profile *profile, struct profile_node *
                                   const struct site *site);
 bool profile_add_interruptions(struct profile *profile, struct profile_interruption more);
 
+// An empty leaf, for a site that the node is known to lack. profile_leaf will not find it.
+struct profile_leaf *profile_append_leaf(struct profile *profile, struct profile_node *node,
+                                         const struct site *site);
+
 // To move a node, with all that it called: after the first its key may change, and the second hangs
 // it from a parent. False when memory runs out.
 void profile_detach(struct profile *profile, const struct profile_node *node);

@@ -145,6 +145,8 @@ static bool add_leaf(struct addition *addition, size_t index)
     struct ledger *ledger = addition->ledger;
     more.node = addition->nodes[more.node];
     more.site = addition->sites[more.site];
+    if (addition->sum->has_one_part)
+        return array_push(&ledger->leaves, more);
     uint64_t key = (uint64_t)more.node << 32 | more.site;
     uint64_t number = map_get(&addition->sum->leaves, key);
     if (!number)

@@ -165,12 +165,12 @@ static bool restore_tree(struct restoration *restoration)
     // A node lists its newest leaf first.
     for (size_t i = ledger->leaves.count; i-- > 0;) {
         const struct ledger_leaf *row = &ledger->leaves.items[i];
-        struct profile_leaf *leaf =
-            profile_leaf(profile, restoration->nodes[row->node], restoration->sites[row->site]);
+        struct profile_leaf *leaf = profile_append_leaf(profile, restoration->nodes[row->node],
+                                                        restoration->sites[row->site]);
         if (!leaf)
             return false;
-        cost_add(&leaf->cost, row->cost);
-        leaf->taken += row->taken;
+        leaf->cost = row->cost;
+        leaf->taken = row->taken;
     }
     for (size_t i = 0; i < ledger->interruptions.count; i++) {
         const struct ledger_interruption *row = &ledger->interruptions.items[i];

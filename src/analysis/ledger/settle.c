@@ -31,12 +31,6 @@ static int compare_nodes(const void *left, const void *right)
     return order ? order : COMPARE(a->kind, b->kind);
 }
 
-static int compare_leaves(const void *left, const void *right)
-{
-    const struct ledger_leaf *a = left, *b = right;
-    return a->node != b->node ? COMPARE(a->node, b->node) : COMPARE(a->site, b->site);
-}
-
 static int compare_interruptions(const void *left, const void *right)
 {
     const struct ledger_interruption *a = left, *b = right;
@@ -128,6 +122,65 @@ static uint32_t *sort_nodes(struct ledger *ledger)
     return rearrange(&table, order);
 }
 
+// A counting sort, which keeps the order of equals. `most` is the largest number in the column.
+static bool sort_leaves_by(struct ledger *ledger, uint32_t (*column)(const struct ledger_leaf *),
+                           size_t most)
+{
+    size_t count = ledger->leaves.count;
+    size_t *places = calloc(most + 2, sizeof *places);
+    struct ledger_leaf *sorted = places ? calloc(count + 1, sizeof *sorted) : NULL;
+    if (sorted) {
+        struct ledger_leaf *leaves = ledger->leaves.items;
+        for (size_t i = 0; i < count; i++)
+            places[column(&leaves[i]) + 1]++;
+        for (size_t number = 1; number <= most; number++)
+            places[number] += places[number - 1];
+        for (size_t i = 0; i < count; i++)
+            sorted[places[column(&leaves[i])]++] = leaves[i];
+        free(leaves);
+        ledger->leaves.items = sorted;
+        ledger->leaves.capacity = count + 1;
+    }
+    free(places);
+    return sorted != NULL;
+}
+
+static uint32_t site_of(const struct ledger_leaf *leaf)
+{
+    return leaf->site;
+}
+
+static uint32_t node_of(const struct ledger_leaf *leaf)
+{
+    return leaf->node;
+}
+
+// Even one run may have a path twice, and with it a leaf: see profile_adopt.
+static void join_equal_leaves(struct ledger *ledger)
+{
+    struct ledger_leaf *leaves = ledger->leaves.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < ledger->leaves.count; i++) {
+        struct ledger_leaf *last = kept > 0 ? &leaves[kept - 1] : NULL;
+        if (last && last->node == leaves[i].node && last->site == leaves[i].site) {
+            cost_add(&last->cost, leaves[i].cost);
+            last->taken += leaves[i].taken;
+        } else {
+            leaves[kept++] = leaves[i];
+        }
+    }
+    ledger->leaves.count = kept;
+}
+
+static bool sort_leaves(struct ledger *ledger)
+{
+    if (!sort_leaves_by(ledger, site_of, ledger->sites.count) ||
+        !sort_leaves_by(ledger, node_of, ledger->nodes.count))
+        return false;
+    join_equal_leaves(ledger);
+    return true;
+}
+
 static bool sort_tables(struct ledger *ledger)
 {
     uint32_t *functions = sort_rows(TABLE(ledger->functions, compare_functions));
@@ -152,9 +205,8 @@ static bool sort_tables(struct ledger *ledger)
         leaf->node = nodes[leaf->node];
         leaf->site = sites[leaf->site];
     }
-    array_sort(&ledger->leaves, compare_leaves);
     array_sort(&ledger->interruptions, compare_interruptions);
-    bool done = nodes != NULL;
+    bool done = nodes && sort_leaves(ledger);
     free(functions);
     free(sites);
     free(nodes);
