@@ -13,7 +13,7 @@ struct alias {
 struct matcher {
     struct changes *changes;
     const struct ranked_run *runs;
-    bool is_one_build;
+    bool has_same_paths; // the sides are of one build, made in one folder
     struct names alias_keys, row_keys;
     ARRAY(struct alias) aliases;
     struct buffer key;
@@ -32,7 +32,7 @@ static const char *longer_tail(const char *path, const char *tail)
 static const char *shortest_tail(const struct matcher *matcher, const char *path)
 {
     const char *end = path + strlen(path);
-    if (matcher->is_one_build)
+    if (matcher->has_same_paths)
         return path;
     return matcher->changes->by == BY_FUNCTION || end == path ? end : longer_tail(path, end);
 }
@@ -67,8 +67,23 @@ static bool note_aliases(struct matcher *matcher, int side, const struct row *ro
     return true;
 }
 
-static bool make_row_key(struct matcher *matcher, const struct row *row)
+// Each side may have loaded its images elsewhere. The image's number takes the unused top bits.
+static uint64_t linked_address(const struct profile *profile, const struct image *image,
+                               uint64_t address)
 {
+    uint64_t number = program_image_number(profile->code->program, image);
+    return (address - image->bias) ^ (number << 51);
+}
+
+static bool make_row_key(struct matcher *matcher, int side, const struct row *row)
+{
+    const struct image *image = row->site ? row->site->function->image : NULL;
+    if (matcher->changes->by == BY_ADDRESS && image) {
+        uint64_t address = linked_address(matcher->runs[side].profile, image, row->site->pc);
+        matcher->key.length = 0;
+        buffer_add_decimal(&matcher->key, address);
+        return !matcher->key.failed;
+    }
     const char *path = row->path ? row->path : "";
     for (const char *tail = shortest_tail(matcher, path); tail; tail = longer_tail(path, tail)) {
         const struct alias *alias = find_alias(matcher, row, tail);
@@ -86,7 +101,7 @@ static bool add_row(struct matcher *matcher, int side, const struct row *row)
 {
     struct changes *changes = matcher->changes;
     size_t number;
-    if (!make_row_key(matcher, row) ||
+    if (!make_row_key(matcher, side, row) ||
         !names_add(&matcher->row_keys, buffer_text(&matcher->key), &number) ||
         (number == changes->rows.count && !array_push(&changes->rows, (struct change){0})))
         return false;
@@ -114,13 +129,41 @@ static bool each_row(struct matcher *matcher,
     return true;
 }
 
+// Without a build id, the same code is one build in whichever folder it was made. A function that
+// ran on both sides tells whether that was the same.
+static bool compare_paths(const struct ranked_run *runs, bool *are_same, struct error *error)
+{
+    struct map old_paths = {0}; // by a function's address
+    bool done = true;
+    for (int side = OLD; side < SIDES; side++) {
+        const struct profile *profile = runs[side].profile;
+        for (size_t i = 0; done && i < profile->nodes.count; i++) {
+            const struct function *function = profile->nodes.items[i]->function;
+            struct frame place;
+            done = ranking_locate_function(profile, function, &place, error);
+            if (!done || !place.path)
+                continue;
+            uint64_t key = linked_address(profile, function->image, function->start);
+            const char *old_path = map_get_pointer(&old_paths, key);
+            if (side == OLD)
+                done = map_put(&old_paths, key, (uintptr_t)place.path) || error_no_memory(error);
+            else if (old_path && strcmp(old_path, place.path) != 0)
+                *are_same = false;
+        }
+    }
+    map_free(&old_paths);
+    return done;
+}
+
 static bool match_rows(struct changes *changes, const struct ranked_run *runs, struct error *error)
 {
-    struct matcher matcher = {
-        changes, runs,
-        provenance_shares_build(&runs[OLD].profile->provenance, &runs[NEW].profile->provenance)};
-    if (changes->by == BY_ADDRESS && !matcher.is_one_build)
+    bool is_one_build =
+        provenance_shares_build(&runs[OLD].profile->provenance, &runs[NEW].profile->provenance);
+    if (changes->by == BY_ADDRESS && !is_one_build)
         return error_set(error, "the addresses of different builds do not compare; try --by line");
+    struct matcher matcher = {changes, runs, .has_same_paths = is_one_build};
+    if (is_one_build && !compare_paths(runs, &matcher.has_same_paths, error))
+        return false;
     bool done = each_row(&matcher, note_aliases) && each_row(&matcher, add_row);
     names_free(&matcher.alias_keys);
     names_free(&matcher.row_keys);
@@ -145,7 +188,27 @@ static bool settle_unit(struct changes *changes, const struct ranked_run *runs, 
         changes->unit = METRIC_CYCLES;
     if (changes->unit == METRIC_CALLS && changes->by != BY_FUNCTION)
         return error_set(error, "only functions have calls; choose another --unit");
+    const char *old_formats = runs[OLD].profile->provenance.formats;
+    const char *new_formats = runs[NEW].profile->provenance.formats;
+    if (changes->unit == METRIC_TIME && !(changes->content & CONTENT_CALLS) &&
+        strcmp(old_formats, new_formats) != 0)
+        return error_set(error, "%s and %s have each their own unit of time; choose another --unit",
+                         old_formats, new_formats);
     return metric_settle(&changes->unit, changes->content, error);
+}
+
+// These options change the totals, on which the threshold depends.
+static bool check_stack_options(const struct ranked_run *runs, struct error *error)
+{
+    const struct provenance *before = &runs[OLD].profile->provenance;
+    const struct provenance *after = &runs[NEW].profile->provenance;
+    const char *option = before->nests_traps != after->nests_traps ? "--nest-traps"
+                         : before->drops_tail_callers != after->drops_tail_callers
+                             ? "--drop-tail-callers"
+                             : NULL;
+    return !option ||
+           error_set(error, "only one of the runs was read with %s, so they do not compare",
+                     option);
 }
 
 // By more than `share`, in a threshold's unit, of `whole`.
@@ -191,7 +254,8 @@ static int compare_changes(const void *left, const void *right)
 
 bool changes_find(struct changes *changes, const struct ranked_run runs[SIDES], struct error *error)
 {
-    if (!settle_unit(changes, runs, error) || !match_rows(changes, runs, error))
+    if (!settle_unit(changes, runs, error) || !check_stack_options(runs, error) ||
+        !match_rows(changes, runs, error))
         return false;
     for (size_t i = 0; i < changes->rows.count; i++) {
         for (int side = OLD; side < SIDES; side++)

@@ -134,10 +134,20 @@ static bool check_terms(const struct ledger *part, const char *name, const struc
                      part_kind_name(part->content));
 }
 
-static enum contribution_state read_part(struct ledger *part, struct input *input,
+static bool holds_nothing(const struct ledger *part)
+{
+    for (size_t i = 0; i < part->nodes.count; i++) {
+        if (part->nodes.items[i].calls > 0)
+            return false;
+    }
+    return part->leaves.count == 0;
+}
+
+static enum contribution_state read_part(struct contribution *contribution, struct input *input,
                                          const struct terms *terms, const struct provenance *given,
                                          struct error *error)
 {
+    struct ledger *part = &contribution->ledger;
     const char *name = input_facts(input)->name;
     if (!part_read(part, input, error))
         return CONTRIBUTION_NONE;
@@ -148,9 +158,13 @@ static enum contribution_state read_part(struct ledger *part, struct input *inpu
                      name);
         return CONTRIBUTION_REFUSED;
     }
-    return check_images(part, name, given, error) && check_terms(part, name, terms, error)
-               ? CONTRIBUTION_WHOLE
-               : CONTRIBUTION_NONE;
+    if (!check_images(part, name, given, error) || !check_terms(part, name, terms, error))
+        return CONTRIBUTION_NONE;
+    contribution->found_nothing = holds_nothing(part);
+    if (contribution->found_nothing)
+        warner_send(&terms->trace.warner, "%s: the profile is empty; was its region never reached?",
+                    name);
+    return CONTRIBUTION_WHOLE;
 }
 
 enum contribution_state contribution_read(struct contribution *contribution, struct input *input,
@@ -161,7 +175,7 @@ enum contribution_state contribution_read(struct contribution *contribution, str
         return CONTRIBUTION_NONE;
     if (!part_is_pprof(input))
         return read_trace(contribution, input, terms, error);
-    enum contribution_state state = read_part(&contribution->ledger, input, terms, given, error);
+    enum contribution_state state = read_part(contribution, input, terms, given, error);
     input_close(input);
     return state;
 }

@@ -22,7 +22,7 @@ enum contribution_state {
 // Zeroed at first.
 struct contribution {
     struct ledger ledger;
-    bool found_nothing; // its region was empty
+    bool found_nothing; // its region was empty, or it is an empty part
 
     struct program *program; // these two hold what the ledger borrows
     struct code *code;

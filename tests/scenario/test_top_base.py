@@ -4,8 +4,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from cyg_support import INSTRUMENTED, addresses, build
 from profiles import ProfileScenario
-from support import EXAMPLE
+from support import DATA, EXAMPLE
 
 BARE = ["clang", "--target=riscv32", "-march=rv32i", "-g", "-nostdlib", "-static", "-fuse-ld=lld"]
 
@@ -147,6 +148,44 @@ class Base(ProfileScenario):
             {"uart init": row("gone", 9, 0), "spi init": row("new", 0, 9)},
         )
 
+    def test_the_same_code_made_in_another_folder(self):
+        files = {"main.s": {"filter": 10, "sort": 989}}
+        old, new = (Build(self.scratch / day, files) for day in ("monday", "tuesday"))
+        self.write("a", old.run({}))
+        self.write("b", new.run({0: 3}))
+        both = "top", "--base=a", f"--base-elf={old.elf}", "b", new.elf
+        self.assertEqual(self.changes(*both)["filter"], row("slower", 10, 30))
+        self.assertEqual(len(self.changes(*both, "--by=file")), 2)
+        self.tracegloss(*both, "--threshold=5", status=1)
+
+    def test_addresses_are_matched_wherever_they_were_loaded(self):
+        program = build("acts.c", *INSTRUMENTED)
+        main = addresses(program)["main"]
+        for name, bias, count in ("a", 1 << 32, 4), ("b", 2 << 32, 9):
+            samples = self.write(name, f"{main + bias:#x} {count}\n")
+            self.output("export", f"{program}@{bias:#x}", samples, "-o", f"{name}.pprof")
+        self.assertEqual(
+            self.changes("top", "--base=a.pprof", "b.pprof", "--by=address"),
+            {f"{main + (2 << 32):#x}": row("slower", 4, 9)},
+        )
+
+    def test_an_empty_profile_does_not_pass_for_a_fast_one(self):
+        run = EXAMPLE / "program.elf", EXAMPLE / "trace.txt"
+        self.output("export", *run, "--from=insn:100", "-o", "a.pprof")
+        self.output("export", *run, "--from=insn:99999", "-o", "b.pprof", status=1)
+        both = "top", "--base=a.pprof", "b.pprof", "--threshold=5"
+        self.assertIn("b.pprof: the profile is empty", self.messages(*both, status=1))
+        self.tracegloss("top", "a.pprof", "b.pprof", status=0)
+
+    def test_runs_that_were_counted_differently(self):
+        trace = EXAMPLE / "trace.txt"
+        for option in "--nest-traps", "--drop-tail-callers":
+            self.output("export", trace, option, "-o", "a.pprof")
+            self.assertRefused(f"read with {option}", "top", "--base=a.pprof", trace)
+            self.output("top", "--base=a.pprof", trace, option)
+        ibex = DATA / "formats/ibex.txt"
+        self.assertRefused("own unit of time", "top", "--base", ibex, trace, "--unit=time")
+
     def test_the_threshold_overlooks_small_and_new_functions(self):
         for threshold, whole, names in [
             ("15", False, set()),
@@ -192,8 +231,8 @@ class Base(ProfileScenario):
         self.assertNotIn("filter", changes)
 
     def test_profiles_stand_in_for_traces_and_their_programs(self):
-        for name, build in ("old", self.old), ("new", self.new):
-            self.output("export", build.elf, name, "--trace-format=pcs", "-o", f"{name}.pprof")
+        for name, side in ("old", self.old), ("new", self.new):
+            self.output("export", side.elf, name, "--trace-format=pcs", "-o", f"{name}.pprof")
         expected = self.json(*self.builds)
         self.assertEqual(self.json("top", "--base", "old.pprof", "new.pprof"), expected)
         self.assertEqual(self.json("top", "--base=old.pprof", "new.pprof", self.new.elf), expected)
