@@ -108,7 +108,7 @@ static bool run(struct invocation *call, struct error *error)
                          call->operands.count);
     if (strcmp(paths[0], "-") == 0 && strcmp(paths[1], "-") == 0)
         return error_set(error, "only one of the traces can be standard input");
-    warn_of_two_builds(call);
+    warn_of_two_builds(call->program, BASE_ELF_ADVICE, &call->warner);
     struct program *base = NULL;
     struct run runs[2] = {0};
     bool done = load_base_program(call, &base, error) &&

@@ -73,6 +73,15 @@ bool invocation_read_list(struct invocation *call, const char *path, struct stri
     return done && (files->count > first || error_set(error, "%s: the list names no file", path));
 }
 
+static bool has_image(const struct program *program, const char *path)
+{
+    for (size_t i = 0; program && i < program_image_count(program); i++) {
+        if (strcmp(program_image(program, i)->path, path) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool invocation_add_elf(struct invocation *call, struct program **program, const char *operand,
                         struct error *error)
 {
@@ -80,6 +89,8 @@ bool invocation_add_elf(struct invocation *call, struct program **program, const
     char *at = find_bias(operand, &bias);
     if (at)
         *at = '\0';
+    else if (has_image(*program, operand))
+        return true; // as when a list names it too; a second image would make it another build
     return (*program || (*program = program_create(&call->program_options, error))) &&
            program_add_image(*program, operand, at ? &bias : NULL, error) &&
            add_string(&call->inputs, operand, error);

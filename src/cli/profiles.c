@@ -3,6 +3,7 @@
 #include "analysis/part.h"
 #include "cli/options.h"
 #include "cli/stack_options.h"
+#include "cli/two_builds.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,6 +34,10 @@ struct profile *invocation_merge(struct invocation *call, const struct merge_opt
         invocation_lacks_trace(call, error);
         return NULL;
     }
+    if (options->count > 1)
+        warn_of_two_builds(options->terms.trace.program,
+                           "sum each one's traces by themselves, for the first is used for all",
+                           &options->terms.trace.warner);
     struct merge_outcome outcome;
     struct profile *profile = merge_files(options, &outcome, error);
     console_end_progress();

@@ -147,7 +147,7 @@ static bool prepare_comparison(struct invocation *call, struct changes *changes,
         return error_set(error, "--base is the old run; give the new one as an operand");
     if (base_elf_files.count > 0 && !call->program && !files_are_parts(&call->operands))
         return error_set(error, "--base-elf is the old run's program; give the new run's too");
-    warn_of_two_builds(call);
+    warn_of_two_builds(call->program, BASE_ELF_ADVICE, &call->warner);
     if (has_standard_input(&base_files) && has_standard_input(&call->operands))
         return error_set(error, "only one of the runs can be standard input");
     size_t unit = METRIC_DEFAULT;

@@ -1,7 +1,10 @@
-// For the commands that compare two runs, the first of which may be of another build.
 #pragma once
 
-#include "cli/command.h"
+#include "program/program.h"
 
-// The ELF files among the operands are one system, so of two builds there only one would count.
-void warn_of_two_builds(const struct invocation *call);
+#define BASE_ELF_ADVICE "give the first run's as --base-elf"
+
+// ELF operands are the images of one program, so one that lies where another does is never used.
+// The advice ends the warning. `program` may be NULL.
+void warn_of_two_builds(const struct program *program, const char *advice,
+                        const struct warner *warner);

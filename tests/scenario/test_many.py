@@ -227,6 +227,14 @@ class Builds(Many):
         self.assertRefused("cannot be added up", "top", self.part(other, DEMO_TRACE), VERSION_1)
         self.assertTrue(self.total(shutil.copy(DEMO_ELF, self.scratch / "renamed"), VERSION_1))
 
+    def test_an_elf_file_that_is_named_twice_is_one_image(self):
+        part = self.part(ELF, TRACE, "--files-from", self.write("list", f"{ELF}\n"))
+        self.assertEqual(self.total(ELF, part), self.total(ELF, TRACE))
+
+    def test_traces_that_come_each_with_its_own_build(self):
+        other = shutil.copy(ELF, self.scratch / "other.elf")
+        self.assertIn("two builds", self.messages("top", ELF, TRACE, other, TRACE))
+
     def test_or_by_its_id(self):
         program = build("acts.c", *INSTRUMENTED)
         build_id = re.search(r"Build ID: (\w+)", self.tool("readelf", "-n", program))[1]
