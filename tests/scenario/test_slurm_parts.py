@@ -74,6 +74,21 @@ class Bookkeeping(Farm):
         self.farm(traces, "--wait", "--", "--from=insn:500")
         self.assertAsInOneRun(traces, "--from=insn:500")
 
+    def test_warnings_are_repeated_for_as_long_as_a_part_is_used(self):
+        cut, whole = self.make_traces([0, 1])
+        self.write(cut, (self.scratch / cut).read_text()[:-1])
+        for read in [cut, whole], []:
+            messages = self.farm([cut, whole], "--wait")
+            self.assertRead(read)
+            self.assertRegex(messages, r"tracegloss-slurm: .*/0.txt: warning: .* cut short")
+            self.assertNotIn("1.txt", messages)
+
+    def test_lists_that_were_joined_and_name_the_elf_file(self):
+        a, b = self.make_traces([0, 1])
+        self.farm([f"\ufeff{a}", f"\ufeff{b}", self.elf])
+        self.assertRead([a, b])
+        self.assertAsInOneRun([a, b])
+
     def test_a_bad_trace_leaves_no_result_but_keeps_the_others(self):
         traces = self.make_traces([0, 1])
         self.result.write_text("last night's")
