@@ -14,7 +14,7 @@ static const char *const forms[] = {[FORM_TEXT] = "text", [FORM_JSON] = "json", 
 
 static const struct option_spec options[] = {
     {"pc-only", 0, NULL, "compare no values", .flag = &diff_options.pc_only},
-    {"ignore-counters", 0, NULL, "let mcycle and its kin differ, and what is derived from them",
+    {"ignore-counters", 0, NULL, "let counters and what derives from them differ",
      .flag = &diff_options.ignores_counters},
     {"base-elf", 0, "ELF", "the program of run A, if it is another build", .list = &base_elf_files},
     {0},
@@ -128,9 +128,9 @@ const struct command diff_command = {
     .summary = "where two runs first part",
     .operands = "A B [ELF]...",
     .description =
-        "Compares two instruction traces, of the same format or not, hart by hart. It shows\n"
-        "the first different value and the first different PC, each with its source line,\n"
-        "call stack, the instructions before it and those that wrote its operands.\n"
+        "Compares two instruction traces, of the same format or not, hart by hart. It\n"
+        "shows the first different value and the first different PC, each with its source\n"
+        "line, call stack, the instructions before it and those that wrote its operands.\n"
         "The exit status is 0 if the runs are equal, and 1 if they differ, if one is cut\n"
         "short or if nothing was compared.\n\n"
         "  tracegloss diff spike.log trace_core_00000000.log prog.elf\n"

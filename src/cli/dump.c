@@ -25,9 +25,10 @@ const struct command dump_command = {
     .summary = "every event, decoded",
     .operands = "[ELF]... TRACE",
     .description =
-        "Prints each instruction, register, memory access, trap, call and sample of a trace\n"
-        "on a line of its own, in the same layout for every format. With an ELF file it names\n"
-        "function, line and variable. The manual's events.md has the schema of jsonl and csv.\n"
+        "Prints each instruction, register, memory access, trap, call and sample of a\n"
+        "trace on a line of its own, in the same layout for every format. With an ELF\n"
+        "file it names function, line and variable. The manual's events.md has the schema\n"
+        "of jsonl and csv.\n"
         "\n"
         "  tracegloss dump prog.elf trace.log --from main | less\n"
         "  tracegloss dump -f csv -o events.csv prog.elf trace.log\n",

@@ -83,9 +83,9 @@ const struct command info_command = {
     .summary = "what a file is and holds, and whether the ELF fits it",
     .operands = "[ELF]... TRACE...",
     .description =
-        "Reads each trace to its end, and tells its format, what it records and how much of it.\n"
-        "It knows the pprof files of export, and PyPy's JIT logs. In json, what a file cannot\n"
-        "tell is null.\n"
+        "Reads each trace to its end, and tells its format, what it records and how much\n"
+        "of it. It knows the pprof files of export, and PyPy's JIT logs. In json, what a\n"
+        "file cannot tell is null.\n"
         "\n"
         "  tracegloss info prog.elf trace.log\n"
         "  tracegloss info -f json trace.log.zst\n",

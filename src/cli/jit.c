@@ -30,11 +30,10 @@ static const struct option_spec options[] = {
      .choices = show_words},
     {"query", 0, "QUERY", "only the traces that QUERY selects", .string = &query_text},
     {"trace", 0, "ID", "only the trace with this id", .number = &trace_id},
-    {"stage", 0, "STAGE", "list ops as recorded (noopt), optimized (opt) or lowered (asm)",
-     .string = &stage_word, .choices = jit_stage_names},
+    {"stage", 0, "STAGE", "ops as recorded (noopt), optimized (opt) or asm", .string = &stage_word,
+     .choices = jit_stage_names},
     {"code", 0, NULL, "list the asm stage with its machine code", .flag = &with_code},
-    {"rows", 'n', "ROWS", "at most ROWS loops or lines; 0 for all (20 on a terminal)",
-     .number = &rows},
+    {"rows", 'n', "ROWS", "loops or lines to show (terminal: 20; 0 is all)", .number = &rows},
     {"strict", 0, NULL, "a cut file is an error", .flag = &strict},
     {"jobs", 'j', "N", NULL, .number = &jobs}, // as other commands take it; one thread reads a log
     {0},
@@ -157,7 +156,7 @@ const struct command jit_command = {
         "  costs    Python lines by the calls and allocations left in them\n"
         "  source   each Python line with its bytecodes and the ops that they became\n"
         "  ops      the log's ops as they are\n\n"
-        "A query joins loops, bridges, op(\"NAME\") and func(\"NAME\") with &, |, ! and brackets.\n"
+        "A query joins loops, bridges, op(\"NAME\") and func(\"NAME\") with &, |, ! and ().\n"
         "\n"
         "  JITLOG=prog.jitlog pypy3 prog.py\n"
         "  tracegloss jit prog.jitlog --show guards\n"

@@ -43,13 +43,12 @@ const struct command mem_command = {
     .name = "mem",
     .summary = "who read and wrote what",
     .operands = "[ELF]... TRACE",
-    .description =
-        "Counts the loads and stores of each variable and struct field, and finds the peak\n"
-        "depth of each stack. With --at it lists the accesses to one place, each with its\n"
-        "value, source line and call stack. WHAT is VARIABLE, VARIABLE.FIELD, 0xADDRESS,\n"
-        "0xADDRESS+SIZE or 0xFIRST..0xLAST.\n\n"
-        "  tracegloss mem prog.elf trace.log\n"
-        "  tracegloss mem prog.elf trace.log --at g_stats.count --last --to panic\n",
+    .description = "Counts the loads and stores of each variable and struct field, and finds the\n"
+                   "peak depth of each stack. With --at it lists the accesses to one place, each\n"
+                   "with its value, source line and call stack. WHAT is VARIABLE, VARIABLE.FIELD,\n"
+                   "0xADDRESS, 0xADDRESS+SIZE or 0xFIRST..0xLAST.\n\n"
+                   "  tracegloss mem prog.elf trace.log\n"
+                   "  tracegloss mem prog.elf trace.log --at g_stats.count --last --to panic\n",
     .forms = forms,
     .options = options,
     .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF | TAKES_SOURCES,

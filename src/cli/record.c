@@ -79,12 +79,12 @@ const struct command record_command = {
     .name = "record",
     .summary = "run a -finstrument-functions program and log its calls",
     .operands = "-o LOG [--] PROGRAM [ARG]...",
-    .description =
-        "Runs PROGRAM and logs each entry to a function and each exit, with its thread and\n"
-        "time. The exit status is the program's, or 128 plus the signal that ended it.\n\n"
-        "  cc -g -finstrument-functions -o prog prog.c\n"
-        "  tracegloss record -o prog.log -- ./prog input.txt\n"
-        "  tracegloss calls prog prog.log\n",
+    .description = "Runs PROGRAM and logs each entry to a function and each exit, with its thread\n"
+                   "and time. The exit status is the program's, or 128 plus the signal that ended\n"
+                   "it.\n\n"
+                   "  cc -g -finstrument-functions -o prog prog.c\n"
+                   "  tracegloss record -o prog.log -- ./prog input.txt\n"
+                   "  tracegloss calls prog prog.log\n",
     .takes = TAKES_COMMAND,
     .run = run,
 };

@@ -12,7 +12,7 @@
 static const char *port;
 
 static const struct option_spec options[] = {
-    {"port", 0, "N", "wait for GDB on this port of 127.0.0.1; 0 takes a free one", .string = &port},
+    {"port", 0, "N", "wait for GDB on 127.0.0.1:N; 0 takes a free port", .string = &port},
     {0},
 };
 
@@ -153,9 +153,10 @@ const struct command replay_command = {
     .summary = "debug a finished run in GDB, forwards and backwards",
     .operands = "[ELF]... TRACE",
     .description =
-        "Serves a trace to GDB as if it were a target: registers and memory at any instruction,\n"
-        "breakpoints, watchpoints, reverse-step and reverse-continue, and a thread for each hart.\n"
-        "'monitor goto WHERE' jumps. The index is a temporary file in $TMPDIR.\n\n"
+        "Serves a trace to GDB as if it were a target: registers and memory at any\n"
+        "instruction, breakpoints, watchpoints, reverse-step and reverse-continue, and a\n"
+        "thread for each hart. 'monitor goto WHERE' jumps. The index is a temporary file\n"
+        "in $TMPDIR.\n\n"
         "  gdb-multiarch fw.elf -ex 'target remote | tracegloss replay fw.elf trace.log'\n"
         "  tracegloss replay fw.elf trace.log --port 3333\n",
     .options = options,

@@ -160,10 +160,11 @@ const struct command report_command = {
     .summary = "one web page to explore a run, or a JIT log",
     .operands = "[ELF]... TRACE...",
     .description =
-        "Writes one HTML file that needs no network: a summary, a flame graph, a timeline, the\n"
-        "functions, and the source with its costs and coverage. For PyPy's JIT log it shows\n"
-        "loops, bridges, failing guards and ops. The file holds the text of the source files.\n"
-        "Several traces, or exported pprof files, are summed; a sum has no timeline.\n\n"
+        "Writes one HTML file that needs no network: a summary, a flame graph, a\n"
+        "timeline, the functions, and the source with its costs and coverage. For PyPy's\n"
+        "JIT log it shows loops, bridges, failing guards and ops. The file holds the text\n"
+        "of the source files. Several traces, or exported pprof files, are summed; a sum\n"
+        "has no timeline.\n\n"
         "  tracegloss report fw.elf trace.log -o report.html\n"
         "  tracegloss report prog.jitlog -o report.html\n",
     .options = options,

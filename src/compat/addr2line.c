@@ -243,6 +243,6 @@ static int run(int argc, char **argv)
 
 const struct old_tool addr2line_tool = {
     .name = "addr2line",
-    .summary = "the source line of each address, as llvm-addr2line prints it",
+    .summary = "each address's source line, as llvm-addr2line prints it",
     .run = run,
 };

@@ -19,6 +19,8 @@ class Help(Scenario):
                 lines = text.splitlines()
                 self.assertLessEqual(len(lines), TWO_SCREENS)
                 self.assertEqual([line for line in lines if len(line) > 100], [])
+                prose = [line for line in lines if not line.startswith(" ")]
+                self.assertEqual([line for line in prose if len(line) > 80], [])
                 self.assertRegex(text, rf"(?m)^  tracegloss {command}")
         self.assertEqual(self.output("help", "top"), helps["top"])
 
