@@ -92,6 +92,6 @@ def samples(bench: Bench, names: Sequence[str]) -> Iterator[tuple[str, Sample]]:
 def large_traces(bench: Bench, names: Sequence[str]) -> Iterator[tuple[str, Trace]]:
     """One at a time, so that the disk need only hold that."""
     for name, found in samples(bench, names):
-        path = bench.repeat("trace", found.body, bench.size)
+        path = bench.repeat("trace", found.body, bench.size // (1 if name in THE_THREE else 3))
         yield name, Trace(found.elf, path)
         path.unlink()
