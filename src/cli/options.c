@@ -1,8 +1,10 @@
 #include "cli/options.h"
 
+#include "base/pipeline.h"
 #include "base/suggestion.h"
 
 #include <getopt.h>
+#include <sys/param.h>
 
 enum {
     FIRST_LONG_CODE = 256, // getopt's code for option n without a letter is this plus n
@@ -190,6 +192,8 @@ bool options_parse(const struct command *command, int argc, char **argv, struct 
         if (!store(spec, optarg, error))
             return false;
     }
+    // Before it is shared out among files, each of which could otherwise get as many.
+    shared_options.jobs = MIN(shared_options.jobs, PIPELINE_MAX_WORKERS);
     return true;
 }
 
