@@ -39,6 +39,9 @@ static bool count_batch(void *context, struct batch *batch, struct error *error)
         if (event->kind == EVENT_TEXT || event->kind == EVENT_MAPPING ||
             (event->flags & IS_OUTSIDE))
             continue;
+        if (event->kind == EVENT_SAMPLE &&
+            event->value > UINT64_MAX - counting->census.counts[EVENT_SAMPLE])
+            return error_set(error, "the samples add up to more than 64 bits can count");
         count_event(&counting->census, event);
         if (event->hart != latest_hart && !map_put(&counting->harts, event->hart, 1))
             return error_no_memory(error);

@@ -30,6 +30,7 @@ struct recorder {
     struct profile_leaf *offloaded_leaf;       // of the latest that was settled
 
     struct map sample_leaves; // by address
+    uint64_t samples;
 
     struct arena storage;
 };
@@ -264,20 +265,21 @@ static struct profile_leaf *leaf_of_sample(struct recorder *recorder, const stru
                                                                                             : NULL;
 }
 
-static bool count_sample(struct recorder *recorder, const struct event *event)
+static bool count_sample(struct recorder *recorder, const struct event *event, struct error *error)
 {
     if ((event->flags & IS_OUTSIDE) || event->value == 0)
         return true;
+    if (__builtin_add_overflow(recorder->samples, event->value, &recorder->samples))
+        return error_set(error, "the samples add up to more than 64 bits can count");
     struct profile_leaf *leaf = leaf_of_sample(recorder, event);
-    if (leaf)
-        leaf->cost.instructions += event->value;
-    return leaf != NULL;
+    if (!leaf)
+        return error_no_memory(error);
+    leaf->cost.instructions += event->value;
+    return true;
 }
 
 static bool take_event(struct recorder *recorder, const struct event *event)
 {
-    if (event->kind == EVENT_SAMPLE)
-        return count_sample(recorder, event);
     if (!stacks_feed(recorder->stacks, event))
         return false;
     if (event->kind != EVENT_INSTRUCTION && event->kind != EVENT_ENTRY && event->kind != EVENT_EXIT)
@@ -323,9 +325,26 @@ static bool consume(void *context, struct batch *batch, struct error *error)
         const struct event *event = take_run(recorder, events + i, end);
         if (event == end)
             break;
-        if (!event || !take_event(recorder, event))
+        if (event && event->kind == EVENT_SAMPLE) {
+            if (!count_sample(recorder, event, error))
+                return false;
+        } else if (!event || !take_event(recorder, event)) {
             return stacks_fail(recorder->stacks, error);
+        }
         i = (size_t)(event - events);
+    }
+    return true;
+}
+
+// No cost in the profile exceeds this sum, so that is the one to watch.
+static bool check_clocks(const struct stacks *stacks, struct error *error)
+{
+    struct cost sum = {0};
+    for (size_t i = 0; i < stacks->harts.count; i++) {
+        struct cost spent = stacks->harts.items[i]->spent;
+        cost_add(&sum, spent);
+        if (sum.cycles < spent.cycles || sum.time < spent.time)
+            return error_set(error, "the harts or threads add up to more than 64 bits can count");
     }
     return true;
 }
@@ -347,7 +366,8 @@ bool profile_record(struct profile *profile, struct run *run, const struct stack
     struct view view = {stacks_needs(options) | needs, &recorder, consume};
     recorder.stacks = stacks_create(profile->code, options, &listener, error);
     bool done = recorder.stacks && run_read(run, &view, error) &&
-                (settle_offloaded(&recorder) || error_no_memory(error));
+                (settle_offloaded(&recorder) || error_no_memory(error)) &&
+                check_clocks(recorder.stacks, error);
     const struct profile_watcher *watcher = profile->watcher;
     if (done && watcher)
         done = watcher->ended(watcher->context, recorder.stacks) || error_no_memory(error);
