@@ -1,6 +1,7 @@
 """What the scenario tests share: running the program, scratch folders and the corpus."""
 
 import os
+import resource
 import subprocess
 import tempfile
 import unittest
@@ -35,8 +36,17 @@ def read(path):
     return subprocess.run(["zstd", "-dc", packed], check=True, capture_output=True).stdout
 
 
+def set_caps(megabytes):
+    seconds = 100 if IS_SANITIZED else 10
+    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+    if not IS_SANITIZED:  # a sanitizer reserves terabytes
+        resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, 8 << 20))
+        resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
+
+
 class Scenario(unittest.TestCase):
     maxDiff = 4000
+    megabytes = None
 
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()
@@ -50,11 +60,19 @@ class Scenario(unittest.TestCase):
         path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
         return path
 
+    def cap(self, megabytes=256):
+        """Caps the address space and processor time of this test's further runs."""
+        self.megabytes = megabytes
+
     def tracegloss(self, *arguments, status=0, program=TRACEGLOSS, **options):
         """Runs the program, checks its exit status (unless None) and returns the process."""
         options = {"cwd": self.scratch, "stdout": subprocess.PIPE, "timeout": 120, **options}
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
+        if self.megabytes:
+            options["preexec_fn"] = lambda: set_caps(self.megabytes)
+            # Each further arena would take 64 MB of address space.
+            options["env"] = {**options.get("env", os.environ), "MALLOC_ARENA_MAX": "1"}
         command = [str(word) for word in (program, *arguments)]
         done = subprocess.run(command, stderr=subprocess.PIPE, check=False, **options)
         errors = done.stderr.decode(errors="replace")

@@ -63,6 +63,7 @@ class Resolve(Scenario):
         self.assertSameLines(self.body(log, 0), "".join(lines) + "done\n")
 
     def test_an_absurd_level_is_refused(self):
+        self.cap()
         log = self.write("log", "+ 99999999999 0x1 0x2\n")
         self.assertRefused("beyond the limit", "compat", "cyg-resolve.pl", self.program, log)
 

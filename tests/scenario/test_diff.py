@@ -456,6 +456,7 @@ class Harts(Diff):
         self.assertEqual([hart["hart"] for hart in report["harts"] if not hart["equal"]], [1066])
 
     def test_the_limit_of_interleaving(self):
+        self.cap()
         first, second = ([commit(0, NOP, " ".join(["x1 0x0"] * 400), n)] * 1400 for n in (0, 1))
         files = self.files(first + second[:9], second + first[:9])
         self.assertRefused("limit of 750000 .*--hart", "diff", *files)

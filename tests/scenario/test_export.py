@@ -163,6 +163,7 @@ class Profiles(Exports):
         )
 
     def test_stacks_too_deep_to_spell_out_are_refused(self):
+        self.cap()
         log = self.log("+1 " * 50000)
         self.assertRefused("--depth", "export", log, "-o", "a.folded")
         self.assertRefused("too deep", "export", log, "-o", "a.pprof")

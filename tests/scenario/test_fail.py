@@ -156,6 +156,7 @@ class BadInput(Scenario):
                     self.assertEqual(warning in done.stderr.decode(), size not in ends)
 
     def test_damage_gives_its_offset_and_keeps_what_came_before(self):
+        self.cap()
         before = framed(MESSAGES)
         damaged = {
             "not a protobuf": [
@@ -191,6 +192,7 @@ class BadInput(Scenario):
         self.assertRegex(done.stderr.decode(), f"byte {len(before)}: the record is damaged")
 
     def test_a_length_of_4_gb_is_refused_although_the_file_is_that_long(self):
+        self.cap()
         trace = self.write("t.pb", framed(MESSAGES) + b"\xff\xff\xff\xf0")
         with trace.open("r+b") as file:
             file.truncate(5 << 30)

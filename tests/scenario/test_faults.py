@@ -69,6 +69,7 @@ class Intervals(Scenario):
         )
 
     def test_bad_memory_maps(self):
+        self.cap()
         trace = self.write("t.pb", small_run())
         for contents, message in [
             ("1 1\n0804a300 40\n", "m:2: a memory map has an address and a length"),
@@ -180,6 +181,7 @@ class Summary(Scenario):
         self.assertRegex(text, r" 400 +24  \(end of the run\)\n")
 
     def test_a_fault_space_beyond_64_bits_is_refused(self):
+        self.cap()
         trace = framed([instruction(1, 1), instruction(2, 1 << 62), access(2, READ, 0, 4)])
         self.assertRefused(r"more than 2\^64", "faults", "-", input=trace)
 

@@ -110,6 +110,7 @@ class Input(Scenario):
                 self.assertSameLines(self.output(*arguments, stdin=source, timeout=20), expected)
 
     def test_long_lines(self):
+        self.cap()
         line = BODY.splitlines()[3] + b"x" * 15_000_000 + b"\n"
         self.assertIn(line[27:], self.annotate(BODY + line + BODY).stdout)
         done = self.annotate(BODY + b"x" * 17_000_000 + b"\n" + BODY, status=2)

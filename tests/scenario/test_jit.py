@@ -147,6 +147,7 @@ class BadInput(JitScenario):
         self.assertIn("no counters for some traces", self.text(cut))
 
     def test_faults_name_their_offset_and_keep_what_came_before(self):
+        self.cap()
         good = bytes(sample())
         for tail, message in [
             (b"\x99", "unknown mark 0x99"),
@@ -416,6 +417,7 @@ class Queries(JitScenario):
         self.assertEqual(marked, [True, False])
 
     def test_errors(self):
+        self.cap()
         for query, message in [
             ("loopsy", "column 1 .*expected loops"),
             ("loops bridges", "column 7 .*expected '&' or '|'"),

@@ -1,6 +1,6 @@
 """Input past each limit of docs/limits.md, under a cap on memory and processor time.
 
-A limit that belongs to one reader or view may instead be tested with it.
+A limit that belongs to one reader or view may instead be tested with it, after `self.cap()`.
 """
 
 import gzip
@@ -8,14 +8,14 @@ import json
 import lzma
 import os
 import re
-import resource
 import struct
+import subprocess
 import zlib
 
 import jitlog_writer
 from dwarf_writer import CODE, Dwarf, elf
 from fail_trace import varint
-from support import IS_SANITIZED, Scenario
+from support import Scenario, plain_build_only
 
 STORE = "core {}: 3 0x00001000 (0x00a12023) mem 0x00002000 0x00000001\n"
 CALL_TO_ITSELF = "core 0: 3 0x00001000 (0x000000ef)\n"
@@ -27,11 +27,11 @@ READERS += ["mem", "replay", "faults"]
 STACK_VIEWS = ["top", "calls", "export -f chrome", "mem", "mem --at=0x2000", "dump --inside=g"]
 
 
-def endless_zeros(head, window_log=17):
-    """A zstd file of 2 MB that holds the head and then 64 GB of zeros."""
+def endless(head, filler=b"\0", window_log=17):
+    """A zstd file of 2 MB that holds the head and then 64 GB of one byte."""
     raw = (len(head) << 3).to_bytes(3, "little") + head
-    zeros = (128 << 10 << 3 | 2).to_bytes(3, "little") + b"\0"
-    return ZSTD_MAGIC + bytes([0, window_log - 10 << 3]) + raw + zeros * (1 << 19)
+    run = (128 << 10 << 3 | 2).to_bytes(3, "little") + filler
+    return ZSTD_MAGIC + bytes([0, window_log - 10 << 3]) + raw + run * (1 << 19)
 
 
 def xz_with_huge_dictionary(text):
@@ -41,22 +41,32 @@ def xz_with_huge_dictionary(text):
     return bytes(packed)
 
 
+def with_long_record(program, name, length):
+    """Moves a section of an ELF64 file to its end, and lengthens the DWARF64 record that is in it.
+
+    Returns the new file's beginning, and its size.
+    """
+    table, count, names_index = struct.unpack_from("<Q12xHH", program, 40)
+    (names,) = struct.unpack_from("<Q", program, table + 64 * names_index + 24)
+    for header in range(table, table + 64 * count, 64):
+        name_offset, start, size = struct.unpack_from("<I20xQQ", program, header)
+        if program.startswith(name + b"\0", names + name_offset):
+            head = bytearray(program + program[start : start + size])
+            struct.pack_into("<QQ", head, header + 24, len(program), 12 + length)
+            struct.pack_into("<Q", head, len(program) + 4, length)
+            return head, len(program) + 12 + length
+    raise KeyError(name)
+
+
 class Limit(Scenario):
     def setUp(self):
         super().setUp()
         self.elf = self.write("a.elf", elf([("f", CODE, 16), ("g", CODE + 16, 16)]))
+        self.cap()
 
-    def tracegloss(self, *arguments, megabytes=256, **options):
-        def cap():
-            seconds = 100 if IS_SANITIZED else 10
-            resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
-            if not IS_SANITIZED:
-                resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, 8 << 20))
-                resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
-
-        # Each further arena would take 64 MB of address space, and objdump some time.
-        environment = {**os.environ, "MALLOC_ARENA_MAX": "1", "PATH": "/nowhere"}
-        return super().tracegloss(*arguments, preexec_fn=cap, env=environment, **options)
+    def tracegloss(self, *arguments, **options):
+        without_objdump = {**os.environ, "PATH": "/nowhere"}  # it would take some time
+        return super().tracegloss(*arguments, **{"env": without_objdump, **options})
 
     def view(self, words, trace):
         return [*words.split(), self.elf, trace, *([trace] if words.startswith("diff") else [])]
@@ -64,13 +74,13 @@ class Limit(Scenario):
 
 class Size(Limit):
     def test_endless_line_in_every_command(self):
-        trace = self.write("t.zst", endless_zeros(STORE.format(0).encode() * 20))
+        trace = self.write("t.zst", endless(STORE.format(0).encode() * 20))
         for words in READERS:
             with self.subTest(words):
                 self.assertRefused(":21: the line is longer .* 16 MB", *self.view(words, trace))
 
     def test_endless_zeros_as_every_other_kind_of_file(self):
-        zeros = self.write("zeros", endless_zeros(b""))
+        zeros = self.write("zeros", endless(b""))
         store = self.write("store", STORE.format(0))
         for cause, *arguments in [
             ("not a trace", "info", zeros),
@@ -85,31 +95,50 @@ class Size(Limit):
                 self.assertRefused(cause, *arguments)
 
     def test_files_that_are_read_whole(self):
-        symbols = self.write("s", endless_zeros(b"\n71001004:\n(71001000)   dynamorio!f+0x4\n"))
+        symbols = self.write("s", endless(b"\n71001004:\n(71001000)   dynamorio!f+0x4\n"))
         addresses = self.write("a", "71001004 70 1.00\n")
-        self.assertRefused("256 MB", "top", symbols, addresses, megabytes=1024)
+        self.cap(1024)
+        self.assertRefused("256 MB", "top", symbols, addresses)
         files = ["-symbol-file", symbols, "-addr-file", addresses]
-        self.assertRefused("256 MB", "compat", "extract-samples.pl", *files, megabytes=1024)
+        self.assertRefused("256 MB", "compat", "extract-samples.pl", *files)
+
+    @plain_build_only
+    def test_list_of_files(self):
+        self.cap(2304)
+        self.assertRefused("1 GB", "top", "--files-from", self.write("list", endless(b"", b"\n")))
+
+    def test_banner(self):
+        row, stores = "-" * 1023 + "\n", STORE.format(0) * 20
+        self.assertIn("spike", self.output("info", self.write("t", row * 8190 + stores)))
+        trace = self.write("t", row * 8193 + stores)
+        self.assertRefused("--trace-format", "info", trace)
+        info = json.loads(self.output("info", "-fjson", "--trace-format=spike", trace))
+        self.assertEqual(info["instructions"], 20)
+
+    def test_images_in_a_pprof_file(self):
+        images = [f"{self.elf}@{i << 12:#x}" for i in range(4097)]
+        self.tracegloss("export", *images, self.write("t", STORE.format(0)), "-o", "a.pprof")
+        self.assertRefused("limit of 4096 images", "top", "a.pprof")
 
     def test_pprof_file(self):
         self.tracegloss("export", self.write("t", STORE.format(0)), "-o", "a.pprof")
         whole = gzip.decompress((self.scratch / "a.pprof").read_bytes())
         # The signature and the version are followed by the tag and the length of the profile.
         head = re.match(rb"(?s).*?tracegloss[\x80-\xff]*..[\x80-\xff]*.", whole)[0]
-        self.assertRefused("1 GB", "top", self.write("b", endless_zeros(head + varint(1 << 31))))
+        self.assertRefused("1 GB", "top", self.write("b", endless(head + varint(1 << 31))))
 
     def test_endless_line_of_addresses(self):
         for words in ["symbolize"], ["compat", "addr2line", "-e"]:
             self.assertRefused("longer than 16 MB", *words, self.elf, input=bytes(17 << 20))
 
     def test_jit_record(self):
-        log = endless_zeros(bytes(jitlog_writer.sample()) + b"\x11" + struct.pack("<I", 65 << 20))
+        log = endless(bytes(jitlog_writer.sample()) + b"\x11" + struct.pack("<I", 65 << 20))
         for command in "jit", "info", "report":
             self.assertRefused("limit of 64 MiB", command, self.write("log", log))
 
     def test_decompression_windows(self):
         text = STORE.format(0).encode()
-        for packed in endless_zeros(text, window_log=32), xz_with_huge_dictionary(text):
+        for packed in endless(text, window_log=32), xz_with_huge_dictionary(text):
             self.assertRefused("window of more than 2 GB", "info", self.write("t", packed))
 
     def test_source_file(self):
@@ -131,6 +160,18 @@ class Size(Limit):
         self.assertIn("first 16 MB", self.messages("top", library, "-", input=log.encode()))
         self.assertNotIn("bias", self.messages("top", library, self.write("log", log)))
 
+    def test_look_ahead_among_many_addresses(self):
+        library = self.write("a.so", elf([("f", CODE, 16)], kind=3))
+
+        def messages(calls):
+            """Each call has two new addresses."""
+            log = "".join(f"+ 0 0x1{i:06x}0 0x2{i:06x}0 1 1\n" for i in range(calls))
+            log = f"# tracegloss call log 1\n{log}# image 0x70000 {library}\n"
+            return self.messages("dump", library, self.write("log", log), "-o", os.devnull)
+
+        self.assertNotIn("bias", messages(1000))
+        self.assertIn("a.so@0xBIAS", messages(140_000))
+
 
 class Harts(Limit):
     def harts(self, count, steps=1):
@@ -138,10 +179,13 @@ class Harts(Limit):
 
     def test_views_with_stacks(self):
         trace = self.harts(65537)
+        self.cap(384)
         for words in STACK_VIEWS:
             with self.subTest(words):
-                self.assertRefused("limit of 65536", *self.view(words, trace), megabytes=384)
-        self.assertRefused("limit of 4096", *self.view("diff", trace), megabytes=512)
+                self.assertRefused("limit of 65536", *self.view(words, trace))
+        self.cap(512)
+        self.assertRefused("limit of 4096", *self.view("diff", trace))
+        self.cap()
         self.assertEqual(json.loads(self.output("info", "-fjson", trace))["harts"], 65537)
 
     def test_threads(self):
@@ -155,14 +199,18 @@ class Harts(Limit):
         )
 
     def test_named_processors(self):
-        trace = self.write("t", "".join(f"5: system.cpu{i}: 0x10    : nop\n" for i in range(4097)))
-        self.assertRefused("limit of 4096 processors", "info", trace)
+        gem5 = "5: system.cpu{}: 0x10    : nop\n"
+        tarmac = "5 clk cpu{} IT (1) 00000010 e1a00000 A svc : NOP\n"
+        for line in gem5, tarmac:
+            trace = self.write("t", "".join(map(line.format, range(4097))))
+            self.assertRefused("limit of 4096 processors", "info", trace)
 
 
 class Stacks(Limit):
     def test_endless_recursion(self):
         trace = self.write("t", CALL_TO_ITSELF * 263_000)
-        done = self.tracegloss("top", self.elf, trace, "-fcsv", megabytes=384)
+        self.cap(384)
+        done = self.tracegloss("top", self.elf, trace, "-fcsv")
         self.assertIn(b"limit of 262144 frames", done.stderr)
         self.assertIn(b"\nf,263000,263000,", done.stdout)
 
@@ -195,8 +243,52 @@ class Stacks(Limit):
         returns = "".join(f"core 0: 3 {0x2000 + 16 * i:#010x} (0x30200073)\n" for i in range(5000))
         self.assertIn(",5000,5000,", self.output("top", self.write("t", returns), "-fcsv"))
 
+    def test_backtrace(self):
+        level = STORE.format(0) + "core 0: 3 0x00001004 (0xffdff0ef)\n"  # jal ra, 0x1000
+        for depth, is_cut in (256, False), (257, True):
+            arguments = self.view("mem --at=0x2000 --last", self.write("t", level * depth))
+            (access,) = json.loads(self.output(*arguments, "-fjson"))
+            self.assertEqual(len(access["stack"]), 256)
+            self.assertEqual("< ..." in self.output(*arguments), is_cut)
+
 
 class DebugInfo(Limit):
+    def compile(self, source, *flags):
+        command = ["clang", "-gdwarf-4", "-nostdlib", "-static", "-fuse-ld=lld", "-Wl,-e0", *flags]
+        program = self.scratch / "c.elf"
+        subprocess.run([*command, self.write("c.c", source), "-o", program], check=True)
+        return program
+
+    def test_unit_and_line_table_of_4_gb(self):
+        flags = "--target=riscv64", "-gdwarf64", "-Wl,-Ttext=0x1000"
+        program = self.compile("void f(void) {}", *flags)
+        self.assertIn("c.c:1", self.output("symbolize", program, "0x1000"))
+        self.cap(4096 + 256)  # the file is mapped
+        for section, what in (b".debug_info", "unit"), (b".debug_line", "line table"):
+            with self.subTest(what):
+                head, size = with_long_record(program.read_bytes(), section, (4 << 30) + 4096)
+                sparse = self.write("sparse.elf", head)
+                os.truncate(sparse, size)
+                done = self.tracegloss("compat", "addr2line", "-pfe", sparse, "0x1000")
+                self.assertIn(f"{what} is larger than 4 GB", done.stderr.decode())
+                self.assertRegex(done.stdout.decode(), r"^f at .*:0\n")
+
+    def store_to_variable(self, source):
+        """The arguments of `mem` for a store to the start of the source's only variable."""
+        script = self.write("c.ld", "SECTIONS { .bss 0x2000 : { *(.sbss .bss) } }")
+        program = self.compile(source, "--target=riscv32", "-T", script)
+        return "mem", program, self.write("t", STORE.format(0))
+
+    def test_nested_fields(self):
+        arguments = self.store_to_variable("struct {" * 65 + "int m;" + "} m;" * 65)
+        self.assertIn(" m" + ".m" * 64 + " = ", self.output(*arguments, "--at=0x2000"))
+
+    def test_field_among_many_types(self):
+        members = "struct {};" * 4094 + "struct { int near; }; struct { int far; };"
+        arguments = self.store_to_variable(f"struct {{ {members} }} v;")
+        self.assertIn("v.near = ", self.output(*arguments, "--at=v.near"))
+        self.assertRefused("no field 'far'", *arguments, "--at=v.far")
+
     def function_named(self, name):
         program = self.write("b.elf", elf([(name, CODE, 4)]))
         return json.loads(self.output("symbolize", "-fjson", program, hex(CODE)))[0]["symbol"]
@@ -228,11 +320,3 @@ class DebugInfo(Limit):
     def test_section_that_claims_to_unpack_to_a_terabyte(self):
         packed = b"ZLIB" + struct.pack(">Q", 1 << 40) + zlib.compress(bytes(100))
         self.assertIn("compressed data is damaged", self.warning_for({".zdebug_info": packed}))
-
-
-class Replay(Limit):
-    def test_breakpoints(self):
-        requests = [b"Z0,%x,4" % (4 * i) for i in range(4097)]
-        packets = b"".join(b"$%s#%02x" % (request, sum(request) % 256) for request in requests)
-        replies = self.output("replay", self.elf, self.write("t", STORE.format(0)), input=packets)
-        self.assertEqual((replies.count("$OK"), replies.count("$E")), (4096, 1))

@@ -181,6 +181,7 @@ class Sums(Many):
         )
 
     def test_counts_above_64_bits_are_refused(self):
+        self.cap()
         samples = self.write("samples", f"0x1000 {3 << 62}\n")
         self.assertRefused("64 bits", "top", samples, samples, "--trace-format=addr-count")
 

@@ -251,6 +251,7 @@ class Advice(ReaderScenario):
         self.assertEqual((info["instructions"], info["skipped_lines"]), (3, 2))
 
     def test_too_many_cpus(self):
+        self.cap()
         self.assertRefused("limit of 4096", "info", self.write("log", step(0, cpu=4096)))
 
     def test_the_load_address(self):

@@ -42,6 +42,7 @@ class EitherWay:
         self.assertLess(leave, time.monotonic_ns() - start)
 
     def test_more_threads_than_rings_all_running_at_exit(self):
+        self.cap(6144)  # each thread has 8 MB of stack
         log = self.act("crowd", 3)
         self.assertEqual((len(log.threads), log.calls["leaf"]), (601, 601 * 3))
 

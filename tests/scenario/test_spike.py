@@ -104,6 +104,7 @@ class Spike(ReaderScenario):
         self.assertReads(trace, "0x10\n0x10\n0x100")
 
     def test_repeats_past_the_limit_give_a_warning(self):
+        self.cap()
         trace = "core 0: 0x00000010 (0x0000a001) c.j pc + 0\ncore 0: Executed 99999999999 times\n"
         self.assertIn("--log-commits", self.messages("info", self.write("trace.log", trace)))
 

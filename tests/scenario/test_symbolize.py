@@ -140,6 +140,8 @@ class Damage(Scenario):
         self.assertSpoilsFirstUnit("form", two_units(lambda d: d.add("block", unheard_of=0)))
 
     def test_reference_cycle(self):
+        self.cap()
+
         def fill(dwarf):
             dwarf.add("inlined", origin=dwarf.next_offset(), low=CODE, size=16)
 
@@ -150,6 +152,7 @@ class Damage(Scenario):
         self.assertSpoilsFirstUnit("does not exist", sections)
 
     def test_absurd_nesting(self):
+        self.cap()
         sections = two_units(lambda d: [d.add("block", children=True) for _ in range(50_000)])
         self.assertSpoilsFirstUnit("nested", sections)
 
