@@ -2,6 +2,8 @@
 #include "tracegloss.h"
 #include "unit.h"
 
+#include <dlfcn.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -216,6 +218,29 @@ TEST(the_first_trace_settles_the_images)
     tracegloss_program_close(options.program);
 }
 
+// The image is the C library, which is always position-independent.
+TEST(a_later_trace_moves_no_image)
+{
+    Dl_info libc;
+    void *function = dlsym(RTLD_DEFAULT, "getppid");
+    assert_true(dladdr(function, &libc));
+    uint64_t bias = 0x70000000, pc = bias + (uint64_t)((char *)function - (char *)libc.dli_fbase);
+    char log[512];
+    snprintf(log, sizeof log,
+             "# tracegloss call log 1\n# image %#" PRIx64 " %s\n+ 0 %#" PRIx64 " 0x10 1 1\n", bias,
+             libc.dli_fname, pc);
+    for (int earlier_traces = 0; earlier_traces < 2; earlier_traces++) {
+        struct tracegloss_trace_options options = {
+            .program = tracegloss_program_open(libc.dli_fname, NULL, NULL, NULL)};
+        if (earlier_traces)
+            tracegloss_trace_close(open_text(spike_log, options));
+        tracegloss_trace_close(open_text(log, options));
+        assert_non_null(
+            strstr(function_at(options.program, pc), earlier_traces ? "none" : "getppid"));
+        tracegloss_program_close(options.program);
+    }
+}
+
 struct reading {
     struct tracegloss_program *program;
     size_t in_fib;
@@ -262,6 +287,7 @@ int main(void)
         cmocka_unit_test(images_lie_at_their_bias),
         cmocka_unit_test(a_program_that_does_not_fit_gives_a_warning),
         cmocka_unit_test(the_first_trace_settles_the_images),
+        cmocka_unit_test(a_later_trace_moves_no_image),
         cmocka_unit_test(threads_share_a_program),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
