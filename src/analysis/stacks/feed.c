@@ -91,11 +91,19 @@ void stacks_free(struct stacks *stacks)
     free(stacks);
 }
 
+// Harts mostly appear in the order of their ids. With thousands, the map would miss the cache.
+static struct hart *find_hart(const struct stacks *stacks, uint32_t id)
+{
+    if (id < stacks->harts.count && stacks->harts.items[id]->id == id)
+        return stacks->harts.items[id];
+    return map_get_pointer(&stacks->harts_by_id, id);
+}
+
 static bool select_hart(struct stacks *stacks, uint32_t id)
 {
     if (stacks->hart->id == id && stacks->hart != &stacks->no_hart)
         return true;
-    struct hart *hart = map_get_pointer(&stacks->harts_by_id, id);
+    struct hart *hart = find_hart(stacks, id);
     if (!hart) {
         stacks->has_too_many_harts = stacks->harts.count == STACKS_MAX_HARTS;
         if (stacks->has_too_many_harts || !array_reserve(&stacks->harts, 1) ||

@@ -57,7 +57,9 @@ void spike_pairing_free(struct spike_pairing *pairing)
 
 static bool switch_hart(struct spike_pairing *pairing, uint32_t id)
 {
-    uint64_t number = map_get(&pairing->hart_numbers, id);
+    // Harts mostly appear in the order of their ids. With thousands, the map would miss the cache.
+    bool is_in_order = id < pairing->harts.count && pairing->harts.items[id].id == id;
+    uint64_t number = is_in_order ? (uint64_t)id + 1 : map_get(&pairing->hart_numbers, id);
     if (!number) {
         number = pairing->harts.count + 1;
         if (!array_push(&pairing->harts, (struct hart){.id = id}) ||
