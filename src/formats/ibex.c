@@ -19,8 +19,8 @@ enum {
 
 struct state {
     uint32_t hart;
-    bool expands_compressed; // PULP's tracers may print the 32-bit form
-    struct shown stepping;   // the PC whose next step may follow
+    bool is_pulp;          // its tracers may print a compressed instruction in the 32-bit form
+    struct shown stepping; // the PC whose next step may follow
 };
 
 struct columns {
@@ -124,8 +124,6 @@ static inline size_t name_length(struct text field)
 static inline void read_effect(struct text name, bool is_write, struct text number,
                                struct riscv_operands *operands)
 {
-    if (name.start[0] == 's' && name.length == strlen("store"))
-        return;
     // A capability's other bits follow a '+'.
     if (number.length > 10 && number.start[10] == '+')
         number.length = 10;
@@ -135,6 +133,8 @@ static inline void read_effect(struct text name, bool is_write, struct text numb
         operands->address = value;
     else if (name.start[0] == 'l')
         operands->loaded = value;
+    else if (name.start[0] == 's' && name.length == strlen("store"))
+        operands->stored = value;
     else if (riscv_register_named(name, &id))
         riscv_registers_add(is_write ? &operands->writes : &operands->reads,
                             (struct riscv_register){id, 4, value});
@@ -190,6 +190,8 @@ FLATTEN __attribute__((noinline)) static void add_effects(const struct reader *r
             read_effect((struct text){field.start, length}, field.start[length] == '=', number,
                         &operands);
     }
+    // Only of Ibex's tracer is it known that it does not shift the data to its byte lane.
+    operands.stored.is_known &= !((const struct state *)reader->state)->is_pulp;
     if (text_starts_with(mnemonic, "p.") || text_starts_with(mnemonic, "cv."))
         read_pulp_access(mnemonic, word, &operands);
     riscv_add_operands(reader, batch, instruction, &operands);
@@ -235,7 +237,7 @@ static inline struct event *add_instruction(const struct reader *reader, struct 
     event->hart = state->hart;
     event->printed_time = span_of(line, columns->printed_time);
     event->body = span_of(line, columns->pc).start;
-    if (state->expands_compressed && event->size == 4)
+    if (state->is_pulp && event->size == 4)
         event->size = 0;
     if (reader->needs & CONTENT_TIME && columns->has_time) {
         event->flags |= HAS_TIME;
@@ -387,7 +389,7 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
         return error_no_memory(error);
     struct survey found = survey(head);
     state->hart = hart_in_name(reader);
-    state->expands_compressed = !found.is_ibex;
+    state->is_pulp = !found.is_ibex;
     reader->isa = ISA_RISCV32;
     if (!found.marks_traps)
         reader->supplies &= ~CONTENT_TRAPS;

@@ -52,6 +52,17 @@ class Ibex(ReaderScenario):
         """
         self.assertReads(trace, expected)
 
+    def test_a_store_has_the_data_that_is_shown(self):
+        trace = """
+            18\t5\t00000080\t00e02023\tsw\tx14,0(x0)\t x14:0x00000003 PA:0x00000000 store:0x00000007
+        """
+        expected = """
+            0x80
+            0x80 a4:0x3
+            0x80 store 0x0/4=0x7
+        """
+        self.assertReads(trace, expected)
+
     def test_steps_of_a_pop_that_returns_to_itself(self):
         steps = """
             1\t1\t00000080\t00c12083\tlw\tx1,12(x2)\t x1=0x00000080 PA:0x0000040c expand_insn: (0xbe42 cm.popret {ra},16)

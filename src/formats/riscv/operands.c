@@ -42,6 +42,8 @@ void riscv_add_accesses(const struct reader *reader, struct batch *batch,
             instruction->flags & HAS_OPCODE &&
             riscv_atomic_result(instruction->opcode, loaded.is_known ? &loaded.value : NULL,
                                 stored.value, &stored.value);
+    } else if (operands->stored.is_known) {
+        stored = operands->stored;
     }
     if (!operands->is_cut || (address.is_known && stored.is_known))
         riscv_add_access(reader, batch, instruction, EVENT_STORE, access->size, address, stored);

@@ -1,7 +1,7 @@
 // For traces that list an instruction's registers: the accesses that follow from them.
 //
-// A store's data is a register that was read, a load's is the one written, and an address that is
-// not shown is a base plus an offset.
+// A load's data is the register that was written. Where they are not shown, a store's data is a
+// register that was read, and an address is a base plus an offset.
 #pragma once
 
 #include "formats/riscv/events.h"
@@ -19,8 +19,8 @@ struct riscv_operands {
     struct riscv_registers reads, writes;
     struct riscv_access access;
     unsigned destination;
-    struct shown address, loaded; // where the line has them
-    bool is_cut;                  // what is missing may have been there, so it is not "unknown"
+    struct shown address, loaded, stored; // where the line has them
+    bool is_cut; // what is missing may have been there, so it is not "unknown"
 };
 
 // For an instruction word, before the line's registers are added.
@@ -30,7 +30,7 @@ static inline void riscv_operands_start(struct riscv_operands *operands,
     operands->reads.count = operands->writes.count = 0;
     operands->access = riscv_access_of(opcode, riscv_register_size(reader));
     operands->destination = riscv_destination(opcode, riscv_register_size(reader));
-    operands->address = operands->loaded = (struct shown){0};
+    operands->address = operands->loaded = operands->stored = (struct shown){0};
     operands->is_cut = false;
 }
 
