@@ -26,12 +26,13 @@ struct line_index {
 bool line_index_build(struct line_index *index, struct text block, bool portable);
 void line_index_free(struct line_index *index);
 
-// Without its LF or CRLF.
+// Without its LF and any CRs before that: a second terminal, or conversion, adds a second.
 static inline struct text line_index_get(const struct line_index *index, size_t number)
 {
     size_t start = number ? index->ends.items[number - 1] + 1 : 0;
     size_t end = index->ends.items[number];
-    end -= end > start && index->block.start[end - 1] == '\r';
+    while (end > start && index->block.start[end - 1] == '\r')
+        end--;
     return (struct text){index->block.start + start, end - start};
 }
 

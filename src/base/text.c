@@ -36,7 +36,8 @@ bool text_take_line(struct text *text, struct text *line)
 {
     if (!text_take_until(text, '\n', line))
         return false;
-    line->length -= text_ends_with(*line, "\r");
+    while (text_ends_with(*line, "\r"))
+        line->length--;
     return true;
 }
 

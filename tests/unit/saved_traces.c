@@ -56,6 +56,7 @@ struct saving {
 static const struct saving savings[] = {
     {"as it is", "", "", "\n", copy_line},
     {"CRLF", "", "", "\r\n", copy_line},
+    {"CRLF, converted twice", "", "", "\r\r\n", copy_line},
     {"byte-order mark", "\xef\xbb\xbf", "", "\n", copy_line},
     {"tabs", "", "", "\n", with_tabs},
     {"no tabs", "", "", "\n", without_tabs},
