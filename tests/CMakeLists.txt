@@ -1,6 +1,6 @@
 if(TRACEGLOSS_TESTS)
   find_library(CMOCKA_LIBRARY cmocka REQUIRED)
-  find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+  find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
   file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.c)
   foreach(source ${unit_tests})
