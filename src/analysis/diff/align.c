@@ -1,5 +1,5 @@
-#include "analysis/diff/pair.h"
 #include "analysis/clue.h"
+#include "analysis/diff/pair.h"
 
 enum {
     PAGE_OFFSET_MASK = 0xfff,

@@ -106,7 +106,7 @@ static void add_fields(struct buffer *buffer, const struct hart_diff *hart)
     static const char *const names[FIELD_COUNT] = {
         [FIELD_OPCODE] = "opcode",          [FIELD_REGISTER] = "register value",
         [FIELD_ADDRESS] = "memory address", [FIELD_DATA] = "memory value",
-        [FIELD_TRAP_CAUSE] = "trap cause", [FIELD_PRIVILEGE] = "privilege level",
+        [FIELD_TRAP_CAUSE] = "trap cause",  [FIELD_PRIVILEGE] = "privilege level",
     };
     buffer_printf(buffer, "%" PRIu64 " PC%s", hart->compared, plural(hart->compared));
     for (size_t field = 0; field < FIELD_COUNT; field++) {
