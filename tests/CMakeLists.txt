@@ -10,6 +10,11 @@ if(TRACEGLOSS_TESTS)
     add_test(NAME unit_${name} COMMAND unit_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
 
+  # Only for clang-tidy's compile commands: test_install builds these against an installed copy.
+  file(GLOB examples ${PROJECT_SOURCE_DIR}/examples/library/*.c)
+  add_library(examples OBJECT EXCLUDE_FROM_ALL ${examples})
+  target_include_directories(examples PRIVATE ${PROJECT_SOURCE_DIR}/include)
+
   file(GLOB scenario_tests CONFIGURE_DEPENDS scenario/test_*.py)
   foreach(source ${scenario_tests})
     get_filename_component(name ${source} NAME_WE)
