@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/digits.h"
-#include "base/disarm.h"
+#include "base/terminal_escape.h"
 
 #include <stdarg.h>
 #include <stdio.h>

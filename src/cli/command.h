@@ -1,7 +1,7 @@
 // What a command declares, and what it is given.
 #pragma once
 
-#include "analysis/run.h"
+#include "analysis/run/run.h"
 #include "base/arena.h"
 #include "console/console.h"
 #include "program/sources.h"

@@ -1,6 +1,6 @@
 #include "cli/file_list.h"
 
-#include "formats/detect.h"
+#include "trace/detect.h"
 
 enum {
     MAX_LIST_SIZE = 1 << 30

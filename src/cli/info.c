@@ -1,5 +1,5 @@
 #include "views/info.h"
-#include "analysis/part.h"
+#include "analysis/merge/profile_file.h"
 #include "cli/command.h"
 #include "views/jit/info.h"
 

@@ -1,6 +1,6 @@
 #include "cli/profiles.h"
 
-#include "analysis/part.h"
+#include "analysis/merge/profile_file.h"
 #include "cli/options.h"
 #include "cli/stack_options.h"
 #include "cli/two_builds.h"

@@ -1,7 +1,7 @@
 // For the commands that sum any number of traces and pprof files.
 #pragma once
 
-#include "analysis/merge.h"
+#include "analysis/merge/merge.h"
 #include "cli/command.h"
 
 // For the options of a command that TAKES_MANY.

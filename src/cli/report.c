@@ -1,5 +1,5 @@
 #include "views/report/report.h"
-#include "analysis/part.h"
+#include "analysis/merge/profile_file.h"
 #include "cli/profiles.h"
 #include "cli/stack_options.h"
 #include "views/jit/python.h"

@@ -1,7 +1,7 @@
 // The options of every command that shows call stacks.
 #pragma once
 
-#include "analysis/stacks.h"
+#include "analysis/callstack/stacks.h"
 #include "cli/command.h"
 
 extern struct stacks_options given_stack_options;

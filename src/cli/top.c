@@ -1,5 +1,5 @@
 #include "views/profile/top.h"
-#include "analysis/place.h"
+#include "analysis/run/place.h"
 #include "cli/options.h"
 #include "cli/profiles.h"
 #include "cli/stack_options.h"

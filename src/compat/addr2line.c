@@ -3,7 +3,7 @@
 #include "compat/compat.h"
 #include "console/console.h"
 #include "program/program.h"
-#include "views/dialogue.h"
+#include "views/query_loop.h"
 
 #include <getopt.h>
 #include <stdlib.h>

@@ -5,8 +5,8 @@
 #include "compat/nm.h"
 #include "compat/perl.h"
 #include "console/console.h"
-#include "formats/blocks.h"
-#include "formats/detect.h"
+#include "trace/blocks.h"
+#include "trace/detect.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

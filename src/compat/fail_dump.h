@@ -4,7 +4,7 @@
 
 #include "base/digits.h"
 #include "formats/fail/reader.h"
-#include "formats/trace.h"
+#include "trace/trace.h"
 
 enum {
     FAIL_DUMP_FAILED = 1,

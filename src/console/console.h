@@ -1,9 +1,9 @@
 // What the process shares: standard error, signals and the output that they must clean up.
 #pragma once
 
-#include "base/disarm.h"
 #include "base/output.h"
-#include "formats/trace.h"
+#include "base/terminal_escape.h"
+#include "trace/trace.h"
 
 enum exit_status {
     STATUS_DONE = 0,

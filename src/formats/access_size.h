@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "program/isa.h"
+#include "isa/isa.h"
 
 // Of each of the `count` accesses that the trace shows for the instruction. 0 if the text does not
 // tell, as on x86.

@@ -1,6 +1,6 @@
 // Logs of the -finstrument-functions hooks: CygProfiler's lines, which our recorder extends, and
 // the layouts of the recorders that people copy from each other. docs/call-logs.md lists them.
-#include "formats/format.h"
+#include "trace/format.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 // Valgrind's lackey: "I  0040114f,5", and under it " L", " S" or " M" and an address and a size.
-#include "formats/format.h"
+#include "trace/format.h"
 
 #include <stdlib.h>
 

@@ -4,8 +4,8 @@
 // addresses must look like addresses, and no other format may claim the file. Lists that fit
 // equally well report the same number of records, and the user is asked.
 #include "formats/dynamorio/symbol_file.h"
-#include "formats/format.h"
-#include "program/registers.h"
+#include "isa/registers.h"
+#include "trace/format.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/names.h"
-#include "formats/format.h"
+#include "trace/format.h"
 
 enum {
     MAX_STREAMS = 4096

@@ -1,4 +1,4 @@
-#include "formats/format.h"
+#include "trace/format.h"
 
 #include "base/suggestion.h"
 

@@ -1,7 +1,7 @@
-#include "analysis/bias.h"
-#include "analysis/fit.h"
+#include "analysis/run/bias.h"
+#include "analysis/run/elf_match.h"
+#include "isa/registers.h"
 #include "library/boundary.h"
-#include "program/registers.h"
 
 #include <locale.h>
 #include <stdlib.h>

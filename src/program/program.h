@@ -7,7 +7,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "program/isa.h"
+#include "isa/isa.h"
 
 struct module;
 struct program;

@@ -1,7 +1,7 @@
 // A call stack in the output, alike in every command.
 #pragma once
 
-#include "analysis/backtrace.h"
+#include "analysis/callstack/backtrace.h"
 #include "base/json.h"
 #include "program/sources.h"
 

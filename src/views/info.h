@@ -1,8 +1,8 @@
 // What a trace is and what it holds.
 #pragma once
 
-#include "analysis/census.h"
-#include "analysis/ledger.h"
+#include "analysis/merge/saved_profile.h"
+#include "analysis/run/event_counts.h"
 
 void info_add_text(struct buffer *buffer, const struct run *run, const struct census *census);
 void info_add_json(struct buffer *buffer, const struct run *run, const struct census *census);

@@ -1,7 +1,7 @@
 #include "views/symbolize.h"
 
 #include "base/json.h"
-#include "views/dialogue.h"
+#include "views/query_loop.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

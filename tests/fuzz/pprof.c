@@ -1,7 +1,7 @@
 // Reads the bytes as a pprof file. A ledger that decodes is added up, shown and written again,
 // whatever the checksum says.
-#include "analysis/part.h"
-#include "analysis/ranking.h"
+#include "analysis/merge/profile_file.h"
+#include "analysis/profile/ranking.h"
 #include "base/cursor.h"
 #include "fuzz.h"
 #include "views/export/export.h"

@@ -3,12 +3,12 @@
 
 #include "analysis/faults/memory_map.h"
 #include "analysis/mem/history.h"
-#include "analysis/place.h"
+#include "analysis/run/place.h"
 #include "base/process.h"
 #include "formats/dynamorio/symbol_file.h"
+#include "isa/instruction.h"
+#include "isa/registers.h"
 #include "program/disassembly.h"
-#include "program/instruction.h"
-#include "program/registers.h"
 #include "program/sources.h"
 #include "views/symbolize.h"
 

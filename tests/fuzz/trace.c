@@ -2,7 +2,7 @@
 // size, and they go on through the stack engine into a profile.
 #include "fuzz.h"
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 
 struct digest {
     uint64_t hash;

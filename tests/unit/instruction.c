@@ -1,5 +1,5 @@
 // Encodings and their meanings are those of the processors' manuals, at the address 0x1000.
-#include "program/instruction.h"
+#include "isa/instruction.h"
 #include "unit.h"
 
 #define BYTES(string)                                                                              \

@@ -1,4 +1,4 @@
-#include "program/registers.h"
+#include "isa/registers.h"
 #include "unit.h"
 
 static void assert_id(enum isa isa, const char *name, uint32_t expected)

@@ -1,8 +1,8 @@
 // What the RISC-V readers take from an opcode, and their short cuts for views that need little.
 #include "unit.h"
 
-#include "formats/riscv/opcode.h"
-#include "formats/trace.h"
+#include "isa/riscv_opcode.h"
+#include "trace/trace.h"
 
 #define F(number) (REGISTER_FLOAT + (number))
 

@@ -3,7 +3,7 @@
 
 #include "unit.h"
 
-#include "formats/trace.h"
+#include "trace/trace.h"
 
 #include <glob.h>
 #include <stdio.h>

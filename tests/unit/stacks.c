@@ -1,6 +1,6 @@
 // Whatever the events, frames nest, and their costs add up.
-#include "analysis/stacks.h"
-#include "program/registers.h"
+#include "analysis/callstack/stacks.h"
+#include "isa/registers.h"
 #include "unit.h"
 
 enum {

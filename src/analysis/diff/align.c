@@ -1,5 +1,5 @@
-#include "analysis/clue.h"
 #include "analysis/diff/pair.h"
+#include "analysis/run/bias_evidence.h"
 
 enum {
     PAGE_OFFSET_MASK = 0xfff,

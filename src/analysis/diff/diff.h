@@ -3,8 +3,8 @@
 // Whatever comes in twos here is indexed by side: 0 is run A, and 1 is run B.
 #pragma once
 
-#include "analysis/backtrace.h"
-#include "analysis/run.h"
+#include "analysis/callstack/backtrace.h"
+#include "analysis/run/run.h"
 
 enum {
     DIFF_MAX_HARTS = 4096,

@@ -1,6 +1,6 @@
 #include "analysis/diff/pair.h"
-#include "formats/riscv/opcode.h"
-#include "program/registers.h"
+#include "isa/registers.h"
+#include "isa/riscv_opcode.h"
 
 #include <ctype.h>
 

@@ -4,7 +4,7 @@
 // are still as it found them. lane_leave applies its effects.
 #pragma once
 
-#include "analysis/diff/lane.h"
+#include "analysis/diff/hart_queue.h"
 
 // The slow halves.
 void lane_feed(struct lane *lane, const struct fact *fact, uint64_t pc);

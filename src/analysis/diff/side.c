@@ -1,4 +1,4 @@
-#include "analysis/diff/lane.h"
+#include "analysis/diff/hart_queue.h"
 
 static bool note_landmark(void *context, const struct symbol *symbol)
 {

@@ -1,5 +1,5 @@
 #include "analysis/diff/pair.h"
-#include "formats/riscv/opcode.h"
+#include "isa/riscv_opcode.h"
 
 #include <sys/param.h>
 

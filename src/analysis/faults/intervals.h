@@ -8,7 +8,7 @@
 #pragma once
 
 #include "analysis/faults/memory_map.h"
-#include "analysis/run.h"
+#include "analysis/run/run.h"
 
 struct interval_options {
     struct memory_map map; // if empty, every byte counts

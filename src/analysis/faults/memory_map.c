@@ -1,7 +1,7 @@
 #include "analysis/faults/memory_map.h"
 
-#include "formats/detect.h"
 #include "input/input.h"
+#include "trace/detect.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,9 +1,9 @@
 // A set of addresses, read from FAIL*'s memory maps: "ADDRESS LENGTH" on each line.
 #pragma once
 
-#include "analysis/effects.h"
 #include "base/array.h"
 #include "base/error.h"
+#include "trace/effects.h"
 
 // A zeroed map is empty; `free(map.items)` releases it. Its ranges are in order and apart.
 struct memory_map {

@@ -1,7 +1,7 @@
 #include "analysis/mem/history.h"
 
-#include "analysis/stacks.h"
-#include "analysis/variables.h"
+#include "analysis/callstack/stacks.h"
+#include "analysis/mem/variables.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,9 +1,9 @@
 // The accesses to a range of memory, each with the call stack that made it.
 #pragma once
 
-#include "analysis/backtrace.h"
-#include "analysis/effects.h"
-#include "analysis/run.h"
+#include "analysis/callstack/backtrace.h"
+#include "analysis/run/run.h"
+#include "trace/effects.h"
 
 // "g_stats", "g_stats.count", "0x8000", "0x8000+16" or "0x8000..0x800f". `program` may be NULL.
 bool history_parse_range(const char *words, struct program *program, struct memory_range *range,

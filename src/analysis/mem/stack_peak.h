@@ -5,7 +5,7 @@
 // same reason it is measured only where the stack is in use: at calls and stores.
 #pragma once
 
-#include "analysis/stacks.h"
+#include "analysis/callstack/stacks.h"
 
 struct stack_peak {
     uint32_t hart;

@@ -1,6 +1,6 @@
 #include "analysis/mem/traffic.h"
 
-#include "analysis/effects.h"
+#include "trace/effects.h"
 
 #include <sys/param.h>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/mem/stack_peak.h"
-#include "analysis/run.h"
-#include "analysis/variables.h"
+#include "analysis/mem/variables.h"
+#include "analysis/run/run.h"
 
 struct run_traffic {
     struct variables variables; // by address

@@ -1,6 +1,6 @@
 #include "analysis/replay/machine.h"
 
-#include "program/instruction.h"
+#include "isa/instruction.h"
 
 #include <elf.h>
 #include <stdlib.h>

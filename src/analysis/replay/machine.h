@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/replay/journal.h"
-#include "analysis/run.h"
+#include "analysis/run/run.h"
 #include "program/elf.h"
 
 typedef ARRAY(uint32_t) number_list;

@@ -1,7 +1,7 @@
 // Turns events into changes, and holds the latest back until they are in program order.
-#include "analysis/effects.h"
 #include "analysis/replay/machine.h"
-#include "program/instruction.h"
+#include "isa/instruction.h"
+#include "trace/effects.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

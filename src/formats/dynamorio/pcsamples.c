@@ -2,7 +2,7 @@
 //
 //     pc=0x0000000046477022	#=30	in trace @0x0000000000401187 w/ offs 0x000000000000001a
 //     pc=0x00007f13ed27db96	#=1	in DynamoRIO dispatch
-#include "formats/format.h"
+#include "trace/format.h"
 
 struct sample {
     uint64_t pc, count;

@@ -12,7 +12,7 @@
 // sample again; it gives only what no other region holds. A line means nothing without its block,
 // and the files are small, so parsing only tells which lines are known.
 #include "base/names.h"
-#include "formats/format.h"
+#include "trace/format.h"
 
 #include <stdlib.h>
 

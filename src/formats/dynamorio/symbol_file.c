@@ -7,7 +7,7 @@
 #include "formats/dynamorio/symbol_file.h"
 
 #include "base/names.h"
-#include "formats/detect.h"
+#include "trace/detect.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

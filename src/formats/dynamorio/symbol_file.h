@@ -2,7 +2,7 @@
 // list of addresses. It stands in for an ELF file, and gives samples their names.
 #pragma once
 
-#include "formats/batch.h"
+#include "trace/batch.h"
 
 struct symbol_file;
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "formats/format.h"
+#include "trace/format.h"
 
 enum {
     FAIL_LENGTH_SIZE = 4,

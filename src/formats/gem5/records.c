@@ -1,8 +1,8 @@
 #include "formats/gem5/records.h"
 
 #include "formats/access_size.h"
-#include "formats/riscv/opcode.h"
-#include "program/registers.h"
+#include "isa/registers.h"
+#include "isa/riscv_opcode.h"
 
 enum {
     DATA_DIGITS = 16,

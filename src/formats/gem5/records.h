@@ -5,7 +5,7 @@
 // records, which travel in a batch's events, and resolving completes them.
 #pragma once
 
-#include "formats/format.h"
+#include "trace/format.h"
 
 // Beside these there are events, which lack their hart; effects also lack their PC.
 enum record_kind {

@@ -2,8 +2,8 @@
 // it ran, which is certain only when the CPU enters the next.
 #pragma once
 
-#include "formats/format.h"
 #include "formats/qemu/listings.h"
+#include "trace/format.h"
 
 struct dumped_register {
     uint64_t value;

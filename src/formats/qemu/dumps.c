@@ -1,7 +1,7 @@
 // The lines of `-d cpu`: "x2/sp 80020000 ..." for RISC-V, "R13=20010000 ..." for the others.
 #include "formats/qemu/records.h"
 
-#include "program/registers.h"
+#include "isa/registers.h"
 
 enum {
     WORD_DIGITS = 16

@@ -1,9 +1,9 @@
 // QEMU's execlog plugin:
 //     0, 0x7e, 0x3f04f842, "str r3, [r2, #4]!", store, 0x20000004, RAM, r2 -> 0x20000004
 #include "formats/access_size.h"
-#include "formats/format.h"
-#include "formats/riscv/opcode.h"
-#include "program/registers.h"
+#include "isa/registers.h"
+#include "isa/riscv_opcode.h"
+#include "trace/format.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 #include "formats/qemu/listings.h"
 
 #include "base/cursor.h"
-#include "program/instruction.h"
+#include "isa/instruction.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

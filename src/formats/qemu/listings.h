@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/names.h"
-#include "formats/format.h"
+#include "trace/format.h"
 
 // Equal listings are one, so memory grows with the code that ran, however often QEMU translates it.
 struct listing {

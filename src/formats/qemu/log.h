@@ -1,7 +1,7 @@
 // Follows the records of a QEMU log, in order, to the instructions that ran.
 #pragma once
 
-#include "formats/format.h"
+#include "trace/format.h"
 
 #define HOW_TO_RECORD                                                                              \
     "record it with '-d in_asm,exec,nochain', or with '-one-insn-per-tb' ('-singlestep' up to "    \

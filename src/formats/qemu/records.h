@@ -5,7 +5,7 @@
 // records, which travel in a batch's events, and resolving turns those into real events.
 #pragma once
 
-#include "formats/format.h"
+#include "trace/format.h"
 
 // The fields of an event that each kind uses. A line's first record has the line as its text. A
 // line of no consequence is an EVENT_TEXT, and an EVENT_MAPPING needs no resolving.

@@ -2,7 +2,7 @@
 // without the interrupt bit, and one name for it.
 #pragma once
 
-#include "formats/event.h"
+#include "trace/event.h"
 
 // Each returns a trap with no place yet. Words that name no known cause leave it open.
 struct event riscv_trap_numbered(uint64_t cause, bool is_interrupt);

@@ -5,9 +5,9 @@
 // access to its size. x0 never appears.
 #pragma once
 
-#include "formats/format.h"
-#include "formats/riscv/opcode.h"
-#include "program/registers.h"
+#include "isa/registers.h"
+#include "isa/riscv_opcode.h"
+#include "trace/format.h"
 
 // For the top of a hot loop. With every call inlined, its cursors can stay in registers. gcc would
 // take what lies behind many tests for cold, and there clear an event with the slow `rep stos`.

@@ -1,7 +1,7 @@
 // Tarmac's register and memory lines.
 #include "formats/tarmac/records.h"
 
-#include "program/registers.h"
+#include "isa/registers.h"
 
 #include <sys/param.h>
 

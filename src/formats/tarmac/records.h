@@ -5,7 +5,7 @@
 // batch's events, and resolving completes them.
 #pragma once
 
-#include "formats/format.h"
+#include "trace/format.h"
 
 // Beside these there are events, in which an instruction's `privilege` holds its mode, and a
 // register's `address` its bank. Those without a time have that of the last RECORD_CLOCK.

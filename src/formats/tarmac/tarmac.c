@@ -1,7 +1,7 @@
 // Arm's Tarmac traces: from records to events.
 #include "formats/streams.h"
 #include "formats/tarmac/records.h"
-#include "program/registers.h"
+#include "isa/registers.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 // A trace with its source: interleaved, or side by side as a diff.
 #pragma once
 
-#include "analysis/run.h"
+#include "analysis/run/run.h"
 #include "program/sources.h"
 
 struct annotate_options {

@@ -1,4 +1,4 @@
-#include "program/registers.h"
+#include "isa/registers.h"
 #include "views/backtrace.h"
 #include "views/diff/diff.h"
 

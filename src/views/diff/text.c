@@ -1,5 +1,5 @@
-#include "program/registers.h"
-#include "views/diff/scene.h"
+#include "isa/registers.h"
+#include "views/diff/snapshot.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 // Every event of a run, decoded, one a line. docs/events.md has the schema.
 #pragma once
 
-#include "analysis/run.h"
+#include "analysis/run/run.h"
 #include "program/disassembly.h"
 
 enum dump_form {

@@ -4,7 +4,7 @@
 // in the parallel one.
 #pragma once
 
-#include "formats/trace.h"
+#include "trace/trace.h"
 
 // A PC and its place in the source. Unknown parts are NULL or 0.
 struct dump_place {

@@ -2,7 +2,7 @@
 //
 // CSV has every column in every row. A JSON object has only the keys of its kind of event.
 #include "base/quote.h"
-#include "program/registers.h"
+#include "isa/registers.h"
 #include "views/dump/layout.h"
 
 enum column {

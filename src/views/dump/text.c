@@ -1,5 +1,5 @@
 // The form for people: when, what, and last where in the source, since that varies most in width.
-#include "program/registers.h"
+#include "isa/registers.h"
 #include "views/dump/layout.h"
 
 enum {

@@ -1,8 +1,8 @@
 // Files for other tools. docs/exports.md says what each form holds.
 #pragma once
 
-#include "analysis/metric.h"
-#include "analysis/profile.h"
+#include "analysis/profile/metric.h"
+#include "analysis/profile/profile.h"
 #include "base/output.h"
 #include "program/sources.h"
 

@@ -1,5 +1,5 @@
 // Folded stacks, and the picture of them.
-#include "analysis/flame.h"
+#include "analysis/profile/flame.h"
 #include "views/export/escape.h"
 #include "views/export/export.h"
 #include "views/export/flame_graph_page.h"

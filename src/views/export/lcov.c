@@ -1,5 +1,5 @@
 // The tracefile of geninfo(1).
-#include "analysis/coverage.h"
+#include "analysis/profile/coverage.h"
 #include "views/export/escape.h"
 #include "views/export/export.h"
 

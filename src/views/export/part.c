@@ -1,6 +1,6 @@
 #include "views/export/part.h"
 
-#include "analysis/part.h"
+#include "analysis/merge/profile_file.h"
 #include "views/export/protobuf.h"
 
 // Strings and locations are numbered as they are met, and stored before the rows that use them.

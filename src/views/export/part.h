@@ -1,7 +1,7 @@
-// Writes the fields that make a pprof file a part: see analysis/part.h.
+// Writes the fields that make a pprof file a part: see analysis/merge/profile_file.h.
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 
 // The beginning of the file. The profile must be a sum, with a provenance.
 bool part_add_head(struct buffer *buffer, const struct profile *profile, struct error *error);

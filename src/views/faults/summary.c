@@ -1,8 +1,8 @@
 #include "analysis/faults/vulnerability.h"
 #include "base/json.h"
 #include "base/quote.h"
-#include "views/account.h"
 #include "views/faults/faults.h"
+#include "views/variable_stats.h"
 
 #include <inttypes.h>
 #include <stdio.h>

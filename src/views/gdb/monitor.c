@@ -1,4 +1,4 @@
-#include "analysis/replay/journey.h"
+#include "analysis/replay/seek.h"
 #include "views/gdb/session.h"
 
 static void add_moment(struct machine *machine, uint32_t hart, struct buffer *out)

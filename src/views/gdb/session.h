@@ -3,7 +3,7 @@
 // A thread's id is its hart plus 1, since the protocol gives 0 a meaning of its own.
 #pragma once
 
-#include "analysis/replay/motion.h"
+#include "analysis/replay/resume.h"
 
 enum {
     GDB_PACKET_SIZE = 16384

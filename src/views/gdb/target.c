@@ -1,7 +1,7 @@
 #include "views/gdb/target.h"
 
-#include "analysis/replay/motion.h"
-#include "program/registers.h"
+#include "analysis/replay/resume.h"
+#include "isa/registers.h"
 
 enum {
     REGISTER_PC = REGISTER_FLAGS + 1, // no event has it

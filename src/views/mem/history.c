@@ -1,8 +1,8 @@
 #include "base/json.h"
 #include "base/quote.h"
-#include "views/account.h"
 #include "views/backtrace.h"
 #include "views/mem/mem.h"
+#include "views/variable_stats.h"
 
 struct listing {
     const struct mem_history *options;

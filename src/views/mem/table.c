@@ -1,8 +1,8 @@
 #include "analysis/mem/traffic.h"
 #include "base/json.h"
 #include "base/quote.h"
-#include "views/account.h"
 #include "views/mem/mem.h"
+#include "views/variable_stats.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "views/profile/calls.h"
 
-#include "analysis/call_tree.h"
+#include "analysis/timeline/call_tree.h"
 #include "base/quote.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // `calls`: the call tree in order of time, and who called whom.
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/profile/profile.h"
 #include "views/profile/figures.h"
 
 // `depth` is how many levels to show; 0 for all.

@@ -1,7 +1,7 @@
 // The columns of figures that `top` shows for a row, whatever the row stands for.
 #pragma once
 
-#include "analysis/ranking.h"
+#include "analysis/profile/ranking.h"
 #include "views/profile/grid.h"
 
 enum cost_column {

@@ -1,4 +1,4 @@
-#include "analysis/ranking.h"
+#include "analysis/profile/ranking.h"
 #include "base/quote.h"
 #include "views/profile/calls.h"
 #include "views/profile/grid.h"

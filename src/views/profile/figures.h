@@ -2,7 +2,7 @@
 // they are written.
 #pragma once
 
-#include "analysis/stacks.h"
+#include "analysis/callstack/stacks.h"
 #include "base/json.h"
 
 enum profile_form {

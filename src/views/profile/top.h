@@ -1,7 +1,7 @@
 // `top`: where the time went.
 #pragma once
 
-#include "analysis/changes.h"
+#include "analysis/profile/compare.h"
 #include "program/sources.h"
 #include "views/profile/figures.h"
 

@@ -3,7 +3,7 @@
 // The JSON is private to the two. web/trace/data.js and web/jit/data.js describe it.
 #pragma once
 
-#include "analysis/timeline.h"
+#include "analysis/timeline/timeline.h"
 #include "base/output.h"
 #include "jit/log.h"
 #include "program/disassembly.h"

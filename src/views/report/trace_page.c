@@ -1,8 +1,8 @@
 // The page for a trace: its summary, functions, stacks and timeline.
 #include "views/report/trace_page.h"
 
-#include "analysis/flame.h"
-#include "analysis/ranking.h"
+#include "analysis/profile/flame.h"
+#include "analysis/profile/ranking.h"
 #include "views/profile/figures.h"
 
 #include <stdlib.h>

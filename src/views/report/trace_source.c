@@ -1,6 +1,6 @@
 // The page for a trace: its instructions, and its source files with their costs and coverage.
-#include "analysis/coverage.h"
-#include "analysis/ranking.h"
+#include "analysis/profile/coverage.h"
+#include "analysis/profile/ranking.h"
 #include "views/report/trace_page.h"
 
 #include <stdlib.h>

@@ -1,0 +1,182 @@
+#include "analysis/callstack/code.h"
+
+#include <stdlib.h>
+
+enum {
+    LONGEST_PLT_ENTRY = 5 // in instructions
+};
+
+struct code *code_create(struct program *program, enum isa isa, struct error *error)
+{
+    struct code *code = malloc(sizeof *code);
+    if (code) {
+        *code = (struct code){.program = program, .isa = isa, .functions.program = program};
+        if (functions_index(&code->functions))
+            return code;
+    }
+    code_free(code);
+    error_no_memory(error);
+    return NULL;
+}
+
+void code_free(struct code *code)
+{
+    if (!code)
+        return;
+    functions_free(&code->functions);
+    map_free(&code->sites);
+    names_free(&code->sample_keys);
+    map_free(&code->named_samples);
+    arena_free(&code->storage);
+    free(code);
+}
+
+struct instruction code_peek(const struct code *code, uint64_t address, bool thumb)
+{
+    return code->program ? instruction_at(code->program, code->isa, thumb, address)
+                         : (struct instruction){0};
+}
+
+struct site *code_site(struct code *code, uint64_t pc)
+{
+    pc &= instruction_address_mask(code->isa);
+    struct site *site = map_get_pointer(&code->sites, pc);
+    if (site)
+        return site;
+    const struct function *function = functions_at(&code->functions, pc);
+    if (!function || !(site = arena_allocate(&code->storage, sizeof *site)))
+        return NULL;
+    bool is_thumb = code->isa == ISA_ARM && code->program && program_is_thumb(code->program, pc);
+    *site = (struct site){
+        .pc = pc,
+        .index = code->site_count++,
+        .function = function,
+        .instruction = code_peek(code, pc, is_thumb),
+        .is_entry = function->kind == FUNCTION_NAMED && function->start == pc,
+        .is_thumb = is_thumb,
+    };
+    return map_put_pointer(&code->sites, pc, site) ? site : NULL;
+}
+
+static bool file_has_opcode(const struct code *code, const struct site *site, unsigned length)
+{
+    struct text bytes = code->program ? program_bytes(code->program, site->pc) : text_of("");
+    for (size_t i = 0; i < length && i < sizeof site->opcode; i++) {
+        if (i == bytes.length || (uint8_t)bytes.start[i] != (uint8_t)(site->opcode >> 8 * i))
+            return false;
+    }
+    return length > 0;
+}
+
+static void classify(const struct code *code, struct site *site, const struct event *event)
+{
+    site->opcode = event->opcode;
+    site->straight = site->branch = NULL;
+    // Where there is no symbol, a trace that has opcodes knows better than the file.
+    site->is_thumb &= site->function->kind == FUNCTION_NAMED || !(event->flags & HAS_OPCODE);
+    site->is_thumb |=
+        code->isa == ISA_ARM && ((event->flags & IS_THUMB) || event->size == 2 || (event->pc & 1));
+    site->instruction = code_peek(code, site->pc, site->is_thumb);
+    // Where the two agree, the file shows more: the rest of a long instruction, and its neighbours.
+    if ((event->flags & HAS_OPCODE) && !file_has_opcode(code, site, site->instruction.length))
+        site->instruction =
+            instruction_of_opcode(code->isa, site->is_thumb, site->pc, event->opcode, event->size);
+    if (site->instruction.kind == INSTRUCTION_UNKNOWN)
+        site->instruction.length = event->size;
+}
+
+struct site *code_executed(struct code *code, const struct event *event)
+{
+    struct site *site = code_site(code, event->pc);
+    if (!site || (site->has_run && site->opcode == event->opcode))
+        return site;
+    classify(code, site, event);
+    if (event->assembly.length == 0 || site->assembly)
+        return site;
+    struct text assembly = text_trim(event_span(event, event->assembly));
+    site->assembly = arena_copy(&code->storage, assembly.start, assembly.length);
+    return site->assembly ? site : NULL;
+}
+
+const struct site *code_add_site(struct code *code, struct site model)
+{
+    model.index = code->site_count++;
+    return arena_copy(&code->storage, &model, sizeof model);
+}
+
+const struct site *code_sampled(struct code *code, const struct event *event)
+{
+    if (event->text_length == 0)
+        return code_site(code, event->pc);
+    const struct function *function = functions_named(&code->functions, event_text(event));
+    uint64_t key[] = {(uintptr_t)function, (uintptr_t)event->source_path, event->source_line,
+                      event->pc};
+    size_t number;
+    if (!function ||
+        !names_add(&code->sample_keys, (struct text){(char *)key, sizeof key}, &number))
+        return NULL;
+    const struct site *site = map_get_pointer(&code->named_samples, number);
+    if (site)
+        return site;
+    struct frame stated = {function->name, event->source_path, event->source_line};
+    struct site model = {.pc = event->pc,
+                         .function = function,
+                         .stated = arena_copy(&code->storage, &stated, sizeof stated),
+                         .lacks_pc = !(event->flags & HAS_PC)};
+    site = code_add_site(code, model);
+    return site && site->stated && map_put(&code->named_samples, number, (uintptr_t)site) ? site
+                                                                                          : NULL;
+}
+
+bool code_locate(const struct code *code, const struct site *site, struct location *location,
+                 struct error *error)
+{
+    static const struct frame unknown;
+    if (code->program && !site->stated)
+        return program_locate(code->program, site->pc, location, error);
+    *location = (struct location){.frames = site->stated ? site->stated : &unknown, .depth = 1};
+    return true;
+}
+
+const char *code_inlined_name(const struct code *code, const struct frame *frame)
+{
+    const char *name = program_display_name(code->program, frame->function);
+    return name ? name : "(inlined)";
+}
+
+// For the PLT entries that have no name: a few instructions that end in a jump through a pointer.
+static bool is_plt_entry(const struct code *code, const struct site *site)
+{
+    if (code->functions.extents.count == 0)
+        return false;
+    uint64_t address = site->pc;
+    for (int i = 0; i < LONGEST_PLT_ENTRY; i++) {
+        struct instruction instruction = code_peek(code, address, site->is_thumb);
+        if (instruction.kind != INSTRUCTION_PLAIN)
+            return instruction.kind == INSTRUCTION_JUMP && !instruction.is_direct;
+        address += instruction.length;
+    }
+    return false;
+}
+
+const struct function *code_callee(struct code *code, const struct site *site)
+{
+    if (site->function->kind != FUNCTION_NAMELESS)
+        return site->function;
+    return is_plt_entry(code, site)
+               ? functions_linkage_table(&code->functions)
+               : functions_discover(&code->functions, site->pc, site->function->image);
+}
+
+struct text mnemonic_of(struct text assembly)
+{
+    static const char *const prefixes[] = {"rep",   "repe", "repz",    "repne",
+                                           "repnz", "lock", "notrack", "bnd"};
+    struct text word = text_of(""), next;
+    text_take_word(&assembly, &word);
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (text_is(word, prefixes[i]) && text_take_word(&assembly, &next))
+            return text_between(word.start, text_end(next));
+    }
+    return word;
+}

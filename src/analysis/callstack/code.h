@@ -1,0 +1,68 @@
+// The code that a run has touched: each address is classified once, and put in its function.
+// For one thread at a time.
+#pragma once
+
+#include "analysis/callstack/functions.h"
+#include "isa/instruction.h"
+#include "trace/event.h"
+
+// One address.
+struct site {
+    uint64_t pc;
+    // The stack engine's: successors that are known to leave the stack as it is, or NULL.
+    struct site *straight, *branch;
+    uint32_t opcode;                 // as the trace gave it, or 0
+    uint32_t index;                  // counts from 0 in order of appearance
+    const struct function *function; // never FUNCTION_DISCOVERED
+    struct instruction instruction;
+    const char *assembly;       // the trace's own text, or NULL
+    const struct frame *stated; // its place, where the program is not to be asked; else NULL
+    bool lacks_pc;              // a sample that the trace has only named
+    bool is_entry;              // the first address of a function that has a symbol
+    bool is_thumb;
+    bool is_vector, has_run; // the stack engine's
+};
+
+struct code {
+    struct program *program; // or NULL
+    enum isa isa;
+    struct functions functions;
+    uint32_t site_count;
+    struct map sites; // by address
+    struct names sample_keys;
+    struct map named_samples; // by the number of their key
+    struct arena storage;
+};
+
+// The program's images must have been placed. All that is returned below lives until code_free, and
+// is NULL only when memory runs out.
+struct code *code_create(struct program *program, enum isa isa, struct error *error);
+void code_free(struct code *code);
+
+struct site *code_site(struct code *code, uint64_t pc);
+
+// The same for an instruction event, whose own opcode goes before the ELF file's bytes.
+struct site *code_executed(struct code *code, const struct event *event);
+
+// The same for a sample, which may come with a name and a position in place of an address.
+const struct site *code_sampled(struct code *code, const struct event *event);
+
+// One more site, which no look-up by address will find.
+const struct site *code_add_site(struct code *code, struct site model);
+
+// The site's position in the source, and the calls that were inlined to there. Without a program it
+// has one empty frame.
+bool code_locate(const struct code *code, const struct site *site, struct location *location,
+                 struct error *error);
+
+// The name to show for one of a location's frames that was inlined.
+const char *code_inlined_name(const struct code *code, const struct frame *frame);
+
+// What the ELF file has at an address, without making a site of it.
+struct instruction code_peek(const struct code *code, uint64_t address, bool thumb);
+
+// The function of a frame that is entered at this site.
+const struct function *code_callee(struct code *code, const struct site *site);
+
+// The first word of an instruction's text, with an x86 prefix such as "rep" if it has one.
+struct text mnemonic_of(struct text assembly);

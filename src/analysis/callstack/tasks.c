@@ -1,0 +1,166 @@
+#include "analysis/callstack/engine.h"
+
+#include <stdlib.h>
+
+// What the task has spent, without its traps.
+static struct cost clock_of(const struct task *task)
+{
+    const struct hart *hart = task->hart;
+    return cost_less(hart->task == task ? hart->spent : task->parked_at, task->absent);
+}
+
+static bool is_hidden(const struct task *task, const struct stack_frame *frame)
+{
+    if (frame->kind == FRAME_ROOT || frame->kind == FRAME_TRAP || task->frames.count == 0)
+        return false;
+    return frame->function->is_stub || (frame->function->kind == FUNCTION_OUTSIDE &&
+                                        task_top(task)->function == frame->function);
+}
+
+// Counts the innermost frame's keys in (1) or out (-1).
+static void count_deep_keys(struct stacks *stacks, struct task *task, int change)
+{
+    const struct stack_frame *frame = task_top(task);
+    uint64_t keys[] = {(uintptr_t)frame->function, (uintptr_t)frame->home, frame->return_address};
+    for (size_t i = 0; i < COUNT_OF(keys) && !stacks->failed; i++) {
+        uint64_t count = map_get(&task->deep_keys, keys[i]) + (uint64_t)change;
+        if (count == 0)
+            map_remove(&task->deep_keys, keys[i]);
+        else
+            stacks->failed = !map_put(&task->deep_keys, keys[i], count);
+    }
+}
+
+static struct stack_frame *push(struct stacks *stacks, struct task *task, struct stack_frame frame)
+{
+    // A task is born with room for a frame, so even a failure leaves it one.
+    if (!frame.function) {
+        stacks->failed = true;
+        frame.function = frame.home;
+    }
+    frame.is_hidden = is_hidden(task, &frame);
+    stacks->counts.frames++;
+    if (!array_push(&task->frames, frame)) {
+        stacks->failed = true;
+        return NULL;
+    }
+    if (task->frames.count > SHALLOW_FRAMES)
+        count_deep_keys(stacks, task, 1);
+    return task_top(task);
+}
+
+void frame_open(struct stacks *stacks, struct task *task, struct stack_frame frame)
+{
+    if (task->frames.count == STACKS_MAX_DEPTH && frame.kind != FRAME_TRAP) {
+        frames_close(stacks, task, 0, FRAME_UNFINISHED);
+        frame = (struct stack_frame){.function = frame.function, .home = frame.home};
+        stacks->counts.overflows++;
+    }
+    frame.start = clock_of(task);
+    struct stack_frame *opened = push(stacks, task, frame);
+    const struct stack_listener *listener = &stacks->listener;
+    if (listener->opened && !stacks->failed)
+        stacks->failed = !listener->opened(listener->context, task, opened);
+}
+
+void frames_close(struct stacks *stacks, struct task *task, size_t keep, enum frame_end end)
+{
+    const struct stack_listener *listener = &stacks->listener;
+    for (; task->frames.count > keep; task->frames.count--) {
+        struct stack_frame *frame = task_top(task);
+        struct cost cost = cost_less(clock_of(task), frame->start);
+        if (listener->closed && !stacks->failed)
+            stacks->failed = !listener->closed(listener->context, task, frame, end, cost);
+        if (task->frames.count > SHALLOW_FRAMES)
+            count_deep_keys(stacks, task, -1);
+        if (frame->kind != FRAME_TRAP)
+            continue;
+        task->traps.count--;
+        if (!stacks->options.nests_traps)
+            cost_add(&task->absent, cost);
+    }
+    while (task->landings.count > 0 && task->landings.items[task->landings.count - 1].depth > keep)
+        task->landings.count--;
+}
+
+void root_found(struct stacks *stacks, struct task *task, struct stack_frame root,
+                const struct site *call_site)
+{
+    root.start = (struct cost){0}; // a task's clock begins with the task
+    root.began_unseen = true;
+    frames_close(stacks, task, 0, FRAME_RETURNED);
+    struct stack_frame *opened = push(stacks, task, root);
+    const struct stack_listener *listener = &stacks->listener;
+    if (listener->found_root && !stacks->failed)
+        stacks->failed = !listener->found_root(listener->context, task, opened, call_site);
+    else if (listener->opened && !stacks->failed)
+        stacks->failed = !listener->opened(listener->context, task, opened);
+}
+
+void task_free(struct task *task)
+{
+    if (!task)
+        return;
+    free(task->frames.items);
+    free(task->traps.items);
+    free(task->landings.items);
+    map_free(&task->deep_keys);
+    free(task);
+}
+
+void task_end(struct stacks *stacks, struct task *task)
+{
+    frames_close(stacks, task, 0, FRAME_UNFINISHED);
+    const struct stack_listener *listener = &stacks->listener;
+    if (listener->task_ended && !stacks->failed)
+        stacks->failed = !listener->task_ended(listener->context, task);
+    task_free(task);
+}
+
+static struct task *task_create(struct hart *hart)
+{
+    struct task *task = calloc(1, sizeof *task);
+    if (!task || !array_reserve(&task->frames, 1)) {
+        free(task);
+        return NULL;
+    }
+    task->hart = hart;
+    task->number = hart->task_count++;
+    return task;
+}
+
+static void unpark(struct hart *hart, const struct task *task)
+{
+    size_t index = hart->parked.count - 1;
+    while (hart->parked.items[index] != task)
+        index--;
+    memmove(&hart->parked.items[index], &hart->parked.items[index + 1],
+            (--hart->parked.count - index) * sizeof *hart->parked.items);
+}
+
+bool task_switch(struct stacks *stacks, struct task *task)
+{
+    struct hart *hart = stacks->hart;
+    if (task) {
+        unpark(hart, task);
+    } else if (!array_reserve(&hart->parked, 1) || !(task = task_create(hart))) {
+        stacks->failed = true;
+        return false;
+    }
+    struct task *old = hart->task;
+    if (old && old->frames.count > 0) {
+        old->parked_at = hart->spent;
+        hart->parked.items[hart->parked.count++] = old;
+        stacks->counts.switches++;
+    } else if (old) {
+        task_end(stacks, old);
+    }
+    cost_add(&task->absent, cost_less(hart->spent, task->parked_at));
+    hart->task = task;
+    if (hart->parked.count > STACKS_MAX_PARKED) {
+        struct task *oldest = hart->parked.items[0];
+        unpark(hart, oldest);
+        task_end(stacks, oldest);
+    }
+    return true;
+}

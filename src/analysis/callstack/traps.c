@@ -1,0 +1,218 @@
+#include "analysis/callstack/engine.h"
+
+enum {
+    MAX_NESTED_TRAPS = 32 // more, and they cannot be traps that will return
+};
+
+// How sure it is that a trap returns to a given task.
+enum fit {
+    FIT_NONE,
+    FIT_ADDRESS_BUT_NOT_IDENTITY,
+    FIT_IDENTITY,
+    FIT_ADDRESS,
+    FIT_BOTH,
+};
+
+static size_t innermost_trap(const struct task *task)
+{
+    size_t index = task->frames.count - 1;
+    while (task->frames.items[index].kind != FRAME_TRAP)
+        index--;
+    return index;
+}
+
+// Closes the innermost trap's frames, and gives where that trap stopped the task.
+static struct stop close_trap(struct stacks *stacks, struct task *task)
+{
+    struct stop stop = task->traps.items[task->traps.count - 1];
+    frames_close(stacks, task, innermost_trap(task), FRAME_RETURNED);
+    return stop;
+}
+
+struct site *omitted_system_call(struct stacks *stacks, const struct site *from)
+{
+    const struct instruction *instruction = &from->instruction;
+    const struct task *task = stacks->hart->task;
+    uint64_t candidates[2];
+    size_t count = 0;
+    if (instruction->kind == INSTRUCTION_PLAIN || instruction->is_conditional)
+        candidates[count++] = from->pc + instruction->length;
+    if (instruction->is_direct)
+        candidates[count++] = instruction->target;
+    else if (instruction->kind == INSTRUCTION_RETURN)
+        candidates[count++] =
+            task->frames.items[chain_base(task, task->frames.count)].return_address;
+    for (size_t i = 0; i < count; i++) {
+        if (candidates[i] &&
+            code_peek(stacks->code, candidates[i], from->is_thumb).kind == INSTRUCTION_SYSTEM_CALL)
+            return code_site(stacks->code, candidates[i]);
+    }
+    return NULL;
+}
+
+static void restart(struct stacks *stacks, const struct site *to)
+{
+    struct task *task = stacks->hart->task;
+    frames_close(stacks, task, 0, FRAME_UNFINISHED);
+    frame_open(stacks, task, (struct stack_frame){.function = to->function, .home = to->function});
+}
+
+static bool leaves_trap(const struct stacks *stacks, const struct site *from)
+{
+    const struct task *task = stacks->hart->task;
+    if (task->traps.count == 0)
+        return false;
+    return from->instruction.kind == INSTRUCTION_TRAP_RETURN ||
+           (stacks->code->isa == ISA_ARM && from->instruction.kind == INSTRUCTION_RETURN &&
+            innermost_trap(task) == chain_base(task, task->frames.count));
+}
+
+void trap_enter(struct stacks *stacks, struct stop from, struct site *to)
+{
+    struct hart *hart = stacks->hart;
+    bool is_interrupt = hart->trap_is_due && hart->trap_is_interrupt;
+    struct site *omitted = NULL;
+    if (leaves_trap(stacks, from.site) && !from.faulted)
+        from = close_trap(stacks, hart->task); // a tail chain: the task never got to run
+    else if (!is_interrupt && !from.faulted)
+        omitted = omitted_system_call(stacks, from.site);
+    if (omitted && transfer(stacks, from, omitted))
+        from.site = omitted;
+
+    struct task *task = hart->task;
+    to->is_vector = true;
+    stacks->counts.traps++;
+    stacks->counts.inferred_traps += !hart->trap_is_due;
+    if (task->traps.count == MAX_NESTED_TRAPS || task->frames.count >= STACKS_MAX_DEPTH) {
+        stacks->counts.guesses += task->traps.count + 1;
+        restart(stacks, to);
+    } else if (array_reserve(&task->frames, 1) && array_push(&task->traps, from)) {
+        frame_open(stacks, task,
+                   (struct stack_frame){.function = code_callee(stacks->code, to),
+                                        .home = to->function,
+                                        .call_site = from.site,
+                                        .kind = FRAME_TRAP});
+    } else {
+        stacks->failed = true;
+    }
+}
+
+static enum fit fit_of(const struct stacks *stacks, const struct task *task,
+                       const struct stop *stop, uint64_t identity, const struct site *to)
+{
+    if (!stop->site)
+        return FIT_NONE;
+    bool is_known = identity && stop->identity, is_same = is_known && identity == stop->identity;
+    if (!stop_leads_to(stacks, task, stop, to))
+        return is_same && !to->is_entry ? FIT_IDENTITY : FIT_NONE;
+    return is_same ? FIT_BOTH : is_known ? FIT_ADDRESS_BUT_NOT_IDENTITY : FIT_ADDRESS;
+}
+
+// The parked task that fits best, if better than `fit`.
+static struct task *best_parked(const struct stacks *stacks, uint64_t identity,
+                                const struct site *to, enum fit fit)
+{
+    const struct hart *hart = stacks->hart;
+    enum fit perfect = identity ? FIT_BOTH : FIT_ADDRESS;
+    struct task *best = NULL;
+    for (size_t i = hart->parked.count; fit < perfect && i-- > 0;) {
+        struct task *task = hart->parked.items[i];
+        enum fit its = fit_of(stacks, task, &task->stop, identity, to);
+        if (its > fit) {
+            fit = its;
+            best = task;
+        }
+    }
+    return best;
+}
+
+// Applies, at last, the transfer that the running task was stopped in.
+static void resume(struct stacks *stacks, struct stop stop, struct site *to)
+{
+    struct hart *hart = stacks->hart;
+    if (hart->sees_sp_writes)
+        stop.sp = hart->sp;
+    if (stop.faulted && stop.site == to) {
+        hart->is_rerun = to->instruction.kind != INSTRUCTION_SYSTEM_CALL;
+        return;
+    }
+    if (stop.site->instruction.kind == INSTRUCTION_TRAP_RETURN || !transfer(stacks, stop, to))
+        land(stacks, (struct stop){0}, to);
+}
+
+static void resume_parked(struct stacks *stacks, struct stop from, struct task *task,
+                          struct site *to)
+{
+    struct stop stop = task->stop;
+    if (leave_for(stacks, from, task))
+        resume(stacks, stop, to);
+}
+
+void trap_return(struct stacks *stacks, struct stop from, struct site *to)
+{
+    struct task *task = stacks->hart->task;
+    uint64_t identity = from.identity;
+    enum fit fit = FIT_NONE;
+    if (task->traps.count > 0) {
+        from = close_trap(stacks, task);
+        fit = fit_of(stacks, task, &from, identity, to);
+    }
+    struct task *other = best_parked(stacks, identity, to, fit);
+    if (other)
+        resume_parked(stacks, from, other, to);
+    else if (fit != FIT_NONE)
+        resume(stacks, from, to);
+    else
+        land(stacks, from, to);
+}
+
+bool trap_returns_to(const struct stacks *stacks, const struct site *to)
+{
+    const struct task *task = stacks->hart->task;
+    return task->traps.count > 0 && !to->is_vector &&
+           stop_leads_to(stacks, task, &task->traps.items[task->traps.count - 1], to);
+}
+
+bool trap_resume_parked(struct stacks *stacks, struct stop from, struct site *to)
+{
+    // The task may have stopped at a return that is just as unmatched, and would hand back.
+    if (to->is_entry || stacks->is_resuming)
+        return false;
+    struct task *task = best_parked(stacks, 0, to, FIT_NONE);
+    stacks->is_resuming = true;
+    if (task)
+        resume_parked(stacks, from, task, to);
+    stacks->is_resuming = false;
+    return task != NULL;
+}
+
+static bool looks_like_trap(struct stacks *stacks, struct stop from, const struct site *to)
+{
+    if (to->is_vector || from.faulted || from.site->instruction.kind == INSTRUCTION_SYSTEM_CALL ||
+        omitted_system_call(stacks, from.site))
+        return true;
+    bool stays = to->function == from.site->function;
+    if (to->function->kind != FUNCTION_NAMED)
+        return !stays || !to->has_run;
+    const struct task *task = stacks->hart->task;
+    return !stays && (to->is_entry || !find_function(task, task->frames.count, to, 0));
+}
+
+void discontinuity(struct stacks *stacks, struct stop from, struct site *to)
+{
+    if (trap_returns_to(stacks, to)) {
+        trap_return(stacks, from, to);
+    } else if (to == stacks->hart->first_site && !to->is_vector &&
+               (to->function != from.site->function ||
+                from.site->instruction.kind == INSTRUCTION_SYSTEM_CALL)) {
+        restart(stacks, to); // a reset, or a new thread with the number of one that has ended
+    } else if (looks_like_trap(stacks, from, to)) {
+        trap_enter(stacks, from, to);
+    } else if (to->function != from.site->function) {
+        land(stacks, from, to); // the trace has a gap
+    } else if (to->pc < from.site->pc && from.site->instruction.kind == INSTRUCTION_PLAIN) {
+        from.site->branch = to; // a hardware loop
+    } else {
+        stacks->counts.guesses++;
+    }
+}

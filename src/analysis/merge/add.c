@@ -1,0 +1,280 @@
+// Adds a ledger to a sum.
+//
+// Counts add up. Where two parts describe one thing differently, as two formats spell one
+// instruction, the description that sorts first stays; so the order of the parts does not matter.
+#include "analysis/merge/saved_profile.h"
+
+#include <stdlib.h>
+
+// When memory runs out `failed` is set, and strings and numbers that are given out may be wrong.
+struct addition {
+    struct ledger_sum *sum;
+    struct ledger *ledger; // the sum's
+    const struct ledger *part;
+    uint32_t *functions, *sites, *nodes; // the sum's numbers, by the part's
+    bool failed;
+};
+
+static int compare_strings(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) : COMPARE(!a, !b);
+}
+
+int ledger_compare_locations(const struct location *a, const struct location *b)
+{
+    if (!a || !b)
+        return COMPARE(!a, !b);
+    int order = COMPARE(b->depth, a->depth);
+    for (size_t i = 0; order == 0 && i < a->depth; i++) {
+        order = compare_strings(a->frames[i].path, b->frames[i].path);
+        order = order ? order : COMPARE(a->frames[i].line, b->frames[i].line);
+        order = order ? order : compare_strings(a->frames[i].function, b->frames[i].function);
+    }
+    order = order ? order : compare_strings(a->declared_path, b->declared_path);
+    order = order ? order : COMPARE(a->declared_line, b->declared_line);
+    return order ? order : COMPARE(a->entry, b->entry);
+}
+
+static const char *keep_string(struct addition *addition, const char *string)
+{
+    const char *kept =
+        string ? provenance_keep(&addition->ledger->provenance, text_of(string)) : NULL;
+    addition->failed |= string && !kept;
+    return kept;
+}
+
+static void offer_string(struct addition *addition, const char **kept, const char *string)
+{
+    if (compare_strings(string, *kept) < 0)
+        *kept = keep_string(addition, string);
+}
+
+static void offer_location(struct addition *addition, const struct location **kept,
+                           const struct location *location)
+{
+    if (ledger_compare_locations(location, *kept) >= 0)
+        return;
+    struct arena *storage = &addition->ledger->provenance.storage;
+    struct frame *frames = arena_allocate(storage, location->depth * sizeof *frames);
+    for (size_t i = 0; frames && i < location->depth; i++) {
+        const struct frame *frame = &location->frames[i];
+        frames[i] = (struct frame){keep_string(addition, frame->function),
+                                   keep_string(addition, frame->path), frame->line};
+    }
+    struct location copy = {.frames = frames,
+                            .depth = location->depth,
+                            .entry = location->entry,
+                            .declared_path = keep_string(addition, location->declared_path),
+                            .declared_line = location->declared_line};
+    *kept = frames ? arena_copy(storage, &copy, sizeof copy) : NULL;
+    addition->failed |= !*kept;
+}
+
+// The number of the row with that key; one more than there are if it is new.
+static uint32_t number_row(struct addition *addition, struct names *keys, const uint64_t *key,
+                           size_t size)
+{
+    size_t index = 0;
+    addition->failed |= !names_add(keys, (struct text){(const char *)key, size}, &index);
+    return (uint32_t)index + 1;
+}
+
+static bool add_function(struct addition *addition, size_t index)
+{
+    const struct ledger_function *more = &addition->part->functions.items[index];
+    struct ledger *ledger = addition->ledger;
+    const char *name = ledger_is_named_sample(more) ? keep_string(addition, more->name) : NULL;
+    uint64_t key[] = {(uint64_t)more->image << 16 | (unsigned)more->kind << 8 | more->is_stub,
+                      more->start, (uintptr_t)name};
+    uint32_t number = number_row(addition, &addition->sum->function_keys, key, sizeof key);
+    struct ledger_function fresh = {more->image, more->kind, more->is_stub, more->start};
+    if (addition->failed ||
+        (number > ledger->functions.count && !array_push(&ledger->functions, fresh)))
+        return false;
+    addition->functions[index + 1] = number;
+    struct ledger_function *row = &ledger->functions.items[number - 1];
+    row->size = more->size > row->size ? more->size : row->size;
+    offer_string(addition, &row->name, more->name);
+    if (!addition->sum->has_program)
+        offer_location(addition, &row->head, more->head);
+    return true;
+}
+
+static bool add_site(struct addition *addition, size_t index)
+{
+    const struct ledger_site *more = &addition->part->sites.items[index];
+    struct ledger *ledger = addition->ledger;
+    struct ledger_site fresh = {addition->functions[more->function], more->lacks_pc, more->pc};
+    bool is_stated = ledger_is_named_sample(&ledger->functions.items[fresh.function - 1]);
+    uint64_t key[] = {(uint64_t)fresh.function << 1 | fresh.lacks_pc, fresh.pc, 0, 0};
+    if (is_stated) {
+        key[2] = (uintptr_t)keep_string(addition, more->location->frames->path);
+        key[3] = more->location->frames->line;
+    }
+    uint32_t number = number_row(addition, &addition->sum->site_keys, key,
+                                 is_stated ? sizeof key : sizeof key / 2);
+    if (addition->failed || (number > ledger->sites.count && !array_push(&ledger->sites, fresh)))
+        return false;
+    addition->sites[index + 1] = number;
+    struct ledger_site *row = &ledger->sites.items[number - 1];
+    offer_string(addition, &row->assembly, more->assembly);
+    if (is_stated || !addition->sum->has_program)
+        offer_location(addition, &row->location, more->location);
+    return true;
+}
+
+static bool add_node(struct addition *addition, size_t index)
+{
+    const struct ledger_node *more = &addition->part->nodes.items[index];
+    struct ledger *ledger = addition->ledger;
+    struct ledger_node fresh = {addition->nodes[more->parent], addition->sites[more->call_site],
+                                addition->functions[more->function], more->kind};
+    uint64_t key[] = {(uint64_t)fresh.parent << 32 | fresh.call_site,
+                      (uint64_t)fresh.function << 32 | fresh.kind};
+    uint32_t number = number_row(addition, &addition->sum->node_keys, key, sizeof key);
+    if (addition->failed || (number > ledger->nodes.count && !array_push(&ledger->nodes, fresh)))
+        return false;
+    addition->nodes[index + 1] = number;
+    ledger->nodes.items[number - 1].calls += more->calls;
+    return true;
+}
+
+static bool add_leaf(struct addition *addition, size_t index)
+{
+    struct ledger_leaf more = addition->part->leaves.items[index];
+    struct ledger *ledger = addition->ledger;
+    more.node = addition->nodes[more.node];
+    more.site = addition->sites[more.site];
+    if (addition->sum->has_one_part)
+        return array_push(&ledger->leaves, more);
+    uint64_t key = (uint64_t)more.node << 32 | more.site;
+    uint64_t number = map_get(&addition->sum->leaves, key);
+    if (!number)
+        return array_push(&ledger->leaves, more) &&
+               map_put(&addition->sum->leaves, key, ledger->leaves.count);
+    cost_add(&ledger->leaves.items[number - 1].cost, more.cost);
+    ledger->leaves.items[number - 1].taken += more.taken;
+    return true;
+}
+
+static bool add_interruption(struct addition *addition, size_t index)
+{
+    struct ledger_interruption more = addition->part->interruptions.items[index];
+    struct ledger *ledger = addition->ledger;
+    more.function = addition->functions[more.function];
+    more.handler = addition->functions[more.handler];
+    uint64_t key = (uint64_t)more.function << 32 | more.handler;
+    uint64_t number = map_get(&addition->sum->interruptions, key);
+    if (!number)
+        return array_push(&ledger->interruptions, more) &&
+               map_put(&addition->sum->interruptions, key, ledger->interruptions.count);
+    ledger->interruptions.items[number - 1].count += more.count;
+    return true;
+}
+
+static bool add_image(struct addition *addition, size_t index)
+{
+    const struct image_record *more = &addition->part->provenance.images.items[index];
+    struct provenance *provenance = &addition->ledger->provenance;
+    if (index == provenance->images.count) {
+        struct image_record fresh = *more;
+        fresh.image.path = NULL;
+        fresh.build.id.start = provenance_keep(provenance, more->build.id);
+        fresh.image.build_id = fresh.build.id;
+        if (!fresh.build.id.start || !array_push(&provenance->images, fresh))
+            return false;
+    }
+    struct image *image = &provenance->images.items[index].image;
+    if (!addition->sum->has_program) {
+        offer_string(addition, &image->path, more->image.path);
+        image->has_lines |= more->image.has_lines;
+    }
+    bool is_first = provenance->runs == 0;
+    if (is_first || (more->image.placed && (!image->placed || more->image.bias < image->bias))) {
+        image->placed = more->image.placed;
+        image->bias = more->image.bias;
+    }
+    return true;
+}
+
+static bool add_rows(struct addition *addition, size_t count,
+                     bool (*add)(struct addition *addition, size_t index))
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!add(addition, i) || addition->failed)
+            return false;
+    }
+    return true;
+}
+
+static bool add_provenance(struct addition *addition)
+{
+    struct provenance *provenance = &addition->ledger->provenance;
+    const struct provenance *more = &addition->part->provenance;
+    if (!add_rows(addition, more->images.count, add_image))
+        return false;
+    provenance->name = provenance->runs == 0 ? keep_string(addition, more->name) : NULL;
+    provenance->runs += more->runs;
+    provenance->missing_clocks |= more->missing_clocks;
+    provenance->nests_traps = more->nests_traps;
+    provenance->drops_tail_callers = more->drops_tail_callers;
+    size_t unused;
+    for (struct text rest = text_of(more->formats), format; text_take_until(&rest, ',', &format);)
+        addition->failed |= !names_add(&addition->sum->formats, text_trim(format), &unused);
+    return !addition->failed;
+}
+
+// No count of a row exceeds the total, so that is the one to watch.
+static bool add_total(struct cost *total, const struct ledger *part)
+{
+    struct cost more = {0};
+    for (size_t i = 0; i < part->leaves.count; i++)
+        cost_add(&more, part->leaves.items[i].cost);
+    cost_add(total, more);
+    return total->instructions >= more.instructions && total->cycles >= more.cycles &&
+           total->time >= more.time;
+}
+
+static void add_counts(struct stack_counts *sum, const struct stack_counts *more)
+{
+    sum->frames += more->frames;
+    sum->traps += more->traps;
+    sum->inferred_traps += more->inferred_traps;
+    sum->unwinds += more->unwinds;
+    sum->switches += more->switches;
+    sum->guesses += more->guesses;
+}
+
+bool ledger_add(struct ledger_sum *sum, const struct ledger *part, struct error *error)
+{
+    if (!add_total(&sum->total, part))
+        return error_set(error, "the runs add up to more than 64 bits can count");
+    sum->ledger.content |= part->content;
+    add_counts(&sum->ledger.counts, &part->counts);
+    struct addition addition = {sum, &sum->ledger, part};
+    addition.functions = calloc(part->functions.count + 1, sizeof(uint32_t));
+    addition.sites = calloc(part->sites.count + 1, sizeof(uint32_t));
+    addition.nodes = calloc(part->nodes.count + 1, sizeof(uint32_t));
+    bool done = addition.functions && addition.sites && addition.nodes &&
+                add_provenance(&addition) &&
+                add_rows(&addition, part->functions.count, add_function) &&
+                add_rows(&addition, part->sites.count, add_site) &&
+                add_rows(&addition, part->nodes.count, add_node) &&
+                add_rows(&addition, part->leaves.count, add_leaf) &&
+                add_rows(&addition, part->interruptions.count, add_interruption);
+    free(addition.functions);
+    free(addition.sites);
+    free(addition.nodes);
+    return done || error_no_memory(error);
+}
+
+void ledger_sum_free(struct ledger_sum *sum)
+{
+    ledger_free(&sum->ledger);
+    names_free(&sum->formats);
+    names_free(&sum->function_keys);
+    names_free(&sum->site_keys);
+    names_free(&sum->node_keys);
+    map_free(&sum->leaves);
+    map_free(&sum->interruptions);
+}

@@ -1,0 +1,224 @@
+// From a ledger back to a profile.
+#include "analysis/merge/saved_profile.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    SPARE_ALIGNMENT = 1 << 20 // of an image that had to be moved
+};
+
+struct restoration {
+    const struct ledger *ledger;
+    struct profile *profile;
+    struct program *program; // or NULL
+    bool recalls;            // the program has no files
+
+    // By their numbers in the ledger.
+    const struct function **functions;
+    const struct site **sites;
+    struct profile_node **nodes;
+};
+
+static bool collides(const struct program *program, size_t index)
+{
+    const struct image *image = program_image(program, index);
+    for (size_t i = 0; i < program_image_count(program); i++) {
+        const struct image *other = program_image(program, i);
+        if (i != index && other->placed && (i < index || !other->position_independent) &&
+            image->bias + image->code_start < other->bias + other->code_end &&
+            other->bias + other->code_start < image->bias + image->code_end)
+            return true;
+    }
+    return false;
+}
+
+// The lowest biases of two images may be those of different runs, and then they can collide.
+static void place_images(struct program *program, const struct provenance *provenance)
+{
+    uint64_t end = 0;
+    for (size_t i = 0; i < provenance->images.count; i++) {
+        const struct image *image = &provenance->images.items[i].image;
+        if (image->placed)
+            program_place_image(program, i, image->bias);
+        end = MAX(end, image->bias + image->code_end);
+    }
+    for (size_t i = 0; provenance->runs > 1 && i < provenance->images.count; i++) {
+        const struct image *image = program_image(program, i);
+        if (image->placed && image->position_independent && collides(program, i)) {
+            program_place_image(program, i, roundup(end, SPARE_ALIGNMENT));
+            end = image->bias + image->code_end;
+        }
+    }
+}
+
+static struct program *fork_program(struct program *program, bool recalls,
+                                    const struct provenance *provenance, struct error *error)
+{
+    struct program *fork = program_fork(program, error);
+    for (size_t i = 0; fork && recalls && i < provenance->images.count; i++) {
+        if (!program_recall_image(fork, &provenance->images.items[i].image)) {
+            program_free(fork);
+            error_no_memory(error);
+            return NULL;
+        }
+    }
+    if (fork)
+        place_images(fork, provenance);
+    return fork;
+}
+
+static const struct image *image_of(const struct restoration *restoration,
+                                    const struct ledger_function *row)
+{
+    return row->image ? program_image(restoration->program, row->image - 1) : NULL;
+}
+
+static bool recall(const struct restoration *restoration, const struct image *image,
+                   uint64_t address, const struct location *stored)
+{
+    if (!restoration->recalls || !image || !stored)
+        return true;
+    struct location location = *stored;
+    location.image = image;
+    location.entry += location.frames[location.depth - 1].function ? image->bias : 0;
+    return program_recall_location(restoration->program, address, &location);
+}
+
+static const struct function *restore_function(const struct restoration *restoration,
+                                               const struct ledger_function *row)
+{
+    struct functions *functions = &restoration->profile->code->functions;
+    const struct image *image = image_of(restoration, row);
+    uint64_t start = row->start + (image ? image->bias : 0);
+    if (!recall(restoration, image, start, row->head))
+        return NULL;
+    switch (row->kind) {
+    case FUNCTION_NAMELESS:
+        return functions_nameless(functions, image);
+    case FUNCTION_OUTSIDE:
+        return functions_outside(functions);
+    case FUNCTION_DISCOVERED:
+        return row->is_stub ? functions_linkage_table(functions)
+                            : functions_discover(functions, start, image);
+    default:
+        if (!image)
+            return functions_named(functions, text_of(row->name));
+        if (!restoration->recalls)
+            return functions_at(functions, start);
+        return functions_recall(functions, (struct function){.symbol = row->name,
+                                                             .image = image,
+                                                             .start = start,
+                                                             .size = row->size,
+                                                             .is_stub = row->is_stub});
+    }
+}
+
+static const struct site *restore_site(const struct restoration *restoration,
+                                       const struct ledger_site *row)
+{
+    static const struct frame nowhere;
+    const struct ledger_function *holder = &restoration->ledger->functions.items[row->function - 1];
+    const struct image *image = image_of(restoration, holder);
+    struct site site = {.pc = row->pc + (image ? image->bias : 0),
+                        .function = restoration->functions[row->function],
+                        .assembly = row->assembly,
+                        .lacks_pc = row->lacks_pc};
+    if (ledger_is_named_sample(holder))
+        site.stated = row->location->frames;
+    else if (holder->kind == FUNCTION_OUTSIDE)
+        site.stated = &nowhere; // another run may have had an image at this address
+    return recall(restoration, image, site.pc, row->location)
+               ? code_add_site(restoration->profile->code, site)
+               : NULL;
+}
+
+static bool restore_code(struct restoration *restoration)
+{
+    const struct ledger *ledger = restoration->ledger;
+    for (size_t i = 0; i < ledger->functions.count; i++) {
+        restoration->functions[i + 1] = restore_function(restoration, &ledger->functions.items[i]);
+        if (!restoration->functions[i + 1])
+            return false;
+    }
+    for (size_t i = 0; i < ledger->sites.count; i++) {
+        if (!(restoration->sites[i + 1] = restore_site(restoration, &ledger->sites.items[i])))
+            return false;
+    }
+    return true;
+}
+
+static bool restore_tree(struct restoration *restoration)
+{
+    const struct ledger *ledger = restoration->ledger;
+    struct profile *profile = restoration->profile;
+    const struct function **functions = restoration->functions;
+    for (size_t i = 0; i < ledger->nodes.count; i++) {
+        const struct ledger_node *row = &ledger->nodes.items[i];
+        struct profile_node *node = restoration->nodes[i + 1] =
+            profile_node(profile, restoration->nodes[row->parent],
+                         restoration->sites[row->call_site], functions[row->function], row->kind);
+        if (!node)
+            return false;
+        node->calls += row->calls;
+    }
+    // A node lists its newest leaf first.
+    for (size_t i = ledger->leaves.count; i-- > 0;) {
+        const struct ledger_leaf *row = &ledger->leaves.items[i];
+        struct profile_leaf *leaf = profile_append_leaf(profile, restoration->nodes[row->node],
+                                                        restoration->sites[row->site]);
+        if (!leaf)
+            return false;
+        leaf->cost = row->cost;
+        leaf->taken = row->taken;
+    }
+    for (size_t i = 0; i < ledger->interruptions.count; i++) {
+        const struct ledger_interruption *row = &ledger->interruptions.items[i];
+        struct profile_interruption trap = {functions[row->function], functions[row->handler],
+                                            row->count};
+        if (!profile_add_interruptions(profile, trap))
+            return false;
+    }
+    return true;
+}
+
+static bool restore_tables(struct restoration restoration)
+{
+    const struct ledger *ledger = restoration.ledger;
+    restoration.functions = calloc(ledger->functions.count + 1, sizeof *restoration.functions);
+    restoration.sites = calloc(ledger->sites.count + 1, sizeof *restoration.sites);
+    restoration.nodes = calloc(ledger->nodes.count + 1, sizeof *restoration.nodes);
+    bool done = restoration.functions && restoration.sites && restoration.nodes &&
+                restore_code(&restoration) && restore_tree(&restoration);
+    free(restoration.functions);
+    free(restoration.sites);
+    free(restoration.nodes);
+    return done;
+}
+
+struct profile *ledger_restore(struct ledger *ledger, struct program *program, struct error *error)
+{
+    bool recalls = program_image_count(program) == 0;
+    struct program *own = NULL;
+    if (ledger->provenance.images.count > 0 &&
+        !(own = fork_program(program, recalls, &ledger->provenance, error)))
+        return NULL;
+    struct profile *profile =
+        profile_create(own, own ? program_image(own, 0)->isa : ISA_UNKNOWN, error);
+    if (!profile) {
+        program_free(own);
+        return NULL;
+    }
+    profile->own_program = own;
+    profile->provenance = ledger->provenance;
+    ledger->provenance = (struct provenance){0};
+    profile->content = ledger->content;
+    profile->counts = ledger->counts;
+    if (!restore_tables((struct restoration){ledger, profile, own, recalls})) {
+        profile_free(profile);
+        error_no_memory(error);
+        return NULL;
+    }
+    profile_finish(profile);
+    return profile;
+}

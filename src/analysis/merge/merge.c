@@ -1,0 +1,289 @@
+#include "analysis/merge/merge.h"
+
+#include "analysis/merge/deferred_warnings.h"
+#include "base/pipeline.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+static const struct {
+    unsigned content;
+    const char *name;
+} clocks[] = {{CONTENT_CYCLES, "cycles"}, {CONTENT_TIME, "time"}};
+
+struct file {
+    const char *path;
+    uint64_t size; // 0 for a pipe
+};
+
+// The file that a worker is reading.
+struct reading {
+    struct merge *merge;
+    size_t index;
+    uint64_t position;
+};
+
+struct merge {
+    const struct merge_options *options;
+    struct merge_outcome *outcome;
+    struct ledger given; // just the images of the program
+    struct file *files;  // the largest first, so that none is left to run alone at the end
+    uint64_t total_size;
+    size_t next_file;
+    struct reading readings[PIPELINE_MAX_WORKERS];
+
+    pthread_mutex_t lock; // for what follows
+    struct ledger_sum sum;
+    struct notices notices;
+    uint64_t position;
+    struct names sorts;          // as contribution_describe gives them; the first is summed
+    ARRAY(size_t) first_of_sort; // a file's index
+    size_t first_without[COUNT_OF(clocks)]; // likewise, or SIZE_MAX
+};
+
+static const char *name_of(const struct merge *merge, size_t index)
+{
+    const char *path = merge->files[index].path;
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+static int compare_files(const void *left, const void *right)
+{
+    const struct file *a = left, *b = right;
+    return a->size != b->size ? COMPARE(b->size, a->size) : strcmp(a->path, b->path);
+}
+
+static bool list_files(struct merge *merge, struct error *error)
+{
+    const struct merge_options *options = merge->options;
+    if (!(merge->files = calloc(options->count, sizeof *merge->files)))
+        return error_no_memory(error);
+    size_t dashes = 0;
+    for (size_t i = 0; i < options->count; i++) {
+        const char *path = options->paths[i];
+        bool is_dash = strcmp(path, "-") == 0;
+        struct stat status;
+        bool has_size = !is_dash && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+        merge->files[i] = (struct file){path, has_size ? (uint64_t)status.st_size : 0};
+        merge->total_size += merge->files[i].size;
+        dashes += is_dash;
+    }
+    qsort(merge->files, options->count, sizeof *merge->files, compare_files);
+    return dashes < 2 || error_set(error, "standard input ('-') can be read only once");
+}
+
+// A file gets threads for its share of all the bytes, or those that the last few leave idle.
+static size_t threads_for(const struct merge *merge, size_t index)
+{
+    size_t jobs = merge->options->jobs, count = merge->options->count, last_round = count % jobs;
+    double share = (double)merge->files[index].size / (double)MAX(merge->total_size, 1);
+    size_t threads = (size_t)(share * (double)jobs + 0.5);
+    if (index >= count - last_round)
+        threads = MAX(threads, (jobs + last_round - 1) / last_round);
+    return MIN(threads, merge->options->terms.trace.jobs);
+}
+
+static void hold_notice(void *context, const char *kind, const char *message)
+{
+    const struct reading *reading = context;
+    struct merge *merge = reading->merge;
+    pthread_mutex_lock(&merge->lock);
+    notices_add(&merge->notices, name_of(merge, reading->index), kind, message);
+    pthread_mutex_unlock(&merge->lock);
+}
+
+static void report_progress(void *context, uint64_t done, uint64_t total)
+{
+    (void)total;
+    struct reading *reading = context;
+    struct merge *merge = reading->merge;
+    const struct progress *progress = &merge->options->terms.trace.progress;
+    pthread_mutex_lock(&merge->lock);
+    merge->position += done - reading->position;
+    reading->position = done;
+    if (progress->report)
+        progress->report(progress->context, merge->position, merge->total_size);
+    pthread_mutex_unlock(&merge->lock);
+}
+
+// Files are begun in order, so whichever thread meets a second sort, all the files before its own
+// will still be seen: the first files of the first two sorts are always the same.
+static bool admit(struct merge *merge, size_t index, const struct contribution *contribution,
+                  struct text sort, struct error *error)
+{
+    size_t number;
+    if (!names_add(&merge->sorts, sort, &number) ||
+        (number == merge->first_of_sort.count && !array_push(&merge->first_of_sort, index)))
+        return error_no_memory(error);
+    merge->first_of_sort.items[number] = MIN(merge->first_of_sort.items[number], index);
+    if (number > 0)
+        return error_set(error, "the files cannot be added up");
+    for (size_t i = 0; i < COUNT_OF(clocks); i++) {
+        if (contribution->ledger.provenance.missing_clocks & clocks[i].content)
+            merge->first_without[i] = MIN(merge->first_without[i], index);
+    }
+    merge->outcome->found_nothing &= contribution->found_nothing;
+    return ledger_add(&merge->sum, &contribution->ledger, error);
+}
+
+static bool contribute(struct merge *merge, size_t index, const struct contribution *contribution,
+                       struct error *error)
+{
+    struct buffer sort = {0};
+    contribution_describe(contribution, merge->sum.has_program, &sort);
+    pthread_mutex_lock(&merge->lock);
+    bool done = sort.failed ? error_no_memory(error)
+                            : admit(merge, index, contribution, buffer_text(&sort), error);
+    pthread_mutex_unlock(&merge->lock);
+    buffer_free(&sort);
+    return done;
+}
+
+// False if the whole merge has failed.
+static bool take_contribution(struct reading *reading, const struct contribution *contribution,
+                              enum contribution_state state, struct error *error)
+{
+    struct merge *merge = reading->merge;
+    bool is_alone = merge->options->count == 1;
+    if (is_alone && state == CONTRIBUTION_DAMAGED) {
+        merge->outcome->is_damaged = true;
+        merge->outcome->damage = *error;
+        state = CONTRIBUTION_WHOLE;
+    }
+    if (state == CONTRIBUTION_WHOLE)
+        return contribute(merge, reading->index, contribution, error);
+    if (is_alone || state == CONTRIBUTION_REFUSED || error->is_no_memory)
+        return false;
+    pthread_mutex_lock(&merge->lock);
+    notices_add(&merge->notices, name_of(merge, reading->index), NULL, error->message);
+    merge->outcome->left_out++;
+    pthread_mutex_unlock(&merge->lock);
+    return true;
+}
+
+static enum flow claim_file(void *context, size_t worker, struct error *error)
+{
+    (void)error;
+    struct merge *merge = context;
+    merge->readings[worker] = (struct reading){merge, merge->next_file++};
+    return merge->next_file == merge->options->count ? FLOW_LAST : FLOW_CONTINUE;
+}
+
+static enum flow read_file(void *context, size_t worker, struct error *error)
+{
+    struct merge *merge = context;
+    struct reading *reading = &merge->readings[worker];
+    const struct file *file = &merge->files[reading->index];
+    struct terms terms = merge->options->terms;
+    terms.trace.jobs = threads_for(merge, reading->index);
+    terms.trace.warner = (struct warner){hold_notice, reading};
+    terms.trace.progress =
+        (struct progress){terms.trace.progress.report ? report_progress : NULL, reading};
+    struct input *input =
+        merge->options->opened ? merge->options->opened : input_open(file->path, error);
+    struct contribution contribution = {0};
+    enum contribution_state state =
+        contribution_read(&contribution, input, &terms, &merge->given.provenance, error);
+    report_progress(reading, MAX(file->size, reading->position), 0);
+    bool goes_on = take_contribution(reading, &contribution, state, error);
+    contribution_free(&contribution);
+    return goes_on ? FLOW_CONTINUE : FLOW_FAILED;
+}
+
+static void explain_mixture(const struct merge *merge, struct error *error)
+{
+    const size_t *firsts = merge->first_of_sort.items;
+    size_t first = 0, second = 1;
+    for (size_t i = 1; i < merge->first_of_sort.count; i++) {
+        if (firsts[i] < firsts[first]) {
+            second = first;
+            first = i;
+        } else if (firsts[i] < firsts[second]) {
+            second = i;
+        }
+    }
+    error_format(error, "%s and %s cannot be added up: the first has %s; the second has %s",
+                 name_of(merge, firsts[first]), name_of(merge, firsts[second]),
+                 merge->sorts.list.items[first].start, merge->sorts.list.items[second].start);
+}
+
+static bool read_files(struct merge *merge, struct error *error)
+{
+    static const struct stage stages[] = {{claim_file, .in_order = true}, {read_file}};
+    const struct merge_options *options = merge->options;
+    size_t workers = MIN(MIN(options->jobs, options->count), PIPELINE_MAX_WORKERS);
+    bool done = pipeline_run(stages, COUNT_OF(stages), merge, workers, error);
+    if (merge->first_of_sort.count > 1)
+        explain_mixture(merge, error);
+    // Which files were reached before a failure is a matter of timing.
+    if (!done && options->count > 1)
+        return false;
+    if (!notices_tell(&merge->notices, options->count > 1, &options->terms.trace.warner,
+                      &options->failures))
+        return error_no_memory(error);
+    return done && (merge->outcome->left_out < options->count ||
+                    error_set(error, "none of the %zu files could be read", options->count));
+}
+
+static void warn_of_dropped_clocks(const struct merge *merge, unsigned dropped)
+{
+    const struct warner *warner = &merge->options->terms.trace.warner;
+    for (size_t i = 0; i < COUNT_OF(clocks); i++) {
+        if (!(dropped & clocks[i].content))
+            continue;
+        if (merge->first_without[i] != SIZE_MAX)
+            warner_send(warner, "%s records no %s, so the sum has none",
+                        name_of(merge, merge->first_without[i]), clocks[i].name);
+        else
+            warner_send(warner, "each format has its own unit of time (%s), so the sum has none",
+                        merge->sum.ledger.provenance.formats);
+    }
+}
+
+static struct profile *conclude(struct merge *merge, struct error *error)
+{
+    struct ledger *ledger = &merge->sum.ledger;
+    unsigned offered = ledger->content;
+    if (!ledger_settle(&merge->sum, error))
+        return NULL;
+    warn_of_dropped_clocks(merge, offered & ~ledger->content);
+    const struct merge_options *options = merge->options;
+    struct program *given = options->terms.trace.program;
+    return ledger_restore(ledger, given ? given : options->blank_program, error);
+}
+
+// The sum's own list changes as runs are added, while workers hold parts against the other.
+static bool list_images(struct merge *merge, struct error *error)
+{
+    const struct program *program = merge->options->terms.trace.program;
+    const struct provenance *given = &merge->given.provenance;
+    bool done = ledger_list_images(&merge->given, program, true);
+    for (size_t i = 0; done && i < given->images.count; i++)
+        done = array_push(&merge->sum.ledger.provenance.images, given->images.items[i]);
+    merge->sum.has_program = program != NULL;
+    return done || error_no_memory(error);
+}
+
+struct profile *merge_files(const struct merge_options *options, struct merge_outcome *outcome,
+                            struct error *error)
+{
+    *outcome = (struct merge_outcome){.found_nothing = true};
+    struct merge merge = {options, outcome, .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .sum.has_one_part = options->count == 1,
+                          .first_without = {SIZE_MAX, SIZE_MAX}};
+    bool is_ready = list_files(&merge, error) && list_images(&merge, error);
+    if (!is_ready)
+        input_close(options->opened);
+    struct profile *profile =
+        is_ready && read_files(&merge, error) ? conclude(&merge, error) : NULL;
+    ledger_free(&merge.given);
+    free(merge.files);
+    pthread_mutex_destroy(&merge.lock);
+    ledger_sum_free(&merge.sum);
+    notices_free(&merge.notices);
+    names_free(&merge.sorts);
+    free(merge.first_of_sort.items);
+    return profile;
+}

@@ -1,0 +1,250 @@
+// Decodes a stored ledger, and checks all that its users rely on.
+#include "analysis/merge/profile_file.h"
+#include "base/cursor.h"
+
+#include <stdlib.h>
+
+const char part_no_memory[] = "out of memory";
+
+// After a fault every number is the least that it may be, and no table grows.
+struct decoder {
+    struct ledger *ledger;
+    struct cursor cursor;
+    const uint8_t *latest; // where the latest number began
+    const char *fault;
+    ARRAY(struct text) strings;
+    ARRAY(const struct location *) locations;
+};
+
+static void require(struct decoder *decoder, bool holds, const char *fault)
+{
+    if (!holds && !decoder->fault)
+        decoder->fault = fault;
+}
+
+static void require_memory(struct decoder *decoder, bool has_memory)
+{
+    require(decoder, has_memory, part_no_memory);
+}
+
+static uint64_t take_within(struct decoder *decoder, uint64_t least, uint64_t most)
+{
+    if (decoder->fault)
+        return least;
+    decoder->latest = decoder->cursor.at;
+    uint64_t number = cursor_uleb(&decoder->cursor);
+    require(decoder, !decoder->cursor.failed, "the file is damaged: a table ends too soon");
+    require(decoder, number >= least && number <= most,
+            "the file is damaged: a number is out of range");
+    return decoder->fault ? least : number;
+}
+
+static uint64_t take(struct decoder *decoder)
+{
+    return take_within(decoder, 0, UINT64_MAX);
+}
+
+static uint32_t take_u32(struct decoder *decoder)
+{
+    return (uint32_t)take_within(decoder, 0, UINT32_MAX);
+}
+
+// Of things that take at least a byte each.
+static size_t take_count(struct decoder *decoder, size_t least)
+{
+    return take_within(decoder, least, cursor_left(&decoder->cursor));
+}
+
+static uint32_t take_row(struct decoder *decoder, size_t rows)
+{
+    return (uint32_t)take_within(decoder, 1, rows);
+}
+
+static uint32_t take_row_or_none(struct decoder *decoder, size_t rows)
+{
+    return (uint32_t)take_within(decoder, 0, rows);
+}
+
+// Its start is NULL if there is none.
+static struct text take_text(struct decoder *decoder)
+{
+    uint32_t number = take_row_or_none(decoder, decoder->strings.count);
+    return number ? decoder->strings.items[number - 1] : (struct text){0};
+}
+
+static const char *take_string(struct decoder *decoder)
+{
+    return take_text(decoder).start;
+}
+
+static const struct location *take_location(struct decoder *decoder)
+{
+    uint32_t number = take_row_or_none(decoder, decoder->locations.count);
+    return number ? decoder->locations.items[number - 1] : NULL;
+}
+
+static void decode_string(struct decoder *decoder)
+{
+    size_t length = take_count(decoder, 0);
+    const uint8_t *bytes = cursor_bytes(&decoder->cursor, length);
+    require(decoder, bytes, "the file is damaged: a string ends too soon");
+    if (!bytes)
+        return;
+    char *copy = arena_copy(&decoder->ledger->provenance.storage, bytes, length);
+    require_memory(decoder, copy && array_push(&decoder->strings, (struct text){copy, length}));
+}
+
+static void decode_summary(struct decoder *decoder)
+{
+    static const unsigned kinds[] = {[PART_OF_INSTRUCTIONS] = CONTENT_INSTRUCTIONS,
+                                     [PART_OF_CALLS] = CONTENT_CALLS,
+                                     [PART_OF_SAMPLES] = CONTENT_SAMPLES};
+    struct ledger *ledger = decoder->ledger;
+    struct provenance *provenance = &ledger->provenance;
+    ledger->content = kinds[take_within(decoder, 0, PART_OF_SAMPLES)];
+    uint64_t flags = take_within(decoder, 0, PART_ALL_FLAGS);
+    ledger->content |=
+        (flags & PART_HAS_CYCLES ? CONTENT_CYCLES : 0) | (flags & PART_HAS_TIME ? CONTENT_TIME : 0);
+    provenance->missing_clocks = (flags & PART_LACKS_CYCLES ? CONTENT_CYCLES : 0) |
+                                 (flags & PART_LACKS_TIME ? CONTENT_TIME : 0);
+    provenance->nests_traps = flags & PART_NESTS_TRAPS;
+    provenance->drops_tail_callers = flags & PART_DROPS_TAIL_CALLERS;
+    provenance->runs = take_within(decoder, 1, UINT64_MAX);
+    provenance->name = take_string(decoder);
+    provenance->formats = take_string(decoder);
+    require(decoder, provenance->formats, "the file is damaged: it names no format");
+
+    struct stack_counts *counts = &ledger->counts;
+    counts->frames = take(decoder);
+    counts->traps = take(decoder);
+    counts->inferred_traps = take(decoder);
+    counts->unwinds = take(decoder);
+    counts->switches = take(decoder);
+    counts->guesses = take(decoder);
+}
+
+static void decode_image(struct decoder *decoder)
+{
+    struct image_record record = {0};
+    struct image *image = &record.image;
+    image->path = take_string(decoder);
+    require(decoder, image->path, "the file is damaged: an image has no path");
+    struct text id = take_text(decoder);
+    image->build_id = record.build.id = id.start ? id : text_of("");
+    record.build.checksum = take(decoder);
+    uint64_t flags = take_within(decoder, 0, PART_IMAGE_ALL_FLAGS);
+    record.build.has_symbols = flags & PART_IMAGE_HAS_SYMBOLS;
+    image->has_lines = flags & PART_IMAGE_HAS_LINES;
+    image->position_independent = flags & PART_IMAGE_IS_MOVABLE;
+    image->placed = flags & PART_IMAGE_IS_PLACED;
+    image->bias = take_within(decoder, 0, image->placed ? UINT64_MAX : 0);
+    image->code_start = take(decoder);
+    image->code_end = take(decoder);
+    require(decoder, decoder->ledger->provenance.images.count < PART_MAX_IMAGES,
+            "the profile has more than the limit of 4096 images");
+    require_memory(decoder, array_push(&decoder->ledger->provenance.images, record));
+}
+
+static void decode_location(struct decoder *decoder)
+{
+    struct arena *storage = &decoder->ledger->provenance.storage;
+    struct location location = {.depth = take_count(decoder, 1)};
+    struct frame *frames = arena_allocate(storage, location.depth * sizeof *frames);
+    for (size_t i = 0; frames && !decoder->fault && i < location.depth; i++) {
+        frames[i].function = take_string(decoder);
+        frames[i].path = take_string(decoder);
+        frames[i].line = take_u32(decoder);
+    }
+    location.frames = frames;
+    location.entry = take(decoder);
+    location.declared_path = take_string(decoder);
+    location.declared_line = take_u32(decoder);
+    const struct location *kept = arena_copy(storage, &location, sizeof location);
+    require_memory(decoder, frames && kept && array_push(&decoder->locations, kept));
+}
+
+static void decode_function(struct decoder *decoder)
+{
+    struct ledger *ledger = decoder->ledger;
+    struct ledger_function row = {.kind = (uint8_t)take_within(decoder, 0, FUNCTION_OUTSIDE)};
+    row.is_stub = take_within(decoder, 0, 1);
+    row.image = take_row_or_none(decoder, ledger->provenance.images.count);
+    row.start = take(decoder);
+    row.size = take(decoder);
+    row.name = take_string(decoder);
+    require(decoder, (row.kind == FUNCTION_NAMED) == (row.name != NULL),
+            "the file is damaged: a function's name does not suit its kind");
+    row.head = take_location(decoder);
+    require_memory(decoder, array_push(&ledger->functions, row));
+}
+
+static void decode_site(struct decoder *decoder)
+{
+    struct ledger *ledger = decoder->ledger;
+    struct ledger_site row = {.function = take_row(decoder, ledger->functions.count)};
+    if (decoder->fault)
+        return;
+    const struct ledger_function *function = &ledger->functions.items[row.function - 1];
+    row.pc = function->start + take(decoder);
+    row.lacks_pc = take_within(decoder, 0, ledger_is_named_sample(function));
+    row.assembly = take_string(decoder);
+    row.location = take_location(decoder);
+    require(decoder, row.location || !ledger_is_named_sample(function),
+            "the file is damaged: a named sample has no location");
+    require_memory(decoder, array_push(&ledger->sites, row));
+}
+
+static void decode_node(struct decoder *decoder)
+{
+    struct ledger *ledger = decoder->ledger;
+    struct ledger_node row = {.parent = take_row_or_none(decoder, ledger->nodes.count)};
+    row.call_site = take_row_or_none(decoder, ledger->sites.count);
+    row.function = take_row(decoder, ledger->functions.count);
+    row.kind = (uint8_t)take_within(decoder, 0, FRAME_TRAP);
+    row.calls = take(decoder);
+    require_memory(decoder, array_push(&ledger->nodes, row));
+    for (size_t left = take_count(decoder, 0); left > 0 && !decoder->fault; left--) {
+        struct ledger_leaf leaf = {(uint32_t)ledger->nodes.count};
+        leaf.site = take_row(decoder, ledger->sites.count);
+        leaf.cost.instructions = take(decoder);
+        leaf.cost.cycles = take(decoder);
+        leaf.cost.time = take(decoder);
+        leaf.taken = take_within(decoder, 0, leaf.cost.instructions);
+        require_memory(decoder, array_push(&ledger->leaves, leaf));
+    }
+}
+
+static void decode_interruption(struct decoder *decoder)
+{
+    struct ledger *ledger = decoder->ledger;
+    struct ledger_interruption row = {.function = take_row(decoder, ledger->functions.count)};
+    row.handler = take_row(decoder, ledger->functions.count);
+    row.count = take(decoder);
+    require_memory(decoder, array_push(&ledger->interruptions, row));
+}
+
+static void decode_table(struct decoder *decoder, void (*decode_row)(struct decoder *decoder))
+{
+    for (size_t left = take_count(decoder, 0); left > 0 && !decoder->fault; left--)
+        decode_row(decoder);
+}
+
+const char *part_decode(struct ledger *ledger, struct text bytes, size_t *offset)
+{
+    struct decoder decoder = {ledger, cursor_over(bytes.start, bytes.length, false)};
+    const uint8_t *start = decoder.cursor.at;
+    decode_table(&decoder, decode_string);
+    decode_summary(&decoder);
+    decode_table(&decoder, decode_image);
+    decode_table(&decoder, decode_location);
+    decode_table(&decoder, decode_function);
+    decode_table(&decoder, decode_site);
+    decode_table(&decoder, decode_node);
+    decode_table(&decoder, decode_interruption);
+    require(&decoder, cursor_left(&decoder.cursor) == 0,
+            "the file is damaged: there is more after the last table");
+    *offset = (size_t)(decoder.latest - start);
+    free(decoder.strings.items);
+    free(decoder.locations.items);
+    return decoder.fault;
+}

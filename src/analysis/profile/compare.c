@@ -1,0 +1,268 @@
+#include "analysis/profile/compare.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+// A row's aliases are its function's name, if it has one, with ever more of the end of its path:
+// "init", "init uart.c", "init drivers/uart.c". It is matched by the shortest that is not shared.
+struct alias {
+    const char *paths[SIDES]; // of the first row that has it
+    bool is_shared;           // by rows of different files on one side
+};
+
+struct matcher {
+    struct changes *changes;
+    const struct ranked_run *runs;
+    bool has_same_paths; // the sides are of one build, made in one folder
+    struct names alias_keys, row_keys;
+    ARRAY(struct alias) aliases;
+    struct buffer key;
+};
+
+// The path's end with one more component than `tail`; NULL after the whole path.
+static const char *longer_tail(const char *path, const char *tail)
+{
+    if (tail == path)
+        return NULL;
+    const char *slash = memrchr(path, '/', (size_t)(tail - 1 - path));
+    return slash ? slash + 1 : path;
+}
+
+// Across builds a function may have moved to another file, so its name alone is tried first.
+static const char *shortest_tail(const struct matcher *matcher, const char *path)
+{
+    const char *end = path + strlen(path);
+    if (matcher->has_same_paths)
+        return path;
+    return matcher->changes->by == BY_FUNCTION || end == path ? end : longer_tail(path, end);
+}
+
+// Leaves the alias in `matcher->key`. NULL when memory runs out.
+static struct alias *find_alias(struct matcher *matcher, const struct row *row, const char *tail)
+{
+    struct buffer *key = &matcher->key;
+    key->length = 0;
+    if (matcher->changes->by == BY_FUNCTION || !row->path)
+        buffer_add(key, row->name);
+    buffer_add_char(key, '\0');
+    buffer_add(key, tail);
+    size_t number;
+    if (key->failed || !names_add(&matcher->alias_keys, buffer_text(key), &number) ||
+        (number == matcher->aliases.count && !array_push(&matcher->aliases, (struct alias){0})))
+        return NULL;
+    return &matcher->aliases.items[number];
+}
+
+static bool note_aliases(struct matcher *matcher, int side, const struct row *row)
+{
+    const char *path = row->path ? row->path : "";
+    for (const char *tail = shortest_tail(matcher, path); tail; tail = longer_tail(path, tail)) {
+        struct alias *alias = find_alias(matcher, row, tail);
+        if (!alias)
+            return false;
+        if (!alias->paths[side])
+            alias->paths[side] = path;
+        alias->is_shared |= strcmp(alias->paths[side], path) != 0;
+    }
+    return true;
+}
+
+// Each side may have loaded its images elsewhere. The image's number takes the unused top bits.
+static uint64_t linked_address(const struct profile *profile, const struct image *image,
+                               uint64_t address)
+{
+    uint64_t number = program_image_number(profile->code->program, image);
+    return (address - image->bias) ^ (number << 51);
+}
+
+static bool make_row_key(struct matcher *matcher, int side, const struct row *row)
+{
+    const struct image *image = row->site ? row->site->function->image : NULL;
+    if (matcher->changes->by == BY_ADDRESS && image) {
+        uint64_t address = linked_address(matcher->runs[side].profile, image, row->site->pc);
+        matcher->key.length = 0;
+        buffer_add_decimal(&matcher->key, address);
+        return !matcher->key.failed;
+    }
+    const char *path = row->path ? row->path : "";
+    for (const char *tail = shortest_tail(matcher, path); tail; tail = longer_tail(path, tail)) {
+        const struct alias *alias = find_alias(matcher, row, tail);
+        if (!alias)
+            return false;
+        if (!alias->is_shared)
+            break;
+    }
+    if (matcher->changes->by == BY_LINE && row->path)
+        buffer_add(&matcher->key, strrchr(row->name, ':'));
+    return !matcher->key.failed;
+}
+
+static bool add_row(struct matcher *matcher, int side, const struct row *row)
+{
+    struct changes *changes = matcher->changes;
+    size_t number;
+    if (!make_row_key(matcher, side, row) ||
+        !names_add(&matcher->row_keys, buffer_text(&matcher->key), &number) ||
+        (number == changes->rows.count && !array_push(&changes->rows, (struct change){0})))
+        return false;
+    struct change *change = &changes->rows.items[number];
+    change->name = row->name;
+    change->path = row->path;
+    change->lacks_calls |= !row->has_calls;
+    change->sides[side].ran = true;
+    change->sides[side].self = metric_figure(changes->unit, row->self, row->calls);
+    change->sides[side].total = metric_figure(changes->unit, row->total, row->calls);
+    change->sides[side].calls = row->calls;
+    return true;
+}
+
+static bool each_row(struct matcher *matcher,
+                     bool (*visit)(struct matcher *matcher, int side, const struct row *row))
+{
+    for (int side = OLD; side < SIDES; side++) {
+        const struct ranking *ranking = &matcher->runs[side].ranking;
+        for (size_t i = 0; i < ranking->rows.count; i++) {
+            if (!visit(matcher, side, &ranking->rows.items[i]))
+                return false;
+        }
+    }
+    return true;
+}
+
+// Without a build id, the same code is one build in whichever folder it was made. A function that
+// ran on both sides tells whether that was the same.
+static bool compare_paths(const struct ranked_run *runs, bool *are_same, struct error *error)
+{
+    struct map old_paths = {0}; // by a function's address
+    bool done = true;
+    for (int side = OLD; side < SIDES; side++) {
+        const struct profile *profile = runs[side].profile;
+        for (size_t i = 0; done && i < profile->nodes.count; i++) {
+            const struct function *function = profile->nodes.items[i]->function;
+            struct frame place;
+            done = ranking_locate_function(profile, function, &place, error);
+            if (!done || !place.path)
+                continue;
+            uint64_t key = linked_address(profile, function->image, function->start);
+            const char *old_path = map_get_pointer(&old_paths, key);
+            if (side == OLD)
+                done = map_put(&old_paths, key, (uintptr_t)place.path) || error_no_memory(error);
+            else if (old_path && strcmp(old_path, place.path) != 0)
+                *are_same = false;
+        }
+    }
+    map_free(&old_paths);
+    return done;
+}
+
+static bool match_rows(struct changes *changes, const struct ranked_run *runs, struct error *error)
+{
+    bool is_one_build =
+        provenance_shares_build(&runs[OLD].profile->provenance, &runs[NEW].profile->provenance);
+    if (changes->by == BY_ADDRESS && !is_one_build)
+        return error_set(error, "the addresses of different builds do not compare; try --by line");
+    struct matcher matcher = {changes, runs, .has_same_paths = is_one_build};
+    if (is_one_build && !compare_paths(runs, &matcher.has_same_paths, error))
+        return false;
+    bool done = each_row(&matcher, note_aliases) && each_row(&matcher, add_row);
+    names_free(&matcher.alias_keys);
+    names_free(&matcher.row_keys);
+    free(matcher.aliases.items);
+    buffer_free(&matcher.key);
+    return done || error_no_memory(error);
+}
+
+static const char *name_of_kind(unsigned content)
+{
+    return content & CONTENT_CALLS ? "calls" : metric_name(METRIC_INSTRUCTIONS, content);
+}
+
+static bool settle_unit(struct changes *changes, const struct ranked_run *runs, struct error *error)
+{
+    unsigned before = runs[OLD].profile->content, after = runs[NEW].profile->content;
+    changes->content = before & after;
+    if (!(changes->content & (CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES)))
+        return error_set(error, "the old run records %s and the new one %s, which do not compare",
+                         name_of_kind(before), name_of_kind(after));
+    if (changes->unit == METRIC_DEFAULT && metric_is_known(METRIC_CYCLES, changes->content))
+        changes->unit = METRIC_CYCLES;
+    if (changes->unit == METRIC_CALLS && changes->by != BY_FUNCTION)
+        return error_set(error, "only functions have calls; choose another --unit");
+    const char *old_formats = runs[OLD].profile->provenance.formats;
+    const char *new_formats = runs[NEW].profile->provenance.formats;
+    if (changes->unit == METRIC_TIME && !(changes->content & CONTENT_CALLS) &&
+        strcmp(old_formats, new_formats) != 0)
+        return error_set(error, "%s and %s have each their own unit of time; choose another --unit",
+                         old_formats, new_formats);
+    return metric_settle(&changes->unit, changes->content, error);
+}
+
+// These options change the totals, on which the threshold depends.
+static bool check_stack_options(const struct ranked_run *runs, struct error *error)
+{
+    const struct provenance *before = &runs[OLD].profile->provenance;
+    const struct provenance *after = &runs[NEW].profile->provenance;
+    const char *option = before->nests_traps != after->nests_traps ? "--nest-traps"
+                         : before->drops_tail_callers != after->drops_tail_callers
+                             ? "--drop-tail-callers"
+                             : NULL;
+    return !option ||
+           error_set(error, "only one of the runs was read with %s, so they do not compare",
+                     option);
+}
+
+// By more than `share`, in a threshold's unit, of `whole`.
+static bool grew(uint64_t before, uint64_t after, uint64_t share, uint64_t whole)
+{
+    return after > before &&
+           (__uint128_t)(after - before) * 100 * ONE_PERCENT > (__uint128_t)share * whole;
+}
+
+// A row must matter to the run. Code that was inlined into a function adds nothing to its total,
+// and a new row may be an old one under another name, so neither counts.
+static bool is_over_threshold(const struct changes *changes, const struct change *row)
+{
+    uint64_t before = row->sides[OLD].self, after = row->sides[NEW].self;
+    uint64_t floor = MIN(changes->threshold, ONE_PERCENT), whole = changes->whole[OLD];
+    return row->sides[OLD].ran && grew(before, after, changes->threshold, before) &&
+           grew(before, after, floor, whole) &&
+           grew(row->sides[OLD].total, row->sides[NEW].total, floor, whole);
+}
+
+static void apply_threshold(struct changes *changes)
+{
+    const uint64_t *whole = changes->whole;
+    changes->is_whole_over_threshold = grew(whole[OLD], whole[NEW], changes->threshold, whole[OLD]);
+    for (size_t i = 0; i < changes->rows.count; i++) {
+        struct change *row = &changes->rows.items[i];
+        row->is_over_threshold = is_over_threshold(changes, row);
+        changes->rows_over_threshold += row->is_over_threshold;
+    }
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+    int order = COMPARE(b->is_over_threshold, a->is_over_threshold);
+    order = order ? order
+                  : COMPARE(distance_between(b->sides[OLD].self, b->sides[NEW].self),
+                            distance_between(a->sides[OLD].self, a->sides[NEW].self));
+    order = order ? order : COMPARE(b->sides[NEW].self, a->sides[NEW].self);
+    order = order ? order : strcmp(a->name, b->name);
+    return order ? order : strcmp(a->path ? a->path : "", b->path ? b->path : "");
+}
+
+bool changes_find(struct changes *changes, const struct ranked_run runs[SIDES], struct error *error)
+{
+    if (!settle_unit(changes, runs, error) || !check_stack_options(runs, error) ||
+        !match_rows(changes, runs, error))
+        return false;
+    for (size_t i = 0; i < changes->rows.count; i++) {
+        for (int side = OLD; side < SIDES; side++)
+            changes->whole[side] += changes->rows.items[i].sides[side].self;
+    }
+    if (changes->threshold != NO_THRESHOLD)
+        apply_threshold(changes);
+    array_sort(&changes->rows, compare_changes);
+    return true;
+}

@@ -1,0 +1,63 @@
+// Two profiles side by side: what got slower or faster, and whether that is too much.
+//
+// They may be of different builds, made in different folders. So rows are matched by name, and by
+// no more of their file's path than it takes to tell namesakes apart.
+#pragma once
+
+#include "analysis/profile/metric.h"
+#include "analysis/profile/ranking.h"
+
+enum {
+    OLD,
+    NEW,
+    SIDES
+};
+
+enum {
+    ONE_PERCENT = 1000000 // in a threshold's unit, which is whole so that "exactly 0.1%" is exact
+};
+
+#define NO_THRESHOLD UINT64_MAX
+
+struct change {
+    const char *name, *path; // as on the new side, if it ran there; the path may be NULL
+    struct {
+        bool ran;
+        uint64_t self, total, calls;
+    } sides[SIDES];
+    bool lacks_calls; // one side cannot tell them
+    bool is_over_threshold;
+};
+
+struct changes {
+    enum ranking_key by;
+    enum metric unit;
+    unsigned content;   // as in a profile: what both sides have
+    uint64_t threshold; // or NO_THRESHOLD
+
+    ARRAY(struct change) rows; // those over the threshold, then by how much `self` has changed
+    uint64_t whole[SIDES];
+    bool is_whole_over_threshold;
+    size_t rows_over_threshold;
+};
+
+struct ranked_run {
+    struct profile *profile;
+    struct ranking ranking;
+};
+
+// `changes` comes zeroed but for `by`, `unit` and `threshold`; METRIC_DEFAULT becomes the best unit
+// that both sides have. The runs are ranked with `joins_copies`, and lend their names to the rows.
+// `free(changes->rows.items)` must follow, even on failure.
+bool changes_find(struct changes *changes, const struct ranked_run runs[SIDES],
+                  struct error *error);
+
+static inline bool changes_are_over_threshold(const struct changes *changes)
+{
+    return changes->is_whole_over_threshold || changes->rows_over_threshold > 0;
+}
+
+static inline uint64_t distance_between(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : b - a;
+}

@@ -1,0 +1,415 @@
+#include "analysis/profile/coverage.h"
+
+#include <stdlib.h>
+
+// One place where a function's code lies: out of line, or inlined at one call.
+struct copy {
+    size_t function; // in the coverage
+    uint64_t first_pc, calls;
+    bool begins_with_statement, has_run;
+    size_t caller, call_line; // if it was inlined: that copy, and the line plus one
+};
+
+// A line can also be marked as a statement at an instruction that belongs to another.
+struct line_sums {
+    uint64_t own, marked;
+};
+
+// A row of a line table, with what is known of it.
+struct row_facts {
+    const struct line_span *span;
+    struct location location;
+    const struct function *holder;
+    uint32_t file;
+    bool is_mark;           // it has no instruction
+    bool follows_statement; // of its line; else it may have been moved out of a loop
+    uint64_t count;         // of its busiest instruction, or that of the mark's address
+};
+
+struct builder {
+    struct coverage *coverage;
+    struct code *code;
+    unsigned content;
+    struct error *error;
+    bool failed;
+
+    site_sums sites;
+    ARRAY(uint64_t) calls; // by function of the code
+    ARRAY(struct copy) copies;
+    ARRAY(struct line_sums) sums; // by line of the coverage
+    struct names copy_keys, function_keys;
+    struct map lines;      // by file and number
+    struct map busiest;    // the highest count so far, by copy and line
+    struct map statements; // the function that a line last had one in, by file and number
+    struct map targets;    // of the Arm jumps so far
+    uint64_t guarded_pc;   // the next instruction of a Thumb IT block, with `guards` of them left
+    unsigned guards;
+    frame_list frames;
+    struct buffer key;
+};
+
+static bool sum_profile(struct builder *builder, const struct profile *profile)
+{
+    builder->calls.count = builder->code->functions.count;
+    if (!(builder->calls.items = calloc(builder->calls.count + 1, sizeof(uint64_t))))
+        return false;
+    for (size_t i = 0; i < profile->nodes.count; i++) {
+        const struct profile_node *node = profile->nodes.items[i];
+        builder->calls.items[node->function->index] += node->calls;
+    }
+    return profile_sum_sites(profile, &builder->sites);
+}
+
+// The sum of the busiest address from `start` up to `end`; zeroed if none ran.
+static struct site_sum busiest_in(const struct builder *builder, uint64_t start, uint64_t end)
+{
+    const struct site_sum *sums = builder->sites.items;
+    size_t low = 0, high = builder->sites.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (sums[middle].site->pc < start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct site_sum busiest = {0};
+    for (; low < builder->sites.count && sums[low].site->pc < end; low++) {
+        // In a sum of runs, one may have had other code where another had the image.
+        if (sums[low].site->function->kind != FUNCTION_OUTSIDE &&
+            sums[low].cost.instructions > busiest.cost.instructions)
+            busiest = sums[low];
+    }
+    return busiest;
+}
+
+static bool number_file(struct builder *builder, const char *path, uint32_t *file)
+{
+    size_t number = 0;
+    bool done = names_add(&builder->coverage->paths, text_of(path), &number);
+    *file = (uint32_t)number;
+    return done;
+}
+
+static bool find_line(struct builder *builder, uint32_t file, uint32_t number, size_t *index)
+{
+    uint64_t key = (uint64_t)file << 32 | number;
+    *index = map_get(&builder->lines, key) - 1;
+    if (*index != SIZE_MAX)
+        return true;
+    *index = builder->sums.count;
+    return array_push(&builder->coverage->lines, (struct coverage_line){file, number}) &&
+           array_push(&builder->sums, (struct line_sums){0}) &&
+           map_put(&builder->lines, key, *index + 1);
+}
+
+// Finds the function of that name and file. A new one begins at the line.
+static bool find_function(struct builder *builder, const char *symbol, const char *path,
+                          uint32_t line, size_t *index)
+{
+    struct coverage *coverage = builder->coverage;
+    struct coverage_function model = {.line = line, .symbol = symbol};
+    if (!number_file(builder, path, &model.file))
+        return false;
+    builder->key.length = 0;
+    buffer_add_bytes(&builder->key, &model.file, sizeof model.file);
+    buffer_add(&builder->key, symbol);
+    if (builder->key.failed ||
+        !names_add(&builder->function_keys, buffer_text(&builder->key), index))
+        return false;
+    return *index < coverage->functions.count || array_push(&coverage->functions, model);
+}
+
+// The copy of a function that `outer` holds: a function of the code, or the copy and the call that
+// it was inlined at.
+static bool find_copy(struct builder *builder, const uint64_t outer[static 4], size_t *index)
+{
+    struct text key = {(const char *)outer, 4 * sizeof *outer};
+    return names_add(&builder->copy_keys, key, index) &&
+           (*index < builder->copies.count ||
+            array_push(&builder->copies, (struct copy){SIZE_MAX, UINT64_MAX}));
+}
+
+static uint64_t calls_of(const struct builder *builder, const struct function *function)
+{
+    // The compiler has split the body off, and the call was counted at the head.
+    bool is_part = function->symbol && strstr(function->symbol, ".part.");
+    return is_part || function->index >= builder->calls.count
+               ? 0
+               : builder->calls.items[function->index];
+}
+
+// Notes the row in the copy of the function at one level of its location.
+static bool note_copy(struct builder *builder, struct copy *copy, const struct row_facts *row,
+                      size_t level)
+{
+    const struct location *location = &row->location;
+    const struct frame *frame = &location->frames[level];
+    bool is_inlined = level + 1 < location->depth;
+    bool is_declared = !is_inlined && location->declared_path && location->declared_line;
+    const char *symbol = frame->function || is_inlined ? frame->function : row->holder->symbol;
+    const char *path = is_declared ? location->declared_path : frame->path;
+    uint32_t line = is_declared ? location->declared_line : frame->line;
+    if (!symbol || !path || !line)
+        return true;
+    if (copy->function == SIZE_MAX && !find_function(builder, symbol, path, line, &copy->function))
+        return false;
+    struct coverage_function *function = &builder->coverage->functions.items[copy->function];
+    if (line < function->line && text_is(builder->coverage->paths.list.items[function->file], path))
+        function->line = line;
+    copy->has_run |= row->count > 0;
+    uint64_t pc = row->span->start;
+    if (row->follows_statement == copy->begins_with_statement ? pc >= copy->first_pc
+                                                              : !row->follows_statement)
+        return true;
+    copy->begins_with_statement = row->follows_statement;
+    copy->first_pc = pc;
+    copy->calls = is_inlined || (builder->content & CONTENT_SAMPLES)
+                      ? busiest_in(builder, pc, pc + 1).cost.instructions
+                      : calls_of(builder, row->holder);
+    return true;
+}
+
+// Moves `copy` to the one that was inlined at a call in it.
+static bool enter_inlined(struct builder *builder, const struct frame *call, size_t *copy)
+{
+    size_t caller = *copy, line;
+    uint32_t file;
+    uint64_t key[] = {caller + 1, (uint64_t)call->line << 32 | call->column, call->discriminator,
+                      (uintptr_t)call[-1].function};
+    if (!find_copy(builder, key, copy))
+        return false;
+    if (builder->copies.items[*copy].call_line || !call->path || !call->line)
+        return true;
+    if (!number_file(builder, call->path, &file) || !find_line(builder, file, call->line, &line))
+        return false;
+    builder->copies.items[*copy].caller = caller;
+    builder->copies.items[*copy].call_line = line + 1;
+    return true;
+}
+
+// Notes the row in each copy that holds it, and gives the innermost. A mark has the inlined frames
+// of another row, and a call log has none.
+static bool enter_copies(struct builder *builder, const struct row_facts *row, size_t *copy)
+{
+    if (!find_copy(builder, (uint64_t[]){0, row->holder->index, row->is_mark, 0}, copy))
+        return false;
+    for (size_t level = row->location.depth - 1; !row->is_mark; level--) {
+        if (!note_copy(builder, &builder->copies.items[*copy], row, level))
+            return false;
+        if (level == 0 || (builder->content & CONTENT_CALLS))
+            break;
+        if (!enter_inlined(builder, &row->location.frames[level], copy))
+            return false;
+    }
+    return true;
+}
+
+// Raises what one copy adds to one of a line's sums.
+static bool raise_share(struct builder *builder, size_t copy, size_t line, uint64_t *sum,
+                        uint64_t count)
+{
+    uint64_t key = (uint64_t)copy << 32 | line, before = map_get(&builder->busiest, key);
+    if (count <= before)
+        return true;
+    *sum += count - before;
+    return map_put(&builder->busiest, key, count);
+}
+
+static bool count_line(struct builder *builder, const struct row_facts *row, size_t copy)
+{
+    size_t line;
+    if (!find_line(builder, row->file, row->span->line, &line))
+        return false;
+    struct line_sums *sums = &builder->sums.items[line];
+    return raise_share(builder, copy, line, row->is_mark ? &sums->marked : &sums->own, row->count);
+}
+
+static bool list_branches(struct builder *builder, const struct line_span *span, uint32_t file)
+{
+    bool is_arm = builder->code->isa == ISA_ARM;
+    bool is_thumb = is_arm && program_is_thumb(builder->code->program, span->start);
+    for (uint64_t pc = span->start; pc < span->end;) {
+        struct instruction instruction = code_peek(builder->code, pc, is_thumb);
+        bool is_guarded = builder->guarded_pc == pc && builder->guards > 0;
+        builder->guards = is_guarded ? builder->guards - 1 : instruction.guards;
+        builder->guarded_pc = pc + instruction.length;
+        bool leaves =
+            instruction.kind == INSTRUCTION_JUMP || instruction.kind == INSTRUCTION_RETURN;
+        bool is_branch = (instruction.is_conditional || is_guarded) &&
+                         (leaves || instruction.kind == INSTRUCTION_CALL);
+        if (is_branch) {
+            struct site_sum sum = busiest_in(builder, pc, pc + 1);
+            struct coverage_branch branch = {file, span->line, pc, sum.taken,
+                                             sum.cost.instructions - sum.taken};
+            if (!array_push(&builder->coverage->branches, branch))
+                return false;
+        }
+        if (is_arm && instruction.is_direct && !map_put(&builder->targets, instruction.target, 1))
+            return false;
+        pc += instruction.length;
+        // Arm keeps constants among the code, where nothing leads.
+        if (instruction.length == 0 ||
+            (is_arm && leaves && !is_branch && !map_get(&builder->targets, pc)))
+            break;
+    }
+    return true;
+}
+
+static bool study_row(struct builder *builder, const struct line_span *span, struct row_facts *row)
+{
+    *row = (struct row_facts){span, .is_mark = span->start == span->end};
+    if (!(row->holder = functions_at(&builder->code->functions, span->start)) ||
+        !number_file(builder, span->path, &row->file) ||
+        !program_locate_into(builder->code->program, span->start, &builder->frames, &row->location,
+                             builder->error))
+        return false;
+    uint64_t line = (uint64_t)row->file << 32 | span->line, holder = row->holder->index + 1;
+    row->count = busiest_in(builder, span->start, span->end + row->is_mark).cost.instructions;
+    row->follows_statement = span->is_statement || map_get(&builder->statements, line) == holder;
+    return !span->is_statement || map_put(&builder->statements, line, holder);
+}
+
+static bool add_row(void *context, const struct line_span *span)
+{
+    struct builder *builder = context;
+    if (!span->path || (span->start == span->end && !span->is_statement))
+        return true;
+    struct row_facts row;
+    size_t copy;
+    builder->failed = !study_row(builder, span, &row);
+    if (builder->failed || row.location.image != span->image) // it was never placed, and is hidden
+        return !builder->failed;
+    builder->failed =
+        !enter_copies(builder, &row, &copy) ||
+        (!(builder->content & CONTENT_CALLS) && !count_line(builder, &row, copy)) ||
+        ((builder->content & CONTENT_INSTRUCTIONS) && !list_branches(builder, span, row.file));
+    return !builder->failed;
+}
+
+// What has run was called at least once, if before the trace or region began.
+static bool count_calls(struct builder *builder)
+{
+    struct coverage_function *functions = builder->coverage->functions.items;
+    const struct copy *copies = builder->copies.items;
+    for (size_t i = 0; i < builder->copies.count; i++) {
+        size_t line = copies[i].call_line - 1;
+        if (copies[i].function != SIZE_MAX)
+            functions[copies[i].function].calls += copies[i].calls;
+        if (copies[i].call_line &&
+            !raise_share(builder, copies[i].caller, line, &builder->sums.items[line].own,
+                         copies[i].calls ? copies[i].calls : copies[i].has_run))
+            return false;
+    }
+    for (size_t i = 0; i < builder->copies.count; i++) {
+        if (copies[i].has_run && functions[copies[i].function].calls == 0)
+            functions[copies[i].function].calls = 1;
+    }
+    return true;
+}
+
+// A function's first line is listed even if it has no code, and has run if the function has.
+static bool settle_lines(struct builder *builder)
+{
+    struct coverage *coverage = builder->coverage;
+    for (size_t i = 0; i < builder->sums.count; i++) {
+        const struct line_sums *sums = &builder->sums.items[i];
+        coverage->lines.items[i].hits = sums->own > sums->marked ? sums->own : sums->marked;
+    }
+    for (size_t i = 0; i < coverage->functions.count; i++) {
+        const struct coverage_function *function = &coverage->functions.items[i];
+        size_t line;
+        if (!find_line(builder, function->file, function->line, &line))
+            return false;
+        if (coverage->lines.items[line].hits == 0)
+            coverage->lines.items[line].hits = function->calls;
+    }
+    return true;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct coverage_line *a = left, *b = right;
+    return a->file != b->file ? COMPARE(a->file, b->file) : COMPARE(a->number, b->number);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    const struct coverage_function *a = left, *b = right;
+    if (a->file != b->file)
+        return COMPARE(a->file, b->file);
+    return a->line != b->line ? COMPARE(a->line, b->line) : strcmp(a->symbol, b->symbol);
+}
+
+static int compare_branches(const void *left, const void *right)
+{
+    const struct coverage_branch *a = left, *b = right;
+    if (a->file != b->file)
+        return COMPARE(a->file, b->file);
+    return a->line != b->line ? COMPARE(a->line, b->line) : COMPARE(a->pc, b->pc);
+}
+
+static int compare_files(const void *left, const void *right)
+{
+    return strcmp(((const struct coverage_file *)left)->path,
+                  ((const struct coverage_file *)right)->path);
+}
+
+static bool gather_files(struct coverage *coverage)
+{
+    array_sort(&coverage->lines, compare_lines);
+    array_sort(&coverage->functions, compare_functions);
+    array_sort(&coverage->branches, compare_branches);
+    size_t line = 0, function = 0, branch = 0;
+    while (line < coverage->lines.count) {
+        uint32_t number = coverage->lines.items[line].file;
+        struct coverage_file file = {coverage->paths.list.items[number].start,
+                                     &coverage->lines.items[line]};
+        for (; line < coverage->lines.count && coverage->lines.items[line].file == number; line++)
+            file.line_count++;
+        for (; function < coverage->functions.count &&
+               coverage->functions.items[function].file == number;
+             function++)
+            file.functions = &coverage->functions.items[function - file.function_count++];
+        for (; branch < coverage->branches.count && coverage->branches.items[branch].file == number;
+             branch++)
+            file.branches = &coverage->branches.items[branch - file.branch_count++];
+        if (!array_push(&coverage->files, file))
+            return false;
+    }
+    array_sort(&coverage->files, compare_files);
+    return true;
+}
+
+bool coverage_build(struct coverage *coverage, const struct profile *profile, struct error *error)
+{
+    struct program *program = profile->code->program;
+    if (!program)
+        return true;
+    struct builder builder = {coverage, profile->code, profile->content, error};
+    bool done = sum_profile(&builder, profile) &&
+                program_each_line(program, add_row, &builder, error) && !builder.failed &&
+                count_calls(&builder) && settle_lines(&builder) && gather_files(coverage);
+    free(builder.sites.items);
+    free(builder.calls.items);
+    free(builder.copies.items);
+    free(builder.sums.items);
+    names_free(&builder.copy_keys);
+    names_free(&builder.function_keys);
+    map_free(&builder.lines);
+    map_free(&builder.busiest);
+    map_free(&builder.statements);
+    map_free(&builder.targets);
+    free(builder.frames.items);
+    buffer_free(&builder.key);
+    return done || error_no_memory(error);
+}
+
+void coverage_free(struct coverage *coverage)
+{
+    free(coverage->files.items);
+    free(coverage->lines.items);
+    free(coverage->functions.items);
+    free(coverage->branches.items);
+    names_free(&coverage->paths);
+    *coverage = (struct coverage){0};
+}

@@ -1,0 +1,138 @@
+// The one profile: a tree of call paths, with what each address cost on each path.
+//
+// It is filled from instructions, from entries and exits, or from samples, and by one run;
+// analysis/merge/merge.h sums several. Names, lines and inline frames are for its readers to add:
+// code_locate.
+#pragma once
+
+#include "analysis/callstack/stacks.h"
+#include "analysis/profile/provenance.h"
+#include "analysis/run/run.h"
+
+// One address on one path. A sample counts as an instruction. A call log has only time, which lies
+// at each function's first address.
+struct profile_leaf {
+    const struct site *site;
+    struct profile_node *node;
+    struct cost cost;
+    uint64_t taken;                    // how often the instruction jumped
+    struct profile_leaf *next;         // of the same node
+    struct profile_leaf *followers[2]; // the recorder's
+};
+
+// Keyed by its first four members. Tasks, trap handlers and sampled functions are roots.
+//
+// A stub has a node without children; whoever shows stacks counts it in its parent. In recursion
+// through several call sites, a site that is already on the path gives way to the outermost one
+// between the same two functions, in all but the last node; else there would be a node per call.
+struct profile_node {
+    struct profile_node *parent;  // NULL for a root
+    const struct site *call_site; // may be NULL; a root has one only in a call log
+    const struct function *function;
+    uint8_t kind;   // enum frame_kind
+    uint32_t index; // in `profile->nodes`
+    uint64_t calls;
+    struct profile_leaf *leaves;
+
+    // After profile_finish.
+    struct profile_node *first_child, *next_sibling; // in order of appearance
+    struct cost self, total; // both 0 for a path that was only taken outside the region
+
+    // The recorder's.
+    struct profile_node *stand_in; // the parent of its children
+    struct profile_node *earlier_root;
+    uint32_t first_hart;
+    bool is_shared;
+};
+
+// How often a handler, which is a root, interrupted a function.
+struct profile_interruption {
+    const struct function *function, *handler;
+    uint64_t count;
+};
+
+// Follows a recording, for what the sums cannot tell. Each call returns false when memory runs out.
+struct profile_watcher {
+    void *context;
+    // After an instruction, entry or exit: at least the first at each address, and each that
+    // changes the hart, its stack or the side of the region. A frame's tag is its node.
+    bool (*stepped)(void *context, const struct stacks *stacks, const struct event *event);
+    bool (*ended)(void *context, const struct stacks *stacks);
+};
+
+struct profile {
+    struct code *code;
+    unsigned content; // of enum content: INSTRUCTIONS, CALLS or SAMPLES, and CYCLES and TIME
+    ARRAY(struct profile_node *) nodes;
+    ARRAY(struct profile_interruption) interruptions;
+    struct stack_counts counts;
+    const struct profile_watcher *watcher; // may be set before profile_record
+
+    // Of a sum, even of one run.
+    struct provenance provenance;
+    struct program *own_program; // the code's
+
+    // After profile_finish.
+    struct profile_node *first_root;
+    struct cost total;
+    struct cost outside, nameless; // of the total: outside every image; inside, without a symbol
+
+    struct map nodes_by_key, leaves_by_key, interruptions_by_key;
+    struct arena storage;
+};
+
+// `program` may be NULL.
+struct profile *profile_create(struct program *program, enum isa isa, struct error *error);
+void profile_free(struct profile *profile);
+
+// Reads the run into an empty profile. `needs` is what to read beyond the stack engine's needs:
+// with CONTENT_ASSEMBLY, sites get their mnemonics. `options` may be NULL.
+bool profile_record(struct profile *profile, struct run *run, const struct stacks_options *options,
+                    unsigned needs, struct error *error);
+
+// These find a node or leaf, or make an empty one. NULL or false when memory runs out.
+struct profile_node *profile_node(struct profile *profile, struct profile_node *parent,
+                                  const struct site *call_site, const struct function *function,
+                                  enum frame_kind kind);
+struct profile_leaf *profile_leaf(struct profile *profile, struct profile_node *node,
+                                  const struct site *site);
+bool profile_add_interruptions(struct profile *profile, struct profile_interruption more);
+
+// An empty leaf, for a site that the node is known to lack. profile_leaf will not find it.
+struct profile_leaf *profile_append_leaf(struct profile *profile, struct profile_node *node,
+                                         const struct site *site);
+
+// To move a node, with all that it called: after the first its key may change, and the second hangs
+// it from a parent. False when memory runs out.
+void profile_detach(struct profile *profile, const struct profile_node *node);
+bool profile_adopt(struct profile *profile, struct profile_node *parent, struct profile_node *node);
+
+// Links the tree and sums it, once nothing more is to be added.
+void profile_finish(struct profile *profile);
+
+// Visits the tree depth first, until a call returns false. Either call may be NULL.
+struct profile_visitor {
+    void *context;
+    bool (*enter)(void *context, struct profile_node *node);
+    bool (*leave)(void *context, struct profile_node *node);
+};
+
+bool profile_walk(const struct profile *profile, const struct profile_visitor *visitor);
+
+// One address, over all the paths that it ran on.
+struct site_sum {
+    const struct site *site;
+    const struct function *function; // of a frame that it ran in
+    struct cost cost;
+    uint64_t taken;
+};
+
+typedef ARRAY(struct site_sum) site_sums;
+
+// Fills an empty list with the sites that ran or were sampled, in order of address. False when
+// memory runs out.
+bool profile_sum_sites(const struct profile *profile, site_sums *sums);
+
+// profile_create, profile_record and profile_finish, for one run.
+struct profile *profile_of_run(struct run *run, const struct stacks_options *options,
+                               unsigned needs, struct error *error);

@@ -1,0 +1,137 @@
+#include "analysis/replay/resume.h"
+
+// Those of a cell's bytes that lie in the point.
+static unsigned bytes_within(const struct stop_point *point, uint64_t key, unsigned mask)
+{
+    if (key < point->first / CELL_SIZE || key > point->last / CELL_SIZE)
+        return 0;
+    if (key == point->first / CELL_SIZE)
+        mask &= WHOLE_CELL << point->first % CELL_SIZE;
+    if (key == point->last / CELL_SIZE)
+        mask &= WHOLE_CELL >> (CELL_SIZE - 1 - point->last % CELL_SIZE);
+    return mask;
+}
+
+static bool chunk_touches(const struct journal *journal, const struct chunk *chunk,
+                          const struct stop_point *point)
+{
+    struct cells cells =
+        journal_summary(journal, chunk, point->first / CELL_SIZE, point->last / CELL_SIZE);
+    for (const struct cell *cell = cells.at; cell < cells.end; cell++) {
+        for (size_t kind = 0; kind < COUNT_OF(cell->touched); kind++) {
+            if (point->kinds >> kind & 1 && bytes_within(point, cell->key, cell->touched[kind]))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool may_stop_in(const struct journal *journal, const struct chunk *chunk,
+                        const struct motion *motion)
+{
+    if (motion->is_single_step && journal_steps_in(journal, chunk, motion->hart) > 0)
+        return true;
+    for (size_t i = 0; i < motion->point_count; i++) {
+        if (chunk_touches(journal, chunk, &motion->points[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool is_at_breakpoint(const struct motion *motion, uint64_t pc)
+{
+    for (size_t i = 0; i < motion->point_count; i++) {
+        if (motion->points[i].kinds == 1 << CHANGE_STEP && motion->points[i].first == pc)
+            return true;
+    }
+    return false;
+}
+
+static bool is_watched(const struct motion *motion, struct step_changes step, struct stop *stop)
+{
+    for (const struct change *change = step.at + 1; change < step.end; change++) {
+        for (size_t i = 0; i < motion->point_count; i++) {
+            const struct stop_point *point = &motion->points[i];
+            unsigned mask = bytes_within(point, change->key, change->mask);
+            if (point->kinds >> change->kind & 1 && mask) {
+                stop->watch = point;
+                stop->address = change->key * CELL_SIZE + (unsigned)__builtin_ctz(mask);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+// Whether the motion ends at this step. If it ends after it, `position` is moved there.
+static bool stops_at(const struct motion *motion, struct step_changes step, uint64_t *position,
+                     struct stop *stop)
+{
+    bool is_own = step.at->hart == motion->hart, is_stepped = is_own && motion->is_single_step;
+    if (motion->is_alone && !is_own)
+        return false;
+    bool breaks = !is_stepped && is_at_breakpoint(motion, step.at->pc);
+    if ((motion->is_backward || !breaks) && is_watched(motion, step, stop))
+        *position += motion->is_backward;
+    else if (is_stepped)
+        *position += !motion->is_backward;
+    else if (!breaks)
+        return false;
+    stop->hart = step.at->hart;
+    return true;
+}
+
+static bool search(struct journal *journal, const struct motion *motion, uint64_t *position,
+                   struct stop *stop)
+{
+    // Going back from 0 wraps round, and so ends both loops.
+    uint64_t stride = motion->is_backward ? UINT64_MAX : 1;
+    uint64_t at = *position - motion->is_backward;
+    while (at < journal->step_count) {
+        const struct chunk *chunk = journal_chunk(journal, at);
+        if (!may_stop_in(journal, chunk, motion))
+            at = chunk->first_step + (motion->is_backward ? stride : chunk->step_count);
+        for (; at - chunk->first_step < chunk->step_count; at += stride) {
+            if (stops_at(motion, journal_step(journal, at), &at, stop)) {
+                *position = at;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+struct stop machine_resume(struct machine *machine, const struct motion *motion)
+{
+    struct journal *journal = &machine->journal;
+    struct stop stop = {0};
+    if (search(journal, motion, &machine->position, &stop) &&
+        machine->position < journal->step_count)
+        return stop;
+    machine->position = motion->is_backward ? 0 : journal->step_count - 1;
+    return (struct stop){.hart = motion->hart, .is_at_limit = true};
+}
+
+struct change machine_next_step(struct machine *machine, uint32_t hart)
+{
+    struct motion motion = {.is_single_step = true, .hart = hart};
+    struct stop stop;
+    uint64_t position = machine->position;
+    if (search(&machine->journal, &motion, &position, &stop))
+        return *journal_step(&machine->journal, position - 1).at;
+    motion.is_backward = true;
+    search(&machine->journal, &motion, &position, &stop);
+    return *journal_step(&machine->journal, position).at;
+}
+
+uint64_t machine_steps_taken(struct machine *machine, uint32_t hart)
+{
+    struct journal *journal = &machine->journal;
+    const struct chunk *current = journal_chunk(journal, machine->position);
+    uint64_t count = 0;
+    for (const struct chunk *chunk = journal->chunks.items; chunk < current; chunk++)
+        count += journal_steps_in(journal, chunk, hart);
+    for (uint64_t at = current->first_step; at < machine->position; at++)
+        count += journal_step(journal, at).at->hart == hart;
+    return count;
+}

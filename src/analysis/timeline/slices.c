@@ -1,0 +1,232 @@
+// Listens to the stack engine. A task's tag is its track, and so is that of each frame with a
+// slice.
+#include "analysis/timeline/slices.h"
+
+#include <stdlib.h>
+
+struct slice {
+    const struct function *function;
+    uint64_t start;
+};
+
+struct track {
+    ARRAY(struct slice) open; // outermost first
+    size_t begun;             // how many of them have been given out
+    uint64_t number;          // 0 until it has an edge
+    uint64_t latest;          // the time of its latest edge
+    bool is_shown;            // its task has run since the region was last entered
+};
+
+// A hart's tag. What the hart has spent stands still outside the region, and never goes back.
+struct clock {
+    uint64_t offset; // from that to the time on the timeline
+    uint64_t steps;  // entries and exits so far
+    bool is_inside;
+};
+
+struct builder {
+    const struct slices_options *options;
+    struct stacks *stacks;
+    struct error *error;
+    bool was_refused; // the error is the receiver's
+    enum metric unit; // METRIC_CALLS counts entries and exits
+    uint64_t track_count;
+    struct arena clocks;
+};
+
+// The time on the timeline at which the hart had spent so much.
+static uint64_t time_at(const struct builder *builder, const struct hart *hart, struct cost spent)
+{
+    const struct clock *clock = hart->tag;
+    if (!clock)
+        return 0;
+    // Some logs have a column for the time, and only zeros in it.
+    enum metric unit = builder->unit;
+    if (unit == METRIC_TIME && !(builder->stacks->clocks & CONTENT_TIME))
+        return spent.instructions + clock->steps;
+    return clock->offset + metric_figure(unit, spent, clock->steps);
+}
+
+static bool give_edge(struct builder *builder, struct task *task, struct slice slice)
+{
+    struct track *track = task->tag;
+    if (track->number == 0)
+        track->number = ++builder->track_count;
+    track->latest = slice.start > track->latest ? slice.start : track->latest;
+    struct slice_edge edge = {slice.function, track->latest, track->number, task->hart->id,
+                              task->number};
+    const struct slices_options *options = builder->options;
+    builder->was_refused = !options->receive(options->context, &edge, builder->error);
+    return !builder->was_refused;
+}
+
+// Ends the slice at a level, above which all have ended.
+static bool end_slice(struct builder *builder, struct task *task, size_t level)
+{
+    struct track *track = task->tag;
+    uint64_t now = time_at(builder, task->hart, task->hart->spent),
+             start = track->open.items[level].start;
+    if (track->begun <= level && (now > start ? now - start : 0) < builder->options->min_duration)
+        return true;
+    for (; track->begun <= level; track->begun++) {
+        if (!give_edge(builder, task, track->open.items[track->begun]))
+            return false;
+    }
+    track->begun--;
+    return give_edge(builder, task, (struct slice){NULL, now});
+}
+
+static bool hide_track(void *context, struct task *task)
+{
+    struct builder *builder = context;
+    struct track *track = task->tag;
+    if (!track || !track->is_shown)
+        return true;
+    track->is_shown = false;
+    for (size_t level = track->open.count; level-- > 0;) {
+        if (!end_slice(builder, task, level))
+            return false;
+    }
+    return true;
+}
+
+static bool open_slice(void *context, struct task *task, struct stack_frame *frame)
+{
+    struct builder *builder = context;
+    if (!task->tag && !(task->tag = calloc(1, sizeof(struct track))))
+        return false;
+    struct track *track = task->tag;
+    uint64_t depth = builder->options->depth;
+    if (frame->is_hidden || (depth && track->open.count >= depth))
+        return true;
+    frame->tag = track;
+    return (!builder->stacks->is_outside || hide_track(builder, task)) &&
+           array_push(&track->open, (struct slice){frame->function, time_at(builder, task->hart,
+                                                                            task->hart->spent)});
+}
+
+// What it did before has been given out already, so its slice begins only now.
+static bool open_root(void *context, struct task *task, struct stack_frame *frame,
+                      const struct site *call_site)
+{
+    (void)call_site;
+    return open_slice(context, task, frame);
+}
+
+static bool close_slice(void *context, struct task *task, struct stack_frame *frame,
+                        enum frame_end end, struct cost cost)
+{
+    (void)end, (void)cost;
+    struct track *track = frame->tag;
+    if (!track)
+        return true;
+    track->open.count--;
+    return !track->is_shown || end_slice(context, task, track->open.count);
+}
+
+static bool free_track(void *context, struct task *task)
+{
+    (void)context;
+    struct track *track = task->tag;
+    if (track)
+        free(track->open.items);
+    free(track);
+    task->tag = NULL;
+    return true;
+}
+
+// Calls `visit` for the hart's running task and each parked one, until it returns false.
+static bool each_task(struct builder *builder, const struct hart *hart,
+                      bool (*visit)(void *context, struct task *task))
+{
+    for (size_t i = 0; i < hart->parked.count; i++) {
+        if (!visit(builder, hart->parked.items[i]))
+            return false;
+    }
+    return !hart->task || visit(builder, hart->task);
+}
+
+// After a step has been fed: follows the hart in and out of the region.
+static bool follow_region(struct builder *builder, const struct event *event)
+{
+    struct hart *hart = builder->stacks->hart;
+    if (!hart->tag && !(hart->tag = arena_allocate(&builder->clocks, sizeof(struct clock))))
+        return false;
+    struct clock *clock = hart->tag;
+    bool was_inside = clock->is_inside;
+    clock->is_inside = !(event->flags & IS_OUTSIDE);
+    if (was_inside && !clock->is_inside && !each_task(builder, hart, hide_track))
+        return false;
+    if (!was_inside && clock->is_inside) {
+        struct cost reading = {hart->instructions, hart->cycle, hart->time};
+        uint64_t shown = metric_figure(builder->unit, reading, 0);
+        uint64_t spent = metric_figure(builder->unit, hart->spent, 0);
+        if (shown > spent + clock->offset)
+            clock->offset = shown - spent;
+    }
+    struct track *track = hart->task ? hart->task->tag : NULL;
+    if (clock->is_inside && track && !track->is_shown) {
+        uint64_t start = time_at(builder, hart, cost_less(hart->spent, hart->latest));
+        for (size_t i = 0; i < track->open.count; i++)
+            track->open.items[i].start = start;
+        track->is_shown = true;
+    }
+    clock->steps += event->kind != EVENT_INSTRUCTION;
+    return true;
+}
+
+// The first step shows which clocks the trace has.
+static bool choose_unit(struct builder *builder, const struct event *event)
+{
+    unsigned content = (event->kind == EVENT_INSTRUCTION ? CONTENT_INSTRUCTIONS : CONTENT_CALLS) |
+                       (event->flags & HAS_CYCLE ? CONTENT_CYCLES : 0) |
+                       (event->flags & HAS_TIME ? CONTENT_TIME : 0);
+    builder->unit = builder->options->unit;
+    if (builder->unit == METRIC_DEFAULT && (content & (CONTENT_CYCLES | CONTENT_TIME)))
+        builder->unit = content & CONTENT_CYCLES ? METRIC_CYCLES : METRIC_TIME;
+    return metric_settle(&builder->unit, content, builder->error);
+}
+
+static bool fail(const struct builder *builder)
+{
+    return !builder->was_refused && stacks_fail(builder->stacks, builder->error);
+}
+
+static bool consume(void *context, struct batch *batch, struct error *error)
+{
+    struct builder *builder = context;
+    builder->error = error;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        const struct event *event = &batch->events.items[i];
+        if (stacks_follow(builder->stacks, event))
+            continue;
+        bool is_step = event_is_step(event);
+        if (is_step && builder->unit == METRIC_DEFAULT && !choose_unit(builder, event))
+            return false;
+        if (!stacks_feed(builder->stacks, event) || (is_step && !follow_region(builder, event)))
+            return fail(builder);
+    }
+    return true;
+}
+
+bool slices_read(struct run *run, const struct slices_options *options, struct error *error)
+{
+    const struct trace_facts *facts = trace_facts(run->trace);
+    struct builder builder = {options, .unit = METRIC_DEFAULT};
+    struct stack_listener listener = {&builder, .opened = open_slice, .closed = close_slice,
+                                      .found_root = open_root, .task_ended = free_track};
+    struct view view = {stacks_needs(options->stacks), &builder, consume};
+    struct code *code = code_create(run->program, facts->isa, error);
+    builder.stacks = code ? stacks_create(code, options->stacks, &listener, error) : NULL;
+    bool done = builder.stacks && run_read(run, &view, error);
+    builder.error = error;
+    done = done && (stacks_finish(builder.stacks) || fail(&builder));
+    if (done)
+        stacks_warn(builder.stacks, facts->input->name, &run->warner);
+    for (size_t i = 0; builder.stacks && i < builder.stacks->harts.count; i++)
+        each_task(&builder, builder.stacks->harts.items[i], free_track);
+    arena_free(&builder.clocks);
+    stacks_free(builder.stacks);
+    code_free(code);
+    return done;
+}

@@ -1,0 +1,147 @@
+#include "analysis/timeline/timeline.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+static uint64_t on_clock(const struct timeline *timeline, struct cost cost)
+{
+    if (timeline->clock == CONTENT_CYCLES)
+        return cost.cycles;
+    return timeline->clock == CONTENT_TIME ? cost.time : cost.instructions;
+}
+
+static uint64_t add_without_wrapping(uint64_t a, uint64_t b)
+{
+    return a + MIN(b, UINT64_MAX - a);
+}
+
+// The track must have room for one more.
+static void put(struct timeline *timeline, struct timeline_track *track,
+                struct timeline_change change)
+{
+    uint64_t mask = ((uint64_t)1 << timeline->step_bits) - 1;
+    change.at = add_without_wrapping(change.at, mask) & ~mask;
+    struct timeline_change *changes = track->changes.items;
+    size_t count = track->changes.count;
+    if (count > 0 && changes[count - 1].at >= change.at)
+        change.at = changes[--count].at;
+    if (change.node != (count > 0 ? changes[count - 1].node : NULL))
+        changes[count++] = change;
+    timeline->change_count += count - track->changes.count;
+    track->changes.count = count;
+}
+
+static void coarsen(struct timeline *timeline)
+{
+    timeline->step_bits++;
+    timeline->change_count = 0;
+    for (size_t i = 0; i < timeline->tracks.count; i++) {
+        struct timeline_track *track = &timeline->tracks.items[i];
+        size_t count = track->changes.count;
+        track->changes.count = 0;
+        for (size_t j = 0; j < count; j++)
+            put(timeline, track, track->changes.items[j]);
+    }
+}
+
+static bool add_change(struct timeline *timeline, struct timeline_track *track,
+                       struct timeline_change change)
+{
+    if (!array_reserve(&track->changes, 1))
+        return false;
+    put(timeline, track, change);
+    while (timeline->change_count >
+           TIMELINE_CHANGES + TIMELINE_CHANGES_PER_TRACK * timeline->tracks.count)
+        coarsen(timeline);
+    return true;
+}
+
+// Moves the track on by what the hart has spent. It never goes back, even if the trace's clock
+// does.
+static void catch_up(const struct timeline *timeline, struct timeline_track *track,
+                     const struct hart *hart)
+{
+    uint64_t spent = on_clock(timeline, hart->spent);
+    track->now = add_without_wrapping(track->now, timeline->clock ? spent - track->spent : 1);
+    track->spent = spent;
+}
+
+static unsigned best_clock(const struct stacks *stacks, const struct event *event)
+{
+    if (stacks->clocks)
+        return stacks->clocks & CONTENT_CYCLES ? CONTENT_CYCLES : CONTENT_TIME;
+    return event->kind == EVENT_INSTRUCTION ? CONTENT_INSTRUCTIONS : 0;
+}
+
+// A clock shows itself by its first tick, so on that clock all before it took no time.
+static void change_clock(struct timeline *timeline, unsigned clock, const struct stacks *stacks)
+{
+    timeline->clock = clock;
+    timeline->step_bits = 0;
+    timeline->change_count = 0;
+    for (size_t i = 0; i < timeline->tracks.count; i++) {
+        struct timeline_track *track = &timeline->tracks.items[i];
+        const struct hart *hart = stacks->harts.items[i];
+        size_t count = track->changes.count;
+        track->changes.count = track->spent = 0;
+        track->now =
+            on_clock(timeline, cost_less((struct cost){0, hart->cycle, hart->time}, hart->spent));
+        if (count > 0)
+            put(timeline, track,
+                (struct timeline_change){track->now, track->changes.items[count - 1].node});
+    }
+}
+
+bool timeline_step(struct timeline *timeline, const struct stacks *stacks,
+                   const struct event *event)
+{
+    const struct hart *hart = stacks->hart;
+    if (event->flags & IS_BESIDE_CORE)
+        return true;
+    if (timeline->clock != best_clock(stacks, event))
+        change_clock(timeline, best_clock(stacks, event), stacks);
+    for (size_t i = timeline->tracks.count; i < MIN(stacks->harts.count, TIMELINE_MAX_TRACKS);
+         i++) {
+        struct timeline_track track = {stacks->harts.items[i]->id};
+        if (!array_push(&timeline->tracks, track) ||
+            !map_put(&timeline->tracks_by_hart, track.hart, i + 1))
+            return false;
+    }
+    size_t number = map_get(&timeline->tracks_by_hart, hart->id);
+    timeline->lacks_harts |= number == 0;
+    if (number == 0)
+        return true;
+
+    struct timeline_track *track = &timeline->tracks.items[number - 1];
+    catch_up(timeline, track, hart);
+    if (stacks->is_outside)
+        return add_change(timeline, track, (struct timeline_change){track->now});
+    struct cost shown = {hart->instructions, hart->cycle, hart->time};
+    track->now = MAX(track->now, on_clock(timeline, shown));
+    // An instruction is logged when it ends; an entry or exit is a moment.
+    uint64_t length = event->kind == EVENT_INSTRUCTION ? on_clock(timeline, hart->latest) : 0;
+    struct timeline_change change = {track->now - MIN(length, track->now)};
+    if (hart->task->frames.count > 0)
+        change.node = task_top(hart->task)->tag;
+    return add_change(timeline, track, change);
+}
+
+bool timeline_end(struct timeline *timeline, const struct stacks *stacks)
+{
+    for (size_t i = 0; i < timeline->tracks.count; i++) {
+        struct timeline_track *track = &timeline->tracks.items[i];
+        catch_up(timeline, track, stacks->harts.items[i]);
+        if (!add_change(timeline, track, (struct timeline_change){track->now}))
+            return false;
+    }
+    return true;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->tracks.count; i++)
+        free(timeline->tracks.items[i].changes.items);
+    free(timeline->tracks.items);
+    map_free(&timeline->tracks_by_hart);
+    *timeline = (struct timeline){0};
+}

@@ -1,0 +1,346 @@
+#include "isa/riscv_opcode.h"
+
+enum major_opcode {
+    LOAD = 0x03,
+    LOAD_FP = 0x07,
+    OP_IMM = 0x13,
+    AUIPC = 0x17,
+    OP_IMM_32 = 0x1b,
+    STORE = 0x23,
+    STORE_FP = 0x27,
+    AMO = 0x2f,
+    OP = 0x33,
+    LUI = 0x37,
+    OP_32 = 0x3b,
+    MADD = 0x43,
+    MSUB = 0x47,
+    NMSUB = 0x4b,
+    NMADD = 0x4f,
+    OP_FP = 0x53,
+    BRANCH = 0x63,
+    JALR = 0x67,
+    JAL = 0x6f,
+    SYSTEM = 0x73,
+};
+
+enum atomic_operation {
+    AMO_ADD = 0x00,
+    AMO_SWAP = 0x01,
+    LOAD_RESERVED = 0x02,
+    STORE_CONDITIONAL = 0x03,
+    AMO_XOR = 0x04,
+    AMO_OR = 0x08,
+    AMO_AND = 0x0c,
+    AMO_MIN = 0x10,
+    AMO_MAX = 0x14,
+    AMO_MINU = 0x18,
+    AMO_MAXU = 0x1c,
+};
+
+static uint32_t bits(uint32_t word, unsigned high, unsigned low)
+{
+    return word >> low & ((2u << (high - low)) - 1);
+}
+
+// The three-bit register fields of compressed words reach x8 to x15.
+static unsigned short_register(uint32_t opcode, unsigned low)
+{
+    return 8 + bits(opcode, low + 2, low);
+}
+
+static int64_t sign_extend(uint64_t value, unsigned width)
+{
+    return (int64_t)(value << (64 - width)) >> (64 - width);
+}
+
+static struct riscv_access vector_access(uint32_t opcode, bool stores)
+{
+    unsigned width = bits(opcode, 14, 12);
+    bool is_indexed = bits(opcode, 26, 26); // the width is then that of the indexes
+    return (struct riscv_access){.loads = !stores,
+                                 .stores = stores,
+                                 .is_multiple = true,
+                                 .size = is_indexed ? 0 : 1 << (width & 3)};
+}
+
+static struct riscv_access full_access(uint32_t opcode)
+{
+    unsigned major = bits(opcode, 6, 0), width = bits(opcode, 14, 12);
+    struct riscv_access access = {.size = 1 << (width & 3), .base = bits(opcode, 19, 15)};
+    unsigned bank = REGISTER_INTEGER;
+    if (major == LOAD_FP || major == STORE_FP) {
+        if (width == 0 || width > 4)
+            return vector_access(opcode, major == STORE_FP);
+        access.size = 1 << width;
+        bank = REGISTER_FLOAT;
+    }
+    switch (major) {
+    case LOAD:
+    case LOAD_FP:
+        access.loads = true;
+        access.offset = (int32_t)sign_extend(bits(opcode, 31, 20), 12);
+        return access;
+    case STORE:
+    case STORE_FP:
+        access.stores = true;
+        access.data = bank + bits(opcode, 24, 20);
+        access.offset = (int32_t)sign_extend(bits(opcode, 31, 25) << 5 | bits(opcode, 11, 7), 12);
+        return access;
+    case AMO:
+        access.is_conditional = bits(opcode, 31, 27) == STORE_CONDITIONAL;
+        access.loads = !access.is_conditional;
+        access.stores = bits(opcode, 31, 27) != LOAD_RESERVED;
+        access.data = bits(opcode, 24, 20);
+        return access;
+    default:
+        return (struct riscv_access){0};
+    }
+}
+
+// Zcb's c.lbu, c.lhu, c.lh, c.sb and c.sh.
+static struct riscv_access narrow_access(uint32_t opcode)
+{
+    if (bits(opcode, 12, 12))
+        return (struct riscv_access){0};
+    bool stores = bits(opcode, 11, 11), is_half = bits(opcode, 10, 10);
+    return (struct riscv_access){
+        .loads = !stores,
+        .stores = stores,
+        .size = is_half ? 2 : 1,
+        .base = short_register(opcode, 7),
+        .data = short_register(opcode, 2),
+        .offset = bits(opcode, 5, 5) << 1 | (is_half ? 0 : bits(opcode, 6, 6)),
+    };
+}
+
+// Among the compressed loads and stores, whose low two bits of funct3 give the type.
+static bool moves_float(uint32_t opcode, unsigned register_size)
+{
+    unsigned type = bits(opcode, 14, 13);
+    return type == 1 || (type == 3 && register_size == 4);
+}
+
+static int32_t compressed_offset(uint32_t opcode, bool is_word)
+{
+    if (bits(opcode, 1, 0) == 0)
+        return bits(opcode, 12, 10) << 3 |
+               (is_word ? bits(opcode, 6, 6) << 2 | bits(opcode, 5, 5) << 6
+                        : bits(opcode, 6, 5) << 6);
+    if (bits(opcode, 15, 15))
+        return is_word ? bits(opcode, 12, 9) << 2 | bits(opcode, 8, 7) << 6
+                       : bits(opcode, 12, 10) << 3 | bits(opcode, 9, 7) << 6;
+    return bits(opcode, 12, 12) << 5 |
+           (is_word ? bits(opcode, 6, 4) << 2 | bits(opcode, 3, 2) << 6
+                    : bits(opcode, 6, 5) << 3 | bits(opcode, 4, 2) << 6);
+}
+
+static struct riscv_access compressed_access(uint32_t opcode, unsigned register_size)
+{
+    unsigned quadrant = bits(opcode, 1, 0), type = bits(opcode, 14, 13);
+    bool stores = bits(opcode, 15, 15), from_sp = quadrant == 2;
+    if (quadrant == 0 && type == 0 && stores)
+        return narrow_access(opcode);
+    if (quadrant == 1 || type == 0)
+        return (struct riscv_access){0};
+    bool is_word = type == 2 || (type == 3 && register_size == 4);
+    return (struct riscv_access){
+        .loads = !stores,
+        .stores = stores,
+        .size = is_word ? 4 : 8,
+        .base = from_sp ? RISCV_SP : short_register(opcode, 7),
+        .data = (moves_float(opcode, register_size) ? REGISTER_FLOAT : REGISTER_INTEGER) +
+                (from_sp ? bits(opcode, 6, 2) : short_register(opcode, 2)),
+        .offset = compressed_offset(opcode, is_word),
+    };
+}
+
+struct riscv_access riscv_access_of(uint32_t opcode, unsigned register_size)
+{
+    return riscv_is_compressed(opcode) ? compressed_access(opcode, register_size)
+                                       : full_access(opcode);
+}
+
+static uint8_t size_of_letter(char letter)
+{
+    return letter == 'b' ? 1 : letter == 'h' ? 2 : letter == 'w' ? 4 : letter == 'd' ? 8 : 0;
+}
+
+struct riscv_access riscv_access_named(struct text mnemonic)
+{
+    bool is_atomic = starts_in_any_case(mnemonic, "amo");
+    bool is_conditional = starts_in_any_case(mnemonic, "sc.");
+    if (is_atomic || is_conditional || starts_in_any_case(mnemonic, "lr.")) {
+        struct text operation;
+        text_take_until(&mnemonic, '.', &operation);
+        return (struct riscv_access){
+            .loads = !is_conditional,
+            .stores = is_atomic || is_conditional,
+            .is_conditional = is_conditional,
+            .size = mnemonic.length ? size_of_letter((char)(*mnemonic.start | 0x20)) : 0};
+    }
+    if (take_in_any_case(&mnemonic, "p.") || take_in_any_case(&mnemonic, "cv."))
+        take_in_any_case(&mnemonic, "e"); // the event load
+    take_in_any_case(&mnemonic, "f");
+    bool loads = take_in_any_case(&mnemonic, "l"),
+         stores = !loads && take_in_any_case(&mnemonic, "s");
+    bool is_plain =
+        mnemonic.length == 1 || (mnemonic.length == 2 && (mnemonic.start[1] | 0x20) == 'u');
+    uint8_t size =
+        (loads || stores) && is_plain ? size_of_letter((char)(*mnemonic.start | 0x20)) : 0;
+    return size ? (struct riscv_access){.loads = loads, .stores = stores, .size = size}
+                : (struct riscv_access){0};
+}
+
+static uint32_t full_sources(uint32_t opcode)
+{
+    uint32_t first = 1u << bits(opcode, 19, 15), second = 1u << bits(opcode, 24, 20);
+    switch (bits(opcode, 6, 0)) {
+    case LOAD:
+    case LOAD_FP:
+    case STORE_FP:
+    case OP_IMM:
+    case OP_IMM_32:
+    case JALR:
+        return first;
+    case STORE:
+    case AMO:
+    case OP:
+    case OP_32:
+    case BRANCH:
+        return first | second;
+    case SYSTEM: // csrrw, csrrs and csrrc
+        return bits(opcode, 14, 12) - 1 < 3 ? first : 0;
+    case OP_FP: // conversions and moves from integers
+        return bits(opcode, 31, 27) == 0x1a || bits(opcode, 31, 27) == 0x1e ? first : 0;
+    default:
+        return 0;
+    }
+}
+
+static uint32_t compressed_sources(uint32_t opcode, unsigned register_size)
+{
+    struct riscv_access access = compressed_access(opcode, register_size);
+    if (access.size > 0)
+        return 1u << access.base | (access.stores && access.data < 32 ? 1u << access.data : 0);
+    unsigned quadrant = bits(opcode, 1, 0), funct3 = bits(opcode, 15, 13);
+    uint32_t first = 1u << bits(opcode, 11, 7), second = 1u << bits(opcode, 6, 2);
+    if (quadrant == 0)
+        return funct3 == 0 ? 1u << RISCV_SP : 0;
+    if (quadrant == 2) { // c.slli; c.mv, which only writes its first register; c.add and jumps
+        bool is_move = !bits(opcode, 12, 12) && bits(opcode, 6, 2) != 0;
+        return funct3 == 0 ? first : is_move ? second : first | second;
+    }
+    if (funct3 == 4 || funct3 >= 6) // arithmetic and branches
+        return 1u << short_register(opcode, 7) |
+               (funct3 == 4 && bits(opcode, 11, 10) == 3 ? 1u << short_register(opcode, 2) : 0);
+    bool adds = funct3 == 0 || (funct3 == 1 && register_size == 8) ||
+                (funct3 == 3 && bits(opcode, 11, 7) == RISCV_SP);
+    return adds ? first : 0;
+}
+
+uint32_t riscv_integer_sources(uint32_t opcode, unsigned register_size)
+{
+    return riscv_is_compressed(opcode) ? compressed_sources(opcode, register_size)
+                                       : full_sources(opcode);
+}
+
+static unsigned full_destination(uint32_t opcode)
+{
+    unsigned rd = bits(opcode, 11, 7), operation = bits(opcode, 31, 27);
+    switch (bits(opcode, 6, 0)) {
+    case LOAD:
+    case OP_IMM:
+    case AUIPC:
+    case OP_IMM_32:
+    case AMO:
+    case OP:
+    case LUI:
+    case OP_32:
+    case JALR:
+    case JAL:
+    case SYSTEM:
+        return rd;
+    case LOAD_FP:
+        return full_access(opcode).is_multiple ? RISCV_ZERO : REGISTER_FLOAT + rd;
+    case MADD:
+    case MSUB:
+    case NMSUB:
+    case NMADD:
+        return REGISTER_FLOAT + rd;
+    case OP_FP: // comparisons, conversions to integers, fmv.x and fclass give integers
+        return operation == 0x14 || operation == 0x18 || operation == 0x1c ? rd
+                                                                           : REGISTER_FLOAT + rd;
+    default:
+        return RISCV_ZERO;
+    }
+}
+
+static unsigned compressed_destination(uint32_t opcode, unsigned register_size)
+{
+    enum {
+        RA = REGISTER_INTEGER + 1
+    };
+    unsigned quadrant = bits(opcode, 1, 0), funct3 = bits(opcode, 15, 13), rd = bits(opcode, 11, 7);
+    if (quadrant == 1) {
+        if (funct3 == 1 && register_size == 4) // c.jal
+            return RA;
+        return funct3 < 4 ? rd : funct3 == 4 ? short_register(opcode, 7) : RISCV_ZERO;
+    }
+    if (funct3 < 4)
+        return (moves_float(opcode, register_size) ? REGISTER_FLOAT : REGISTER_INTEGER) +
+               (quadrant == 0 ? short_register(opcode, 2) : rd);
+    if (funct3 > 4)
+        return RISCV_ZERO;
+    if (quadrant == 0)
+        return narrow_access(opcode).loads ? short_register(opcode, 2) : RISCV_ZERO;
+    if (bits(opcode, 6, 2) != 0) // c.mv and c.add
+        return rd;
+    return bits(opcode, 12, 12) && rd != 0 ? RA : RISCV_ZERO; // c.jalr, or c.jr and c.ebreak
+}
+
+unsigned riscv_destination(uint32_t opcode, unsigned register_size)
+{
+    return riscv_is_compressed(opcode) ? compressed_destination(opcode, register_size)
+                                       : full_destination(opcode);
+}
+
+bool riscv_atomic_result(uint32_t opcode, const uint64_t *loaded, uint64_t operand,
+                         uint64_t *stored)
+{
+    *stored = operand;
+    if (bits(opcode, 31, 27) == AMO_SWAP)
+        return true;
+    if (!loaded)
+        return false;
+    unsigned width = 8u << bits(opcode, 13, 12);
+    // Extending both signs keeps their order as unsigned numbers too.
+    int64_t a = sign_extend(*loaded, width), b = sign_extend(operand, width);
+    switch (bits(opcode, 31, 27)) {
+    case AMO_ADD:
+        *stored = *loaded + operand;
+        return true;
+    case AMO_XOR:
+        *stored = *loaded ^ operand;
+        return true;
+    case AMO_OR:
+        *stored = *loaded | operand;
+        return true;
+    case AMO_AND:
+        *stored = *loaded & operand;
+        return true;
+    case AMO_MIN:
+        *stored = a < b ? *loaded : operand;
+        return true;
+    case AMO_MAX:
+        *stored = a > b ? *loaded : operand;
+        return true;
+    case AMO_MINU:
+        *stored = (uint64_t)a < (uint64_t)b ? *loaded : operand;
+        return true;
+    case AMO_MAXU:
+        *stored = (uint64_t)a > (uint64_t)b ? *loaded : operand;
+        return true;
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,107 @@
+// A block of input and the events that it stands for.
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/lines.h"
+#include "trace/event.h"
+
+struct events {
+    struct event *items;
+    size_t count, capacity;
+};
+
+struct batch {
+    struct text block;       // whole records, followed by LINES_PADDING readable bytes
+    uint64_t offset;         // of the block in the decompressed input
+    struct line_index lines; // of a text format
+    bool has_noise;          // a NUL or a terminal escape is in one of them
+    bool is_last;            // also for a view to set, when it has seen enough
+
+    struct events events;
+    size_t unparsed_count; // text events that were added with IS_UNPARSED
+    bool has_unfinished;   // parse has left something to resolve, in formats where that is rare
+    const char *damage;    // why a binary format cannot be read past `damage_at`, or NULL
+    const char *damage_at;
+    bool out_of_memory;
+
+    ARRAY(const void *) marks; // for a view, from its ordered step to its parallel one
+    struct buffer output;
+
+    // Storage, used again for each block.
+    char *memory;
+    size_t headroom, room;
+    struct events parsed;
+    struct arena kept_text;
+    struct event overflow;
+};
+
+// The slow half of batch_add_blank.
+struct event *batch_add_growing(struct batch *batch);
+
+// Appends a zeroed event, valid until the next is added. Running out of memory is recorded in the
+// batch, so readers need not check.
+static inline struct event *batch_add_blank(struct batch *batch)
+{
+    struct events *events = &batch->events;
+    struct event *added = events->count < events->capacity ? &events->items[events->count++]
+                                                           : batch_add_growing(batch);
+    *added = (struct event){0};
+    return added;
+}
+
+// The same for a copy. Copying what was just written stalls, so hot loops fill a blank event.
+static inline struct event *batch_add(struct batch *batch, struct event event)
+{
+    struct event *added = batch_add_blank(batch);
+    *added = event;
+    return added;
+}
+
+static inline struct event *batch_add_text(struct batch *batch, struct text line)
+{
+    struct event *added = batch_add_blank(batch);
+    added->kind = EVENT_TEXT;
+    event_set_text(added, line);
+    return added;
+}
+
+// A line that the format does not explain. It counts as skipped, unless it is blank.
+void batch_add_unparsed(struct batch *batch, struct text line);
+
+// An effect of `owner`, with its hart, PC, time and cycle. `owner` may be in `batch->events`
+// only if room has been reserved.
+static inline struct event *batch_add_effect(struct batch *batch, const struct event *owner,
+                                             enum event_kind kind)
+{
+    struct event *added = batch_add_blank(batch);
+    added->kind = kind;
+    added->flags = owner->flags & (HAS_PC | HAS_TIME | HAS_CYCLE);
+    added->hart = owner->hart;
+    added->pc = owner->pc;
+    added->time = owner->time;
+    added->cycle = owner->cycle;
+    return added;
+}
+
+// True for a last line with no line end: any number at its end may have lost digits.
+static inline bool batch_line_is_cut(const struct batch *batch, struct text line)
+{
+    return text_end(line) == text_end(batch->block);
+}
+
+// For a resolve step that adds, drops or reorders: returns the parsed events, and leaves
+// `batch->events` empty to be filled anew.
+struct events batch_take_events(struct batch *batch);
+
+// A copy that lives as long as the batch, for the text of an event that was held back.
+struct text batch_keep_text(struct batch *batch, struct text text);
+
+// A mark of `size` bytes for each event, not initialized. NULL when memory runs out.
+void *batch_storage(struct batch *batch, size_t size);
+
+// Empties the batch for the next block.
+void batch_reset(struct batch *batch);
+
+// A zeroed batch is ready for use; this releases what it has gathered since.
+void batch_free(struct batch *batch);

@@ -1,0 +1,142 @@
+// The one event model: what every reader produces and every view consumes.
+#pragma once
+
+#include "base/text.h"
+#include "isa/isa.h"
+
+enum event_kind {
+    EVENT_TEXT, // a line of the input that is not an instruction
+    EVENT_INSTRUCTION,
+    // Effects follow their instruction, whose PC they repeat.
+    EVENT_REGISTER_WRITE,
+    EVENT_REGISTER_VALUE, // state that was shown, not written: an operand, or a dump
+    EVENT_LOAD,
+    EVENT_STORE,
+    EVENT_TRAP,    // stands before the handler's first instruction; `pc` is the interrupted one
+    EVENT_MAPPING, // an image and where it was loaded
+    EVENT_ENTRY,   // `pc` is the function
+    EVENT_EXIT,
+    EVENT_SAMPLE,
+};
+
+enum event_flag {
+    // Which fields hold something. The others are 0.
+    HAS_PC = 1 << 0,
+    HAS_TIME = 1 << 1,
+    HAS_CYCLE = 1 << 2,
+    HAS_OPCODE = 1 << 3,
+    HAS_ADDRESS = 1 << 4,
+    HAS_VALUE = 1 << 5, // also a trap's cause
+
+    IS_UNRETIRED = 1 << 6,   // an instruction that trapped
+    IS_SKIPPED = 1 << 7,     // an Arm instruction whose condition failed
+    IS_THUMB = 1 << 8,       // an instruction in Thumb state
+    IS_BESIDE_CORE = 1 << 9, // issued by a coprocessor, out of program order
+    IS_LATE = 1 << 10,       // an effect of an earlier instruction than the latest
+    IS_INTERRUPT = 1 << 11,  // a trap that no instruction caused
+    IS_INEXACT = 1 << 12,    // a value that the trace has rounded
+    IS_UNPARSED = 1 << 13,   // text that the format does not explain: counted as a skipped line
+    IS_OUTSIDE = 1 << 14,    // not in the region that the user asked for
+    IS_ASIDE = 1 << 15,      // text that is no record of the run, which annotate leaves as it is
+};
+
+// Positions in an event's text.
+struct span {
+    uint16_t start, length;
+};
+
+struct event {
+    uint8_t kind;
+    uint8_t size; // in bytes, of the instruction, register or access; 0 if unknown
+    uint16_t flags;
+    uint32_t hart; // or thread
+
+    // Instruction and text: the input's line without its end, if it has one. Mapping: the path.
+    // Sample: its name, if the trace knows it. Trap: the cause in words. It lives with the batch.
+    const char *text;
+    uint32_t text_length;
+
+    union {
+        uint32_t opcode; // a 32-bit Thumb instruction has its first halfword in the low bits
+        uint32_t register_id;
+        uint32_t source_line; // with `source_path`
+    };
+    uint64_t pc, time, cycle;
+
+    union {
+        struct {                  // instruction and text
+            struct span assembly; // to read it, ask for CONTENT_ASSEMBLY; CONTENT_TEXT only tells
+                                  // whether there is any
+            struct span printed_time; // the time as it stands in the columns before `body`
+            uint16_t body;            // annotate drops the columns before this
+            char privilege;           // 'M', 'S', 'U', 'D', an Arm level '0' to '3', or 0
+        };
+        struct {
+            union {
+                // Access: where. Entry and exit: the return address. Mapping: where the image
+                // begins.
+                uint64_t address;
+                const char *source_path; // of a named sample, or NULL; it outlives the trace
+            };
+            // Register and access: its low 64 bits. Trap: the cause. Sample: the count.
+            uint64_t value;
+        };
+    };
+};
+
+_Static_assert(sizeof(struct event) <= 64, "an event fits a cache line");
+
+// The low `size` bytes of a value; all of it for a size of 0, which is unknown.
+static inline uint64_t low_bytes(uint64_t value, uint64_t size)
+{
+    return size - 1 < 7 ? value & ((UINT64_C(1) << 8 * size) - 1) : value;
+}
+
+// True for what moves a run forward, as opposed to effects and remarks.
+static inline bool event_is_step(const struct event *event)
+{
+    return event->kind == EVENT_INSTRUCTION || event->kind == EVENT_ENTRY ||
+           event->kind == EVENT_EXIT;
+}
+
+static inline struct text event_text(const struct event *event)
+{
+    return (struct text){event->text ? event->text : "", event->text_length};
+}
+
+static inline void event_set_text(struct event *event, struct text text)
+{
+    event->text = text.start;
+    event->text_length = (uint32_t)text.length;
+}
+
+static inline struct text event_span(const struct event *event, struct span span)
+{
+    return (struct text){event_text(event).start + span.start, span.length};
+}
+
+// The span of a part of a line; empty if it lies beyond what a span can reach.
+static inline struct span span_of(struct text line, struct text part)
+{
+    size_t start = (size_t)(part.start - line.start);
+    if (start + part.length > UINT16_MAX)
+        return (struct span){0};
+    return (struct span){(uint16_t)start, (uint16_t)part.length};
+}
+
+// What a format can supply, and what a view needs. A reader may leave out what is not needed,
+// except instructions, mappings, entries, exits and samples.
+enum content {
+    CONTENT_INSTRUCTIONS = 1 << 0,
+    CONTENT_CALLS = 1 << 1, // entries and exits
+    CONTENT_SAMPLES = 1 << 2,
+    CONTENT_TRAPS = 1 << 3, // the trace records them; else they can only be inferred
+    CONTENT_TIME = 1 << 4,
+    CONTENT_CYCLES = 1 << 5,
+    CONTENT_OPCODES = 1 << 6,
+    CONTENT_ASSEMBLY = 1 << 7,
+    CONTENT_REGISTERS = 1 << 8,
+    CONTENT_STACK_POINTER = 1 << 9, // register events for that register alone
+    CONTENT_MEMORY = 1 << 10,
+    CONTENT_TEXT = 1 << 11, // each line of the input is the text of one instruction or text event
+};
