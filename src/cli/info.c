@@ -37,12 +37,12 @@ static bool show_part(struct invocation *call, struct input *input, struct error
     if (region_is_wanted(&call->region_options))
         return error_set(error, "%s: a pprof file has no order of execution, and so no regions",
                          facts->name);
-    struct ledger part = {0};
-    bool done = part_read(&part, input, error);
+    struct saved_profile part = {0};
+    bool done = profile_file_read(&part, input, error);
     if (done)
-        (call->form == FORM_JSON ? info_add_part_json : info_add_part_text)(
+        (call->form == FORM_JSON ? info_add_profile_file_json : info_add_profile_file_text)(
             &call->output.buffer, facts, &part, call->program);
-    ledger_free(&part);
+    saved_profile_free(&part);
     return done;
 }
 
@@ -57,7 +57,7 @@ static bool show_file(struct invocation *call, const char *path, struct error *e
     struct input *input = input_open(path, error);
     if (!input)
         return false;
-    bool is_part = part_is_pprof(input);
+    bool is_part = profile_file_is_pprof(input);
     if (!is_part && !jit_is_log(input))
         return show_trace(call, input, error);
     bool done = (is_part ? show_part : show_jit_log)(call, input, error);

@@ -71,22 +71,22 @@ bool invocation_finish(struct invocation *call, struct error *error)
 }
 
 // Looking into a pipe would consume it.
-static bool is_part_file(const char *path)
+static bool is_profile_file(const char *path)
 {
     struct stat status;
     struct error ignored;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
     struct input *input = input_open(path, &ignored);
-    bool is_part = input && part_is_pprof(input);
+    bool is_part = input && profile_file_is_pprof(input);
     input_close(input);
     return is_part;
 }
 
-bool files_are_parts(const struct strings *files)
+bool files_are_profiles(const struct strings *files)
 {
     for (size_t i = 0; i < files->count; i++) {
-        if (!is_part_file(files->items[i]))
+        if (!is_profile_file(files->items[i]))
             return false;
     }
     return true;
@@ -108,7 +108,7 @@ bool invocation_require_one_trace(const struct invocation *call, const char *vie
                          "%s follows one run in order of time, but %zu files are given; %s "
                          "takes many",
                          view, files->count, alternative);
-    return !is_part_file(files->items[0]) ||
+    return !is_profile_file(files->items[0]) ||
            error_set(error, "%s: a pprof file has no order of time, which %s needs; %s takes it",
                      files->items[0], view, alternative);
 }

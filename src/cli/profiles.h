@@ -32,4 +32,4 @@ bool invocation_require_one_trace(const struct invocation *call, const char *vie
                                   const char *alternative, struct error *error);
 
 // Whether all are regular files that hold pprof profiles, and so need no ELF file.
-bool files_are_parts(const struct strings *files);
+bool files_are_profiles(const struct strings *files);

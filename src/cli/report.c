@@ -138,7 +138,7 @@ static bool show_files(struct invocation *call, struct notes *notes, struct erro
         return false;
     if (jit_is_log(input))
         return show_log(call, input, notes, error);
-    return (part_is_pprof(input) ? show_sum : show_trace)(call, input, notes, error);
+    return (profile_file_is_pprof(input) ? show_sum : show_trace)(call, input, notes, error);
 }
 
 static bool run(struct invocation *call, struct error *error)

@@ -138,14 +138,14 @@ static bool has_standard_input(const struct strings *files)
     return false;
 }
 
-static bool prepare_comparison(struct invocation *call, struct changes *changes,
+static bool prepare_comparison(struct invocation *call, struct profile_comparison *comparison,
                                struct program **base_program, struct error *error)
 {
     if (settings.ranking.within)
         return error_set(error, "--source cannot go with --base; try --by line --inside FUNCTION");
     if (call->operands.count == 0)
         return error_set(error, "--base is the old run; give the new one as an operand");
-    if (base_elf_files.count > 0 && !call->program && !files_are_parts(&call->operands))
+    if (base_elf_files.count > 0 && !call->program && !files_are_profiles(&call->operands))
         return error_set(error, "--base-elf is the old run's program; give the new run's too");
     warn_of_two_builds(call->program, BASE_ELF_ADVICE, &call->warner);
     if (has_standard_input(&base_files) && has_standard_input(&call->operands))
@@ -153,8 +153,8 @@ static bool prepare_comparison(struct invocation *call, struct changes *changes,
     size_t unit = METRIC_DEFAULT;
     if (unit_word && !options_choose("--unit", unit_word, metric_names, &unit, error))
         return false;
-    *changes = (struct changes){settings.ranking.by, unit, .threshold = NO_THRESHOLD};
-    if (threshold_word && !parse_threshold(threshold_word, &changes->threshold, error))
+    *comparison = (struct profile_comparison){settings.ranking.by, unit, .threshold = NO_THRESHOLD};
+    if (threshold_word && !parse_threshold(threshold_word, &comparison->threshold, error))
         return false;
     for (size_t i = 0; i < base_files.count; i++) {
         if (!invocation_add_input(call, base_files.items[i], error))
@@ -167,36 +167,36 @@ static bool prepare_comparison(struct invocation *call, struct changes *changes,
     return true;
 }
 
-static bool show_changes(struct invocation *call, const struct ranked_run runs[SIDES],
-                         struct changes *changes, struct error *error)
+static bool show_comparison(struct invocation *call, const struct ranked_run runs[SIDES],
+                            struct profile_comparison *comparison, struct error *error)
 {
     uint64_t old_traces = runs[OLD].profile->provenance.runs;
     uint64_t new_traces = runs[NEW].profile->provenance.runs;
     if (old_traces != new_traces)
         warner_send(&call->warner, "the old run sums %" PRIu64 " trace%s, and the new one %" PRIu64,
                     old_traces, old_traces == 1 ? "" : "s", new_traces);
-    if (!changes_find(changes, runs, error))
+    if (!profiles_compare(comparison, runs, error))
         return false;
-    if (changes_are_over_threshold(changes))
+    if (profile_comparison_is_over_threshold(comparison))
         call->status = STATUS_NO;
-    return top_show_changes(changes, &settings, &call->output, error);
+    return top_show_comparison(comparison, &settings, &call->output, error);
 }
 
 static bool compare_runs(struct invocation *call, struct error *error)
 {
-    struct changes changes = {0};
+    struct profile_comparison comparison = {0};
     struct program *base_program = NULL;
     struct ranked_run runs[SIDES] = {0};
     settings.ranking.joins_copies = true;
     // A pprof file knows its own build, which need not be the new one.
-    bool borrows_program = base_elf_files.count == 0 && !files_are_parts(&base_files);
-    bool done = prepare_comparison(call, &changes, &base_program, error) &&
+    bool borrows_program = base_elf_files.count == 0 && !files_are_profiles(&base_files);
+    bool done = prepare_comparison(call, &comparison, &base_program, error) &&
                 invocation_open_output(call, call->output_path, error) &&
                 rank(call, &base_files, borrows_program ? call->program : base_program, &runs[OLD],
                      error) &&
                 rank(call, &call->operands, call->program, &runs[NEW], error) &&
-                show_changes(call, runs, &changes, error);
-    free(changes.rows.items);
+                show_comparison(call, runs, &comparison, error);
+    free(comparison.rows.items);
     free_ranked_run(&runs[OLD]);
     free_ranked_run(&runs[NEW]);
     program_free(base_program);

@@ -8,10 +8,10 @@ void info_add_text(struct buffer *buffer, const struct run *run, const struct ce
 void info_add_json(struct buffer *buffer, const struct run *run, const struct census *census);
 
 // The same for a pprof file of ours. `program` may be NULL.
-void info_add_part_text(struct buffer *buffer, const struct input_facts *input,
-                        const struct ledger *part, const struct program *program);
-void info_add_part_json(struct buffer *buffer, const struct input_facts *input,
-                        const struct ledger *part, const struct program *program);
+void info_add_profile_file_text(struct buffer *buffer, const struct input_facts *input,
+                                const struct saved_profile *part, const struct program *program);
+void info_add_profile_file_json(struct buffer *buffer, const struct input_facts *input,
+                                const struct saved_profile *part, const struct program *program);
 
 // Lines of the text form, so that every kind of file looks the same.
 void info_add_count(struct buffer *buffer, const char *label, uint64_t count);

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-static struct cost total_cost(const struct ledger *part)
+static struct cost total_cost(const struct saved_profile *part)
 {
     struct cost total = {0};
     for (size_t i = 0; i < part->leaves.count; i++)
@@ -13,7 +13,7 @@ static struct cost total_cost(const struct ledger *part)
     return total;
 }
 
-static uint64_t count_of_kind(const struct ledger *part)
+static uint64_t count_of_kind(const struct saved_profile *part)
 {
     if (!(part->content & CONTENT_CALLS))
         return total_cost(part).instructions;
@@ -55,14 +55,14 @@ static void add_provenance(struct buffer *buffer, const struct provenance *prove
     }
 }
 
-void info_add_part_text(struct buffer *buffer, const struct input_facts *input,
-                        const struct ledger *part, const struct program *program)
+void info_add_profile_file_text(struct buffer *buffer, const struct input_facts *input,
+                                const struct saved_profile *part, const struct program *program)
 {
     info_add_file(buffer, input);
     info_begin_line(buffer, "format");
     buffer_add(buffer, "pprof (a profile from 'tracegloss export')\n");
     add_provenance(buffer, &part->provenance);
-    info_add_count(buffer, part_kind_name(part->content), count_of_kind(part));
+    info_add_count(buffer, profile_file_kind_name(part->content), count_of_kind(part));
     if (part->content & CONTENT_TIME)
         info_add_count(buffer, "time", total_cost(part).time);
     if (part->content & CONTENT_CYCLES)
@@ -75,8 +75,8 @@ void info_add_part_text(struct buffer *buffer, const struct input_facts *input,
     }
 }
 
-void info_add_part_json(struct buffer *buffer, const struct input_facts *input,
-                        const struct ledger *part, const struct program *program)
+void info_add_profile_file_json(struct buffer *buffer, const struct input_facts *input,
+                                const struct saved_profile *part, const struct program *program)
 {
     static const char *const counts[] = {"instructions", "loads",        "stores",   "traps",
                                          "calls",        "samples",      "first_pc", "last_pc",
@@ -88,7 +88,7 @@ void info_add_part_json(struct buffer *buffer, const struct input_facts *input,
     uint64_t count = count_of_kind(part);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         json_unsigned_or_null(&json, counts[i],
-                              strcmp(counts[i], part_kind_name(part->content)) == 0, count);
+                              strcmp(counts[i], profile_file_kind_name(part->content)) == 0, count);
     if (program)
         json_bool(&json, "elf_fits", was_made_from(&part->provenance, program));
     else

@@ -10,15 +10,15 @@
 #include <sys/param.h>
 
 // A length that is too great stands for the rest, so that a mutation may change the ledger's size.
-static bool decode(struct ledger *ledger, struct text file)
+static bool decode(struct saved_profile *saved, struct text file)
 {
     size_t offset;
-    if (!text_take(&file, "\xc2\x3e\x0a" PART_SIGNATURE "\xc8\x3e\x01\xd2\x3e"))
+    if (!text_take(&file, "\xc2\x3e\x0a" PROFILE_FILE_SIGNATURE "\xc8\x3e\x01\xd2\x3e"))
         return false;
     struct cursor rest = cursor_over(file.start, file.length, false);
     uint64_t size = cursor_uleb(&rest);
     struct text bytes = {(const char *)rest.at, MIN(size, cursor_left(&rest))};
-    return !part_decode(ledger, bytes, &offset);
+    return !profile_file_decode(saved, bytes, &offset);
 }
 
 static void show(const struct profile *profile)
@@ -41,27 +41,28 @@ static void show(const struct profile *profile)
     output_close(&output);
 
     struct buffer written = {0};
-    struct ledger again = {0};
-    require(part_add_head(&written, profile, &error) && decode(&again, buffer_text(&written)));
-    ledger_free(&again);
+    struct saved_profile again = {0};
+    require(profile_file_add_head(&written, profile, &error) &&
+            decode(&again, buffer_text(&written)));
+    saved_profile_free(&again);
     buffer_free(&written);
 }
 
-static void sum_and_show(const struct ledger *part, struct program *program)
+static void sum_and_show(const struct saved_profile *part, struct program *program)
 {
     struct error error;
-    struct ledger_sum sum = {0};
+    struct profile_sum sum = {0};
     bool is_summed = true;
     for (int i = 0; i < 2; i++)
-        is_summed = is_summed && ledger_add(&sum, part, &error);
+        is_summed = is_summed && profile_sum_add(&sum, part, &error);
     if (is_summed) {
-        require(ledger_settle(&sum, &error));
-        struct profile *profile = ledger_restore(&sum.ledger, program, &error);
+        require(profile_sum_canonicalize(&sum, &error));
+        struct profile *profile = profile_load(&sum.saved, program, &error);
         require(profile);
         show(profile);
         profile_free(profile);
     }
-    ledger_sum_free(&sum);
+    profile_sum_free(&sum);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -74,17 +75,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     struct text file = {(const char *)data, size};
     struct input *input = input_open_memory("part", file, &error);
-    struct ledger ledger = {0};
-    if (part_is_pprof(input))
-        part_read(&ledger, input, &error);
-    ledger_free(&ledger);
+    struct saved_profile saved = {0};
+    if (profile_file_is_pprof(input))
+        profile_file_read(&saved, input, &error);
+    saved_profile_free(&saved);
     input_close(input);
 
-    if (decode(&ledger, file)) {
-        sum_and_show(&ledger, blank);
-        if (ledger.provenance.images.count == 1)
-            sum_and_show(&ledger, example);
+    if (decode(&saved, file)) {
+        sum_and_show(&saved, blank);
+        if (saved.provenance.images.count == 1)
+            sum_and_show(&saved, example);
     }
-    ledger_free(&ledger);
+    saved_profile_free(&saved);
     return 0;
 }

@@ -24,10 +24,10 @@ static bool is_read(struct text bytes)
 {
     struct error error;
     struct input *input = input_open_memory("part", bytes, &error);
-    struct ledger ledger = {0};
-    bool done = part_read(&ledger, input, &error);
+    struct saved_profile saved = {0};
+    bool done = profile_file_read(&saved, input, &error);
     assert_true(done || text_starts_with(text_of(error.message), "part: byte "));
-    ledger_free(&ledger);
+    saved_profile_free(&saved);
     input_close(input);
     return done;
 }

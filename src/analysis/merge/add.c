@@ -8,9 +8,9 @@
 
 // When memory runs out `failed` is set, and strings and numbers that are given out may be wrong.
 struct addition {
-    struct ledger_sum *sum;
-    struct ledger *ledger; // the sum's
-    const struct ledger *part;
+    struct profile_sum *sum;
+    struct saved_profile *saved; // the sum's
+    const struct saved_profile *part;
     uint32_t *functions, *sites, *nodes; // the sum's numbers, by the part's
     bool failed;
 };
@@ -20,7 +20,7 @@ static int compare_strings(const char *a, const char *b)
     return a && b ? strcmp(a, b) : COMPARE(!a, !b);
 }
 
-int ledger_compare_locations(const struct location *a, const struct location *b)
+int saved_compare_locations(const struct location *a, const struct location *b)
 {
     if (!a || !b)
         return COMPARE(!a, !b);
@@ -38,7 +38,7 @@ int ledger_compare_locations(const struct location *a, const struct location *b)
 static const char *keep_string(struct addition *addition, const char *string)
 {
     const char *kept =
-        string ? provenance_keep(&addition->ledger->provenance, text_of(string)) : NULL;
+        string ? provenance_keep(&addition->saved->provenance, text_of(string)) : NULL;
     addition->failed |= string && !kept;
     return kept;
 }
@@ -52,9 +52,9 @@ static void offer_string(struct addition *addition, const char **kept, const cha
 static void offer_location(struct addition *addition, const struct location **kept,
                            const struct location *location)
 {
-    if (ledger_compare_locations(location, *kept) >= 0)
+    if (saved_compare_locations(location, *kept) >= 0)
         return;
-    struct arena *storage = &addition->ledger->provenance.storage;
+    struct arena *storage = &addition->saved->provenance.storage;
     struct frame *frames = arena_allocate(storage, location->depth * sizeof *frames);
     for (size_t i = 0; frames && i < location->depth; i++) {
         const struct frame *frame = &location->frames[i];
@@ -81,18 +81,18 @@ static uint32_t number_row(struct addition *addition, struct names *keys, const 
 
 static bool add_function(struct addition *addition, size_t index)
 {
-    const struct ledger_function *more = &addition->part->functions.items[index];
-    struct ledger *ledger = addition->ledger;
-    const char *name = ledger_is_named_sample(more) ? keep_string(addition, more->name) : NULL;
+    const struct saved_function *more = &addition->part->functions.items[index];
+    struct saved_profile *saved = addition->saved;
+    const char *name = saved_is_named_sample(more) ? keep_string(addition, more->name) : NULL;
     uint64_t key[] = {(uint64_t)more->image << 16 | (unsigned)more->kind << 8 | more->is_stub,
                       more->start, (uintptr_t)name};
     uint32_t number = number_row(addition, &addition->sum->function_keys, key, sizeof key);
-    struct ledger_function fresh = {more->image, more->kind, more->is_stub, more->start};
+    struct saved_function fresh = {more->image, more->kind, more->is_stub, more->start};
     if (addition->failed ||
-        (number > ledger->functions.count && !array_push(&ledger->functions, fresh)))
+        (number > saved->functions.count && !array_push(&saved->functions, fresh)))
         return false;
     addition->functions[index + 1] = number;
-    struct ledger_function *row = &ledger->functions.items[number - 1];
+    struct saved_function *row = &saved->functions.items[number - 1];
     row->size = more->size > row->size ? more->size : row->size;
     offer_string(addition, &row->name, more->name);
     if (!addition->sum->has_program)
@@ -102,10 +102,10 @@ static bool add_function(struct addition *addition, size_t index)
 
 static bool add_site(struct addition *addition, size_t index)
 {
-    const struct ledger_site *more = &addition->part->sites.items[index];
-    struct ledger *ledger = addition->ledger;
-    struct ledger_site fresh = {addition->functions[more->function], more->lacks_pc, more->pc};
-    bool is_stated = ledger_is_named_sample(&ledger->functions.items[fresh.function - 1]);
+    const struct saved_site *more = &addition->part->sites.items[index];
+    struct saved_profile *saved = addition->saved;
+    struct saved_site fresh = {addition->functions[more->function], more->lacks_pc, more->pc};
+    bool is_stated = saved_is_named_sample(&saved->functions.items[fresh.function - 1]);
     uint64_t key[] = {(uint64_t)fresh.function << 1 | fresh.lacks_pc, fresh.pc, 0, 0};
     if (is_stated) {
         key[2] = (uintptr_t)keep_string(addition, more->location->frames->path);
@@ -113,10 +113,10 @@ static bool add_site(struct addition *addition, size_t index)
     }
     uint32_t number = number_row(addition, &addition->sum->site_keys, key,
                                  is_stated ? sizeof key : sizeof key / 2);
-    if (addition->failed || (number > ledger->sites.count && !array_push(&ledger->sites, fresh)))
+    if (addition->failed || (number > saved->sites.count && !array_push(&saved->sites, fresh)))
         return false;
     addition->sites[index + 1] = number;
-    struct ledger_site *row = &ledger->sites.items[number - 1];
+    struct saved_site *row = &saved->sites.items[number - 1];
     offer_string(addition, &row->assembly, more->assembly);
     if (is_stated || !addition->sum->has_program)
         offer_location(addition, &row->location, more->location);
@@ -125,57 +125,57 @@ static bool add_site(struct addition *addition, size_t index)
 
 static bool add_node(struct addition *addition, size_t index)
 {
-    const struct ledger_node *more = &addition->part->nodes.items[index];
-    struct ledger *ledger = addition->ledger;
-    struct ledger_node fresh = {addition->nodes[more->parent], addition->sites[more->call_site],
-                                addition->functions[more->function], more->kind};
+    const struct saved_node *more = &addition->part->nodes.items[index];
+    struct saved_profile *saved = addition->saved;
+    struct saved_node fresh = {addition->nodes[more->parent], addition->sites[more->call_site],
+                               addition->functions[more->function], more->kind};
     uint64_t key[] = {(uint64_t)fresh.parent << 32 | fresh.call_site,
                       (uint64_t)fresh.function << 32 | fresh.kind};
     uint32_t number = number_row(addition, &addition->sum->node_keys, key, sizeof key);
-    if (addition->failed || (number > ledger->nodes.count && !array_push(&ledger->nodes, fresh)))
+    if (addition->failed || (number > saved->nodes.count && !array_push(&saved->nodes, fresh)))
         return false;
     addition->nodes[index + 1] = number;
-    ledger->nodes.items[number - 1].calls += more->calls;
+    saved->nodes.items[number - 1].calls += more->calls;
     return true;
 }
 
 static bool add_leaf(struct addition *addition, size_t index)
 {
-    struct ledger_leaf more = addition->part->leaves.items[index];
-    struct ledger *ledger = addition->ledger;
+    struct saved_leaf more = addition->part->leaves.items[index];
+    struct saved_profile *saved = addition->saved;
     more.node = addition->nodes[more.node];
     more.site = addition->sites[more.site];
-    if (addition->sum->has_one_part)
-        return array_push(&ledger->leaves, more);
+    if (addition->sum->has_one_input)
+        return array_push(&saved->leaves, more);
     uint64_t key = (uint64_t)more.node << 32 | more.site;
     uint64_t number = map_get(&addition->sum->leaves, key);
     if (!number)
-        return array_push(&ledger->leaves, more) &&
-               map_put(&addition->sum->leaves, key, ledger->leaves.count);
-    cost_add(&ledger->leaves.items[number - 1].cost, more.cost);
-    ledger->leaves.items[number - 1].taken += more.taken;
+        return array_push(&saved->leaves, more) &&
+               map_put(&addition->sum->leaves, key, saved->leaves.count);
+    cost_add(&saved->leaves.items[number - 1].cost, more.cost);
+    saved->leaves.items[number - 1].taken += more.taken;
     return true;
 }
 
 static bool add_interruption(struct addition *addition, size_t index)
 {
-    struct ledger_interruption more = addition->part->interruptions.items[index];
-    struct ledger *ledger = addition->ledger;
+    struct saved_interruption more = addition->part->interruptions.items[index];
+    struct saved_profile *saved = addition->saved;
     more.function = addition->functions[more.function];
     more.handler = addition->functions[more.handler];
     uint64_t key = (uint64_t)more.function << 32 | more.handler;
     uint64_t number = map_get(&addition->sum->interruptions, key);
     if (!number)
-        return array_push(&ledger->interruptions, more) &&
-               map_put(&addition->sum->interruptions, key, ledger->interruptions.count);
-    ledger->interruptions.items[number - 1].count += more.count;
+        return array_push(&saved->interruptions, more) &&
+               map_put(&addition->sum->interruptions, key, saved->interruptions.count);
+    saved->interruptions.items[number - 1].count += more.count;
     return true;
 }
 
 static bool add_image(struct addition *addition, size_t index)
 {
     const struct image_record *more = &addition->part->provenance.images.items[index];
-    struct provenance *provenance = &addition->ledger->provenance;
+    struct provenance *provenance = &addition->saved->provenance;
     if (index == provenance->images.count) {
         struct image_record fresh = *more;
         fresh.image.path = NULL;
@@ -209,7 +209,7 @@ static bool add_rows(struct addition *addition, size_t count,
 
 static bool add_provenance(struct addition *addition)
 {
-    struct provenance *provenance = &addition->ledger->provenance;
+    struct provenance *provenance = &addition->saved->provenance;
     const struct provenance *more = &addition->part->provenance;
     if (!add_rows(addition, more->images.count, add_image))
         return false;
@@ -225,7 +225,7 @@ static bool add_provenance(struct addition *addition)
 }
 
 // No count of a row exceeds the total, so that is the one to watch.
-static bool add_total(struct cost *total, const struct ledger *part)
+static bool add_total(struct cost *total, const struct saved_profile *part)
 {
     struct cost more = {0};
     for (size_t i = 0; i < part->leaves.count; i++)
@@ -245,13 +245,13 @@ static void add_counts(struct stack_counts *sum, const struct stack_counts *more
     sum->guesses += more->guesses;
 }
 
-bool ledger_add(struct ledger_sum *sum, const struct ledger *part, struct error *error)
+bool profile_sum_add(struct profile_sum *sum, const struct saved_profile *part, struct error *error)
 {
     if (!add_total(&sum->total, part))
         return error_set(error, "the runs add up to more than 64 bits can count");
-    sum->ledger.content |= part->content;
-    add_counts(&sum->ledger.counts, &part->counts);
-    struct addition addition = {sum, &sum->ledger, part};
+    sum->saved.content |= part->content;
+    add_counts(&sum->saved.counts, &part->counts);
+    struct addition addition = {sum, &sum->saved, part};
     addition.functions = calloc(part->functions.count + 1, sizeof(uint32_t));
     addition.sites = calloc(part->sites.count + 1, sizeof(uint32_t));
     addition.nodes = calloc(part->nodes.count + 1, sizeof(uint32_t));
@@ -268,9 +268,9 @@ bool ledger_add(struct ledger_sum *sum, const struct ledger *part, struct error 
     return done || error_no_memory(error);
 }
 
-void ledger_sum_free(struct ledger_sum *sum)
+void profile_sum_free(struct profile_sum *sum)
 {
-    ledger_free(&sum->ledger);
+    saved_profile_free(&sum->saved);
     names_free(&sum->formats);
     names_free(&sum->function_keys);
     names_free(&sum->site_keys);

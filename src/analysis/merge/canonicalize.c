@@ -5,7 +5,7 @@
 
 static int compare_functions(const void *left, const void *right)
 {
-    const struct ledger_function *a = left, *b = right;
+    const struct saved_function *a = left, *b = right;
     int order = COMPARE(a->image, b->image);
     order = order ? order : COMPARE(a->start, b->start);
     order = order ? order : COMPARE(a->kind, b->kind);
@@ -15,16 +15,16 @@ static int compare_functions(const void *left, const void *right)
 
 static int compare_sites(const void *left, const void *right)
 {
-    const struct ledger_site *a = left, *b = right;
+    const struct saved_site *a = left, *b = right;
     int order = COMPARE(a->function, b->function);
     order = order ? order : COMPARE(a->pc, b->pc);
     order = order ? order : COMPARE(a->lacks_pc, b->lacks_pc);
-    return order ? order : ledger_compare_locations(a->location, b->location);
+    return order ? order : saved_compare_locations(a->location, b->location);
 }
 
 static int compare_nodes(const void *left, const void *right)
 {
-    const struct ledger_node *a = left, *b = right;
+    const struct saved_node *a = left, *b = right;
     int order = COMPARE(a->parent, b->parent);
     order = order ? order : COMPARE(a->call_site, b->call_site);
     order = order ? order : COMPARE(a->function, b->function);
@@ -33,7 +33,7 @@ static int compare_nodes(const void *left, const void *right)
 
 static int compare_interruptions(const void *left, const void *right)
 {
-    const struct ledger_interruption *a = left, *b = right;
+    const struct saved_interruption *a = left, *b = right;
     return a->function != b->function ? COMPARE(a->function, b->function)
                                       : COMPARE(a->handler, b->handler);
 }
@@ -102,10 +102,10 @@ static uint32_t *sort_rows(struct table table)
 }
 
 // Breadth first, so that a node's place depends only on its path.
-static uint32_t *sort_nodes(struct ledger *ledger)
+static uint32_t *sort_nodes(struct saved_profile *saved)
 {
-    struct table table = TABLE(ledger->nodes, compare_nodes);
-    const struct ledger_node *nodes = ledger->nodes.items;
+    struct table table = TABLE(saved->nodes, compare_nodes);
+    const struct saved_node *nodes = saved->nodes.items;
     uint32_t *families = sorted_numbers(&table);
     uint32_t *first_child = calloc(table.count + 1, sizeof *first_child); // in `families`
     uint32_t *order = families && first_child ? calloc(table.count + 1, sizeof *order) : NULL;
@@ -123,14 +123,14 @@ static uint32_t *sort_nodes(struct ledger *ledger)
 }
 
 // A counting sort, which keeps the order of equals. `most` is the largest number in the column.
-static bool sort_leaves_by(struct ledger *ledger, uint32_t (*column)(const struct ledger_leaf *),
-                           size_t most)
+static bool sort_leaves_by(struct saved_profile *saved,
+                           uint32_t (*column)(const struct saved_leaf *), size_t most)
 {
-    size_t count = ledger->leaves.count;
+    size_t count = saved->leaves.count;
     size_t *places = calloc(most + 2, sizeof *places);
-    struct ledger_leaf *sorted = places ? calloc(count + 1, sizeof *sorted) : NULL;
+    struct saved_leaf *sorted = places ? calloc(count + 1, sizeof *sorted) : NULL;
     if (sorted) {
-        struct ledger_leaf *leaves = ledger->leaves.items;
+        struct saved_leaf *leaves = saved->leaves.items;
         for (size_t i = 0; i < count; i++)
             places[column(&leaves[i]) + 1]++;
         for (size_t number = 1; number <= most; number++)
@@ -138,30 +138,30 @@ static bool sort_leaves_by(struct ledger *ledger, uint32_t (*column)(const struc
         for (size_t i = 0; i < count; i++)
             sorted[places[column(&leaves[i])]++] = leaves[i];
         free(leaves);
-        ledger->leaves.items = sorted;
-        ledger->leaves.capacity = count + 1;
+        saved->leaves.items = sorted;
+        saved->leaves.capacity = count + 1;
     }
     free(places);
     return sorted != NULL;
 }
 
-static uint32_t site_of(const struct ledger_leaf *leaf)
+static uint32_t site_of(const struct saved_leaf *leaf)
 {
     return leaf->site;
 }
 
-static uint32_t node_of(const struct ledger_leaf *leaf)
+static uint32_t node_of(const struct saved_leaf *leaf)
 {
     return leaf->node;
 }
 
 // Even one run may have a path twice, and with it a leaf: see profile_adopt.
-static void join_equal_leaves(struct ledger *ledger)
+static void join_equal_leaves(struct saved_profile *saved)
 {
-    struct ledger_leaf *leaves = ledger->leaves.items;
+    struct saved_leaf *leaves = saved->leaves.items;
     size_t kept = 0;
-    for (size_t i = 0; i < ledger->leaves.count; i++) {
-        struct ledger_leaf *last = kept > 0 ? &leaves[kept - 1] : NULL;
+    for (size_t i = 0; i < saved->leaves.count; i++) {
+        struct saved_leaf *last = kept > 0 ? &leaves[kept - 1] : NULL;
         if (last && last->node == leaves[i].node && last->site == leaves[i].site) {
             cost_add(&last->cost, leaves[i].cost);
             last->taken += leaves[i].taken;
@@ -169,82 +169,82 @@ static void join_equal_leaves(struct ledger *ledger)
             leaves[kept++] = leaves[i];
         }
     }
-    ledger->leaves.count = kept;
+    saved->leaves.count = kept;
 }
 
-static bool sort_leaves(struct ledger *ledger)
+static bool sort_leaves(struct saved_profile *saved)
 {
-    if (!sort_leaves_by(ledger, site_of, ledger->sites.count) ||
-        !sort_leaves_by(ledger, node_of, ledger->nodes.count))
+    if (!sort_leaves_by(saved, site_of, saved->sites.count) ||
+        !sort_leaves_by(saved, node_of, saved->nodes.count))
         return false;
-    join_equal_leaves(ledger);
+    join_equal_leaves(saved);
     return true;
 }
 
-static bool sort_tables(struct ledger *ledger)
+static bool sort_tables(struct saved_profile *saved)
 {
-    uint32_t *functions = sort_rows(TABLE(ledger->functions, compare_functions));
-    for (size_t i = 0; functions && i < ledger->sites.count; i++)
-        ledger->sites.items[i].function = functions[ledger->sites.items[i].function];
-    for (size_t i = 0; functions && i < ledger->interruptions.count; i++) {
-        struct ledger_interruption *trap = &ledger->interruptions.items[i];
+    uint32_t *functions = sort_rows(TABLE(saved->functions, compare_functions));
+    for (size_t i = 0; functions && i < saved->sites.count; i++)
+        saved->sites.items[i].function = functions[saved->sites.items[i].function];
+    for (size_t i = 0; functions && i < saved->interruptions.count; i++) {
+        struct saved_interruption *trap = &saved->interruptions.items[i];
         trap->function = functions[trap->function];
         trap->handler = functions[trap->handler];
     }
-    uint32_t *sites = functions ? sort_rows(TABLE(ledger->sites, compare_sites)) : NULL;
-    for (size_t i = 0; sites && i < ledger->nodes.count; i++) {
-        struct ledger_node *node = &ledger->nodes.items[i];
+    uint32_t *sites = functions ? sort_rows(TABLE(saved->sites, compare_sites)) : NULL;
+    for (size_t i = 0; sites && i < saved->nodes.count; i++) {
+        struct saved_node *node = &saved->nodes.items[i];
         node->call_site = sites[node->call_site];
         node->function = functions[node->function];
     }
-    uint32_t *nodes = sites ? sort_nodes(ledger) : NULL;
-    for (size_t i = 0; nodes && i < ledger->nodes.count; i++)
-        ledger->nodes.items[i].parent = nodes[ledger->nodes.items[i].parent];
-    for (size_t i = 0; nodes && i < ledger->leaves.count; i++) {
-        struct ledger_leaf *leaf = &ledger->leaves.items[i];
+    uint32_t *nodes = sites ? sort_nodes(saved) : NULL;
+    for (size_t i = 0; nodes && i < saved->nodes.count; i++)
+        saved->nodes.items[i].parent = nodes[saved->nodes.items[i].parent];
+    for (size_t i = 0; nodes && i < saved->leaves.count; i++) {
+        struct saved_leaf *leaf = &saved->leaves.items[i];
         leaf->node = nodes[leaf->node];
         leaf->site = sites[leaf->site];
     }
-    array_sort(&ledger->interruptions, compare_interruptions);
-    bool done = nodes && sort_leaves(ledger);
+    array_sort(&saved->interruptions, compare_interruptions);
+    bool done = nodes && sort_leaves(saved);
     free(functions);
     free(sites);
     free(nodes);
     return done;
 }
 
-static bool join_formats(struct ledger_sum *sum)
+static bool join_formats(struct profile_sum *sum)
 {
     struct buffer joined = {0};
     array_sort(&sum->formats.list, compare_texts);
     for (size_t i = 0; i < sum->formats.list.count; i++)
         buffer_printf(&joined, "%s%s", i ? ", " : "", sum->formats.list.items[i].start);
-    struct provenance *provenance = &sum->ledger.provenance;
+    struct provenance *provenance = &sum->saved.provenance;
     provenance->formats = joined.failed ? NULL : provenance_keep(provenance, buffer_text(&joined));
     buffer_free(&joined);
     return provenance->formats != NULL;
 }
 
-static void drop_missing_clocks(struct ledger_sum *sum)
+static void drop_missing_clocks(struct profile_sum *sum)
 {
-    struct ledger *ledger = &sum->ledger;
+    struct saved_profile *saved = &sum->saved;
     // Each format of instructions has its own unit of time. That of call logs is the nanosecond.
-    if (sum->formats.list.count > 1 && !(ledger->content & CONTENT_CALLS))
-        ledger->provenance.missing_clocks |= CONTENT_TIME;
-    ledger->content &= ~ledger->provenance.missing_clocks;
-    for (size_t i = 0; i < ledger->leaves.count; i++) {
-        struct cost *cost = &ledger->leaves.items[i].cost;
-        cost->cycles = ledger->content & CONTENT_CYCLES ? cost->cycles : 0;
-        cost->time = ledger->content & CONTENT_TIME ? cost->time : 0;
+    if (sum->formats.list.count > 1 && !(saved->content & CONTENT_CALLS))
+        saved->provenance.missing_clocks |= CONTENT_TIME;
+    saved->content &= ~saved->provenance.missing_clocks;
+    for (size_t i = 0; i < saved->leaves.count; i++) {
+        struct cost *cost = &saved->leaves.items[i].cost;
+        cost->cycles = saved->content & CONTENT_CYCLES ? cost->cycles : 0;
+        cost->time = saved->content & CONTENT_TIME ? cost->time : 0;
     }
 }
 
-bool ledger_settle(struct ledger_sum *sum, struct error *error)
+bool profile_sum_canonicalize(struct profile_sum *sum, struct error *error)
 {
     // Their memory is better spent on sorting.
     names_free(&sum->site_keys);
     names_free(&sum->node_keys);
     map_free(&sum->leaves);
     drop_missing_clocks(sum);
-    return (join_formats(sum) && sort_tables(&sum->ledger)) || error_no_memory(error);
+    return (join_formats(sum) && sort_tables(&sum->saved)) || error_no_memory(error);
 }

@@ -10,16 +10,17 @@ enum {
     EXAMPLES = 3 // of each sort of notice
 };
 
-void notices_add(struct notices *notices, const char *file, const char *kind, const char *message)
+void deferred_warnings_add(struct deferred_warnings *warnings, const char *file, const char *kind,
+                           const char *message)
 {
-    struct notice notice = {file, kind, arena_copy(&notices->storage, message, strlen(message)),
-                            notices->list.count};
-    notices->failed |= !notice.message || !array_push(&notices->list, notice);
+    struct deferred_warning warning = {
+        file, kind, arena_copy(&warnings->storage, message, strlen(message)), warnings->list.count};
+    warnings->failed |= !warning.message || !array_push(&warnings->list, warning);
 }
 
-static int compare_notices(const void *left, const void *right)
+static int compare_warnings(const void *left, const void *right)
 {
-    const struct notice *a = left, *b = right;
+    const struct deferred_warning *a = left, *b = right;
     int order = COMPARE(!a->kind, !b->kind); // failures last, where they are seen
     order = order ? order : strcmp(a->file, b->file);
     return order ? order : COMPARE(a->arrival, b->arrival);
@@ -27,15 +28,15 @@ static int compare_notices(const void *left, const void *right)
 
 // Warnings are of one sort if they differ only in the file and in numbers. Failures must be equal,
 // which those that name their file are not.
-static void add_sort(struct buffer *sort, const struct notice *notice)
+static void add_sort(struct buffer *sort, const struct deferred_warning *warning)
 {
-    if (!notice->kind) {
-        buffer_add(sort, notice->message);
+    if (!warning->kind) {
+        buffer_add(sort, warning->message);
         return;
     }
     bool is_in_number = false;
-    for (struct text rest = text_of(notice->message); rest.length > 0;) {
-        if (*notice->file && text_take(&rest, notice->file))
+    for (struct text rest = text_of(warning->message); rest.length > 0;) {
+        if (*warning->file && text_take(&rest, warning->file))
             continue;
         is_in_number = is_digit(*rest.start) || (is_in_number && isalnum((uint8_t)*rest.start));
         if (!is_in_number)
@@ -44,24 +45,24 @@ static void add_sort(struct buffer *sort, const struct notice *notice)
     }
 }
 
-static bool names_its_file(const struct notice *notice)
+static bool names_its_file(const struct deferred_warning *warning)
 {
-    size_t length = strlen(notice->file);
-    for (const char *at = notice->message; length && (at = strstr(at, notice->file)); at++) {
-        if ((at == notice->message || at[-1] == ' ') && strchr(":; ", at[length]))
+    size_t length = strlen(warning->file);
+    for (const char *at = warning->message; length && (at = strstr(at, warning->file)); at++) {
+        if ((at == warning->message || at[-1] == ' ') && strchr(":; ", at[length]))
             return true;
     }
     return false;
 }
 
-static void tell(const struct notice *notice, bool names_files, size_t untold,
+static void tell(const struct deferred_warning *warning, bool names_files, size_t untold,
                  const struct warner *warner)
 {
     struct error line;
-    bool needs_name = names_files && !names_its_file(notice);
-    error_format(&line, "%s%s%s", needs_name ? notice->file : "", needs_name ? ": " : "",
-                 notice->message);
-    const char *kind = notice->kind ? notice->kind : "";
+    bool needs_name = names_files && !names_its_file(warning);
+    error_format(&line, "%s%s%s", needs_name ? warning->file : "", needs_name ? ": " : "",
+                 warning->message);
+    const char *kind = warning->kind ? warning->kind : "";
     if (untold > 0)
         warner_format(warner, kind, "%s (and %zu more like this)", line.message, untold);
     else
@@ -72,28 +73,28 @@ struct tally {
     size_t count, told;
 };
 
-bool notices_tell(struct notices *notices, bool names_files, const struct warner *warner,
-                  const struct warner *failures)
+bool deferred_warnings_send(struct deferred_warnings *warnings, bool names_files,
+                            const struct warner *warner, const struct warner *failures)
 {
-    array_sort(&notices->list, compare_notices);
-    size_t count = notices->list.count;
+    array_sort(&warnings->list, compare_warnings);
+    size_t count = warnings->list.count;
     size_t *sort_of = calloc(count + 1, sizeof *sort_of);
     struct tally *tallies = calloc(count + 1, sizeof *tallies);
     struct names sorts = {0};
     struct buffer sort = {0};
-    bool done = !notices->failed && sort_of && tallies;
+    bool done = !warnings->failed && sort_of && tallies;
     for (size_t i = 0; done && i < count; i++) {
         sort.length = 0;
-        add_sort(&sort, &notices->list.items[i]);
+        add_sort(&sort, &warnings->list.items[i]);
         done = !sort.failed && names_add(&sorts, buffer_text(&sort), &sort_of[i]);
         tallies[sort_of[i]].count++;
     }
     for (size_t i = 0; done && i < count; i++) {
-        const struct notice *notice = &notices->list.items[i];
+        const struct deferred_warning *warning = &warnings->list.items[i];
         struct tally *tally = &tallies[sort_of[i]];
         if (++tally->told <= EXAMPLES)
-            tell(notice, names_files, tally->told == EXAMPLES ? tally->count - EXAMPLES : 0,
-                 notice->kind ? warner : failures);
+            tell(warning, names_files, tally->told == EXAMPLES ? tally->count - EXAMPLES : 0,
+                 warning->kind ? warner : failures);
     }
     free(sort_of);
     free(tallies);
@@ -102,8 +103,8 @@ bool notices_tell(struct notices *notices, bool names_files, const struct warner
     return done;
 }
 
-void notices_free(struct notices *notices)
+void deferred_warnings_free(struct deferred_warnings *warnings)
 {
-    free(notices->list.items);
-    arena_free(&notices->storage);
+    free(warnings->list.items);
+    arena_free(&warnings->storage);
 }

@@ -6,23 +6,24 @@
 #include "base/array.h"
 #include "base/error.h"
 
-struct notice {
+struct deferred_warning {
     const char *file, *kind, *message; // a failure has no kind
     size_t arrival;
 };
 
 // Zeroed at first. For one thread at a time.
-struct notices {
-    ARRAY(struct notice) list;
+struct deferred_warnings {
+    ARRAY(struct deferred_warning) list;
     struct arena storage;
     bool failed;
 };
 
 // `file` and `kind` are borrowed.
-void notices_add(struct notices *notices, const char *file, const char *kind, const char *message);
+void deferred_warnings_add(struct deferred_warnings *warnings, const char *file, const char *kind,
+                           const char *message);
 
 // Failures go to the second warner, and each names its file. False if memory ran out.
-bool notices_tell(struct notices *notices, bool names_files, const struct warner *warner,
-                  const struct warner *failures);
+bool deferred_warnings_send(struct deferred_warnings *warnings, bool names_files,
+                            const struct warner *warner, const struct warner *failures);
 
-void notices_free(struct notices *notices);
+void deferred_warnings_free(struct deferred_warnings *warnings);

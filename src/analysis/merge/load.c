@@ -9,7 +9,7 @@ enum {
 };
 
 struct restoration {
-    const struct ledger *ledger;
+    const struct saved_profile *saved;
     struct profile *profile;
     struct program *program; // or NULL
     bool recalls;            // the program has no files
@@ -69,7 +69,7 @@ static struct program *fork_program(struct program *program, bool recalls,
 }
 
 static const struct image *image_of(const struct restoration *restoration,
-                                    const struct ledger_function *row)
+                                    const struct saved_function *row)
 {
     return row->image ? program_image(restoration->program, row->image - 1) : NULL;
 }
@@ -85,8 +85,8 @@ static bool recall(const struct restoration *restoration, const struct image *im
     return program_recall_location(restoration->program, address, &location);
 }
 
-static const struct function *restore_function(const struct restoration *restoration,
-                                               const struct ledger_function *row)
+static const struct function *load_function(const struct restoration *restoration,
+                                            const struct saved_function *row)
 {
     struct functions *functions = &restoration->profile->code->functions;
     const struct image *image = image_of(restoration, row);
@@ -114,17 +114,17 @@ static const struct function *restore_function(const struct restoration *restora
     }
 }
 
-static const struct site *restore_site(const struct restoration *restoration,
-                                       const struct ledger_site *row)
+static const struct site *load_site(const struct restoration *restoration,
+                                    const struct saved_site *row)
 {
     static const struct frame nowhere;
-    const struct ledger_function *holder = &restoration->ledger->functions.items[row->function - 1];
+    const struct saved_function *holder = &restoration->saved->functions.items[row->function - 1];
     const struct image *image = image_of(restoration, holder);
     struct site site = {.pc = row->pc + (image ? image->bias : 0),
                         .function = restoration->functions[row->function],
                         .assembly = row->assembly,
                         .lacks_pc = row->lacks_pc};
-    if (ledger_is_named_sample(holder))
+    if (saved_is_named_sample(holder))
         site.stated = row->location->frames;
     else if (holder->kind == FUNCTION_OUTSIDE)
         site.stated = &nowhere; // another run may have had an image at this address
@@ -133,28 +133,28 @@ static const struct site *restore_site(const struct restoration *restoration,
                : NULL;
 }
 
-static bool restore_code(struct restoration *restoration)
+static bool load_code(struct restoration *restoration)
 {
-    const struct ledger *ledger = restoration->ledger;
-    for (size_t i = 0; i < ledger->functions.count; i++) {
-        restoration->functions[i + 1] = restore_function(restoration, &ledger->functions.items[i]);
+    const struct saved_profile *saved = restoration->saved;
+    for (size_t i = 0; i < saved->functions.count; i++) {
+        restoration->functions[i + 1] = load_function(restoration, &saved->functions.items[i]);
         if (!restoration->functions[i + 1])
             return false;
     }
-    for (size_t i = 0; i < ledger->sites.count; i++) {
-        if (!(restoration->sites[i + 1] = restore_site(restoration, &ledger->sites.items[i])))
+    for (size_t i = 0; i < saved->sites.count; i++) {
+        if (!(restoration->sites[i + 1] = load_site(restoration, &saved->sites.items[i])))
             return false;
     }
     return true;
 }
 
-static bool restore_tree(struct restoration *restoration)
+static bool load_tree(struct restoration *restoration)
 {
-    const struct ledger *ledger = restoration->ledger;
+    const struct saved_profile *saved = restoration->saved;
     struct profile *profile = restoration->profile;
     const struct function **functions = restoration->functions;
-    for (size_t i = 0; i < ledger->nodes.count; i++) {
-        const struct ledger_node *row = &ledger->nodes.items[i];
+    for (size_t i = 0; i < saved->nodes.count; i++) {
+        const struct saved_node *row = &saved->nodes.items[i];
         struct profile_node *node = restoration->nodes[i + 1] =
             profile_node(profile, restoration->nodes[row->parent],
                          restoration->sites[row->call_site], functions[row->function], row->kind);
@@ -163,8 +163,8 @@ static bool restore_tree(struct restoration *restoration)
         node->calls += row->calls;
     }
     // A node lists its newest leaf first.
-    for (size_t i = ledger->leaves.count; i-- > 0;) {
-        const struct ledger_leaf *row = &ledger->leaves.items[i];
+    for (size_t i = saved->leaves.count; i-- > 0;) {
+        const struct saved_leaf *row = &saved->leaves.items[i];
         struct profile_leaf *leaf = profile_append_leaf(profile, restoration->nodes[row->node],
                                                         restoration->sites[row->site]);
         if (!leaf)
@@ -172,8 +172,8 @@ static bool restore_tree(struct restoration *restoration)
         leaf->cost = row->cost;
         leaf->taken = row->taken;
     }
-    for (size_t i = 0; i < ledger->interruptions.count; i++) {
-        const struct ledger_interruption *row = &ledger->interruptions.items[i];
+    for (size_t i = 0; i < saved->interruptions.count; i++) {
+        const struct saved_interruption *row = &saved->interruptions.items[i];
         struct profile_interruption trap = {functions[row->function], functions[row->handler],
                                             row->count};
         if (!profile_add_interruptions(profile, trap))
@@ -182,26 +182,27 @@ static bool restore_tree(struct restoration *restoration)
     return true;
 }
 
-static bool restore_tables(struct restoration restoration)
+static bool load_tables(struct restoration restoration)
 {
-    const struct ledger *ledger = restoration.ledger;
-    restoration.functions = calloc(ledger->functions.count + 1, sizeof *restoration.functions);
-    restoration.sites = calloc(ledger->sites.count + 1, sizeof *restoration.sites);
-    restoration.nodes = calloc(ledger->nodes.count + 1, sizeof *restoration.nodes);
+    const struct saved_profile *saved = restoration.saved;
+    restoration.functions = calloc(saved->functions.count + 1, sizeof *restoration.functions);
+    restoration.sites = calloc(saved->sites.count + 1, sizeof *restoration.sites);
+    restoration.nodes = calloc(saved->nodes.count + 1, sizeof *restoration.nodes);
     bool done = restoration.functions && restoration.sites && restoration.nodes &&
-                restore_code(&restoration) && restore_tree(&restoration);
+                load_code(&restoration) && load_tree(&restoration);
     free(restoration.functions);
     free(restoration.sites);
     free(restoration.nodes);
     return done;
 }
 
-struct profile *ledger_restore(struct ledger *ledger, struct program *program, struct error *error)
+struct profile *profile_load(struct saved_profile *saved, struct program *program,
+                             struct error *error)
 {
     bool recalls = program_image_count(program) == 0;
     struct program *own = NULL;
-    if (ledger->provenance.images.count > 0 &&
-        !(own = fork_program(program, recalls, &ledger->provenance, error)))
+    if (saved->provenance.images.count > 0 &&
+        !(own = fork_program(program, recalls, &saved->provenance, error)))
         return NULL;
     struct profile *profile =
         profile_create(own, own ? program_image(own, 0)->isa : ISA_UNKNOWN, error);
@@ -210,11 +211,11 @@ struct profile *ledger_restore(struct ledger *ledger, struct program *program, s
         return NULL;
     }
     profile->own_program = own;
-    profile->provenance = ledger->provenance;
-    ledger->provenance = (struct provenance){0};
-    profile->content = ledger->content;
-    profile->counts = ledger->counts;
-    if (!restore_tables((struct restoration){ledger, profile, own, recalls})) {
+    profile->provenance = saved->provenance;
+    saved->provenance = (struct provenance){0};
+    profile->content = saved->content;
+    profile->counts = saved->counts;
+    if (!load_tables((struct restoration){saved, profile, own, recalls})) {
         profile_free(profile);
         error_no_memory(error);
         return NULL;

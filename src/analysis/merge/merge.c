@@ -28,17 +28,17 @@ struct reading {
 struct merge {
     const struct merge_options *options;
     struct merge_outcome *outcome;
-    struct ledger given; // just the images of the program
-    struct file *files;  // the largest first, so that none is left to run alone at the end
+    struct saved_profile given; // just the images of the program
+    struct file *files;         // the largest first, so that none is left to run alone at the end
     uint64_t total_size;
     size_t next_file;
     struct reading readings[PIPELINE_MAX_WORKERS];
 
     pthread_mutex_t lock; // for what follows
-    struct ledger_sum sum;
-    struct notices notices;
+    struct profile_sum sum;
+    struct deferred_warnings warnings;
     uint64_t position;
-    struct names sorts;          // as contribution_describe gives them; the first is summed
+    struct names sorts;          // as merge_input_describe gives them; the first is summed
     ARRAY(size_t) first_of_sort; // a file's index
     size_t first_without[COUNT_OF(clocks)]; // likewise, or SIZE_MAX
 };
@@ -90,7 +90,7 @@ static void hold_notice(void *context, const char *kind, const char *message)
     const struct reading *reading = context;
     struct merge *merge = reading->merge;
     pthread_mutex_lock(&merge->lock);
-    notices_add(&merge->notices, name_of(merge, reading->index), kind, message);
+    deferred_warnings_add(&merge->warnings, name_of(merge, reading->index), kind, message);
     pthread_mutex_unlock(&merge->lock);
 }
 
@@ -110,7 +110,7 @@ static void report_progress(void *context, uint64_t done, uint64_t total)
 
 // Files are begun in order, so whichever thread meets a second sort, all the files before its own
 // will still be seen: the first files of the first two sorts are always the same.
-static bool admit(struct merge *merge, size_t index, const struct contribution *contribution,
+static bool admit(struct merge *merge, size_t index, const struct merge_input *merge_input,
                   struct text sort, struct error *error)
 {
     size_t number;
@@ -121,43 +121,43 @@ static bool admit(struct merge *merge, size_t index, const struct contribution *
     if (number > 0)
         return error_set(error, "the files cannot be added up");
     for (size_t i = 0; i < COUNT_OF(clocks); i++) {
-        if (contribution->ledger.provenance.missing_clocks & clocks[i].content)
+        if (merge_input->saved.provenance.missing_clocks & clocks[i].content)
             merge->first_without[i] = MIN(merge->first_without[i], index);
     }
-    merge->outcome->found_nothing &= contribution->found_nothing;
-    return ledger_add(&merge->sum, &contribution->ledger, error);
+    merge->outcome->found_nothing &= merge_input->found_nothing;
+    return profile_sum_add(&merge->sum, &merge_input->saved, error);
 }
 
-static bool contribute(struct merge *merge, size_t index, const struct contribution *contribution,
+static bool contribute(struct merge *merge, size_t index, const struct merge_input *merge_input,
                        struct error *error)
 {
     struct buffer sort = {0};
-    contribution_describe(contribution, merge->sum.has_program, &sort);
+    merge_input_describe(merge_input, merge->sum.has_program, &sort);
     pthread_mutex_lock(&merge->lock);
     bool done = sort.failed ? error_no_memory(error)
-                            : admit(merge, index, contribution, buffer_text(&sort), error);
+                            : admit(merge, index, merge_input, buffer_text(&sort), error);
     pthread_mutex_unlock(&merge->lock);
     buffer_free(&sort);
     return done;
 }
 
 // False if the whole merge has failed.
-static bool take_contribution(struct reading *reading, const struct contribution *contribution,
-                              enum contribution_state state, struct error *error)
+static bool take_merge_input(struct reading *reading, const struct merge_input *merge_input,
+                             enum merge_input_state state, struct error *error)
 {
     struct merge *merge = reading->merge;
     bool is_alone = merge->options->count == 1;
-    if (is_alone && state == CONTRIBUTION_DAMAGED) {
+    if (is_alone && state == MERGE_INPUT_DAMAGED) {
         merge->outcome->is_damaged = true;
         merge->outcome->damage = *error;
-        state = CONTRIBUTION_WHOLE;
+        state = MERGE_INPUT_WHOLE;
     }
-    if (state == CONTRIBUTION_WHOLE)
-        return contribute(merge, reading->index, contribution, error);
-    if (is_alone || state == CONTRIBUTION_REFUSED || error->is_no_memory)
+    if (state == MERGE_INPUT_WHOLE)
+        return contribute(merge, reading->index, merge_input, error);
+    if (is_alone || state == MERGE_INPUT_REFUSED || error->is_no_memory)
         return false;
     pthread_mutex_lock(&merge->lock);
-    notices_add(&merge->notices, name_of(merge, reading->index), NULL, error->message);
+    deferred_warnings_add(&merge->warnings, name_of(merge, reading->index), NULL, error->message);
     merge->outcome->left_out++;
     pthread_mutex_unlock(&merge->lock);
     return true;
@@ -176,19 +176,19 @@ static enum flow read_file(void *context, size_t worker, struct error *error)
     struct merge *merge = context;
     struct reading *reading = &merge->readings[worker];
     const struct file *file = &merge->files[reading->index];
-    struct terms terms = merge->options->terms;
+    struct merge_terms terms = merge->options->terms;
     terms.trace.jobs = threads_for(merge, reading->index);
     terms.trace.warner = (struct warner){hold_notice, reading};
     terms.trace.progress =
         (struct progress){terms.trace.progress.report ? report_progress : NULL, reading};
     struct input *input =
         merge->options->opened ? merge->options->opened : input_open(file->path, error);
-    struct contribution contribution = {0};
-    enum contribution_state state =
-        contribution_read(&contribution, input, &terms, &merge->given.provenance, error);
+    struct merge_input merge_input = {0};
+    enum merge_input_state state =
+        merge_input_read(&merge_input, input, &terms, &merge->given.provenance, error);
     report_progress(reading, MAX(file->size, reading->position), 0);
-    bool goes_on = take_contribution(reading, &contribution, state, error);
-    contribution_free(&contribution);
+    bool goes_on = take_merge_input(reading, &merge_input, state, error);
+    merge_input_free(&merge_input);
     return goes_on ? FLOW_CONTINUE : FLOW_FAILED;
 }
 
@@ -220,8 +220,8 @@ static bool read_files(struct merge *merge, struct error *error)
     // Which files were reached before a failure is a matter of timing.
     if (!done && options->count > 1)
         return false;
-    if (!notices_tell(&merge->notices, options->count > 1, &options->terms.trace.warner,
-                      &options->failures))
+    if (!deferred_warnings_send(&merge->warnings, options->count > 1, &options->terms.trace.warner,
+                                &options->failures))
         return error_no_memory(error);
     return done && (merge->outcome->left_out < options->count ||
                     error_set(error, "none of the %zu files could be read", options->count));
@@ -238,20 +238,20 @@ static void warn_of_dropped_clocks(const struct merge *merge, unsigned dropped)
                         name_of(merge, merge->first_without[i]), clocks[i].name);
         else
             warner_send(warner, "each format has its own unit of time (%s), so the sum has none",
-                        merge->sum.ledger.provenance.formats);
+                        merge->sum.saved.provenance.formats);
     }
 }
 
 static struct profile *conclude(struct merge *merge, struct error *error)
 {
-    struct ledger *ledger = &merge->sum.ledger;
-    unsigned offered = ledger->content;
-    if (!ledger_settle(&merge->sum, error))
+    struct saved_profile *saved = &merge->sum.saved;
+    unsigned offered = saved->content;
+    if (!profile_sum_canonicalize(&merge->sum, error))
         return NULL;
-    warn_of_dropped_clocks(merge, offered & ~ledger->content);
+    warn_of_dropped_clocks(merge, offered & ~saved->content);
     const struct merge_options *options = merge->options;
     struct program *given = options->terms.trace.program;
-    return ledger_restore(ledger, given ? given : options->blank_program, error);
+    return profile_load(saved, given ? given : options->blank_program, error);
 }
 
 // The sum's own list changes as runs are added, while workers hold parts against the other.
@@ -259,9 +259,9 @@ static bool list_images(struct merge *merge, struct error *error)
 {
     const struct program *program = merge->options->terms.trace.program;
     const struct provenance *given = &merge->given.provenance;
-    bool done = ledger_list_images(&merge->given, program, true);
+    bool done = saved_profile_list_images(&merge->given, program, true);
     for (size_t i = 0; done && i < given->images.count; i++)
-        done = array_push(&merge->sum.ledger.provenance.images, given->images.items[i]);
+        done = array_push(&merge->sum.saved.provenance.images, given->images.items[i]);
     merge->sum.has_program = program != NULL;
     return done || error_no_memory(error);
 }
@@ -271,18 +271,18 @@ struct profile *merge_files(const struct merge_options *options, struct merge_ou
 {
     *outcome = (struct merge_outcome){.found_nothing = true};
     struct merge merge = {options, outcome, .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .sum.has_one_part = options->count == 1,
+                          .sum.has_one_input = options->count == 1,
                           .first_without = {SIZE_MAX, SIZE_MAX}};
     bool is_ready = list_files(&merge, error) && list_images(&merge, error);
     if (!is_ready)
         input_close(options->opened);
     struct profile *profile =
         is_ready && read_files(&merge, error) ? conclude(&merge, error) : NULL;
-    ledger_free(&merge.given);
+    saved_profile_free(&merge.given);
     free(merge.files);
     pthread_mutex_destroy(&merge.lock);
-    ledger_sum_free(&merge.sum);
-    notices_free(&merge.notices);
+    profile_sum_free(&merge.sum);
+    deferred_warnings_free(&merge.warnings);
     names_free(&merge.sorts);
     free(merge.first_of_sort.items);
     return profile;

@@ -9,10 +9,10 @@
 
 struct merge_options {
     const char *const *paths;
-    size_t count;         // at least 1
-    struct input *opened; // optional, and taken over: the only file, if it is open already
-    struct terms terms;   // its `jobs` are the most for one trace; its progress is that of all
-    size_t jobs;          // in all
+    size_t count;             // at least 1
+    struct input *opened;     // optional, and taken over: the only file, if it is open already
+    struct merge_terms terms; // its `jobs` are the most for one trace; its progress is that of all
+    size_t jobs;              // in all
     struct program *blank_program; // has no images; it serves where the terms have no program
     struct warner failures;        // hears why each file was left out
 };

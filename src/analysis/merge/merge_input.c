@@ -15,14 +15,14 @@ static unsigned missing_clocks(const struct profile *profile)
     return has_run ? (CONTENT_CYCLES | CONTENT_TIME) & ~profile->content : 0;
 }
 
-static bool record_run(struct contribution *contribution, struct run *run,
-                       const struct terms *terms, struct error *error)
+static bool record_run(struct merge_input *merge_input, struct run *run,
+                       const struct merge_terms *terms, struct error *error)
 {
     struct profile *profile = profile_of_run(run, terms->stacks, terms->needs, error);
     if (!profile)
         return false;
     const struct trace_facts *facts = trace_facts(run->trace);
-    struct provenance *provenance = &contribution->ledger.provenance;
+    struct provenance *provenance = &merge_input->saved.provenance;
     *provenance = (struct provenance){
         .runs = 1,
         .name = run->program ? NULL : basename(facts->input->name),
@@ -31,31 +31,31 @@ static bool record_run(struct contribution *contribution, struct run *run,
         .nests_traps = terms->stacks->nests_traps,
         .drops_tail_callers = terms->stacks->drops_tail_callers,
     };
-    bool done = (ledger_list_images(&contribution->ledger, run->program, false) ||
+    bool done = (saved_profile_list_images(&merge_input->saved, run->program, false) ||
                  error_no_memory(error)) &&
-                ledger_capture(&contribution->ledger, profile, false, error);
+                profile_save(&merge_input->saved, profile, false, error);
     // The tree is most of the memory, and goes before the sum grows.
-    contribution->code = profile->code;
+    merge_input->code = profile->code;
     profile->code = NULL;
     profile_free(profile);
     return done;
 }
 
-static enum contribution_state read_trace(struct contribution *contribution, struct input *input,
-                                          const struct terms *terms, struct error *error)
+static enum merge_input_state read_trace(struct merge_input *merge_input, struct input *input,
+                                         const struct merge_terms *terms, struct error *error)
 {
     struct trace_options options = terms->trace;
     if (options.program &&
-        !(options.program = contribution->program = program_fork(options.program, error))) {
+        !(options.program = merge_input->program = program_fork(options.program, error))) {
         input_close(input);
-        return CONTRIBUTION_NONE;
+        return MERGE_INPUT_NONE;
     }
     struct run run;
-    enum contribution_state state = CONTRIBUTION_NONE;
+    enum merge_input_state state = MERGE_INPUT_NONE;
     if (run_open_input(&run, input, &options, terms->region, error) &&
-        run_require(&run, terms->serves, error) && record_run(contribution, &run, terms, error))
-        state = run_finish(&run, error) ? CONTRIBUTION_WHOLE : CONTRIBUTION_DAMAGED;
-    contribution->found_nothing = run.found_nothing;
+        run_require(&run, terms->serves, error) && record_run(merge_input, &run, terms, error))
+        state = run_finish(&run, error) ? MERGE_INPUT_WHOLE : MERGE_INPUT_DAMAGED;
+    merge_input->found_nothing = run.found_nothing;
     run_close(&run);
     return state;
 }
@@ -73,19 +73,19 @@ static void describe_builds(const struct provenance *provenance, bool with_paths
     buffer_add(buffer, provenance->images.count ? "" : "no ELF file");
 }
 
-static void swap_images(struct ledger *ledger, uint32_t a, uint32_t b)
+static void swap_images(struct saved_profile *saved, uint32_t a, uint32_t b)
 {
-    struct image_record *images = ledger->provenance.images.items, first = images[a];
+    struct image_record *images = saved->provenance.images.items, first = images[a];
     images[a] = images[b];
     images[b] = first;
-    for (size_t i = 0; i < ledger->functions.count; i++) {
-        uint32_t *image = &ledger->functions.items[i].image;
+    for (size_t i = 0; i < saved->functions.count; i++) {
+        uint32_t *image = &saved->functions.items[i].image;
         *image = *image == a + 1 ? b + 1 : *image == b + 1 ? a + 1 : *image;
     }
 }
 
 // Puts the part's images in the order of those given. False if they are not the same.
-static bool match_images(struct ledger *part, const struct provenance *given)
+static bool match_images(struct saved_profile *part, const struct provenance *given)
 {
     const struct image_record *images = part->provenance.images.items;
     size_t count = given->images.count;
@@ -103,8 +103,8 @@ static bool match_images(struct ledger *part, const struct provenance *given)
     return true;
 }
 
-static bool check_images(struct ledger *part, const char *name, const struct provenance *given,
-                         struct error *error)
+static bool check_images(struct saved_profile *part, const char *name,
+                         const struct provenance *given, struct error *error)
 {
     if (given->images.count == 0 || match_images(part, given))
         return true;
@@ -118,8 +118,8 @@ static bool check_images(struct ledger *part, const char *name, const struct pro
     return false;
 }
 
-static bool check_terms(const struct ledger *part, const char *name, const struct terms *terms,
-                        struct error *error)
+static bool check_terms(const struct saved_profile *part, const char *name,
+                        const struct merge_terms *terms, struct error *error)
 {
     const struct provenance *provenance = &part->provenance;
     const char *lacking = terms->stacks->nests_traps && !provenance->nests_traps ? "--nest-traps"
@@ -131,10 +131,10 @@ static bool check_terms(const struct ledger *part, const char *name, const struc
                          lacking);
     return (part->content & terms->serves) ||
            error_set(error, "%s: this profile holds %s, which this command cannot use", name,
-                     part_kind_name(part->content));
+                     profile_file_kind_name(part->content));
 }
 
-static bool holds_nothing(const struct ledger *part)
+static bool holds_nothing(const struct saved_profile *part)
 {
     for (size_t i = 0; i < part->nodes.count; i++) {
         if (part->nodes.items[i].calls > 0)
@@ -143,55 +143,55 @@ static bool holds_nothing(const struct ledger *part)
     return part->leaves.count == 0;
 }
 
-static enum contribution_state read_part(struct contribution *contribution, struct input *input,
-                                         const struct terms *terms, const struct provenance *given,
-                                         struct error *error)
+static enum merge_input_state read_part(struct merge_input *merge_input, struct input *input,
+                                        const struct merge_terms *terms,
+                                        const struct provenance *given, struct error *error)
 {
-    struct ledger *part = &contribution->ledger;
+    struct saved_profile *part = &merge_input->saved;
     const char *name = input_facts(input)->name;
-    if (!part_read(part, input, error))
-        return CONTRIBUTION_NONE;
+    if (!profile_file_read(part, input, error))
+        return MERGE_INPUT_NONE;
     if (region_is_wanted(terms->region)) {
         error_format(error,
                      "%s: a pprof file has no order of execution, so --from, --to, --inside and "
                      "--hart do not apply; give them when exporting it",
                      name);
-        return CONTRIBUTION_REFUSED;
+        return MERGE_INPUT_REFUSED;
     }
     if (!check_images(part, name, given, error) || !check_terms(part, name, terms, error))
-        return CONTRIBUTION_NONE;
-    contribution->found_nothing = holds_nothing(part);
-    if (contribution->found_nothing)
+        return MERGE_INPUT_NONE;
+    merge_input->found_nothing = holds_nothing(part);
+    if (merge_input->found_nothing)
         warner_send(&terms->trace.warner, "%s: the profile is empty; was its region never reached?",
                     name);
-    return CONTRIBUTION_WHOLE;
+    return MERGE_INPUT_WHOLE;
 }
 
-enum contribution_state contribution_read(struct contribution *contribution, struct input *input,
-                                          const struct terms *terms, const struct provenance *given,
-                                          struct error *error)
+enum merge_input_state merge_input_read(struct merge_input *merge_input, struct input *input,
+                                        const struct merge_terms *terms,
+                                        const struct provenance *given, struct error *error)
 {
     if (!input)
-        return CONTRIBUTION_NONE;
-    if (!part_is_pprof(input))
-        return read_trace(contribution, input, terms, error);
-    enum contribution_state state = read_part(contribution, input, terms, given, error);
+        return MERGE_INPUT_NONE;
+    if (!profile_file_is_pprof(input))
+        return read_trace(merge_input, input, terms, error);
+    enum merge_input_state state = read_part(merge_input, input, terms, given, error);
     input_close(input);
     return state;
 }
 
-void contribution_free(struct contribution *contribution)
+void merge_input_free(struct merge_input *merge_input)
 {
-    ledger_free(&contribution->ledger);
-    code_free(contribution->code);
-    program_free(contribution->program);
+    saved_profile_free(&merge_input->saved);
+    code_free(merge_input->code);
+    program_free(merge_input->program);
 }
 
-void contribution_describe(const struct contribution *contribution, bool has_program,
-                           struct buffer *buffer)
+void merge_input_describe(const struct merge_input *merge_input, bool has_program,
+                          struct buffer *buffer)
 {
-    const struct provenance *provenance = &contribution->ledger.provenance;
-    buffer_add(buffer, part_kind_name(contribution->ledger.content));
+    const struct provenance *provenance = &merge_input->saved.provenance;
+    buffer_add(buffer, profile_file_kind_name(merge_input->saved.content));
     if (!has_program) {
         buffer_add(buffer, provenance->images.count ? " of the build with " : " with ");
         describe_builds(provenance, false, buffer);

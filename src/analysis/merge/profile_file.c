@@ -6,7 +6,7 @@
 #include <isa-l/crc.h>
 
 enum {
-    FOREIGN_LOOK = 32 << 10,
+    SAMPLE_TYPE_LOOK = 32 << 10,
     LONGEST_HEADER = 40, // up to the ledger's first byte
     PIECE_SIZE = 64 << 10,
 
@@ -27,10 +27,11 @@ static bool take_tag(struct cursor *cursor, unsigned field, unsigned wire_type)
 
 static bool take_signature(struct cursor *cursor)
 {
-    if (!take_tag(cursor, PART_FIELD_SIGNATURE, WIRE_DELIMITED))
+    if (!take_tag(cursor, PROFILE_FILE_FIELD_SIGNATURE, WIRE_DELIMITED))
         return false;
     struct cursor word = cursor_part(cursor, cursor_uleb(cursor));
-    return text_is((struct text){(const char *)word.at, cursor_left(&word)}, PART_SIGNATURE);
+    return text_is((struct text){(const char *)word.at, cursor_left(&word)},
+                   PROFILE_FILE_SIGNATURE);
 }
 
 // A ValueType message: the numbers of a name and of a unit.
@@ -42,7 +43,7 @@ static bool is_value_type(struct cursor message)
 }
 
 // pprof has no signature, but its writers soon say what their samples count.
-static bool is_foreign(struct cursor cursor)
+static bool is_of_another_program(struct cursor cursor)
 {
     while (cursor_left(&cursor) > 0) {
         uint64_t tag = cursor_uleb(&cursor), field = tag >> 3, value = cursor_uleb(&cursor);
@@ -56,14 +57,15 @@ static bool is_foreign(struct cursor cursor)
     return false;
 }
 
-bool part_is_pprof(struct input *input)
+bool profile_file_is_pprof(struct input *input)
 {
     struct text head;
     struct error ignored; // the reading proper meets it again
-    if (!input_peek(input, FOREIGN_LOOK, &head, &ignored))
+    if (!input_peek(input, SAMPLE_TYPE_LOOK, &head, &ignored))
         return false;
     struct cursor cursor = cursor_over(head.start, head.length, false);
-    return is_foreign(cursor) || take_tag(&cursor, PART_FIELD_SIGNATURE, WIRE_DELIMITED);
+    return is_of_another_program(cursor) ||
+           take_tag(&cursor, PROFILE_FILE_FIELD_SIGNATURE, WIRE_DELIMITED);
 }
 
 struct reading {
@@ -97,7 +99,7 @@ static bool fail_at_end(struct reading *reading, struct text rest, const char *f
                    input_was_cut(reading->input) ? "the file is cut short" : fault);
 }
 
-static bool read_header(struct reading *reading, uint64_t *ledger_size)
+static bool read_header(struct reading *reading, uint64_t *tables_size)
 {
     struct text head;
     if (!input_peek(reading->input, LONGEST_HEADER, &head, reading->error))
@@ -109,27 +111,27 @@ static bool read_header(struct reading *reading, uint64_t *ledger_size)
                        "'tracegloss export' can be read");
     uint64_t version_at = head.length - cursor_left(&cursor);
     uint64_t version =
-        take_tag(&cursor, PART_FIELD_VERSION, WIRE_NUMBER) ? cursor_uleb(&cursor) : 0;
-    if (version > PART_VERSION) {
+        take_tag(&cursor, PROFILE_FILE_FIELD_VERSION, WIRE_NUMBER) ? cursor_uleb(&cursor) : 0;
+    if (version > PROFILE_FILE_VERSION) {
         error_format(reading->error,
                      "this profile has version %" PRIu64 " of the format, and this tracegloss "
                      "reads up to version %d; use a newer one",
-                     version, PART_VERSION);
+                     version, PROFILE_FILE_VERSION);
         return fail_at(reading, version_at, reading->error->message);
     }
-    bool has_ledger = take_tag(&cursor, PART_FIELD_LEDGER, WIRE_DELIMITED);
-    *ledger_size = cursor_uleb(&cursor);
+    bool has_tables = take_tag(&cursor, PROFILE_FILE_FIELD_TABLES, WIRE_DELIMITED);
+    *tables_size = cursor_uleb(&cursor);
     if (cursor.failed && head.length < LONGEST_HEADER)
         return fail_at_end(reading, head, "the file is cut short");
-    if (cursor.failed || version == 0 || !has_ledger)
+    if (cursor.failed || version == 0 || !has_tables)
         return fail_at(reading, version_at, "the header is damaged");
-    if (*ledger_size > PART_MAX_SIZE)
+    if (*tables_size > PROFILE_FILE_MAX_SIZE)
         return fail_at(reading, version_at, "the profile is larger than the limit of 1 GB");
     consume(reading, text_between(head.start, (const char *)cursor.at));
     return true;
 }
 
-static bool read_ledger(struct reading *reading, uint64_t size, struct ledger *ledger)
+static bool read_tables(struct reading *reading, uint64_t size, struct saved_profile *saved)
 {
     struct text bytes;
     if (!input_peek(reading->input, size, &bytes, reading->error))
@@ -137,8 +139,8 @@ static bool read_ledger(struct reading *reading, uint64_t size, struct ledger *l
     if (bytes.length < size)
         return fail_at_end(reading, bytes, "the file is cut short");
     size_t offset;
-    const char *fault = part_decode(ledger, bytes, &offset);
-    if (fault == part_no_memory)
+    const char *fault = profile_file_decode(saved, bytes, &offset);
+    if (fault == profile_file_no_memory)
         return error_no_memory(reading->error);
     if (fault)
         return fail_at(reading, reading->offset + offset, fault);
@@ -158,7 +160,7 @@ static bool check_rest(struct reading *reading)
     } while (piece.length > CHECKSUM_FIELD_SIZE);
 
     struct cursor cursor = cursor_over(piece.start, piece.length, false);
-    if (cursor_uleb(&cursor) != PART_CHECKSUM_TAG || input_was_cut(reading->input))
+    if (cursor_uleb(&cursor) != PROFILE_FILE_CHECKSUM_TAG || input_was_cut(reading->input))
         return fail_at_end(reading, piece, "the file is cut short, or has been added to");
     uint64_t offset = reading->offset;
     bool agrees = cursor_u32(&cursor) == reading->checksum && !cursor.failed;
@@ -168,15 +170,15 @@ static bool check_rest(struct reading *reading)
                               "the checksum is wrong: the file is damaged, or is several in one"));
 }
 
-bool part_read(struct ledger *ledger, struct input *input, struct error *error)
+bool profile_file_read(struct saved_profile *saved, struct input *input, struct error *error)
 {
     struct reading reading = {input, .error = error};
     uint64_t size = 0;
-    return read_header(&reading, &size) && read_ledger(&reading, size, ledger) &&
+    return read_header(&reading, &size) && read_tables(&reading, size, saved) &&
            check_rest(&reading);
 }
 
-const char *part_kind_name(unsigned content)
+const char *profile_file_kind_name(unsigned content)
 {
     return content & CONTENT_INSTRUCTIONS ? "instructions"
            : content & CONTENT_CALLS      ? "calls"

@@ -6,47 +6,47 @@
 #include "analysis/merge/saved_profile.h"
 
 enum {
-    PART_VERSION = 1,
-    PART_MAX_SIZE = 1 << 30, // of the ledger, in bytes
-    PART_MAX_IMAGES = 4096,
+    PROFILE_FILE_VERSION = 1,
+    PROFILE_FILE_MAX_SIZE = 1 << 30, // of the ledger, in bytes
+    PROFILE_FILE_MAX_IMAGES = 4096,
 };
 
 // Fields of pprof's Profile message. The first three begin the file, and the last ends it.
 enum {
-    PART_FIELD_SIGNATURE = 1000,
-    PART_FIELD_VERSION,
-    PART_FIELD_LEDGER,
-    PART_FIELD_CHECKSUM,
+    PROFILE_FILE_FIELD_SIGNATURE = 1000,
+    PROFILE_FILE_FIELD_VERSION,
+    PROFILE_FILE_FIELD_TABLES,
+    PROFILE_FILE_FIELD_CHECKSUM,
 };
 
 enum {
-    PART_CHECKSUM_TAG = PART_FIELD_CHECKSUM << 3 | 5 // its wire type is fixed32
+    PROFILE_FILE_CHECKSUM_TAG = PROFILE_FILE_FIELD_CHECKSUM << 3 | 5 // its wire type is fixed32
 };
 
-#define PART_SIGNATURE "tracegloss"
+#define PROFILE_FILE_SIGNATURE "tracegloss"
 
-enum part_kind {
-    PART_OF_INSTRUCTIONS,
-    PART_OF_CALLS,
-    PART_OF_SAMPLES,
+enum profile_file_kind {
+    PROFILE_FILE_OF_INSTRUCTIONS,
+    PROFILE_FILE_OF_CALLS,
+    PROFILE_FILE_OF_SAMPLES,
 };
 
-enum part_flag {
-    PART_HAS_CYCLES = 1 << 0,
-    PART_HAS_TIME = 1 << 1,
-    PART_LACKS_CYCLES = 1 << 2,
-    PART_LACKS_TIME = 1 << 3,
-    PART_NESTS_TRAPS = 1 << 4,
-    PART_DROPS_TAIL_CALLERS = 1 << 5,
-    PART_ALL_FLAGS = (1 << 6) - 1,
+enum profile_file_flag {
+    PROFILE_FILE_HAS_CYCLES = 1 << 0,
+    PROFILE_FILE_HAS_TIME = 1 << 1,
+    PROFILE_FILE_LACKS_CYCLES = 1 << 2,
+    PROFILE_FILE_LACKS_TIME = 1 << 3,
+    PROFILE_FILE_NESTS_TRAPS = 1 << 4,
+    PROFILE_FILE_DROPS_TAIL_CALLERS = 1 << 5,
+    PROFILE_FILE_ALL_FLAGS = (1 << 6) - 1,
 };
 
-enum part_image_flag {
-    PART_IMAGE_HAS_SYMBOLS = 1 << 0,
-    PART_IMAGE_HAS_LINES = 1 << 1,
-    PART_IMAGE_IS_MOVABLE = 1 << 2,
-    PART_IMAGE_IS_PLACED = 1 << 3,
-    PART_IMAGE_ALL_FLAGS = (1 << 4) - 1,
+enum profile_file_image_flag {
+    PROFILE_FILE_IMAGE_HAS_SYMBOLS = 1 << 0,
+    PROFILE_FILE_IMAGE_HAS_LINES = 1 << 1,
+    PROFILE_FILE_IMAGE_IS_MOVABLE = 1 << 2,
+    PROFILE_FILE_IMAGE_IS_PLACED = 1 << 3,
+    PROFILE_FILE_IMAGE_ALL_FLAGS = (1 << 4) - 1,
 };
 
 _Static_assert(FUNCTION_NAMED == 0 && FUNCTION_DISCOVERED == 1 && FUNCTION_NAMELESS == 2 &&
@@ -55,16 +55,17 @@ _Static_assert(FUNCTION_NAMED == 0 && FUNCTION_DISCOVERED == 1 && FUNCTION_NAMEL
                "files store these numbers");
 
 // Whether an input that has not been read yet is a pprof file, be it ours or another program's.
-bool part_is_pprof(struct input *input);
+bool profile_file_is_pprof(struct input *input);
 
-// Reads a pprof file to its end, into an empty ledger. ledger_free must follow, even on failure.
-bool part_read(struct ledger *ledger, struct input *input, struct error *error);
+// Reads a pprof file to its end, into an empty ledger. saved_profile_free must follow, even on
+// failure.
+bool profile_file_read(struct saved_profile *saved, struct input *input, struct error *error);
 
-extern const char part_no_memory[];
+extern const char profile_file_no_memory[];
 
-// Decodes the contents of the ledger's field. Returns NULL, part_no_memory, or what is wrong at
-// `offset` in them.
-const char *part_decode(struct ledger *ledger, struct text bytes, size_t *offset);
+// Decodes the contents of the ledger's field. Returns NULL, profile_file_no_memory, or what is
+// wrong at `offset` in them.
+const char *profile_file_decode(struct saved_profile *saved, struct text bytes, size_t *offset);
 
 // "instructions", "calls" or "samples".
-const char *part_kind_name(unsigned content);
+const char *profile_file_kind_name(unsigned content);

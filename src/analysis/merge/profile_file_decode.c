@@ -4,11 +4,11 @@
 
 #include <stdlib.h>
 
-const char part_no_memory[] = "out of memory";
+const char profile_file_no_memory[] = "out of memory";
 
 // After a fault every number is the least that it may be, and no table grows.
 struct decoder {
-    struct ledger *ledger;
+    struct saved_profile *saved;
     struct cursor cursor;
     const uint8_t *latest; // where the latest number began
     const char *fault;
@@ -24,7 +24,7 @@ static void require(struct decoder *decoder, bool holds, const char *fault)
 
 static void require_memory(struct decoder *decoder, bool has_memory)
 {
-    require(decoder, has_memory, part_no_memory);
+    require(decoder, has_memory, profile_file_no_memory);
 }
 
 static uint64_t take_within(struct decoder *decoder, uint64_t least, uint64_t most)
@@ -90,31 +90,31 @@ static void decode_string(struct decoder *decoder)
     require(decoder, bytes, "the file is damaged: a string ends too soon");
     if (!bytes)
         return;
-    char *copy = arena_copy(&decoder->ledger->provenance.storage, bytes, length);
+    char *copy = arena_copy(&decoder->saved->provenance.storage, bytes, length);
     require_memory(decoder, copy && array_push(&decoder->strings, (struct text){copy, length}));
 }
 
 static void decode_summary(struct decoder *decoder)
 {
-    static const unsigned kinds[] = {[PART_OF_INSTRUCTIONS] = CONTENT_INSTRUCTIONS,
-                                     [PART_OF_CALLS] = CONTENT_CALLS,
-                                     [PART_OF_SAMPLES] = CONTENT_SAMPLES};
-    struct ledger *ledger = decoder->ledger;
-    struct provenance *provenance = &ledger->provenance;
-    ledger->content = kinds[take_within(decoder, 0, PART_OF_SAMPLES)];
-    uint64_t flags = take_within(decoder, 0, PART_ALL_FLAGS);
-    ledger->content |=
-        (flags & PART_HAS_CYCLES ? CONTENT_CYCLES : 0) | (flags & PART_HAS_TIME ? CONTENT_TIME : 0);
-    provenance->missing_clocks = (flags & PART_LACKS_CYCLES ? CONTENT_CYCLES : 0) |
-                                 (flags & PART_LACKS_TIME ? CONTENT_TIME : 0);
-    provenance->nests_traps = flags & PART_NESTS_TRAPS;
-    provenance->drops_tail_callers = flags & PART_DROPS_TAIL_CALLERS;
+    static const unsigned kinds[] = {[PROFILE_FILE_OF_INSTRUCTIONS] = CONTENT_INSTRUCTIONS,
+                                     [PROFILE_FILE_OF_CALLS] = CONTENT_CALLS,
+                                     [PROFILE_FILE_OF_SAMPLES] = CONTENT_SAMPLES};
+    struct saved_profile *saved = decoder->saved;
+    struct provenance *provenance = &saved->provenance;
+    saved->content = kinds[take_within(decoder, 0, PROFILE_FILE_OF_SAMPLES)];
+    uint64_t flags = take_within(decoder, 0, PROFILE_FILE_ALL_FLAGS);
+    saved->content |= (flags & PROFILE_FILE_HAS_CYCLES ? CONTENT_CYCLES : 0) |
+                      (flags & PROFILE_FILE_HAS_TIME ? CONTENT_TIME : 0);
+    provenance->missing_clocks = (flags & PROFILE_FILE_LACKS_CYCLES ? CONTENT_CYCLES : 0) |
+                                 (flags & PROFILE_FILE_LACKS_TIME ? CONTENT_TIME : 0);
+    provenance->nests_traps = flags & PROFILE_FILE_NESTS_TRAPS;
+    provenance->drops_tail_callers = flags & PROFILE_FILE_DROPS_TAIL_CALLERS;
     provenance->runs = take_within(decoder, 1, UINT64_MAX);
     provenance->name = take_string(decoder);
     provenance->formats = take_string(decoder);
     require(decoder, provenance->formats, "the file is damaged: it names no format");
 
-    struct stack_counts *counts = &ledger->counts;
+    struct stack_counts *counts = &saved->counts;
     counts->frames = take(decoder);
     counts->traps = take(decoder);
     counts->inferred_traps = take(decoder);
@@ -132,22 +132,22 @@ static void decode_image(struct decoder *decoder)
     struct text id = take_text(decoder);
     image->build_id = record.build.id = id.start ? id : text_of("");
     record.build.checksum = take(decoder);
-    uint64_t flags = take_within(decoder, 0, PART_IMAGE_ALL_FLAGS);
-    record.build.has_symbols = flags & PART_IMAGE_HAS_SYMBOLS;
-    image->has_lines = flags & PART_IMAGE_HAS_LINES;
-    image->position_independent = flags & PART_IMAGE_IS_MOVABLE;
-    image->placed = flags & PART_IMAGE_IS_PLACED;
+    uint64_t flags = take_within(decoder, 0, PROFILE_FILE_IMAGE_ALL_FLAGS);
+    record.build.has_symbols = flags & PROFILE_FILE_IMAGE_HAS_SYMBOLS;
+    image->has_lines = flags & PROFILE_FILE_IMAGE_HAS_LINES;
+    image->position_independent = flags & PROFILE_FILE_IMAGE_IS_MOVABLE;
+    image->placed = flags & PROFILE_FILE_IMAGE_IS_PLACED;
     image->bias = take_within(decoder, 0, image->placed ? UINT64_MAX : 0);
     image->code_start = take(decoder);
     image->code_end = take(decoder);
-    require(decoder, decoder->ledger->provenance.images.count < PART_MAX_IMAGES,
+    require(decoder, decoder->saved->provenance.images.count < PROFILE_FILE_MAX_IMAGES,
             "the profile has more than the limit of 4096 images");
-    require_memory(decoder, array_push(&decoder->ledger->provenance.images, record));
+    require_memory(decoder, array_push(&decoder->saved->provenance.images, record));
 }
 
 static void decode_location(struct decoder *decoder)
 {
-    struct arena *storage = &decoder->ledger->provenance.storage;
+    struct arena *storage = &decoder->saved->provenance.storage;
     struct location location = {.depth = take_count(decoder, 1)};
     struct frame *frames = arena_allocate(storage, location.depth * sizeof *frames);
     for (size_t i = 0; frames && !decoder->fault && i < location.depth; i++) {
@@ -165,62 +165,62 @@ static void decode_location(struct decoder *decoder)
 
 static void decode_function(struct decoder *decoder)
 {
-    struct ledger *ledger = decoder->ledger;
-    struct ledger_function row = {.kind = (uint8_t)take_within(decoder, 0, FUNCTION_OUTSIDE)};
+    struct saved_profile *saved = decoder->saved;
+    struct saved_function row = {.kind = (uint8_t)take_within(decoder, 0, FUNCTION_OUTSIDE)};
     row.is_stub = take_within(decoder, 0, 1);
-    row.image = take_row_or_none(decoder, ledger->provenance.images.count);
+    row.image = take_row_or_none(decoder, saved->provenance.images.count);
     row.start = take(decoder);
     row.size = take(decoder);
     row.name = take_string(decoder);
     require(decoder, (row.kind == FUNCTION_NAMED) == (row.name != NULL),
             "the file is damaged: a function's name does not suit its kind");
     row.head = take_location(decoder);
-    require_memory(decoder, array_push(&ledger->functions, row));
+    require_memory(decoder, array_push(&saved->functions, row));
 }
 
 static void decode_site(struct decoder *decoder)
 {
-    struct ledger *ledger = decoder->ledger;
-    struct ledger_site row = {.function = take_row(decoder, ledger->functions.count)};
+    struct saved_profile *saved = decoder->saved;
+    struct saved_site row = {.function = take_row(decoder, saved->functions.count)};
     if (decoder->fault)
         return;
-    const struct ledger_function *function = &ledger->functions.items[row.function - 1];
+    const struct saved_function *function = &saved->functions.items[row.function - 1];
     row.pc = function->start + take(decoder);
-    row.lacks_pc = take_within(decoder, 0, ledger_is_named_sample(function));
+    row.lacks_pc = take_within(decoder, 0, saved_is_named_sample(function));
     row.assembly = take_string(decoder);
     row.location = take_location(decoder);
-    require(decoder, row.location || !ledger_is_named_sample(function),
+    require(decoder, row.location || !saved_is_named_sample(function),
             "the file is damaged: a named sample has no location");
-    require_memory(decoder, array_push(&ledger->sites, row));
+    require_memory(decoder, array_push(&saved->sites, row));
 }
 
 static void decode_node(struct decoder *decoder)
 {
-    struct ledger *ledger = decoder->ledger;
-    struct ledger_node row = {.parent = take_row_or_none(decoder, ledger->nodes.count)};
-    row.call_site = take_row_or_none(decoder, ledger->sites.count);
-    row.function = take_row(decoder, ledger->functions.count);
+    struct saved_profile *saved = decoder->saved;
+    struct saved_node row = {.parent = take_row_or_none(decoder, saved->nodes.count)};
+    row.call_site = take_row_or_none(decoder, saved->sites.count);
+    row.function = take_row(decoder, saved->functions.count);
     row.kind = (uint8_t)take_within(decoder, 0, FRAME_TRAP);
     row.calls = take(decoder);
-    require_memory(decoder, array_push(&ledger->nodes, row));
+    require_memory(decoder, array_push(&saved->nodes, row));
     for (size_t left = take_count(decoder, 0); left > 0 && !decoder->fault; left--) {
-        struct ledger_leaf leaf = {(uint32_t)ledger->nodes.count};
-        leaf.site = take_row(decoder, ledger->sites.count);
+        struct saved_leaf leaf = {(uint32_t)saved->nodes.count};
+        leaf.site = take_row(decoder, saved->sites.count);
         leaf.cost.instructions = take(decoder);
         leaf.cost.cycles = take(decoder);
         leaf.cost.time = take(decoder);
         leaf.taken = take_within(decoder, 0, leaf.cost.instructions);
-        require_memory(decoder, array_push(&ledger->leaves, leaf));
+        require_memory(decoder, array_push(&saved->leaves, leaf));
     }
 }
 
 static void decode_interruption(struct decoder *decoder)
 {
-    struct ledger *ledger = decoder->ledger;
-    struct ledger_interruption row = {.function = take_row(decoder, ledger->functions.count)};
-    row.handler = take_row(decoder, ledger->functions.count);
+    struct saved_profile *saved = decoder->saved;
+    struct saved_interruption row = {.function = take_row(decoder, saved->functions.count)};
+    row.handler = take_row(decoder, saved->functions.count);
     row.count = take(decoder);
-    require_memory(decoder, array_push(&ledger->interruptions, row));
+    require_memory(decoder, array_push(&saved->interruptions, row));
 }
 
 static void decode_table(struct decoder *decoder, void (*decode_row)(struct decoder *decoder))
@@ -229,9 +229,9 @@ static void decode_table(struct decoder *decoder, void (*decode_row)(struct deco
         decode_row(decoder);
 }
 
-const char *part_decode(struct ledger *ledger, struct text bytes, size_t *offset)
+const char *profile_file_decode(struct saved_profile *saved, struct text bytes, size_t *offset)
 {
-    struct decoder decoder = {ledger, cursor_over(bytes.start, bytes.length, false)};
+    struct decoder decoder = {saved, cursor_over(bytes.start, bytes.length, false)};
     const uint8_t *start = decoder.cursor.at;
     decode_table(&decoder, decode_string);
     decode_summary(&decoder);

@@ -12,7 +12,7 @@
 
 // With an image, a named function is known by its start, and `name` is its symbol. Without, it is
 // that of a sample, and known by its name.
-struct ledger_function {
+struct saved_function {
     uint32_t image;
     uint8_t kind; // enum function_kind
     bool is_stub;
@@ -21,7 +21,7 @@ struct ledger_function {
     const struct location *head; // of `start`, or NULL
 };
 
-struct ledger_site {
+struct saved_site {
     uint32_t function;
     bool lacks_pc;
     uint64_t pc;
@@ -30,73 +30,76 @@ struct ledger_site {
 };
 
 // A node comes after its parent.
-struct ledger_node {
+struct saved_node {
     uint32_t parent, call_site, function;
     uint8_t kind; // enum frame_kind
     uint64_t calls;
 };
 
-struct ledger_leaf {
+struct saved_leaf {
     uint32_t node, site;
     struct cost cost;
     uint64_t taken;
 };
 
-struct ledger_interruption {
+struct saved_interruption {
     uint32_t function, handler;
     uint64_t count;
 };
 
 // A zeroed ledger is empty.
-struct ledger {
+struct saved_profile {
     struct provenance provenance;
     unsigned content; // as a profile's
     struct stack_counts counts;
-    ARRAY(struct ledger_function) functions;
-    ARRAY(struct ledger_site) sites;
-    ARRAY(struct ledger_node) nodes;
-    ARRAY(struct ledger_leaf) leaves;
-    ARRAY(struct ledger_interruption) interruptions;
+    ARRAY(struct saved_function) functions;
+    ARRAY(struct saved_site) sites;
+    ARRAY(struct saved_node) nodes;
+    ARRAY(struct saved_leaf) leaves;
+    ARRAY(struct saved_interruption) interruptions;
 };
 
-void ledger_free(struct ledger *ledger);
+void saved_profile_free(struct saved_profile *saved);
 
-static inline bool ledger_is_named_sample(const struct ledger_function *function)
+static inline bool saved_is_named_sample(const struct saved_function *function)
 {
     return function->kind == FUNCTION_NAMED && !function->image;
 }
 
 // Each image's number is its position. `with_builds` fills in the builds too.
-bool ledger_list_images(struct ledger *ledger, const struct program *program, bool with_builds);
+bool saved_profile_list_images(struct saved_profile *saved, const struct program *program,
+                               bool with_builds);
 
 // Fills the tables of an empty ledger, which borrows from the profile. `with_lines` locates every
 // address, for those who will not have the ELF files.
-bool ledger_capture(struct ledger *ledger, const struct profile *profile, bool with_lines,
-                    struct error *error);
+bool profile_save(struct saved_profile *saved, const struct profile *profile, bool with_lines,
+                  struct error *error);
 
 // What is summed so far, in memory that follows the program and not the number of runs. Zeroed at
 // first, but for the images of a program that is at hand; then no lines are kept.
-struct ledger_sum {
-    struct ledger ledger;
+struct profile_sum {
+    struct saved_profile saved;
     bool has_program;
-    bool has_one_part; // there will be no other, so its leaves need no index
+    bool has_one_input; // there will be no other, so its leaves need no index
     struct cost total;
     struct names formats, function_keys, site_keys, node_keys;
     struct map leaves, interruptions;
 };
 
 // The part must be like those before it, and have the same images in the same order.
-bool ledger_add(struct ledger_sum *sum, const struct ledger *part, struct error *error);
+bool profile_sum_add(struct profile_sum *sum, const struct saved_profile *part,
+                     struct error *error);
 
 // Leaves in `sum->ledger` what does not depend on the order of the parts, down to the numbers of
 // the rows. Clocks that not all runs share are dropped. Nothing may be added afterwards.
-bool ledger_settle(struct ledger_sum *sum, struct error *error);
+bool profile_sum_canonicalize(struct profile_sum *sum, struct error *error);
 
-void ledger_sum_free(struct ledger_sum *sum);
+void profile_sum_free(struct profile_sum *sum);
 
 // The finished profile of a settled ledger, whose provenance it takes over. It has a program of its
 // own, a fork of the one given. If that has no images, the fork recalls those of the ledger.
-struct profile *ledger_restore(struct ledger *ledger, struct program *program, struct error *error);
+struct profile *profile_load(struct saved_profile *saved, struct program *program,
+                             struct error *error);
 
 // The order of two locations, either of which may be NULL. One that tells more comes first.
-int ledger_compare_locations(const struct location *a, const struct location *b);
+int saved_compare_locations(const struct location *a, const struct location *b);

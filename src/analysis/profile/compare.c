@@ -11,7 +11,7 @@ struct alias {
 };
 
 struct matcher {
-    struct changes *changes;
+    struct profile_comparison *comparison;
     const struct ranked_run *runs;
     bool has_same_paths; // the sides are of one build, made in one folder
     struct names alias_keys, row_keys;
@@ -34,7 +34,7 @@ static const char *shortest_tail(const struct matcher *matcher, const char *path
     const char *end = path + strlen(path);
     if (matcher->has_same_paths)
         return path;
-    return matcher->changes->by == BY_FUNCTION || end == path ? end : longer_tail(path, end);
+    return matcher->comparison->by == BY_FUNCTION || end == path ? end : longer_tail(path, end);
 }
 
 // Leaves the alias in `matcher->key`. NULL when memory runs out.
@@ -42,7 +42,7 @@ static struct alias *find_alias(struct matcher *matcher, const struct row *row, 
 {
     struct buffer *key = &matcher->key;
     key->length = 0;
-    if (matcher->changes->by == BY_FUNCTION || !row->path)
+    if (matcher->comparison->by == BY_FUNCTION || !row->path)
         buffer_add(key, row->name);
     buffer_add_char(key, '\0');
     buffer_add(key, tail);
@@ -78,7 +78,7 @@ static uint64_t linked_address(const struct profile *profile, const struct image
 static bool make_row_key(struct matcher *matcher, int side, const struct row *row)
 {
     const struct image *image = row->site ? row->site->function->image : NULL;
-    if (matcher->changes->by == BY_ADDRESS && image) {
+    if (matcher->comparison->by == BY_ADDRESS && image) {
         uint64_t address = linked_address(matcher->runs[side].profile, image, row->site->pc);
         matcher->key.length = 0;
         buffer_add_decimal(&matcher->key, address);
@@ -92,27 +92,28 @@ static bool make_row_key(struct matcher *matcher, int side, const struct row *ro
         if (!alias->is_shared)
             break;
     }
-    if (matcher->changes->by == BY_LINE && row->path)
+    if (matcher->comparison->by == BY_LINE && row->path)
         buffer_add(&matcher->key, strrchr(row->name, ':'));
     return !matcher->key.failed;
 }
 
 static bool add_row(struct matcher *matcher, int side, const struct row *row)
 {
-    struct changes *changes = matcher->changes;
+    struct profile_comparison *comparison = matcher->comparison;
     size_t number;
     if (!make_row_key(matcher, side, row) ||
         !names_add(&matcher->row_keys, buffer_text(&matcher->key), &number) ||
-        (number == changes->rows.count && !array_push(&changes->rows, (struct change){0})))
+        (number == comparison->rows.count &&
+         !array_push(&comparison->rows, (struct profile_delta){0})))
         return false;
-    struct change *change = &changes->rows.items[number];
-    change->name = row->name;
-    change->path = row->path;
-    change->lacks_calls |= !row->has_calls;
-    change->sides[side].ran = true;
-    change->sides[side].self = metric_figure(changes->unit, row->self, row->calls);
-    change->sides[side].total = metric_figure(changes->unit, row->total, row->calls);
-    change->sides[side].calls = row->calls;
+    struct profile_delta *delta = &comparison->rows.items[number];
+    delta->name = row->name;
+    delta->path = row->path;
+    delta->lacks_calls |= !row->has_calls;
+    delta->sides[side].ran = true;
+    delta->sides[side].self = metric_figure(comparison->unit, row->self, row->calls);
+    delta->sides[side].total = metric_figure(comparison->unit, row->total, row->calls);
+    delta->sides[side].calls = row->calls;
     return true;
 }
 
@@ -155,13 +156,14 @@ static bool compare_paths(const struct ranked_run *runs, bool *are_same, struct 
     return done;
 }
 
-static bool match_rows(struct changes *changes, const struct ranked_run *runs, struct error *error)
+static bool match_rows(struct profile_comparison *comparison, const struct ranked_run *runs,
+                       struct error *error)
 {
     bool is_one_build =
         provenance_shares_build(&runs[OLD].profile->provenance, &runs[NEW].profile->provenance);
-    if (changes->by == BY_ADDRESS && !is_one_build)
+    if (comparison->by == BY_ADDRESS && !is_one_build)
         return error_set(error, "the addresses of different builds do not compare; try --by line");
-    struct matcher matcher = {changes, runs, .has_same_paths = is_one_build};
+    struct matcher matcher = {comparison, runs, .has_same_paths = is_one_build};
     if (is_one_build && !compare_paths(runs, &matcher.has_same_paths, error))
         return false;
     bool done = each_row(&matcher, note_aliases) && each_row(&matcher, add_row);
@@ -177,24 +179,25 @@ static const char *name_of_kind(unsigned content)
     return content & CONTENT_CALLS ? "calls" : metric_name(METRIC_INSTRUCTIONS, content);
 }
 
-static bool settle_unit(struct changes *changes, const struct ranked_run *runs, struct error *error)
+static bool choose_unit(struct profile_comparison *comparison, const struct ranked_run *runs,
+                        struct error *error)
 {
     unsigned before = runs[OLD].profile->content, after = runs[NEW].profile->content;
-    changes->content = before & after;
-    if (!(changes->content & (CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES)))
+    comparison->content = before & after;
+    if (!(comparison->content & (CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES)))
         return error_set(error, "the old run records %s and the new one %s, which do not compare",
                          name_of_kind(before), name_of_kind(after));
-    if (changes->unit == METRIC_DEFAULT && metric_is_known(METRIC_CYCLES, changes->content))
-        changes->unit = METRIC_CYCLES;
-    if (changes->unit == METRIC_CALLS && changes->by != BY_FUNCTION)
+    if (comparison->unit == METRIC_DEFAULT && metric_is_known(METRIC_CYCLES, comparison->content))
+        comparison->unit = METRIC_CYCLES;
+    if (comparison->unit == METRIC_CALLS && comparison->by != BY_FUNCTION)
         return error_set(error, "only functions have calls; choose another --unit");
     const char *old_formats = runs[OLD].profile->provenance.formats;
     const char *new_formats = runs[NEW].profile->provenance.formats;
-    if (changes->unit == METRIC_TIME && !(changes->content & CONTENT_CALLS) &&
+    if (comparison->unit == METRIC_TIME && !(comparison->content & CONTENT_CALLS) &&
         strcmp(old_formats, new_formats) != 0)
         return error_set(error, "%s and %s have each their own unit of time; choose another --unit",
                          old_formats, new_formats);
-    return metric_settle(&changes->unit, changes->content, error);
+    return metric_settle(&comparison->unit, comparison->content, error);
 }
 
 // These options change the totals, on which the threshold depends.
@@ -220,29 +223,31 @@ static bool grew(uint64_t before, uint64_t after, uint64_t share, uint64_t whole
 
 // A row must matter to the run. Code that was inlined into a function adds nothing to its total,
 // and a new row may be an old one under another name, so neither counts.
-static bool is_over_threshold(const struct changes *changes, const struct change *row)
+static bool is_over_threshold(const struct profile_comparison *comparison,
+                              const struct profile_delta *row)
 {
     uint64_t before = row->sides[OLD].self, after = row->sides[NEW].self;
-    uint64_t floor = MIN(changes->threshold, ONE_PERCENT), whole = changes->whole[OLD];
-    return row->sides[OLD].ran && grew(before, after, changes->threshold, before) &&
+    uint64_t floor = MIN(comparison->threshold, ONE_PERCENT), whole = comparison->whole[OLD];
+    return row->sides[OLD].ran && grew(before, after, comparison->threshold, before) &&
            grew(before, after, floor, whole) &&
            grew(row->sides[OLD].total, row->sides[NEW].total, floor, whole);
 }
 
-static void apply_threshold(struct changes *changes)
+static void apply_threshold(struct profile_comparison *comparison)
 {
-    const uint64_t *whole = changes->whole;
-    changes->is_whole_over_threshold = grew(whole[OLD], whole[NEW], changes->threshold, whole[OLD]);
-    for (size_t i = 0; i < changes->rows.count; i++) {
-        struct change *row = &changes->rows.items[i];
-        row->is_over_threshold = is_over_threshold(changes, row);
-        changes->rows_over_threshold += row->is_over_threshold;
+    const uint64_t *whole = comparison->whole;
+    comparison->is_whole_over_threshold =
+        grew(whole[OLD], whole[NEW], comparison->threshold, whole[OLD]);
+    for (size_t i = 0; i < comparison->rows.count; i++) {
+        struct profile_delta *row = &comparison->rows.items[i];
+        row->is_over_threshold = is_over_threshold(comparison, row);
+        comparison->rows_over_threshold += row->is_over_threshold;
     }
 }
 
-static int compare_changes(const void *left, const void *right)
+static int compare_deltas(const void *left, const void *right)
 {
-    const struct change *a = left, *b = right;
+    const struct profile_delta *a = left, *b = right;
     int order = COMPARE(b->is_over_threshold, a->is_over_threshold);
     order = order ? order
                   : COMPARE(distance_between(b->sides[OLD].self, b->sides[NEW].self),
@@ -252,17 +257,18 @@ static int compare_changes(const void *left, const void *right)
     return order ? order : strcmp(a->path ? a->path : "", b->path ? b->path : "");
 }
 
-bool changes_find(struct changes *changes, const struct ranked_run runs[SIDES], struct error *error)
+bool profiles_compare(struct profile_comparison *comparison, const struct ranked_run runs[SIDES],
+                      struct error *error)
 {
-    if (!settle_unit(changes, runs, error) || !check_stack_options(runs, error) ||
-        !match_rows(changes, runs, error))
+    if (!choose_unit(comparison, runs, error) || !check_stack_options(runs, error) ||
+        !match_rows(comparison, runs, error))
         return false;
-    for (size_t i = 0; i < changes->rows.count; i++) {
+    for (size_t i = 0; i < comparison->rows.count; i++) {
         for (int side = OLD; side < SIDES; side++)
-            changes->whole[side] += changes->rows.items[i].sides[side].self;
+            comparison->whole[side] += comparison->rows.items[i].sides[side].self;
     }
-    if (changes->threshold != NO_THRESHOLD)
-        apply_threshold(changes);
-    array_sort(&changes->rows, compare_changes);
+    if (comparison->threshold != NO_THRESHOLD)
+        apply_threshold(comparison);
+    array_sort(&comparison->rows, compare_deltas);
     return true;
 }

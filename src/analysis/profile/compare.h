@@ -19,7 +19,7 @@ enum {
 
 #define NO_THRESHOLD UINT64_MAX
 
-struct change {
+struct profile_delta {
     const char *name, *path; // as on the new side, if it ran there; the path may be NULL
     struct {
         bool ran;
@@ -29,13 +29,14 @@ struct change {
     bool is_over_threshold;
 };
 
-struct changes {
+struct profile_comparison {
     enum ranking_key by;
     enum metric unit;
     unsigned content;   // as in a profile: what both sides have
     uint64_t threshold; // or NO_THRESHOLD
 
-    ARRAY(struct change) rows; // those over the threshold, then by how much `self` has changed
+    ARRAY(struct profile_delta)
+    rows; // those over the threshold, then by how much `self` has changed
     uint64_t whole[SIDES];
     bool is_whole_over_threshold;
     size_t rows_over_threshold;
@@ -49,12 +50,12 @@ struct ranked_run {
 // `changes` comes zeroed but for `by`, `unit` and `threshold`; METRIC_DEFAULT becomes the best unit
 // that both sides have. The runs are ranked with `joins_copies`, and lend their names to the rows.
 // `free(changes->rows.items)` must follow, even on failure.
-bool changes_find(struct changes *changes, const struct ranked_run runs[SIDES],
-                  struct error *error);
+bool profiles_compare(struct profile_comparison *comparison, const struct ranked_run runs[SIDES],
+                      struct error *error);
 
-static inline bool changes_are_over_threshold(const struct changes *changes)
+static inline bool profile_comparison_is_over_threshold(const struct profile_comparison *comparison)
 {
-    return changes->is_whole_over_threshold || changes->rows_over_threshold > 0;
+    return comparison->is_whole_over_threshold || comparison->rows_over_threshold > 0;
 }
 
 static inline uint64_t distance_between(uint64_t a, uint64_t b)

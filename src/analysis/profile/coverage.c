@@ -57,7 +57,7 @@ static bool sum_profile(struct builder *builder, const struct profile *profile)
         const struct profile_node *node = profile->nodes.items[i];
         builder->calls.items[node->function->index] += node->calls;
     }
-    return profile_sum_sites(profile, &builder->sites);
+    return profile_costs_by_site(profile, &builder->sites);
 }
 
 // The sum of the busiest address from `start` up to `end`; zeroed if none ran.

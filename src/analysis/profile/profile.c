@@ -166,7 +166,7 @@ static int compare_addresses(const void *left, const void *right)
     return a->pc != b->pc ? COMPARE(a->pc, b->pc) : COMPARE(a->index, b->index);
 }
 
-bool profile_sum_sites(const struct profile *profile, site_sums *sums)
+bool profile_costs_by_site(const struct profile *profile, site_sums *sums)
 {
     sums->capacity = profile->code->site_count + 1;
     if (!(sums->items = calloc(sums->capacity, sizeof *sums->items)))

@@ -131,7 +131,7 @@ typedef ARRAY(struct site_sum) site_sums;
 
 // Fills an empty list with the sites that ran or were sampled, in order of address. False when
 // memory runs out.
-bool profile_sum_sites(const struct profile *profile, site_sums *sums);
+bool profile_costs_by_site(const struct profile *profile, site_sums *sums);
 
 // profile_create, profile_record and profile_finish, for one run.
 struct profile *profile_of_run(struct run *run, const struct stacks_options *options,

@@ -56,15 +56,16 @@ static void add_summary(struct encoder *encoder, const struct profile *profile)
     struct buffer *buffer = &encoder->summary;
     const struct provenance *provenance = &profile->provenance;
     unsigned content = profile->content, missing = provenance->missing_clocks;
-    protobuf_varint(buffer, content & CONTENT_INSTRUCTIONS ? PART_OF_INSTRUCTIONS
-                            : content & CONTENT_CALLS      ? PART_OF_CALLS
-                                                           : PART_OF_SAMPLES);
-    protobuf_varint(buffer, (content & CONTENT_CYCLES ? PART_HAS_CYCLES : 0) |
-                                (content & CONTENT_TIME ? PART_HAS_TIME : 0) |
-                                (missing & CONTENT_CYCLES ? PART_LACKS_CYCLES : 0) |
-                                (missing & CONTENT_TIME ? PART_LACKS_TIME : 0) |
-                                (provenance->nests_traps ? PART_NESTS_TRAPS : 0) |
-                                (provenance->drops_tail_callers ? PART_DROPS_TAIL_CALLERS : 0));
+    protobuf_varint(buffer, content & CONTENT_INSTRUCTIONS ? PROFILE_FILE_OF_INSTRUCTIONS
+                            : content & CONTENT_CALLS      ? PROFILE_FILE_OF_CALLS
+                                                           : PROFILE_FILE_OF_SAMPLES);
+    protobuf_varint(buffer,
+                    (content & CONTENT_CYCLES ? PROFILE_FILE_HAS_CYCLES : 0) |
+                        (content & CONTENT_TIME ? PROFILE_FILE_HAS_TIME : 0) |
+                        (missing & CONTENT_CYCLES ? PROFILE_FILE_LACKS_CYCLES : 0) |
+                        (missing & CONTENT_TIME ? PROFILE_FILE_LACKS_TIME : 0) |
+                        (provenance->nests_traps ? PROFILE_FILE_NESTS_TRAPS : 0) |
+                        (provenance->drops_tail_callers ? PROFILE_FILE_DROPS_TAIL_CALLERS : 0));
     protobuf_varint(buffer, provenance->runs);
     add_string(encoder, buffer, provenance->name);
     add_string(encoder, buffer, provenance->formats);
@@ -86,32 +87,32 @@ static void add_images(struct encoder *encoder, const struct provenance *provena
             add_number_of(buffer, &encoder->strings, build->id);
         else
             protobuf_varint(buffer, 0);
-        uint64_t flags = (build->has_symbols ? PART_IMAGE_HAS_SYMBOLS : 0) |
-                         (image->has_lines ? PART_IMAGE_HAS_LINES : 0) |
-                         (image->position_independent ? PART_IMAGE_IS_MOVABLE : 0) |
-                         (image->placed ? PART_IMAGE_IS_PLACED : 0);
+        uint64_t flags = (build->has_symbols ? PROFILE_FILE_IMAGE_HAS_SYMBOLS : 0) |
+                         (image->has_lines ? PROFILE_FILE_IMAGE_HAS_LINES : 0) |
+                         (image->position_independent ? PROFILE_FILE_IMAGE_IS_MOVABLE : 0) |
+                         (image->placed ? PROFILE_FILE_IMAGE_IS_PLACED : 0);
         uint64_t numbers[] = {build->checksum, flags, image->bias, image->code_start,
                               image->code_end};
         add_numbers(buffer, numbers, COUNT_OF(numbers));
     }
 }
 
-static void add_code(struct encoder *encoder, const struct ledger *ledger)
+static void add_code(struct encoder *encoder, const struct saved_profile *saved)
 {
     struct buffer *rows = &encoder->rows;
-    protobuf_varint(rows, ledger->functions.count);
-    for (size_t i = 0; i < ledger->functions.count; i++) {
-        const struct ledger_function *row = &ledger->functions.items[i];
+    protobuf_varint(rows, saved->functions.count);
+    for (size_t i = 0; i < saved->functions.count; i++) {
+        const struct saved_function *row = &saved->functions.items[i];
         uint64_t numbers[] = {row->kind, row->is_stub, row->image, row->start, row->size};
         add_numbers(rows, numbers, COUNT_OF(numbers));
         add_string(encoder, rows, row->name);
         add_location(encoder, row->head);
     }
-    protobuf_varint(rows, ledger->sites.count);
-    for (size_t i = 0; i < ledger->sites.count; i++) {
-        const struct ledger_site *row = &ledger->sites.items[i];
+    protobuf_varint(rows, saved->sites.count);
+    for (size_t i = 0; i < saved->sites.count; i++) {
+        const struct saved_site *row = &saved->sites.items[i];
         uint64_t numbers[] = {row->function,
-                              row->pc - ledger->functions.items[row->function - 1].start,
+                              row->pc - saved->functions.items[row->function - 1].start,
                               row->lacks_pc};
         add_numbers(rows, numbers, COUNT_OF(numbers));
         add_string(encoder, rows, row->assembly);
@@ -120,27 +121,27 @@ static void add_code(struct encoder *encoder, const struct ledger *ledger)
 }
 
 // A captured ledger has its leaves in the order of their nodes.
-static void add_tree(struct buffer *rows, const struct ledger *ledger)
+static void add_tree(struct buffer *rows, const struct saved_profile *saved)
 {
-    protobuf_varint(rows, ledger->nodes.count);
-    for (size_t i = 0, next = 0; i < ledger->nodes.count; i++) {
-        const struct ledger_node *node = &ledger->nodes.items[i];
+    protobuf_varint(rows, saved->nodes.count);
+    for (size_t i = 0, next = 0; i < saved->nodes.count; i++) {
+        const struct saved_node *node = &saved->nodes.items[i];
         size_t end = next;
-        while (end < ledger->leaves.count && ledger->leaves.items[end].node == i + 1)
+        while (end < saved->leaves.count && saved->leaves.items[end].node == i + 1)
             end++;
         uint64_t numbers[] = {node->parent, node->call_site, node->function,
                               node->kind,   node->calls,     end - next};
         add_numbers(rows, numbers, COUNT_OF(numbers));
         for (; next < end; next++) {
-            const struct ledger_leaf *leaf = &ledger->leaves.items[next];
+            const struct saved_leaf *leaf = &saved->leaves.items[next];
             uint64_t figures[] = {leaf->site, leaf->cost.instructions, leaf->cost.cycles,
                                   leaf->cost.time, leaf->taken};
             add_numbers(rows, figures, COUNT_OF(figures));
         }
     }
-    protobuf_varint(rows, ledger->interruptions.count);
-    for (size_t i = 0; i < ledger->interruptions.count; i++) {
-        const struct ledger_interruption *row = &ledger->interruptions.items[i];
+    protobuf_varint(rows, saved->interruptions.count);
+    for (size_t i = 0; i < saved->interruptions.count; i++) {
+        const struct saved_interruption *row = &saved->interruptions.items[i];
         uint64_t numbers[] = {row->function, row->handler, row->count};
         add_numbers(rows, numbers, COUNT_OF(numbers));
     }
@@ -161,25 +162,26 @@ static void assemble(struct buffer *buffer, const struct encoder *encoder)
     buffer->failed |= encoder->summary.failed || encoder->location.failed || encoder->rows.failed;
 }
 
-bool part_add_head(struct buffer *buffer, const struct profile *profile, struct error *error)
+bool profile_file_add_head(struct buffer *buffer, const struct profile *profile,
+                           struct error *error)
 {
-    struct ledger ledger = {0};
+    struct saved_profile saved = {0};
     struct encoder encoder = {0};
-    bool done = ledger_capture(&ledger, profile, true, error);
+    bool done = profile_save(&saved, profile, true, error);
     if (done) {
         add_summary(&encoder, profile);
         add_images(&encoder, &profile->provenance);
-        add_code(&encoder, &ledger);
-        add_tree(&encoder.rows, &ledger);
-        protobuf_string(buffer, PART_FIELD_SIGNATURE, PART_SIGNATURE);
-        protobuf_number(buffer, PART_FIELD_VERSION, PART_VERSION);
-        size_t start = protobuf_open(buffer, PART_FIELD_LEDGER);
+        add_code(&encoder, &saved);
+        add_tree(&encoder.rows, &saved);
+        protobuf_string(buffer, PROFILE_FILE_FIELD_SIGNATURE, PROFILE_FILE_SIGNATURE);
+        protobuf_number(buffer, PROFILE_FILE_FIELD_VERSION, PROFILE_FILE_VERSION);
+        size_t start = protobuf_open(buffer, PROFILE_FILE_FIELD_TABLES);
         assemble(buffer, &encoder);
-        done = buffer->length - start <= PART_MAX_SIZE ||
+        done = buffer->length - start <= PROFILE_FILE_MAX_SIZE ||
                error_set(error, "the profile is larger than the limit of 1 GB for pprof files");
         protobuf_close(buffer, start);
     }
-    ledger_free(&ledger);
+    saved_profile_free(&saved);
     names_free(&encoder.strings);
     names_free(&encoder.locations);
     buffer_free(&encoder.summary);
@@ -188,9 +190,9 @@ bool part_add_head(struct buffer *buffer, const struct profile *profile, struct 
     return done;
 }
 
-void part_add_tail(struct buffer *buffer, uint32_t checksum)
+void profile_file_add_tail(struct buffer *buffer, uint32_t checksum)
 {
     uint32_t stored = htole32(checksum);
-    protobuf_varint(buffer, PART_CHECKSUM_TAG);
+    protobuf_varint(buffer, PROFILE_FILE_CHECKSUM_TAG);
     buffer_add_bytes(buffer, &stored, sizeof stored);
 }

@@ -278,12 +278,12 @@ static bool ascend(void *context, struct profile_node *node)
 
 static bool write_file(struct writer *writer, enum metric shown_first)
 {
-    if (!part_add_head(&writer->plain, writer->profile, writer->error))
+    if (!profile_file_add_head(&writer->plain, writer->profile, writer->error))
         return false;
     add_header(writer, shown_first);
     if (!profile_walk(writer->profile, &(struct profile_visitor){writer, enter, leave}))
         return false;
-    part_add_tail(&writer->plain, gzip_checksum(writer->gzip, &writer->plain));
+    profile_file_add_tail(&writer->plain, gzip_checksum(writer->gzip, &writer->plain));
     return gzip_write(writer->gzip, &writer->plain, true, writer->output, writer->error);
 }
 

@@ -16,8 +16,9 @@ bool top_show(const struct profile *profile, const struct ranking *ranking,
               const struct top_options *options, struct output *output, struct error *error);
 
 // `top --base`
-bool top_show_changes(const struct changes *changes, const struct top_options *options,
-                      struct output *output, struct error *error);
+bool top_show_comparison(const struct profile_comparison *comparison,
+                         const struct top_options *options, struct output *output,
+                         struct error *error);
 
 // The source of `options->ranking.within`, with the ranking's counts in the margin.
 bool top_show_source(const struct profile *profile, const struct ranking *ranking,

@@ -30,7 +30,7 @@ static bool add_instruction(struct trace_page *page, const struct site_sum *sum)
 bool trace_page_add_instructions(struct trace_page *page)
 {
     site_sums sums = {0};
-    if (!profile_sum_sites(page->profile, &sums))
+    if (!profile_costs_by_site(page->profile, &sums))
         return error_no_memory(page->page.error);
     bool done = true;
     json_open_array(&page->page.json, "instructions");
