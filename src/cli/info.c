@@ -17,13 +17,13 @@ static bool show_trace(struct invocation *call, struct input *input, struct erro
     if (!call->quiet)
         options.progress = console_progress();
     struct run run;
-    struct census census;
+    struct event_counts counts;
     bool done = run_open_input(&run, input, &options, &call->region_options, error) &&
-                census_take(&run, &census, error);
+                event_counts_take(&run, &counts, error);
     console_end_progress();
     if (done)
         (call->form == FORM_JSON ? info_add_json : info_add_text)(&call->output.buffer, &run,
-                                                                  &census);
+                                                                  &counts);
     done = done && output_flush(&call->output, error) && run_finish(&run, error);
     if (run.found_nothing)
         call->status = STATUS_NO;

@@ -244,7 +244,7 @@ const struct format cva6_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
                 CONTENT_OPCODES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
     .has_one_hart = true,
-    .lists_all = CONTENT_REGISTERS | CONTENT_MEMORY,
+    .is_complete_for = CONTENT_REGISTERS | CONTENT_MEMORY,
     .detect = detect,
     .open = open_trace,
     .close = reader_free_state,

@@ -194,7 +194,7 @@ const struct format lackey_format = {
     .summary = "valgrind --tool=lackey --trace-mem=yes",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_MEMORY | CONTENT_TEXT,
     .has_one_hart = true,
-    .lists_all = CONTENT_MEMORY,
+    .is_complete_for = CONTENT_MEMORY,
     .detect = detect,
     .open = open_trace,
     .close = close_trace,

@@ -259,7 +259,7 @@ const struct format rocket_format = {
     .summary = "+verbose output of Rocket Chip, Chipyard and FireSim",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_CYCLES | CONTENT_OPCODES |
                 CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
-    .lists_all = CONTENT_REGISTERS | CONTENT_MEMORY,
+    .is_complete_for = CONTENT_REGISTERS | CONTENT_MEMORY,
     .detect = detect,
     .open = open_log,
     .close = close_log,

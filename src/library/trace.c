@@ -23,7 +23,7 @@ enum {
 struct tracegloss_trace {
     char *path; // which `trace` borrows
     struct trace *trace;
-    struct fit *fit; // NULL without a program
+    struct elf_match *elf_match; // NULL without a program
     struct listener listener;
     unsigned needs;  // enum content
     locale_t locale; // "C", for the readers: in the caller's, strtod might want a decimal comma
@@ -52,10 +52,10 @@ static bool attach(struct tracegloss_trace *handle, struct tracegloss_program *p
     if (!program->has_had_trace &&
         !bias_place_images(program->program, handle->trace, warner, error))
         return false;
-    handle->fit = fit_create(program->program, error);
-    if (handle->fit)
+    handle->elf_match = elf_match_create(program->program, error);
+    if (handle->elf_match)
         program->has_had_trace = true;
-    return handle->fit != NULL;
+    return handle->elf_match != NULL;
 }
 
 static bool start(struct tracegloss_trace *handle, const char *path,
@@ -106,7 +106,7 @@ void tracegloss_trace_close(struct tracegloss_trace *trace)
         return;
     buffer_free(&trace->register_name);
     batch_free(&trace->batch);
-    fit_free(trace->fit);
+    elf_match_free(trace->elf_match);
     trace_close(trace->trace);
     if (trace->locale)
         freelocale(trace->locale);
@@ -122,8 +122,8 @@ const char *tracegloss_trace_format(const struct tracegloss_trace *trace)
 static enum tracegloss_result finish(struct tracegloss_trace *handle)
 {
     struct warner warner = boundary_warner(&handle->listener);
-    if (handle->fit)
-        fit_report(handle->fit, trace_facts(handle->trace)->input->name, &warner);
+    if (handle->elf_match)
+        elf_match_report(handle->elf_match, trace_facts(handle->trace)->input->name, &warner);
     return trace_finish(handle->trace, &handle->failure) ? TRACEGLOSS_END : TRACEGLOSS_FAILED;
 }
 
@@ -134,7 +134,8 @@ static enum tracegloss_result read_batch(struct tracegloss_trace *handle)
     handle->next_event = 0;
     locale_t callers = uselocale(handle->locale);
     bool is_read = trace_next(handle->trace, handle->needs, &handle->batch, &handle->failure) &&
-                   (!handle->fit || fit_consume(handle->fit, &handle->batch, &handle->failure));
+                   (!handle->elf_match ||
+                    elf_match_consume(handle->elf_match, &handle->batch, &handle->failure));
     uselocale(callers);
     return is_read ? TRACEGLOSS_OK : TRACEGLOSS_FAILED;
 }

@@ -132,7 +132,7 @@ static bool add_entry(struct table_reader *reader, struct table_entry entry)
 }
 
 // Turns the places, which are in step with the sorted list, into the range that each symbol names.
-static void settle_ranges(struct symbols *symbols, span_list *places)
+static void assign_ranges(struct symbols *symbols, span_list *places)
 {
     const struct elf_symbol *previous = NULL;
     uint32_t last_sized = 0;
@@ -182,7 +182,7 @@ static bool read_table(struct symbols *symbols, struct table_reader *reader)
     for (size_t i = 0; i < places->count; i++)
         symbols->list.items[i] = reader->symbols.items[places->items[i].value - 1];
     symbols->list.count = places->count;
-    settle_ranges(symbols, places);
+    assign_ranges(symbols, places);
     return spans_build(&symbols->index, places, &symbols->storage);
 }
 

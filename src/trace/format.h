@@ -29,7 +29,7 @@ struct format {
     unsigned supplies; // enum content
     // CONTENT_REGISTERS, CONTENT_MEMORY: where it supplies them, it has every integer result, even
     // one that changes nothing, or every load and store. So one that is lacking did not happen.
-    unsigned lists_all;
+    unsigned is_complete_for;
     bool has_one_hart; // so reading can stop where that hart leaves the region
 
     // How many records of this format the head of a file holds. Like a block, it is padded; that of

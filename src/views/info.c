@@ -23,9 +23,9 @@ static const struct total {
 
 // A count of 0 means something only if the trace would have recorded one.
 static bool is_known(const struct total *total, const struct trace_facts *facts,
-                     const struct census *census)
+                     const struct event_counts *counts)
 {
-    return (facts->supplies & total->content) || census->counts[total->kind] > 0;
+    return (facts->supplies & total->content) || counts->counts[total->kind] > 0;
 }
 
 void info_begin_line(struct buffer *buffer, const char *label)
@@ -50,7 +50,7 @@ void info_add_count(struct buffer *buffer, const char *label, uint64_t count)
     buffer_printf(buffer, "%" PRIu64 "\n", count);
 }
 
-static void add_range(struct buffer *buffer, const char *label, const struct census_range *range,
+static void add_range(struct buffer *buffer, const char *label, const struct value_range *range,
                       void (*add)(struct buffer *, uint64_t))
 {
     if (!range->is_known)
@@ -107,18 +107,18 @@ static void add_image(struct buffer *buffer, const struct image *image)
 static void add_program(struct buffer *buffer, const struct run *run)
 {
     static const char *const verdicts[] = {
-        [FIT_UNKNOWN] = "unknown: the trace has no address of code",
-        [FIT_GOOD] = "yes",
-        [FIT_ELSEWHERE] = "no: the trace runs at other addresses",
-        [FIT_CONTRADICTED] = "no: other code ran at its addresses",
+        [ELF_MATCH_UNKNOWN] = "unknown: the trace has no address of code",
+        [ELF_MATCH_GOOD] = "yes",
+        [ELF_MATCH_ELSEWHERE] = "no: the trace runs at other addresses",
+        [ELF_MATCH_CONTRADICTED] = "no: other code ran at its addresses",
     };
     for (size_t i = 0; i < program_image_count(run->program); i++)
         add_image(buffer, program_image(run->program, i));
     info_begin_line(buffer, "elf fits");
-    buffer_printf(buffer, "%s\n", verdicts[fit_verdict(run->fit)]);
+    buffer_printf(buffer, "%s\n", verdicts[elf_match_verdict(run->elf_match)]);
 }
 
-void info_add_text(struct buffer *buffer, const struct run *run, const struct census *census)
+void info_add_text(struct buffer *buffer, const struct run *run, const struct event_counts *counts)
 {
     const struct trace_facts *facts = trace_facts(run->trace);
     info_add_file(buffer, facts->input);
@@ -126,21 +126,21 @@ void info_add_text(struct buffer *buffer, const struct run *run, const struct ce
     buffer_printf(buffer, "%s (%s)\n", facts->format->name, facts->format->summary);
     add_contents(buffer, facts->supplies);
     for (const struct total *total = totals; total < totals + COUNT_OF(totals); total++) {
-        if (is_known(total, facts, census))
-            info_add_count(buffer, total->name, census->counts[total->kind]);
+        if (is_known(total, facts, counts))
+            info_add_count(buffer, total->name, counts->counts[total->kind]);
     }
     info_add_count(buffer, facts->supplies & CONTENT_INSTRUCTIONS ? "harts" : "threads",
-                   census->harts);
-    add_range(buffer, "pc", &census->pc, buffer_add_address);
-    add_range(buffer, "time", &census->time, buffer_add_decimal);
-    add_range(buffer, "cycles", &census->cycle, buffer_add_decimal);
+                   counts->harts);
+    add_range(buffer, "pc", &counts->pc, buffer_add_address);
+    add_range(buffer, "time", &counts->time, buffer_add_decimal);
+    add_range(buffer, "cycles", &counts->cycle, buffer_add_decimal);
     if (facts->skipped_lines > 0)
         info_add_count(buffer, "skipped lines", facts->skipped_lines);
     if (run->program)
         add_program(buffer, run);
 }
 
-void info_add_json(struct buffer *buffer, const struct run *run, const struct census *census)
+void info_add_json(struct buffer *buffer, const struct run *run, const struct event_counts *counts)
 {
     const struct trace_facts *facts = trace_facts(run->trace);
     struct json json = {.buffer = buffer, .expanded_levels = 1};
@@ -148,16 +148,17 @@ void info_add_json(struct buffer *buffer, const struct run *run, const struct ce
     json_string(&json, "file", facts->input->name);
     json_string(&json, "format", facts->format->name);
     for (const struct total *total = totals; total < totals + COUNT_OF(totals); total++)
-        json_unsigned_or_null(&json, total->name, is_known(total, facts, census),
-                              census->counts[total->kind]);
-    json_address_or_null(&json, "first_pc", census->pc.is_known, census->pc.first);
-    json_address_or_null(&json, "last_pc", census->pc.is_known, census->pc.last);
-    json_unsigned(&json, "harts", census->harts);
+        json_unsigned_or_null(&json, total->name, is_known(total, facts, counts),
+                              counts->counts[total->kind]);
+    json_address_or_null(&json, "first_pc", counts->pc.is_known, counts->pc.first);
+    json_address_or_null(&json, "last_pc", counts->pc.is_known, counts->pc.last);
+    json_unsigned(&json, "harts", counts->harts);
     json_unsigned(&json, "skipped_lines", facts->skipped_lines);
-    enum fit_verdict verdict = run->fit ? fit_verdict(run->fit) : FIT_UNKNOWN;
-    if (verdict == FIT_UNKNOWN)
+    enum elf_match_verdict verdict =
+        run->elf_match ? elf_match_verdict(run->elf_match) : ELF_MATCH_UNKNOWN;
+    if (verdict == ELF_MATCH_UNKNOWN)
         json_null(&json, "elf_fits");
     else
-        json_bool(&json, "elf_fits", verdict == FIT_GOOD);
+        json_bool(&json, "elf_fits", verdict == ELF_MATCH_GOOD);
     json_close_object(&json);
 }

@@ -4,8 +4,8 @@
 #include "analysis/merge/saved_profile.h"
 #include "analysis/run/event_counts.h"
 
-void info_add_text(struct buffer *buffer, const struct run *run, const struct census *census);
-void info_add_json(struct buffer *buffer, const struct run *run, const struct census *census);
+void info_add_text(struct buffer *buffer, const struct run *run, const struct event_counts *counts);
+void info_add_json(struct buffer *buffer, const struct run *run, const struct event_counts *counts);
 
 // The same for a pprof file of ours. `program` may be NULL.
 void info_add_profile_file_text(struct buffer *buffer, const struct input_facts *input,

@@ -202,7 +202,7 @@ TEST(a_program_that_does_not_fit_gives_a_warning)
     tracegloss_program_close(options.program);
 }
 
-TEST(the_first_trace_settles_the_images)
+TEST(the_first_trace_places_the_images)
 {
     struct tracegloss_trace_options options = {
         .size = sizeof options,
@@ -286,7 +286,7 @@ int main(void)
         cmocka_unit_test(options_of_later_versions_are_refused_only_if_set),
         cmocka_unit_test(images_lie_at_their_bias),
         cmocka_unit_test(a_program_that_does_not_fit_gives_a_warning),
-        cmocka_unit_test(the_first_trace_settles_the_images),
+        cmocka_unit_test(the_first_trace_places_the_images),
         cmocka_unit_test(a_later_trace_moves_no_image),
         cmocka_unit_test(threads_share_a_program),
     };

@@ -77,7 +77,7 @@ static bool is_inlined(struct stacks *stacks, const struct task *task,
 // A call from a function deeper in the stack shows that the frames above it are gone.
 static void drop_abandoned_frames(struct stacks *stacks, struct task *task, const struct site *site)
 {
-    size_t keep = find_function(task, task->frames.count, site, 0);
+    size_t keep = stacks_find_function(task, task->frames.count, site, 0);
     const struct stack_frame *frames = task->frames.items;
     // In a log that began in mid-run, the caller of the outermost frame has none of its own.
     if (keep == 0 && !(frames[0].call_site && frames[0].call_site->function == site->function))
@@ -89,7 +89,7 @@ static void drop_abandoned_frames(struct stacks *stacks, struct task *task, cons
     frames_close(stacks, task, keep, FRAME_UNWOUND);
 }
 
-void log_entry(struct stacks *stacks, const struct event *event)
+void call_log_entry(struct stacks *stacks, const struct event *event)
 {
     struct task *task = stacks->hart->task;
     struct stack_frame frame;
@@ -121,7 +121,7 @@ static size_t find_exited(const struct task *task, const struct stack_frame *exi
     return innermost;
 }
 
-void log_exit(struct stacks *stacks, const struct event *event)
+void call_log_exit(struct stacks *stacks, const struct event *event)
 {
     struct task *task = stacks->hart->task;
     struct stack_frame frame;
@@ -137,7 +137,7 @@ void log_exit(struct stacks *stacks, const struct event *event)
     frames_close(stacks, task, depth, FRAME_UNWOUND);
     if (depth == 0) {
         frame.kind = FRAME_ROOT;
-        root_found(stacks, task, frame, NULL);
+        stacks_root_found(stacks, task, frame, NULL);
     }
     frames_close(stacks, task, task->frames.count - 1, FRAME_RETURNED);
 }

@@ -144,15 +144,15 @@ static void charge(struct stacks *stacks, const struct event *event, uint64_t in
 }
 
 // Where the hart stands after its latest instruction.
-static struct stop stop_of(const struct stacks *stacks, const struct hart *hart)
+static struct suspend_point suspend_point_of(const struct stacks *stacks, const struct hart *hart)
 {
-    struct stop stop = {.site = hart->site, .faulted = hart->faulted};
+    struct suspend_point suspended = {.site = hart->site, .faulted = hart->faulted};
     if (hart->sees_sp_writes)
-        stop.sp = hart->trap_is_due ? hart->trap_sp : hart->sp;
+        suspended.sp = hart->trap_is_due ? hart->trap_sp : hart->sp;
     else if (hart->sp && hart->sp_shown_at == hart->instructions)
-        stop.sp = hart->sp + (uint64_t)hart->site->instruction.stack_change;
-    stop.identity = stacks->options.task_variable ? hart->task_variable : stop.sp;
-    return stop;
+        suspended.sp = hart->sp + (uint64_t)hart->site->instruction.stack_change;
+    suspended.identity = stacks->options.task_variable ? hart->task_variable : suspended.sp;
+    return suspended;
 }
 
 static void follow_core(struct stacks *stacks, struct site *site)
@@ -163,15 +163,15 @@ static void follow_core(struct stacks *stacks, struct site *site)
         site->is_vector |= hart->trap_is_due;
         if (hart->task) // a coprocessor was first
             frames_close(stacks, hart->task, 0, FRAME_RETURNED);
-        start_task(stacks, (struct stop){0}, site);
+        stacks_start_task(stacks, (struct suspend_point){0}, site);
         return;
     }
-    struct stop from = stop_of(stacks, hart);
+    struct suspend_point from = suspend_point_of(stacks, hart);
     uint64_t traps = stacks->counts.traps;
     if (hart->trap_is_due)
         trap_enter(stacks, from, site);
-    else if (!transfer(stacks, from, site))
-        discontinuity(stacks, from, site);
+    else if (!stacks_transfer(stacks, from, site))
+        stacks_discontinuity(stacks, from, site);
     hart->begins_handler = stacks->counts.traps != traps;
 }
 
@@ -189,7 +189,7 @@ static void take_instruction(struct stacks *stacks, const struct event *event)
         if ((hart->plain_flags ^ event->flags) & IS_OUTSIDE)
             hart->plain_flags = NO_FLAGS_ARE_PLAIN;
         if (!hart->task)
-            start_task(stacks, (struct stop){0}, site);
+            stacks_start_task(stacks, (struct suspend_point){0}, site);
     } else {
         follow_core(stacks, site);
         hart->site = site;
@@ -251,9 +251,9 @@ static void take_call(struct stacks *stacks, const struct event *event, bool was
         return;
     charge(stacks, event, 0, !was_outside && !stacks->is_outside);
     if (event->kind == EVENT_ENTRY)
-        log_entry(stacks, event);
+        call_log_entry(stacks, event);
     else
-        log_exit(stacks, event);
+        call_log_exit(stacks, event);
 }
 
 static bool concerns_stacks(const struct stacks *stacks, const struct event *event)

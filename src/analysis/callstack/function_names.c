@@ -29,7 +29,7 @@ static bool is_form_of(const char *whole, const char *name)
     return false;
 }
 
-bool function_is_called(const struct function *function, const char *name)
+bool function_has_name(const struct function *function, const char *name)
 {
     return is_form_of(function->name, name) ||
            (function->symbol && is_form_of(function->symbol, name));

@@ -68,4 +68,4 @@ const struct function *functions_named(struct functions *functions, struct text 
 
 // True if the symbol or the name shown is `name`, or is that with a parameter list or a clone's
 // suffix such as ".constprop.0".
-bool function_is_called(const struct function *function, const char *name);
+bool function_has_name(const struct function *function, const char *name);

@@ -6,7 +6,7 @@ enum {
     LONGEST_UNSEEN_RUN = 256, // where the bytes are unknown
 };
 
-bool reaches(const struct stacks *stacks, uint64_t address, const struct site *to)
+bool stacks_reaches(const struct stacks *stacks, uint64_t address, const struct site *to)
 {
     if (address == to->pc)
         return true;
@@ -32,11 +32,11 @@ static bool returns_to(const struct stacks *stacks, const struct stack_frame *fr
     if (frame->kind != FRAME_CALL || (sp && frame->sp && sp != frame->sp))
         return false;
     return frame->return_address == to->pc ||
-           (is_innermost && reaches(stacks, frame->return_address, to));
+           (is_innermost && stacks_reaches(stacks, frame->return_address, to));
 }
 
-size_t find_return(const struct stacks *stacks, const struct task *task, const struct site *to,
-                   uint64_t sp)
+size_t stacks_find_return(const struct stacks *stacks, const struct task *task,
+                          const struct site *to, uint64_t sp)
 {
     size_t base = chain_base(task, task->frames.count);
     if (base > 0 && returns_to(stacks, &task->frames.items[base], to, sp, true))
@@ -45,15 +45,16 @@ size_t find_return(const struct stacks *stacks, const struct task *task, const s
         if (returns_to(stacks, &task->frames.items[i], to, sp, false))
             return i;
     }
-    for (size_t i = task->landings.count; i-- > 0;) {
-        const struct landing *landing = &task->landings.items[i];
-        if (landing->address == to->pc && (!sp || !landing->sp || sp == landing->sp))
-            return landing->depth;
+    for (size_t i = task->setjmp_points.count; i-- > 0;) {
+        const struct setjmp_point *point = &task->setjmp_points.items[i];
+        if (point->address == to->pc && (!sp || !point->sp || sp == point->sp))
+            return point->depth;
     }
     return 0;
 }
 
-size_t find_function(const struct task *task, size_t depth, const struct site *to, uint64_t sp)
+size_t stacks_find_function(const struct task *task, size_t depth, const struct site *to,
+                            uint64_t sp)
 {
     size_t innermost = 0;
     for (depth = search_start(task, depth, (uintptr_t)to->function); depth > 0; depth--) {
@@ -71,14 +72,14 @@ size_t find_function(const struct task *task, size_t depth, const struct site *t
 // A trace may leave out the instruction that trapped, and its handler may step over it.
 static bool resumes(const struct stacks *stacks, uint64_t address, const struct site *to)
 {
-    return reaches(stacks, address, to) ||
+    return stacks_reaches(stacks, address, to) ||
            address + code_peek(stacks->code, address, to->is_thumb).length == to->pc;
 }
 
-bool stop_leads_to(const struct stacks *stacks, const struct task *task, const struct stop *stop,
-                   const struct site *to)
+bool suspend_point_leads_to(const struct stacks *stacks, const struct task *task,
+                            const struct suspend_point *suspended, const struct site *to)
 {
-    const struct site *from = stop->site;
+    const struct site *from = suspended->site;
     const struct instruction *instruction = &from->instruction;
     uint64_t next = from->pc + instruction->length;
     if (from == to || next == to->pc)
@@ -91,7 +92,7 @@ bool stop_leads_to(const struct stacks *stacks, const struct task *task, const s
     case INSTRUCTION_SYSTEM_CALL:
         return resumes(stacks, next, to);
     case INSTRUCTION_RETURN:
-        return find_return(stacks, task, to, 0) != 0;
+        return stacks_find_return(stacks, task, to, 0) != 0;
     case INSTRUCTION_CALL:
         return to->is_entry || to->function->kind != FUNCTION_NAMED;
     default:

@@ -48,7 +48,7 @@ enum frame_end {
 };
 
 // Where a task stood when it lost the processor.
-struct stop {
+struct suspend_point {
     struct site *site; // its transfer has not been applied; NULL if there is none
     uint64_t sp;       // after it. Here as everywhere, 0 is an unknown stack pointer
     uint64_t identity; // what tells the task from others when a trap returns, or 0
@@ -76,10 +76,10 @@ struct task {
     void *tag;                        // for the listener
 
     // The engine's own.
-    ARRAY(struct stop) traps; // one for each trap frame
-    ARRAY(struct landing) landings;
+    ARRAY(struct suspend_point) traps; // one for each trap frame
+    ARRAY(struct setjmp_point) setjmp_points;
     struct map deep_keys; // see search_start
-    struct stop stop;
+    struct suspend_point suspended;
     struct cost absent; // what the hart has spent elsewhere
     struct cost parked_at;
 };

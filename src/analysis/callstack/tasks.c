@@ -79,12 +79,13 @@ void frames_close(struct stacks *stacks, struct task *task, size_t keep, enum fr
         if (!stacks->options.nests_traps)
             cost_add(&task->absent, cost);
     }
-    while (task->landings.count > 0 && task->landings.items[task->landings.count - 1].depth > keep)
-        task->landings.count--;
+    while (task->setjmp_points.count > 0 &&
+           task->setjmp_points.items[task->setjmp_points.count - 1].depth > keep)
+        task->setjmp_points.count--;
 }
 
-void root_found(struct stacks *stacks, struct task *task, struct stack_frame root,
-                const struct site *call_site)
+void stacks_root_found(struct stacks *stacks, struct task *task, struct stack_frame root,
+                       const struct site *call_site)
 {
     root.start = (struct cost){0}; // a task's clock begins with the task
     root.began_unseen = true;
@@ -103,7 +104,7 @@ void task_free(struct task *task)
         return;
     free(task->frames.items);
     free(task->traps.items);
-    free(task->landings.items);
+    free(task->setjmp_points.items);
     map_free(&task->deep_keys);
     free(task);
 }

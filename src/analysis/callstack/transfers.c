@@ -31,7 +31,7 @@ static enum frame_kind base_kind(const struct task *task)
     return task->frames.items[chain_base(task, task->frames.count)].kind;
 }
 
-bool leave_for(struct stacks *stacks, struct stop from, struct task *next)
+bool stacks_leave_for(struct stacks *stacks, struct suspend_point from, struct task *next)
 {
     struct task *task = stacks->hart->task;
     enum instruction_kind kind = from.site ? from.site->instruction.kind : INSTRUCTION_UNKNOWN;
@@ -39,38 +39,40 @@ bool leave_for(struct stacks *stacks, struct stop from, struct task *next)
         (kind == INSTRUCTION_RETURN || kind == INSTRUCTION_TRAP_RETURN))
         frames_close(stacks, task, 0, FRAME_RETURNED);
     if (task)
-        task->stop = from;
+        task->suspended = from;
     return task_switch(stacks, next);
 }
 
-void start_task(struct stacks *stacks, struct stop from, const struct site *to)
+void stacks_start_task(struct stacks *stacks, struct suspend_point from, const struct site *to)
 {
     struct task *task = stacks->hart->task;
     // What ran before the program, such as a boot ROM, is not a task of its own.
     if (task && task->frames.count == 1 && task_top(task)->home->kind == FUNCTION_OUTSIDE)
         frames_close(stacks, task, 0, FRAME_RETURNED);
-    else if (!leave_for(stacks, from, NULL))
+    else if (!stacks_leave_for(stacks, from, NULL))
         return;
     frame_open(stacks, stacks->hart->task, frame_at(stacks, FRAME_ROOT, NULL, to));
 }
 
-static void mark_landing(struct stacks *stacks, struct task *task, struct landing mark)
+static void mark_setjmp_point(struct stacks *stacks, struct task *task, struct setjmp_point mark)
 {
-    for (size_t i = task->landings.count; i-- > 0 && task->landings.items[i].depth == mark.depth;) {
-        if (task->landings.items[i].address == mark.address) {
-            task->landings.items[i] = mark;
+    for (size_t i = task->setjmp_points.count;
+         i-- > 0 && task->setjmp_points.items[i].depth == mark.depth;) {
+        if (task->setjmp_points.items[i].address == mark.address) {
+            task->setjmp_points.items[i] = mark;
             return;
         }
     }
-    stacks->failed |= !array_push(&task->landings, mark);
+    stacks->failed |= !array_push(&task->setjmp_points, mark);
 }
 
 // Opens a frame, and remembers where a call of setjmp returns to.
 static void enter(struct stacks *stacks, struct task *task, struct stack_frame frame)
 {
     if (frame.home->is_setjmp && frame.kind == FRAME_CALL)
-        mark_landing(stacks, task,
-                     (struct landing){frame.return_address, frame.sp, task->frames.count});
+        mark_setjmp_point(
+            stacks, task,
+            (struct setjmp_point){frame.return_address, frame.sp, task->frames.count});
     frame_open(stacks, task, frame);
 }
 
@@ -95,7 +97,7 @@ static void leave_stub(struct stacks *stacks, struct task *task, const struct si
     }
     const struct site *from = stub->call_site;
     frames_close(stacks, task, task->frames.count - 1, FRAME_RETURNED);
-    jump(stacks, from, to);
+    stacks_jump(stacks, from, to);
 }
 
 static void tail_call(struct stacks *stacks, struct task *task, const struct site *from,
@@ -114,7 +116,7 @@ static void tail_call(struct stacks *stacks, struct task *task, const struct sit
     frames_close(stacks, task, keep, FRAME_RETURNED);
 }
 
-void jump(struct stacks *stacks, const struct site *from, const struct site *to)
+void stacks_jump(struct stacks *stacks, const struct site *from, const struct site *to)
 {
     struct task *task = stacks->hart->task;
     const struct stack_frame *top = task_top(task);
@@ -124,14 +126,14 @@ void jump(struct stacks *stacks, const struct site *from, const struct site *to)
     if (is_in_stub(task))
         leave_stub(stacks, task, to);
     else if (task->frames.count == 1 && top->home->kind == FUNCTION_OUTSIDE)
-        start_task(stacks, (struct stop){0}, to);
+        stacks_start_task(stacks, (struct suspend_point){0}, to);
     else if (stacks->options.drops_tail_callers && has_caller && !to->function->is_stub)
         replace_frame(stacks, task, to);
     else
         tail_call(stacks, task, from, to);
 }
 
-static void call(struct stacks *stacks, struct stop from, const struct site *to)
+static void call(struct stacks *stacks, struct suspend_point from, const struct site *to)
 {
     const struct instruction *instruction = &from.site->instruction;
     struct stack_frame frame = frame_at(stacks, FRAME_CALL, from.site, to);
@@ -153,57 +155,60 @@ static bool is_jump_in_disguise(const struct stacks *stacks, const struct site *
 }
 
 // Goes on in a task's frame. False for a `keep` of 0.
-static bool unwind(struct stacks *stacks, struct stop from, struct task *task, size_t keep,
+static bool unwind(struct stacks *stacks, struct suspend_point from, struct task *task, size_t keep,
                    const struct site *to)
 {
     if (keep == 0)
         return false;
-    if (task != stacks->hart->task && !leave_for(stacks, from, task))
+    if (task != stacks->hart->task && !stacks_leave_for(stacks, from, task))
         return true;
     bool is_return = keep >= chain_base(task, task->frames.count) &&
                      (keep == task->frames.count || task->frames.items[keep].kind != FRAME_TRAP);
     stacks->counts.unwinds += !is_return;
     frames_close(stacks, task, keep, is_return ? FRAME_RETURNED : FRAME_UNWOUND);
-    jump(stacks, from.site, to);
+    stacks_jump(stacks, from.site, to);
     return true;
 }
 
-static bool return_by_address(struct stacks *stacks, struct stop from, const struct site *to)
+static bool return_by_address(struct stacks *stacks, struct suspend_point from,
+                              const struct site *to)
 {
     struct hart *hart = stacks->hart;
-    if (unwind(stacks, from, hart->task, find_return(stacks, hart->task, to, from.sp), to))
+    if (unwind(stacks, from, hart->task, stacks_find_return(stacks, hart->task, to, from.sp), to))
         return true;
     for (size_t i = hart->parked.count; i-- > 0;) {
         struct task *task = hart->parked.items[i];
-        if (unwind(stacks, from, task, find_return(stacks, task, to, from.sp), to))
+        if (unwind(stacks, from, task, stacks_find_return(stacks, task, to, from.sp), to))
             return true;
     }
     // A function may leave the stack pointer changed, as x86's "ret n" does.
-    return from.sp && unwind(stacks, from, hart->task, find_return(stacks, hart->task, to, 0), to);
+    return from.sp &&
+           unwind(stacks, from, hart->task, stacks_find_return(stacks, hart->task, to, 0), to);
 }
 
 // `depth` is how many of the running task's frames can be meant.
-static bool return_by_function(struct stacks *stacks, struct stop from, const struct site *to,
-                               size_t depth)
+static bool return_by_function(struct stacks *stacks, struct suspend_point from,
+                               const struct site *to, size_t depth)
 {
     struct hart *hart = stacks->hart;
     bool found =
-        unwind(stacks, from, hart->task, find_function(hart->task, depth, to, from.sp), to);
+        unwind(stacks, from, hart->task, stacks_find_function(hart->task, depth, to, from.sp), to);
     for (size_t i = hart->parked.count; !found && is_named(to) && i-- > 0;) {
         struct task *task = hart->parked.items[i];
-        found = unwind(stacks, from, task, find_function(task, task->frames.count, to, 0), to);
+        found =
+            unwind(stacks, from, task, stacks_find_function(task, task->frames.count, to, 0), to);
     }
     stacks->counts.guesses += found;
     return found;
 }
 
-void land(struct stacks *stacks, struct stop from, const struct site *to)
+void stacks_land(struct stacks *stacks, struct suspend_point from, const struct site *to)
 {
     const struct task *task = stacks->hart->task;
     if (task_top(task)->home == to->function)
         return;
     if (to->is_entry || !return_by_function(stacks, from, to, task->frames.count))
-        start_task(stacks, from, to);
+        stacks_start_task(stacks, from, to);
 }
 
 // The call that returns to the site, if the ELF file shows one.
@@ -218,36 +223,37 @@ static const struct site *call_before(struct stacks *stacks, const struct site *
 }
 
 // The root returns, so the trace began in the middle of the run.
-static void return_from_root(struct stacks *stacks, struct stop from, const struct site *to)
+static void return_from_root(struct stacks *stacks, struct suspend_point from,
+                             const struct site *to)
 {
     const struct site *call_site = call_before(stacks, to);
     struct task *task = stacks->hart->task;
     if (to->function == task_top(task)->home && (!call_site || !is_named(to)))
         return;
     if (to->is_entry)
-        start_task(stacks, from, to);
+        stacks_start_task(stacks, from, to);
     else
-        root_found(stacks, task, frame_at(stacks, FRAME_ROOT, NULL, to), call_site);
+        stacks_root_found(stacks, task, frame_at(stacks, FRAME_ROOT, NULL, to), call_site);
 }
 
-static void unmatched_return(struct stacks *stacks, struct stop from, struct site *to)
+static void unmatched_return(struct stacks *stacks, struct suspend_point from, struct site *to)
 {
     struct task *task = stacks->hart->task;
     size_t base = chain_base(task, task->frames.count);
     enum frame_kind kind = task->frames.items[base].kind;
     if (kind == FRAME_TRAP || is_in_stub(task)) {
         // To a signal's trampoline; or out of a retpoline, or past the table of a Thumb switch.
-        jump(stacks, from.site, to);
+        stacks_jump(stacks, from.site, to);
     } else if (trap_resume_parked(stacks, from, to)) {
         return;
     } else if (to->is_entry) {
-        start_task(stacks, from, to);
+        stacks_start_task(stacks, from, to);
     } else if (kind == FRAME_ROOT) {
         return_from_root(stacks, from, to);
     } else if (!return_by_function(stacks, from, to, base)) {
         stacks->counts.guesses++;
         if (to->function != task_top(task)->home)
-            start_task(stacks, from, to);
+            stacks_start_task(stacks, from, to);
     }
 }
 
@@ -263,7 +269,7 @@ static bool is_signal_trampoline(const struct stacks *stacks, const struct site 
 }
 
 // False if it was not the return that led here, but a trap.
-static bool follow_return(struct stacks *stacks, struct stop from, struct site *to)
+static bool follow_return(struct stacks *stacks, struct suspend_point from, struct site *to)
 {
     // An M-profile handler is an ordinary function.
     if (base_kind(stacks->hart->task) == FRAME_TRAP &&
@@ -271,7 +277,7 @@ static bool follow_return(struct stacks *stacks, struct stop from, struct site *
          (stacks->code->isa == ISA_ARM && !is_signal_trampoline(stacks, to)))) {
         trap_return(stacks, from, to);
     } else if (!return_by_address(stacks, from, to)) {
-        if (omitted_system_call(stacks, from.site))
+        if (stacks_omitted_system_call(stacks, from.site))
             return false;
         unmatched_return(stacks, from, to);
     }
@@ -279,7 +285,7 @@ static bool follow_return(struct stacks *stacks, struct stop from, struct site *
 }
 
 // Landing pads and longjmp go into the middle of a function, and Arm may return by any jump.
-static void follow_indirect_jump(struct stacks *stacks, struct stop from, struct site *to)
+static void follow_indirect_jump(struct stacks *stacks, struct suspend_point from, struct site *to)
 {
     struct task *task = stacks->hart->task;
     bool stays = to->function == task_top(task)->home;
@@ -298,14 +304,14 @@ static void follow_indirect_jump(struct stacks *stacks, struct stop from, struct
         if (may_land && base_kind(task) != FRAME_ROOT && call_before(stacks, to)) {
             // A return on a stack that is not known, as from RISC-V's swapcontext.
             stacks->counts.guesses++;
-            start_task(stacks, from, to);
+            stacks_start_task(stacks, from, to);
         } else {
-            jump(stacks, from.site, to);
+            stacks_jump(stacks, from.site, to);
         }
     }
 }
 
-static void follow_call(struct stacks *stacks, struct stop from, struct site *to)
+static void follow_call(struct stacks *stacks, struct suspend_point from, struct site *to)
 {
     struct task *task = stacks->hart->task;
     if (from.site->instruction.may_return && task_top(task)->kind == FRAME_CALL &&
@@ -322,7 +328,7 @@ static bool is_program_entry(const struct stacks *stacks, const struct site *sit
 }
 
 // Without the instruction's bytes, only a change of function shows.
-static void follow_unknown(struct stacks *stacks, struct stop from, struct site *to)
+static void follow_unknown(struct stacks *stacks, struct suspend_point from, struct site *to)
 {
     struct task *task = stacks->hart->task;
     if (to->function == task_top(task)->home) {
@@ -334,15 +340,16 @@ static void follow_unknown(struct stacks *stacks, struct stop from, struct site 
     } else if (return_by_address(stacks, from, to)) {
         return;
     } else if (is_program_entry(stacks, to)) {
-        start_task(stacks, from, to);
+        stacks_start_task(stacks, from, to);
     } else if (to->is_entry || to->function->kind == FUNCTION_NAMELESS) {
         call(stacks, from, to);
     } else if (!return_by_function(stacks, from, to, task->frames.count)) {
-        jump(stacks, from.site, to);
+        stacks_jump(stacks, from.site, to);
     }
 }
 
-static bool falls_through(const struct stacks *stacks, struct stop from, const struct site *to)
+static bool falls_through(const struct stacks *stacks, struct suspend_point from,
+                          const struct site *to)
 {
     const struct instruction *instruction = &from.site->instruction;
     bool is_plain = instruction->kind == INSTRUCTION_PLAIN ||
@@ -354,7 +361,7 @@ static bool falls_through(const struct stacks *stacks, struct stop from, const s
         from.site->is_thumb && to->function == from.site->function && !to->is_vector;
     return (is_plain || instruction->is_conditional || instruction->may_be_plain ||
             may_be_guarded) &&
-           reaches(stacks, from.site->pc + instruction->length, to);
+           stacks_reaches(stacks, from.site->pc + instruction->length, to);
 }
 
 static void tell_jump(struct stacks *stacks, const struct site *from)
@@ -364,10 +371,10 @@ static void tell_jump(struct stacks *stacks, const struct site *from)
         stacks->failed = !listener->jumped(listener->context, stacks->hart->task, from);
 }
 
-static bool follow_transfer(struct stacks *stacks, struct stop from, struct site *to)
+static bool follow_transfer(struct stacks *stacks, struct suspend_point from, struct site *to)
 {
     const struct instruction *instruction = &from.site->instruction;
-    if (instruction->is_direct ? !reaches(stacks, instruction->target, to) : to->is_vector)
+    if (instruction->is_direct ? !stacks_reaches(stacks, instruction->target, to) : to->is_vector)
         return false;
     tell_jump(stacks, from.site);
     if (instruction->kind == INSTRUCTION_RETURN)
@@ -381,11 +388,11 @@ static bool follow_transfer(struct stacks *stacks, struct stop from, struct site
     else if (to->function == from.site->function)
         from.site->branch = to;
     else
-        jump(stacks, from.site, to);
+        stacks_jump(stacks, from.site, to);
     return true;
 }
 
-bool transfer(struct stacks *stacks, struct stop from, struct site *to)
+bool stacks_transfer(struct stacks *stacks, struct suspend_point from, struct site *to)
 {
     enum instruction_kind kind = from.site->instruction.kind;
     if (kind == INSTRUCTION_UNKNOWN) {
@@ -395,7 +402,7 @@ bool transfer(struct stacks *stacks, struct stop from, struct site *to)
     if (falls_through(stacks, from, to)) {
         if (to->function == from.site->function && !from.faulted)
             from.site->straight = to;
-        jump(stacks, from.site, to);
+        stacks_jump(stacks, from.site, to);
         return true;
     }
     // An instruction may be shown once for each round, as x86's "rep" is.

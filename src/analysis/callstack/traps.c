@@ -5,12 +5,12 @@ enum {
 };
 
 // How sure it is that a trap returns to a given task.
-enum fit {
-    FIT_NONE,
-    FIT_ADDRESS_BUT_NOT_IDENTITY,
-    FIT_IDENTITY,
-    FIT_ADDRESS,
-    FIT_BOTH,
+enum resume_match {
+    MATCH_NONE,
+    MATCH_ADDRESS_BUT_NOT_IDENTITY,
+    MATCH_IDENTITY,
+    MATCH_ADDRESS,
+    MATCH_BOTH,
 };
 
 static size_t innermost_trap(const struct task *task)
@@ -22,14 +22,14 @@ static size_t innermost_trap(const struct task *task)
 }
 
 // Closes the innermost trap's frames, and gives where that trap stopped the task.
-static struct stop close_trap(struct stacks *stacks, struct task *task)
+static struct suspend_point close_trap(struct stacks *stacks, struct task *task)
 {
-    struct stop stop = task->traps.items[task->traps.count - 1];
+    struct suspend_point suspended = task->traps.items[task->traps.count - 1];
     frames_close(stacks, task, innermost_trap(task), FRAME_RETURNED);
-    return stop;
+    return suspended;
 }
 
-struct site *omitted_system_call(struct stacks *stacks, const struct site *from)
+struct site *stacks_omitted_system_call(struct stacks *stacks, const struct site *from)
 {
     const struct instruction *instruction = &from->instruction;
     const struct task *task = stacks->hart->task;
@@ -67,7 +67,7 @@ static bool leaves_trap(const struct stacks *stacks, const struct site *from)
             innermost_trap(task) == chain_base(task, task->frames.count));
 }
 
-void trap_enter(struct stacks *stacks, struct stop from, struct site *to)
+void trap_enter(struct stacks *stacks, struct suspend_point from, struct site *to)
 {
     struct hart *hart = stacks->hart;
     bool is_interrupt = hart->trap_is_due && hart->trap_is_interrupt;
@@ -75,8 +75,8 @@ void trap_enter(struct stacks *stacks, struct stop from, struct site *to)
     if (leaves_trap(stacks, from.site) && !from.faulted)
         from = close_trap(stacks, hart->task); // a tail chain: the task never got to run
     else if (!is_interrupt && !from.faulted)
-        omitted = omitted_system_call(stacks, from.site);
-    if (omitted && transfer(stacks, from, omitted))
+        omitted = stacks_omitted_system_call(stacks, from.site);
+    if (omitted && stacks_transfer(stacks, from, omitted))
         from.site = omitted;
 
     struct task *task = hart->task;
@@ -97,29 +97,31 @@ void trap_enter(struct stacks *stacks, struct stop from, struct site *to)
     }
 }
 
-static enum fit fit_of(const struct stacks *stacks, const struct task *task,
-                       const struct stop *stop, uint64_t identity, const struct site *to)
+static enum resume_match match_of(const struct stacks *stacks, const struct task *task,
+                                  const struct suspend_point *suspended, uint64_t identity,
+                                  const struct site *to)
 {
-    if (!stop->site)
-        return FIT_NONE;
-    bool is_known = identity && stop->identity, is_same = is_known && identity == stop->identity;
-    if (!stop_leads_to(stacks, task, stop, to))
-        return is_same && !to->is_entry ? FIT_IDENTITY : FIT_NONE;
-    return is_same ? FIT_BOTH : is_known ? FIT_ADDRESS_BUT_NOT_IDENTITY : FIT_ADDRESS;
+    if (!suspended->site)
+        return MATCH_NONE;
+    bool is_known = identity && suspended->identity,
+         is_same = is_known && identity == suspended->identity;
+    if (!suspend_point_leads_to(stacks, task, suspended, to))
+        return is_same && !to->is_entry ? MATCH_IDENTITY : MATCH_NONE;
+    return is_same ? MATCH_BOTH : is_known ? MATCH_ADDRESS_BUT_NOT_IDENTITY : MATCH_ADDRESS;
 }
 
 // The parked task that fits best, if better than `fit`.
 static struct task *best_parked(const struct stacks *stacks, uint64_t identity,
-                                const struct site *to, enum fit fit)
+                                const struct site *to, enum resume_match match)
 {
     const struct hart *hart = stacks->hart;
-    enum fit perfect = identity ? FIT_BOTH : FIT_ADDRESS;
+    enum resume_match perfect = identity ? MATCH_BOTH : MATCH_ADDRESS;
     struct task *best = NULL;
-    for (size_t i = hart->parked.count; fit < perfect && i-- > 0;) {
+    for (size_t i = hart->parked.count; match < perfect && i-- > 0;) {
         struct task *task = hart->parked.items[i];
-        enum fit its = fit_of(stacks, task, &task->stop, identity, to);
-        if (its > fit) {
-            fit = its;
+        enum resume_match its = match_of(stacks, task, &task->suspended, identity, to);
+        if (its > match) {
+            match = its;
             best = task;
         }
     }
@@ -127,58 +129,59 @@ static struct task *best_parked(const struct stacks *stacks, uint64_t identity,
 }
 
 // Applies, at last, the transfer that the running task was stopped in.
-static void resume(struct stacks *stacks, struct stop stop, struct site *to)
+static void resume(struct stacks *stacks, struct suspend_point suspended, struct site *to)
 {
     struct hart *hart = stacks->hart;
     if (hart->sees_sp_writes)
-        stop.sp = hart->sp;
-    if (stop.faulted && stop.site == to) {
+        suspended.sp = hart->sp;
+    if (suspended.faulted && suspended.site == to) {
         hart->is_rerun = to->instruction.kind != INSTRUCTION_SYSTEM_CALL;
         return;
     }
-    if (stop.site->instruction.kind == INSTRUCTION_TRAP_RETURN || !transfer(stacks, stop, to))
-        land(stacks, (struct stop){0}, to);
+    if (suspended.site->instruction.kind == INSTRUCTION_TRAP_RETURN ||
+        !stacks_transfer(stacks, suspended, to))
+        stacks_land(stacks, (struct suspend_point){0}, to);
 }
 
-static void resume_parked(struct stacks *stacks, struct stop from, struct task *task,
+static void resume_parked(struct stacks *stacks, struct suspend_point from, struct task *task,
                           struct site *to)
 {
-    struct stop stop = task->stop;
-    if (leave_for(stacks, from, task))
-        resume(stacks, stop, to);
+    struct suspend_point suspended = task->suspended;
+    if (stacks_leave_for(stacks, from, task))
+        resume(stacks, suspended, to);
 }
 
-void trap_return(struct stacks *stacks, struct stop from, struct site *to)
+void trap_return(struct stacks *stacks, struct suspend_point from, struct site *to)
 {
     struct task *task = stacks->hart->task;
     uint64_t identity = from.identity;
-    enum fit fit = FIT_NONE;
+    enum resume_match match = MATCH_NONE;
     if (task->traps.count > 0) {
         from = close_trap(stacks, task);
-        fit = fit_of(stacks, task, &from, identity, to);
+        match = match_of(stacks, task, &from, identity, to);
     }
-    struct task *other = best_parked(stacks, identity, to, fit);
+    struct task *other = best_parked(stacks, identity, to, match);
     if (other)
         resume_parked(stacks, from, other, to);
-    else if (fit != FIT_NONE)
+    else if (match != MATCH_NONE)
         resume(stacks, from, to);
     else
-        land(stacks, from, to);
+        stacks_land(stacks, from, to);
 }
 
 bool trap_returns_to(const struct stacks *stacks, const struct site *to)
 {
     const struct task *task = stacks->hart->task;
     return task->traps.count > 0 && !to->is_vector &&
-           stop_leads_to(stacks, task, &task->traps.items[task->traps.count - 1], to);
+           suspend_point_leads_to(stacks, task, &task->traps.items[task->traps.count - 1], to);
 }
 
-bool trap_resume_parked(struct stacks *stacks, struct stop from, struct site *to)
+bool trap_resume_parked(struct stacks *stacks, struct suspend_point from, struct site *to)
 {
     // The task may have stopped at a return that is just as unmatched, and would hand back.
     if (to->is_entry || stacks->is_resuming)
         return false;
-    struct task *task = best_parked(stacks, 0, to, FIT_NONE);
+    struct task *task = best_parked(stacks, 0, to, MATCH_NONE);
     stacks->is_resuming = true;
     if (task)
         resume_parked(stacks, from, task, to);
@@ -186,19 +189,19 @@ bool trap_resume_parked(struct stacks *stacks, struct stop from, struct site *to
     return task != NULL;
 }
 
-static bool looks_like_trap(struct stacks *stacks, struct stop from, const struct site *to)
+static bool looks_like_trap(struct stacks *stacks, struct suspend_point from, const struct site *to)
 {
     if (to->is_vector || from.faulted || from.site->instruction.kind == INSTRUCTION_SYSTEM_CALL ||
-        omitted_system_call(stacks, from.site))
+        stacks_omitted_system_call(stacks, from.site))
         return true;
     bool stays = to->function == from.site->function;
     if (to->function->kind != FUNCTION_NAMED)
         return !stays || !to->has_run;
     const struct task *task = stacks->hart->task;
-    return !stays && (to->is_entry || !find_function(task, task->frames.count, to, 0));
+    return !stays && (to->is_entry || !stacks_find_function(task, task->frames.count, to, 0));
 }
 
-void discontinuity(struct stacks *stacks, struct stop from, struct site *to)
+void stacks_discontinuity(struct stacks *stacks, struct suspend_point from, struct site *to)
 {
     if (trap_returns_to(stacks, to)) {
         trap_return(stacks, from, to);
@@ -209,7 +212,7 @@ void discontinuity(struct stacks *stacks, struct stop from, struct site *to)
     } else if (looks_like_trap(stacks, from, to)) {
         trap_enter(stacks, from, to);
     } else if (to->function != from.site->function) {
-        land(stacks, from, to); // the trace has a gap
+        stacks_land(stacks, from, to); // the trace has a gap
     } else if (to->pc < from.site->pc && from.site->instruction.kind == INSTRUCTION_PLAIN) {
         from.site->branch = to; // a hardware loop
     } else {

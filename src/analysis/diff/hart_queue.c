@@ -22,7 +22,7 @@ const struct fact *record_write(struct record record, uint32_t register_id)
 
 // Moves a late effect, which lies just past the lane's facts, to the instruction at `pc`. False if
 // that is not found.
-static bool settle_late(struct lane *lane, const struct fact *late, uint64_t pc)
+static bool attach_late(struct lane *lane, const struct fact *late, uint64_t pc)
 {
     struct fact *items = lane->facts.items, *place = NULL, effect = *late;
     size_t count = lane->facts.count = (size_t)(late - items);
@@ -90,7 +90,7 @@ size_t lane_add(struct lane *lane, const struct event *events, size_t count)
             fact->address = event->kind == EVENT_TRAP ? event->pc & mask : event->address;
             fact->value = event->value;
             room--;
-            fact += !(event->flags & IS_LATE) || settle_late(lane, fact, event->pc & mask);
+            fact += !(event->flags & IS_LATE) || attach_late(lane, fact, event->pc & mask);
         }
     }
     lane->facts.count = (size_t)(fact - lane->facts.items);

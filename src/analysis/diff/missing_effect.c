@@ -69,9 +69,9 @@ static bool is_ordinary(const struct absence *absence)
            !(absence->other_record.instruction->flags & IS_BESIDE_CORE);
 }
 
-static bool lists_all(const struct absence *absence, unsigned content)
+static bool is_complete_for(const struct absence *absence, unsigned content)
 {
-    return absence->other->side->facts->format->lists_all & content;
+    return absence->other->side->facts->format->is_complete_for & content;
 }
 
 // A change of mode on Arm brings other registers into view, which some traces show as writes.
@@ -93,7 +93,7 @@ static bool write_is_missed(const struct absence *absence)
         return false;
     struct writer held = lane_writer(absence->other, write->register_id);
     bool is_integer = write->register_id < REGISTER_FLOAT;
-    if (lists_all(absence, CONTENT_REGISTERS) && (is_integer || held.index > 0) &&
+    if (is_complete_for(absence, CONTENT_REGISTERS) && (is_integer || held.index > 0) &&
         is_standard_scalar(absence))
         return true;
     // The rest may show only the registers that change, or only those that were asked for.
@@ -134,8 +134,8 @@ static bool access_is_missed(const struct absence *absence)
 {
     const struct fact *access = absence->effect;
     const struct side *side = absence->other->side;
-    bool is_shown =
-        lists_all(absence, CONTENT_MEMORY) || absence->pair->shared_accesses >> access->kind & 1;
+    bool is_shown = is_complete_for(absence, CONTENT_MEMORY) ||
+                    absence->pair->shared_accesses >> access->kind & 1;
     if (!(side->facts->supplies & CONTENT_MEMORY) || !is_shown || may_be_part_of_another(absence))
         return false;
     if (access->kind == EVENT_LOAD)

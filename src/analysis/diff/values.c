@@ -93,7 +93,8 @@ static inline bool effects_agree(struct pair *pair, const struct fact *a, const 
 static bool dump_agrees(struct pair *pair, struct record record, size_t side)
 {
     const struct lane *other = &pair->lanes[!side];
-    if (!(other->side->facts->format->lists_all & CONTENT_REGISTERS) || !record_has_dump(record))
+    if (!(other->side->facts->format->is_complete_for & CONTENT_REGISTERS) ||
+        !record_has_dump(record))
         return true;
     for (const struct fact *shown = record.instruction + 1; shown < record.end; shown++) {
         if (shown->kind != EVENT_REGISTER_VALUE)

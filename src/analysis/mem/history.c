@@ -41,7 +41,7 @@ bool history_parse_range(const char *words, struct program *program, struct memo
     return true;
 }
 
-struct sighting {
+struct on_stack_bits {
     struct event access;
     uint64_t instruction;
     struct bare_stack bare; // none before the first
@@ -52,7 +52,7 @@ struct searcher {
     struct program *program;
     struct stacks *stacks;
     struct variables variables;
-    struct sighting latest;
+    struct on_stack_bits latest;
     struct backtrace stack;
 };
 
@@ -67,18 +67,18 @@ static const struct hart *hart_of(const struct stacks *stacks, const struct even
 
 static void sight(struct searcher *searcher, const struct event *access)
 {
-    struct sighting *sighting = &searcher->latest;
+    struct on_stack_bits *bits = &searcher->latest;
     const struct hart *hart = hart_of(searcher->stacks, access);
     const struct task *task = hart ? hart->task : NULL;
     bool is_late = access->flags & IS_LATE;
-    sighting->access = *access;
-    sighting->instruction = is_late || !hart ? 0 : hart->instructions;
+    bits->access = *access;
+    bits->instruction = is_late || !hart ? 0 : hart->instructions;
     // The stack may have moved on since the instruction of a late access.
     if (is_late && task && task->frames.count > 0) {
         const struct function *running = task_top(task)->function;
         task = access->pc - running->start < running->size ? task : NULL;
     }
-    bare_stack_take(&sighting->bare, task, access->pc, access->flags & HAS_PC);
+    bare_stack_take(&bits->bare, task, access->pc, access->flags & HAS_PC);
 }
 
 // Finds the bytes of the value that are the variable's, or were asked for.
@@ -96,16 +96,16 @@ static void narrow_value(const struct searcher *searcher, const struct account *
 
 static bool deliver(struct searcher *searcher, struct error *error)
 {
-    const struct sighting *sighting = &searcher->latest;
-    if (!backtrace_fill(&searcher->stack, &sighting->bare, searcher->program, error))
+    const struct on_stack_bits *bits = &searcher->latest;
+    if (!backtrace_fill(&searcher->stack, &bits->bare, searcher->program, error))
         return false;
-    uint64_t address = MAX(sighting->access.address, searcher->query->range.first), size = 1;
+    uint64_t address = MAX(bits->access.address, searcher->query->range.first), size = 1;
     const struct account *account = variables_account(&searcher->variables, address, &size, error);
     if (!account)
         return false;
     struct history_entry entry = {
-        .access = &sighting->access,
-        .instruction = sighting->instruction,
+        .access = &bits->access,
+        .instruction = bits->instruction,
         .variable = account->name,
         .offset = address - account->first,
         .stack = &searcher->stack,

@@ -10,26 +10,26 @@ enum {
 };
 
 // Where a frame stands on its stack. Its tag points to this.
-struct footing {
+struct frame_usage {
     uint64_t frames;   // up to and with this one
     uint64_t bytes;    // below it
     uint64_t sp;       // at its entry
     uint64_t max_size; // 0 for a root, which may be start-up code
-    struct footing *next_spare;
+    struct frame_usage *next_spare;
 };
 
-static uint64_t bytes_down_to(const struct footing *footing, uint64_t sp)
+static uint64_t bytes_down_to(const struct frame_usage *usage, uint64_t sp)
 {
-    uint64_t size = footing->sp - sp;
-    return footing->bytes + (size <= footing->max_size ? size : 0);
+    uint64_t size = usage->sp - sp;
+    return usage->bytes + (size <= usage->max_size ? size : 0);
 }
 
-static struct footing footing_of(const struct stack_frame *frame, const struct footing *caller,
-                                 uint64_t sp)
+static struct frame_usage usage_of(const struct stack_frame *frame,
+                                   const struct frame_usage *caller, uint64_t sp)
 {
     if (!caller)
-        return (struct footing){.frames = 1, .sp = sp};
-    return (struct footing){
+        return (struct frame_usage){.frames = 1, .sp = sp};
+    return (struct frame_usage){
         .frames = caller->frames + (frame->kind != FRAME_TAIL && !frame->is_hidden),
         .bytes = bytes_down_to(caller, sp),
         .sp = sp,
@@ -43,15 +43,15 @@ static void measure(const struct hart *hart)
 {
     struct stack_peak *peak = hart->tag;
     const struct stack_frame *frame = task_top(hart->task);
-    const struct footing *footing = frame->tag;
-    peak->frames = MAX(peak->frames, footing->frames);
-    uint64_t bytes = bytes_down_to(footing, hart->sp);
+    const struct frame_usage *usage = frame->tag;
+    peak->frames = MAX(peak->frames, usage->frames);
+    uint64_t bytes = bytes_down_to(usage, hart->sp);
     if (hart->sp == 0 || (peak->function && bytes <= peak->bytes))
         return;
     peak->bytes = bytes;
     // A new frame that has taken nothing yet leaves the blame with its caller.
     while (frame > hart->task->frames.items &&
-           (frame->is_hidden || ((const struct footing *)frame->tag)->sp == hart->sp))
+           (frame->is_hidden || ((const struct frame_usage *)frame->tag)->sp == hart->sp))
         frame--;
     peak->function = frame->function;
 }
@@ -68,14 +68,14 @@ static bool add_hart(struct stack_peaks *peaks, struct hart *hart)
 static bool opened(void *context, struct task *task, struct stack_frame *frame)
 {
     struct stack_peaks *peaks = context;
-    struct footing *footing = frame->tag = peaks->spare;
-    if (footing)
-        peaks->spare = footing->next_spare;
+    struct frame_usage *usage = frame->tag = peaks->spare;
+    if (usage)
+        peaks->spare = usage->next_spare;
     else
-        footing = frame->tag = arena_allocate(&peaks->storage, sizeof *footing);
-    if (!footing || (!task->hart->tag && !add_hart(peaks, task->hart)))
+        usage = frame->tag = arena_allocate(&peaks->storage, sizeof *usage);
+    if (!usage || (!task->hart->tag && !add_hart(peaks, task->hart)))
         return false;
-    *footing = footing_of(frame, frame > task->frames.items ? frame[-1].tag : NULL, task->hart->sp);
+    *usage = usage_of(frame, frame > task->frames.items ? frame[-1].tag : NULL, task->hart->sp);
     if (task == task->hart->task && !peaks->stacks->is_outside)
         measure(task->hart);
     return true;
@@ -86,9 +86,9 @@ static bool closed(void *context, struct task *task, struct stack_frame *frame, 
 {
     (void)task, (void)end, (void)cost;
     struct stack_peaks *peaks = context;
-    struct footing *footing = frame->tag;
-    footing->next_spare = peaks->spare;
-    peaks->spare = footing;
+    struct frame_usage *usage = frame->tag;
+    usage->next_spare = peaks->spare;
+    peaks->spare = usage;
     return true;
 }
 

@@ -20,7 +20,7 @@ struct stack_peaks {
     ARRAY(struct stack_peak *) harts;
     struct stacks *stacks;
     struct arena storage;
-    struct footing *spare; // those of closed frames, to be used again
+    struct frame_usage *spare; // those of closed frames, to be used again
 };
 
 // An engine that reports to the peaks. The caller frees it.

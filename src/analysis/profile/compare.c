@@ -197,7 +197,7 @@ static bool choose_unit(struct profile_comparison *comparison, const struct rank
         strcmp(old_formats, new_formats) != 0)
         return error_set(error, "%s and %s have each their own unit of time; choose another --unit",
                          old_formats, new_formats);
-    return metric_settle(&comparison->unit, comparison->content, error);
+    return metric_choose(&comparison->unit, comparison->content, error);
 }
 
 // These options change the totals, on which the threshold depends.

@@ -308,7 +308,7 @@ static bool count_calls(struct builder *builder)
 }
 
 // A function's first line is listed even if it has no code, and has run if the function has.
-static bool settle_lines(struct builder *builder)
+static bool finish_lines(struct builder *builder)
 {
     struct coverage *coverage = builder->coverage;
     for (size_t i = 0; i < builder->sums.count; i++) {
@@ -388,7 +388,7 @@ bool coverage_build(struct coverage *coverage, const struct profile *profile, st
     struct builder builder = {coverage, profile->code, profile->content, error};
     bool done = sum_profile(&builder, profile) &&
                 program_each_line(program, add_row, &builder, error) && !builder.failed &&
-                count_calls(&builder) && settle_lines(&builder) && gather_files(coverage);
+                count_calls(&builder) && finish_lines(&builder) && gather_files(coverage);
     free(builder.sites.items);
     free(builder.calls.items);
     free(builder.copies.items);

@@ -33,7 +33,7 @@ static inline uint64_t metric_figure(enum metric unit, struct cost cost, uint64_
 }
 
 // Turns METRIC_DEFAULT into the first unit that is known, and refuses one that is not.
-static inline bool metric_settle(enum metric *unit, unsigned content, struct error *error)
+static inline bool metric_choose(enum metric *unit, unsigned content, struct error *error)
 {
     if (*unit != METRIC_DEFAULT)
         return metric_is_known(*unit, content) ||

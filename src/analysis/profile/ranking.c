@@ -130,11 +130,11 @@ static bool is_within(const struct builder *builder, const struct site *site,
 {
     const char *within = builder->options->within;
     if (level + 1 == location->depth)
-        return function_is_called(site->function, within);
+        return function_has_name(site->function, within);
     const struct frame *frame = &location->frames[level];
     struct function inlined = {.name = code_inlined_name(builder->profile->code, frame),
                                .symbol = frame->function};
-    return function_is_called(&inlined, within);
+    return function_has_name(&inlined, within);
 }
 
 static bool gather_frame(struct builder *builder, const struct site *site,

@@ -184,7 +184,7 @@ static struct profile_leaf *follow(struct profile *profile, struct profile_leaf 
     return *link;
 }
 
-static bool settle_offloaded(struct recorder *recorder)
+static bool flush_offloaded(struct recorder *recorder)
 {
     struct profile *profile = recorder->profile;
     for (size_t i = 0; i < recorder->offloaded_count; i++) {
@@ -209,7 +209,7 @@ static bool settle_offloaded(struct recorder *recorder)
 
 static bool count_offloaded(struct recorder *recorder, const struct hart *hart)
 {
-    if (recorder->offloaded_count == MAX_OFFLOADED && !settle_offloaded(recorder))
+    if (recorder->offloaded_count == MAX_OFFLOADED && !flush_offloaded(recorder))
         return false;
     recorder->offloaded[recorder->offloaded_count++] =
         (struct offloaded){hart->offloaded_site, hart->latest};
@@ -223,7 +223,7 @@ static bool count_instruction(struct recorder *recorder, const struct event *eve
         return (event->flags & IS_OUTSIDE) || count_offloaded(recorder, hart);
     struct hart_record *record = record_of(recorder, hart);
     struct profile_node *node = task_top(hart->task)->tag;
-    if (!record || !note_latest(recorder, node) || !settle_offloaded(recorder))
+    if (!record || !note_latest(recorder, node) || !flush_offloaded(recorder))
         return false;
     if (event->flags & IS_OUTSIDE) {
         record->leaf = NULL;
@@ -366,7 +366,7 @@ bool profile_record(struct profile *profile, struct run *run, const struct stack
     struct view view = {stacks_needs(options) | needs, &recorder, consume};
     recorder.stacks = stacks_create(profile->code, options, &listener, error);
     bool done = recorder.stacks && run_read(run, &view, error) &&
-                (settle_offloaded(&recorder) || error_no_memory(error)) &&
+                (flush_offloaded(&recorder) || error_no_memory(error)) &&
                 check_clocks(recorder.stacks, error);
     const struct profile_watcher *watcher = profile->watcher;
     if (done && watcher)
@@ -374,7 +374,7 @@ bool profile_record(struct profile *profile, struct run *run, const struct stack
     if (done)
         add_facts(&recorder, trace_facts(run->trace));
     // An ELF file of another program has a warning of its own, which explains the guesses.
-    if (done && !(run->fit && fit_verdict(run->fit) == FIT_ELSEWHERE))
+    if (done && !(run->elf_match && elf_match_verdict(run->elf_match) == ELF_MATCH_ELSEWHERE))
         stacks_warn(recorder.stacks, trace_facts(run->trace)->input->name, &run->warner);
     free(recorder.latest_nodes.items);
     map_free(&recorder.sample_leaves);

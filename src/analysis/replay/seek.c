@@ -63,19 +63,19 @@ static bool travel(struct journey *journey, struct error *error)
 }
 
 // Gives the stack engine what the journal has kept of a step: its PC and its stack pointer.
-static bool feed_step(struct presence *presence, struct step_changes step, uint32_t sp,
-                      struct sighting *sighting, struct error *error)
+static bool feed_step(struct on_stack *watcher, struct step_changes step, uint32_t sp,
+                      struct on_stack_bits *bits, struct error *error)
 {
     struct event event = {EVENT_INSTRUCTION, .flags = HAS_PC, .hart = step.at->hart,
                           .pc = step.at->pc};
-    if (!presence_feed(presence, &event, sighting, error))
+    if (!on_stack_feed(watcher, &event, bits, error))
         return false;
     for (const struct change *change = step.at + 1; change < step.end; change++) {
         if (change->key != register_key(event.hart, sp) || !change->has_value)
             continue;
         struct event write = {EVENT_REGISTER_WRITE, .flags = HAS_VALUE, .hart = event.hart,
                               .register_id = sp, .value = change->value};
-        if (!presence_feed(presence, &write, &(struct sighting){0}, error))
+        if (!on_stack_feed(watcher, &write, &(struct on_stack_bits){0}, error))
             return false;
     }
     return true;
@@ -85,19 +85,19 @@ static bool feed_step(struct presence *presence, struct step_changes step, uint3
 static bool travel_to_return(struct journey *journey, const struct machine *machine,
                              struct error *error)
 {
-    struct place *places[PRESENCE_MAX_PLACES] = {&journey->place};
-    struct presence *presence =
-        presence_create(places, machine->run->program, machine->isa, NULL, error);
+    struct place *places[ON_STACK_MAX_PLACES] = {&journey->place};
+    struct on_stack *watcher =
+        on_stack_create(places, machine->run->program, machine->isa, NULL, error);
     uint32_t sp = register_stack_pointer(machine->isa);
-    bool done = presence != NULL;
+    bool done = watcher != NULL;
     for (uint64_t at = 0; done && at < journey->journal->step_count && !journey->has_arrived;
          at++) {
-        struct sighting sighting = {0};
-        done = feed_step(presence, journal_step(journey->journal, at), sp, &sighting, error);
-        journey->has_arrived = sighting.returned;
+        struct on_stack_bits bits = {0};
+        done = feed_step(watcher, journal_step(journey->journal, at), sp, &bits, error);
+        journey->has_arrived = bits.returned;
         journey->position = at;
     }
-    presence_free(presence);
+    on_stack_free(watcher);
     return done;
 }
 

@@ -14,7 +14,7 @@
 enum {
     PAGE = 4096,
     FIRST_LOOK_AHEAD = 64 << 10, // a live pipe should not have to fill the whole limit first
-    MAX_CLUES = 1 << 18,
+    MAX_EVIDENCE = 1 << 18,
     MAX_CANDIDATES = 1 << 20,
     FIRST_REVIEW = 1024, // events
 
@@ -30,11 +30,12 @@ struct search {
     struct program *program;
     const struct warner *warner;
     bool has_calls;
-    struct clue_finder finder;
+    struct bias_evidence_finder finder;
     struct map seen;
-    ARRAY(struct clue) clues; // outside the placed images; in order of address after a review
+    ARRAY(struct bias_evidence)
+    evidence_list; // outside the placed images; in order of address after a review
     uint64_t events, next_review;
-    size_t reviewed_clues;
+    size_t reviewed_evidence;
 };
 
 struct support {
@@ -97,19 +98,19 @@ static void apply_mapping(struct program *program, const struct event *mapping)
         program_place_image(program, index, bias);
 }
 
-static int compare_clues(const void *a, const void *b)
+static int compare_evidence(const void *a, const void *b)
 {
-    const struct clue *first = a, *second = b;
+    const struct bias_evidence *first = a, *second = b;
     return first->address != second->address ? COMPARE(first->address, second->address)
                                              : COMPARE(first->kind, second->kind);
 }
 
-static size_t first_clue_from(const struct search *search, uint64_t address)
+static size_t first_evidence_from(const struct search *search, uint64_t address)
 {
-    size_t low = 0, high = search->clues.count;
+    size_t low = 0, high = search->evidence_list.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (search->clues.items[middle].address < address)
+        if (search->evidence_list.items[middle].address < address)
             low = middle + 1;
         else
             high = middle;
@@ -126,15 +127,15 @@ static bool is_tenable(struct support support, size_t allowance)
 static struct support weigh(const struct search *search, const struct image *image, uint64_t bias)
 {
     struct support support = {.bias = bias};
-    for (size_t i = first_clue_from(search, bias + image->code_start);
-         i < search->clues.count && is_tenable(support, EARLY_CONTRADICTIONS); i++) {
-        const struct clue *clue = &search->clues.items[i];
-        if (!image_spans(image, bias, clue->address))
+    for (size_t i = first_evidence_from(search, bias + image->code_start);
+         i < search->evidence_list.count && is_tenable(support, EARLY_CONTRADICTIONS); i++) {
+        const struct bias_evidence *evidence = &search->evidence_list.items[i];
+        if (!image_spans(image, bias, evidence->address))
             break;
-        int bits = clue_weigh(clue, image, bias);
-        support.contradictions += bits == CLUE_CONTRADICTED;
+        int bits = bias_evidence_weigh(evidence, image, bias);
+        support.contradictions += bits == EVIDENCE_CONTRADICTED;
         support.bits += (size_t)MAX(bits, 0);
-        support.places += clue->kind != CLUE_CALL_SITE;
+        support.places += evidence->kind != EVIDENCE_CALL_SITE;
     }
     return support;
 }
@@ -142,8 +143,8 @@ static struct support weigh(const struct search *search, const struct image *ima
 static size_t count_places(const struct search *search)
 {
     size_t count = 0;
-    for (size_t i = 0; i < search->clues.count; i++)
-        count += search->clues.items[i].kind != CLUE_CALL_SITE;
+    for (size_t i = 0; i < search->evidence_list.count; i++)
+        count += search->evidence_list.items[i].kind != EVIDENCE_CALL_SITE;
     return count;
 }
 
@@ -157,9 +158,10 @@ static struct contest hold_contest(const struct search *search, const struct ima
     struct contest contest = {0};
     // In pages. A bias is negative for an image that ran below the address it was linked for.
     int64_t untried = INT64_MIN;
-    for (size_t i = 0; i < search->clues.count && contest.candidates < MAX_CANDIDATES; i++) {
-        const struct clue *clue = &search->clues.items[i];
-        int64_t page = (int64_t)(clue->address / PAGE);
+    for (size_t i = 0; i < search->evidence_list.count && contest.candidates < MAX_CANDIDATES;
+         i++) {
+        const struct bias_evidence *evidence = &search->evidence_list.items[i];
+        int64_t page = (int64_t)(evidence->address / PAGE);
         int64_t last = page - (int64_t)(image->code_start / PAGE);
         untried = MAX(untried, page - (int64_t)(image->code_end / PAGE));
         for (; untried <= last && contest.candidates < MAX_CANDIDATES; untried++) {
@@ -187,20 +189,20 @@ static bool is_decided(const struct search *search, const struct contest *contes
             lead >= (search->has_calls ? SHORT_LOG_BITS : SHORT_TRACE_BITS));
 }
 
-static void drop_explained_clues(struct search *search)
+static void drop_explained_evidence(struct search *search)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < search->clues.count; i++) {
-        if (!is_in_placed_image(search->program, search->clues.items[i].address))
-            search->clues.items[kept++] = search->clues.items[i];
+    for (size_t i = 0; i < search->evidence_list.count; i++) {
+        if (!is_in_placed_image(search->program, search->evidence_list.items[i].address))
+            search->evidence_list.items[kept++] = search->evidence_list.items[i];
     }
-    search->clues.count = kept;
+    search->evidence_list.count = kept;
 }
 
 static void review(struct search *search, bool is_final)
 {
-    drop_explained_clues(search);
-    array_sort(&search->clues, compare_clues);
+    drop_explained_evidence(search);
+    array_sort(&search->evidence_list, compare_evidence);
     for (size_t i = 0; i < program_image_count(search->program); i++) {
         const struct image *image = program_image(search->program, i);
         if (image->placed)
@@ -209,29 +211,29 @@ static void review(struct search *search, bool is_final)
         if (!is_decided(search, &contest, is_final))
             continue;
         program_place_image(search->program, i, contest.best.bias);
-        drop_explained_clues(search);
+        drop_explained_evidence(search);
         if (image->bias != 0)
             warner_note(search->warner, "%s: load bias 0x%" PRIx64 ", inferred from the trace",
                         image->path, image->bias);
     }
-    search->reviewed_clues = search->seen.count;
+    search->reviewed_evidence = search->seen.count;
 }
 
 static bool take_event(struct search *search, const struct event *event)
 {
     if (event->kind == EVENT_MAPPING)
         apply_mapping(search->program, event);
-    struct clue clues[CLUES_PER_EVENT];
-    size_t count = clue_find(&search->finder, event, clues);
-    for (size_t i = 0; i < count && search->seen.count < MAX_CLUES; i++) {
-        uint64_t key = clue_key(&clues[i]);
-        if (!map_get(&search->seen, key) &&
-            !(map_put(&search->seen, key, 1) && array_push(&search->clues, clues[i])))
+    struct bias_evidence evidence_list[EVIDENCE_PER_EVENT];
+    size_t count = bias_evidence_find(&search->finder, event, evidence_list);
+    for (size_t i = 0; i < count && search->seen.count < MAX_EVIDENCE; i++) {
+        uint64_t key = bias_evidence_key(&evidence_list[i]);
+        if (!map_get(&search->seen, key) && !(map_put(&search->seen, key, 1) &&
+                                              array_push(&search->evidence_list, evidence_list[i])))
             return false;
     }
     if (count > 0 && ++search->events == search->next_review) {
         search->next_review *= 2;
-        if (search->seen.count > search->reviewed_clues)
+        if (search->seen.count > search->reviewed_evidence)
             review(search, false);
     }
     return true;
@@ -245,9 +247,9 @@ static bool look_ahead(struct search *search, struct trace *trace, size_t limit,
     struct trace *fork = trace_fork(trace, limit, &fault);
     struct batch batch = {0};
     bool has_memory = true;
-    clue_forget(&search->finder);
+    bias_evidence_forget(&search->finder);
     while (fork && has_memory && !batch.is_last && !all_are_placed(search->program) &&
-           search->seen.count < MAX_CLUES && trace_next(fork, CONTENT_OPCODES, &batch, &fault)) {
+           search->seen.count < MAX_EVIDENCE && trace_next(fork, CONTENT_OPCODES, &batch, &fault)) {
         for (size_t i = 0; i < batch.events.count && has_memory; i++)
             has_memory = take_event(search, &batch.events.items[i]);
     }
@@ -257,7 +259,7 @@ static bool look_ahead(struct search *search, struct trace *trace, size_t limit,
     return has_memory && !fault.is_no_memory;
 }
 
-static void settle_the_rest(struct search *search, const struct input_facts *input)
+static void place_the_rest(struct search *search, const struct input_facts *input)
 {
     for (size_t i = 0; i < program_image_count(search->program); i++) {
         const struct image *image = program_image(search->program, i);
@@ -298,8 +300,8 @@ bool bias_place_images(struct program *program, struct trace *trace, const struc
         review(&search, is_final);
     }
     if (has_memory)
-        settle_the_rest(&search, facts->input);
+        place_the_rest(&search, facts->input);
     map_free(&search.seen);
-    free(search.clues.items);
+    free(search.evidence_list.items);
     return has_memory || error_no_memory(error);
 }

@@ -18,53 +18,55 @@ enum {
     LONGEST_SWEEP = 16 << 10 // from a function's start to a sample
 };
 
-static size_t find_in_instruction(struct clue_finder *finder, const struct event *event,
-                                  struct clue *clues)
+static size_t find_in_instruction(struct bias_evidence_finder *finder, const struct event *event,
+                                  struct bias_evidence *evidence_list)
 {
-    struct clue here = {.address = event->pc & finder->address_mask,
-                        .kind = CLUE_FLOW,
-                        .size = event->size,
-                        .is_thumb = event->flags & IS_THUMB};
+    struct bias_evidence here = {.address = event->pc & finder->address_mask,
+                                 .kind = EVIDENCE_FLOW,
+                                 .size = event->size,
+                                 .is_thumb = event->flags & IS_THUMB};
     if (event->flags & IS_BESIDE_CORE)
         return 0;
-    struct unfinished_clue *latest = &finder->unfinished[event->hart % CLUE_HARTS];
+    struct unfinished_evidence *latest = &finder->unfinished[event->hart % EVIDENCE_HARTS];
     size_t count = 0;
     if (latest->is_present && latest->hart == event->hart) {
-        clues[count] = latest->clue;
-        clues[count++].detail = here.address;
+        evidence_list[count] = latest->evidence;
+        evidence_list[count++].detail = here.address;
     }
     // An opcode says more than the flow, which a trap that the trace does not show can bend.
     bool has_retired = !(event->flags & IS_UNRETIRED), has_opcode = event->flags & HAS_OPCODE;
-    *latest = (struct unfinished_clue){here, event->hart, has_retired && !has_opcode};
+    *latest = (struct unfinished_evidence){here, event->hart, has_retired && !has_opcode};
     if (has_retired && has_opcode) {
-        here.kind = CLUE_OPCODE;
+        here.kind = EVIDENCE_OPCODE;
         here.detail = event->opcode;
-        clues[count++] = here;
+        evidence_list[count++] = here;
     }
     return count;
 }
 
-size_t clue_find(struct clue_finder *finder, const struct event *event,
-                 struct clue clues[CLUES_PER_EVENT])
+size_t bias_evidence_find(struct bias_evidence_finder *finder, const struct event *event,
+                          struct bias_evidence evidence_list[EVIDENCE_PER_EVENT])
 {
     if (event->kind == EVENT_TRAP)
-        finder->unfinished[event->hart % CLUE_HARTS].is_present = false;
-    if (!clue_is_in_code(event))
+        finder->unfinished[event->hart % EVIDENCE_HARTS].is_present = false;
+    if (!bias_evidence_is_in_code(event))
         return 0;
     if (event->kind == EVENT_INSTRUCTION)
-        return find_in_instruction(finder, event, clues);
+        return find_in_instruction(finder, event, evidence_list);
     uint64_t pc = event->pc & finder->address_mask;
     bool is_entry = event->kind == EVENT_ENTRY;
-    clues[0] = (struct clue){.address = pc, .kind = is_entry ? CLUE_FUNCTION : CLUE_SAMPLE};
+    evidence_list[0] = (struct bias_evidence){
+        .address = pc, .kind = is_entry ? EVIDENCE_FUNCTION : EVIDENCE_SAMPLE};
     if (!is_entry || !(event->flags & HAS_ADDRESS))
         return 1;
-    clues[1] = (struct clue){event->address & finder->address_mask, pc, CLUE_CALL_SITE};
+    evidence_list[1] =
+        (struct bias_evidence){event->address & finder->address_mask, pc, EVIDENCE_CALL_SITE};
     return 2;
 }
 
-void clue_forget(struct clue_finder *finder)
+void bias_evidence_forget(struct bias_evidence_finder *finder)
 {
-    for (size_t i = 0; i < CLUE_HARTS; i++)
+    for (size_t i = 0; i < EVIDENCE_HARTS; i++)
         finder->unfinished[i].is_present = false;
 }
 
@@ -80,32 +82,33 @@ static struct instruction decode(const struct image *image, uint64_t address, bo
     return instruction_decode(image->isa, is_thumb, address, linked_code(image, address));
 }
 
-static int weigh_opcode(const struct clue *clue, const struct image *image, uint64_t address)
+static int weigh_opcode(const struct bias_evidence *evidence, const struct image *image,
+                        uint64_t address)
 {
     struct text bytes = linked_code(image, address);
-    size_t length = decode(image, address, clue->is_thumb).length;
+    size_t length = decode(image, address, evidence->is_thumb).length;
     if (length == 0)
         return 0;
     // Some RISC-V cores log a compressed instruction as the one that it expands to.
     bool is_riscv = image->isa == ISA_RISCV32 || image->isa == ISA_RISCV64;
-    if (is_riscv && length == 2 && (clue->detail & 3) == 3)
+    if (is_riscv && length == 2 && (evidence->detail & 3) == 3)
         return 0;
     for (size_t i = 0; i < MIN(length, sizeof(uint32_t)); i++) {
-        if ((uint8_t)bytes.start[i] != (uint8_t)(clue->detail >> 8 * i))
-            return CLUE_CONTRADICTED;
+        if ((uint8_t)bytes.start[i] != (uint8_t)(evidence->detail >> 8 * i))
+            return EVIDENCE_CONTRADICTED;
     }
     return BITS_OPCODE;
 }
 
-static int weigh_flow(const struct clue *clue, const struct image *image, uint64_t address,
-                      uint64_t next)
+static int weigh_flow(const struct bias_evidence *evidence, const struct image *image,
+                      uint64_t address, uint64_t next)
 {
-    struct instruction instruction = decode(image, address, clue->is_thumb);
+    struct instruction instruction = decode(image, address, evidence->is_thumb);
     // A repeated PC is x86's rep prefix, or a replay.
     if (instruction.kind == INSTRUCTION_UNKNOWN || instruction.length == 0 || next == address)
         return 0;
-    if (clue->size && clue->size != instruction.length)
-        return CLUE_CONTRADICTED;
+    if (evidence->size && evidence->size != instruction.length)
+        return EVIDENCE_CONTRADICTED;
     uint64_t following = address + instruction.length;
     bool is_plain = instruction.kind == INSTRUCTION_PLAIN;
     if (next == following) {
@@ -114,28 +117,30 @@ static int weigh_flow(const struct clue *clue, const struct image *image, uint64
                                 instruction.may_be_plain || image->isa == ISA_ARM ||
                                 (instruction.is_direct && instruction.target == next);
         bool must_leave = instruction.is_direct || instruction.kind == INSTRUCTION_RETURN;
-        return may_fall_through ? BITS_FALLS_THROUGH : must_leave ? CLUE_CONTRADICTED : 0;
+        return may_fall_through ? BITS_FALLS_THROUGH : must_leave ? EVIDENCE_CONTRADICTED : 0;
     }
     if (instruction.is_direct && instruction.target == next)
         return BITS_BRANCH_TARGET;
     if (!is_plain && !instruction.is_direct)
         return 0;
     // What a core hands to its coprocessor is logged out of order.
-    bool is_bypassed =
-        decode(image, following, clue->is_thumb).is_offloadable ||
-        (instruction.is_direct && decode(image, instruction.target, clue->is_thumb).is_offloadable);
-    return is_bypassed ? 0 : CLUE_CONTRADICTED;
+    bool is_bypassed = decode(image, following, evidence->is_thumb).is_offloadable ||
+                       (instruction.is_direct &&
+                        decode(image, instruction.target, evidence->is_thumb).is_offloadable);
+    return is_bypassed ? 0 : EVIDENCE_CONTRADICTED;
 }
 
 static int weigh_function(const struct image *image, uint64_t address)
 {
     struct symbol function = linked_function(image, address);
-    return !function.name ? 0 : function.start == address ? BITS_FUNCTION_START : CLUE_CONTRADICTED;
+    return !function.name              ? 0
+           : function.start == address ? BITS_FUNCTION_START
+                                       : EVIDENCE_CONTRADICTED;
 }
 
 static int weigh_call_site(const struct image *image, uint64_t address, uint64_t callee)
 {
-    int bits = CLUE_CONTRADICTED;
+    int bits = EVIDENCE_CONTRADICTED;
     if (decode(image, address, false).kind == INSTRUCTION_UNKNOWN)
         return 0;
     for (unsigned length = 2; length <= LONGEST_CALL; length++) {
@@ -162,21 +167,22 @@ static int weigh_sample(const struct image *image, uint64_t address)
             return 0;
         offset += length;
     }
-    return offset == address - function.start ? BITS_INSTRUCTION_START : CLUE_CONTRADICTED;
+    return offset == address - function.start ? BITS_INSTRUCTION_START : EVIDENCE_CONTRADICTED;
 }
 
-int clue_weigh(const struct clue *clue, const struct image *image, uint64_t bias)
+int bias_evidence_weigh(const struct bias_evidence *evidence, const struct image *image,
+                        uint64_t bias)
 {
-    uint64_t address = clue->address - bias;
-    switch (clue->kind) {
-    case CLUE_OPCODE:
-        return weigh_opcode(clue, image, address);
-    case CLUE_FLOW:
-        return weigh_flow(clue, image, address, clue->detail - bias);
-    case CLUE_FUNCTION:
+    uint64_t address = evidence->address - bias;
+    switch (evidence->kind) {
+    case EVIDENCE_OPCODE:
+        return weigh_opcode(evidence, image, address);
+    case EVIDENCE_FLOW:
+        return weigh_flow(evidence, image, address, evidence->detail - bias);
+    case EVIDENCE_FUNCTION:
         return weigh_function(image, address);
-    case CLUE_CALL_SITE:
-        return weigh_call_site(image, address, clue->detail - bias);
+    case EVIDENCE_CALL_SITE:
+        return weigh_call_site(image, address, evidence->detail - bias);
     default:
         return weigh_sample(image, address);
     }

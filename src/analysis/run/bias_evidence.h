@@ -7,15 +7,15 @@
 #include "program/program.h"
 #include "trace/event.h"
 
-enum clue_kind {
-    CLUE_OPCODE,    // the instruction at `address` is `detail`
-    CLUE_FLOW,      // it was followed by the one at `detail`
-    CLUE_FUNCTION,  // a function starts here
-    CLUE_CALL_SITE, // a call returns here, perhaps from the function at `detail`
-    CLUE_SAMPLE,    // an instruction starts here
+enum bias_evidence_kind {
+    EVIDENCE_OPCODE,    // the instruction at `address` is `detail`
+    EVIDENCE_FLOW,      // it was followed by the one at `detail`
+    EVIDENCE_FUNCTION,  // a function starts here
+    EVIDENCE_CALL_SITE, // a call returns here, perhaps from the function at `detail`
+    EVIDENCE_SAMPLE,    // an instruction starts here
 };
 
-struct clue {
+struct bias_evidence {
     uint64_t address, detail;
     uint8_t kind;
     uint8_t size; // of the instruction, or 0
@@ -23,38 +23,40 @@ struct clue {
 };
 
 enum {
-    CLUES_PER_EVENT = 2,
-    CLUE_HARTS = 64,
-    CLUE_CONTRADICTED = -1,
+    EVIDENCE_PER_EVENT = 2,
+    EVIDENCE_HARTS = 64,
+    EVIDENCE_CONTRADICTED = -1,
 };
 
 // Zeroed, but for the mask, before the first event.
-struct clue_finder {
+struct bias_evidence_finder {
     uint64_t address_mask;
-    struct unfinished_clue {
-        struct clue clue; // of the latest instruction, until the next shows where it led
+    struct unfinished_evidence {
+        struct bias_evidence
+            evidence; // of the latest instruction, until the next shows where it led
         uint32_t hart;
         bool is_present;
-    } unfinished[CLUE_HARTS];
+    } unfinished[EVIDENCE_HARTS];
 };
 
 // Whether the event's PC is that of code which an ELF file could name.
-static inline bool clue_is_in_code(const struct event *event)
+static inline bool bias_evidence_is_in_code(const struct event *event)
 {
     return (event->flags & HAS_PC) &&
            (event->kind == EVENT_INSTRUCTION || event->kind == EVENT_ENTRY ||
             (event->kind == EVENT_SAMPLE && event->text_length == 0));
 }
 
-// Events come in order, and none is left out between two calls of clue_forget. Returns the count.
-size_t clue_find(struct clue_finder *finder, const struct event *event,
-                 struct clue clues[CLUES_PER_EVENT]);
-void clue_forget(struct clue_finder *finder);
+// Events come in order, and none is left out between two calls of bias_evidence_forget. Returns the
+// count.
+size_t bias_evidence_find(struct bias_evidence_finder *finder, const struct event *event,
+                          struct bias_evidence evidence_list[EVIDENCE_PER_EVENT]);
+void bias_evidence_forget(struct bias_evidence_finder *finder);
 
 // Equal for clues of one kind at one address.
-static inline uint64_t clue_key(const struct clue *clue)
+static inline uint64_t bias_evidence_key(const struct bias_evidence *evidence)
 {
-    return clue->address ^ (uint64_t)clue->kind << 56;
+    return evidence->address ^ (uint64_t)evidence->kind << 56;
 }
 
 static inline bool image_spans(const struct image *image, uint64_t bias, uint64_t address)
@@ -63,5 +65,6 @@ static inline bool image_spans(const struct image *image, uint64_t bias, uint64_
 }
 
 // How unlikely it is that the image at this bias agrees by chance, in bits: 0 if the clue cannot
-// be checked, or CLUE_CONTRADICTED.
-int clue_weigh(const struct clue *clue, const struct image *image, uint64_t bias);
+// be checked, or EVIDENCE_CONTRADICTED.
+int bias_evidence_weigh(const struct bias_evidence *evidence, const struct image *image,
+                        uint64_t bias);

@@ -12,7 +12,7 @@ enum {
     THOROUGH_EVENTS = 1 << 16,
     GLANCE_EVENTS = 64,
     GLANCE_PERIOD = 8191, // prime, so that it does not keep step with a loop
-    MAX_CLUES = 1 << 16,
+    MAX_EVIDENCE = 1 << 16,
 
     FEW_EVENTS = 8, // in the images are nearly none, if they are also less than one in NEARLY_ALL
     NEARLY_ALL = 1000,
@@ -21,8 +21,8 @@ enum {
     TOLERATED_SHARE = 20, // one in
 };
 
-enum clue_state {
-    STATE_SETTLED = 1,
+enum evidence_state {
+    STATE_CHECKED = 1,
     STATE_CONTRADICTED,
 };
 
@@ -32,8 +32,8 @@ struct tally {
     uint8_t kind;                 // of the latest contradicted clue
 };
 
-struct fit {
-    struct clue_finder finder;
+struct elf_match {
+    struct bias_evidence_finder finder;
     struct map states;
     uint64_t position;        // in events of any kind
     uint64_t inside, outside; // events in code
@@ -42,33 +42,34 @@ struct fit {
     struct tally tallies[];
 };
 
-struct fit *fit_create(const struct program *program, struct error *error)
+struct elf_match *elf_match_create(const struct program *program, struct error *error)
 {
     size_t count = program_image_count(program);
-    struct fit *fit = calloc(1, sizeof *fit + count * sizeof *fit->tallies);
-    if (!fit) {
+    struct elf_match *elf_match = calloc(1, sizeof *elf_match + count * sizeof *elf_match->tallies);
+    if (!elf_match) {
         error_no_memory(error);
         return NULL;
     }
     for (size_t i = 0; i < count; i++) {
         const struct image *image = program_image(program, i);
         if (image->placed)
-            fit->tallies[fit->image_count++].image = image;
-        fit->finder.address_mask |= instruction_address_mask(image->isa);
+            elf_match->tallies[elf_match->image_count++].image = image;
+        elf_match->finder.address_mask |= instruction_address_mask(image->isa);
     }
-    return fit;
+    return elf_match;
 }
 
-void fit_free(struct fit *fit)
+void elf_match_free(struct elf_match *elf_match)
 {
-    if (fit)
-        map_free(&fit->states);
-    free(fit);
+    if (elf_match)
+        map_free(&elf_match->states);
+    free(elf_match);
 }
 
-static inline struct tally *tally_at(struct fit *fit, uint64_t address)
+static inline struct tally *tally_at(struct elf_match *elf_match, uint64_t address)
 {
-    for (struct tally *tally = fit->tallies; tally < fit->tallies + fit->image_count; tally++) {
+    for (struct tally *tally = elf_match->tallies;
+         tally < elf_match->tallies + elf_match->image_count; tally++) {
         if (image_spans(tally->image, tally->image->bias, address))
             return tally;
     }
@@ -76,18 +77,18 @@ static inline struct tally *tally_at(struct fit *fit, uint64_t address)
 }
 
 // An address that has agreed once is right, whatever interrupted it at other times.
-static bool check(struct fit *fit, const struct clue *clue)
+static bool check(struct elf_match *elf_match, const struct bias_evidence *evidence)
 {
-    if (clue->kind == CLUE_SAMPLE || clue->kind == CLUE_CALL_SITE)
+    if (evidence->kind == EVIDENCE_SAMPLE || evidence->kind == EVIDENCE_CALL_SITE)
         return true;
-    uint64_t state = map_get(&fit->states, clue_key(clue));
-    if (state == STATE_SETTLED || fit->states.count == MAX_CLUES)
+    uint64_t state = map_get(&elf_match->states, bias_evidence_key(evidence));
+    if (state == STATE_CHECKED || elf_match->states.count == MAX_EVIDENCE)
         return true;
-    struct tally *tally = tally_at(fit, clue->address);
+    struct tally *tally = tally_at(elf_match, evidence->address);
     if (!tally)
         return true;
-    int bits = clue_weigh(clue, tally->image, tally->image->bias);
-    bool is_contradicted = bits == CLUE_CONTRADICTED;
+    int bits = bias_evidence_weigh(evidence, tally->image, tally->image->bias);
+    bool is_contradicted = bits == EVIDENCE_CONTRADICTED;
     if (state == STATE_CONTRADICTED) {
         if (bits <= 0)
             return true;
@@ -95,85 +96,87 @@ static bool check(struct fit *fit, const struct clue *clue)
     } else {
         tally->checked += bits != 0;
         tally->contradicted += is_contradicted;
-        tally->kind = is_contradicted ? clue->kind : tally->kind;
+        tally->kind = is_contradicted ? evidence->kind : tally->kind;
     }
-    return map_put(&fit->states, clue_key(clue),
-                   is_contradicted ? STATE_CONTRADICTED : STATE_SETTLED);
+    return map_put(&elf_match->states, bias_evidence_key(evidence),
+                   is_contradicted ? STATE_CONTRADICTED : STATE_CHECKED);
 }
 
-static inline bool look_at(struct fit *fit, const struct event *event)
+static inline bool look_at(struct elf_match *elf_match, const struct event *event)
 {
-    if (clue_is_in_code(event)) {
-        if (!tally_at(fit, event->pc & fit->finder.address_mask)) {
-            if (fit->outside++ == 0)
-                fit->first_outside = event->pc;
-            fit->finder.unfinished[event->hart % CLUE_HARTS].is_present = false;
+    if (bias_evidence_is_in_code(event)) {
+        if (!tally_at(elf_match, event->pc & elf_match->finder.address_mask)) {
+            if (elf_match->outside++ == 0)
+                elf_match->first_outside = event->pc;
+            elf_match->finder.unfinished[event->hart % EVIDENCE_HARTS].is_present = false;
             return true;
         }
-        fit->inside++;
+        elf_match->inside++;
     } else if (event->kind != EVENT_TRAP) {
         return true;
     }
-    struct clue clues[CLUES_PER_EVENT];
-    size_t count = clue_find(&fit->finder, event, clues);
+    struct bias_evidence evidence_list[EVIDENCE_PER_EVENT];
+    size_t count = bias_evidence_find(&elf_match->finder, event, evidence_list);
     for (size_t i = 0; i < count; i++) {
-        if (!check(fit, &clues[i]))
+        if (!check(elf_match, &evidence_list[i]))
             return false;
     }
     return true;
 }
 
-bool fit_consume(struct fit *fit, const struct batch *batch, struct error *error)
+bool elf_match_consume(struct elf_match *elf_match, const struct batch *batch, struct error *error)
 {
     for (size_t i = 0; i < batch->events.count;) {
-        if (fit->inside >= THOROUGH_EVENTS) {
-            size_t phase = (fit->position + i) % GLANCE_PERIOD;
+        if (elf_match->inside >= THOROUGH_EVENTS) {
+            size_t phase = (elf_match->position + i) % GLANCE_PERIOD;
             if (phase >= GLANCE_EVENTS) {
-                clue_forget(&fit->finder);
+                bias_evidence_forget(&elf_match->finder);
                 i += GLANCE_PERIOD - phase;
                 continue;
             }
         }
-        if (!look_at(fit, &batch->events.items[i++]))
+        if (!look_at(elf_match, &batch->events.items[i++]))
             return error_no_memory(error);
     }
-    fit->position += batch->events.count;
+    elf_match->position += batch->events.count;
     return true;
 }
 
 static bool is_contradicted(const struct tally *tally)
 {
     // A short log has few functions, and nothing explains entries into the middle of them.
-    if (tally->kind == CLUE_FUNCTION && 3 * tally->contradicted >= tally->checked)
+    if (tally->kind == EVIDENCE_FUNCTION && 3 * tally->contradicted >= tally->checked)
         return true;
     return tally->contradicted >= FEW_CONTRADICTIONS &&
            tally->contradicted * TOLERATED_SHARE >= tally->checked;
 }
 
-enum fit_verdict fit_verdict(const struct fit *fit)
+enum elf_match_verdict elf_match_verdict(const struct elf_match *elf_match)
 {
-    for (size_t i = 0; i < fit->image_count; i++) {
-        if (is_contradicted(&fit->tallies[i]))
-            return FIT_CONTRADICTED;
+    for (size_t i = 0; i < elf_match->image_count; i++) {
+        if (is_contradicted(&elf_match->tallies[i]))
+            return ELF_MATCH_CONTRADICTED;
     }
-    if (fit->inside + fit->outside == 0)
-        return FIT_UNKNOWN;
-    return fit->inside < FEW_EVENTS && fit->inside * NEARLY_ALL < fit->outside ? FIT_ELSEWHERE
-                                                                               : FIT_GOOD;
+    if (elf_match->inside + elf_match->outside == 0)
+        return ELF_MATCH_UNKNOWN;
+    return elf_match->inside < FEW_EVENTS && elf_match->inside * NEARLY_ALL < elf_match->outside
+               ? ELF_MATCH_ELSEWHERE
+               : ELF_MATCH_GOOD;
 }
 
-static const char *describe(enum clue_kind kind)
+static const char *describe(enum bias_evidence_kind kind)
 {
-    return kind == CLUE_OPCODE ? "instructions that were checked have another opcode in it"
-           : kind == CLUE_FLOW ? "instructions that were checked did not do what it has there"
-                               : "functions that were entered do not start there in it";
+    return kind == EVIDENCE_OPCODE ? "instructions that were checked have another opcode in it"
+           : kind == EVIDENCE_FLOW ? "instructions that were checked did not do what it has there"
+                                   : "functions that were entered do not start there in it";
 }
 
-void fit_report(const struct fit *fit, const char *trace_name, const struct warner *warner)
+void elf_match_report(const struct elf_match *elf_match, const char *trace_name,
+                      const struct warner *warner)
 {
-    bool is_elsewhere = fit_verdict(fit) == FIT_ELSEWHERE;
-    for (size_t i = 0; i < fit->image_count; i++) {
-        const struct tally *tally = &fit->tallies[i];
+    bool is_elsewhere = elf_match_verdict(elf_match) == ELF_MATCH_ELSEWHERE;
+    for (size_t i = 0; i < elf_match->image_count; i++) {
+        const struct tally *tally = &elf_match->tallies[i];
         const struct image *image = tally->image;
         if (is_contradicted(tally))
             warner_send(warner, "%s does not fit %s: %zu of %zu %s; is it from another build?",
@@ -183,8 +186,8 @@ void fit_report(const struct fit *fit, const char *trace_name, const struct warn
             warner_send(warner,
                         "%s does not fit %s: %s address of the trace lies in its code (0x%" PRIx64
                         " to 0x%" PRIx64 "); the trace has 0x%" PRIx64,
-                        image->path, trace_name, fit->inside ? "nearly no" : "no",
+                        image->path, trace_name, elf_match->inside ? "nearly no" : "no",
                         image->bias + image->code_start, image->bias + image->code_end,
-                        fit->first_outside);
+                        elf_match->first_outside);
     }
 }

@@ -7,26 +7,27 @@
 
 #include "trace/trace.h"
 
-enum fit_verdict {
-    FIT_UNKNOWN, // the trace has no address of code
-    FIT_GOOD,
-    FIT_ELSEWHERE,    // none or nearly none of its addresses lies in an image
-    FIT_CONTRADICTED, // they do, but an image's code is not what ran there
+enum elf_match_verdict {
+    ELF_MATCH_UNKNOWN, // the trace has no address of code
+    ELF_MATCH_GOOD,
+    ELF_MATCH_ELSEWHERE,    // none or nearly none of its addresses lies in an image
+    ELF_MATCH_CONTRADICTED, // they do, but an image's code is not what ran there
 };
 
-struct fit;
+struct elf_match;
 
 // An image that could not be placed holds no address, and has had its own warning.
-struct fit *fit_create(const struct program *program, struct error *error);
-void fit_free(struct fit *fit);
+struct elf_match *elf_match_create(const struct program *program, struct error *error);
+void elf_match_free(struct elf_match *elf_match);
 
 // What the check would like to see of the trace: enum content.
 enum {
-    FIT_NEEDS = CONTENT_OPCODES
+    ELF_MATCH_NEEDS = CONTENT_OPCODES
 };
 
 // Batches come in order.
-bool fit_consume(struct fit *fit, const struct batch *batch, struct error *error);
+bool elf_match_consume(struct elf_match *elf_match, const struct batch *batch, struct error *error);
 
-enum fit_verdict fit_verdict(const struct fit *fit);
-void fit_report(const struct fit *fit, const char *trace_name, const struct warner *warner);
+enum elf_match_verdict elf_match_verdict(const struct elf_match *elf_match);
+void elf_match_report(const struct elf_match *elf_match, const char *trace_name,
+                      const struct warner *warner);

@@ -3,11 +3,11 @@
 #include "base/map.h"
 
 struct counting {
-    struct census census;
+    struct event_counts counts;
     struct map harts;
 };
 
-static void widen(struct census_range *range, uint64_t value)
+static void widen(struct value_range *range, uint64_t value)
 {
     if (!range->is_known || value < range->first)
         range->first = value;
@@ -16,18 +16,18 @@ static void widen(struct census_range *range, uint64_t value)
     range->is_known = true;
 }
 
-static void count_event(struct census *census, const struct event *event)
+static void count_event(struct event_counts *counts, const struct event *event)
 {
-    census->counts[event->kind] += event->kind == EVENT_SAMPLE ? event->value : 1;
+    counts->counts[event->kind] += event->kind == EVENT_SAMPLE ? event->value : 1;
     if (event->kind == EVENT_INSTRUCTION && (event->flags & HAS_PC)) {
-        if (!census->pc.is_known)
-            census->pc = (struct census_range){.is_known = true, .first = event->pc};
-        census->pc.last = event->pc;
+        if (!counts->pc.is_known)
+            counts->pc = (struct value_range){.is_known = true, .first = event->pc};
+        counts->pc.last = event->pc;
     }
     if (event->flags & HAS_TIME)
-        widen(&census->time, event->time);
+        widen(&counts->time, event->time);
     if (event->flags & HAS_CYCLE)
-        widen(&census->cycle, event->cycle);
+        widen(&counts->cycle, event->cycle);
 }
 
 static bool count_batch(void *context, struct batch *batch, struct error *error)
@@ -40,9 +40,9 @@ static bool count_batch(void *context, struct batch *batch, struct error *error)
             (event->flags & IS_OUTSIDE))
             continue;
         if (event->kind == EVENT_SAMPLE &&
-            event->value > UINT64_MAX - counting->census.counts[EVENT_SAMPLE])
+            event->value > UINT64_MAX - counting->counts.counts[EVENT_SAMPLE])
             return error_set(error, "the samples add up to more than 64 bits can count");
-        count_event(&counting->census, event);
+        count_event(&counting->counts, event);
         if (event->hart != latest_hart && !map_put(&counting->harts, event->hart, 1))
             return error_no_memory(error);
         latest_hart = event->hart;
@@ -50,7 +50,7 @@ static bool count_batch(void *context, struct batch *batch, struct error *error)
     return true;
 }
 
-bool census_take(struct run *run, struct census *census, struct error *error)
+bool event_counts_take(struct run *run, struct event_counts *counts, struct error *error)
 {
     struct counting counting = {0};
     struct view view = {
@@ -60,8 +60,8 @@ bool census_take(struct run *run, struct census *census, struct error *error)
         .consume = count_batch,
     };
     bool done = run_read(run, &view, error);
-    *census = counting.census;
-    census->harts = counting.harts.count;
+    *counts = counting.counts;
+    counts->harts = counting.harts.count;
     map_free(&counting.harts);
     return done;
 }

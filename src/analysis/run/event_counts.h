@@ -3,16 +3,16 @@
 
 #include "analysis/run/run.h"
 
-struct census_range {
+struct value_range {
     bool is_known;
     uint64_t first, last;
 };
 
-struct census {
+struct event_counts {
     uint64_t counts[EVENT_SAMPLE + 1]; // by kind; a sample counts as often as it was taken
     uint64_t harts;
-    struct census_range pc;          // of instructions, in the trace's order
-    struct census_range time, cycle; // the least and the greatest
+    struct value_range pc;          // of instructions, in the trace's order
+    struct value_range time, cycle; // the least and the greatest
 };
 
-bool census_take(struct run *run, struct census *census, struct error *error);
+bool event_counts_take(struct run *run, struct event_counts *counts, struct error *error);

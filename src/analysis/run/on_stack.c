@@ -4,23 +4,23 @@
 
 // A task's tag.
 struct tally {
-    size_t frames[PRESENCE_MAX_PLACES];
+    size_t frames[ON_STACK_MAX_PLACES];
     unsigned on_stack, returned;
     unsigned seen; // `on_stack` at the latest sighting
 };
 
-struct presence {
-    struct place *places[PRESENCE_MAX_PLACES];
+struct on_stack {
+    struct place *places[ON_STACK_MAX_PLACES];
     struct code *code;
     struct stacks *stacks;
 };
 
 // A frame is the function's own, or was called from a copy of it that was inlined.
-static bool find_places(struct presence *presence, const struct stack_frame *frame, unsigned *found)
+static bool find_places(struct on_stack *watcher, const struct stack_frame *frame, unsigned *found)
 {
     *found = 0;
-    for (size_t i = 0; i < PRESENCE_MAX_PLACES; i++) {
-        struct place *place = presence->places[i];
+    for (size_t i = 0; i < ON_STACK_MAX_PLACES; i++) {
+        struct place *place = watcher->places[i];
         bool is_there = place && map_get(&place->addresses, frame->function->start);
         struct error error;
         if (place && !is_there && place->kind == PLACE_FUNCTION && frame->call_site &&
@@ -31,14 +31,14 @@ static bool find_places(struct presence *presence, const struct stack_frame *fra
     return true;
 }
 
-static bool count_frame(struct presence *presence, struct task *task,
+static bool count_frame(struct on_stack *watcher, struct task *task,
                         const struct stack_frame *frame, bool opens)
 {
     unsigned found;
     if (!task->tag)
         task->tag = calloc(1, sizeof(struct tally));
     struct tally *tally = task->tag;
-    if (!tally || !find_places(presence, frame, &found))
+    if (!tally || !find_places(watcher, frame, &found))
         return false;
     for (; found; found &= found - 1) {
         int place = __builtin_ctz(found);
@@ -74,51 +74,51 @@ static bool task_ended(void *context, struct task *task)
     return true;
 }
 
-struct presence *presence_create(struct place *const places[PRESENCE_MAX_PLACES],
+struct on_stack *on_stack_create(struct place *const places[ON_STACK_MAX_PLACES],
                                  struct program *program, enum isa isa,
                                  const struct stacks_options *options, struct error *error)
 {
-    struct presence *presence = calloc(1, sizeof *presence);
-    if (!presence) {
+    struct on_stack *watcher = calloc(1, sizeof *watcher);
+    if (!watcher) {
         error_no_memory(error);
         return NULL;
     }
-    memcpy(presence->places, places, sizeof presence->places);
-    struct stack_listener listener = {presence, .opened = opened, .closed = closed,
+    memcpy(watcher->places, places, sizeof watcher->places);
+    struct stack_listener listener = {watcher, .opened = opened, .closed = closed,
                                       .task_ended = task_ended};
-    if ((presence->code = code_create(program, isa, error)) &&
-        (presence->stacks = stacks_create(presence->code, options, &listener, error)))
-        return presence;
-    presence_free(presence);
+    if ((watcher->code = code_create(program, isa, error)) &&
+        (watcher->stacks = stacks_create(watcher->code, options, &listener, error)))
+        return watcher;
+    on_stack_free(watcher);
     return NULL;
 }
 
-void presence_free(struct presence *presence)
+void on_stack_free(struct on_stack *watcher)
 {
-    if (!presence)
+    if (!watcher)
         return;
     // Ending the tasks releases their tallies.
-    if (presence->stacks)
-        stacks_finish(presence->stacks);
-    stacks_free(presence->stacks);
-    code_free(presence->code);
-    free(presence);
+    if (watcher->stacks)
+        stacks_finish(watcher->stacks);
+    stacks_free(watcher->stacks);
+    code_free(watcher->code);
+    free(watcher);
 }
 
-bool presence_feed(struct presence *presence, const struct event *event, struct sighting *sighting,
+bool on_stack_feed(struct on_stack *watcher, const struct event *event, struct on_stack_bits *bits,
                    struct error *error)
 {
-    if (!stacks_follow(presence->stacks, event) && !stacks_feed(presence->stacks, event))
-        return stacks_fail(presence->stacks, error);
-    const struct task *task = presence->stacks->hart->task;
+    if (!stacks_follow(watcher->stacks, event) && !stacks_feed(watcher->stacks, event))
+        return stacks_fail(watcher->stacks, error);
+    const struct task *task = watcher->stacks->hart->task;
     struct tally *tally = task ? task->tag : NULL;
     if (!tally || !event_is_step(event)) {
-        *sighting = (struct sighting){0};
+        *bits = (struct on_stack_bits){0};
         return true;
     }
     // An exit still belongs to the call that it ends, so its task is seen as it was before.
     unsigned leaving = event->kind == EVENT_EXIT ? tally->seen & ~tally->on_stack : 0;
-    *sighting = (struct sighting){tally->on_stack | leaving, tally->returned & ~leaving};
+    *bits = (struct on_stack_bits){tally->on_stack | leaving, tally->returned & ~leaving};
     tally->seen = tally->on_stack;
     tally->returned &= leaving;
     return true;

@@ -5,23 +5,23 @@
 #include "analysis/run/place.h"
 
 enum {
-    PRESENCE_MAX_PLACES = 3
+    ON_STACK_MAX_PLACES = 3
 };
 
-struct presence;
+struct on_stack;
 
 // Each place names a function, or is NULL. They are borrowed. `options` may be NULL.
-struct presence *presence_create(struct place *const places[PRESENCE_MAX_PLACES],
+struct on_stack *on_stack_create(struct place *const places[ON_STACK_MAX_PLACES],
                                  struct program *program, enum isa isa,
                                  const struct stacks_options *options, struct error *error);
-void presence_free(struct presence *presence);
+void on_stack_free(struct on_stack *watcher);
 
 // Of one task, with bit n for place n.
-struct sighting {
+struct on_stack_bits {
     unsigned on_stack;
     unsigned returned; // its outermost call has ended since the task was last sighted
 };
 
 // Takes every event, in order. An instruction, entry or exit gives a sighting of its task.
-bool presence_feed(struct presence *presence, const struct event *event, struct sighting *sighting,
+bool on_stack_feed(struct on_stack *watcher, const struct event *event, struct on_stack_bits *bits,
                    struct error *error);

@@ -16,8 +16,8 @@ static bool is_called(struct program *program, const char *symbol, struct text w
 {
     // The name is the end of the user's words, so a NUL follows it.
     return symbol &&
-           function_is_called(&(struct function){program_display_name(program, symbol), symbol},
-                              wanted.start);
+           function_has_name(&(struct function){program_display_name(program, symbol), symbol},
+                             wanted.start);
 }
 
 static bool is_in_file(const char *path, struct text wanted)

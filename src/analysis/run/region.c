@@ -36,7 +36,7 @@ struct course {
 struct region {
     struct boundary from, to;
     struct place inside;
-    struct presence *presence; // NULL unless a place needs call stacks
+    struct on_stack *watcher; // NULL unless a place needs call stacks
     const struct stacks_options *stacks;
     bool repeat;
     bool has_hart, stops_early;
@@ -81,15 +81,15 @@ static bool parse_inside(struct region *region, const char *words, const struct 
 static bool watch_stacks(struct region *region, struct program *program, enum isa isa,
                          struct error *error)
 {
-    struct place *watched[PRESENCE_MAX_PLACES] = {
+    struct place *watched[ON_STACK_MAX_PLACES] = {
         [WATCH_FROM] = region->from.place.kind == PLACE_RETURN ? &region->from.place : NULL,
         [WATCH_TO] = region->to.place.kind == PLACE_RETURN ? &region->to.place : NULL,
         [WATCH_INSIDE] = region->inside.kind != PLACE_NONE ? &region->inside : NULL,
     };
     if (!watched[WATCH_FROM] && !watched[WATCH_TO] && !watched[WATCH_INSIDE])
         return true;
-    region->presence = presence_create(watched, program, isa, region->stacks, error);
-    return region->presence != NULL;
+    region->watcher = on_stack_create(watched, program, isa, region->stacks, error);
+    return region->watcher != NULL;
 }
 
 static bool configure(struct region *region, const struct region_options *options,
@@ -131,7 +131,7 @@ void region_free(struct region *region)
 {
     if (!region)
         return;
-    presence_free(region->presence);
+    on_stack_free(region->watcher);
     place_free(&region->inside);
     place_free(&region->from.place);
     place_free(&region->to.place);
@@ -143,7 +143,7 @@ void region_free(struct region *region)
 unsigned region_needs(const struct region *region)
 {
     return place_needs(&region->from.place) | place_needs(&region->to.place) |
-           (region->presence ? stacks_needs(region->stacks) : 0);
+           (region->watcher ? stacks_needs(region->stacks) : 0);
 }
 
 static bool switch_to_hart(struct region *region, uint32_t number)
@@ -175,26 +175,26 @@ static bool detect_arrival(struct boundary *boundary, const struct event *event,
 }
 
 static bool check_function(struct region *region, struct course *hart, const struct event *event,
-                           struct sighting sighting, struct error *error)
+                           struct on_stack_bits bits, struct error *error)
 {
-    hart->in_function = region->inside.kind == PLACE_NONE || sighting.on_stack >> WATCH_INSIDE & 1;
+    hart->in_function = region->inside.kind == PLACE_NONE || bits.on_stack >> WATCH_INSIDE & 1;
     return hart->in_function || region->inside.kind != PLACE_FUNCTION ||
            place_covers(&region->inside, event->pc, &hart->in_function, error);
 }
 
 static bool step(struct region *region, struct course *hart, const struct event *event,
-                 struct sighting sighting, struct error *error)
+                 struct on_stack_bits bits, struct error *error)
 {
     bool starts = false, stops = false;
     uint64_t number = hart->instructions += event->kind == EVENT_INSTRUCTION;
     bool may_start = hart->phase == PHASE_BEFORE || region->repeat;
-    if (!check_function(region, hart, event, sighting, error) ||
+    if (!check_function(region, hart, event, bits, error) ||
         (may_start &&
          !detect_arrival(&region->from, event, number, &hart->at_from, &starts, error)) ||
         !detect_arrival(&region->to, event, number, &hart->at_to, &stops, error))
         return false;
-    starts |= sighting.returned >> WATCH_FROM & 1;
-    stops |= sighting.returned >> WATCH_TO & 1;
+    starts |= bits.returned >> WATCH_FROM & 1;
+    stops |= bits.returned >> WATCH_TO & 1;
     // A moment that has passed stays passed: no region starts after it.
     if (hart->at_to && place_is_moment(&region->to.place)) {
         region->to.was_reached = true;
@@ -230,11 +230,11 @@ bool region_apply(struct region *region, struct batch *batch, struct error *erro
             !switch_to_hart(region, event->hart))
             return error_no_memory(error);
         struct course *hart = region->latest;
-        struct sighting sighting = {0};
-        if (region->presence && !presence_feed(region->presence, event, &sighting, error))
+        struct on_stack_bits bits = {0};
+        if (region->watcher && !on_stack_feed(region->watcher, event, &bits, error))
             return false;
         if (event_is_step(event) && hart->is_selected && hart->phase != PHASE_AFTER &&
-            !step(region, hart, event, sighting, error))
+            !step(region, hart, event, bits, error))
             return false;
         if (is_inside(region))
             region->took_anything |= !is_text;

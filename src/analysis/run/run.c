@@ -16,7 +16,7 @@ bool run_open_input(struct run *run, struct input *input, const struct trace_opt
     if (!run->trace)
         return false;
     if (run->program && !(bias_place_images(run->program, run->trace, &run->warner, error) &&
-                          (run->fit = fit_create(run->program, error))))
+                          (run->elf_match = elf_match_create(run->program, error))))
         return false;
     if (!region_is_wanted(region))
         return true;
@@ -27,7 +27,7 @@ bool run_open_input(struct run *run, struct input *input, const struct trace_opt
 void run_close(struct run *run)
 {
     region_free(run->region);
-    fit_free(run->fit);
+    elf_match_free(run->elf_match);
     trace_close(run->trace);
     *run = (struct run){0};
 }
@@ -60,7 +60,7 @@ static bool select_and_consume(void *context, struct batch *batch, struct error 
     const struct selection *selection = context;
     const struct view *view = selection->view;
     struct run *run = selection->run;
-    return (!run->fit || fit_consume(run->fit, batch, error)) &&
+    return (!run->elf_match || elf_match_consume(run->elf_match, batch, error)) &&
            (!run->region || region_apply(run->region, batch, error)) &&
            (!view->consume || view->consume(view->context, batch, error));
 }
@@ -76,7 +76,7 @@ bool run_read(struct run *run, const struct view *view, struct error *error)
 {
     struct selection selection = {run, view};
     struct view selecting = {
-        .needs = view->needs | (run->fit ? FIT_NEEDS : 0) |
+        .needs = view->needs | (run->elf_match ? ELF_MATCH_NEEDS : 0) |
                  (run->region ? region_needs(run->region) : 0),
         .context = &selection,
         .consume = select_and_consume,
@@ -88,8 +88,8 @@ bool run_read(struct run *run, const struct view *view, struct error *error)
 
 bool run_finish(struct run *run, struct error *error)
 {
-    if (run->fit)
-        fit_report(run->fit, trace_facts(run->trace)->input->name, &run->warner);
+    if (run->elf_match)
+        elf_match_report(run->elf_match, trace_facts(run->trace)->input->name, &run->warner);
     run->found_nothing = run->region && !region_finish(run->region, &run->warner);
     return trace_finish(run->trace, error) &&
            (!run->program || program_check_names(run->program, error));

@@ -7,9 +7,9 @@
 
 struct run {
     struct trace *trace;
-    struct program *program; // NULL without an ELF file
-    struct fit *fit;         // likewise; its verdict stands after run_read
-    struct region *region;   // NULL for the whole run
+    struct program *program;     // NULL without an ELF file
+    struct elf_match *elf_match; // likewise; its verdict stands after run_read
+    struct region *region;       // NULL for the whole run
     struct warner warner;
     bool found_nothing; // after run_finish: the region was empty
 };

@@ -191,7 +191,7 @@ bool call_track_close(struct call_track *track, const struct stack_frame *frame,
     return true;
 }
 
-size_t call_track_settle(struct call_track *track)
+size_t call_track_ready_rows(struct call_track *track)
 {
     if (track->levels.count == 1)
         fold_cycle(track, innermost(track));

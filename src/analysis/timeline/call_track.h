@@ -37,5 +37,5 @@ bool call_track_close(struct call_track *track, const struct stack_frame *frame,
                       struct cost cost);
 
 // How many rows can be given out now; call_track_forget must follow.
-size_t call_track_settle(struct call_track *track);
+size_t call_track_ready_rows(struct call_track *track);
 void call_track_forget(struct call_track *track, size_t count);

@@ -131,7 +131,7 @@ static bool give_out(struct builder *builder, struct error *error)
     for (size_t i = 0; i < builder->tasks.count; i++) {
         struct task_record *record = builder->tasks.items[i];
         struct call_rows rows = {
-            .count = call_track_settle(&record->track),
+            .count = call_track_ready_rows(&record->track),
             .items = record->track.rows.items,
             .hart = record->hart,
             .task = record->number,

@@ -184,7 +184,7 @@ static bool choose_unit(struct builder *builder, const struct event *event)
     builder->unit = builder->options->unit;
     if (builder->unit == METRIC_DEFAULT && (content & (CONTENT_CYCLES | CONTENT_TIME)))
         builder->unit = content & CONTENT_CYCLES ? METRIC_CYCLES : METRIC_TIME;
-    return metric_settle(&builder->unit, content, builder->error);
+    return metric_choose(&builder->unit, content, builder->error);
 }
 
 static bool fail(const struct builder *builder)

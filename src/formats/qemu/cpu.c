@@ -111,7 +111,7 @@ static inline struct event *add_instruction(const struct cpu *cpu, struct batch 
     return instruction;
 }
 
-void cpu_settle(struct cpu *cpu, struct batch *batch)
+void cpu_flush(struct cpu *cpu, struct batch *batch)
 {
     bool ends_in_trap = cpu->has_trap && cut_at_trap(cpu);
     for (size_t i = 0; i < cpu->count; i++) {

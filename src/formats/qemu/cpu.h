@@ -52,7 +52,7 @@ bool cpu_find(const struct cpu *cpu, uint64_t pc, size_t *index);
 void cpu_hold_trap(struct cpu *cpu, const struct event *record, struct text name);
 
 // Adds the events of all that is held.
-void cpu_settle(struct cpu *cpu, struct batch *batch);
+void cpu_flush(struct cpu *cpu, struct batch *batch);
 
 // Takes over the dump of the held block, and leaves an old one in its place. If just one
 // instruction lies between the two, what differs is added as its writes, and on RISC-V its

@@ -188,7 +188,7 @@ const struct format execlog_format = {
     .summary = "QEMU's execlog plugin",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_OPCODES | CONTENT_ASSEMBLY | CONTENT_REGISTERS |
                 CONTENT_STACK_POINTER | CONTENT_MEMORY | CONTENT_TEXT,
-    .lists_all = CONTENT_MEMORY,
+    .is_complete_for = CONTENT_MEMORY,
     .detect = detect,
     .open = open_log,
     .parse = parse,

@@ -165,7 +165,7 @@ static bool enter(const struct reader *reader, struct batch *batch, struct event
         return false;
     if (cpu->doubts > 0)
         end_doubt(log, cpu, entry.pc == cpu->pc);
-    cpu_settle(cpu, batch);
+    cpu_flush(cpu, batch);
     release_lines(log, batch);
 
     if (reader->isa != ISA_ARM)
@@ -197,7 +197,7 @@ static bool hold_trap(const struct reader *reader, struct batch *batch, const st
     if (cpu->doubts > 0)
         end_doubt(log, cpu, trap->flags & IS_INTERRUPT && (!has_pc || trap->pc == cpu->pc));
     if (cpu->has_trap)
-        cpu_settle(cpu, batch);
+        cpu_flush(cpu, batch);
     cpu_hold_trap(cpu, trap, name);
     return true;
 }
@@ -336,7 +336,7 @@ static bool finish(const struct reader *reader, struct batch *batch, struct erro
             end_doubt(log, &log->cpus.items[i], true);
     }
     for (size_t i = 0; i < log->cpus.count; i++)
-        cpu_settle(&log->cpus.items[i], batch);
+        cpu_flush(&log->cpus.items[i], batch);
     release_lines(log, batch);
 
     if (log->unlisted > 0)

@@ -368,7 +368,7 @@ const struct format spike_format = {
     .summary = "Spike's -l and --log-commits; commit logs of CVA6, Rocket and BOOM",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_OPCODES | CONTENT_ASSEMBLY |
                 RISCV_EFFECTS | CONTENT_TEXT,
-    .lists_all = CONTENT_REGISTERS | CONTENT_MEMORY,
+    .is_complete_for = CONTENT_REGISTERS | CONTENT_MEMORY,
     .detect = detect,
     .open = open_log,
     .close = close_log,

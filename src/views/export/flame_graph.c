@@ -39,7 +39,7 @@ static bool graph_build(struct graph *graph, const struct profile *profile,
                         const struct export_options *options, struct error *error)
 {
     *graph = (struct graph){.unit = options->unit, .content = profile->content};
-    if (!metric_settle(&graph->unit, profile->content, error) ||
+    if (!metric_choose(&graph->unit, profile->content, error) ||
         !flame_build(&graph->flame, profile, options->shows_inlined, error))
         return false;
     if (!(graph->weights = calloc(graph->flame.nodes.count + 1, sizeof *graph->weights)))

@@ -255,24 +255,24 @@ static void add_header(struct writer *writer, enum metric shown_first)
         add_mapping(writer, program_image(program, i), i + 1);
 }
 
-struct census {
+struct event_counts {
     uint64_t depth, frames;
 };
 
 static bool count_frames(void *context, struct profile_node *node)
 {
-    struct census *census = context;
-    census->depth++;
-    census->frames += node->calls ? census->depth : 0;
+    struct event_counts *counts = context;
+    counts->depth++;
+    counts->frames += node->calls ? counts->depth : 0;
     for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next)
-        census->frames += census->depth;
-    return census->frames <= EXPORT_MAX_FRAMES;
+        counts->frames += counts->depth;
+    return counts->frames <= EXPORT_MAX_FRAMES;
 }
 
 static bool ascend(void *context, struct profile_node *node)
 {
     (void)node;
-    ((struct census *)context)->depth--;
+    ((struct event_counts *)context)->depth--;
     return true;
 }
 
@@ -291,10 +291,10 @@ bool export_pprof(const struct profile *profile, const struct export_options *op
                   struct output *output, struct error *error)
 {
     enum metric unit = options->unit;
-    if (!metric_settle(&unit, profile->content, error))
+    if (!metric_choose(&unit, profile->content, error))
         return false;
     if (!profile_walk(profile,
-                      &(struct profile_visitor){&(struct census){0}, count_frames, ascend}))
+                      &(struct profile_visitor){&(struct event_counts){0}, count_frames, ascend}))
         return error_set(error,
                          "the stacks have more than %" PRIu64 " frames in all, which is too deep "
                          "for pprof; -f callgrind has no such limit",

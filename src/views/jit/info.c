@@ -52,7 +52,7 @@ static void add_text(struct buffer *buffer, const struct jit_log *log,
     buffer_add_foreign(buffer, log->machine);
     buffer_printf(buffer, ", %u-bit\n", 8 * log->word_size);
     info_begin_line(buffer, "traces");
-    jit_add_census(buffer, log, NULL);
+    jit_add_counts(buffer, log, NULL);
     jit_add_caveats(buffer, log);
 }
 

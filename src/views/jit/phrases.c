@@ -89,7 +89,7 @@ void jit_add_trace_title(struct buffer *buffer, const struct jit_log *log,
     jit_add_place(buffer, position, trace);
 }
 
-void jit_add_census(struct buffer *buffer, const struct jit_log *log, const bool *selected)
+void jit_add_counts(struct buffer *buffer, const struct jit_log *log, const bool *selected)
 {
     static const char *const plurals[] = {"loops", "entries", "bridges", "aborted", "uncompiled"};
     size_t counts[JIT_KINDS];

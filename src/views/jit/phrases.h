@@ -32,7 +32,7 @@ void jit_add_trace_title(struct buffer *buffer, const struct jit_log *log,
                          const struct jit_trace *trace);
 
 // A line with the number of traces of each kind. NULL selects all.
-void jit_add_census(struct buffer *buffer, const struct jit_log *log, const bool *selected);
+void jit_add_counts(struct buffer *buffer, const struct jit_log *log, const bool *selected);
 
 // A line for each thing that the log lacks.
 void jit_add_caveats(struct buffer *buffer, const struct jit_log *log);

@@ -71,7 +71,7 @@ static bool add_uncompiled(const struct jit_view *view, struct error *error)
 
 bool jit_show_summary(const struct jit_view *view, struct error *error)
 {
-    jit_add_census(&view->output->buffer, view->log, view->selected);
+    jit_add_counts(&view->output->buffer, view->log, view->selected);
     jit_add_caveats(&view->output->buffer, view->log);
     struct jit_forest forest = {0};
     bool done = jit_forest_build(&forest, view->log, view->selected, error) &&

@@ -74,7 +74,7 @@ static bool find_range(struct listing *listing, const char *name, struct error *
     for (size_t i = 0; i < listing->row_count; i++) {
         const struct row *row = listing->rows[i];
         widen(listing, row->frame->path, row->frame->line);
-        if (row->site->function == latest || !function_is_called(row->site->function, name))
+        if (row->site->function == latest || !function_has_name(row->site->function, name))
             continue;
         latest = row->site->function;
         if (!widen_to_function(listing, latest, error))
