@@ -38,7 +38,7 @@ static bool locate(const struct pair *pair, size_t side, uint64_t pc, struct loc
     struct error error;
     if (program_locate(pair->diff->runs[side].program, pc, location, &error))
         return location->symbol != NULL;
-    pair->lanes[side].side->failed = true;
+    pair->queues[side].side->failed = true;
     return false;
 }
 
@@ -75,38 +75,38 @@ bool align_same_data(const struct pair *pair, uint64_t a, uint64_t b)
     return false;
 }
 
-bool align_is_boot_code(const struct lane *lane)
+bool align_is_boot_code(const struct hart_queue *queue)
 {
-    struct fact *instruction = lane_head(lane);
-    if (lane->was_outside) // the user has said where to begin
+    struct diff_event *instruction = hart_queue_head(queue);
+    if (queue->was_outside) // the user has said where to begin
         return false;
-    if (lane->side->run->program)
-        return !image_at(lane->side->run->program, instruction->pc);
+    if (queue->side->run->program)
+        return !image_at(queue->side->run->program, instruction->pc);
     if (instruction->pc >= ROM_END)
         return false;
     while (instruction && instruction->pc < ROM_END && instruction->index <= ROM_MAX_INSTRUCTIONS)
-        instruction = lane_after(lane, instruction);
+        instruction = hart_queue_after(queue, instruction);
     return instruction && instruction->pc >= RAM_START;
 }
 
 // The next place to which boot code may have handed over: the target of a jump, up to main.
-static struct fact *next_entry(const struct lane *lane, struct fact *instruction)
+static struct diff_event *next_entry(const struct hart_queue *queue, struct diff_event *instruction)
 {
-    for (struct fact *next;; instruction = next) {
-        next = lane_after(lane, instruction);
-        if (!next || (lane->side->has_main && instruction->pc == lane->side->main))
+    for (struct diff_event *next;; instruction = next) {
+        next = hart_queue_after(queue, instruction);
+        if (!next || (queue->side->has_main && instruction->pc == queue->side->main))
             return NULL;
-        if (!lane_follows(lane, instruction, next))
+        if (!hart_queue_follows(queue, instruction, next))
             return next;
     }
 }
 
 bool align_start(struct pair *pair)
 {
-    struct lane *a = &pair->lanes[0], *b = &pair->lanes[1];
-    struct fact *meeting[2] = {NULL, NULL};
-    for (struct fact *x = lane_head(a); x; x = next_entry(a, x)) {
-        struct fact *y = lane_head(b);
+    struct hart_queue *a = &pair->queues[0], *b = &pair->queues[1];
+    struct diff_event *meeting[2] = {NULL, NULL};
+    for (struct diff_event *x = hart_queue_head(a); x; x = next_entry(a, x)) {
+        struct diff_event *y = hart_queue_head(b);
         while (y && !align_same_pc(pair, x, y))
             y = next_entry(b, y);
         if (y && (!meeting[0] || x->index + y->index < meeting[0]->index + meeting[1]->index)) {
@@ -115,34 +115,34 @@ bool align_start(struct pair *pair)
         }
     }
     for (size_t side = 0; meeting[0] && side < 2; side++) {
-        for (; lane_head(&pair->lanes[side]) != meeting[side]; pair->result.boot[side]++)
-            lane_pass(&pair->lanes[side]);
+        for (; hart_queue_head(&pair->queues[side]) != meeting[side]; pair->result.boot[side]++)
+            hart_queue_pass(&pair->queues[side]);
     }
     return meeting[0] != NULL;
 }
 
-bool align_jumps_to_itself(const struct lane *lane)
+bool align_jumps_to_itself(const struct hart_queue *queue)
 {
-    if (!lane->site)
+    if (!queue->site)
         return false;
-    struct instruction last = lane->site->instruction;
+    struct instruction last = queue->site->instruction;
     if (last.kind == INSTRUCTION_JUMP && last.is_direct && !last.is_conditional)
-        return last.target == lane->site->pc;
-    return lane->was_repeat && (last.kind == INSTRUCTION_JUMP || last.kind == INSTRUCTION_UNKNOWN);
+        return last.target == queue->site->pc;
+    return queue->was_repeat && (last.kind == INSTRUCTION_JUMP || last.kind == INSTRUCTION_UNKNOWN);
 }
 
-static bool meets(const struct pair *pair, size_t side, const struct fact *own,
-                  const struct fact *other)
+static bool meets(const struct pair *pair, size_t side, const struct diff_event *own,
+                  const struct diff_event *other)
 {
     return own && other &&
            (side == 0 ? align_same_pc(pair, own, other) : align_same_pc(pair, other, own));
 }
 
 // The one register that an instruction writes, if it changes nothing else that is in order.
-static const struct fact *sole_result(struct record record)
+static const struct diff_event *sole_result(struct record record)
 {
-    const struct fact *result = NULL;
-    for (const struct fact *effect = record.instruction + 1; effect < record.end; effect++) {
+    const struct diff_event *result = NULL;
+    for (const struct diff_event *effect = record.instruction + 1; effect < record.end; effect++) {
         if (effect->kind == EVENT_STORE || effect->kind == EVENT_TRAP)
             return NULL;
         if (effect->kind == EVENT_REGISTER_WRITE && effect->register_id < REGISTER_FLAGS)
@@ -154,45 +154,45 @@ static const struct fact *sole_result(struct record record)
 // The head trapped, and the other trace goes straight to the handler.
 static bool is_omitted_trap(const struct pair *pair, size_t side)
 {
-    const struct lane *lane = &pair->lanes[side];
-    struct fact *head = lane_head(lane), *next = lane_after(lane, head);
+    const struct hart_queue *queue = &pair->queues[side];
+    struct diff_event *head = hart_queue_head(queue), *next = hart_queue_after(queue, head);
     if (head->flags & IS_UNRETIRED && next && next->flags & IS_UNRETIRED)
         return true; // so did the handler's first instruction
-    if (!meets(pair, side, next, lane_head(&pair->lanes[!side])))
+    if (!meets(pair, side, next, hart_queue_head(&pair->queues[!side])))
         return false;
-    uint8_t kind = lane_decode(lane, head).kind;
+    uint8_t kind = hart_queue_decode(queue, head).kind;
     bool may_trap = kind == INSTRUCTION_SYSTEM_CALL ||
                     (kind == INSTRUCTION_PLAIN && !(head->flags & IS_BESIDE_CORE) &&
-                     !sole_result(lane_record(lane, head)));
-    return head->flags & IS_UNRETIRED || (may_trap && !lane_follows(lane, head, next));
+                     !sole_result(hart_queue_record(queue, head)));
+    return head->flags & IS_UNRETIRED || (may_trap && !hart_queue_follows(queue, head, next));
 }
 
 // The coprocessor's next instruction, if the other run has come to it sooner.
-static struct fact *find_offloaded(const struct pair *pair, size_t side)
+static struct diff_event *find_offloaded(const struct pair *pair, size_t side)
 {
-    const struct lane *lane = &pair->lanes[side];
-    struct fact *found = lane_head(lane);
+    const struct hart_queue *queue = &pair->queues[side];
+    struct diff_event *found = hart_queue_head(queue);
     while (found && !(found->flags & IS_BESIDE_CORE))
-        found = lane_after(lane, found);
-    return meets(pair, side, found, lane_head(&pair->lanes[!side])) ? found : NULL;
+        found = hart_queue_after(queue, found);
+    return meets(pair, side, found, hart_queue_head(&pair->queues[!side])) ? found : NULL;
 }
 
 // The other run's head, if this trace logs it only when its result is written back: all else is in
 // the same order, and nothing in between writes that register.
-static struct fact *find_overtaken(const struct pair *pair, size_t side)
+static struct diff_event *find_overtaken(const struct pair *pair, size_t side)
 {
-    const struct lane *lane = &pair->lanes[side], *other = &pair->lanes[!side];
-    struct fact *slow = lane_head(other), *own = lane_head(lane);
-    struct fact *theirs = lane_after(other, slow);
-    const struct fact *result = sole_result(lane_record(other, slow));
+    const struct hart_queue *queue = &pair->queues[side], *other = &pair->queues[!side];
+    struct diff_event *slow = hart_queue_head(other), *own = hart_queue_head(queue);
+    struct diff_event *theirs = hart_queue_after(other, slow);
+    const struct diff_event *result = sole_result(hart_queue_record(other, slow));
     // The trace that is in order is the one that goes on at the next address.
-    if (!result || !theirs || !lane_follows(other, slow, theirs))
+    if (!result || !theirs || !hart_queue_follows(other, slow, theirs))
         return NULL;
     for (int i = 0; i < MAX_OVERTAKERS && meets(pair, side, own, theirs); i++) {
-        if (record_write(lane_record(lane, own), result->register_id))
+        if (record_write(hart_queue_record(queue, own), result->register_id))
             return NULL;
-        own = lane_after(lane, own);
-        theirs = lane_after(other, theirs);
+        own = hart_queue_after(queue, own);
+        theirs = hart_queue_after(other, theirs);
     }
     return meets(pair, side, own, slow) && !meets(pair, side, own, theirs) ? own : NULL;
 }
@@ -200,21 +200,21 @@ static struct fact *find_overtaken(const struct pair *pair, size_t side)
 bool align_heads(struct pair *pair)
 {
     for (size_t side = 0; side < 2; side++) {
-        struct lane *lane = &pair->lanes[side];
-        if (align_jumps_to_itself(lane) && lane_head(lane)->pc == lane->site->pc) {
-            lane_pass(lane);
+        struct hart_queue *queue = &pair->queues[side];
+        if (align_jumps_to_itself(queue) && hart_queue_head(queue)->pc == queue->site->pc) {
+            hart_queue_pass(queue);
             return true;
         }
-        struct fact *late = find_offloaded(pair, side);
+        struct diff_event *late = find_offloaded(pair, side);
         if (late || (late = find_overtaken(pair, side))) {
-            lane_hoist(lane, late);
+            hart_queue_hoist(queue, late);
             pair->result.reordered++;
             return true;
         }
     }
     for (size_t side = 0; side < 2; side++) {
         if (is_omitted_trap(pair, side)) {
-            lane_pass(&pair->lanes[side]);
+            hart_queue_pass(&pair->queues[side]);
             pair->result.traps[side]++;
             return true;
         }

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 enum {
-    SLACK = 12000 // facts that have passed and may stay, among all harts of a run
+    SLACK = 12000 // events that have passed and may stay, among all harts of a run
 };
 
 static struct pair *pair_of(struct comparison *comparison, uint32_t hart, struct error *error)
@@ -26,8 +26,8 @@ static struct pair *pair_of(struct comparison *comparison, uint32_t hart, struct
     }
     pair->diff = comparison->diff;
     for (size_t side = 0; side < 2; side++) {
-        pair->lanes[side].side = &comparison->sides[side];
-        pair->lanes[side].hart = hart;
+        pair->queues[side].side = &comparison->sides[side];
+        pair->queues[side].hart = hart;
     }
     return map_put_pointer(&comparison->pairs_by_hart, key, pair) || error_no_memory(error) ? pair
                                                                                             : NULL;
@@ -49,19 +49,19 @@ bool comparison_take(struct comparison *comparison, size_t side, struct events *
             struct pair *pair = pair_of(comparison, event->hart, error);
             if (!pair)
                 return false;
-            struct lane *lane = &pair->lanes[side];
-            uint64_t before = lane->added;
-            lane->hart = event->hart;
+            struct hart_queue *queue = &pair->queues[side];
+            uint64_t before = queue->added;
+            queue->hart = event->hart;
             if (pair->has_concluded) {
-                lane->added += event->kind == EVENT_INSTRUCTION;
+                queue->added += event->kind == EVENT_INSTRUCTION;
             } else {
                 // No more events than the share has instructions, so that it ends right after one.
-                taken = lane_add(lane, event,
-                                 MIN(events->count, MIN(share->events, share->instructions)));
-                comparison->waiting[side] += lane->added - before;
-                comparison->fresh += lane->added - before;
+                taken = hart_queue_add(queue, event,
+                                       MIN(events->count, MIN(share->events, share->instructions)));
+                comparison->waiting[side] += queue->added - before;
+                comparison->fresh += queue->added - before;
             }
-            share->instructions -= lane->added - before;
+            share->instructions -= queue->added - before;
         }
         share->events -= taken;
         events->items += taken;
@@ -81,15 +81,15 @@ bool comparison_advance(struct comparison *comparison, struct error *error)
         all_concluded &= pair->has_concluded;
         any_differs |= pair->has_concluded && pair->result.ending == ENDING_PARTED;
         for (size_t side = 0; side < 2; side++) {
-            struct lane *lane = &pair->lanes[side];
+            struct hart_queue *queue = &pair->queues[side];
             if (pair->has_concluded)
-                lane->head = lane->facts.count;
-            lane_compact(lane, SLACK / comparison->pairs.count);
-            comparison->waiting[side] += lane_waiting(lane);
-            comparison->backlog += lane->facts.count - lane->head;
+                queue->head = queue->events.count;
+            hart_queue_compact(queue, SLACK / comparison->pairs.count);
+            comparison->waiting[side] += hart_queue_waiting(queue);
+            comparison->backlog += queue->events.count - queue->head;
         }
     }
-    comparison->is_settled = all_concluded && any_differs;
+    comparison->has_verdict = all_concluded && any_differs;
     return !(comparison->sides[0].failed || comparison->sides[1].failed) || error_no_memory(error);
 }
 
@@ -111,8 +111,9 @@ static bool has_complete_hart(const struct comparison *comparison)
 // A hart that is parked in the boot code has no end of its own: it stops when the program does.
 static bool was_parked(const struct pair *pair)
 {
-    const struct scene *last = pair->result.last.scenes;
-    return last[0].facts.count > 0 && last[1].facts.count > 0 && !pair->lanes[0].has_entered_main;
+    const struct snapshot *last = pair->result.last.snapshots;
+    return last[0].events.count > 0 && last[1].events.count > 0 &&
+           !pair->queues[0].has_entered_main;
 }
 
 static bool gather_results(struct comparison *comparison, struct error *error)
@@ -122,7 +123,7 @@ static bool gather_results(struct comparison *comparison, struct error *error)
     for (size_t i = 0; i < comparison->pairs.count; i++) {
         struct pair *pair = comparison->pairs.items[i];
         struct hart_diff *result = &pair->result;
-        result->hart = pair->lanes[0].hart;
+        result->hart = pair->queues[0].hart;
         if (has_program_ended && was_parked(pair))
             result->ending = ENDING_TOGETHER;
         if ((result->has_instructions[0] || result->has_instructions[1]) &&

@@ -1,5 +1,5 @@
-// Both runs with all their harts: hands events to the lanes, and compares as far as both have come.
-// For one thread at a time.
+// Both runs with all their harts: hands events to the queues, and compares as far as both have
+// come. For one thread at a time.
 #pragma once
 
 #include "analysis/diff/pair.h"
@@ -16,8 +16,8 @@ struct comparison {
     uint64_t waiting[2]; // instructions that have been taken and not compared, by side
     uint64_t fresh;      // those of both sides that were taken since comparison_advance
     // As comparison_advance left them.
-    size_t backlog;  // facts that wait, on both sides
-    bool is_settled; // every hart has concluded, and one differs
+    size_t backlog;   // events that wait, on both sides
+    bool has_verdict; // every hart has concluded, and one differs
 };
 
 // How much a side may still take. It is spent when either is 0.

@@ -14,7 +14,7 @@ enum {
 };
 
 // What a comparison keeps of an event. An instruction is followed by its effects.
-struct fact {
+struct diff_event {
     uint8_t kind, size;
     uint16_t flags;
     union {
@@ -35,9 +35,9 @@ struct fact {
     uint64_t moment; // of an instruction: its time if it HAS_TIME, else its cycle
 };
 
-static inline bool fact_is_access(const struct fact *fact)
+static inline bool diff_event_is_access(const struct diff_event *item)
 {
-    return fact->kind == EVENT_LOAD || fact->kind == EVENT_STORE;
+    return item->kind == EVENT_LOAD || item->kind == EVENT_STORE;
 }
 
 // The instruction that last wrote a register.
@@ -50,9 +50,10 @@ struct writer {
 };
 
 // One run at one instruction.
-struct scene {
-    ARRAY(struct fact) facts; // the instructions before it, then itself; each with its effects
-    size_t focus;             // where it stands among them
+struct snapshot {
+    ARRAY(struct diff_event)
+    events;       // the instructions before it, then itself; each with its effects
+    size_t focus; // where it stands among them
     struct backtrace stack;
     // Where the PCs differ, these are of the instruction before, which chose the way.
     struct writer operands[DIFF_MAX_OPERANDS];
@@ -71,20 +72,20 @@ enum diff_field {
 
 struct mismatch {
     enum diff_field field;
-    struct fact facts[2]; // one is zeroed if that run has no such effect
+    struct diff_event events[2]; // one is zeroed if that run has no such effect
     bool reads_counter;
 };
 
 struct difference {
     bool was_found;
-    struct scene scenes[2];
+    struct snapshot snapshots[2];
 };
 
 enum diff_ending {
     ENDING_COMPLETE,
     ENDING_TOGETHER, // at the same instruction, and nothing tells whether that is the program's end
     ENDING_PARTED,
-    ENDING_EARLY, // `last` has a scene for each run that stops too soon
+    ENDING_EARLY, // `last` has a snapshot for each run that stops too soon
     ENDING_NOTHING_COMPARED,
 };
 
@@ -133,7 +134,7 @@ static inline bool hart_diff_is_equal(const struct hart_diff *hart)
            (hart->ending == ENDING_COMPLETE || hart->ending == ENDING_TOGETHER);
 }
 
-static inline const struct fact *scene_focus(const struct scene *scene)
+static inline const struct diff_event *snapshot_focus(const struct snapshot *snapshot)
 {
-    return &scene->facts.items[scene->focus];
+    return &snapshot->events.items[snapshot->focus];
 }

@@ -1,24 +1,25 @@
 // One hart of one run: the instructions that wait to be compared, and what those before have left.
 //
-// A late result is put back with its instruction while that waits. So the newest facts are not
-// settled. A comparison stays LANE_HORIZON behind them, and where it must look ahead, which it does
-// no further than that, twice as far: its result cannot depend on where batches end.
+// A late result is put back with its instruction while that waits. So the newest events are not
+// settled. A comparison stays HART_QUEUE_HORIZON behind them, and where it must look ahead, which
+// it does no further than that, twice as far: its result cannot depend on where batches end.
 #pragma once
 
 #include "analysis/diff/side.h"
 #include "trace/effects.h"
 
 enum {
-    LANE_HORIZON = 1024, // in facts
-    LANE_MAX_EFFECTS = 500,
-    LANE_KEPT = 256, // facts that have passed, for a scene; more, to keep an instruction whole
-    LANE_WRITERS = 384,
+    HART_QUEUE_HORIZON = 1024, // in events
+    HART_QUEUE_MAX_EFFECTS = 500,
+    HART_QUEUE_KEPT =
+        256, // events that have passed, for a snapshot; more, to keep an instruction whole
+    HART_QUEUE_WRITERS = 384,
 };
 
-struct lane {
+struct hart_queue {
     struct side *side;
     uint32_t hart;
-    ARRAY(struct fact) facts; // some that have passed are kept before `head`
+    ARRAY(struct diff_event) events; // some that have passed are kept before `head`
     size_t head;
     uint64_t added;        // instructions
     unsigned effects_room; // of the newest
@@ -30,51 +31,53 @@ struct lane {
     size_t main_depth;
     bool has_entered_main;
     bool has_finished; // main has returned, or exit was called
-    struct writer writers[LANE_WRITERS];
+    struct writer writers[HART_QUEUE_WRITERS];
 };
 
 // Takes some events from the first on, all of its hart, and returns how many. Here and below,
 // running out of memory sets the side's `failed`.
-size_t lane_add(struct lane *lane, const struct event *events, size_t count);
+size_t hart_queue_add(struct hart_queue *queue, const struct event *events, size_t count);
 
-// Gives back the room of what has passed, once that is well over `slack` facts.
-void lane_compact(struct lane *lane, size_t slack);
+// Gives back the room of what has passed, once that is well over `slack` events.
+void hart_queue_compact(struct hart_queue *queue, size_t slack);
 
 // Whether the head has all its effects.
-static inline bool lane_is_settled(const struct lane *lane)
+static inline bool hart_queue_head_is_whole(const struct hart_queue *queue)
 {
-    return lane->side->has_ended || lane->facts.count - lane->head > LANE_HORIZON;
+    return queue->side->has_ended || queue->events.count - queue->head > HART_QUEUE_HORIZON;
 }
 
-// Whether all that lane_after can reach has.
-static inline bool lane_is_ready(const struct lane *lane)
+// Whether all that hart_queue_after can reach has.
+static inline bool hart_queue_is_ready(const struct hart_queue *queue)
 {
-    return lane->side->has_ended || lane->facts.count - lane->head > 2 * (size_t)LANE_HORIZON;
+    return queue->side->has_ended ||
+           queue->events.count - queue->head > 2 * (size_t)HART_QUEUE_HORIZON;
 }
 
 // The instruction that is next; NULL if there is none.
-static inline struct fact *lane_head(const struct lane *lane)
+static inline struct diff_event *hart_queue_head(const struct hart_queue *queue)
 {
-    return lane->head < lane->facts.count ? &lane->facts.items[lane->head] : NULL;
+    return queue->head < queue->events.count ? &queue->events.items[queue->head] : NULL;
 }
 
 // About how many instructions wait: some may have changed places.
-static inline uint64_t lane_waiting(const struct lane *lane)
+static inline uint64_t hart_queue_waiting(const struct hart_queue *queue)
 {
-    return lane_head(lane) ? lane->added - lane_head(lane)->index + 1 : 0;
+    return hart_queue_head(queue) ? queue->added - hart_queue_head(queue)->index + 1 : 0;
 }
 
 // Where the instructions that have passed and are kept begin.
-size_t lane_first_kept(const struct lane *lane);
+size_t hart_queue_first_kept(const struct hart_queue *queue);
 
 // An instruction with its effects.
 struct record {
-    struct fact *instruction, *end;
+    struct diff_event *instruction, *end;
 };
 
-static inline struct record lane_record(const struct lane *lane, struct fact *instruction)
+static inline struct record hart_queue_record(const struct hart_queue *queue,
+                                              struct diff_event *instruction)
 {
-    struct fact *end = instruction + 1, *limit = lane->facts.items + lane->facts.count;
+    struct diff_event *end = instruction + 1, *limit = queue->events.items + queue->events.count;
     while (end < limit && end->kind != EVENT_INSTRUCTION)
         end++;
     return (struct record){instruction, end};
@@ -89,21 +92,24 @@ static inline bool record_has_dump(struct record record)
 }
 
 // Or NULL.
-const struct fact *record_write(struct record record, uint32_t register_id);
+const struct diff_event *record_write(struct record record, uint32_t register_id);
 
 // The instruction after one that waits; NULL past the end or the horizon.
-struct fact *lane_after(const struct lane *lane, struct fact *instruction);
+struct diff_event *hart_queue_after(const struct hart_queue *queue, struct diff_event *instruction);
 
 // Makes an instruction that waits the head.
-void lane_hoist(struct lane *lane, struct fact *instruction);
+void hart_queue_hoist(struct hart_queue *queue, struct diff_event *instruction);
 
 // What an instruction does to the flow of control.
-struct instruction lane_decode(const struct lane *lane, const struct fact *instruction);
+struct instruction hart_queue_decode(const struct hart_queue *queue,
+                                     const struct diff_event *instruction);
 
 // Whether the second instruction lies right after the first.
-bool lane_follows(const struct lane *lane, const struct fact *first, const struct fact *second);
+bool hart_queue_follows(const struct hart_queue *queue, const struct diff_event *first,
+                        const struct diff_event *second);
 
-static inline struct writer writer_of(const struct fact *instruction, const struct fact *write)
+static inline struct writer writer_of(const struct diff_event *instruction,
+                                      const struct diff_event *write)
 {
     return (struct writer){
         .index = instruction->index,
@@ -116,10 +122,10 @@ static inline struct writer writer_of(const struct fact *instruction, const stru
 }
 
 // Its `index` is 0 if no write was seen.
-struct writer lane_writer(const struct lane *lane, uint32_t register_id);
+struct writer hart_queue_writer(const struct hart_queue *queue, uint32_t register_id);
 
 // The call stack's owner; NULL before the first instruction.
-static inline const struct task *lane_task(const struct lane *lane)
+static inline const struct task *hart_queue_task(const struct hart_queue *queue)
 {
-    return lane->stacks_hart ? lane->stacks_hart->task : NULL;
+    return queue->stacks_hart ? queue->stacks_hart->task : NULL;
 }

@@ -5,20 +5,20 @@
 #include "isa/riscv_opcode.h"
 
 // One side lacks an effect that the other has.
-struct absence {
+struct missing_effect {
     const struct pair *pair;
-    const struct fact *effect;
-    const struct lane *lane, *other; // `other` lacks it
+    const struct diff_event *effect;
+    const struct hart_queue *queue, *other; // `other` lacks it
     struct record record, other_record;
-    const struct fact *word; // the instruction of a side that has its opcode, or NULL
+    const struct diff_event *word; // the instruction of a side that has its opcode, or NULL
 };
 
-static struct riscv_access access_of(const struct absence *absence)
+static struct riscv_access access_of(const struct missing_effect *missing)
 {
-    return riscv_access_of(absence->word->opcode, side_register_size(absence->other->side));
+    return riscv_access_of(missing->word->opcode, side_register_size(missing->other->side));
 }
 
-static bool is_standard_scalar(const struct absence *absence)
+static bool is_standard_scalar(const struct missing_effect *missing)
 {
     enum {
         CUSTOM = 0x0b,        // and 0x2b
@@ -28,9 +28,9 @@ static bool is_standard_scalar(const struct absence *absence)
         JAL = 0x6f,
         SYSTEM = 0x73,
     };
-    if (!absence->word || access_of(absence).is_multiple)
+    if (!missing->word || access_of(missing).is_multiple)
         return false;
-    uint32_t opcode = absence->word->opcode, major = opcode & 0x7f;
+    uint32_t opcode = missing->word->opcode, major = opcode & 0x7f;
     if (riscv_is_compressed(opcode))
         return true;
     if (major == SYSTEM)
@@ -41,76 +41,77 @@ static bool is_standard_scalar(const struct absence *absence)
 
 // Elsewhere than on RISC-V, what an exception or its return does to registers and the stack is
 // shown with the instruction before it, or not at all. So is the zeroing of a cache line.
-static bool is_plain_in_line(const struct absence *absence)
+static bool is_plain_in_line(const struct missing_effect *missing)
 {
     const uint32_t aarch64_system = 0xd5000000, its_mask = 0xffc00000;
-    const struct lane *lane = absence->lane;
-    struct fact *instruction = absence->record.instruction, *next = lane_after(lane, instruction);
-    uint8_t kind = lane_decode(lane, instruction).kind;
-    if (lane->side->isa == ISA_AARCH64 && absence->word &&
-        (absence->word->opcode & its_mask) == aarch64_system)
+    const struct hart_queue *queue = missing->queue;
+    struct diff_event *instruction = missing->record.instruction,
+                      *next = hart_queue_after(queue, instruction);
+    uint8_t kind = hart_queue_decode(queue, instruction).kind;
+    if (queue->side->isa == ISA_AARCH64 && missing->word &&
+        (missing->word->opcode & its_mask) == aarch64_system)
         return false;
     return (kind == INSTRUCTION_PLAIN || kind == INSTRUCTION_UNKNOWN) && next &&
-           lane_follows(lane, instruction, next);
+           hart_queue_follows(queue, instruction, next);
 }
 
-static bool is_atomic(const struct absence *absence)
+static bool is_atomic(const struct missing_effect *missing)
 {
     const uint32_t amo = 0x2f;
-    return absence->word && (absence->word->opcode & 0x7f) == amo;
+    return missing->word && (missing->word->opcode & 0x7f) == amo;
 }
 
 // Whether every simulator tells the instruction's effects in the same way.
-static bool is_ordinary(const struct absence *absence)
+static bool is_ordinary(const struct missing_effect *missing)
 {
-    if (!side_is_riscv(absence->other->side))
-        return is_plain_in_line(absence);
-    return is_standard_scalar(absence) && !is_atomic(absence) &&
-           !(absence->other_record.instruction->flags & IS_BESIDE_CORE);
+    if (!side_is_riscv(missing->other->side))
+        return is_plain_in_line(missing);
+    return is_standard_scalar(missing) && !is_atomic(missing) &&
+           !(missing->other_record.instruction->flags & IS_BESIDE_CORE);
 }
 
-static bool is_complete_for(const struct absence *absence, unsigned content)
+static bool is_complete_for(const struct missing_effect *missing, unsigned content)
 {
-    return absence->other->side->facts->format->is_complete_for & content;
+    return missing->other->side->facts->format->is_complete_for & content;
 }
 
 // A change of mode on Arm brings other registers into view, which some traces show as writes.
-static bool may_be_banked(const struct absence *absence)
+static bool may_be_banked(const struct missing_effect *missing)
 {
     const uint32_t first_banked = REGISTER_INTEGER + 8;
-    enum isa isa = absence->other->side->isa;
-    uint32_t id = absence->effect->register_id, sp = register_stack_pointer(isa);
+    enum isa isa = missing->other->side->isa;
+    uint32_t id = missing->effect->register_id, sp = register_stack_pointer(isa);
     if (isa == ISA_ARM)
-        return id >= first_banked && record_write(absence->record, sp);
+        return id >= first_banked && record_write(missing->record, sp);
     return isa == ISA_AARCH64 && id == sp;
 }
 
-static bool write_is_missed(const struct absence *absence)
+static bool write_is_missed(const struct missing_effect *missing)
 {
-    const struct fact *write = absence->effect;
-    const struct side *side = absence->other->side;
+    const struct diff_event *write = missing->effect;
+    const struct side *side = missing->other->side;
     if (!(side->facts->supplies & CONTENT_REGISTERS) || write->register_id >= REGISTER_VECTOR)
         return false;
-    struct writer held = lane_writer(absence->other, write->register_id);
+    struct writer held = hart_queue_writer(missing->other, write->register_id);
     bool is_integer = write->register_id < REGISTER_FLOAT;
-    if (is_complete_for(absence, CONTENT_REGISTERS) && (is_integer || held.index > 0) &&
-        is_standard_scalar(absence))
+    if (is_complete_for(missing, CONTENT_REGISTERS) && (is_integer || held.index > 0) &&
+        is_standard_scalar(missing))
         return true;
     // The rest may show only the registers that change, or only those that were asked for.
-    bool is_alike = side_is_riscv(side) && pair_has_one_format(absence->pair);
+    bool is_alike = side_is_riscv(side) && pair_has_one_format(missing->pair);
     if (!(held.flags & HAS_VALUE))
-        return is_alike && side->facts->supplies == absence->lane->side->facts->supplies;
+        return is_alike && side->facts->supplies == missing->queue->side->facts->supplies;
     if (!(write->flags & HAS_VALUE) || low_bytes(held.value ^ write->value, write->size) == 0)
         return false;
-    return is_alike || (is_integer && !may_be_banked(absence) && is_ordinary(absence));
+    return is_alike || (is_integer && !may_be_banked(missing) && is_ordinary(missing));
 }
 
 // Simulators differ in how they split a wide or misaligned access.
-static bool may_be_part_of_another(const struct absence *absence)
+static bool may_be_part_of_another(const struct missing_effect *missing)
 {
-    const struct fact *access = absence->effect;
-    struct record record = absence->other_record;
-    for (const struct fact *each = record.instruction + 1; each < record.end; each++) {
+    const struct diff_event *access = missing->effect;
+    struct record record = missing->other_record;
+    for (const struct diff_event *each = record.instruction + 1; each < record.end; each++) {
         if (each->kind == access->kind &&
             (!(each->flags & access->flags & HAS_ADDRESS) || each->size == 0 ||
              access->address - each->address < each->size ||
@@ -121,55 +122,56 @@ static bool may_be_part_of_another(const struct absence *absence)
 }
 
 // Valgrind drops a load that nothing uses, and CVA6's commit log those of floats and into x0.
-static bool is_load_of_integer(const struct absence *absence)
+static bool is_load_of_integer(const struct missing_effect *missing)
 {
-    const struct side *side = absence->other->side;
-    if (!side_is_riscv(side) || !absence->word)
+    const struct side *side = missing->other->side;
+    if (!side_is_riscv(side) || !missing->word)
         return false;
-    unsigned destination = riscv_destination(absence->word->opcode, side_register_size(side));
+    unsigned destination = riscv_destination(missing->word->opcode, side_register_size(side));
     return destination != RISCV_ZERO && destination < REGISTER_FLOAT;
 }
 
-static bool access_is_missed(const struct absence *absence)
+static bool access_is_missed(const struct missing_effect *missing)
 {
-    const struct fact *access = absence->effect;
-    const struct side *side = absence->other->side;
-    bool is_shown = is_complete_for(absence, CONTENT_MEMORY) ||
-                    absence->pair->shared_accesses >> access->kind & 1;
-    if (!(side->facts->supplies & CONTENT_MEMORY) || !is_shown || may_be_part_of_another(absence))
+    const struct diff_event *access = missing->effect;
+    const struct side *side = missing->other->side;
+    bool is_shown = is_complete_for(missing, CONTENT_MEMORY) ||
+                    missing->pair->shared_accesses >> access->kind & 1;
+    if (!(side->facts->supplies & CONTENT_MEMORY) || !is_shown || may_be_part_of_another(missing))
         return false;
     if (access->kind == EVENT_LOAD)
-        return is_load_of_integer(absence) && is_ordinary(absence);
+        return is_load_of_integer(missing) && is_ordinary(missing);
     // Outside RISC-V, a store of no known size may be mere maintenance of a cache.
-    if (pair_has_one_format(absence->pair))
-        return side_is_riscv(side) ? !is_atomic(absence) : is_ordinary(absence);
-    return (side_is_riscv(side) || access->size > 0) && is_ordinary(absence);
+    if (pair_has_one_format(missing->pair))
+        return side_is_riscv(side) ? !is_atomic(missing) : is_ordinary(missing);
+    return (side_is_riscv(side) || access->size > 0) && is_ordinary(missing);
 }
 
-bool absence_is_difference(const struct pair *pair, const struct record records[2], size_t side,
-                           const struct fact *effect)
+bool missing_effect_is_difference(const struct pair *pair, const struct record records[2],
+                                  size_t side, const struct diff_event *effect)
 {
-    const struct fact *own = records[side].instruction, *theirs = records[!side].instruction;
-    struct absence absence = {
+    const struct diff_event *own = records[side].instruction, *theirs = records[!side].instruction;
+    struct missing_effect missing = {
         .pair = pair,
         .effect = effect,
-        .lane = &pair->lanes[side],
-        .other = &pair->lanes[!side],
+        .queue = &pair->queues[side],
+        .other = &pair->queues[!side],
         .record = records[side],
         .other_record = records[!side],
         .word = own->flags & HAS_OPCODE      ? own
                 : theirs->flags & HAS_OPCODE ? theirs
                                              : NULL,
     };
-    bool may_be_cut = records[!side].end == absence.other->facts.items + absence.other->facts.count;
+    bool may_be_cut =
+        records[!side].end == missing.other->events.items + missing.other->events.count;
     // In a loop, what a coprocessor does late may have been put with the wrong round.
     bool may_be_misplaced = effect->flags & IS_LATE &&
-                            (fact_is_access(effect) || effect->register_id >= REGISTER_FLOAT);
+                            (diff_event_is_access(effect) || effect->register_id >= REGISTER_FLOAT);
     // Between two dumps effects can only be worked out, and not always. The next dump will tell.
-    bool is_dumping = absence.other->has_dumped || record_has_dump(records[!side]);
+    bool is_dumping = missing.other->has_dumped || record_has_dump(records[!side]);
     if ((own->flags | theirs->flags) & IS_UNRETIRED || may_be_cut || may_be_misplaced || is_dumping)
         return false;
     if (effect->kind == EVENT_REGISTER_WRITE)
-        return write_is_missed(&absence);
-    return fact_is_access(effect) && access_is_missed(&absence);
+        return write_is_missed(&missing);
+    return diff_event_is_access(effect) && access_is_missed(&missing);
 }

@@ -86,14 +86,14 @@ static void add_named(struct operands *operands, const struct side *side, struct
 size_t operands_of(const struct pair *pair, size_t side, struct record record,
                    uint32_t ids[DIFF_MAX_OPERANDS])
 {
-    const struct lane *lane = &pair->lanes[side];
-    const struct fact *instruction = record.instruction;
+    const struct hart_queue *queue = &pair->queues[side];
+    const struct diff_event *instruction = record.instruction;
     struct operands operands = {ids, 0};
-    if (side_is_riscv(lane->side) && instruction->flags & HAS_OPCODE)
-        add_decoded(&operands, instruction->opcode, side_register_size(lane->side));
+    if (side_is_riscv(queue->side) && instruction->flags & HAS_OPCODE)
+        add_decoded(&operands, instruction->opcode, side_register_size(queue->side));
     else
-        add_named(&operands, lane->side, record, diff_assembly(pair->diff, side, instruction->pc));
-    if (!side_is_riscv(lane->side) && lane_decode(lane, instruction).is_conditional)
+        add_named(&operands, queue->side, record, diff_assembly(pair->diff, side, instruction->pc));
+    if (!side_is_riscv(queue->side) && hart_queue_decode(queue, instruction).is_conditional)
         add(&operands, REGISTER_FLAGS);
     return operands.count;
 }

@@ -12,22 +12,22 @@ struct taint {
 struct pair {
     struct hart_diff result;
     const struct diff *diff;
-    struct lane lanes[2];
+    struct hart_queue queues[2];
     struct taint taint;
     uint64_t in_step_from[2]; // the index of the first of the latest unbroken row of comparisons
     unsigned shared_accesses; // 1 << EVENT_LOAD, 1 << EVENT_STORE: both runs have shown one
     bool is_lined_up;
-    bool is_in_step;    // the latest instructions of both lanes were compared
-    bool seeks_main;    // the lanes are in boot or exit code that differs
+    bool is_in_step;    // the latest instructions of both queues were compared
+    bool seeks_main;    // the queues are in boot or exit code that differs
     bool has_concluded; // `result` stands
 };
 
 static inline bool pair_has_one_format(const struct pair *pair)
 {
-    return pair->lanes[0].side->facts->format == pair->lanes[1].side->facts->format;
+    return pair->queues[0].side->facts->format == pair->queues[1].side->facts->format;
 }
 
-// pair.c: compares as far as both lanes have come.
+// pair.c: compares as far as both queues have come.
 bool pair_advance(struct pair *pair, struct error *error);
 void pair_free(struct pair *pair);
 
@@ -37,15 +37,15 @@ void pair_free(struct pair *pair);
 bool align_same_code(const struct pair *pair, uint64_t a, uint64_t b);
 bool align_same_data(const struct pair *pair, uint64_t a, uint64_t b);
 
-static inline bool align_same_pc(const struct pair *pair, const struct fact *a,
-                                 const struct fact *b)
+static inline bool align_same_pc(const struct pair *pair, const struct diff_event *a,
+                                 const struct diff_event *b)
 {
     return (a->pc == b->pc && !pair->diff->options.has_two_builds) ||
            align_same_code(pair, a->pc, b->pc);
 }
 
-// Whether the head, in a lane that is not lined up yet, is in a boot ROM or a loader.
-bool align_is_boot_code(const struct lane *lane);
+// Whether the head, in a queue that is not lined up yet, is in a boot ROM or a loader.
+bool align_is_boot_code(const struct hart_queue *queue);
 
 // Passes over start-up code until the heads meet. False if they do not do so nearby.
 bool align_start(struct pair *pair);
@@ -53,14 +53,14 @@ bool align_start(struct pair *pair);
 // For heads that differ: mends it if the cause lies in how the traces were written.
 bool align_heads(struct pair *pair);
 
-bool align_jumps_to_itself(const struct lane *lane);
+bool align_jumps_to_itself(const struct hart_queue *queue);
 
 // values.c: true if the two heads agree, and else fills in the result's `mismatch`.
 bool values_agree(struct pair *pair, const struct record records[2]);
 
 // absence.c: for an effect of the head of `side` that the other head lacks.
-bool absence_is_difference(const struct pair *pair, const struct record records[2], size_t side,
-                           const struct fact *effect);
+bool missing_effect_is_difference(const struct pair *pair, const struct record records[2],
+                                  size_t side, const struct diff_event *effect);
 
 // operands.c: the registers that the instruction of one side reads, as far as can be told.
 size_t operands_of(const struct pair *pair, size_t side, struct record record,
@@ -71,16 +71,16 @@ size_t operands_of(const struct pair *pair, size_t side, struct record record,
 // Whether the instruction reads a counter, or what was derived from one.
 bool taint_reaches(const struct pair *pair, const struct record records[2]);
 // Sets or clears what a register write or a store changes. False when memory runs out.
-bool taint_mark(struct taint *taint, const struct fact *effect, bool is_tainted);
+bool taint_mark(struct taint *taint, const struct diff_event *effect, bool is_tainted);
 
-// scene.c
+// snapshot.c
 
-enum scene_kind {
-    SCENE_OF_VALUE, // at the head, which has entered
-    SCENE_OF_PC,    // likewise
-    SCENE_OF_END,   // at the latest instruction that has passed
+enum snapshot_kind {
+    SNAPSHOT_OF_VALUE, // at the head, which has entered
+    SNAPSHOT_OF_PC,    // likewise
+    SNAPSHOT_OF_END,   // at the latest instruction that has passed
 };
 
-bool scene_take(struct scene *scene, const struct pair *pair, size_t side, enum scene_kind kind,
-                struct error *error);
-void scene_free(struct scene *scene);
+bool snapshot_take(struct snapshot *snapshot, const struct pair *pair, size_t side,
+                   enum snapshot_kind kind, struct error *error);
+void snapshot_free(struct snapshot *snapshot);

@@ -1,69 +1,70 @@
-// How the head of a lane passes. It is all in line, since equal runs do little else.
+// How the head of a queue passes. It is all in line, since equal runs do little else.
 //
-// There are two steps. After lane_enter the call stack is the instruction's own, and the registers
-// are still as it found them. lane_leave applies its effects.
+// There are two steps. After hart_queue_enter the call stack is the instruction's own, and the
+// registers are still as it found them. hart_queue_leave applies its effects.
 #pragma once
 
 #include "analysis/diff/hart_queue.h"
 
 // The slow halves.
-void lane_feed(struct lane *lane, const struct fact *fact, uint64_t pc);
-void lane_infer_write(struct lane *lane, const struct fact *instruction);
+void hart_queue_feed(struct hart_queue *queue, const struct diff_event *item, uint64_t pc);
+void hart_queue_infer_write(struct hart_queue *queue, const struct diff_event *instruction);
 
 // For the stack engine.
-static inline struct event lane_event(const struct lane *lane, const struct fact *fact, uint64_t pc)
+static inline struct event hart_queue_engine_event(const struct hart_queue *queue,
+                                                   const struct diff_event *item, uint64_t pc)
 {
-    return (struct event){.kind = fact->kind,
-                          .size = fact->size,
-                          .flags = fact->flags & ~(HAS_TIME | HAS_CYCLE | IS_OUTSIDE),
-                          .hart = lane->hart,
-                          .opcode = fact->opcode,
+    return (struct event){.kind = item->kind,
+                          .size = item->size,
+                          .flags = item->flags & ~(HAS_TIME | HAS_CYCLE | IS_OUTSIDE),
+                          .hart = queue->hart,
+                          .opcode = item->opcode,
                           .pc = pc};
 }
 
-static inline void lane_enter(struct lane *lane)
+static inline void hart_queue_enter(struct hart_queue *queue)
 {
-    struct stacks *stacks = lane->side->stacks;
-    const struct fact *head = &lane->facts.items[lane->head];
-    struct event event = lane_event(lane, head, head->pc);
+    struct stacks *stacks = queue->side->stacks;
+    const struct diff_event *head = &queue->events.items[queue->head];
+    struct event event = hart_queue_engine_event(queue, head, head->pc);
     if (!stacks_follow(stacks, &event))
-        lane_feed(lane, head, head->pc);
-    lane->was_outside = head->flags & IS_OUTSIDE;
+        hart_queue_feed(queue, head, head->pc);
+    queue->was_outside = head->flags & IS_OUTSIDE;
     if (!(head->flags & IS_BESIDE_CORE)) {
-        lane->was_repeat = lane->site == stacks->hart->site;
-        lane->site = stacks->hart->site;
+        queue->was_repeat = queue->site == stacks->hart->site;
+        queue->site = stacks->hart->site;
     }
 }
 
 // Control registers share slots, which is harmless as few are in use.
-static inline size_t lane_slot(uint32_t id)
+static inline size_t hart_queue_slot(uint32_t id)
 {
     return id < REGISTER_CONTROL ? (id >> 8 & 3) * 64 + (id & 63) : 256 + id % 127;
 }
 
-static inline void lane_leave(struct lane *lane, struct record head)
+static inline void hart_queue_leave(struct hart_queue *queue, struct record head)
 {
-    const struct side *side = lane->side;
-    const struct fact *instruction = head.instruction;
+    const struct side *side = queue->side;
+    const struct diff_event *instruction = head.instruction;
     uint32_t sp = side->stacks->sp_register;
-    for (const struct fact *effect = instruction + 1; effect < head.end; effect++) {
+    for (const struct diff_event *effect = instruction + 1; effect < head.end; effect++) {
         bool is_write = effect->kind == EVENT_REGISTER_WRITE;
         if (is_write)
-            lane->writers[lane_slot(effect->register_id)] = writer_of(instruction, effect);
+            queue->writers[hart_queue_slot(effect->register_id)] = writer_of(instruction, effect);
         if (effect->kind == EVENT_TRAP)
-            lane_feed(lane, effect, effect->pc);
+            hart_queue_feed(queue, effect, effect->pc);
         else if (effect->register_id == sp && (is_write || effect->kind == EVENT_REGISTER_VALUE))
-            lane_feed(lane, effect, instruction->pc);
+            hart_queue_feed(queue, effect, instruction->pc);
     }
     if (record_has_dump(head))
-        lane->has_dumped = true;
+        queue->has_dumped = true;
     if (side->infers_writes)
-        lane_infer_write(lane, instruction);
-    lane->head = (size_t)(head.end - lane->facts.items);
+        hart_queue_infer_write(queue, instruction);
+    queue->head = (size_t)(head.end - queue->events.items);
 }
 
-static inline void lane_pass(struct lane *lane)
+static inline void hart_queue_pass(struct hart_queue *queue)
 {
-    lane_enter(lane);
-    lane_leave(lane, lane_record(lane, lane_head(lane)));
+    hart_queue_enter(queue);
+    hart_queue_leave(queue, hart_queue_record(queue, hart_queue_head(queue)));
 }

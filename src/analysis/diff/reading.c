@@ -16,8 +16,8 @@ enum {
     // Once all harts have parted, reading stops, but not before this: others may yet begin.
     MIN_EVENTS_READ = 1 << 20,
     LEAD = 4096, // instructions by which a run may be ahead within a round; they stay in the cache
-    WORTH_A_VISIT = 64,              // instructions of one hart
-    HART_BACKLOG = 4 * LANE_HORIZON, // facts that wait even where the runs keep pace
+    WORTH_A_VISIT = 64,                    // instructions of one hart
+    HART_BACKLOG = 4 * HART_QUEUE_HORIZON, // events that wait even where the runs keep pace
 };
 
 struct source {
@@ -88,7 +88,7 @@ static void end_round(struct reading *reading)
         struct source *source = &reading->sources[side];
         source->events_read += ROUND_EVENTS - source->share.events;
         reading->has_stopped |=
-            reading->comparison->is_settled && source->events_read >= MIN_EVENTS_READ;
+            reading->comparison->has_verdict && source->events_read >= MIN_EVENTS_READ;
     }
     start_round(reading);
 }

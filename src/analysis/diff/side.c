@@ -23,14 +23,14 @@ static bool opened(void *context, struct task *task, struct stack_frame *frame)
 {
     (void)task;
     struct side *side = context;
-    struct lane *lane = side->fed;
+    struct hart_queue *queue = side->fed;
     if (is_main(side, frame)) {
-        lane->main_depth++;
-        lane->has_entered_main = true;
-        lane->has_finished = false;
+        queue->main_depth++;
+        queue->has_entered_main = true;
+        queue->has_finished = false;
     } else if (frame->function->kind == FUNCTION_NAMED &&
                map_get(&side->exits, frame->function->start)) {
-        lane->has_finished = true;
+        queue->has_finished = true;
     }
     return true;
 }
@@ -41,9 +41,9 @@ static bool closed(void *context, struct task *task, struct stack_frame *frame, 
     (void)task;
     (void)cost;
     struct side *side = context;
-    struct lane *lane = side->fed;
-    if (is_main(side, frame) && lane->main_depth > 0 && --lane->main_depth == 0)
-        lane->has_finished |= end == FRAME_RETURNED;
+    struct hart_queue *queue = side->fed;
+    if (is_main(side, frame) && queue->main_depth > 0 && --queue->main_depth == 0)
+        queue->has_finished |= end == FRAME_RETURNED;
     return true;
 }
 

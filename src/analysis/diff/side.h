@@ -11,7 +11,7 @@ struct side {
     bool infers_writes; // from opcodes, as the trace shows none
     struct code *code;
     struct stacks *stacks;
-    struct lane *fed; // whose instruction the stack engine is taking
+    struct hart_queue *fed; // whose instruction the stack engine is taking
 
     uint64_t main; // its address, if `has_main`
     bool has_main;

@@ -2,10 +2,11 @@
 
 #include <stdlib.h>
 
-// The instruction before a position in the lane; NULL if none is kept.
-static struct fact *instruction_before(const struct lane *lane, struct fact *position)
+// The instruction before a position in the queue; NULL if none is kept.
+static struct diff_event *instruction_before(const struct hart_queue *queue,
+                                             struct diff_event *position)
 {
-    const struct fact *first = lane->facts.items + lane_first_kept(lane);
+    const struct diff_event *first = queue->events.items + hart_queue_first_kept(queue);
     while (position > first) {
         if ((--position)->kind == EVENT_INSTRUCTION)
             return position;
@@ -13,58 +14,60 @@ static struct fact *instruction_before(const struct lane *lane, struct fact *pos
     return NULL;
 }
 
-// Among the facts that are kept.
-static struct writer writer_before(const struct lane *lane, struct fact *instruction, uint32_t id)
+// Among the events that are kept.
+static struct writer writer_before(const struct hart_queue *queue, struct diff_event *instruction,
+                                   uint32_t id)
 {
-    while ((instruction = instruction_before(lane, instruction))) {
-        const struct fact *write = record_write(lane_record(lane, instruction), id);
+    while ((instruction = instruction_before(queue, instruction))) {
+        const struct diff_event *write = record_write(hart_queue_record(queue, instruction), id);
         if (write)
             return writer_of(instruction, write);
     }
     return (struct writer){.register_id = (uint16_t)id};
 }
 
-static void take_operands(struct scene *scene, const struct pair *pair, size_t side,
-                          struct fact *instruction)
+static void take_operands(struct snapshot *snapshot, const struct pair *pair, size_t side,
+                          struct diff_event *instruction)
 {
-    const struct lane *lane = &pair->lanes[side];
-    if (!(lane->side->facts->supplies & CONTENT_REGISTERS) && !lane->side->infers_writes)
+    const struct hart_queue *queue = &pair->queues[side];
+    if (!(queue->side->facts->supplies & CONTENT_REGISTERS) && !queue->side->infers_writes)
         return; // no writer could be named
     uint32_t ids[DIFF_MAX_OPERANDS];
-    size_t count = operands_of(pair, side, lane_record(lane, instruction), ids);
+    size_t count = operands_of(pair, side, hart_queue_record(queue, instruction), ids);
     for (size_t i = 0; i < count; i++) {
-        struct writer writer = lane_writer(lane, ids[i]);
+        struct writer writer = hart_queue_writer(queue, ids[i]);
         // An instruction that has passed may have overwritten its own operand.
         if (writer.index == instruction->index)
-            writer = writer_before(lane, instruction, ids[i]);
-        scene->operands[scene->operand_count++] = writer;
+            writer = writer_before(queue, instruction, ids[i]);
+        snapshot->operands[snapshot->operand_count++] = writer;
     }
 }
 
-bool scene_take(struct scene *scene, const struct pair *pair, size_t side, enum scene_kind kind,
-                struct error *error)
+bool snapshot_take(struct snapshot *snapshot, const struct pair *pair, size_t side,
+                   enum snapshot_kind kind, struct error *error)
 {
-    const struct lane *lane = &pair->lanes[side];
-    struct fact *head = lane->facts.items + lane->head, *latest = instruction_before(lane, head);
-    struct fact *focus = kind == SCENE_OF_END ? latest : head, *first = focus;
-    for (int i = 0; i < DIFF_CONTEXT && instruction_before(lane, first); i++)
-        first = instruction_before(lane, first);
-    size_t count = (size_t)(lane_record(lane, focus).end - first);
-    if (!array_reserve(&scene->facts, count))
+    const struct hart_queue *queue = &pair->queues[side];
+    struct diff_event *head = queue->events.items + queue->head,
+                      *latest = instruction_before(queue, head);
+    struct diff_event *focus = kind == SNAPSHOT_OF_END ? latest : head, *first = focus;
+    for (int i = 0; i < DIFF_CONTEXT && instruction_before(queue, first); i++)
+        first = instruction_before(queue, first);
+    size_t count = (size_t)(hart_queue_record(queue, focus).end - first);
+    if (!array_reserve(&snapshot->events, count))
         return error_no_memory(error);
-    memcpy(scene->facts.items, first, count * sizeof *first);
-    scene->facts.count = count;
-    scene->focus = (size_t)(focus - first);
-    if (kind == SCENE_OF_VALUE || (kind == SCENE_OF_PC && latest))
-        take_operands(scene, pair, side, kind == SCENE_OF_VALUE ? head : latest);
+    memcpy(snapshot->events.items, first, count * sizeof *first);
+    snapshot->events.count = count;
+    snapshot->focus = (size_t)(focus - first);
+    if (kind == SNAPSHOT_OF_VALUE || (kind == SNAPSHOT_OF_PC && latest))
+        take_operands(snapshot, pair, side, kind == SNAPSHOT_OF_VALUE ? head : latest);
 
     struct bare_stack bare;
-    bare_stack_take(&bare, lane_task(lane), focus->pc, true);
-    return backtrace_fill(&scene->stack, &bare, lane->side->run->program, error);
+    bare_stack_take(&bare, hart_queue_task(queue), focus->pc, true);
+    return backtrace_fill(&snapshot->stack, &bare, queue->side->run->program, error);
 }
 
-void scene_free(struct scene *scene)
+void snapshot_free(struct snapshot *snapshot)
 {
-    free(scene->facts.items);
-    free(scene->stack.frames.items);
+    free(snapshot->events.items);
+    free(snapshot->stack.frames.items);
 }

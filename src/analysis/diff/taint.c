@@ -11,12 +11,12 @@ static bool is_counter(const struct side *side, uint32_t register_id)
     return side_is_riscv(side) && (first == 0xb00 || first == 0xc00);
 }
 
-static unsigned size_of(const struct fact *access)
+static unsigned size_of(const struct diff_event *access)
 {
     return access->size ? access->size : 4;
 }
 
-static bool is_tainted_load(const struct taint *taint, const struct fact *effect)
+static bool is_tainted_load(const struct taint *taint, const struct diff_event *effect)
 {
     for (unsigned i = 0; effect->kind == EVENT_LOAD && i < size_of(effect); i++) {
         uint64_t address = effect->address + i;
@@ -31,12 +31,12 @@ bool taint_reaches(const struct pair *pair, const struct record records[2])
     uint32_t ids[DIFF_MAX_OPERANDS];
     size_t known = records[0].instruction->flags & HAS_OPCODE ? 0 : 1;
     for (size_t i = operands_of(pair, known, records[known], ids); i-- > 0;) {
-        if (is_counter(pair->lanes[known].side, ids[i]) || map_get(&pair->taint.registers, ids[i]))
+        if (is_counter(pair->queues[known].side, ids[i]) || map_get(&pair->taint.registers, ids[i]))
             return true;
     }
     for (size_t side = 0; side < 2 && pair->taint.memory.count > 0; side++) {
-        for (const struct fact *effect = records[side].instruction + 1; effect < records[side].end;
-             effect++) {
+        for (const struct diff_event *effect = records[side].instruction + 1;
+             effect < records[side].end; effect++) {
             if (is_tainted_load(&pair->taint, effect))
                 return true;
         }
@@ -51,7 +51,7 @@ static bool set(struct map *map, uint64_t key, uint64_t bits)
     return bits == 0 || map->count >= TAINT_MAX_WORDS || map_put(map, key, bits);
 }
 
-bool taint_mark(struct taint *taint, const struct fact *effect, bool is_tainted)
+bool taint_mark(struct taint *taint, const struct diff_event *effect, bool is_tainted)
 {
     if (effect->kind == EVENT_REGISTER_WRITE)
         return set(&taint->registers, effect->register_id, is_tainted);

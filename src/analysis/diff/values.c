@@ -3,29 +3,32 @@
 
 #include <sys/param.h>
 
-static bool disagree(struct pair *pair, enum diff_field field, const struct fact *a,
-                     const struct fact *b)
+static bool disagree(struct pair *pair, enum diff_field field, const struct diff_event *a,
+                     const struct diff_event *b)
 {
-    static const struct fact none;
+    static const struct diff_event none;
     pair->result.mismatch = (struct mismatch){field, {a ? *a : none, b ? *b : none}, false};
     return false;
 }
 
-static bool is_same_address(const struct pair *pair, const struct fact *a, const struct fact *b)
+static bool is_same_address(const struct pair *pair, const struct diff_event *a,
+                            const struct diff_event *b)
 {
-    return ((a->address ^ b->address) & (pair->lanes[0].side->address_mask | 1)) == 0 ||
+    return ((a->address ^ b->address) & (pair->queues[0].side->address_mask | 1)) == 0 ||
            align_same_data(pair, a->address, b->address);
 }
 
 // A rounded number compares only with one that was rounded in the same way.
-static bool have_values(const struct pair *pair, const struct fact *a, const struct fact *b)
+static bool have_values(const struct pair *pair, const struct diff_event *a,
+                        const struct diff_event *b)
 {
     return a->flags & b->flags & HAS_VALUE &&
            (!((a->flags | b->flags) & IS_INEXACT) ||
             (a->flags & b->flags & IS_INEXACT && pair_has_one_format(pair)));
 }
 
-static bool is_same_value(const struct pair *pair, const struct fact *a, const struct fact *b)
+static bool is_same_value(const struct pair *pair, const struct diff_event *a,
+                          const struct diff_event *b)
 {
     if (a->value == b->value)
         return true;
@@ -33,27 +36,27 @@ static bool is_same_value(const struct pair *pair, const struct fact *a, const s
     return low_bytes(a->value ^ b->value, size) == 0 || align_same_data(pair, a->value, b->value);
 }
 
-static size_t count_kind(struct record record, const struct fact *end, uint8_t kind)
+static size_t count_kind(struct record record, const struct diff_event *end, uint8_t kind)
 {
     size_t count = 0;
-    for (const struct fact *effect = record.instruction + 1; effect < end; effect++)
+    for (const struct diff_event *effect = record.instruction + 1; effect < end; effect++)
         count += effect->kind == kind;
     return count;
 }
 
 // The effect in `other` that stands for the same thing: of a register the last, and of accesses
 // the one at the same address, or else in the same position among equally many.
-static const struct fact *partner_of(const struct fact *effect, struct record own,
-                                     struct record other)
+static const struct diff_event *partner_of(const struct diff_event *effect, struct record own,
+                                           struct record other)
 {
-    const struct fact *found = NULL;
-    for (const struct fact *each = other.instruction + 1; each < other.end; each++) {
+    const struct diff_event *found = NULL;
+    for (const struct diff_event *each = other.instruction + 1; each < other.end; each++) {
         if (each->kind == effect->kind &&
-            (fact_is_access(effect) ? each->address == effect->address
-                                    : each->register_id == effect->register_id))
+            (diff_event_is_access(effect) ? each->address == effect->address
+                                          : each->register_id == effect->register_id))
             found = each;
     }
-    if (found || !fact_is_access(effect) ||
+    if (found || !diff_event_is_access(effect) ||
         count_kind(own, own.end, effect->kind) != count_kind(other, other.end, effect->kind))
         return found;
     size_t before = count_kind(own, effect, effect->kind);
@@ -62,11 +65,12 @@ static const struct fact *partner_of(const struct fact *effect, struct record ow
     return found;
 }
 
-static inline bool effects_agree(struct pair *pair, const struct fact *a, const struct fact *b)
+static inline bool effects_agree(struct pair *pair, const struct diff_event *a,
+                                 const struct diff_event *b)
 {
     uint64_t *compared = pair->result.fields;
     enum diff_field field = FIELD_REGISTER;
-    if (fact_is_access(a)) {
+    if (diff_event_is_access(a)) {
         field = FIELD_DATA;
         pair->shared_accesses |= 1U << a->kind;
         if (a->flags & b->flags & HAS_ADDRESS) {
@@ -76,7 +80,7 @@ static inline bool effects_agree(struct pair *pair, const struct fact *a, const 
         }
     } else if (a->kind == EVENT_TRAP) {
         // Other instruction sets have no numbering that simulators share.
-        if (!side_is_riscv(pair->lanes[0].side) && !pair_has_one_format(pair))
+        if (!side_is_riscv(pair->queues[0].side) && !pair_has_one_format(pair))
             return true;
         field = FIELD_TRAP_CAUSE;
     }
@@ -92,17 +96,17 @@ static inline bool effects_agree(struct pair *pair, const struct fact *a, const 
 // written by code that was left out may differ.
 static bool dump_agrees(struct pair *pair, struct record record, size_t side)
 {
-    const struct lane *other = &pair->lanes[!side];
+    const struct hart_queue *other = &pair->queues[!side];
     if (!(other->side->facts->format->is_complete_for & CONTENT_REGISTERS) ||
         !record_has_dump(record))
         return true;
-    for (const struct fact *shown = record.instruction + 1; shown < record.end; shown++) {
+    for (const struct diff_event *shown = record.instruction + 1; shown < record.end; shown++) {
         if (shown->kind != EVENT_REGISTER_VALUE)
             continue;
-        struct writer writer = lane_writer(other, shown->register_id);
+        struct writer writer = hart_queue_writer(other, shown->register_id);
         if (writer.index < pair->in_step_from[!side])
             continue;
-        struct fact held = *shown;
+        struct diff_event held = *shown;
         held.flags = writer.flags;
         held.value = writer.value;
         if (!effects_agree(pair, side == 0 ? shown : &held, side == 0 ? &held : shown))
@@ -114,7 +118,7 @@ static bool dump_agrees(struct pair *pair, struct record record, size_t side)
 // The usual case: both list the same effects in the same order.
 static inline bool are_alike(const struct record records[2])
 {
-    const struct fact *a = records[0].instruction, *b = records[1].instruction;
+    const struct diff_event *a = records[0].instruction, *b = records[1].instruction;
     if (records[0].end - a != records[1].end - b)
         return false;
     for (a++, b++; a < records[0].end; a++, b++) {
@@ -127,7 +131,7 @@ static inline bool are_alike(const struct record records[2])
 static bool all_effects_agree(struct pair *pair, const struct record records[2])
 {
     if (are_alike(records)) {
-        const struct fact *a = records[0].instruction + 1, *b = records[1].instruction + 1;
+        const struct diff_event *a = records[0].instruction + 1, *b = records[1].instruction + 1;
         while (a < records[0].end && effects_agree(pair, a, b))
             a++, b++;
         return a == records[0].end;
@@ -136,14 +140,14 @@ static bool all_effects_agree(struct pair *pair, const struct record records[2])
         return false;
     for (size_t side = 0; side < 2; side++) {
         struct record own = records[side];
-        for (const struct fact *effect = own.instruction + 1; effect < own.end; effect++) {
-            if (!fact_is_access(effect) && partner_of(effect, own, own) != effect)
+        for (const struct diff_event *effect = own.instruction + 1; effect < own.end; effect++) {
+            if (!diff_event_is_access(effect) && partner_of(effect, own, own) != effect)
                 continue; // the register is written again
-            const struct fact *partner = partner_of(effect, own, records[!side]);
+            const struct diff_event *partner = partner_of(effect, own, records[!side]);
             if (partner && side == 0 && !effects_agree(pair, effect, partner))
                 return false;
-            if (!partner && absence_is_difference(pair, records, side, effect))
-                return disagree(pair, fact_is_access(effect) ? FIELD_ADDRESS : FIELD_REGISTER,
+            if (!partner && missing_effect_is_difference(pair, records, side, effect))
+                return disagree(pair, diff_event_is_access(effect) ? FIELD_ADDRESS : FIELD_REGISTER,
                                 side == 0 ? effect : NULL, side == 0 ? NULL : effect);
         }
     }
@@ -155,32 +159,33 @@ static void spread_taint(struct pair *pair, const struct record records[2], bool
 {
     for (size_t side = 0; side < 2; side++) {
         struct record own = records[side];
-        for (const struct fact *effect = own.instruction + 1; effect < own.end; effect++) {
-            const struct fact *partner =
+        for (const struct diff_event *effect = own.instruction + 1; effect < own.end; effect++) {
+            const struct diff_event *partner =
                 is_derived ? partner_of(effect, own, records[!side]) : NULL;
             bool is_same = partner && have_values(pair, effect, partner) &&
                            effect->address == partner->address &&
                            is_same_value(pair, effect, partner);
             if (!taint_mark(&pair->taint, effect, is_derived && !is_same))
-                pair->lanes[side].side->failed = true;
+                pair->queues[side].side->failed = true;
         }
     }
 }
 
-static bool opcodes_agree(struct pair *pair, const struct fact *a, const struct fact *b)
+static bool opcodes_agree(struct pair *pair, const struct diff_event *a, const struct diff_event *b)
 {
     if (!(a->flags & b->flags & HAS_OPCODE))
         return true;
     // Some cores log a compressed instruction in its expanded form.
     if (a->opcode != b->opcode && !pair_has_one_format(pair) &&
-        side_is_riscv(pair->lanes[0].side) &&
+        side_is_riscv(pair->queues[0].side) &&
         riscv_is_compressed(a->opcode) != riscv_is_compressed(b->opcode))
         return true;
     pair->result.fields[FIELD_OPCODE]++;
     return a->opcode == b->opcode || disagree(pair, FIELD_OPCODE, a, b);
 }
 
-static bool privileges_agree(struct pair *pair, const struct fact *a, const struct fact *b)
+static bool privileges_agree(struct pair *pair, const struct diff_event *a,
+                             const struct diff_event *b)
 {
     if (!a->privilege || !b->privilege)
         return true;
@@ -196,7 +201,7 @@ static bool privileges_agree(struct pair *pair, const struct fact *a, const stru
 
 bool values_agree(struct pair *pair, const struct record records[2])
 {
-    const struct fact *a = records[0].instruction, *b = records[1].instruction;
+    const struct diff_event *a = records[0].instruction, *b = records[1].instruction;
     if (!opcodes_agree(pair, a, b) || !privileges_agree(pair, a, b))
         return false;
     bool agree = all_effects_agree(pair, records);

@@ -23,15 +23,15 @@ static inline uint64_t register_key(uint32_t hart, uint32_t id)
     return UINT64_C(1) << 61 | (uint64_t)hart << 16 | id;
 }
 
-enum change_kind {
-    CHANGE_STEP,
-    CHANGE_LOAD,
-    CHANGE_STORE,
-    CHANGE_REGISTER,
-    CHANGE_OPERAND, // a register as it was before its step; it is kept only if that is news
+enum journal_entry_kind {
+    ENTRY_STEP,
+    ENTRY_LOAD,
+    ENTRY_STORE,
+    ENTRY_REGISTER,
+    ENTRY_OPERAND, // a register as it was before its step; it is kept only if that is news
 };
 
-struct change {
+struct journal_entry {
     uint8_t kind;
     uint8_t mask;
     bool has_value;
@@ -49,8 +49,8 @@ struct change {
 
 struct cell {
     uint64_t key, value;
-    uint8_t changed, known;           // masks; a byte that changed to an unknown value is not known
-    uint8_t touched[CHANGE_REGISTER]; // by kind: where instructions began, loaded and stored
+    uint8_t changed, known;          // masks; a byte that changed to an unknown value is not known
+    uint8_t touched[ENTRY_REGISTER]; // by kind: where instructions began, loaded and stored
 };
 
 struct chunk {
@@ -71,16 +71,16 @@ struct journal {
     struct map cell_numbers;
 
     const struct chunk *unpacked;
-    ARRAY(struct change) changes;
+    ARRAY(struct journal_entry) entries;
     ARRAY(size_t) step_starts;
-    size_t most_changes; // in one chunk
+    size_t most_entries; // in one chunk
 };
 
 bool journal_open(struct journal *journal, const char *folder, struct error *error);
 void journal_close(struct journal *journal);
 
 // Adds whole steps as one chunk.
-bool journal_append(struct journal *journal, const struct change *changes, size_t count,
+bool journal_append(struct journal *journal, const struct journal_entry *entries, size_t count,
                     struct error *error);
 
 // Ends the writing. The journal must have a step. Reading cannot fail.
@@ -97,10 +97,10 @@ struct cells journal_summary(const struct journal *journal, const struct chunk *
 uint64_t journal_steps_in(const struct journal *journal, const struct chunk *chunk, uint32_t hart);
 
 // The changes of a step, the first of which is the step itself. Valid until the next read.
-struct step_changes {
-    const struct change *at, *end;
+struct step_entries {
+    const struct journal_entry *at, *end;
 };
-struct step_changes journal_step(struct journal *journal, uint64_t position);
+struct step_entries journal_step(struct journal *journal, uint64_t position);
 
 const struct chunk *journal_chunk(const struct journal *journal, uint64_t position);
 

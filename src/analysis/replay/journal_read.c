@@ -52,22 +52,22 @@ static void unpack(struct journal *journal, const struct chunk *chunk)
         cursor_over((const char *)journal->mapping + chunk->offset, chunk->packed_size, false);
     size_t count = 0, steps = 0;
     for (; cursor_left(&bytes) > 0; count++) {
-        journal->changes.items[count] = unpack_change(&packing, &bytes);
-        if (journal->changes.items[count].kind == CHANGE_STEP)
+        journal->entries.items[count] = unpack_entry(&packing, &bytes);
+        if (journal->entries.items[count].kind == ENTRY_STEP)
             journal->step_starts.items[steps++] = count;
     }
     journal->step_starts.items[steps] = count;
     journal->unpacked = chunk;
 }
 
-struct step_changes journal_step(struct journal *journal, uint64_t position)
+struct step_entries journal_step(struct journal *journal, uint64_t position)
 {
     const struct chunk *chunk = journal->unpacked;
     if (!chunk || position - chunk->first_step >= chunk->step_count)
         unpack(journal, journal_chunk(journal, position));
     const size_t *start = &journal->step_starts.items[position - journal->unpacked->first_step];
-    return (struct step_changes){&journal->changes.items[start[0]],
-                                 &journal->changes.items[start[1]]};
+    return (struct step_entries){&journal->entries.items[start[0]],
+                                 &journal->entries.items[start[1]]};
 }
 
 // Takes the bytes that nothing later has changed. Returns 1 if that completes the cell.
@@ -85,13 +85,13 @@ void journal_read(struct journal *journal, uint64_t position, uint64_t first_key
 {
     memset(cells, 0, count * sizeof *cells);
     size_t missing = count;
-    const struct change *change = journal_step(journal, position).at;
-    while (missing > 0 && change > journal->changes.items) {
-        change--;
-        if (change->key - first_key < count && change->kind != CHANGE_STEP &&
-            (change->has_value || change->kind != CHANGE_LOAD))
-            missing -= fill(&cells[change->key - first_key], change->mask,
-                            change->has_value ? WHOLE_CELL : 0, change->value);
+    const struct journal_entry *entry = journal_step(journal, position).at;
+    while (missing > 0 && entry > journal->entries.items) {
+        entry--;
+        if (entry->key - first_key < count && entry->kind != ENTRY_STEP &&
+            (entry->has_value || entry->kind != ENTRY_LOAD))
+            missing -= fill(&cells[entry->key - first_key], entry->mask,
+                            entry->has_value ? WHOLE_CELL : 0, entry->value);
     }
     const struct chunk *chunk = journal->unpacked;
     while (missing > 0 && chunk > journal->chunks.items) {

@@ -49,7 +49,7 @@ static bool has_run(const struct journal *journal, uint64_t pc)
     uint64_t key = pc / CELL_SIZE;
     for (size_t i = 0; i < journal->chunks.count; i++) {
         struct cells cells = journal_summary(journal, &journal->chunks.items[i], key, key);
-        if (cells.at < cells.end && cells.at->touched[CHANGE_STEP] >> pc % CELL_SIZE & 1)
+        if (cells.at < cells.end && cells.at->touched[ENTRY_STEP] >> pc % CELL_SIZE & 1)
             return true;
     }
     return false;

@@ -5,7 +5,7 @@
 #include "base/cursor.h"
 
 enum {
-    PACKED_CHANGE_ROOM = 40,
+    PACKED_ENTRY_ROOM = 40,
 
     TAG_KIND = 3,
     TAG_HART = 1 << 2, // a step has these if they differ from the last one's
@@ -17,7 +17,7 @@ enum {
 
 // The latest change of each kind. It is zeroed at the start of a chunk.
 struct packing {
-    struct change last[CHANGE_OPERAND];
+    struct journal_entry last[ENTRY_OPERAND];
 };
 
 static inline char *pack_number(char *at, uint64_t number)
@@ -42,13 +42,13 @@ static inline void unpack_difference(struct cursor *bytes, uint64_t *last)
     *last += number >> 1 ^ -(number & 1);
 }
 
-static inline char *pack_step(struct packing *packing, char *at, const struct change *step)
+static inline char *pack_step(struct packing *packing, char *at, const struct journal_entry *step)
 {
-    struct change *last = &packing->last[CHANGE_STEP];
+    struct journal_entry *last = &packing->last[ENTRY_STEP];
     unsigned tag = (step->hart != last->hart ? TAG_HART : 0) |
                    (step->time != last->time ? TAG_TIME : 0) |
                    (step->cycle != last->cycle ? TAG_CYCLE : 0);
-    *at++ = (char)(CHANGE_STEP | tag);
+    *at++ = (char)(ENTRY_STEP | tag);
     at = pack_difference(at, &last->pc, step->pc);
     last->hart = step->hart;
     if (tag & TAG_HART)
@@ -58,9 +58,10 @@ static inline char *pack_step(struct packing *packing, char *at, const struct ch
     return tag & TAG_CYCLE ? pack_difference(at, &last->cycle, step->cycle) : at;
 }
 
-static inline char *pack_effect(struct packing *packing, char *at, const struct change *effect)
+static inline char *pack_effect(struct packing *packing, char *at,
+                                const struct journal_entry *effect)
 {
-    unsigned kind = effect->kind == CHANGE_OPERAND ? CHANGE_REGISTER : effect->kind;
+    unsigned kind = effect->kind == ENTRY_OPERAND ? ENTRY_REGISTER : effect->kind;
     bool is_partial = effect->mask != WHOLE_CELL;
     *at++ = (char)(kind | (is_partial ? TAG_MASK : 0) | (effect->has_value ? TAG_VALUE : 0));
     at = pack_difference(at, &packing->last[kind].key, effect->key);
@@ -70,23 +71,23 @@ static inline char *pack_effect(struct packing *packing, char *at, const struct 
                              : at;
 }
 
-static inline struct change unpack_change(struct packing *packing, struct cursor *bytes)
+static inline struct journal_entry unpack_entry(struct packing *packing, struct cursor *bytes)
 {
     unsigned tag = cursor_u8(bytes);
-    struct change *change = &packing->last[tag & TAG_KIND];
-    change->kind = tag & TAG_KIND;
-    unpack_difference(bytes, &change->key); // of a step, that is its `pc`
-    if (change->kind == CHANGE_STEP) {
+    struct journal_entry *entry = &packing->last[tag & TAG_KIND];
+    entry->kind = tag & TAG_KIND;
+    unpack_difference(bytes, &entry->key); // of a step, that is its `pc`
+    if (entry->kind == ENTRY_STEP) {
         if (tag & TAG_HART)
-            change->hart = (uint32_t)cursor_uleb(bytes);
+            entry->hart = (uint32_t)cursor_uleb(bytes);
         if (tag & TAG_TIME)
-            unpack_difference(bytes, &change->time);
+            unpack_difference(bytes, &entry->time);
         if (tag & TAG_CYCLE)
-            unpack_difference(bytes, &change->cycle);
-        return *change;
+            unpack_difference(bytes, &entry->cycle);
+        return *entry;
     }
-    change->mask = tag & TAG_MASK ? cursor_u8(bytes) : WHOLE_CELL;
-    change->has_value = tag & TAG_VALUE;
-    change->value = change->has_value ? cursor_uleb(bytes) << 8 * __builtin_ctz(change->mask) : 0;
-    return *change;
+    entry->mask = tag & TAG_MASK ? cursor_u8(bytes) : WHOLE_CELL;
+    entry->has_value = tag & TAG_VALUE;
+    entry->value = entry->has_value ? cursor_uleb(bytes) << 8 * __builtin_ctz(entry->mask) : 0;
+    return *entry;
 }

@@ -7,8 +7,8 @@
 #include <sys/param.h>
 
 enum {
-    CHUNK_CHANGES = 16384,
-    HELD_CHANGES = 1024,   // how far back a late result or an FPU instruction can be placed
+    CHUNK_ENTRIES = 16384,
+    HELD_ENTRIES = 1024,   // how far back a late result or an FPU instruction can be placed
     MOST_EFFECTS = 40,     // changes that one event makes
     LONGEST_OFFLOAD = 256, // bytes of instructions in a row that are looked for beside the core
 };
@@ -17,20 +17,20 @@ struct recorder {
     struct machine *machine;
     const struct program *program;
     uint64_t pc_mask, address_mask;
-    ARRAY(struct change) held;
-    size_t owner;              // the step that effects belong to
-    size_t owner_end;          // where its next one goes
-    size_t coprocessor;        // the latest step beside the core, if it is still held
-    size_t operands;           // of the owner
-    bool is_in_step;           // not before the first, nor after a trap
-    unsigned flags;            // of all effects together
-    ARRAY(struct change) dump; // the registers that were last shown all at once
+    ARRAY(struct journal_entry) held;
+    size_t owner;                     // the step that effects belong to
+    size_t owner_end;                 // where its next one goes
+    size_t coprocessor;               // the latest step beside the core, if it is still held
+    size_t operands;                  // of the owner
+    bool is_in_step;                  // not before the first, nor after a trap
+    unsigned flags;                   // of all effects together
+    ARRAY(struct journal_entry) dump; // the registers that were last shown all at once
     struct map harts, control_registers;
 };
 
-static inline struct change *insert(struct recorder *recorder, size_t index)
+static inline struct journal_entry *insert(struct recorder *recorder, size_t index)
 {
-    struct change *place = &recorder->held.items[index];
+    struct journal_entry *place = &recorder->held.items[index];
     if (index < recorder->held.count) {
         memmove(place + 1, place, (recorder->held.count - index) * sizeof *place);
         recorder->owner += index <= recorder->owner;
@@ -45,7 +45,7 @@ static size_t end_of_step(const struct recorder *recorder, size_t index)
 {
     do
         index++;
-    while (index < recorder->held.count && recorder->held.items[index].kind != CHANGE_STEP);
+    while (index < recorder->held.count && recorder->held.items[index].kind != ENTRY_STEP);
     return index;
 }
 
@@ -55,8 +55,8 @@ static struct instruction decode(const struct recorder *recorder, uint64_t pc)
 }
 
 // Whether the core handed over the instruction at `pc` between two steps. `next` may be NULL.
-static bool lies_between(const struct recorder *recorder, const struct change *step, uint64_t pc,
-                         const struct change *next)
+static bool lies_between(const struct recorder *recorder, const struct journal_entry *step,
+                         uint64_t pc, const struct journal_entry *next)
 {
     struct instruction before = decode(recorder, step->pc);
     bool jumps = before.kind != INSTRUCTION_PLAIN;
@@ -75,11 +75,11 @@ static bool lies_between(const struct recorder *recorder, const struct change *s
 // One that fits no gap is a repeat of a hardware loop.
 static size_t place_beside_core(const struct recorder *recorder, const struct event *event)
 {
-    const struct change *held = recorder->held.items;
+    const struct journal_entry *held = recorder->held.items;
     size_t count = recorder->held.count;
-    size_t index = count - MIN(count, HELD_CHANGES);
+    size_t index = count - MIN(count, HELD_ENTRIES);
     bool follows_own = recorder->coprocessor >= index && recorder->coprocessor < count &&
-                       held[recorder->coprocessor].kind == CHANGE_STEP &&
+                       held[recorder->coprocessor].kind == ENTRY_STEP &&
                        held[recorder->coprocessor].is_out_of_order;
     index = follows_own ? recorder->coprocessor : end_of_step(recorder, index);
     for (size_t next; recorder->program && index < count; index = next) {
@@ -93,7 +93,7 @@ static size_t place_beside_core(const struct recorder *recorder, const struct ev
 
 static bool has_late_result(const struct recorder *recorder, size_t step)
 {
-    return recorder->held.items[end_of_step(recorder, step) - 1].kind == CHANGE_REGISTER &&
+    return recorder->held.items[end_of_step(recorder, step) - 1].kind == ENTRY_REGISTER &&
            recorder->held.items[end_of_step(recorder, step) - 1].is_out_of_order;
 }
 
@@ -102,9 +102,9 @@ static size_t place_late(const struct recorder *recorder, const struct event *ev
 {
     size_t count = recorder->held.count, place = count;
     bool is_issued_again = false;
-    for (size_t i = count; i-- > count - MIN(count, HELD_CHANGES);) {
-        const struct change *step = &recorder->held.items[i];
-        if (step->kind != CHANGE_STEP || step->pc != event->pc || step->hart != event->hart)
+    for (size_t i = count; i-- > count - MIN(count, HELD_ENTRIES);) {
+        const struct journal_entry *step = &recorder->held.items[i];
+        if (step->kind != ENTRY_STEP || step->pc != event->pc || step->hart != event->hart)
             continue;
         if (is_issued_again)
             return has_late_result(recorder, i) ? place : end_of_step(recorder, i);
@@ -127,9 +127,9 @@ static bool end_step(struct recorder *recorder)
     recorder->dump.count = 0;
     for (size_t i = recorder->owner; recorder->operands >= SMALLEST_DUMP && i < recorder->owner_end;
          i++) {
-        const struct change *shown = &recorder->held.items[i];
-        struct change forgotten = {CHANGE_REGISTER, shown->mask, .key = shown->key};
-        if (shown->kind == CHANGE_OPERAND && !array_push(&recorder->dump, forgotten))
+        const struct journal_entry *shown = &recorder->held.items[i];
+        struct journal_entry forgotten = {ENTRY_REGISTER, shown->mask, .key = shown->key};
+        if (shown->kind == ENTRY_OPERAND && !array_push(&recorder->dump, forgotten))
             return false;
     }
     recorder->operands = 0;
@@ -142,8 +142,8 @@ static bool add_step(struct recorder *recorder, const struct event *event)
         return false;
     bool is_beside = event->flags & IS_BESIDE_CORE;
     size_t index = is_beside ? place_beside_core(recorder, event) : recorder->held.count;
-    *insert(recorder, index) = (struct change){
-        .kind = CHANGE_STEP,
+    *insert(recorder, index) = (struct journal_entry){
+        .kind = ENTRY_STEP,
         .is_out_of_order = is_beside,
         .hart = event->hart,
         .pc = event->pc & recorder->pc_mask,
@@ -166,10 +166,10 @@ struct bytes {
 
 // Field by field: copying a struct that was just filled stalls.
 static inline void add_effect(struct recorder *recorder, const struct event *event,
-                              enum change_kind kind, struct bytes bytes)
+                              enum journal_entry_kind kind, struct bytes bytes)
 {
     bool is_late = event->flags & IS_LATE;
-    struct change *effect =
+    struct journal_entry *effect =
         insert(recorder, is_late ? place_late(recorder, event) : recorder->owner_end);
     effect->kind = kind;
     effect->mask = bytes.mask;
@@ -182,10 +182,10 @@ static inline void add_effect(struct recorder *recorder, const struct event *eve
 
 static void add_access(struct recorder *recorder, const struct event *event)
 {
-    enum change_kind kind = event->kind == EVENT_LOAD ? CHANGE_LOAD : CHANGE_STORE;
+    enum journal_entry_kind kind = event->kind == EVENT_LOAD ? ENTRY_LOAD : ENTRY_STORE;
     unsigned size = event->size ? event->size : recorder->machine->word_size;
     bool has_value = (event->flags & HAS_VALUE) && event->size > 0 && size <= CELL_SIZE;
-    recorder->machine->has_stores |= kind == CHANGE_STORE;
+    recorder->machine->has_stores |= kind == ENTRY_STORE;
     uint64_t address = event->address & recorder->address_mask, value = event->value;
     if (has_value && recorder->machine->big_endian)
         value = __builtin_bswap64(value) >> 8 * (CELL_SIZE - size);
@@ -211,11 +211,11 @@ static bool add_register(struct recorder *recorder, const struct event *event)
     struct register_place place = machine_place_of(recorder->machine, event->hart, id);
     uint64_t value = event->value << place.shift;
     if (recorder->machine->isa == ISA_ARM && id >= REGISTER_VECTOR && id < REGISTER_FLAGS)
-        add_effect(recorder, event, CHANGE_REGISTER, // events lack the upper half of a quad
+        add_effect(recorder, event, ENTRY_REGISTER, // events lack the upper half of a quad
                    (struct bytes){.key = place.key + 1, .mask = WHOLE_CELL});
     else if (id >= REGISTER_FLOAT && id < REGISTER_VECTOR && event->size == 4)
         value |= place.shift ? 0 : UINT64_MAX << 32; // as RISC-V keeps a single in a double
-    add_effect(recorder, event, is_operand ? CHANGE_OPERAND : CHANGE_REGISTER,
+    add_effect(recorder, event, is_operand ? ENTRY_OPERAND : ENTRY_REGISTER,
                (struct bytes){place.key, value, place.mask, has_value});
     return id < REGISTER_CONTROL || map_put(&recorder->control_registers, id, true);
 }
@@ -246,8 +246,8 @@ static bool add_event(struct recorder *recorder, const struct event *event)
 // Writes a chunk of the steps that nothing more can be placed among.
 static bool release(struct recorder *recorder, struct error *error)
 {
-    size_t count = MIN(end_of_step(recorder, CHUNK_CHANGES), recorder->owner);
-    struct change *held = recorder->held.items;
+    size_t count = MIN(end_of_step(recorder, CHUNK_ENTRIES), recorder->owner);
+    struct journal_entry *held = recorder->held.items;
     if (!journal_append(&recorder->machine->journal, held, count, error))
         return false;
     recorder->held.count -= count;
@@ -264,7 +264,7 @@ static bool consume(void *context, struct batch *batch, struct error *error)
     for (size_t i = 0; i < batch->events.count; i++) {
         if (!add_event(recorder, &batch->events.items[i]))
             return error_no_memory(error);
-        if (recorder->owner > CHUNK_CHANGES + HELD_CHANGES && !release(recorder, error))
+        if (recorder->owner > CHUNK_ENTRIES + HELD_ENTRIES && !release(recorder, error))
             return false;
     }
     return true;

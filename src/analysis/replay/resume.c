@@ -27,35 +27,36 @@ static bool chunk_touches(const struct journal *journal, const struct chunk *chu
 }
 
 static bool may_stop_in(const struct journal *journal, const struct chunk *chunk,
-                        const struct motion *motion)
+                        const struct resume_request *request)
 {
-    if (motion->is_single_step && journal_steps_in(journal, chunk, motion->hart) > 0)
+    if (request->is_single_step && journal_steps_in(journal, chunk, request->hart) > 0)
         return true;
-    for (size_t i = 0; i < motion->point_count; i++) {
-        if (chunk_touches(journal, chunk, &motion->points[i]))
+    for (size_t i = 0; i < request->point_count; i++) {
+        if (chunk_touches(journal, chunk, &request->points[i]))
             return true;
     }
     return false;
 }
 
-static bool is_at_breakpoint(const struct motion *motion, uint64_t pc)
+static bool is_at_breakpoint(const struct resume_request *request, uint64_t pc)
 {
-    for (size_t i = 0; i < motion->point_count; i++) {
-        if (motion->points[i].kinds == 1 << CHANGE_STEP && motion->points[i].first == pc)
+    for (size_t i = 0; i < request->point_count; i++) {
+        if (request->points[i].kinds == 1 << ENTRY_STEP && request->points[i].first == pc)
             return true;
     }
     return false;
 }
 
-static bool is_watched(const struct motion *motion, struct step_changes step, struct stop *stop)
+static bool is_watched(const struct resume_request *request, struct step_entries step,
+                       struct stop_reason *stop)
 {
-    for (const struct change *change = step.at + 1; change < step.end; change++) {
-        for (size_t i = 0; i < motion->point_count; i++) {
-            const struct stop_point *point = &motion->points[i];
-            unsigned mask = bytes_within(point, change->key, change->mask);
-            if (point->kinds >> change->kind & 1 && mask) {
+    for (const struct journal_entry *entry = step.at + 1; entry < step.end; entry++) {
+        for (size_t i = 0; i < request->point_count; i++) {
+            const struct stop_point *point = &request->points[i];
+            unsigned mask = bytes_within(point, entry->key, entry->mask);
+            if (point->kinds >> entry->kind & 1 && mask) {
                 stop->watch = point;
-                stop->address = change->key * CELL_SIZE + (unsigned)__builtin_ctz(mask);
+                stop->address = entry->key * CELL_SIZE + (unsigned)__builtin_ctz(mask);
                 return true;
             }
         }
@@ -64,35 +65,35 @@ static bool is_watched(const struct motion *motion, struct step_changes step, st
 }
 
 // Whether the motion ends at this step. If it ends after it, `position` is moved there.
-static bool stops_at(const struct motion *motion, struct step_changes step, uint64_t *position,
-                     struct stop *stop)
+static bool stops_at(const struct resume_request *request, struct step_entries step,
+                     uint64_t *position, struct stop_reason *stop)
 {
-    bool is_own = step.at->hart == motion->hart, is_stepped = is_own && motion->is_single_step;
-    if (motion->is_alone && !is_own)
+    bool is_own = step.at->hart == request->hart, is_stepped = is_own && request->is_single_step;
+    if (request->is_alone && !is_own)
         return false;
-    bool breaks = !is_stepped && is_at_breakpoint(motion, step.at->pc);
-    if ((motion->is_backward || !breaks) && is_watched(motion, step, stop))
-        *position += motion->is_backward;
+    bool breaks = !is_stepped && is_at_breakpoint(request, step.at->pc);
+    if ((request->is_backward || !breaks) && is_watched(request, step, stop))
+        *position += request->is_backward;
     else if (is_stepped)
-        *position += !motion->is_backward;
+        *position += !request->is_backward;
     else if (!breaks)
         return false;
     stop->hart = step.at->hart;
     return true;
 }
 
-static bool search(struct journal *journal, const struct motion *motion, uint64_t *position,
-                   struct stop *stop)
+static bool search(struct journal *journal, const struct resume_request *request,
+                   uint64_t *position, struct stop_reason *stop)
 {
     // Going back from 0 wraps round, and so ends both loops.
-    uint64_t stride = motion->is_backward ? UINT64_MAX : 1;
-    uint64_t at = *position - motion->is_backward;
+    uint64_t stride = request->is_backward ? UINT64_MAX : 1;
+    uint64_t at = *position - request->is_backward;
     while (at < journal->step_count) {
         const struct chunk *chunk = journal_chunk(journal, at);
-        if (!may_stop_in(journal, chunk, motion))
-            at = chunk->first_step + (motion->is_backward ? stride : chunk->step_count);
+        if (!may_stop_in(journal, chunk, request))
+            at = chunk->first_step + (request->is_backward ? stride : chunk->step_count);
         for (; at - chunk->first_step < chunk->step_count; at += stride) {
-            if (stops_at(motion, journal_step(journal, at), &at, stop)) {
+            if (stops_at(request, journal_step(journal, at), &at, stop)) {
                 *position = at;
                 return true;
             }
@@ -101,26 +102,26 @@ static bool search(struct journal *journal, const struct motion *motion, uint64_
     return false;
 }
 
-struct stop machine_resume(struct machine *machine, const struct motion *motion)
+struct stop_reason machine_resume(struct machine *machine, const struct resume_request *request)
 {
     struct journal *journal = &machine->journal;
-    struct stop stop = {0};
-    if (search(journal, motion, &machine->position, &stop) &&
+    struct stop_reason stop = {0};
+    if (search(journal, request, &machine->position, &stop) &&
         machine->position < journal->step_count)
         return stop;
-    machine->position = motion->is_backward ? 0 : journal->step_count - 1;
-    return (struct stop){.hart = motion->hart, .is_at_limit = true};
+    machine->position = request->is_backward ? 0 : journal->step_count - 1;
+    return (struct stop_reason){.hart = request->hart, .is_at_limit = true};
 }
 
-struct change machine_next_step(struct machine *machine, uint32_t hart)
+struct journal_entry machine_next_step(struct machine *machine, uint32_t hart)
 {
-    struct motion motion = {.is_single_step = true, .hart = hart};
-    struct stop stop;
+    struct resume_request request = {.is_single_step = true, .hart = hart};
+    struct stop_reason stop;
     uint64_t position = machine->position;
-    if (search(&machine->journal, &motion, &position, &stop))
+    if (search(&machine->journal, &request, &position, &stop))
         return *journal_step(&machine->journal, position - 1).at;
-    motion.is_backward = true;
-    search(&machine->journal, &motion, &position, &stop);
+    request.is_backward = true;
+    search(&machine->journal, &request, &position, &stop);
     return *journal_step(&machine->journal, position).at;
 }
 

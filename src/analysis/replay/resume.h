@@ -5,11 +5,11 @@
 
 // A breakpoint or watchpoint.
 struct stop_point {
-    unsigned kinds;       // 1 << CHANGE_STEP, or that of loads, of stores or of both
+    unsigned kinds;       // 1 << ENTRY_STEP, or that of loads, of stores or of both
     uint64_t first, last; // addresses
 };
 
-struct motion {
+struct resume_request {
     bool is_backward;
     bool is_single_step;
     bool is_alone; // what other harts do stops nothing
@@ -18,7 +18,7 @@ struct motion {
     size_t point_count;
 };
 
-struct stop {
+struct stop_reason {
     uint32_t hart;
     bool is_at_limit;               // there is no more history in this direction
     const struct stop_point *watch; // or NULL
@@ -26,10 +26,10 @@ struct stop {
 };
 
 // Like these processors, it stops at a watchpoint just short of the access, from either side.
-struct stop machine_resume(struct machine *machine, const struct motion *motion);
+struct stop_reason machine_resume(struct machine *machine, const struct resume_request *request);
 
 // The hart's next instruction, or its last if it has no more.
-struct change machine_next_step(struct machine *machine, uint32_t hart);
+struct journal_entry machine_next_step(struct machine *machine, uint32_t hart);
 
 // How many instructions the hart has run.
 uint64_t machine_steps_taken(struct machine *machine, uint32_t hart);

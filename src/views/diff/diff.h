@@ -22,10 +22,10 @@ enum {
 // What one run has in the field that differs, as "0xc8" or "M". NULL if it lacks the effect.
 const char *mismatch_word(const struct mismatch *mismatch, size_t side, char room[MISMATCH_ROOM]);
 
-// The fact that stands for both.
-static inline const struct fact *mismatch_subject(const struct mismatch *mismatch)
+// The event that stands for both.
+static inline const struct diff_event *mismatch_subject(const struct mismatch *mismatch)
 {
-    return &mismatch->facts[mismatch->facts[0].kind == EVENT_TEXT];
+    return &mismatch->events[mismatch->events[0].kind == EVENT_TEXT];
 }
 
 // For the names of registers.

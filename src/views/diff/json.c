@@ -17,14 +17,15 @@ static void add_register(struct json *json, const struct diff *diff, uint32_t id
     buffer_free(&name);
 }
 
-static void add_scene(struct json *json, const struct diff *diff, const struct scene *scene)
+static void add_snapshot(struct json *json, const struct diff *diff,
+                         const struct snapshot *snapshot)
 {
-    json_unsigned(json, "index", scene_focus(scene)->index);
-    json_address(json, "pc", scene_focus(scene)->pc);
-    backtrace_add_json(json, &scene->stack);
+    json_unsigned(json, "index", snapshot_focus(snapshot)->index);
+    json_address(json, "pc", snapshot_focus(snapshot)->pc);
+    backtrace_add_json(json, &snapshot->stack);
     json_open_array(json, "operands");
-    for (size_t i = 0; i < scene->operand_count; i++) {
-        const struct writer *writer = &scene->operands[i];
+    for (size_t i = 0; i < snapshot->operand_count; i++) {
+        const struct writer *writer = &snapshot->operands[i];
         json_open_object(json, NULL);
         add_register(json, diff, writer->register_id);
         json_address_or_null(json, "value", writer->flags & HAS_VALUE, writer->value);
@@ -56,7 +57,7 @@ static void add_difference(struct json *json, const struct diff *diff, const str
         add_register(json, diff, mismatch_subject(&hart->mismatch)->register_id);
     for (size_t side = 0; side < 2; side++) {
         json_open_object(json, side_keys[side]);
-        add_scene(json, diff, &difference_of(hart, of_value)->scenes[side]);
+        add_snapshot(json, diff, &difference_of(hart, of_value)->snapshots[side]);
         char room[MISMATCH_ROOM];
         if (of_value)
             json_string(json, "value", mismatch_word(&hart->mismatch, side, room));
@@ -72,9 +73,9 @@ static const struct hart_diff *earliest(const struct diff *diff, bool of_value)
     uint64_t index = UINT64_MAX;
     for (size_t i = 0; i < diff->harts.count; i++) {
         const struct difference *difference = difference_of(diff->harts.items[i], of_value);
-        if (difference->was_found && scene_focus(difference->scenes)->index < index) {
+        if (difference->was_found && snapshot_focus(difference->snapshots)->index < index) {
             found = diff->harts.items[i];
-            index = scene_focus(difference->scenes)->index;
+            index = snapshot_focus(difference->snapshots)->index;
         }
     }
     return found;
@@ -88,7 +89,7 @@ static void add_hart(struct json *json, const struct diff *diff, const struct ha
     json_unsigned(json, "compared", hart->compared);
     json_open_array(json, "cut_short");
     for (size_t side = 0; side < 2 && hart->ending == ENDING_EARLY; side++) {
-        if (hart->last.scenes[side].facts.count > 0)
+        if (hart->last.snapshots[side].events.count > 0)
             json_string(json, NULL, side_keys[side]);
     }
     json_close_array(json);

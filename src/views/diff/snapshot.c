@@ -53,7 +53,7 @@ static size_t add_assembly(struct diff_page *page, size_t side, uint64_t pc, boo
     return buffer->length - start;
 }
 
-static void add_effect(struct diff_page *page, size_t side, const struct fact *effect)
+static void add_effect(struct diff_page *page, size_t side, const struct diff_event *effect)
 {
     struct buffer *buffer = page->buffer;
     if (effect->kind == EVENT_REGISTER_WRITE) {
@@ -76,19 +76,19 @@ static void add_effect(struct diff_page *page, size_t side, const struct fact *e
 }
 
 // Returns the position of the next instruction.
-static size_t add_instruction(struct diff_page *page, size_t side, const struct scene *scene,
+static size_t add_instruction(struct diff_page *page, size_t side, const struct snapshot *snapshot,
                               size_t position)
 {
     struct buffer *buffer = page->buffer;
-    const struct fact *facts = scene->facts.items, *instruction = &facts[position];
-    buffer_style(buffer, position == scene->focus ? STYLE_ALERT : STYLE_PLAIN);
+    const struct diff_event *facts = snapshot->events.items, *instruction = &facts[position];
+    buffer_style(buffer, position == snapshot->focus ? STYLE_ALERT : STYLE_PLAIN);
     buffer_printf(buffer, "%*s%9" PRIu64 "  0x%" PRIx64 "  ", INDENT + 1,
-                  position == scene->focus ? ">" : "", (uint64_t)instruction->index,
+                  position == snapshot->focus ? ">" : "", (uint64_t)instruction->index,
                   instruction->pc);
     size_t width = add_assembly(page, side, instruction->pc, instruction->flags & HAS_OPCODE,
                                 instruction->opcode);
     size_t shown = 0;
-    while (++position < scene->facts.count && facts[position].kind != EVENT_INSTRUCTION) {
+    while (++position < snapshot->events.count && facts[position].kind != EVENT_INSTRUCTION) {
         if (facts[position].kind == EVENT_REGISTER_VALUE || shown++ > MAX_EFFECTS_SHOWN)
             continue;
         if (shown == 1 && width < EFFECTS_COLUMN)
@@ -131,22 +131,22 @@ static void add_operand(struct diff_page *page, size_t side, const struct writer
     buffer_add_char(buffer, '\n');
 }
 
-void diff_add_scene(struct diff_page *page, size_t side, const struct scene *scene)
+void diff_add_snapshot(struct diff_page *page, size_t side, const struct snapshot *snapshot)
 {
     struct buffer *buffer = page->buffer;
-    const struct fact *focus = scene_focus(scene);
+    const struct diff_event *focus = snapshot_focus(snapshot);
     buffer_printf(buffer, "\n  %c  instruction %" PRIu64, side_letter(side),
                   (uint64_t)focus->index);
     if (focus->flags & (HAS_TIME | HAS_CYCLE))
         buffer_printf(buffer, ", %s %" PRIu64, focus->flags & HAS_TIME ? "time" : "cycle",
                       focus->moment);
     buffer_add(buffer, ", in ");
-    backtrace_add_text(buffer, &scene->stack);
+    backtrace_add_text(buffer, &snapshot->stack);
     buffer_add_char(buffer, '\n');
-    page->failed |= !backtrace_add_source(buffer, &scene->stack, page->references->sources, INDENT,
-                                          page->error);
-    for (size_t position = 0; position < scene->facts.count;)
-        position = add_instruction(page, side, scene, position);
-    for (size_t i = 0; i < scene->operand_count; i++)
-        add_operand(page, side, &scene->operands[i]);
+    page->failed |= !backtrace_add_source(buffer, &snapshot->stack, page->references->sources,
+                                          INDENT, page->error);
+    for (size_t position = 0; position < snapshot->events.count;)
+        position = add_instruction(page, side, snapshot, position);
+    for (size_t i = 0; i < snapshot->operand_count; i++)
+        add_operand(page, side, &snapshot->operands[i]);
 }

@@ -21,4 +21,4 @@ static inline char side_letter(size_t side)
 void diff_add_address(struct diff_page *page, size_t side, uint64_t address);
 
 // Its position, stack and source line, the instructions up to it, and who wrote the operands.
-void diff_add_scene(struct diff_page *page, size_t side, const struct scene *scene);
+void diff_add_snapshot(struct diff_page *page, size_t side, const struct snapshot *snapshot);

@@ -19,31 +19,31 @@ static void start_heading(struct diff_page *page, const struct hart_diff *hart, 
     buffer_style(page->buffer, STYLE_PLAIN);
 }
 
-static void add_scenes(struct diff_page *page, const struct difference *difference)
+static void add_snapshots(struct diff_page *page, const struct difference *difference)
 {
     for (size_t side = 0; side < 2; side++) {
-        if (difference->scenes[side].facts.count > 0)
-            diff_add_scene(page, side, &difference->scenes[side]);
+        if (difference->snapshots[side].events.count > 0)
+            diff_add_snapshot(page, side, &difference->snapshots[side]);
     }
 }
 
 const char *mismatch_word(const struct mismatch *mismatch, size_t side, char room[MISMATCH_ROOM])
 {
-    const struct fact *fact = &mismatch->facts[side];
-    uint64_t number = mismatch->field == FIELD_OPCODE    ? fact->opcode
-                      : mismatch->field == FIELD_ADDRESS ? fact->address
-                                                         : fact->value;
+    const struct diff_event *item = &mismatch->events[side];
+    uint64_t number = mismatch->field == FIELD_OPCODE    ? item->opcode
+                      : mismatch->field == FIELD_ADDRESS ? item->address
+                                                         : item->value;
     if (mismatch->field == FIELD_PRIVILEGE)
-        snprintf(room, MISMATCH_ROOM, "%c", (char)fact->privilege);
+        snprintf(room, MISMATCH_ROOM, "%c", (char)item->privilege);
     else
         snprintf(room, MISMATCH_ROOM, "0x%" PRIx64, number);
-    return fact->kind != EVENT_TEXT ? room : NULL;
+    return item->kind != EVENT_TEXT ? room : NULL;
 }
 
 static void add_subject(struct diff_page *page, const struct mismatch *mismatch)
 {
     struct buffer *buffer = page->buffer;
-    const struct fact *subject = mismatch_subject(mismatch);
+    const struct diff_event *subject = mismatch_subject(mismatch);
     bool is_load = subject->kind == EVENT_LOAD;
     if (mismatch->field == FIELD_REGISTER) {
         buffer_add(buffer,
@@ -75,21 +75,22 @@ static void add_value_difference(struct diff_page *page, const struct hart_diff 
     buffer_add_char(buffer, '\n');
     if (hart->mismatch.reads_counter)
         buffer_add(buffer, "It comes from a counter; --ignore-counters allows for that.\n");
-    add_scenes(page, &hart->value);
+    add_snapshots(page, &hart->value);
 }
 
 static void add_pc_difference(struct diff_page *page, const struct hart_diff *hart)
 {
-    const struct scene *scenes = hart->pc.scenes;
+    const struct snapshot *snapshots = hart->pc.snapshots;
     start_heading(page, hart, "First different PC: ");
     buffer_printf(page->buffer, "A goes to 0x%" PRIx64 " and B to 0x%" PRIx64 "\n",
-                  scene_focus(&scenes[0])->pc, scene_focus(&scenes[1])->pc);
-    add_scenes(page, &hart->pc);
+                  snapshot_focus(&snapshots[0])->pc, snapshot_focus(&snapshots[1])->pc);
+    add_snapshots(page, &hart->pc);
 }
 
 static void add_early_end(struct diff_page *page, const struct hart_diff *hart)
 {
-    bool stops[] = {hart->last.scenes[0].facts.count > 0, hart->last.scenes[1].facts.count > 0};
+    bool stops[] = {hart->last.snapshots[0].events.count > 0,
+                    hart->last.snapshots[1].events.count > 0};
     start_heading(page, hart, "Cut short: ");
     if (stops[0] && stops[1])
         buffer_add(page->buffer, "both runs stop before the program's end; --to compares a part\n");
@@ -98,7 +99,7 @@ static void add_early_end(struct diff_page *page, const struct hart_diff *hart)
                       side_letter(stops[0]));
     if (!page->diff->runs[stops[1]].program)
         buffer_add(page->buffer, "Give the ELF file to tell whether main had returned.\n");
-    add_scenes(page, &hart->last);
+    add_snapshots(page, &hart->last);
 }
 
 static void add_fields(struct buffer *buffer, const struct hart_diff *hart)

@@ -3,7 +3,7 @@
 
 static void add_moment(struct machine *machine, uint32_t hart, struct buffer *out)
 {
-    struct change step = machine_next_step(machine, hart);
+    struct journal_entry step = machine_next_step(machine, hart);
     unsigned supplies = trace_facts(machine->run->trace)->supplies;
     buffer_add(out, "hart ");
     buffer_add_decimal(out, hart);

@@ -7,8 +7,8 @@
 
 enum {
     MAX_POINTS = 4096,
-    LOADS = 1 << CHANGE_LOAD,
-    STORES = 1 << CHANGE_STORE,
+    LOADS = 1 << ENTRY_LOAD,
+    STORES = 1 << ENTRY_STORE,
 };
 
 static uint32_t hart_at(const struct gdb_session *session, size_t index)
@@ -49,7 +49,7 @@ static bool say_ok(struct gdb_session *session)
     return true;
 }
 
-static void add_stop(struct gdb_session *session, struct stop stop, bool is_backward)
+static void add_stop(struct gdb_session *session, struct stop_reason stop, bool is_backward)
 {
     struct buffer *reply = &session->reply;
     find_hart(session, stop.hart, &session->current);
@@ -70,32 +70,33 @@ static bool tell_stop(struct gdb_session *session, struct text words)
 {
     struct machine *machine = session->machine;
     uint32_t hart = journal_step(&machine->journal, machine->position).at->hart;
-    add_stop(session, (struct stop){.hart = hart}, false);
+    add_stop(session, (struct stop_reason){.hart = hart}, false);
     return words.length == 0;
 }
 
-static bool resume(struct gdb_session *session, struct motion motion, size_t index)
+static bool resume(struct gdb_session *session, struct resume_request request, size_t index)
 {
-    motion.hart = hart_at(session, index);
-    motion.points = session->points.items;
-    motion.point_count = session->points.count;
-    add_stop(session, machine_resume(session->machine, &motion), motion.is_backward);
+    request.hart = hart_at(session, index);
+    request.points = session->points.items;
+    request.point_count = session->points.count;
+    add_stop(session, machine_resume(session->machine, &request), request.is_backward);
     return true;
 }
 
 // "c", "s", "bc" and "bs", for the thread that "Hc" chose.
 static bool resume_chosen(struct gdb_session *session, struct text words)
 {
-    struct motion motion = {.is_backward = text_take(&words, "b"), .is_alone = session->resumed};
-    motion.is_single_step = text_is(words, "s");
-    return (motion.is_single_step || text_is(words, "c")) &&
-           resume(session, motion, session->resumed ? session->resumed - 1 : session->current);
+    struct resume_request request = {.is_backward = text_take(&words, "b"),
+                                     .is_alone = session->resumed};
+    request.is_single_step = text_is(words, "s");
+    return (request.is_single_step || text_is(words, "c")) &&
+           resume(session, request, session->resumed ? session->resumed - 1 : session->current);
 }
 
 // "s:2;c". A signal cannot be delivered to the past, so "C05" is "c".
 static bool resume_by_actions(struct gdb_session *session, struct text words)
 {
-    struct motion motion = {0};
+    struct resume_request request = {0};
     size_t index = session->current, count = 0;
     for (struct text thread, action; text_take_until(&words, ';', &thread); count++) {
         if (!text_take_until(&thread, ':', &action) || action.length == 0)
@@ -105,12 +106,12 @@ static bool resume_by_actions(struct gdb_session *session, struct text words)
         bool is_for_all = thread.length == 0 || text_is(thread, "-1");
         if (!steps && letter != 'c')
             return false;
-        if (!is_for_all && !motion.is_single_step && !parse_thread(session, thread, &index))
+        if (!is_for_all && !request.is_single_step && !parse_thread(session, thread, &index))
             return false;
-        motion.is_single_step |= steps;
-        motion.is_alone = count == 0 && !is_for_all;
+        request.is_single_step |= steps;
+        request.is_alone = count == 0 && !is_for_all;
     }
-    return count > 0 && resume(session, motion, index);
+    return count > 0 && resume(session, request, index);
 }
 
 static bool is_any_thread(struct text words)
@@ -203,7 +204,7 @@ static bool tell_bias(struct gdb_session *session, struct text words)
 // "Z2,ADDRESS,SIZE" adds a point and "z2,..." removes it. Either may be repeated.
 static bool change_point(struct gdb_session *session, struct text words)
 {
-    static const unsigned kinds[] = {1 << CHANGE_STEP, 1 << CHANGE_STEP, STORES, LOADS,
+    static const unsigned kinds[] = {1 << ENTRY_STEP, 1 << ENTRY_STEP, STORES, LOADS,
                                      LOADS | STORES};
     bool adds = words.start[0] == 'Z';
     words = text_after(words, 1);
