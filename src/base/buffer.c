@@ -17,11 +17,11 @@ bool buffer_grow(struct buffer *buffer, size_t extra)
     return !buffer->failed;
 }
 
-void buffer_add_disarmed(struct buffer *buffer, struct text text)
+void buffer_add_terminal_escaped(struct buffer *buffer, struct text text)
 {
-    char *room = buffer_reserve(buffer, DISARMED_GROWTH * text.length);
+    char *room = buffer_reserve(buffer, TERMINAL_ESCAPE_GROWTH * text.length);
     if (room)
-        buffer->length += disarm(room, text);
+        buffer->length += terminal_escape(room, text);
 }
 
 void buffer_add_decimal(struct buffer *buffer, uint64_t value)
@@ -88,7 +88,7 @@ void buffer_style(struct buffer *buffer, enum style style)
 void buffer_add_styled(struct buffer *buffer, enum style style, struct text text)
 {
     buffer_style(buffer, style);
-    buffer_add_foreign(buffer, text);
+    buffer_add_untrusted(buffer, text);
     buffer_style(buffer, STYLE_PLAIN);
 }
 

@@ -12,7 +12,7 @@ struct buffer {
     char *bytes;
     size_t length, capacity;
     bool failed;
-    bool terminal; // bound for a terminal: buffer_add_foreign disarms control characters
+    bool terminal; // bound for a terminal: buffer_add_untrusted disarms control characters
     bool color;    // buffer_style has an effect
 };
 
@@ -70,15 +70,15 @@ static inline void buffer_add_repeated(struct buffer *buffer, char c, size_t cou
     }
 }
 
-// The slow half of buffer_add_foreign.
-void buffer_add_disarmed(struct buffer *buffer, struct text text);
+// The slow half of buffer_add_untrusted.
+void buffer_add_terminal_escaped(struct buffer *buffer, struct text text);
 
 // Text from a trace, an ELF file or a source file, for people to read. On a terminal, control
 // characters other than tab are shown as \xNN.
-static inline void buffer_add_foreign(struct buffer *buffer, struct text text)
+static inline void buffer_add_untrusted(struct buffer *buffer, struct text text)
 {
     if (buffer->terminal)
-        buffer_add_disarmed(buffer, text);
+        buffer_add_terminal_escaped(buffer, text);
     else
         buffer_add_text(buffer, text);
 }

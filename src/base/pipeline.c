@@ -21,7 +21,7 @@ struct worker {
 };
 
 // Where the workers of some items sleep, so that passing a turn need not wake all the others.
-struct bed {
+struct wait_slot {
     atomic_uint sleepers;
     pthread_cond_t changed;
 };
@@ -40,7 +40,7 @@ struct pipeline {
     // Item n may go on while 2n < end: failure at n gives 2n, and n being the last gives 2n + 1.
     _Atomic uint64_t end;
     pthread_mutex_t lock;
-    struct bed beds[PIPELINE_MAX_WORKERS];
+    struct wait_slot wait_slots[PIPELINE_MAX_WORKERS];
 };
 
 static void relax(void)
@@ -69,19 +69,19 @@ static uint64_t nanoseconds(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-static struct bed *bed_of(struct pipeline *pipeline, uint64_t item)
+static struct wait_slot *wait_slot_of(struct pipeline *pipeline, uint64_t item)
 {
-    return &pipeline->beds[item % PIPELINE_MAX_WORKERS];
+    return &pipeline->wait_slots[item % PIPELINE_MAX_WORKERS];
 }
 
 static void sleep_until_turn(struct pipeline *pipeline, size_t stage, uint64_t item)
 {
-    struct bed *bed = bed_of(pipeline, item);
+    struct wait_slot *slot = wait_slot_of(pipeline, item);
     pthread_mutex_lock(&pipeline->lock);
-    bed->sleepers++;
+    slot->sleepers++;
     while (must_wait(pipeline, stage, item))
-        pthread_cond_wait(&bed->changed, &pipeline->lock);
-    bed->sleepers--;
+        pthread_cond_wait(&slot->changed, &pipeline->lock);
+    slot->sleepers--;
     pthread_mutex_unlock(&pipeline->lock);
 }
 
@@ -107,12 +107,12 @@ static void await_turn(struct worker *worker, size_t stage, uint64_t item)
 
 static void pass_turn(struct pipeline *pipeline, size_t stage)
 {
-    struct bed *bed = bed_of(pipeline, ++pipeline->turn[stage]);
-    if (bed->sleepers > 0) {
+    struct wait_slot *slot = wait_slot_of(pipeline, ++pipeline->turn[stage]);
+    if (slot->sleepers > 0) {
         // Whoever is about to sleep holds the lock until it does.
         pthread_mutex_lock(&pipeline->lock);
         pthread_mutex_unlock(&pipeline->lock);
-        pthread_cond_broadcast(&bed->changed);
+        pthread_cond_broadcast(&slot->changed);
     }
 }
 
@@ -126,7 +126,7 @@ static void end_at(struct pipeline *pipeline, uint64_t item, const struct error 
             *pipeline->error = *failure;
     }
     for (size_t i = 0; i < PIPELINE_MAX_WORKERS; i++)
-        pthread_cond_broadcast(&pipeline->beds[i].changed);
+        pthread_cond_broadcast(&pipeline->wait_slots[i].changed);
     pthread_mutex_unlock(&pipeline->lock);
 }
 
@@ -187,12 +187,12 @@ bool pipeline_run(const struct stage *stages, size_t stage_count, void *context,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     for (size_t i = 0; i < PIPELINE_MAX_WORKERS; i++)
-        pthread_cond_init(&pipeline.beds[i].changed, NULL);
+        pthread_cond_init(&pipeline.wait_slots[i].changed, NULL);
     work(&pipeline.workers[0]);
     for (size_t i = 1; i < pipeline.started_workers; i++)
         pthread_join(pipeline.workers[i].thread, NULL);
     for (size_t i = 0; i < PIPELINE_MAX_WORKERS; i++)
-        pthread_cond_destroy(&pipeline.beds[i].changed);
+        pthread_cond_destroy(&pipeline.wait_slots[i].changed);
     pthread_mutex_destroy(&pipeline.lock);
     return pipeline.end % 2 == 1;
 }

@@ -72,14 +72,14 @@ void quote_csv(struct buffer *buffer, struct text text)
     if (text.length > 0 && text.start[0] && strchr("=+-@\t\r", text.start[0]))
         buffer_add_char(buffer, '\'');
     if (!needs_quotes) {
-        buffer_add_foreign(buffer, text);
+        buffer_add_untrusted(buffer, text);
         return;
     }
     for (const char *quote; (quote = text_find(text, "\""));) {
-        buffer_add_foreign(buffer, text_between(text.start, quote));
+        buffer_add_untrusted(buffer, text_between(text.start, quote));
         buffer_add(buffer, "\"\"");
         text = text_between(quote + 1, text_end(text));
     }
-    buffer_add_foreign(buffer, text);
+    buffer_add_untrusted(buffer, text);
     buffer_add_char(buffer, '"');
 }

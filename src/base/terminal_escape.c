@@ -2,7 +2,7 @@
 
 #include "base/quote.h"
 
-size_t disarm(char *room, struct text text)
+size_t terminal_escape(char *room, struct text text)
 {
     static const char digits[] = "0123456789abcdef";
     char *next = room;

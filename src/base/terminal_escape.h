@@ -4,9 +4,9 @@
 #include "base/text.h"
 
 enum {
-    DISARMED_GROWTH = 4 // one byte becomes at most this many
+    TERMINAL_ESCAPE_GROWTH = 4 // one byte becomes at most this many
 };
 
 // Copies the text, with \xNN for each control character other than tab, and for each byte that is
 // not UTF-8: alone, 0x9b starts an escape sequence. Returns the length of the copy.
-size_t disarm(char *room, struct text text);
+size_t terminal_escape(char *room, struct text text);

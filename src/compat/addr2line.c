@@ -14,7 +14,7 @@ struct addr2line {
     struct program_options program_options;
     struct program *program;
     struct output output;
-    struct dialogue dialogue;
+    struct query_loop loop;
     frame_list frames;
     // Each of these is filled when it is first needed.
     ARRAY(struct symbol) symbols;
@@ -77,11 +77,11 @@ static void add_frame(struct addr2line *tool, const struct frame *frame, const c
     if (tool->functions) {
         if (tool->pretty && is_caller)
             buffer_add(out, " (inlined by) ");
-        buffer_add_foreign(out, text_of(name ? program_display_name(tool->program, name) : "??"));
+        buffer_add_untrusted(out, text_of(name ? program_display_name(tool->program, name) : "??"));
         buffer_add(out, tool->pretty ? " at " : "\n");
     }
     const char *path = frame->path ? frame->path : "??";
-    buffer_add_foreign(out, text_of(tool->basenames ? basename(path) : path));
+    buffer_add_untrusted(out, text_of(tool->basenames ? basename(path) : path));
     buffer_add_char(out, ':');
     buffer_add_decimal(out, frame->line);
     if (frame->discriminator) {
@@ -191,8 +191,8 @@ static bool read_line(void *context, struct text line, struct error *error)
     struct text digits = word;
     uint64_t address;
     if (text_take_address(&digits, &address) && digits.length == 0)
-        return dialogue_ask(&tool->dialogue, address, error);
-    if (!dialogue_settle(&tool->dialogue, error))
+        return query_loop_ask(&tool->loop, address, error);
+    if (!query_loop_answer_waiting(&tool->loop, error))
         return false;
     if (find_symbol(tool, word, &address))
         return add_frames(tool, address, error) && output_drain(&tool->output, error);
@@ -207,15 +207,15 @@ static bool answer_all(struct addr2line *tool, char **words, struct error *error
         !program_add_image(tool->program, tool->elf_path, NULL, error) ||
         !console_open_output(&tool->output, NULL, no_inputs, error))
         return false;
-    tool->dialogue = (struct dialogue){&tool->output, read_line, answer, tool};
-    if (!*words && !dialogue_run(&tool->dialogue, error))
+    tool->loop = (struct query_loop){&tool->output, read_line, answer, tool};
+    if (!*words && !query_loop_run(&tool->loop, error))
         return false;
     for (; *words; words++) {
         if (!read_line(tool, text_of(*words), error))
             return false;
     }
-    return dialogue_settle(&tool->dialogue, error) && program_check_names(tool->program, error) &&
-           output_commit(&tool->output, error);
+    return query_loop_answer_waiting(&tool->loop, error) &&
+           program_check_names(tool->program, error) && output_commit(&tool->output, error);
 }
 
 static int run(int argc, char **argv)
@@ -233,7 +233,7 @@ static int run(int argc, char **argv)
     bool done = answer_all(&tool, argv + optind, &error);
     console_close_output(&tool.output);
     program_free(tool.program);
-    dialogue_free(&tool.dialogue);
+    query_loop_free(&tool.loop);
     free(tool.frames.items);
     free(tool.symbols.items);
     names_free(&tool.names);

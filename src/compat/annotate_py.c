@@ -117,7 +117,7 @@ static void warn_if_stale(struct annotation *annotation, const struct source *so
     if (!is_older && !map_get(&annotation->stale_sources, (uintptr_t)source) &&
         map_put(&annotation->stale_sources, (uintptr_t)source, true))
         printf("Warning: %s has been edited since the trace was generated\n",
-               console_disarm(source->path).text);
+               console_escape(source->path).text);
 }
 
 // A path ends at its first colon, and line 0 is Python's index -1: the file's last line.
@@ -176,11 +176,11 @@ static void add_body(struct annotation *annotation, struct python_line line, str
     buffer_add(out, arguments->diff ? "-" : "      ");
     if (arguments->keep_time) {
         buffer_add_repeated(out, ' ', 12 - MIN(count_characters(time), 12));
-        buffer_add_foreign(out, time);
+        buffer_add_untrusted(out, time);
         buffer_add(out, "    ");
     }
     struct python_line body = cut(annotation, line);
-    buffer_add_foreign(out, body.text);
+    buffer_add_untrusted(out, body.text);
     buffer_add(out, body.has_end ? "\n" : "");
 }
 

@@ -105,8 +105,8 @@ static int run(int argc, char **argv)
     if (!annotate_py(&arguments, &error))
         return console_fail(&error);
     if (!arguments.quiet)
-        fprintf(stderr, "annotated %s into %s\n", console_disarm(arguments.trace).text,
-                console_disarm(arguments.output).text);
+        fprintf(stderr, "annotated %s into %s\n", console_escape(arguments.trace).text,
+                console_escape(arguments.output).text);
     return STATUS_DONE;
 }
 

@@ -132,7 +132,7 @@ static bool print_entry(const struct script *script, const struct match *match, 
     buffer_add_char(out, ')');
     buffer_add_repeated(out, ' ', 1 + (size_t)MAX(width, 1));
     const char *name = map_get_pointer(&script->symbols.names, match->function);
-    buffer_add_foreign(out, text_of(name ? name : "???"));
+    buffer_add_untrusted(out, text_of(name ? name : "???"));
     buffer_add(out, "()\n");
     return true;
 }
@@ -155,7 +155,7 @@ static bool print_line(const struct script *script, struct batch *batch, size_t 
     if (line.start < batch->block.start ||
         !match_plain_line(&batch->lines, line_index_get(&batch->lines, number), &match)) {
         if (!find_last_match(line, true, &match)) {
-            buffer_add_foreign(out, line);
+            buffer_add_untrusted(out, line);
             buffer_add_repeated(out, '\n', !batch_line_is_cut(batch, line));
             return true;
         }

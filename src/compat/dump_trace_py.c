@@ -67,7 +67,7 @@ static int run(int argc, char **argv)
     struct error error;
     struct input *input = input_open(argv[1], &error);
     if (!input) {
-        printf("%s: Could not open file.\n", console_disarm(argv[1]).text);
+        printf("%s: Could not open file.\n", console_escape(argv[1]).text);
         console_fail(&error);
         return FAIL_DUMP_CANNOT_START;
     }

@@ -126,7 +126,7 @@ static bool read_symbol_line(struct script *script, struct text address, struct 
         text_take(&rest, "dynamorio!") && take_run(&rest, is_word_character, &name))
         return assign(script, &script->symbols, address, name);
     script->scratch.length = 0;
-    buffer_add_foreign(&script->scratch, line);
+    buffer_add_untrusted(&script->scratch, line);
     fprintf(stderr, "ERROR -- out of data at line %zu, expecting symbol info!: %.*s\n",
             script->line_number, TEXT_ARGUMENTS(buffer_text(&script->scratch)));
     return true;

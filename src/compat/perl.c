@@ -109,7 +109,7 @@ static void add_zero(struct buffer *buffer, const struct conversion *conversion)
 void perl_print_format(struct buffer *buffer, struct text format)
 {
     for (const char *percent; (percent = text_find(format, "%"));) {
-        buffer_add_foreign(buffer, text_between(format.start, percent));
+        buffer_add_untrusted(buffer, text_between(format.start, percent));
         format = text_between(percent + 1, text_end(format));
         struct text rest = format;
         struct conversion conversion;
@@ -123,5 +123,5 @@ void perl_print_format(struct buffer *buffer, struct text format)
         else if (!conversion.is_vector)
             add_zero(buffer, &conversion);
     }
-    buffer_add_foreign(buffer, format);
+    buffer_add_untrusted(buffer, format);
 }

@@ -24,11 +24,12 @@ void console_end_progress(void)
         fputs("\r\033[K", stderr);
 }
 
-struct disarmed console_disarm(const char *foreign)
+struct escaped_text console_escape(const char *untrusted)
 {
-    struct disarmed shown;
-    struct text text = {foreign, strnlen(foreign, (sizeof shown.text - 1) / DISARMED_GROWTH)};
-    shown.text[disarm(shown.text, text)] = '\0';
+    struct escaped_text shown;
+    struct text text = {untrusted,
+                        strnlen(untrusted, (sizeof shown.text - 1) / TERMINAL_ESCAPE_GROWTH)};
+    shown.text[terminal_escape(shown.text, text)] = '\0';
     return shown;
 }
 
@@ -36,7 +37,7 @@ static void print_message(void *context, const char *kind, const char *message)
 {
     (void)context;
     console_end_progress();
-    fprintf(stderr, "tracegloss: %s%s%s\n", kind, *kind ? ": " : "", console_disarm(message).text);
+    fprintf(stderr, "tracegloss: %s%s%s\n", kind, *kind ? ": " : "", console_escape(message).text);
 }
 
 const struct warner console_warner = {print_message, NULL};

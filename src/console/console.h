@@ -17,13 +17,13 @@ extern const struct warner console_warner;
 // Prints "tracegloss: ..." and returns STATUS_ERROR.
 int console_fail(const struct error *error);
 
-struct disarmed {
-    char text[DISARMED_GROWTH * sizeof(struct error) + 1];
+struct escaped_text {
+    char text[TERMINAL_ESCAPE_GROWTH * sizeof(struct error) + 1];
 };
 
-// A file name or a message, fit for a terminal: `console_disarm(path).text`. It needs no memory, so
+// A file name or a message, fit for a terminal: `console_escape(path).text`. It needs no memory, so
 // that the lack of that can be told too, and cuts off what is longer than an error.
-struct disarmed console_disarm(const char *foreign);
+struct escaped_text console_escape(const char *untrusted);
 
 // A bar on standard error, if that is a terminal and the work lasts more than a second.
 struct progress console_progress(void);

@@ -42,20 +42,20 @@ static bool parse_line(const struct line_index *lines, struct text line, struct 
 }
 
 // "f03:    1.500000" is a double, "f03:  1.5000" a float, and "f03:[1.5000, 2.5000]" has lanes.
-static struct shown take_float(struct text *rest)
+static struct optional_value take_float(struct text *rest)
 {
     struct text number;
     if (text_starts_with(*rest, "[")) {
         text_take_until(rest, ']', &number);
-        return (struct shown){0};
+        return (struct optional_value){0};
     }
     if (!text_take_word(rest, &number))
-        return (struct shown){0};
+        return (struct optional_value){0};
     const char *point = text_find(number, ".");
     if (!point) // "NaN" or "inf", of either width
-        return (struct shown){0};
-    struct shown value = shown_double(number);
-    return text_end(number) - point == 1 + 4 ? shown_as_single(value) : value;
+        return (struct optional_value){0};
+    struct optional_value value = optional_double(number);
+    return text_end(number) - point == 1 + 4 ? optional_as_single(value) : value;
 }
 
 // The registers that the opcode would name: "rd, ...", "data, ..." or, if atomic, "rd, data, ...".
@@ -97,9 +97,9 @@ static void add_effects(const struct reader *reader, struct batch *batch,
         rest = text_after(rest, name.length + 1);
         uint32_t id;
         bool is_register = !text_is_ignoring_case(name, "RA") && riscv_register_named(name, &id);
-        struct shown shown = is_register && id >= REGISTER_FLOAT ? take_float(&rest)
-                             : text_take_word(&rest, &value)     ? shown_hex(value)
-                                                                 : (struct shown){0};
+        struct optional_value shown = is_register && id >= REGISTER_FLOAT ? take_float(&rest)
+                                      : text_take_word(&rest, &value)     ? optional_hex(value)
+                                                                      : (struct optional_value){0};
         if (is_register)
             riscv_registers_add(is_write ? &operands.writes : &operands.reads,
                                 (struct riscv_register){id, 8, shown});

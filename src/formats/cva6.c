@@ -85,12 +85,12 @@ static void add_effects(const struct reader *reader, struct batch *batch,
         if (batch_line_is_cut(batch, value) && value.length < 16)
             break;
         if (text_is(name, "VA")) {
-            operands.address = shown_hex(value);
+            operands.address = optional_hex(value);
         } else if (riscv_register_named(name, &id)) {
             // Nothing but its place and the opcode marks the result.
             bool is_result = is_first && id == operands.destination;
             riscv_registers_add(is_result ? &operands.writes : &operands.reads,
-                                (struct riscv_register){id, 8, shown_hex(value)});
+                                (struct riscv_register){id, 8, optional_hex(value)});
         }
     }
     // The tracer shows no registers for an instruction that it does not know.

@@ -19,8 +19,8 @@ enum {
 
 struct state {
     uint32_t hart;
-    bool is_pulp;          // its tracers may print a compressed instruction in the 32-bit form
-    struct shown stepping; // the PC whose next step may follow
+    bool is_pulp; // its tracers may print a compressed instruction in the 32-bit form
+    struct optional_value stepping; // the PC whose next step may follow
 };
 
 struct columns {
@@ -127,7 +127,7 @@ static inline void read_effect(struct text name, bool is_write, struct text numb
     // A capability's other bits follow a '+'.
     if (number.length > 10 && number.start[10] == '+')
         number.length = 10;
-    struct shown value = shown_hex(number);
+    struct optional_value value = optional_hex(number);
     uint32_t id;
     if (name.start[0] == 'P')
         operands->address = value;
@@ -322,7 +322,7 @@ static bool join_steps(struct reader *reader, struct batch *batch, struct error 
             continue;
         bool follows =
             event->privilege && state->stepping.is_known && state->stepping.value == event->pc;
-        state->stepping = event->privilege == STEP ? known(event->pc) : (struct shown){0};
+        state->stepping = event->privilege == STEP ? known(event->pc) : (struct optional_value){0};
         event->privilege = 0;
         if (follows) {
             event->kind = EVENT_TEXT;

@@ -81,9 +81,9 @@ static bool read_columns(struct text rest, struct columns *columns)
 }
 
 // The PC has one bit more than a virtual address, and that is its sign.
-static struct shown pc_of(struct text digits)
+static struct optional_value pc_of(struct text digits)
 {
-    struct shown pc = shown_hex(digits);
+    struct optional_value pc = optional_hex(digits);
     if (pc.is_known && digits.length < 16 && pc.value >> 39 && pc.value >> 4 * (digits.length - 1))
         pc.value |= UINT64_MAX << (63 - __builtin_clzll(pc.value));
     return pc;
@@ -97,7 +97,7 @@ static bool writes(const struct columns *columns)
 
 static struct riscv_register register_at(struct port port)
 {
-    return (struct riscv_register){port.number, 8, shown_hex(port.value)};
+    return (struct riscv_register){port.number, 8, optional_hex(port.value)};
 }
 
 // Returns whether the write port held this instruction's result.
@@ -133,7 +133,7 @@ static bool add_line(const struct reader *reader, struct batch *batch, struct te
     struct columns columns;
     if (!read_columns(line, &columns))
         return false;
-    struct shown pc = pc_of(columns.pc);
+    struct optional_value pc = pc_of(columns.pc);
     if (!pc.is_known && (columns.has_retired || !state->logs_every_cycle))
         return false;
     struct event event = {0};

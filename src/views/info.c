@@ -38,7 +38,7 @@ void info_begin_line(struct buffer *buffer, const char *label)
 void info_add_file(struct buffer *buffer, const struct input_facts *input)
 {
     info_begin_line(buffer, "file");
-    buffer_add_foreign(buffer, text_of(input->name));
+    buffer_add_untrusted(buffer, text_of(input->name));
     if (input->compression)
         buffer_printf(buffer, " (%s)", input->compression);
     buffer_add_char(buffer, '\n');
@@ -96,7 +96,7 @@ static void add_contents(struct buffer *buffer, unsigned supplies)
 static void add_image(struct buffer *buffer, const struct image *image)
 {
     info_begin_line(buffer, "elf");
-    buffer_add_foreign(buffer, text_of(image->path));
+    buffer_add_untrusted(buffer, text_of(image->path));
     if (!image->placed)
         buffer_add(buffer, ", load bias unknown");
     else if (image->position_independent || image->bias != 0)

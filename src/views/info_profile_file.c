@@ -41,14 +41,14 @@ static void add_provenance(struct buffer *buffer, const struct provenance *prove
 {
     info_begin_line(buffer, "traces");
     buffer_printf(buffer, "%" PRIu64 " (", provenance->runs);
-    buffer_add_foreign(buffer, text_of(provenance->formats));
+    buffer_add_untrusted(buffer, text_of(provenance->formats));
     buffer_add(buffer, ")");
     buffer_add(buffer, provenance->nests_traps ? " --nest-traps" : "");
     buffer_add(buffer, provenance->drops_tail_callers ? " --drop-tail-callers\n" : "\n");
     for (size_t i = 0; i < provenance->images.count; i++) {
         const struct image_record *record = &provenance->images.items[i];
         info_begin_line(buffer, "made from");
-        buffer_add_foreign(buffer, text_of(record->image.path));
+        buffer_add_untrusted(buffer, text_of(record->image.path));
         buffer_add(buffer, ", ");
         build_describe(&record->build, buffer);
         buffer_add_char(buffer, '\n');

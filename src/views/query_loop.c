@@ -14,69 +14,68 @@ struct answer_place {
     size_t start, length;
 };
 
-bool dialogue_ask(struct dialogue *dialogue, uint64_t address, struct error *error)
+bool query_loop_ask(struct query_loop *loop, uint64_t address, struct error *error)
 {
-    span_list *waiting = &dialogue->waiting;
+    span_list *waiting = &loop->waiting;
     struct address_span question = {.start = address, .value = (uint32_t)waiting->count + 1};
     if (!array_push(waiting, question))
         return error_no_memory(error);
-    return waiting->count < MAX_WAITING || dialogue_settle(dialogue, error);
+    return waiting->count < MAX_WAITING || query_loop_answer_waiting(loop, error);
 }
 
-static bool answer_waiting(struct dialogue *dialogue, struct error *error)
+static bool answer_waiting(struct query_loop *loop, struct error *error)
 {
-    const struct buffer *buffer = &dialogue->output->buffer;
-    for (size_t i = 0; i < dialogue->waiting.count; i++) {
-        const struct address_span *question = &dialogue->waiting.items[i];
+    const struct buffer *buffer = &loop->output->buffer;
+    for (size_t i = 0; i < loop->waiting.count; i++) {
+        const struct address_span *question = &loop->waiting.items[i];
         size_t index = question->value - 1, start = buffer->length;
-        if (!dialogue->answer(dialogue->context, question->start, dialogue->answered + index,
-                              error))
+        if (!loop->answer(loop->context, question->start, loop->answered + index, error))
             return false;
-        dialogue->places.items[index] = (struct answer_place){start, buffer->length - start};
+        loop->places.items[index] = (struct answer_place){start, buffer->length - start};
     }
     return !buffer->failed || error_no_memory(error);
 }
 
-bool dialogue_settle(struct dialogue *dialogue, struct error *error)
+bool query_loop_answer_waiting(struct query_loop *loop, struct error *error)
 {
-    size_t count = dialogue->waiting.count;
-    if (!span_list_sort(&dialogue->waiting) || !array_reserve(&dialogue->places, count))
+    size_t count = loop->waiting.count;
+    if (!span_list_sort(&loop->waiting) || !array_reserve(&loop->places, count))
         return error_no_memory(error);
     // Meanwhile `answers` stands in for the output's buffer.
-    struct buffer *buffer = &dialogue->output->buffer, real = *buffer;
-    *buffer = dialogue->answers;
+    struct buffer *buffer = &loop->output->buffer, real = *buffer;
+    *buffer = loop->answers;
     buffer->length = 0;
     buffer->terminal = real.terminal;
     buffer->color = real.color;
-    bool done = answer_waiting(dialogue, error);
-    dialogue->answers = *buffer;
+    bool done = answer_waiting(loop, error);
+    loop->answers = *buffer;
     *buffer = real;
     for (size_t i = 0; done && i < count; i++) {
-        const struct answer_place *place = &dialogue->places.items[i];
-        buffer_add_bytes(buffer, dialogue->answers.bytes + place->start, place->length);
-        done = output_drain(dialogue->output, error);
+        const struct answer_place *place = &loop->places.items[i];
+        buffer_add_bytes(buffer, loop->answers.bytes + place->start, place->length);
+        done = output_drain(loop->output, error);
     }
-    dialogue->answered += count;
-    dialogue->waiting.count = 0;
+    loop->answered += count;
+    loop->waiting.count = 0;
     return done;
 }
 
 // Answers the lines in the first `size` bytes of the input, and drops them.
-static bool answer_lines(struct dialogue *dialogue, size_t size, struct error *error)
+static bool answer_lines(struct query_loop *loop, size_t size, struct error *error)
 {
-    struct buffer *input = &dialogue->input;
+    struct buffer *input = &loop->input;
     for (struct text rest = {input->bytes, size}, line; text_take_line(&rest, &line);) {
-        if (!dialogue->read_line(dialogue->context, line, error))
+        if (!loop->read_line(loop->context, line, error))
             return false;
     }
     input->length -= size;
     memmove(input->bytes, input->bytes + size, input->length);
-    return dialogue_settle(dialogue, error) && output_flush(dialogue->output, error);
+    return query_loop_answer_waiting(loop, error) && output_flush(loop->output, error);
 }
 
-bool dialogue_run(struct dialogue *dialogue, struct error *error)
+bool query_loop_run(struct query_loop *loop, struct error *error)
 {
-    struct buffer *input = &dialogue->input;
+    struct buffer *input = &loop->input;
     while (input->length <= MAX_LINE_LENGTH) {
         char *room = buffer_reserve(input, READ_SIZE);
         if (!room)
@@ -87,19 +86,19 @@ bool dialogue_run(struct dialogue *dialogue, struct error *error)
         if (got < 0)
             return error_system(error, "standard input");
         if (got == 0)
-            return answer_lines(dialogue, input->length, error);
+            return answer_lines(loop, input->length, error);
         input->length += (size_t)got;
         const char *last = memrchr(room, '\n', (size_t)got);
-        if (last && !answer_lines(dialogue, (size_t)(last + 1 - input->bytes), error))
+        if (last && !answer_lines(loop, (size_t)(last + 1 - input->bytes), error))
             return false;
     }
     return error_set(error, "standard input: a line is longer than 16 MB");
 }
 
-void dialogue_free(struct dialogue *dialogue)
+void query_loop_free(struct query_loop *loop)
 {
-    free(dialogue->waiting.items);
-    free(dialogue->places.items);
-    buffer_free(&dialogue->answers);
-    buffer_free(&dialogue->input);
+    free(loop->waiting.items);
+    free(loop->places.items);
+    buffer_free(&loop->answers);
+    buffer_free(&loop->input);
 }

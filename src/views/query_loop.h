@@ -9,9 +9,9 @@
 #include "program/spans.h"
 
 // Set the first four members and zero the rest.
-struct dialogue {
+struct query_loop {
     struct output *output;
-    // Gets a line without its LF or CRLF, and calls dialogue_ask for each address in it.
+    // Gets a line without its LF or CRLF, and calls query_loop_ask for each address in it.
     bool (*read_line)(void *context, struct text line, struct error *error);
     // Adds to the output's buffer. `number` counts the questions as they were asked, from 0.
     bool (*answer)(void *context, uint64_t address, uint64_t number, struct error *error);
@@ -23,12 +23,12 @@ struct dialogue {
     struct buffer answers, input;
 };
 
-bool dialogue_ask(struct dialogue *dialogue, uint64_t address, struct error *error);
+bool query_loop_ask(struct query_loop *loop, uint64_t address, struct error *error);
 
 // Answers the questions that are waiting.
-bool dialogue_settle(struct dialogue *dialogue, struct error *error);
+bool query_loop_answer_waiting(struct query_loop *loop, struct error *error);
 
 // Reads and answers standard input, to its end.
-bool dialogue_run(struct dialogue *dialogue, struct error *error);
+bool query_loop_run(struct query_loop *loop, struct error *error);
 
-void dialogue_free(struct dialogue *dialogue);
+void query_loop_free(struct query_loop *loop);

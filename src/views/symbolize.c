@@ -11,7 +11,7 @@ struct symbolizer {
     struct buffer *out;
     struct json *json; // NULL for text
     frame_list frames;
-    struct dialogue dialogue;
+    struct query_loop loop;
     uint64_t known;
     uint64_t lines, skipped, first_skipped;
 };
@@ -55,7 +55,7 @@ static void add_text(struct symbolizer *symbolizer, uint64_t address,
     if (variable->name) {
         buffer_add(out, "variable ");
         add_name(symbolizer, STYLE_FUNCTION, variable->name);
-        buffer_add_foreign(out, text_of(variable->field));
+        buffer_add_untrusted(out, text_of(variable->field));
         add_offset(out, address - variable->field_start);
         buffer_add_char(out, '\n');
         return;
@@ -156,7 +156,7 @@ static bool ask_list(struct symbolizer *symbolizer, struct text text, struct err
 {
     uint64_t address;
     for (skip_separators(&text); take_address(&text, &address);) {
-        if (!dialogue_ask(&symbolizer->dialogue, address, error))
+        if (!query_loop_ask(&symbolizer->loop, address, error))
             return false;
     }
     return true;
@@ -180,9 +180,9 @@ static bool read_line(void *context, struct text line, struct error *error)
 static bool answer_input(struct symbolizer *symbolizer, const struct warner *warner,
                          struct error *error)
 {
-    if (!dialogue_run(&symbolizer->dialogue, error))
+    if (!query_loop_run(&symbolizer->loop, error))
         return false;
-    if (symbolizer->dialogue.answered == 0)
+    if (symbolizer->loop.answered == 0)
         return error_set(error, "standard input holds no line of hex addresses");
     if (symbolizer->skipped > 0)
         warner_send(warner,
@@ -202,17 +202,17 @@ bool symbolize(const struct symbolize_request *request, struct output *output, b
     struct json json = {&output->buffer, .expanded_levels = 1};
     struct symbolizer symbolizer = {request->program, &output->buffer,
                                     request->as_json ? &json : NULL};
-    symbolizer.dialogue = (struct dialogue){output, read_line, answer, &symbolizer};
+    symbolizer.loop = (struct query_loop){output, read_line, answer, &symbolizer};
     if (request->as_json)
         json_open_array(&json, NULL);
     bool done = request->words[0] || answer_input(&symbolizer, &request->warner, error);
     for (const char *const *word = request->words; done && *word; word++)
         done = ask_list(&symbolizer, text_of(*word), error);
-    done = done && dialogue_settle(&symbolizer.dialogue, error) &&
+    done = done && query_loop_answer_waiting(&symbolizer.loop, error) &&
            program_check_names(request->program, error);
     if (request->as_json)
         json_close_array(&json);
-    dialogue_free(&symbolizer.dialogue);
+    query_loop_free(&symbolizer.loop);
     free(symbolizer.frames.items);
     *found_any = symbolizer.known > 0;
     return done;

@@ -1,15 +1,15 @@
 #include "views/variable_stats.h"
 
-void account_add_label(struct buffer *buffer, const struct account *account)
+void variable_stats_add_label(struct buffer *buffer, const struct variable_stats *stats)
 {
-    if (account->name) {
-        buffer_add_styled(buffer, STYLE_FUNCTION, text_of(account->name));
+    if (stats->name) {
+        buffer_add_styled(buffer, STYLE_FUNCTION, text_of(stats->name));
         return;
     }
     buffer_add(buffer, "(no variable) ");
-    buffer_add_address(buffer, account->first);
+    buffer_add_address(buffer, stats->first);
     buffer_add(buffer, "..");
-    buffer_add_address(buffer, account->last);
+    buffer_add_address(buffer, stats->last);
 }
 
 struct stored_value stored_value(uint64_t value, unsigned size)

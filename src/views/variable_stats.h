@@ -4,7 +4,7 @@
 #include "analysis/mem/variables.h"
 
 // The variable's name, or "(no variable) 0x200f00..0x200fff".
-void account_add_label(struct buffer *buffer, const struct account *account);
+void variable_stats_add_label(struct buffer *buffer, const struct variable_stats *stats);
 
 struct stored_value {
     char digits[sizeof "0x" + 16];

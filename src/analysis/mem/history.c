@@ -82,12 +82,12 @@ static void sight(struct searcher *searcher, const struct event *access)
 }
 
 // Finds the bytes of the value that are the variable's, or were asked for.
-static void narrow_value(const struct searcher *searcher, const struct account *account,
+static void narrow_value(const struct searcher *searcher, const struct variable_stats *stats,
                          struct history_entry *entry)
 {
     const struct event *access = entry->access;
-    uint64_t first = account->first + entry->offset;
-    uint64_t last = MAX(account->last, searcher->query->range.last);
+    uint64_t first = stats->first + entry->offset;
+    uint64_t last = MAX(stats->last, searcher->query->range.last);
     unsigned before = (unsigned)(first - access->address);
     entry->size = (unsigned)MIN(last - first, access->size - before - 1) + 1;
     bool is_big_endian = program_image(searcher->program, 0)->big_endian;
@@ -100,18 +100,19 @@ static bool deliver(struct searcher *searcher, struct error *error)
     if (!backtrace_fill(&searcher->stack, &bits->bare, searcher->program, error))
         return false;
     uint64_t address = MAX(bits->access.address, searcher->query->range.first), size = 1;
-    const struct account *account = variables_account(&searcher->variables, address, &size, error);
-    if (!account)
+    const struct variable_stats *stats =
+        variables_stats_at(&searcher->variables, address, &size, error);
+    if (!stats)
         return false;
     struct history_entry entry = {
         .access = &bits->access,
         .instruction = bits->instruction,
-        .variable = account->name,
-        .offset = address - account->first,
+        .variable = stats->name,
+        .offset = address - stats->first,
         .stack = &searcher->stack,
     };
-    if (account->name && entry.access->size > 0)
-        narrow_value(searcher, account, &entry);
+    if (stats->name && entry.access->size > 0)
+        narrow_value(searcher, stats, &entry);
     return searcher->query->receive(searcher->query->context, &entry, error);
 }
 

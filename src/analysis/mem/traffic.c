@@ -24,22 +24,22 @@ static void keep_value(const struct counter *counter, struct traffic *traffic,
 static bool count_access(const struct counter *counter, const struct event *event,
                          struct error *error)
 {
-    const struct account *previous = NULL;
+    const struct variable_stats *previous = NULL;
     uint64_t whole = MAX(event->size, 1);
     for (uint64_t offset = 0, size; offset < whole; offset += size) {
         size = whole - offset;
-        struct account *account =
-            variables_account(&counter->result->variables, event->address + offset, &size, error);
-        if (!account)
+        struct variable_stats *stats =
+            variables_stats_at(&counter->result->variables, event->address + offset, &size, error);
+        if (!stats)
             return false;
         // The pages of no variable will be one account.
-        if (previous && !previous->name && !account->name)
+        if (previous && !previous->name && !stats->name)
             continue;
-        previous = account;
-        account->traffic.loads += event->kind == EVENT_LOAD;
-        account->traffic.stores += event->kind == EVENT_STORE;
-        if (event->kind == EVENT_STORE && account->name)
-            keep_value(counter, &account->traffic, event, offset, size);
+        previous = stats;
+        stats->traffic.loads += event->kind == EVENT_LOAD;
+        stats->traffic.stores += event->kind == EVENT_STORE;
+        if (event->kind == EVENT_STORE && stats->name)
+            keep_value(counter, &stats->traffic, event, offset, size);
     }
     return true;
 }

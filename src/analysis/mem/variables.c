@@ -10,8 +10,8 @@ enum {
 
 // Two variables may share a name, and a struct shares its address with its first field, so the key
 // is both: the name, a NUL, and the address.
-static struct account *open_account(struct variables *variables, const struct variable *variable,
-                                    uint64_t address)
+static struct variable_stats *open_stats(struct variables *variables,
+                                         const struct variable *variable, uint64_t address)
 {
     bool is_field = variable->name && variables->by_field && variable->field[0];
     uint64_t start = !variable->name ? address / PAGE_BYTES
@@ -28,17 +28,17 @@ static struct account *open_account(struct variables *variables, const struct va
     size_t number;
     if (key->failed || !names_add(&variables->keys, buffer_text(key), &number))
         return NULL;
-    if (number < variables->accounts.count)
-        return variables->accounts.items[number];
+    if (number < variables->all_stats.count)
+        return variables->all_stats.items[number];
 
-    struct account fresh = {.first = UINT64_MAX};
+    struct variable_stats fresh = {.first = UINT64_MAX};
     if (variable->name) {
         fresh.name = variables->keys.list.items[number].start;
         fresh.first = start;
         fresh.last = start + MAX(is_field ? variable->field_size : variable->size, 1) - 1;
     }
-    struct account *account = arena_copy(&variables->storage, &fresh, sizeof fresh);
-    return account && array_push(&variables->accounts, account) ? account : NULL;
+    struct variable_stats *stats = arena_copy(&variables->storage, &fresh, sizeof fresh);
+    return stats && array_push(&variables->all_stats, stats) ? stats : NULL;
 }
 
 static bool is_same_holder(const struct variable *a, const struct variable *b)
@@ -49,10 +49,10 @@ static bool is_same_holder(const struct variable *a, const struct variable *b)
            a->field_size == b->field_size;
 }
 
-static struct account **survey_chunk(struct variables *variables, uint64_t number,
-                                     struct error *error)
+static struct variable_stats **survey_chunk(struct variables *variables, uint64_t number,
+                                            struct error *error)
 {
-    struct account *accounts[CHUNK_SIZE];
+    struct variable_stats *all_stats[CHUNK_SIZE];
     struct variable previous = {0};
     bool is_uniform = true;
     for (size_t i = 0; i < CHUNK_SIZE; i++) {
@@ -61,55 +61,56 @@ static struct account **survey_chunk(struct variables *variables, uint64_t numbe
         if (variables->program &&
             !program_variable_at(variables->program, address, &variable, error))
             return NULL;
-        accounts[i] = i > 0 && is_same_holder(&variable, &previous)
-                          ? accounts[i - 1]
-                          : open_account(variables, &variable, address);
-        if (!accounts[i]) {
+        all_stats[i] = i > 0 && is_same_holder(&variable, &previous)
+                           ? all_stats[i - 1]
+                           : open_stats(variables, &variable, address);
+        if (!all_stats[i]) {
             error_no_memory(error);
             return NULL;
         }
-        is_uniform &= accounts[i] == accounts[0];
+        is_uniform &= all_stats[i] == all_stats[0];
         previous = variable;
     }
-    struct account **chunk = is_uniform ? accounts[0]->whole_chunk : NULL;
+    struct variable_stats **chunk = is_uniform ? all_stats[0]->whole_chunk : NULL;
     if (!chunk)
-        chunk = arena_copy(&variables->storage, accounts, sizeof accounts);
+        chunk = arena_copy(&variables->storage, all_stats, sizeof all_stats);
     if (is_uniform)
-        accounts[0]->whole_chunk = chunk;
+        all_stats[0]->whole_chunk = chunk;
     if (chunk && map_put_pointer(&variables->chunks, number, chunk))
         return chunk;
     error_no_memory(error);
     return NULL;
 }
 
-struct account *variables_account(struct variables *variables, uint64_t address, uint64_t *size,
-                                  struct error *error)
+struct variable_stats *variables_stats_at(struct variables *variables, uint64_t address,
+                                          uint64_t *size, struct error *error)
 {
-    struct account *account = NULL;
+    struct variable_stats *stats = NULL;
     uint64_t taken = 0;
     size_t i;
     do {
         uint64_t number = (address + taken) / CHUNK_SIZE;
-        struct account **chunk = map_get_pointer(&variables->chunks, number);
+        struct variable_stats **chunk = map_get_pointer(&variables->chunks, number);
         if (!chunk && !(chunk = survey_chunk(variables, number, error)))
             return NULL;
         i = (address + taken) % CHUNK_SIZE;
-        account = account ? account : chunk[i];
-        for (; i < CHUNK_SIZE && taken < *size && chunk[i] == account; i++)
+        stats = stats ? stats : chunk[i];
+        for (; i < CHUNK_SIZE && taken < *size && chunk[i] == stats; i++)
             taken++;
     } while (i == CHUNK_SIZE && taken < *size);
     *size = taken;
-    account->is_touched = true;
-    if (!account->name) {
-        account->first = MIN(account->first, address);
-        account->last = MAX(account->last, address + taken - 1);
+    stats->is_touched = true;
+    if (!stats->name) {
+        stats->first = MIN(stats->first, address);
+        stats->last = MAX(stats->last, address + taken - 1);
     }
-    return account;
+    return stats;
 }
 
-static int compare_accounts(const void *left, const void *right)
+static int compare_stats(const void *left, const void *right)
 {
-    const struct account *a = *(struct account *const *)left, *b = *(struct account *const *)right;
+    const struct variable_stats *a = *(struct variable_stats *const *)left,
+                                *b = *(struct variable_stats *const *)right;
     if (a->first != b->first)
         return COMPARE(a->first, b->first);
     if (a->last != b->last)
@@ -117,36 +118,37 @@ static int compare_accounts(const void *left, const void *right)
     return strcmp(a->name ? a->name : "", b->name ? b->name : "");
 }
 
-static void absorb(struct account *account, const struct account *next)
+static void absorb(struct variable_stats *stats, const struct variable_stats *next)
 {
-    account->last = next->last;
-    account->exposure.weight += next->exposure.weight;
-    account->exposure.injections += next->exposure.injections;
-    account->traffic.loads += next->traffic.loads;
-    account->traffic.stores += next->traffic.stores;
+    stats->last = next->last;
+    stats->exposure.weight += next->exposure.weight;
+    stats->exposure.injections += next->exposure.injections;
+    stats->traffic.loads += next->traffic.loads;
+    stats->traffic.stores += next->traffic.stores;
 }
 
 void variables_close(struct variables *variables)
 {
-    array_sort(&variables->accounts, compare_accounts);
-    struct account **accounts = variables->accounts.items;
+    array_sort(&variables->all_stats, compare_stats);
+    struct variable_stats **all_stats = variables->all_stats.items;
     size_t kept = 0;
-    for (size_t i = 0; i < variables->accounts.count; i++) {
-        struct account *account = accounts[i], *before = kept > 0 ? accounts[kept - 1] : NULL;
-        if (!account->is_touched)
+    for (size_t i = 0; i < variables->all_stats.count; i++) {
+        struct variable_stats *stats = all_stats[i],
+                              *before = kept > 0 ? all_stats[kept - 1] : NULL;
+        if (!stats->is_touched)
             continue;
-        if (before && !before->name && !account->name &&
-            before->last / PAGE_BYTES + 1 == account->first / PAGE_BYTES)
-            absorb(before, account);
+        if (before && !before->name && !stats->name &&
+            before->last / PAGE_BYTES + 1 == stats->first / PAGE_BYTES)
+            absorb(before, stats);
         else
-            accounts[kept++] = account;
+            all_stats[kept++] = stats;
     }
-    variables->accounts.count = kept;
+    variables->all_stats.count = kept;
 }
 
 void variables_free(struct variables *variables)
 {
-    free(variables->accounts.items);
+    free(variables->all_stats.items);
     names_free(&variables->keys);
     map_free(&variables->chunks);
     arena_free(&variables->storage);

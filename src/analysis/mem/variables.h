@@ -21,13 +21,13 @@ struct traffic {
     uint8_t last_size;   // 0 if that value is unknown
 };
 
-struct account {
+struct variable_stats {
     const char *name;     // "g_stats.count", as shown; NULL for bytes of no variable
     uint64_t first, last; // the variable's bytes, or else the lowest and highest that were touched
     struct exposure exposure;
     struct traffic traffic;
     bool is_touched;
-    struct account **whole_chunk; // the table of any chunk that it fills
+    struct variable_stats **whole_chunk; // the table of any chunk that it fills
 };
 
 // Set the first two members, and leave the rest zeroed.
@@ -35,7 +35,7 @@ struct variables {
     struct program *program; // NULL without an ELF file
     bool by_field;
 
-    ARRAY(struct account *) accounts;
+    ARRAY(struct variable_stats *) all_stats;
     struct names keys; // numbered as the accounts
     struct map chunks; // from an address divided by 64 to the accounts of those 64 bytes
     struct arena storage;
@@ -44,8 +44,8 @@ struct variables {
 
 // The account of the byte at `address`. `*size`, at least 1, is cut down to the bytes from there on
 // that share it. NULL on failure.
-struct account *variables_account(struct variables *variables, uint64_t address, uint64_t *size,
-                                  struct error *error);
+struct variable_stats *variables_stats_at(struct variables *variables, uint64_t address,
+                                          uint64_t *size, struct error *error);
 
 // Ends the accounting: leaves only the accounts that were touched, in order of address.
 void variables_close(struct variables *variables);

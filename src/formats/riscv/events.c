@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-struct shown shown_double(struct text field)
+struct optional_value optional_double(struct text field)
 {
     char *end = NULL;
     union {
@@ -10,10 +10,10 @@ struct shown shown_double(struct text field)
         uint64_t bits;
     } parsed = {field.length > 0 ? strtod(field.start, &end) : 0};
     bool is_number = end == text_end(field);
-    return (struct shown){is_number, is_number, is_number ? parsed.bits : 0};
+    return (struct optional_value){is_number, is_number, is_number ? parsed.bits : 0};
 }
 
-struct shown shown_as_single(struct shown bits_of_double)
+struct optional_value optional_as_single(struct optional_value bits_of_double)
 {
     union {
         uint64_t bits;

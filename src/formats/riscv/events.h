@@ -18,20 +18,20 @@ enum {
 };
 
 // A number that a trace may leave out, round, or print with undefined bits.
-struct shown {
+struct optional_value {
     bool is_known, is_inexact;
     uint64_t value;
 };
 
-static inline struct shown known(uint64_t value)
+static inline struct optional_value known(uint64_t value)
 {
-    return (struct shown){.is_known = true, .value = value};
+    return (struct optional_value){.is_known = true, .value = value};
 }
 
 // Hex with or without its prefix, from a padded block.
-static inline struct shown shown_hex(struct text field)
+static inline struct optional_value optional_hex(struct text field)
 {
-    struct shown shown = {0};
+    struct optional_value shown = {0};
     if (field.length > 2 && field.start[0] == '0' && (field.start[1] | 0x20) == 'x')
         field = text_after(field, 2);
     shown.is_known = field_hex(field, &shown.value);
@@ -40,8 +40,8 @@ static inline struct shown shown_hex(struct text field)
 
 // The bits of a number that was printed in decimal, as a double and as the register's bits for a
 // float. The field must be from a padded block.
-struct shown shown_double(struct text field);
-struct shown shown_as_single(struct shown bits_of_double);
+struct optional_value optional_double(struct text field);
+struct optional_value optional_as_single(struct optional_value bits_of_double);
 
 // For `open`: the ELF file settles the width of the registers; without one, the trace does.
 void riscv_choose_isa(struct reader *reader, enum isa of_trace);
@@ -145,7 +145,7 @@ static inline bool riscv_register_named(struct text name, uint32_t *id)
 struct riscv_register {
     uint16_t id;
     uint8_t size;
-    struct shown contents;
+    struct optional_value contents;
 };
 
 // Each adds an effect of `owner` if the view needs it, and returns it or NULL.
@@ -169,7 +169,8 @@ static inline struct event *riscv_add_register(const struct reader *reader, stru
 
 static inline struct event *riscv_add_access(const struct reader *reader, struct batch *batch,
                                              const struct event *owner, enum event_kind kind,
-                                             unsigned size, struct shown address, struct shown data)
+                                             unsigned size, struct optional_value address,
+                                             struct optional_value data)
 {
     if (!(reader->needs & CONTENT_MEMORY))
         return NULL;

@@ -55,7 +55,7 @@ static void deliver(struct late_results *results, struct event *write)
     }
     if (!(write->flags & IS_INEXACT) || size == 8)
         return;
-    write->value = size == 4 ? shown_as_single(known(write->value)).value : 0;
+    write->value = size == 4 ? optional_as_single(known(write->value)).value : 0;
     if (size != 4) // which bits the number stands for is not known
         write->flags &= ~(HAS_VALUE | IS_INEXACT);
 }

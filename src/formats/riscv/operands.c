@@ -1,15 +1,15 @@
 #include "formats/riscv/operands.h"
 
-static struct shown contents_of(const struct riscv_registers *registers, unsigned id)
+static struct optional_value contents_of(const struct riscv_registers *registers, unsigned id)
 {
     for (unsigned i = 0; i < registers->count; i++) {
         if (registers->items[i].id == id)
             return registers->items[i].contents;
     }
-    return (struct shown){0};
+    return (struct optional_value){0};
 }
 
-static struct shown operand(const struct riscv_operands *operands, unsigned id)
+static struct optional_value operand(const struct riscv_operands *operands, unsigned id)
 {
     return id == RISCV_ZERO ? known(0) : contents_of(&operands->reads, id);
 }
@@ -20,7 +20,7 @@ void riscv_add_accesses(const struct reader *reader, struct batch *batch,
     const struct riscv_access *access = &operands->access;
     if (!(access->loads || access->stores) || access->is_multiple)
         return;
-    struct shown address = operands->address, loaded = operands->loaded;
+    struct optional_value address = operands->address, loaded = operands->loaded;
     if (!address.is_known) {
         address = operand(operands, access->base);
         address.value += (uint64_t)access->offset;
@@ -32,7 +32,7 @@ void riscv_add_accesses(const struct reader *reader, struct batch *batch,
     if (!access->stores)
         return;
 
-    struct shown stored = operand(operands, access->data);
+    struct optional_value stored = operand(operands, access->data);
     if (access->is_conditional) { // its result is 0 if it did store
         if (loaded.is_known && loaded.value != 0)
             return;

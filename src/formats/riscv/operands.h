@@ -19,7 +19,7 @@ struct riscv_operands {
     struct riscv_registers reads, writes;
     struct riscv_access access;
     unsigned destination;
-    struct shown address, loaded, stored; // where the line has them
+    struct optional_value address, loaded, stored; // where the line has them
     bool is_cut; // what is missing may have been there, so it is not "unknown"
 };
 
@@ -30,7 +30,7 @@ static inline void riscv_operands_start(struct riscv_operands *operands,
     operands->reads.count = operands->writes.count = 0;
     operands->access = riscv_access_of(opcode, riscv_register_size(reader));
     operands->destination = riscv_destination(opcode, riscv_register_size(reader));
-    operands->address = operands->loaded = operands->stored = (struct shown){0};
+    operands->address = operands->loaded = operands->stored = (struct optional_value){0};
     operands->is_cut = false;
 }
 

@@ -38,7 +38,7 @@ static bool read_columns(const struct line_index *lines, struct text line, struc
     text_take(dictionary, "#;");
     *dictionary = text_trim(*dictionary);
 
-    struct shown address = shown_hex(pc);
+    struct optional_value address = optional_hex(pc);
     event->flags |= address.is_known ? HAS_PC : 0;
     event->pc = address.is_known ? address.value : 0;
     event_set_text(event, line);
@@ -75,7 +75,7 @@ static void add_read(const struct line *line, struct riscv_register read)
 }
 
 static void add_access(const struct line *line, enum event_kind kind, enum signal address,
-                       struct shown data)
+                       struct optional_value data)
 {
     riscv_add_access(line->reader, line->batch, &line->event, kind,
                      1 << (signal_number(line->signals, LS_SIZE) & 3),
@@ -115,7 +115,7 @@ static void add_core_effects(const struct line *line)
     if (line->reader->needs & CONTENT_REGISTERS)
         add_core_reads(line);
     struct riscv_register result = register_at(line, REGISTER_INTEGER, RD, WRITEBACK);
-    struct shown data = signal_value(line->signals, GPR_RDATA_1), unknown = {0};
+    struct optional_value data = signal_value(line->signals, GPR_RDATA_1), unknown = {0};
     if (is_set(line, IS_STORE)) {
         add_access(line, EVENT_STORE, ALU_RESULT, data);
         return;
@@ -179,7 +179,7 @@ static void add_fpu_effects(const struct line *line)
         return;
     }
     if (is_set(line, IS_LOAD))
-        add_access(line, EVENT_LOAD, LSU_QADDR, (struct shown){0});
+        add_access(line, EVENT_LOAD, LSU_QADDR, (struct optional_value){0});
     bool is_integer = is_set(line, FPU_IN_ACC) || (line->event.opcode & 0x7f) == SYSTEM;
     late_announce(line->reader, line->batch, &line->event,
                   (is_integer ? REGISTER_INTEGER : REGISTER_FLOAT) +

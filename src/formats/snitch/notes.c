@@ -15,19 +15,19 @@ struct line {
 };
 
 // Signed decimal, or prefixed hex.
-static inline struct shown integer_in(struct text word)
+static inline struct optional_value integer_in(struct text word)
 {
     if (word.length > 2 && (word.start[1] | 0x20) == 'x')
-        return shown_hex(word);
+        return optional_hex(word);
     bool is_negative = text_take(&word, "-");
-    struct shown shown = {0};
+    struct optional_value shown = {0};
     shown.is_known = field_decimal(word, &shown.value);
     shown.value = is_negative ? -shown.value : shown.value;
     return shown;
 }
 
 // "Word[0x100]".
-static bool read_place(struct text word, unsigned *size, struct shown *address)
+static bool read_place(struct text word, unsigned *size, struct optional_value *address)
 {
     if (word.length < strlen("Word[0]") || word.start[4] != '[' || !text_ends_with(word, "]"))
         return false;
@@ -48,7 +48,7 @@ static void add_read(struct line *line, struct text name, struct text number)
         id = REGISTER_CONTROL + (uint32_t)index;
     else if (!riscv_register_named(name, &id))
         return;
-    struct shown value = integer_in(number);
+    struct optional_value value = integer_in(number);
     if (value.is_known)
         riscv_add_register(line->reader, line->batch, line->event, EVENT_REGISTER_VALUE,
                            (struct riscv_register){id, 4, value});
@@ -59,7 +59,7 @@ static void add_load(struct line *line, struct text name, struct text place)
 {
     unsigned size;
     uint32_t id;
-    struct shown address, unknown = {0};
+    struct optional_value address, unknown = {0};
     if (!read_place(place, &size, &address) || !riscv_register_named(name, &id))
         return;
     struct riscv_access access = riscv_access_named(line->mnemonic);
@@ -76,14 +76,14 @@ static void add_load(struct line *line, struct text name, struct text place)
 static void add_store(struct line *line, struct text number, struct text place)
 {
     unsigned size;
-    struct shown address, data = integer_in(number);
+    struct optional_value address, data = integer_in(number);
     line->expects_result = false;
     if (!(line->reader->needs & CONTENT_MEMORY) || !read_place(place, &size, &address))
         return;
     if (line->event->flags & IS_BESIDE_CORE) {
         // Spatz shows an integer register here.
-        data = data.is_known || size < 4 ? (struct shown){0} : shown_double(number);
-        data = size == 4 ? shown_as_single(data) : data;
+        data = data.is_known || size < 4 ? (struct optional_value){0} : optional_double(number);
+        data = size == 4 ? optional_as_single(data) : data;
     }
     riscv_add_access(line->reader, line->batch, line->event, EVENT_STORE, size, address, data);
 }
@@ -119,7 +119,7 @@ static void add_write(struct line *line, struct text unit, struct text name, str
     if (!riscv_register_named(name, &id) || !riscv_needs_register(line->reader, id))
         return;
     struct riscv_register written = {
-        id, 8, id < REGISTER_FLOAT ? integer_in(number) : shown_double(number)};
+        id, 8, id < REGISTER_FLOAT ? integer_in(number) : optional_double(number)};
     if (!is_own)
         late_add_result(line->reader, line->batch, line->event, written);
     else if (!(line->event->flags & IS_UNRETIRED))

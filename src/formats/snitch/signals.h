@@ -90,15 +90,15 @@ struct signals {
 // False unless the dictionary is whole.
 bool signals_read(struct signals *signals, const struct line_index *lines, struct text dictionary);
 
-static inline struct shown signal_value(const struct signals *signals, enum signal signal)
+static inline struct optional_value signal_value(const struct signals *signals, enum signal signal)
 {
-    return shown_hex(signals->values[signal]);
+    return optional_hex(signals->values[signal]);
 }
 
 // 0 for a signal that is absent or undefined.
 static inline uint64_t signal_number(const struct signals *signals, enum signal signal)
 {
-    struct shown shown = signal_value(signals, signal);
+    struct optional_value shown = signal_value(signals, signal);
     return shown.is_known ? shown.value : 0;
 }
 
@@ -106,6 +106,6 @@ static inline uint64_t signal_number(const struct signals *signals, enum signal 
 static inline bool signal_is(const struct signals *signals, enum signal signal, uint64_t number,
                              const char *quoted_name)
 {
-    struct shown shown = signal_value(signals, signal);
+    struct optional_value shown = signal_value(signals, signal);
     return shown.is_known ? shown.value == number : text_is(signals->values[signal], quoted_name);
 }

@@ -7,8 +7,8 @@ struct commit {
     struct batch *batch;
     const struct event *instruction;
     struct fields items;
-    struct text item;    // the next one
-    struct shown result; // of the integer or floating-point register written
+    struct text item;             // the next one
+    struct optional_value result; // of the integer or floating-point register written
     bool moves_sp;
 };
 
@@ -31,9 +31,9 @@ static inline bool is_cut(const struct commit *commit, struct text number, size_
 }
 
 // Of a vector, the low 64 bits.
-static inline struct shown value_of(struct text number)
+static inline struct optional_value value_of(struct text number)
 {
-    return shown_hex(text_after(number, number.length > 2 + 16 ? number.length - 16 : 0));
+    return optional_hex(text_after(number, number.length > 2 + 16 ? number.length - 16 : 0));
 }
 
 // The number after a letter, which older builds pad on the left: "x5" or "x 5".
@@ -103,7 +103,7 @@ static void add_access(struct commit *commit)
         if (!batch_line_is_cut(commit->batch, commit->item) || (access.loads && !access.stores))
             riscv_add_access(
                 reader, commit->batch, instruction, EVENT_LOAD, access.size, value_of(address),
-                access.loads && !access.is_multiple ? commit->result : (struct shown){0});
+                access.loads && !access.is_multiple ? commit->result : (struct optional_value){0});
         return;
     }
     // Spike prints as many digits as were stored, but the RVFI tracer a whole register.

@@ -147,12 +147,12 @@ static inline void add_line(struct buffer *out, const struct event *event, const
         buffer_add(out, "    ");
     }
     if (event->text)
-        buffer_add_foreign(out, text_after(event_text(event), event->body));
+        buffer_add_untrusted(out, text_after(event_text(event), event->body));
     else
         buffer_add_address(out, event->pc);
     if (listing && *listing) {
         buffer_add(out, "  ");
-        buffer_add_foreign(out, text_of(listing));
+        buffer_add_untrusted(out, text_of(listing));
     }
     buffer_add_char(out, '\n');
 }

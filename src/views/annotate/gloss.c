@@ -15,7 +15,7 @@ static void write_note(struct buffer *note, const struct gloss *gloss)
         buffer_add_styled(note, STYLE_FUNCTION, or_unknown(frame->function));
         buffer_add(note, " (");
         buffer_style(note, STYLE_PLACE);
-        buffer_add_foreign(note, or_unknown(frame->path ? basename(frame->path) : NULL));
+        buffer_add_untrusted(note, or_unknown(frame->path ? basename(frame->path) : NULL));
         buffer_printf(note, ":%u", frame->line);
         buffer_style(note, STYLE_PLAIN);
         buffer_add(note, ")\n");

@@ -22,8 +22,8 @@ void diff_add_address(struct diff_page *page, size_t side, uint64_t address)
     if (!variable.name)
         return;
     buffer_add(page->buffer, " <");
-    buffer_add_foreign(page->buffer, text_of(program_display_name(program, variable.name)));
-    buffer_add_foreign(page->buffer, text_of(variable.field));
+    buffer_add_untrusted(page->buffer, text_of(program_display_name(program, variable.name)));
+    buffer_add_untrusted(page->buffer, text_of(variable.field));
     if (address > variable.field_start)
         buffer_printf(page->buffer, "+%" PRIu64, address - variable.field_start);
     buffer_add_char(page->buffer, '>');
@@ -46,7 +46,7 @@ static size_t add_assembly(struct diff_page *page, size_t side, uint64_t pc, boo
         buffer_printf(buffer, "(0x%08" PRIx32 ")", opcode);
     for (size_t i = 0; i < assembly.length; i++) {
         if (!isblank((unsigned char)assembly.start[i]))
-            buffer_add_foreign(buffer, (struct text){assembly.start + i, 1});
+            buffer_add_untrusted(buffer, (struct text){assembly.start + i, 1});
         else if (i + 1 < assembly.length && !isblank((unsigned char)assembly.start[i + 1]))
             buffer_add_char(buffer, ' ');
     }

@@ -126,7 +126,7 @@ static void add_left_out(struct buffer *buffer, const uint64_t counts[2], const 
                       counts[0], counts[1]);
 }
 
-static void add_account(struct diff_page *page, const struct hart_diff *hart)
+static void add_stats(struct diff_page *page, const struct hart_diff *hart)
 {
     struct buffer *buffer = page->buffer;
     if (hart->compared == 0 && !hart->pc.was_found) {
@@ -167,7 +167,7 @@ static void add_trace(struct buffer *buffer, const struct diff *diff, size_t sid
                                         "; no register values or memory accesses"};
     const struct trace_facts *facts = trace_facts(diff->runs[side].trace);
     buffer_printf(buffer, "  %c  ", side_letter(side));
-    buffer_add_foreign(buffer, text_of(facts->input->name));
+    buffer_add_untrusted(buffer, text_of(facts->input->name));
     buffer_printf(
         buffer, " (%s%s)\n", facts->format->name,
         lacks[!(facts->supplies & CONTENT_REGISTERS) + 2 * !(facts->supplies & CONTENT_MEMORY)]);
@@ -218,7 +218,7 @@ bool diff_add_text(struct buffer *buffer, const struct diff *diff,
             add_pc_difference(&page, hart);
         if (hart->ending == ENDING_EARLY)
             add_early_end(&page, hart);
-        add_account(&page, hart);
+        add_stats(&page, hart);
     }
     return !page.failed;
 }

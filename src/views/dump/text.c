@@ -39,7 +39,7 @@ static void add_place(struct buffer *buffer, const struct dump_place *place)
         return;
     buffer_add(buffer, place->function.length > 0 ? " " : "");
     buffer_style(buffer, STYLE_PLACE);
-    buffer_add_foreign(buffer, text_of(basename(place->path)));
+    buffer_add_untrusted(buffer, text_of(basename(place->path)));
     if (place->line > 0) {
         buffer_add_char(buffer, ':');
         buffer_add_decimal(buffer, place->line);
@@ -69,7 +69,7 @@ static void add_text_after(struct buffer *buffer, const char *words, struct text
 {
     if (text.length > 0) {
         buffer_add(buffer, words);
-        buffer_add_foreign(buffer, text);
+        buffer_add_untrusted(buffer, text);
     }
 }
 

@@ -71,12 +71,12 @@ static void add_text(const struct summary *summary)
         return;
     add_heading(summary, "variable");
     for (size_t i = 0; i < summary->variable_count; i++) {
-        const struct account *account = found->variables.accounts.items[i];
-        add_exposure(summary, account->exposure);
-        account_add_label(buffer, account);
+        const struct variable_stats *stats = found->variables.all_stats.items[i];
+        add_exposure(summary, stats->exposure);
+        variable_stats_add_label(buffer, stats);
         buffer_add_char(buffer, '\n');
     }
-    add_rest(buffer, found->variables.accounts.count - summary->variable_count);
+    add_rest(buffer, found->variables.all_stats.count - summary->variable_count);
     add_heading(summary, found->variables.program ? "read in function" : "read at address");
     for (size_t i = 0; i < summary->function_count; i++) {
         const struct exposed_function *function = &found->functions.items[i];
@@ -90,7 +90,7 @@ static void add_text(const struct summary *summary)
 
 // `account` is NULL for a row that is not a variable's.
 static void add_row(struct buffer *buffer, char separator, const char *kind, const char *name,
-                    const struct account *account, struct exposure exposure)
+                    const struct variable_stats *stats, struct exposure exposure)
 {
     buffer_printf(buffer, "%s%c", kind, separator);
     if (name && separator == ',')
@@ -98,9 +98,9 @@ static void add_row(struct buffer *buffer, char separator, const char *kind, con
     // TSV has no quotes.
     for (const char *at = name; at && separator == '\t' && *at; at++)
         buffer_add_char(buffer, (uint8_t)*at < ' ' ? ' ' : *at);
-    if (account)
-        buffer_printf(buffer, "%c0x%" PRIx64 "%c%" PRIu64, separator, account->first, separator,
-                      account->last - account->first + 1);
+    if (stats)
+        buffer_printf(buffer, "%c0x%" PRIx64 "%c%" PRIu64, separator, stats->first, separator,
+                      stats->last - stats->first + 1);
     else
         buffer_add_repeated(buffer, separator, 2);
     buffer_printf(buffer, "%c%" PRIu64 "%c%" PRIu64 "\n", separator, exposure.weight, separator,
@@ -117,8 +117,8 @@ static void add_table(const struct summary *summary, char separator)
         buffer_printf(buffer, "%s%c", columns[i], i + 1 < COUNT_OF(columns) ? separator : '\n');
     add_row(buffer, separator, "total", NULL, NULL, found->exposure);
     for (size_t i = 0; i < summary->variable_count; i++) {
-        const struct account *account = found->variables.accounts.items[i];
-        add_row(buffer, separator, "variable", account->name, account, account->exposure);
+        const struct variable_stats *stats = found->variables.all_stats.items[i];
+        add_row(buffer, separator, "variable", stats->name, stats, stats->exposure);
     }
     for (size_t i = 0; i < summary->function_count; i++) {
         const struct exposed_function *function = &found->functions.items[i];
@@ -146,12 +146,12 @@ static void add_json(const struct summary *summary)
     add_json_exposure(&json, found->exposure);
     json_open_array(&json, "variables");
     for (size_t i = 0; i < summary->variable_count; i++) {
-        const struct account *account = found->variables.accounts.items[i];
+        const struct variable_stats *stats = found->variables.all_stats.items[i];
         json_open_object(&json, NULL);
-        json_string(&json, "name", account->name);
-        json_address(&json, "address", account->first);
-        json_unsigned(&json, "size", account->last - account->first + 1);
-        add_json_exposure(&json, account->exposure);
+        json_string(&json, "name", stats->name);
+        json_address(&json, "address", stats->first);
+        json_unsigned(&json, "size", stats->last - stats->first + 1);
+        add_json_exposure(&json, stats->exposure);
         json_close_object(&json);
     }
     json_close_array(&json);
@@ -172,7 +172,7 @@ bool faults_show_summary(struct run *run, const struct faults_options *options,
     struct summary summary = {.buffer = &output->buffer};
     bool done = vulnerability_measure(&summary.found, run, &options->intervals, error);
     uint64_t rows = options->rows > 0 ? options->rows : UINT64_MAX;
-    summary.variable_count = MIN(summary.found.variables.accounts.count, rows);
+    summary.variable_count = MIN(summary.found.variables.all_stats.count, rows);
     summary.function_count = MIN(summary.found.functions.count, rows);
     if (done && options->form == FAULTS_TEXT)
         add_text(&summary);

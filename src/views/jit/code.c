@@ -154,7 +154,7 @@ void jit_code_add(struct jit_code *code, struct buffer *buffer, const struct jit
         if (address - start >= op->code.length)
             break;
         begin_line(buffer, indent, address);
-        buffer_add_foreign(buffer, text_trim(line));
+        buffer_add_untrusted(buffer, text_trim(line));
         end_line(buffer);
     }
 }

@@ -49,7 +49,7 @@ static void add_text(struct buffer *buffer, const struct jit_log *log,
     buffer_printf(buffer, "jitlog (PyPy's JIT log, version %u; see 'tracegloss jit')\n",
                   log->version);
     info_begin_line(buffer, "machine");
-    buffer_add_foreign(buffer, log->machine);
+    buffer_add_untrusted(buffer, log->machine);
     buffer_printf(buffer, ", %u-bit\n", 8 * log->word_size);
     info_begin_line(buffer, "traces");
     jit_add_counts(buffer, log, NULL);

@@ -38,7 +38,7 @@ static void add_list(struct buffer *buffer, char open, struct text list, char cl
 {
     buffer_add_char(buffer, open);
     for (struct text element; text_take_until(&list, ',', &element);) {
-        buffer_add_foreign(buffer, element);
+        buffer_add_untrusted(buffer, element);
         if (list.length > 0)
             buffer_add(buffer, ", ");
     }
@@ -50,7 +50,7 @@ static void add_expression(const struct listing *listing, const struct jit_item 
 {
     struct buffer *buffer = listing->buffer;
     if (with_result) {
-        buffer_add_foreign(buffer, op->text->result);
+        buffer_add_untrusted(buffer, op->text->result);
         buffer_add(buffer, " = ");
     }
     enum style style = op->role == JIT_GUARD ? STYLE_ALERT : STYLE_PLAIN;
@@ -66,7 +66,7 @@ static void add_logged_op(struct listing *listing, const struct jit_item *op)
     buffer_style(buffer, STYLE_FAINT);
     if (op->has_descr) {
         buffer_add(buffer, " descr=");
-        buffer_add_foreign(buffer, op->text->descr);
+        buffer_add_untrusted(buffer, op->text->descr);
         buffer_add(buffer, " #");
         buffer_add_address(buffer, op->descr);
     }

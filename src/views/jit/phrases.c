@@ -34,7 +34,7 @@ void jit_add_place(struct buffer *buffer, const struct jit_position *position,
         buffer_add(buffer, "(no Python line");
         if (trace->driver.length > 0) {
             buffer_add(buffer, "; driver ");
-            buffer_add_foreign(buffer, trace->driver);
+            buffer_add_untrusted(buffer, trace->driver);
         }
         buffer_add_char(buffer, ')');
         return;
@@ -80,7 +80,7 @@ void jit_add_trace_title(struct buffer *buffer, const struct jit_log *log,
     const struct jit_position *position = trace->first_position;
     if (trace->guard.trace) {
         buffer_add(buffer, " from ");
-        buffer_add_foreign(buffer, jit_op_name(log, &log->items.items[trace->guard.item]));
+        buffer_add_untrusted(buffer, jit_op_name(log, &log->items.items[trace->guard.item]));
         position = trace->guard_position;
     } else if (trace->kind == JIT_BRIDGE) {
         buffer_add(buffer, " from a guard that is not in the log,");

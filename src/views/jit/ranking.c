@@ -15,7 +15,7 @@ static void add_guard(struct buffer *buffer, const struct jit_log *log,
                       const struct jit_finding *guard)
 {
     if (guard->op) {
-        buffer_add_foreign(buffer, jit_op_name(log, guard->op));
+        buffer_add_untrusted(buffer, jit_op_name(log, guard->op));
         if (guard->position && guard->position->opcode.text.length > 0) {
             buffer_add(buffer, " for ");
             jit_add_name(buffer, STYLE_PLAIN, guard->position->opcode);
@@ -47,9 +47,9 @@ static void add_cost(struct buffer *buffer, const struct jit_log *log,
     struct text name = jit_op_name(log, cost->op);
     if (cost->op->role == JIT_ALLOCATION) {
         buffer_add(buffer, "allocation: ");
-        buffer_add_foreign(buffer, name);
+        buffer_add_untrusted(buffer, name);
         buffer_add_repeated(buffer, ' ', cost->subject.length > 0);
-        buffer_add_foreign(buffer, cost->subject);
+        buffer_add_untrusted(buffer, cost->subject);
     } else {
         buffer_add(buffer, cost->op->role == JIT_CONDITIONAL_CALL ? "call, if needed: " : "call: ");
         add_callee(buffer, log, cost);

@@ -44,7 +44,7 @@ static bool add_text(const struct listing *listing, const struct history_entry *
     add_number(buffer, entry->instruction > 0, entry->instruction, 11, ' ');
     buffer_add(buffer, access->kind == EVENT_LOAD ? " load   " : " store  ");
     if (entry->variable)
-        buffer_add_foreign(buffer, text_of(entry->variable));
+        buffer_add_untrusted(buffer, text_of(entry->variable));
     else
         buffer_add_address(buffer, access->address);
     if (entry->variable && entry->offset > 0) {

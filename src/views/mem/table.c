@@ -6,21 +6,21 @@
 
 #include <inttypes.h>
 
-static uint64_t size_of(const struct account *account)
+static uint64_t size_of(const struct variable_stats *stats)
 {
-    return account->last - account->first + 1;
+    return stats->last - stats->first + 1;
 }
 
-static void add_text_row(struct buffer *buffer, const struct account *account)
+static void add_text_row(struct buffer *buffer, const struct variable_stats *stats)
 {
-    const struct traffic *traffic = &account->traffic;
+    const struct traffic *traffic = &stats->traffic;
     size_t start = buffer->length;
-    buffer_add_address(buffer, account->first);
+    buffer_add_address(buffer, stats->first);
     buffer_align_right(buffer, start, 14);
-    buffer_printf(buffer, " %8" PRIu64 " %10" PRIu64 " %10" PRIu64 " %18s  ", size_of(account),
+    buffer_printf(buffer, " %8" PRIu64 " %10" PRIu64 " %10" PRIu64 " %18s  ", size_of(stats),
                   traffic->loads, traffic->stores,
                   stored_value(traffic->last_value, traffic->last_size).digits);
-    account_add_label(buffer, account);
+    variable_stats_add_label(buffer, stats);
     buffer_add_char(buffer, '\n');
 }
 
@@ -42,8 +42,8 @@ static void add_text(struct buffer *buffer, const struct run_traffic *found)
                   "last stored");
     buffer_style(buffer, STYLE_PLAIN);
     buffer_add_char(buffer, '\n');
-    for (size_t i = 0; i < found->variables.accounts.count; i++)
-        add_text_row(buffer, found->variables.accounts.items[i]);
+    for (size_t i = 0; i < found->variables.all_stats.count; i++)
+        add_text_row(buffer, found->variables.all_stats.items[i]);
     if (found->peaks.harts.count > 0)
         buffer_add_char(buffer, '\n');
     for (size_t i = 0; i < found->peaks.harts.count; i++)
@@ -53,13 +53,13 @@ static void add_text(struct buffer *buffer, const struct run_traffic *found)
 static void add_csv(struct buffer *buffer, const struct run_traffic *found)
 {
     buffer_add(buffer, "variable,address,size,loads,stores,last_value_stored\n");
-    for (size_t i = 0; i < found->variables.accounts.count; i++) {
-        const struct account *account = found->variables.accounts.items[i];
-        const struct traffic *traffic = &account->traffic;
-        if (account->name)
-            quote_csv(buffer, text_of(account->name));
+    for (size_t i = 0; i < found->variables.all_stats.count; i++) {
+        const struct variable_stats *stats = found->variables.all_stats.items[i];
+        const struct traffic *traffic = &stats->traffic;
+        if (stats->name)
+            quote_csv(buffer, text_of(stats->name));
         buffer_printf(buffer, ",0x%" PRIx64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s\n",
-                      account->first, size_of(account), traffic->loads, traffic->stores,
+                      stats->first, size_of(stats), traffic->loads, traffic->stores,
                       stored_value(traffic->last_value, traffic->last_size).digits);
     }
 }
@@ -69,14 +69,14 @@ static void add_json(struct buffer *buffer, const struct run_traffic *found)
     struct json json = {.buffer = buffer, .expanded_levels = 2};
     json_open_object(&json, NULL);
     json_open_array(&json, "variables");
-    for (size_t i = 0; i < found->variables.accounts.count; i++) {
-        const struct account *account = found->variables.accounts.items[i];
-        const struct traffic *traffic = &account->traffic;
+    for (size_t i = 0; i < found->variables.all_stats.count; i++) {
+        const struct variable_stats *stats = found->variables.all_stats.items[i];
+        const struct traffic *traffic = &stats->traffic;
         struct stored_value value = stored_value(traffic->last_value, traffic->last_size);
         json_open_object(&json, NULL);
-        json_string(&json, "variable", account->name);
-        json_address(&json, "address", account->first);
-        json_unsigned(&json, "size", size_of(account));
+        json_string(&json, "variable", stats->name);
+        json_address(&json, "address", stats->first);
+        json_unsigned(&json, "size", size_of(stats));
         json_unsigned(&json, "loads", traffic->loads);
         json_unsigned(&json, "stores", traffic->stores);
         json_string(&json, "last_value_stored", traffic->last_size ? value.digits : NULL);

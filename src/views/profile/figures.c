@@ -30,7 +30,7 @@ void add_place(struct buffer *buffer, const struct frame *frame)
         return;
     const char *slash = strrchr(frame->path, '/');
     buffer_style(buffer, STYLE_PLACE);
-    buffer_add_foreign(buffer, text_of(slash ? slash + 1 : frame->path));
+    buffer_add_untrusted(buffer, text_of(slash ? slash + 1 : frame->path));
     if (frame->line) {
         buffer_add_char(buffer, ':');
         buffer_add_decimal(buffer, frame->line);
