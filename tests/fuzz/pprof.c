@@ -1,11 +1,11 @@
 // Reads the bytes as a pprof file. A ledger that decodes is added up, shown and written again,
 // whatever the checksum says.
 #include "analysis/merge/profile_file.h"
+#include "analysis/merge/profile_file_encode.h"
 #include "analysis/profile/ranking.h"
 #include "base/cursor.h"
 #include "fuzz.h"
 #include "views/export/export.h"
-#include "views/export/part.h"
 
 #include <sys/param.h>
 

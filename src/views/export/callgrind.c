@@ -1,5 +1,5 @@
 // Valgrind's "Callgrind Format Specification", version 1.
-#include "views/export/escape.h"
+#include "base/escape.h"
 #include "views/export/export.h"
 
 #include <stdlib.h>

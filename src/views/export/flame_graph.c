@@ -1,6 +1,6 @@
 // Folded stacks, and the picture of them.
 #include "analysis/profile/flame.h"
-#include "views/export/escape.h"
+#include "base/escape.h"
 #include "views/export/export.h"
 #include "views/export/flame_graph_page.h"
 #include "views/profile/figures.h"

@@ -1,6 +1,6 @@
 // The tracefile of geninfo(1).
 #include "analysis/profile/coverage.h"
-#include "views/export/escape.h"
+#include "base/escape.h"
 #include "views/export/export.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 // pprof's profile.proto. Strings, functions and locations are written as they are first needed,
 // between the samples: the fields of a message may come in any order.
+#include "analysis/merge/profile_file_encode.h"
+#include "base/protobuf.h"
 #include "views/export/export.h"
 #include "views/export/gzip.h"
-#include "views/export/part.h"
-#include "views/export/protobuf.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 // Slices as Perfetto's track events, or as the JSON of Chrome's Trace Event Format. One unit of the
 // trace's clock is a nanosecond in both.
 #include "analysis/timeline/slices.h"
+#include "base/protobuf.h"
 #include "base/quote.h"
 #include "views/export/export.h"
-#include "views/export/protobuf.h"
 
 #include <inttypes.h>
 

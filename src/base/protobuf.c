@@ -1,6 +1,6 @@
-#include "views/export/protobuf.h"
+#include "base/protobuf.h"
 
-#include "views/export/escape.h"
+#include "base/escape.h"
 
 void protobuf_close(struct buffer *buffer, size_t start)
 {

@@ -1,7 +1,7 @@
-#include "views/export/part.h"
+#include "analysis/merge/profile_file_encode.h"
 
 #include "analysis/merge/profile_file.h"
-#include "views/export/protobuf.h"
+#include "base/protobuf.h"
 
 // Strings and locations are numbered as they are met, and stored before the rows that use them.
 struct encoder {

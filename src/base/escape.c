@@ -1,4 +1,4 @@
-#include "views/export/escape.h"
+#include "base/escape.h"
 
 #include "base/quote.h"
 
