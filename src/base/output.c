@@ -2,12 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -48,54 +46,34 @@ static char *follow_links(const char *name)
     return NULL;
 }
 
-// Beside the final path, so that it can be renamed. NULL sets errno.
-static char *make_temporary_path(const char *final_path)
+// The mode that open gives a new file.
+static mode_t default_mode(void)
 {
-    uint64_t random;
-    char *path;
-    if (getrandom(&random, sizeof random, 0) < 0 ||
-        asprintf(&path, "%.*s.tracegloss-%016" PRIx64, folder_length(final_path), final_path,
-                 random) < 0)
-        return NULL;
-    return path;
+    mode_t mask = umask(077); // the only way to read it
+    umask(mask);
+    return 0666 & ~mask;
 }
 
-// A file without a name leaves nothing behind, even after SIGKILL. Not every file system has them
-// (NFS has none), and only /proc can give one its name.
-static bool open_nameless(struct output *output)
-{
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", folder_length(output->final_path), output->final_path);
-    if (access("/proc/self/fd", F_OK) == 0)
-        output->descriptor = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
-    output->is_nameless = output->descriptor >= 0;
-    return output->is_nameless;
-}
-
-// Not the final name, since linking replaces no file.
-static bool give_temporary_name(const struct output *output)
-{
-    char source[32];
-    snprintf(source, sizeof source, "/proc/self/fd/%d", output->descriptor);
-    return linkat(AT_FDCWD, source, AT_FDCWD, output->temporary_path, AT_SYMLINK_FOLLOW) == 0;
-}
-
+// The temporary file is beside the final one, so that it can be renamed.
 static bool open_temporary(struct output *output, const struct stat *existing, struct error *error)
 {
-    // Renaming would replace a file that its owner has protected.
+    char *path;
+    // Renaming would replace a file that its owner has made read-only.
     if ((existing && access(output->name, W_OK) != 0) ||
         !(output->final_path = follow_links(output->name)) ||
-        !(output->temporary_path = make_temporary_path(output->final_path)))
+        asprintf(&path, "%.*s.tracegloss-XXXXXX", folder_length(output->final_path),
+                 output->final_path) < 0)
         return error_system(error, output->name);
-    if (!open_nameless(output))
-        output->descriptor =
-            open(output->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (output->descriptor < 0)
-        return error_system(error, output->name);
+    output->descriptor = mkostemp(path, O_CLOEXEC);
+    if (output->descriptor < 0) {
+        error_system(error, output->name);
+        free(path);
+        return false;
+    }
+    output->temporary_path = path;
     output->is_file = true;
     // Some file systems have no modes; the result matters more.
-    if (existing)
-        (void)fchmod(output->descriptor, existing->st_mode & 0777);
+    (void)fchmod(output->descriptor, existing ? existing->st_mode & 0777 : default_mode());
     return true;
 }
 
@@ -169,8 +147,6 @@ bool output_commit(struct output *output, struct error *error)
 {
     if (!output_flush(output, error))
         return false;
-    if (output->is_nameless && !give_temporary_name(output))
-        return error_system(error, output->name);
     // A network file system may report a full disk only here.
     int closed = close(output->descriptor);
     output->descriptor = -1;

@@ -12,8 +12,7 @@ struct output {
     bool is_file;
     uint64_t position;    // how much has been written
     char *final_path;     // NULL unless a regular file is being replaced
-    char *temporary_path; // beside it; the unfinished file, if that has a name
-    bool is_nameless;     // until output_commit
+    char *temporary_path; // the unfinished file beside it, until output_commit
 };
 
 // A path of NULL or "-" is standard output. The path is borrowed until output_close, which must

@@ -1,41 +1,12 @@
 #include "cli/command.h"
 #include "cli/recording.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     STATUS_SIGNAL_BASE = 128 // as shells report a death by signal
 };
-
-static bool is_executable_file(const char *path)
-{
-    struct stat status;
-    return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-// Found before the log is touched, so that a mistyped name costs no earlier log.
-static bool find_program(const char *name, struct buffer *path, struct error *error)
-{
-    const char *search = getenv("PATH");
-    struct text folders = text_of(strchr(name, '/') ? "" : search ? search : "/usr/bin:/bin");
-    for (struct text folder; text_take_until(&folders, ':', &folder); path->length = 0) {
-        buffer_printf(path, "%.*s%s%s", TEXT_ARGUMENTS(folder), folder.length ? "/" : "", name);
-        if (is_executable_file(buffer_string(path)))
-            return true;
-    }
-    if (path->failed)
-        return error_no_memory(error);
-    if (!strchr(name, '/'))
-        return error_set(error, "%s: no such program in PATH; for one in this folder write ./%s",
-                         name, name);
-    buffer_add(path, name);
-    if (access(name, X_OK) != 0)
-        return error_system(error, name);
-    return buffer_string(path) || error_no_memory(error);
-}
 
 static bool report_end(struct invocation *call, const struct recording_outcome *outcome,
                        struct error *error)
@@ -65,14 +36,9 @@ static bool run(struct invocation *call, struct error *error)
         return error_set(error, "record needs a program to run; see 'tracegloss record -h'");
     if (!call->output_path || strcmp(call->output_path, "-") == 0)
         return error_set(error, "record needs -o LOG, since standard output is the program's");
-    struct buffer program = {0};
     struct recording_outcome outcome;
-    bool done =
-        find_program(call->operands.items[0], &program, error) &&
-        recording_run(program.bytes, call->operands.items, call->output_path, &outcome, error) &&
-        report_end(call, &outcome, error);
-    buffer_free(&program);
-    return done;
+    return recording_run(call->operands.items, call->output_path, &outcome, error) &&
+           report_end(call, &outcome, error);
 }
 
 const struct command record_command = {

@@ -4,6 +4,7 @@
 #include "base/output.h"
 #include "recorder/spool.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -30,6 +31,10 @@ struct recording {
     int descriptor;
     struct spool *spool;
     off_t reserved; // on disk, beyond the file's end
+    sigset_t awaited, inherited_mask;
+
+    // Where the log is a file: its path, and where the earlier log waits until the program runs.
+    char *file_path, *earlier_path;
 };
 
 static bool find_recorder(struct buffer *path, struct error *error)
@@ -88,29 +93,87 @@ static bool name_log(const char *path, struct error *error)
     return set_variable(LOG_VARIABLE, realpath(path, absolute) ? absolute : path, error);
 }
 
-// The recorder opens the log by name, so an empty file takes the place of the old one at once.
+// From here on these signals are taken with sigtimedwait.
+static void block_signals(struct recording *recording)
+{
+    static const int signals[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                  SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ};
+    sigemptyset(&recording->awaited);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        sigaddset(&recording->awaited, signals[i]);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &recording->awaited, &recording->inherited_mask);
+}
+
+static bool move_earlier_log(const struct output *output, struct recording *recording,
+                             struct error *error)
+{
+    char *path;
+    if (asprintf(&path, "%s.old", output->temporary_path) < 0)
+        return error_no_memory(error);
+    if (rename(output->final_path, path) != 0) {
+        error_system(error, output->name);
+        free(path);
+        return false;
+    }
+    recording->earlier_path = path;
+    return true;
+}
+
+// The recorder opens the log by name, so an empty file must be in place before the program starts.
+// The earlier log is only moved aside, in case the program's name was mistyped.
+static bool create_log_file(const char *path, bool exists, struct recording *recording,
+                            struct error *error)
+{
+    struct output output;
+    bool done = output_open(&output, path, error) &&
+                (!exists || move_earlier_log(&output, recording, error));
+    if (done) {
+        done = output_commit(&output, error);
+        recording->file_path = output.final_path;
+        output.final_path = NULL;
+    }
+    output_close(&output);
+    return done;
+}
+
+// Removes the earlier log if the program has started, and else puts it back.
+static void keep_one_log(const struct recording *recording, bool has_started)
+{
+    if (has_started && recording->earlier_path)
+        unlink(recording->earlier_path);
+    else if (recording->earlier_path)
+        rename(recording->earlier_path, recording->file_path);
+    else if (!has_started && recording->file_path)
+        unlink(recording->file_path);
+}
+
+static bool open_descriptor(const char *path, struct recording *recording, struct error *error)
+{
+    recording->descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return recording->descriptor >= 0 || error_system(error, path);
+}
+
 static bool open_log(const char *path, const char *program, struct recording *recording,
                      struct error *error)
 {
     struct stat log, other;
     bool exists = stat(path, &log) == 0, is_file = exists && S_ISREG(log.st_mode);
-    if (is_file && stat(program, &other) == 0 && is_same_file(&log, &other))
+    if (is_file && strchr(program, '/') && stat(program, &other) == 0 && is_same_file(&log, &other))
         return error_set(error, "%s: this input is also the output; choose another", program);
     if (is_file && fstat(STDOUT_FILENO, &other) == 0 && is_same_file(&log, &other))
         return error_set(error, "%s: the program's output goes there; choose another log", path);
     if (exists && !name_log(path, error))
         return false;
-    if (is_file || !exists) {
-        struct output output;
-        bool is_empty = output_open(&output, path, error) && output_commit(&output, error);
-        output_close(&output);
-        if (!is_empty)
-            return false;
+    if (exists && !is_file) {
+        // Opening a named pipe waits for its reader, and Ctrl-C must be able to end that.
+        bool is_open = open_descriptor(path, recording, error);
+        block_signals(recording);
+        return is_open;
     }
-    recording->descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (recording->descriptor < 0)
-        return error_system(error, path);
-    return exists || name_log(path, error);
+    block_signals(recording);
+    return create_log_file(path, exists, recording, error) &&
+           open_descriptor(path, recording, error) && (exists || name_log(path, error));
 }
 
 // System V's kind of shared memory needs no descriptor, which a wrapper could close, and Linux
@@ -132,7 +195,7 @@ static bool offer_spool(struct recording *recording, struct error *error)
     return set_variable(SPOOL_VARIABLE, digits, error);
 }
 
-// Writing into space that is allocated already takes a third less time. This is only a wish.
+// Writing into space that is allocated already takes a third less time. Failure is harmless.
 static void reserve_space(struct recording *recording)
 {
     off_t size = recording->spool->log_size, ahead = MIN(size, LARGEST_RESERVE);
@@ -154,14 +217,15 @@ static size_t write_spool(struct recording *recording, bool is_last)
     return calls;
 }
 
-// Not those of the terminal, which reach it by themselves, nor what either of the two has caused.
+// Whether to pass a signal on. Those from the terminal reach the program by themselves, and those
+// that it or this process caused are not meant for it.
 static bool is_for_program(const siginfo_t *signal, pid_t child)
 {
     return signal->si_signo != SIGCHLD && signal->si_code != SI_KERNEL &&
            signal->si_pid != getpid() && signal->si_pid != child;
 }
 
-// None while the rings fill fast, and ever longer while they stay empty.
+// No pause while the rings fill fast, and ever longer ones while they stay empty.
 static long next_pause(long pause, size_t calls_written)
 {
     if (calls_written >= RING_CALLS / 16)
@@ -170,53 +234,50 @@ static long next_pause(long pause, size_t calls_written)
 }
 
 // Writes the log until the program has ended, and returns its status.
-static int attend(pid_t child, struct recording *recording, const sigset_t *awaited)
+static int attend(pid_t child, struct recording *recording)
 {
     int status = 0;
     struct timespec pause = {0};
     while (waitpid(child, &status, WNOHANG) == 0) {
         pause.tv_nsec = next_pause(pause.tv_nsec, write_spool(recording, false));
         siginfo_t signal;
-        if (sigtimedwait(awaited, &signal, &pause) > 0 && is_for_program(&signal, child))
+        if (sigtimedwait(&recording->awaited, &signal, &pause) > 0 &&
+            is_for_program(&signal, child))
             kill(child, signal.si_signo);
     }
     write_spool(recording, true);
     return status;
 }
 
-static bool run_program(const char *path, const char *const *words, struct recording *recording,
-                        int *status, struct error *error)
+static bool start_program(const char *const *words, const struct recording *recording, pid_t *child,
+                          struct error *error)
 {
-    static const int signals[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
-                                  SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ};
-    sigset_t awaited, inherited;
-    sigemptyset(&awaited);
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        sigaddset(&awaited, signals[i]);
-    signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &awaited, &inherited);
-
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawnattr_setsigmask(&attributes, &inherited);
-    pid_t child;
-    int fault = posix_spawn(&child, path, NULL, &attributes, (char *const *)words, environ);
+    posix_spawnattr_setsigmask(&attributes, &recording->inherited_mask);
+    int fault = posix_spawnp(child, words[0], NULL, &attributes, (char *const *)words, environ);
     posix_spawnattr_destroy(&attributes);
-    if (fault)
-        return error_set(error, "%s: %s", path, strerror(fault));
-    *status = attend(child, recording, &awaited);
-    return true;
+    if (fault == ENOENT && !strchr(words[0], '/'))
+        return error_set(error, "%s: no such program in PATH; for one in this folder write ./%s",
+                         words[0], words[0]);
+    errno = fault;
+    return !fault || error_system(error, words[0]);
 }
 
-bool recording_run(const char *program, const char *const *words, const char *log_path,
+bool recording_run(const char *const *words, const char *log_path,
                    struct recording_outcome *outcome, struct error *error)
 {
     struct recording recording = {.descriptor = -1};
+    pid_t child;
     bool done = preload_recorder(error) && offer_spool(&recording, error) &&
-                open_log(log_path, program, &recording, error) &&
-                run_program(program, words, &recording, &outcome->wait_status, error);
+                open_log(log_path, words[0], &recording, error) &&
+                start_program(words, &recording, &child, error);
+    keep_one_log(&recording, done);
+    free(recording.file_path);
+    free(recording.earlier_path);
     if (done) {
+        outcome->wait_status = attend(child, &recording);
         outcome->spool_was_taken = recording.spool->is_taken;
         outcome->write_fault = recording.spool->fault;
     }

@@ -9,7 +9,8 @@ struct recording_outcome {
     int write_fault;      // the errno that cut the log short, or 0
 };
 
-// `words` are the program's argv. This is for once in a process: it changes the environment and
-// leaves signals blocked.
-bool recording_run(const char *program, const char *const *words, const char *log_path,
+// `words` are the program's argv; the first is looked for in PATH. If the program cannot be
+// started, an earlier log stays as it was. Call this once in a process: it changes the environment
+// and leaves signals blocked.
+bool recording_run(const char *const *words, const char *log_path,
                    struct recording_outcome *outcome, struct error *error);

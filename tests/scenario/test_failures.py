@@ -56,7 +56,7 @@ class Failures(EveryCommand):
         return {line[line[0] == "compat"]: line for line in lines}.values()
 
     def test_full_disk(self):
-        options = {"env": self.environment(NO_TMPFILE="1"), "input": QUESTIONS}
+        options = {"env": self.environment(), "input": QUESTIONS}
         for arguments in map(into_file, self.one_line_per_command()):
             if "out/old" in arguments or arguments[0] == "replay":
                 with self.subTest(arguments):
@@ -80,9 +80,9 @@ class Failures(EveryCommand):
                 self.assertGreater(done.returncode, 0)
                 self.assertIn(b"Broken pipe", done.stderr)
 
-    def interrupt(self, arguments, number, **variables):
+    def interrupt(self, arguments, number):
         """Returns the names in the folder at the time of the signal."""
-        options = {"cwd": self.scratch, "env": self.environment(**variables)}
+        options = {"cwd": self.scratch, "env": self.environment()}
         with subprocess.Popen(
             [TRACEGLOSS, *arguments],
             stdin=subprocess.PIPE,
@@ -95,7 +95,6 @@ class Failures(EveryCommand):
             names = list(self.files())
             process.send_signal(number)
             self.assertEqual(process.wait(), -number)
-        self.assertUntouched()
         return names
 
     def test_signals(self):
@@ -107,14 +106,21 @@ class Failures(EveryCommand):
             (signal.SIGUSR1, ["export", elf, "-", "-f", "chrome", "-o", "out/new"]),
         ]:
             with self.subTest(arguments):
-                self.assertEqual(len(self.interrupt(arguments, number, NO_TMPFILE="1")), 2)
+                self.assertEqual(len(self.interrupt(arguments, number)), 2)
+                self.assertUntouched()
 
-    def test_kill(self):
-        try:
-            os.close(os.open(self.scratch, os.O_WRONLY | os.O_TMPFILE))
-        except OSError:
-            self.skipTest("this file system has no O_TMPFILE")
+    def test_kill_leaves_only_a_hidden_file(self):
         self.interrupt(["dump", "-", "-o", "out/old"], signal.SIGKILL)
+        files = self.files()
+        self.assertEqual(files.pop("old"), b"old")
+        (name,) = files
+        self.assertRegex(name, r"^\.tracegloss-\w{6}$")
+
+    def test_a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode(self):
+        (self.scratch / "out/old").chmod(0o604)
+        for name, mode in [("out/new", 0o640), ("out/old", 0o604)]:
+            self.tracegloss("dump", "-", "-o", name, input=TRACE, umask=0o027)
+            self.assertEqual((self.scratch / name).stat().st_mode & 0o777, mode)
 
     def attempt(self, arguments, failing):
         """What a run gives when that allocation fails, and its messages."""

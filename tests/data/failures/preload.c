@@ -1,13 +1,10 @@
 // Preloaded into the program to make things fail.
 //
 // FAIL_ALLOCATION=N fails the Nth allocation. With 0 none fails, and their number is printed last.
-// NO_TMPFILE=1 makes every file system lack O_TMPFILE, as NFS does.
 #define _GNU_SOURCE
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -63,18 +60,4 @@ void *reallocarray(void *old, size_t items, size_t size)
 void *aligned_alloc(size_t alignment, size_t size)
 {
     return fails() ? NULL : NEXT(aligned_alloc)(alignment, size);
-}
-
-int open64(const char *path, int flags, ...)
-{
-    bool is_nameless = (flags & O_TMPFILE) == O_TMPFILE;
-    if (is_nameless && getenv("NO_TMPFILE")) {
-        errno = EOPNOTSUPP;
-        return -1;
-    }
-    va_list rest;
-    va_start(rest, flags);
-    mode_t mode = is_nameless || (flags & O_CREAT) ? va_arg(rest, mode_t) : 0;
-    va_end(rest);
-    return NEXT(open64)(path, flags, mode);
 }
