@@ -1,9 +1,8 @@
-"""Times commands side by side, and prints them as ratios: most as rows of docs/performance.md."""
+"""Times commands side by side, and prints them as ratios: most as rows of a Markdown table."""
 
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import statistics
 import subprocess
@@ -140,7 +139,7 @@ class Bench:
             start = f"| `{command.label}` | {source} |"
             print(
                 f"{start} {figure(ours.seconds * 1000)} | {ours.peak_mb:.0f} | {to_limit} |"
-                f" {to_peer} | {documented_bound(start)} |",
+                f" {to_peer} |",
                 flush=True,
             )
         return results[: len(commands)]
@@ -148,13 +147,6 @@ class Bench:
 
 def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 else f"{value:.1f}" if value >= 2 else f"{value:.2f}"
-
-
-def documented_bound(start: str) -> str:
-    """The last cell of the table's row that starts so. It comes from profiles, not from timing."""
-    table = (ROOT / "docs" / "performance.md").read_text()
-    row = re.search(rf"^{re.escape(start)}.*\| (.*) \|$", table, re.MULTILINE)
-    return row[1] if row else ""
 
 
 def skip(what: str, reason: str) -> None:

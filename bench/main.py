@@ -8,8 +8,11 @@ from pathlib import Path
 
 from harness import MB, ROOT, Bench
 
-# In the order of the table in docs/performance.md.
+# The suites that print rows of one table. docs/performance.md quotes a few of the rows.
 TABLE = "annotate formats compressed small views diff replay fail cyg jit symbolize".split()
+HEADING = """\
+| Command | Input | ms | MB | Time against a baseline | Times as fast as a peer |
+|---|---|--:|--:|--:|--:|"""
 
 
 def main() -> None:
@@ -35,7 +38,10 @@ def main() -> None:
     peers = {
         name: Path(path).resolve() for name, _, path in (p.partition("=") for p in arguments.peer)
     }
-    for suite in arguments.suite or TABLE:
+    chosen = arguments.suite or TABLE
+    if chosen[0] in TABLE:
+        print(HEADING, flush=True)
+    for suite in chosen:
         # Under build/, since /tmp is often too small or in memory.
         with tempfile.TemporaryDirectory(dir=ROOT / "build", prefix="bench-") as scratch:
             bench = Bench(

@@ -1,11 +1,12 @@
-"""The manual: its links lead somewhere, and its tables are complete."""
+"""The manual: its links lead somewhere, its tables are complete, and its examples are true."""
 
 import re
 
+import test_tasks
 from support import ROOT, Scenario
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *DOCS.rglob("*.md"), *(ROOT / "examples").rglob("*.md")]
+PAGES = [*ROOT.glob("*.md"), *DOCS.rglob("*.md"), *(ROOT / "examples").rglob("*.md")]
 
 
 def prose(page):
@@ -37,3 +38,16 @@ class Pages(Scenario):
             first_cells = " ".join(re.findall(r"^\|(.*?)\|", page.read_text(), re.MULTILINE))
             for line in listed.splitlines():
                 self.assertIn(f"`{line.split()[0]}`", first_cells)
+
+
+class Examples(Scenario):
+    follow = test_tasks.Transcripts.follow
+
+    def test_each_console_block_shows_the_real_output(self):
+        """They run in examples/demo itself, so only those of tasks.md may write files."""
+        pages = [page for page in DOCS.rglob("*.md") if "```console" in page.read_text()]
+        pages.remove(DOCS / "tasks.md")
+        self.assertTrue(pages)
+        for page in pages:
+            with self.subTest(page=page.name):
+                self.follow(page.read_text(), ROOT / "examples" / "demo")
