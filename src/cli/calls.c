@@ -1,6 +1,5 @@
 #include "views/profile/calls.h"
 #include "cli/profiles.h"
-#include "cli/stack_options.h"
 
 static uint64_t depth;
 static bool lists_edges;
@@ -12,13 +11,12 @@ static const struct option_spec options[] = {
     {"depth", 0, "N", "only the outermost N levels", .number = &depth},
     {"edges", 0, NULL, "who called whom, and how often", .flag = &lists_edges},
     FILE_LIST_OPTION,
-    STACK_OPTIONS,
     {0},
 };
 
 static bool show_tree(struct invocation *call, struct run *run, struct error *error)
 {
-    return calls_show(run, stack_options(), depth, call->form, &call->output, error);
+    return calls_show(run, depth, call->form, &call->output, error);
 }
 
 static bool show_edges(struct invocation *call, struct error *error)

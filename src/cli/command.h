@@ -27,8 +27,8 @@ struct option_spec {
 // The shared options come in groups. -o, -q and --color belong to every command.
 enum option_group {
     TAKES_TRACE = 1 << 0,
-    TAKES_REGION = 1 << 1,
-    TAKES_ELF = 1 << 2, // ELF files among the operands become the program
+    TAKES_REGION = 1 << 1, // and the options of the stack engine
+    TAKES_ELF = 1 << 2,    // ELF files among the operands become the program
     TAKES_SOURCES = 1 << 3,
     TAKES_WORDS = 1 << 4,   // its other operands are not files
     TAKES_COMMAND = 1 << 5, // options end at the first operand
@@ -52,7 +52,7 @@ struct invocation {
     struct symbol_file *symbol_file;
     struct program_options program_options;
     struct trace_options trace_options;
-    struct region_options region_options;
+    struct run_options run_options;
     struct warner warner;
 
     struct output output;    // after invocation_open_output

@@ -58,8 +58,7 @@ static bool open_run(const struct invocation *call, size_t side, struct program 
     trace_options.jobs /= 2;
     if (side == 0 && !call->quiet)
         trace_options.progress = console_progress();
-    return run_open(run, call->operands.items[side], &trace_options, &call->region_options,
-                    error) &&
+    return run_open(run, call->operands.items[side], &trace_options, &call->run_options, error) &&
            run_require(run, CONTENT_INSTRUCTIONS, error);
 }
 
@@ -86,7 +85,7 @@ static bool compare(struct invocation *call, struct run runs[2], struct error *e
 {
     struct diff diff;
     diff_options.has_two_builds = base_elf_files.count > 0;
-    diff_options.region = &call->region_options;
+    diff_options.region = &call->run_options.region;
     bool done = diff_runs(&diff, runs, &diff_options, error);
     console_end_progress();
     // A damaged trace gives no verdict.

@@ -1,7 +1,6 @@
 #include "views/export/export.h"
 #include "cli/options.h"
 #include "cli/profiles.h"
-#include "cli/stack_options.h"
 
 #include <fnmatch.h>
 
@@ -57,7 +56,6 @@ static const struct option_spec options[] = {
     {"min-duration", 0, "N", "timelines: only calls that last N units or more",
      .number = &settings.min_duration},
     FILE_LIST_OPTION,
-    STACK_OPTIONS,
     {0},
 };
 
@@ -146,7 +144,6 @@ static bool run(struct invocation *call, struct error *error)
     if (unit_word && !options_choose("--unit", unit_word, metric_names, &unit, error))
         return false;
     settings.unit = unit;
-    settings.stacks = stack_options();
     settings.sources = call->sources;
     if (!choose_form(call, error) || !check_options(call, error) ||
         (call->form == LCOV && !require_lines(call, error)))

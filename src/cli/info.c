@@ -18,7 +18,7 @@ static bool show_trace(struct invocation *call, struct input *input, struct erro
         options.progress = console_progress();
     struct run run;
     struct event_counts counts;
-    bool done = run_open_input(&run, input, &options, &call->region_options, error) &&
+    bool done = run_open_input(&run, input, &options, &call->run_options, error) &&
                 event_counts_take(&run, &counts, error);
     console_end_progress();
     if (done)
@@ -34,7 +34,7 @@ static bool show_trace(struct invocation *call, struct input *input, struct erro
 static bool show_part(struct invocation *call, struct input *input, struct error *error)
 {
     const struct input_facts *facts = input_facts(input);
-    if (region_is_wanted(&call->region_options))
+    if (region_is_wanted(&call->run_options.region))
         return error_set(error, "%s: a pprof file has no order of execution, and so no regions",
                          facts->name);
     struct saved_profile part = {0};

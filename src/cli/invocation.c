@@ -1,7 +1,6 @@
 #include "cli/command.h"
 #include "cli/file_list.h"
 #include "cli/options.h"
-#include "cli/stack_options.h"
 #include "formats/dynamorio/symbol_file.h"
 
 #include <fcntl.h>
@@ -136,8 +135,9 @@ static bool apply_shared_options(struct invocation *call, struct error *error)
     call->quiet = given->quiet;
     call->form_was_given = given->form != NULL;
     call->warner = given->quiet ? (struct warner){0} : console_warner;
-    call->region_options = given->region;
-    call->region_options.stacks = stack_options();
+    call->run_options = (struct run_options){given->region, given->stacks};
+    call->run_options.stacks.vectors = given->trap_vectors.items;
+    call->run_options.stacks.vector_count = given->trap_vectors.count;
     call->program_options = (struct program_options){
         .debug_dirs = given->debug_dirs.items,
         .debug_dir_count = given->debug_dirs.count,
@@ -264,7 +264,7 @@ bool invocation_show_file(struct invocation *call, const char *trace_path, const
     // Results that scroll past are progress enough.
     if (!call->quiet && !(call->output.buffer.terminal && call->command->streams))
         options.progress = console_progress();
-    done = done && run_open(&run, trace_path, &options, &call->region_options, error) &&
+    done = done && run_open(&run, trace_path, &options, &call->run_options, error) &&
            run_require(&run, call->command->serves, error) && show(call, &run, error);
     console_end_progress();
     done = done && output_flush(&call->output, error) && run_finish(&run, error) &&

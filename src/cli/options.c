@@ -32,6 +32,18 @@ static const struct option_spec region_options[] = {
     {0},
 };
 
+static const struct option_spec stack_options[] = {
+    {"nest-traps", 0, NULL, "count handlers in the functions that they interrupt",
+     .flag = &shared_options.stacks.nests_traps},
+    {"drop-tail-callers", 0, NULL, "a tail call replaces its caller, as in a debugger",
+     .flag = &shared_options.stacks.drops_tail_callers},
+    {"trap-vector", 0, "WHERE", "a function or 0xPC where traps enter",
+     .list = &shared_options.trap_vectors},
+    {"task-variable", 0, "NAME", "the variable that names the running task",
+     .string = &shared_options.stacks.task_variable},
+    {0},
+};
+
 static const struct option_spec source_options[] = {
     {"source-dir", 0, "DIR", "look for source files in DIR first",
      .list = &shared_options.source_dirs},
@@ -84,6 +96,7 @@ struct option_list options_of(const struct command *command)
 {
     const struct option_spec *shared[] = {
         command->takes & TAKES_REGION ? region_options : NULL,
+        command->takes & TAKES_REGION ? stack_options : NULL,
         command->takes & TAKES_SOURCES ? source_options : NULL,
         command->takes & TAKES_OBJDUMP ? objdump_options : NULL,
         command->takes & TAKES_ELF ? elf_options : NULL,

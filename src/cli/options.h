@@ -9,7 +9,8 @@ struct shared_options {
     bool quiet, help, strict, no_demangle, portable;
     uint64_t jobs, block_size;
     struct region_options region;
-    struct strings debug_dirs, source_dirs, source_maps;
+    struct stacks_options stacks;
+    struct strings trap_vectors, debug_dirs, source_dirs, source_maps;
 };
 
 extern struct shared_options shared_options;

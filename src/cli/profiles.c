@@ -2,7 +2,6 @@
 
 #include "analysis/merge/profile_file.h"
 #include "cli/options.h"
-#include "cli/stack_options.h"
 #include "cli/two_builds.h"
 
 #include <sys/stat.h>
@@ -15,8 +14,7 @@ struct merge_options invocation_merge_options(const struct invocation *call,
     struct merge_options options = {
         .paths = files->items,
         .count = files->count,
-        .terms = {call->trace_options, &call->region_options, stack_options(), needs,
-                  call->command->serves},
+        .terms = {call->trace_options, &call->run_options, needs, call->command->serves},
         .jobs = shared_options.jobs ? shared_options.jobs : console_processors(),
         .blank_program = call->blank_program,
         .failures = console_warner,

@@ -110,7 +110,7 @@ static bool replay(struct invocation *call, int listener, struct error *error)
     const char *folder = getenv("TMPDIR");
     struct run run = {0};
     struct machine machine = {0};
-    bool done = run_open(&run, call->operands.items[0], &reading, &call->region_options, error) &&
+    bool done = run_open(&run, call->operands.items[0], &reading, &call->run_options, error) &&
                 run_require(&run, CONTENT_INSTRUCTIONS, error) &&
                 machine_open(&machine, &run, folder && *folder ? folder : P_tmpdir, error);
     console_end_progress();

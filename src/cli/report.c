@@ -1,7 +1,6 @@
 #include "views/report/report.h"
 #include "analysis/merge/profile_file.h"
 #include "cli/profiles.h"
-#include "cli/stack_options.h"
 #include "views/jit/python.h"
 
 #include <inttypes.h>
@@ -14,7 +13,6 @@ static const struct option_spec options[] = {
     {"inline", 0, NULL, "inlined functions have frames and rows of their own",
      .flag = &shows_inlined},
     FILE_LIST_OPTION,
-    STACK_OPTIONS,
     {0},
 };
 
@@ -97,9 +95,9 @@ static bool show_trace(struct invocation *call, struct input *input, struct note
         reading.progress = console_progress();
     struct run run;
     struct recording recording = {0};
-    bool done = run_open_input(&run, input, &reading, &call->region_options, error) &&
+    bool done = run_open_input(&run, input, &reading, &call->run_options, error) &&
                 run_require(&run, call->command->serves, error) &&
-                recording_make(&recording, &run, stack_options(), error);
+                recording_make(&recording, &run, error);
     console_end_progress();
     done = done && show_run(call, &run, &recording, notes, error);
     recording_free(&recording);

@@ -2,7 +2,6 @@
 #include "analysis/run/place.h"
 #include "cli/options.h"
 #include "cli/profiles.h"
-#include "cli/stack_options.h"
 #include "cli/two_builds.h"
 
 #include <inttypes.h>
@@ -37,7 +36,6 @@ static const struct option_spec options[] = {
     {"unit", 0, "WHAT", "compare instructions, cycles, time or calls", .string = &unit_word,
      .choices = metric_names},
     FILE_LIST_OPTION,
-    STACK_OPTIONS,
     {0},
 };
 

@@ -15,7 +15,7 @@ static struct machine *recorded_machine(void)
                       i / 100 * 4, i % 300 * 2, i);
     struct error error;
     struct input *input = input_open_memory("fuzz", buffer_text(&log), &error);
-    if (!run_open_input(&run, input, &(struct trace_options){0}, &(struct region_options){0},
+    if (!run_open_input(&run, input, &(struct trace_options){0}, &(struct run_options){0},
                         &error) ||
         !machine_open(&machine, &run, P_tmpdir, &error))
         abort();

@@ -74,8 +74,8 @@ static void make_profile(struct text bytes, const struct trace_options *options)
     struct error error;
     struct run run;
     if (run_open_input(&run, input_open_memory("fuzz", bytes, &error), options,
-                       &(struct region_options){0}, &error)) {
-        profile_free(profile_of_run(&run, NULL, CONTENT_ASSEMBLY, &error));
+                       &(struct run_options){0}, &error)) {
+        profile_free(profile_of_run(&run, CONTENT_ASSEMBLY, &error));
         run_finish(&run, &error);
     }
     run_close(&run);

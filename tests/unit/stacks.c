@@ -62,17 +62,17 @@ static uint64_t next_pc(const struct stacks *stacks, const struct image *image, 
 {
     const struct hart *hart = stacks->hart;
     uint64_t choice = next_random(seed) % 16;
-    if (!hart->site || choice == 0)
+    if (!hart->node || choice == 0)
         return image->code_start +
                next_random(seed) % (image->code_end - image->code_start + 64) / 2 * 2;
     if (choice == 1)
-        return hart->site->function->start;
-    const struct instruction *instruction = &hart->site->instruction;
+        return hart->node->function->start;
+    const struct instruction *instruction = &hart->node->instruction;
     if (instruction->kind == INSTRUCTION_RETURN)
         return hart->task->frames.items[next_random(seed) % hart->task->frames.count]
             .return_address;
     return instruction->is_direct && choice % 2 ? instruction->target
-                                                : hart->site->pc + instruction->length;
+                                                : hart->node->pc + instruction->length;
 }
 
 static struct event random_event(const struct stacks *stacks, const struct image *image,
@@ -106,17 +106,17 @@ static void check_random_run(struct program *program, uint64_t seed)
                                       .task_ended = forget_task};
     struct stacks_options options = {.drops_tail_callers = seed % 2};
     struct code *code = code_create(program, image->isa, &error);
-    struct stacks *stacks = stacks_create(code, &options, &listener, &error);
+    struct stacks *stacks = stacks_create(code, &options, &listener, NULL, &error);
     for (int i = 0; i < EVENTS; i++) {
         struct event event = random_event(stacks, image, &seed);
         assert_true(stacks_follow(stacks, &event) || stacks_feed(stacks, &event));
         if (event.kind == EVENT_INSTRUCTION && !(event.flags & IS_BESIDE_CORE))
-            assert_ptr_equal(task_top(stacks->hart->task)->home, stacks->hart->site->function);
+            assert_ptr_equal(task_top(stacks->hart->task)->home, stacks->hart->node->function);
     }
     assert_true(stacks_finish(stacks));
     uint64_t spent = 0;
     for (size_t i = 0; i < stacks->harts.count; i++)
-        spent += stacks->harts.items[i]->spent.instructions;
+        spent += stacks_hart(stacks, i)->spent.instructions;
     assert_true(spent > EVENTS / 2);
     assert_int_equal(tally.own_instructions, spent);
     assert_int_equal(tally.open, 0);

@@ -5,7 +5,7 @@ enum {
     DEEPEST_INLINING = 64 // more frames with one return address are recursion
 };
 
-// The values of `stacks->self_inlining`.
+// The values of `stacks->internal->self_inlining`.
 enum {
     DOES_NOT_INLINE_ITSELF = 1,
     INLINES_ITSELF,
@@ -27,8 +27,8 @@ static bool frame_of(struct stacks *stacks, const struct event *event, struct st
         if (has_site)
             frame->call_site = code_site(code, (event->address & stacks->address_mask) - 1);
     }
-    stacks->failed |= !frame->function || (has_site && !frame->call_site);
-    return !stacks->failed;
+    stacks->internal->failed |= !frame->function || (has_site && !frame->call_site);
+    return !stacks->internal->failed;
 }
 
 static bool search_own_inlining(struct stacks *stacks, const struct function *function)
@@ -37,8 +37,8 @@ static bool search_own_inlining(struct stacks *stacks, const struct function *fu
         struct location location;
         struct error unused;
         if (!program_locate_into(stacks->code->program, function->start + offset,
-                                 &stacks->inline_frames, &location, &unused)) {
-            stacks->failed = true;
+                                 &stacks->internal->inline_frames, &location, &unused)) {
+            stacks->internal->failed = true;
             return true;
         }
         const char *own = location.frames[location.depth - 1].function;
@@ -54,10 +54,11 @@ static bool may_inline_itself(struct stacks *stacks, const struct function *func
 {
     if (!function->image || !function->image->has_lines)
         return true;
-    uint64_t answer = map_get(&stacks->self_inlining, function->index);
+    uint64_t answer = map_get(&stacks->internal->self_inlining, function->index);
     if (!answer) {
         answer = search_own_inlining(stacks, function) ? INLINES_ITSELF : DOES_NOT_INLINE_ITSELF;
-        stacks->failed |= !map_put(&stacks->self_inlining, function->index, answer);
+        stacks->internal->failed |=
+            !map_put(&stacks->internal->self_inlining, function->index, answer);
     }
     return answer == INLINES_ITSELF;
 }
@@ -77,7 +78,7 @@ static bool is_inlined(struct stacks *stacks, const struct task *task,
 // A call from a function deeper in the stack shows that the frames above it are gone.
 static void drop_abandoned_frames(struct stacks *stacks, struct task *task, const struct site *site)
 {
-    size_t keep = stacks_find_function(task, task->frames.count, site, 0);
+    size_t keep = stacks_find_function(task, task->frames.count, site->function, 0);
     const struct stack_frame *frames = task->frames.items;
     // In a log that began in mid-run, the caller of the outermost frame has none of its own.
     if (keep == 0 && !(frames[0].call_site && frames[0].call_site->function == site->function))

@@ -10,7 +10,10 @@ struct code *code_create(struct program *program, enum isa isa, struct error *er
 {
     struct code *code = malloc(sizeof *code);
     if (code) {
-        *code = (struct code){.program = program, .isa = isa, .functions.program = program};
+        *code = (struct code){.program = program,
+                              .isa = isa,
+                              .mappings.program = program,
+                              .functions.program = program};
         if (functions_index(&code->functions))
             return code;
     }
@@ -24,7 +27,8 @@ void code_free(struct code *code)
     if (!code)
         return;
     functions_free(&code->functions);
-    map_free(&code->sites);
+    map_free(&code->file_sites);
+    map_free(&code->executed_sites);
     names_free(&code->sample_keys);
     map_free(&code->named_samples);
     arena_free(&code->storage);
@@ -37,71 +41,104 @@ struct instruction code_peek(const struct code *code, uint64_t address, bool thu
                          : (struct instruction){0};
 }
 
-struct site *code_site(struct code *code, uint64_t pc)
+// A site without its instruction. Its function is NULL when memory runs out.
+static struct site place_site(struct code *code, uint64_t pc)
 {
-    pc &= instruction_address_mask(code->isa);
-    struct site *site = map_get_pointer(&code->sites, pc);
+    struct site site = {.address = mappings_find(&code->mappings, pc)};
+    site.pc = code_address_in_program(site.address);
+    const struct function *function = site.function = functions_at(&code->functions, site.pc);
+    site.is_entry = function && function->kind == FUNCTION_NAMED && function->start == site.pc;
+    site.is_thumb =
+        code->isa == ISA_ARM && code->program && program_is_thumb(code->program, site.pc);
+    return site;
+}
+
+static struct site *add_site(struct code *code, struct site model)
+{
+    model.index = code->site_count++;
+    return arena_copy(&code->storage, &model, sizeof model);
+}
+
+static struct site *file_site(struct code *code, uint64_t pc)
+{
+    struct site *site = map_get_pointer(&code->file_sites, pc);
     if (site)
         return site;
-    const struct function *function = functions_at(&code->functions, pc);
-    if (!function || !(site = arena_allocate(&code->storage, sizeof *site)))
-        return NULL;
-    bool is_thumb = code->isa == ISA_ARM && code->program && program_is_thumb(code->program, pc);
-    *site = (struct site){
-        .pc = pc,
-        .index = code->site_count++,
-        .function = function,
-        .instruction = code_peek(code, pc, is_thumb),
-        .is_entry = function->kind == FUNCTION_NAMED && function->start == pc,
-        .is_thumb = is_thumb,
-    };
-    return map_put_pointer(&code->sites, pc, site) ? site : NULL;
+    struct site model = place_site(code, pc);
+    model.instruction = code_peek(code, model.pc, model.is_thumb);
+    site = model.function ? add_site(code, model) : NULL;
+    return site && map_put_pointer(&code->file_sites, pc, site) ? site : NULL;
 }
 
-static bool file_has_opcode(const struct code *code, const struct site *site, unsigned length)
+const struct site *code_site(struct code *code, uint64_t pc)
+{
+    return file_site(code, pc & instruction_address_mask(code->isa));
+}
+
+static bool file_has_opcode(const struct code *code, const struct site *site, uint32_t opcode)
 {
     struct text bytes = code->program ? program_bytes(code->program, site->pc) : text_of("");
-    for (size_t i = 0; i < length && i < sizeof site->opcode; i++) {
-        if (i == bytes.length || (uint8_t)bytes.start[i] != (uint8_t)(site->opcode >> 8 * i))
+    for (size_t i = 0; i < site->instruction.length && i < sizeof opcode; i++) {
+        if (i == bytes.length || (uint8_t)bytes.start[i] != (uint8_t)(opcode >> 8 * i))
             return false;
     }
-    return length > 0;
+    return site->instruction.length > 0;
 }
 
-static void classify(const struct code *code, struct site *site, const struct event *event)
+// The file's site if the event agrees with it, since the file shows more: the rest of a long
+// instruction, and its neighbours. Else a new one.
+static struct site *classify(struct code *code, uint64_t pc, const struct event *event)
 {
-    site->opcode = event->opcode;
-    site->straight = site->branch = NULL;
+    struct site site = place_site(code, pc);
+    if (!site.function)
+        return NULL;
+    bool file_says_thumb = site.is_thumb, has_opcode = event->flags & HAS_OPCODE;
     // Where there is no symbol, a trace that has opcodes knows better than the file.
-    site->is_thumb &= site->function->kind == FUNCTION_NAMED || !(event->flags & HAS_OPCODE);
-    site->is_thumb |=
+    site.is_thumb &= site.function->kind == FUNCTION_NAMED || !has_opcode;
+    site.is_thumb |=
         code->isa == ISA_ARM && ((event->flags & IS_THUMB) || event->size == 2 || (event->pc & 1));
-    site->instruction = code_peek(code, site->pc, site->is_thumb);
-    // Where the two agree, the file shows more: the rest of a long instruction, and its neighbours.
-    if ((event->flags & HAS_OPCODE) && !file_has_opcode(code, site, site->instruction.length))
-        site->instruction =
-            instruction_of_opcode(code->isa, site->is_thumb, site->pc, event->opcode, event->size);
-    if (site->instruction.kind == INSTRUCTION_UNKNOWN)
-        site->instruction.length = event->size;
+    site.instruction = code_peek(code, site.pc, site.is_thumb);
+    if (has_opcode && !file_has_opcode(code, &site, event->opcode))
+        site.instruction =
+            instruction_of_opcode(code->isa, site.is_thumb, site.pc, event->opcode, event->size);
+    else if (site.is_thumb == file_says_thumb && site.instruction.kind != INSTRUCTION_UNKNOWN)
+        return file_site(code, pc);
+    if (site.instruction.kind == INSTRUCTION_UNKNOWN)
+        site.instruction.length = event->size;
+    return add_site(code, site);
 }
 
-struct site *code_executed(struct code *code, const struct event *event)
+struct executed_site {
+    uint64_t pc;
+    uint32_t opcode;
+    const struct site *site;
+};
+
+const struct site *code_executed(struct code *code, const struct event *event)
 {
-    struct site *site = code_site(code, event->pc);
-    if (!site || (site->has_run && site->opcode == event->opcode))
-        return site;
-    classify(code, site, event);
-    if (event->assembly.length == 0 || site->assembly)
-        return site;
-    struct text assembly = text_trim(event_span(event, event->assembly));
-    site->assembly = arena_copy(&code->storage, assembly.start, assembly.length);
-    return site->assembly ? site : NULL;
+    struct executed_site model = {event->pc & instruction_address_mask(code->isa), event->opcode};
+    // Entries whose keys collide take the keys that follow.
+    uint64_t key = model.pc + model.opcode * UINT64_C(0xff51afd7ed558ccd);
+    for (struct executed_site *known; (known = map_get_pointer(&code->executed_sites, key));
+         key++) {
+        if (known->pc == model.pc && known->opcode == model.opcode)
+            return known->site;
+    }
+    struct site *site = classify(code, model.pc, event);
+    if (site && !site->assembly && event->assembly.length > 0) {
+        struct text assembly = text_trim(event_span(event, event->assembly));
+        if (!(site->assembly = arena_copy(&code->storage, assembly.start, assembly.length)))
+            return NULL;
+    }
+    model.site = site;
+    struct executed_site *entry = site ? arena_copy(&code->storage, &model, sizeof model) : NULL;
+    return entry && map_put_pointer(&code->executed_sites, key, entry) ? site : NULL;
 }
 
 const struct site *code_add_site(struct code *code, struct site model)
 {
-    model.index = code->site_count++;
-    return arena_copy(&code->storage, &model, sizeof model);
+    model.address = mappings_find(&code->mappings, model.pc);
+    return add_site(code, model);
 }
 
 const struct site *code_sampled(struct code *code, const struct event *event)

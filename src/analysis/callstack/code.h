@@ -1,34 +1,35 @@
-// The code that a run has touched: each address is classified once, and put in its function.
+// The code that a run has touched: each instruction is decoded once, and put in its function.
 // For one thread at a time.
 #pragma once
 
 #include "analysis/callstack/functions.h"
+#include "analysis/callstack/mappings.h"
 #include "isa/instruction.h"
 #include "trace/event.h"
 
-// One address.
+// One instruction at one code address. Profiles are keyed by sites, so a site never changes: where
+// a JIT or a loader puts another instruction at the same address, that is another site.
 struct site {
-    uint64_t pc;
-    // The stack engine's: successors that are known to leave the stack as it is, or NULL.
-    struct site *straight, *branch;
-    uint32_t opcode;                 // as the trace gave it, or 0
-    uint32_t index;                  // counts from 0 in order of appearance
+    struct code_address address;
+    uint64_t pc;    // the same in the program's view, for the symbolizer
+    uint32_t index; // counts from 0 in order of appearance
+    bool lacks_pc;  // a sample that the trace has only named
+    bool is_entry;  // the first address of a function that has a symbol
+    bool is_thumb;
     const struct function *function; // never FUNCTION_DISCOVERED
     struct instruction instruction;
-    const char *assembly;       // the trace's own text, or NULL
+    const char *assembly;       // the trace's own text; NULL until it has shown any
     const struct frame *stated; // its place, where the program is not to be asked; else NULL
-    bool lacks_pc;              // a sample that the trace has only named
-    bool is_entry;              // the first address of a function that has a symbol
-    bool is_thumb;
-    bool is_vector, has_run; // the stack engine's
 };
 
 struct code {
     struct program *program; // or NULL
     enum isa isa;
+    struct mappings mappings;
     struct functions functions;
     uint32_t site_count;
-    struct map sites; // by address
+    struct map file_sites;     // what the ELF files have, by PC
+    struct map executed_sites; // what the trace showed, by a hash of PC and opcode
     struct names sample_keys;
     struct map named_samples; // by the number of their key
     struct arena storage;
@@ -39,10 +40,11 @@ struct code {
 struct code *code_create(struct program *program, enum isa isa, struct error *error);
 void code_free(struct code *code);
 
-struct site *code_site(struct code *code, uint64_t pc);
+// The instruction that the ELF file has at a PC.
+const struct site *code_site(struct code *code, uint64_t pc);
 
 // The same for an instruction event, whose own opcode goes before the ELF file's bytes.
-struct site *code_executed(struct code *code, const struct event *event);
+const struct site *code_executed(struct code *code, const struct event *event);
 
 // The same for a sample, which may come with a name and a position in place of an address.
 const struct site *code_sampled(struct code *code, const struct event *event);

@@ -32,44 +32,51 @@ static bool match_symbol(void *context, const struct symbol *symbol)
     return !search->found;
 }
 
-static bool mark_vector(struct code *code, const char *name, struct error *error)
+static bool add_vector(struct stacks *stacks, const char *name, struct error *error)
 {
     struct symbol_search search = {name};
     struct text number = text_of(name);
     search.found = text_take_prefixed_hex(&number, &search.address) && number.length == 0;
-    if (!search.found && code->program)
-        program_each_symbol(code->program, match_symbol, &search);
+    if (!search.found && stacks->code->program)
+        program_each_symbol(stacks->code->program, match_symbol, &search);
     if (!search.found)
         return error_set(error, "the trap vector '%s' is neither a function nor an address", name);
-    struct site *site = code_site(code, search.address);
-    if (!site)
-        return error_no_memory(error);
-    site->is_vector = true;
-    return true;
+    return map_put(&stacks->internal->given_vectors, search.address & stacks->address_mask, true) ||
+           error_no_memory(error);
 }
 
 struct stacks *stacks_create(struct code *code, const struct stacks_options *options,
-                             const struct stack_listener *listener, struct error *error)
+                             const struct stack_listener *listener, const struct stack_gate *gate,
+                             struct error *error)
 {
-    for (size_t i = 0; options && i < options->vector_count; i++) {
-        if (!mark_vector(code, options->vectors[i], error))
-            return NULL;
-    }
-    struct stacks *stacks = malloc(sizeof *stacks);
-    if (!stacks) {
+    struct whole_stacks {
+        struct stacks stacks;
+        struct stacks_internal internal;
+    } *whole = malloc(sizeof *whole);
+    if (!whole) {
         error_no_memory(error);
         return NULL;
     }
-    *stacks = (struct stacks){
-        .hart = &stacks->no_hart,
-        .code = code,
-        .options = options ? *options : (struct stacks_options){0},
+    whole->internal = (struct stacks_internal){
         .listener = listener ? *listener : (struct stack_listener){0},
+        .gate = gate ? *gate : (struct stack_gate){0},
         .no_hart.plain_flags = NO_FLAGS_ARE_PLAIN,
-        .address_mask = instruction_address_mask(code->isa),
         .sp_register = register_stack_pointer(code->isa),
     };
-    return stacks;
+    whole->stacks = (struct stacks){
+        .hart = &whole->internal.no_hart,
+        .address_mask = instruction_address_mask(code->isa),
+        .code = code,
+        .options = *options,
+        .internal = &whole->internal,
+    };
+    for (size_t i = 0; i < options->vector_count; i++) {
+        if (!add_vector(&whole->stacks, options->vectors[i], error)) {
+            stacks_free(&whole->stacks);
+            return NULL;
+        }
+    }
+    return &whole->stacks;
 }
 
 void stacks_free(struct stacks *stacks)
@@ -77,46 +84,73 @@ void stacks_free(struct stacks *stacks)
     if (!stacks)
         return;
     for (size_t i = 0; i < stacks->harts.count; i++) {
-        struct hart *hart = stacks->harts.items[i];
+        struct hart *hart = stacks_hart(stacks, i);
         for (size_t j = 0; j < hart->parked.count; j++)
             task_free(hart->parked.items[j]);
         task_free(hart->task);
         free(hart->parked.items);
-        free(hart);
     }
-    free(stacks->harts.items);
-    free(stacks->inline_frames.items);
-    map_free(&stacks->harts_by_id);
-    map_free(&stacks->self_inlining);
+    hart_table_free(&stacks->harts);
+    struct stacks_internal *internal = stacks->internal;
+    map_free(&internal->nodes_by_pc);
+    free(internal->nodes_by_site.items);
+    map_free(&internal->given_vectors);
+    arena_free(&internal->nodes);
+    map_free(&internal->self_inlining);
+    free(internal->inline_frames.items);
     free(stacks);
 }
 
-// Harts mostly appear in the order of their ids. With thousands, the map would miss the cache.
-static struct hart *find_hart(const struct stacks *stacks, uint32_t id)
+static struct hart *add_hart(struct stacks *stacks, uint32_t id)
 {
-    if (id < stacks->harts.count && stacks->harts.items[id]->id == id)
-        return stacks->harts.items[id];
-    return map_get_pointer(&stacks->harts_by_id, id);
+    if (stacks->harts.count == STACKS_MAX_HARTS) {
+        stacks->internal->has_too_many_harts = true;
+        return NULL;
+    }
+    struct whole_hart {
+        struct hart hart;
+        struct hart_internal internal;
+    } *whole = hart_table_add(&stacks->harts, id, sizeof *whole);
+    if (!whole)
+        return NULL;
+    whole->hart =
+        (struct hart){.id = id, .plain_flags = NO_FLAGS_ARE_PLAIN, .internal = &whole->internal};
+    return &whole->hart;
 }
 
 static bool select_hart(struct stacks *stacks, uint32_t id)
 {
-    if (stacks->hart->id == id && stacks->hart != &stacks->no_hart)
+    if (stacks->hart->id == id && stacks->hart->internal)
         return true;
-    struct hart *hart = find_hart(stacks, id);
-    if (!hart) {
-        stacks->has_too_many_harts = stacks->harts.count == STACKS_MAX_HARTS;
-        if (stacks->has_too_many_harts || !array_reserve(&stacks->harts, 1) ||
-            !(hart = malloc(sizeof *hart)))
-            return false;
-        *hart = (struct hart){.id = id, .plain_flags = NO_FLAGS_ARE_PLAIN};
-        stacks->harts.items[stacks->harts.count++] = hart;
-        if (!map_put_pointer(&stacks->harts_by_id, id, hart))
-            return false;
-    }
+    struct hart *hart = hart_table_find(&stacks->harts, id);
+    if (!hart && !(hart = add_hart(stacks, id)))
+        return false;
     stacks->hart = hart;
-    stacks->is_outside = hart->was_outside;
+    stacks->is_outside = hart->internal->was_outside;
     return true;
+}
+
+void stacks_consult_gate(struct stacks *stacks, bool is_final)
+{
+    struct stacks_internal *internal = stacks->internal;
+    struct event *step = internal->undecided;
+    if (!step || internal->failed)
+        return;
+    struct task *task = stacks->hart->task;
+    struct stack_marks marks = {0};
+    if (task) {
+        marks.open = task->frames.count > 0 ? task_top(task)->marks : 0;
+        marks.ended = task->internal->ended_marks;
+    }
+    bool is_inside = true;
+    internal->failed =
+        !internal->gate.admits(internal->gate.context, step, marks, is_final, &is_inside);
+    stacks->hart->internal->was_outside = stacks->is_outside = !is_inside;
+    if (!is_final)
+        return;
+    step->flags |= is_inside ? 0 : IS_OUTSIDE;
+    if (task)
+        task->internal->ended_marks = 0;
 }
 
 // A clock that goes back has been reset, and `first` is what a first reading costs.
@@ -133,12 +167,12 @@ static void charge(struct stacks *stacks, const struct event *event, uint64_t in
     struct hart *hart = stacks->hart;
     struct cost cost = {instructions};
     if (event->flags & HAS_CYCLE)
-        cost.cycles = advance(&hart->cycle, event->cycle, hart->has_begun, 1);
+        cost.cycles = advance(&hart->cycle, event->cycle, hart->internal->has_begun, 1);
     if (event->flags & HAS_TIME)
-        cost.time = advance(&hart->time, event->time, hart->has_begun, 0);
+        cost.time = advance(&hart->time, event->time, hart->internal->has_begun, 0);
     stacks->clocks |=
         (event->flags & HAS_CYCLE ? CONTENT_CYCLES : 0) | (event->time ? CONTENT_TIME : 0);
-    hart->has_begun |= (event->flags & (HAS_CYCLE | HAS_TIME)) != 0;
+    hart->internal->has_begun |= (event->flags & (HAS_CYCLE | HAS_TIME)) != 0;
     hart->latest = counts ? cost : (struct cost){0};
     cost_add(&hart->spent, hart->latest);
 }
@@ -146,102 +180,109 @@ static void charge(struct stacks *stacks, const struct event *event, uint64_t in
 // Where the hart stands after its latest instruction.
 static struct suspend_point suspend_point_of(const struct stacks *stacks, const struct hart *hart)
 {
-    struct suspend_point suspended = {.site = hart->site, .faulted = hart->faulted};
-    if (hart->sees_sp_writes)
-        suspended.sp = hart->trap_is_due ? hart->trap_sp : hart->sp;
-    else if (hart->sp && hart->sp_shown_at == hart->instructions)
-        suspended.sp = hart->sp + (uint64_t)hart->site->instruction.stack_change;
-    suspended.identity = stacks->options.task_variable ? hart->task_variable : suspended.sp;
+    struct suspend_point suspended = {.node = hart->node, .faulted = hart->internal->faulted};
+    if (hart->internal->sees_sp_writes)
+        suspended.sp = hart->internal->trap_is_due ? hart->internal->trap_sp : hart->sp;
+    else if (hart->sp && hart->internal->sp_shown_at == hart->instructions)
+        suspended.sp = hart->sp + (uint64_t)hart->node->instruction.stack_change;
+    suspended.identity =
+        stacks->options.task_variable ? hart->internal->task_variable : suspended.sp;
     return suspended;
 }
 
-static void follow_core(struct stacks *stacks, struct site *site)
+static void follow_core(struct stacks *stacks, struct flow_node *node)
 {
     struct hart *hart = stacks->hart;
-    if (!hart->site) {
-        hart->first_site = site;
-        site->is_vector |= hart->trap_is_due;
+    if (!hart->node) {
+        hart->internal->first_node = node;
+        node->is_vector |= hart->internal->trap_is_due;
         if (hart->task) // a coprocessor was first
             frames_close(stacks, hart->task, 0, FRAME_RETURNED);
-        stacks_start_task(stacks, (struct suspend_point){0}, site);
+        stacks_start_task(stacks, (struct suspend_point){0}, node);
         return;
     }
     struct suspend_point from = suspend_point_of(stacks, hart);
     uint64_t traps = stacks->counts.traps;
-    if (hart->trap_is_due)
-        trap_enter(stacks, from, site);
-    else if (!stacks_transfer(stacks, from, site))
-        stacks_discontinuity(stacks, from, site);
-    hart->begins_handler = stacks->counts.traps != traps;
+    if (hart->internal->trap_is_due)
+        trap_enter(stacks, from, node);
+    else if (!stacks_transfer(stacks, from, node))
+        stacks_discontinuity(stacks, from, node);
+    hart->internal->begins_handler = stacks->counts.traps != traps;
 }
 
 static void take_instruction(struct stacks *stacks, const struct event *event)
 {
     struct hart *hart = stacks->hart;
-    struct site *site = code_executed(stacks->code, event);
-    if (!site) {
-        stacks->failed = true;
+    struct flow_node *node = flow_node_executed(stacks, event);
+    if (!node) {
+        stacks->internal->failed = true;
         return;
     }
-    hart->is_rerun = false;
+    hart->internal->is_rerun = false;
     if (event->flags & IS_BESIDE_CORE) {
-        hart->offloaded_site = site;
+        hart->offloaded_site = node->site;
+        if (!hart->task)
+            stacks_start_task(stacks, (struct suspend_point){0}, node);
+        stacks_consult_gate(stacks, true);
         if ((hart->plain_flags ^ event->flags) & IS_OUTSIDE)
             hart->plain_flags = NO_FLAGS_ARE_PLAIN;
-        if (!hart->task)
-            stacks_start_task(stacks, (struct suspend_point){0}, site);
     } else {
-        follow_core(stacks, site);
-        hart->site = site;
-        hart->trap_is_due = false;
-        hart->faulted = event->flags & IS_UNRETIRED;
-        hart->plain_flags =
-            hart->faulted || hart->begins_handler ? NO_FLAGS_ARE_PLAIN : event->flags;
+        follow_core(stacks, node);
+        stacks_consult_gate(stacks, true);
+        hart->node = node;
+        hart->internal->trap_is_due = false;
+        hart->internal->faulted = event->flags & IS_UNRETIRED;
+        hart->plain_flags = hart->internal->faulted || hart->internal->begins_handler
+                                ? NO_FLAGS_ARE_PLAIN
+                                : event->flags;
     }
-    site->has_run = true;
+    node->has_run = true;
     hart->instructions++;
-    charge(stacks, event, !hart->is_rerun, !stacks->is_outside);
+    charge(stacks, event, !hart->internal->is_rerun, !stacks->is_outside);
 }
 
 static void take_trap(struct stacks *stacks, const struct event *event)
 {
     struct hart *hart = stacks->hart;
     hart->plain_flags = NO_FLAGS_ARE_PLAIN;
-    if (hart->trap_is_due)
+    if (hart->internal->trap_is_due)
         return;
-    hart->trap_is_due = true;
-    hart->trap_is_interrupt = event->flags & IS_INTERRUPT;
-    hart->trap_sp = hart->sp; // before the hardware pushes anything
-    hart->faulted |= !hart->trap_is_interrupt && (event->flags & HAS_PC) && hart->site &&
-                     hart->site->pc == (event->pc & stacks->address_mask);
+    hart->internal->trap_is_due = true;
+    hart->internal->trap_is_interrupt = event->flags & IS_INTERRUPT;
+    hart->internal->trap_sp = hart->sp;
+    hart->internal->faulted |= !hart->internal->trap_is_interrupt && (event->flags & HAS_PC) &&
+                               hart->node && hart->node->pc == (event->pc & stacks->address_mask);
 }
 
 static void take_stack_pointer(struct stacks *stacks, const struct event *event)
 {
     struct hart *hart = stacks->hart;
     hart->sp = event->value & stacks->address_mask;
-    hart->sp_shown_at = hart->instructions;
-    hart->sees_sp_writes |= event->kind == EVENT_REGISTER_WRITE;
+    hart->internal->sp_shown_at = hart->instructions;
+    hart->internal->sees_sp_writes |= event->kind == EVENT_REGISTER_WRITE;
     // Values are shown before their instruction, so only now is the interrupted one's effect seen.
-    if (hart->begins_handler && !hart->sees_sp_writes && !stacks->options.task_variable &&
-        hart->task->traps.count > 0)
-        hart->task->traps.items[hart->task->traps.count - 1].identity = hart->sp;
+    if (hart->internal->begins_handler && !hart->internal->sees_sp_writes &&
+        !stacks->options.task_variable && hart->task->internal->traps.count > 0)
+        hart->task->internal->traps.items[hart->task->internal->traps.count - 1].identity =
+            hart->sp;
 }
 
 static void take_store(struct stacks *stacks, const struct event *event)
 {
     struct program *program = stacks->code->program;
-    if (!stacks->has_task_variable && program) {
+    if (!stacks->internal->has_task_variable && program) {
         struct variable variable;
         struct error unused;
-        stacks->failed |= !program_variable_at(program, event->address, &variable, &unused);
-        stacks->has_task_variable = !stacks->failed && variable.name &&
-                                    strcmp(variable.name, stacks->options.task_variable) == 0;
-        stacks->task_variable_address = event->address;
+        stacks->internal->failed |=
+            !program_variable_at(program, event->address, &variable, &unused);
+        stacks->internal->has_task_variable =
+            !stacks->internal->failed && variable.name &&
+            strcmp(variable.name, stacks->options.task_variable) == 0;
+        stacks->internal->task_variable_address = event->address;
     }
-    // One more than its value, since a task may well be number 0.
-    if (stacks->has_task_variable && event->address == stacks->task_variable_address)
-        stacks->hart->task_variable = event->value + 1;
+    if (stacks->internal->has_task_variable &&
+        event->address == stacks->internal->task_variable_address)
+        stacks->hart->internal->task_variable = event->value + 1;
 }
 
 static void take_call(struct stacks *stacks, const struct event *event, bool was_outside)
@@ -249,11 +290,13 @@ static void take_call(struct stacks *stacks, const struct event *event, bool was
     struct hart *hart = stacks->hart;
     if (!hart->task && !task_switch(stacks, NULL))
         return;
+    stacks_consult_gate(stacks, false);
     charge(stacks, event, 0, !was_outside && !stacks->is_outside);
     if (event->kind == EVENT_ENTRY)
         call_log_entry(stacks, event);
     else
         call_log_exit(stacks, event);
+    stacks_consult_gate(stacks, true);
 }
 
 static bool concerns_stacks(const struct stacks *stacks, const struct event *event)
@@ -266,7 +309,7 @@ static bool concerns_stacks(const struct stacks *stacks, const struct event *eve
         return true;
     case EVENT_REGISTER_WRITE:
     case EVENT_REGISTER_VALUE:
-        return event->register_id == stacks->sp_register && (event->flags & HAS_VALUE);
+        return event->register_id == stacks->internal->sp_register && (event->flags & HAS_VALUE);
     case EVENT_STORE:
         return stacks->options.task_variable && (event->flags & HAS_VALUE);
     default:
@@ -278,7 +321,7 @@ bool stacks_feed(struct stacks *stacks, const struct event *event)
 {
     if (!concerns_stacks(stacks, event))
         return true;
-    if (stacks->failed || !select_hart(stacks, event->hart))
+    if (stacks->internal->failed || !select_hart(stacks, event->hart))
         return false;
     bool was_outside = stacks->is_outside;
     if (event->kind == EVENT_TRAP) {
@@ -288,18 +331,42 @@ bool stacks_feed(struct stacks *stacks, const struct event *event)
     } else if (event->kind == EVENT_REGISTER_WRITE || event->kind == EVENT_REGISTER_VALUE) {
         take_stack_pointer(stacks, event);
     } else {
-        stacks->hart->was_outside = stacks->is_outside = event->flags & IS_OUTSIDE;
+        stacks->hart->internal->was_outside = stacks->is_outside = event->flags & IS_OUTSIDE;
         if (event->kind == EVENT_INSTRUCTION)
             take_instruction(stacks, event);
         else
             take_call(stacks, event, was_outside);
     }
-    return !stacks->failed;
+    return !stacks->internal->failed;
+}
+
+bool stacks_feed_through_gate(struct stacks *stacks, struct event *step)
+{
+    stacks->internal->undecided = step;
+    bool done = stacks_feed(stacks, step);
+    stacks->internal->undecided = NULL;
+    return done;
+}
+
+size_t stacks_count_plain(const struct stacks *stacks, const struct event *events, size_t count)
+{
+    const struct hart *hart = stacks->hart;
+    struct flow_node *node = hart->node;
+    for (size_t i = 0; i < count; i++) {
+        const struct event *event = &events[i];
+        if (!event_is_step(event) && event->kind != EVENT_TRAP)
+            continue;
+        if (event->kind != EVENT_INSTRUCTION || event->hart != hart->id ||
+            ((event->flags ^ hart->plain_flags) & ~(uint32_t)IS_OUTSIDE) ||
+            !flow_node_follow(&node, event->pc & stacks->address_mask, event->opcode))
+            return i;
+    }
+    return count;
 }
 
 bool stacks_fail(const struct stacks *stacks, struct error *error)
 {
-    if (!stacks->has_too_many_harts)
+    if (!stacks->internal->has_too_many_harts)
         return error_no_memory(error);
     return error_set(error, "the trace has more harts or threads than the limit of %d",
                      STACKS_MAX_HARTS);
@@ -308,8 +375,8 @@ bool stacks_fail(const struct stacks *stacks, struct error *error)
 bool stacks_finish(struct stacks *stacks)
 {
     for (size_t i = 0; i < stacks->harts.count; i++) {
-        struct hart *hart = stacks->hart = stacks->harts.items[i];
-        stacks->is_outside = hart->was_outside;
+        struct hart *hart = stacks->hart = stacks_hart(stacks, i);
+        stacks->is_outside = hart->internal->was_outside;
         if (hart->task)
             task_end(stacks, hart->task);
         hart->task = NULL;
@@ -317,7 +384,7 @@ bool stacks_finish(struct stacks *stacks)
             task_end(stacks, hart->parked.items[j]);
         hart->parked.count = 0;
     }
-    return !stacks->failed;
+    return !stacks->internal->failed;
 }
 
 void stacks_warn(const struct stacks *stacks, const char *trace_name, const struct warner *warner)
@@ -335,7 +402,7 @@ void stacks_warn(const struct stacks *stacks, const char *trace_name, const stru
                     "%s: a call stack grew past the limit of %d frames, and was begun anew; "
                     "this may be endless recursion",
                     trace_name, STACKS_MAX_DEPTH);
-    if (stacks->options.task_variable && !stacks->has_task_variable)
+    if (stacks->options.task_variable && !stacks->internal->has_task_variable)
         warner_send(warner, "%s: the trace shows no value stored to '%s'", trace_name,
                     stacks->options.task_variable);
 }

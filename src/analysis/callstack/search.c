@@ -6,7 +6,7 @@ enum {
     LONGEST_UNSEEN_RUN = 256, // where the bytes are unknown
 };
 
-bool stacks_reaches(const struct stacks *stacks, uint64_t address, const struct site *to)
+bool stacks_reaches(const struct stacks *stacks, uint64_t address, const struct flow_node *to)
 {
     if (address == to->pc)
         return true;
@@ -27,7 +27,7 @@ bool stacks_reaches(const struct stacks *stacks, uint64_t address, const struct 
 }
 
 static bool returns_to(const struct stacks *stacks, const struct stack_frame *frame,
-                       const struct site *to, uint64_t sp, bool is_innermost)
+                       const struct flow_node *to, uint64_t sp, bool is_innermost)
 {
     if (frame->kind != FRAME_CALL || (sp && frame->sp && sp != frame->sp))
         return false;
@@ -36,7 +36,7 @@ static bool returns_to(const struct stacks *stacks, const struct stack_frame *fr
 }
 
 size_t stacks_find_return(const struct stacks *stacks, const struct task *task,
-                          const struct site *to, uint64_t sp)
+                          const struct flow_node *to, uint64_t sp)
 {
     size_t base = chain_base(task, task->frames.count);
     if (base > 0 && returns_to(stacks, &task->frames.items[base], to, sp, true))
@@ -45,21 +45,21 @@ size_t stacks_find_return(const struct stacks *stacks, const struct task *task,
         if (returns_to(stacks, &task->frames.items[i], to, sp, false))
             return i;
     }
-    for (size_t i = task->setjmp_points.count; i-- > 0;) {
-        const struct setjmp_point *point = &task->setjmp_points.items[i];
+    for (size_t i = task->internal->setjmp_points.count; i-- > 0;) {
+        const struct setjmp_point *point = &task->internal->setjmp_points.items[i];
         if (point->address == to->pc && (!sp || !point->sp || sp == point->sp))
             return point->depth;
     }
     return 0;
 }
 
-size_t stacks_find_function(const struct task *task, size_t depth, const struct site *to,
+size_t stacks_find_function(const struct task *task, size_t depth, const struct function *home,
                             uint64_t sp)
 {
     size_t innermost = 0;
-    for (depth = search_start(task, depth, (uintptr_t)to->function); depth > 0; depth--) {
+    for (depth = search_start(task, depth, (uintptr_t)home); depth > 0; depth--) {
         const struct stack_frame *frame = &task->frames.items[depth - 1];
-        if (frame->home != to->function)
+        if (frame->home != home)
             continue;
         // Of a recursive function's frames, those below the stack pointer are gone.
         if (!sp || !frame->sp || frame->sp > sp)
@@ -70,16 +70,16 @@ size_t stacks_find_function(const struct task *task, size_t depth, const struct 
 }
 
 // A trace may leave out the instruction that trapped, and its handler may step over it.
-static bool resumes(const struct stacks *stacks, uint64_t address, const struct site *to)
+static bool resumes(const struct stacks *stacks, uint64_t address, const struct flow_node *to)
 {
     return stacks_reaches(stacks, address, to) ||
-           address + code_peek(stacks->code, address, to->is_thumb).length == to->pc;
+           address + code_peek(stacks->code, address, to->site->is_thumb).length == to->pc;
 }
 
 bool suspend_point_leads_to(const struct stacks *stacks, const struct task *task,
-                            const struct suspend_point *suspended, const struct site *to)
+                            const struct suspend_point *suspended, const struct flow_node *to)
 {
-    const struct site *from = suspended->site;
+    const struct flow_node *from = suspended->node;
     const struct instruction *instruction = &from->instruction;
     uint64_t next = from->pc + instruction->length;
     if (from == to || next == to->pc)
@@ -94,8 +94,8 @@ bool suspend_point_leads_to(const struct stacks *stacks, const struct task *task
     case INSTRUCTION_RETURN:
         return stacks_find_return(stacks, task, to, 0) != 0;
     case INSTRUCTION_CALL:
-        return to->is_entry || to->function->kind != FUNCTION_NAMED;
+        return to->site->is_entry || to->function->kind != FUNCTION_NAMED;
     default:
-        return to->is_entry || to->function == from->function;
+        return to->site->is_entry || to->function == from->function;
     }
 }

@@ -1,13 +1,16 @@
 // The stack engine: follows a run event by event, and knows the call stack of each hart.
 //
-// A hart runs one task at a time; its others are parked. An instruction's opcode says what a
+// A hart runs one task at a time; its other tasks are parked. An instruction's opcode says what a
 // transfer might be, and the address that follows decides, with the stack pointer if the trace has
 // it. So frames open and close when the first instruction *after* a transfer is fed, and once an
-// instruction has been fed, the innermost frame is the one that it ran in. docs/profiles.md has
+// instruction has been fed, the innermost frame is the one that it ran in. docs/call-stacks.md has
 // the rules.
+//
+// A view does not drive the engine itself: see run_follow in analysis/run/run.h.
 #pragma once
 
 #include "analysis/callstack/code.h"
+#include "trace/hart_table.h"
 
 enum {
     STACKS_MAX_HARTS = 1 << 16,
@@ -47,26 +50,20 @@ enum frame_end {
     FRAME_LOOPED,     // a tail call to a function in the same chain: that older frame goes on
 };
 
-// Where a task stood when it lost the processor.
-struct suspend_point {
-    struct site *site; // its transfer has not been applied; NULL if there is none
-    uint64_t sp;       // after it. Here as everywhere, 0 is an unknown stack pointer
-    uint64_t identity; // what tells the task from others when a trap returns, or 0
-    bool faulted;
-};
-
 struct stack_frame {
     const struct function *function;
     const struct site *call_site; // the call, jump or interrupted instruction; may be NULL
-    uint8_t kind;
-    bool is_hidden;    // a stub, or a call that stays outside the images
-    bool began_unseen; // a root that was already running
-    void *tag;         // for the listener
+    uint8_t kind;                 // enum frame_kind
+    bool is_hidden;               // a stub, or a call that stays outside the images
+    bool began_unseen;            // a root that was already running
+    uint8_t marks;                // what the gate gave this frame and those that called it
+    void *tag;                    // for the listener
 
-    // The engine's own.
-    const struct function *home; // of its sites
-    uint64_t return_address, sp;
-    struct cost start;
+    // The function of its sites. In code without symbols, `function` is made up from the address
+    // that was called, and this is "(no symbol)".
+    const struct function *home;
+    uint64_t return_address, sp; // the stack pointer before the call; 0 where unknown
+    struct cost start;           // on its task's clock
 };
 
 struct task {
@@ -74,36 +71,37 @@ struct task {
     uint32_t number;                  // within its hart, from 0
     ARRAY(struct stack_frame) frames; // outermost first
     void *tag;                        // for the listener
+    struct task_internal *internal;
+};
 
-    // The engine's own.
-    ARRAY(struct suspend_point) traps; // one for each trap frame
-    ARRAY(struct setjmp_point) setjmp_points;
-    struct map deep_keys; // see search_start
-    struct suspend_point suspended;
-    struct cost absent; // what the hart has spent elsewhere
-    struct cost parked_at;
+// An instruction at a run-time PC, as a node of the control-flow graph that the engine learns.
+struct flow_node {
+    uint64_t pc;
+    // Successors that are known to leave the stack as it is, or NULL.
+    struct flow_node *straight, *branch;
+    const struct site *site;
+    uint32_t opcode; // as the trace gave it, or 0
+    bool is_vector;  // traps enter here
+    bool has_run;
+    const struct function *function; // the site's
+    struct instruction instruction;  // the site's, with a run-time target
 };
 
 struct hart {
     uint32_t id;
-    uint32_t plain_flags; // the engine's: those of an event that stacks_follow may take
-    struct site *site;    // of the core's latest instruction; NULL in a call log
-    const struct site *offloaded_site; // of the latest that was IS_BESIDE_CORE
+    uint32_t plain_flags;              // those of an event that stacks_follow may take
+    struct flow_node *node;            // the core's latest instruction; NULL in a call log
+    const struct site *offloaded_site; // the latest instruction that was IS_BESIDE_CORE
     struct task *task; // the running one; NULL until an instruction, entry or exit has come
+    ARRAY(struct task *) parked; // the longest parked first
     // While a listener is called for an instruction, these are still those of the one before.
     uint64_t instructions; // so far
     uint64_t cycle, time;  // the latest that the trace gave
     struct cost latest;    // of the latest instruction, entry or exit, unless that IS_OUTSIDE
     struct cost spent;     // so far, without events that are IS_OUTSIDE
+    uint64_t sp;           // the latest that the trace gave, or 0
     void *tag;             // for the listener
-
-    // The engine's own.
-    ARRAY(struct task *) parked; // the longest parked first
-    uint32_t task_count;
-    const struct site *first_site;
-    uint64_t sp, sp_shown_at, trap_sp, task_variable;
-    bool sees_sp_writes, has_begun, was_outside;
-    bool faulted, trap_is_due, trap_is_interrupt, begins_handler, is_rerun;
+    struct hart_internal *internal;
 };
 
 // Each call is optional, and returns false when memory runs out. The frame that is meant is the
@@ -124,6 +122,22 @@ struct stack_listener {
     bool (*task_ended)(void *context, struct task *task);
 };
 
+// What one task's stack says of the functions that a gate watches. Bit n is function n.
+struct stack_marks {
+    uint8_t open;  // it is on the stack
+    uint8_t ended; // its outermost call has ended since the task's previous step
+};
+
+// Decides from the stacks which steps are in the region, as `--inside` does. A listener needs the
+// answer while a step is still opening frames, so the gate is asked before each of those too, and a
+// last time when the step is complete. Both calls return false when memory runs out.
+struct stack_gate {
+    void *context;
+    bool (*mark)(void *context, const struct stack_frame *frame, uint8_t *marks);
+    bool (*admits)(void *context, const struct event *step, struct stack_marks marks, bool is_final,
+                   bool *is_inside);
+};
+
 // Zeroed options are the default.
 struct stacks_options {
     bool nests_traps;           // a handler's cost counts in the frames that it interrupted
@@ -138,36 +152,36 @@ struct stack_counts {
 };
 
 struct stacks {
-    struct hart *hart;          // of the latest event
-    ARRAY(struct hart *) harts; // in order of appearance
-    bool is_outside;            // the latest instruction, entry or exit has IS_OUTSIDE
-    unsigned clocks;            // CONTENT_CYCLES and CONTENT_TIME, once they have been seen to run
+    struct hart *hart;       // of the latest event
+    struct hart_table harts; // see stacks_hart
+    uint64_t address_mask;
+    bool is_outside; // the latest instruction, entry or exit has IS_OUTSIDE
+    unsigned clocks; // CONTENT_CYCLES and CONTENT_TIME, once they have been seen to run
     struct stack_counts counts;
     struct code *code;
-
-    // The engine's own.
     struct stacks_options options;
-    struct stack_listener listener;
-    struct map harts_by_id, self_inlining;
-    frame_list inline_frames;
-    struct hart no_hart;
-    uint64_t address_mask, task_variable_address;
-    uint32_t sp_register;
-    bool has_task_variable, has_too_many_harts, is_resuming, failed;
+    struct stacks_internal *internal;
 };
 
-// What the engine would like to see of a trace: enum content. `options` may be NULL.
+// What the engine would like to see of a trace: enum content.
 unsigned stacks_needs(const struct stacks_options *options);
 
-// The code is borrowed, and serves one engine at a time. `options` and `listener` may be NULL.
+// The code is borrowed. `listener` and `gate` may be NULL.
 struct stacks *stacks_create(struct code *code, const struct stacks_options *options,
-                             const struct stack_listener *listener, struct error *error);
+                             const struct stack_listener *listener, const struct stack_gate *gate,
+                             struct error *error);
 void stacks_free(struct stacks *stacks);
 
 // Takes any event, in order. False when memory runs out, or for one hart too many.
 bool stacks_feed(struct stacks *stacks, const struct event *event);
 
-// Says which of the two it was, and yields false.
+// The same for an instruction, entry or exit on which the gate is to set IS_OUTSIDE.
+bool stacks_feed_through_gate(struct stacks *stacks, struct event *step);
+
+// Looks ahead, and changes nothing: how many of the events are sure to leave every stack as it is.
+size_t stacks_count_plain(const struct stacks *stacks, const struct event *events, size_t count);
+
+// Says why feeding failed, and yields false.
 bool stacks_fail(const struct stacks *stacks, struct error *error);
 
 // Closes the frames that are still open, as unfinished. False when memory runs out.
@@ -175,6 +189,12 @@ bool stacks_finish(struct stacks *stacks);
 
 // Warns if so much was guessed that the stacks are in doubt.
 void stacks_warn(const struct stacks *stacks, const char *trace_name, const struct warner *warner);
+
+// Harts count in order of appearance.
+static inline struct hart *stacks_hart(const struct stacks *stacks, size_t index)
+{
+    return stacks->harts.items[index].state;
+}
 
 // The innermost frame of a task that has one.
 static inline struct stack_frame *task_top(const struct task *task)
@@ -188,26 +208,34 @@ enum step {
     STEP_BRANCHED,
 };
 
+// Moves on to the instruction if it is a known successor.
+static inline enum step flow_node_follow(struct flow_node **node, uint64_t pc, uint32_t opcode)
+{
+    enum step step = STEP_STRAIGHT;
+    struct flow_node *next = (*node)->straight;
+    if (!next || next->pc != pc) {
+        step = STEP_BRANCHED;
+        next = (*node)->branch;
+        if (!next || next->pc != pc)
+            return STEP_REFUSED;
+    }
+    if (next->opcode != opcode)
+        return STEP_REFUSED;
+    *node = next;
+    return step;
+}
+
 // The fast way for most instructions: those that stay in their frame along a path seen before.
-// What it refuses must be fed: `stacks_follow(stacks, event) || stacks_feed(stacks, event)`.
+// What it refuses must be fed.
 static inline enum step stacks_follow(struct stacks *stacks, const struct event *event)
 {
     struct hart *hart = stacks->hart;
     if (event->kind != EVENT_INSTRUCTION || event->flags != hart->plain_flags ||
         event->hart != hart->id || event->cycle < hart->cycle || event->time < hart->time)
         return STEP_REFUSED;
-    uint64_t pc = event->pc & stacks->address_mask;
-    enum step step = STEP_STRAIGHT;
-    struct site *site = hart->site->straight;
-    if (!site || site->pc != pc) {
-        step = STEP_BRANCHED;
-        site = hart->site->branch;
-        if (!site || site->pc != pc)
-            return STEP_REFUSED;
-    }
-    if (site->opcode != event->opcode)
-        return STEP_REFUSED;
-    hart->site = site;
+    enum step step = flow_node_follow(&hart->node, event->pc & stacks->address_mask, event->opcode);
+    if (step == STEP_REFUSED)
+        return step;
     hart->instructions++;
     hart->latest = (struct cost){1, event->cycle - hart->cycle, event->time - hart->time};
     hart->cycle = event->cycle;

@@ -6,7 +6,8 @@
 static struct cost clock_of(const struct task *task)
 {
     const struct hart *hart = task->hart;
-    return cost_less(hart->task == task ? hart->spent : task->parked_at, task->absent);
+    return cost_less(hart->task == task ? hart->spent : task->internal->parked_at,
+                     task->internal->absent);
 }
 
 static bool is_hidden(const struct task *task, const struct stack_frame *frame)
@@ -22,12 +23,12 @@ static void count_deep_keys(struct stacks *stacks, struct task *task, int change
 {
     const struct stack_frame *frame = task_top(task);
     uint64_t keys[] = {(uintptr_t)frame->function, (uintptr_t)frame->home, frame->return_address};
-    for (size_t i = 0; i < COUNT_OF(keys) && !stacks->failed; i++) {
-        uint64_t count = map_get(&task->deep_keys, keys[i]) + (uint64_t)change;
+    for (size_t i = 0; i < COUNT_OF(keys) && !stacks->internal->failed; i++) {
+        uint64_t count = map_get(&task->internal->deep_keys, keys[i]) + (uint64_t)change;
         if (count == 0)
-            map_remove(&task->deep_keys, keys[i]);
+            map_remove(&task->internal->deep_keys, keys[i]);
         else
-            stacks->failed = !map_put(&task->deep_keys, keys[i], count);
+            stacks->internal->failed = !map_put(&task->internal->deep_keys, keys[i], count);
     }
 }
 
@@ -35,17 +36,23 @@ static struct stack_frame *push(struct stacks *stacks, struct task *task, struct
 {
     // A task is born with room for a frame, so even a failure leaves it one.
     if (!frame.function) {
-        stacks->failed = true;
+        stacks->internal->failed = true;
         frame.function = frame.home;
     }
     frame.is_hidden = is_hidden(task, &frame);
+    const struct stack_gate *gate = &stacks->internal->gate;
+    if (gate->mark && !gate->mark(gate->context, &frame, &frame.marks))
+        stacks->internal->failed = true;
+    frame.marks |= task->frames.count > 0 ? task_top(task)->marks : 0;
     stacks->counts.frames++;
     if (!array_push(&task->frames, frame)) {
-        stacks->failed = true;
+        stacks->internal->failed = true;
         return NULL;
     }
     if (task->frames.count > SHALLOW_FRAMES)
         count_deep_keys(stacks, task, 1);
+    if (gate->mark)
+        stacks_consult_gate(stacks, false);
     return task_top(task);
 }
 
@@ -58,30 +65,34 @@ void frame_open(struct stacks *stacks, struct task *task, struct stack_frame fra
     }
     frame.start = clock_of(task);
     struct stack_frame *opened = push(stacks, task, frame);
-    const struct stack_listener *listener = &stacks->listener;
-    if (listener->opened && !stacks->failed)
-        stacks->failed = !listener->opened(listener->context, task, opened);
+    const struct stack_listener *listener = &stacks->internal->listener;
+    if (listener->opened && !stacks->internal->failed)
+        stacks->internal->failed = !listener->opened(listener->context, task, opened);
 }
 
 void frames_close(struct stacks *stacks, struct task *task, size_t keep, enum frame_end end)
 {
-    const struct stack_listener *listener = &stacks->listener;
+    const struct stack_listener *listener = &stacks->internal->listener;
     for (; task->frames.count > keep; task->frames.count--) {
         struct stack_frame *frame = task_top(task);
         struct cost cost = cost_less(clock_of(task), frame->start);
-        if (listener->closed && !stacks->failed)
-            stacks->failed = !listener->closed(listener->context, task, frame, end, cost);
+        if (listener->closed && !stacks->internal->failed)
+            stacks->internal->failed = !listener->closed(listener->context, task, frame, end, cost);
         if (task->frames.count > SHALLOW_FRAMES)
             count_deep_keys(stacks, task, -1);
+        if (frame->marks)
+            task->internal->ended_marks |=
+                frame->marks & ~(task->frames.count > 1 ? frame[-1].marks : 0);
         if (frame->kind != FRAME_TRAP)
             continue;
-        task->traps.count--;
+        task->internal->traps.count--;
         if (!stacks->options.nests_traps)
-            cost_add(&task->absent, cost);
+            cost_add(&task->internal->absent, cost);
     }
-    while (task->setjmp_points.count > 0 &&
-           task->setjmp_points.items[task->setjmp_points.count - 1].depth > keep)
-        task->setjmp_points.count--;
+    while (task->internal->setjmp_points.count > 0 &&
+           task->internal->setjmp_points.items[task->internal->setjmp_points.count - 1].depth >
+               keep)
+        task->internal->setjmp_points.count--;
 }
 
 void stacks_root_found(struct stacks *stacks, struct task *task, struct stack_frame root,
@@ -91,11 +102,12 @@ void stacks_root_found(struct stacks *stacks, struct task *task, struct stack_fr
     root.began_unseen = true;
     frames_close(stacks, task, 0, FRAME_RETURNED);
     struct stack_frame *opened = push(stacks, task, root);
-    const struct stack_listener *listener = &stacks->listener;
-    if (listener->found_root && !stacks->failed)
-        stacks->failed = !listener->found_root(listener->context, task, opened, call_site);
-    else if (listener->opened && !stacks->failed)
-        stacks->failed = !listener->opened(listener->context, task, opened);
+    const struct stack_listener *listener = &stacks->internal->listener;
+    if (listener->found_root && !stacks->internal->failed)
+        stacks->internal->failed =
+            !listener->found_root(listener->context, task, opened, call_site);
+    else if (listener->opened && !stacks->internal->failed)
+        stacks->internal->failed = !listener->opened(listener->context, task, opened);
 }
 
 void task_free(struct task *task)
@@ -103,30 +115,35 @@ void task_free(struct task *task)
     if (!task)
         return;
     free(task->frames.items);
-    free(task->traps.items);
-    free(task->setjmp_points.items);
-    map_free(&task->deep_keys);
+    free(task->internal->traps.items);
+    free(task->internal->setjmp_points.items);
+    map_free(&task->internal->deep_keys);
     free(task);
 }
 
 void task_end(struct stacks *stacks, struct task *task)
 {
     frames_close(stacks, task, 0, FRAME_UNFINISHED);
-    const struct stack_listener *listener = &stacks->listener;
-    if (listener->task_ended && !stacks->failed)
-        stacks->failed = !listener->task_ended(listener->context, task);
+    const struct stack_listener *listener = &stacks->internal->listener;
+    if (listener->task_ended && !stacks->internal->failed)
+        stacks->internal->failed = !listener->task_ended(listener->context, task);
     task_free(task);
 }
 
 static struct task *task_create(struct hart *hart)
 {
-    struct task *task = calloc(1, sizeof *task);
-    if (!task || !array_reserve(&task->frames, 1)) {
-        free(task);
+    struct whole_task {
+        struct task task;
+        struct task_internal internal;
+    } *whole = calloc(1, sizeof *whole);
+    if (!whole || !array_reserve(&whole->task.frames, 1)) {
+        free(whole);
         return NULL;
     }
+    struct task *task = &whole->task;
+    task->internal = &whole->internal;
     task->hart = hart;
-    task->number = hart->task_count++;
+    task->number = hart->internal->task_count++;
     return task;
 }
 
@@ -145,18 +162,18 @@ bool task_switch(struct stacks *stacks, struct task *task)
     if (task) {
         unpark(hart, task);
     } else if (!array_reserve(&hart->parked, 1) || !(task = task_create(hart))) {
-        stacks->failed = true;
+        stacks->internal->failed = true;
         return false;
     }
     struct task *old = hart->task;
     if (old && old->frames.count > 0) {
-        old->parked_at = hart->spent;
+        old->internal->parked_at = hart->spent;
         hart->parked.items[hart->parked.count++] = old;
         stacks->counts.switches++;
     } else if (old) {
         task_end(stacks, old);
     }
-    cost_add(&task->absent, cost_less(hart->spent, task->parked_at));
+    cost_add(&task->internal->absent, cost_less(hart->spent, task->internal->parked_at));
     hart->task = task;
     if (hart->parked.count > STACKS_MAX_PARKED) {
         struct task *oldest = hart->parked.items[0];

@@ -56,10 +56,6 @@ static bool is_compared_effect(const struct event *event)
     return event->kind >= EVENT_REGISTER_WRITE && event->kind <= EVENT_TRAP;
 }
 
-_Static_assert(offsetof(struct diff_event, size) == offsetof(struct event, size) &&
-                   offsetof(struct diff_event, flags) == offsetof(struct event, flags),
-               "a fact begins as an event does");
-
 size_t hart_queue_add(struct hart_queue *queue, const struct event *events, size_t count)
 {
     struct side *side = queue->side;
@@ -69,13 +65,15 @@ size_t hart_queue_add(struct hart_queue *queue, const struct event *events, size
         side->failed = true;
         return count;
     }
-    // In variables, since a store to a event could otherwise have changed any of them.
+    // In variables, since a store to an item could otherwise have changed any of them.
     struct diff_event *item = queue->events.items + queue->events.count;
     uint64_t added = queue->added, mask = side->address_mask;
     unsigned room = queue->effects_room;
     const struct event *event = events;
     for (; event < events + count && event->hart == hart; event++) {
-        memcpy(item, event, offsetof(struct diff_event, opcode));
+        item->kind = event->kind;
+        item->size = event->size;
+        item->flags = (uint16_t)event->flags;
         item->opcode = event->opcode;
         if (event->kind == EVENT_INSTRUCTION) {
             item->pc = event->pc & mask;

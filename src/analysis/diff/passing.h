@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/diff/hart_queue.h"
+#include "isa/registers.h"
 
 // The slow halves.
 void hart_queue_feed(struct hart_queue *queue, const struct diff_event *item, uint64_t pc);
@@ -31,8 +32,8 @@ static inline void hart_queue_enter(struct hart_queue *queue)
         hart_queue_feed(queue, head, head->pc);
     queue->was_outside = head->flags & IS_OUTSIDE;
     if (!(head->flags & IS_BESIDE_CORE)) {
-        queue->was_repeat = queue->site == stacks->hart->site;
-        queue->site = stacks->hart->site;
+        queue->was_repeat = queue->site == stacks->hart->node->site;
+        queue->site = stacks->hart->node->site;
     }
 }
 
@@ -46,7 +47,7 @@ static inline void hart_queue_leave(struct hart_queue *queue, struct record head
 {
     const struct side *side = queue->side;
     const struct diff_event *instruction = head.instruction;
-    uint32_t sp = side->stacks->sp_register;
+    uint32_t sp = register_stack_pointer(side->isa);
     for (const struct diff_event *effect = instruction + 1; effect < head.end; effect++) {
         bool is_write = effect->kind == EVENT_REGISTER_WRITE;
         if (is_write)

@@ -161,8 +161,8 @@ static void *read_source(void *context)
     struct side *side = &reading->comparison->sides[source->side];
     unsigned values = CONTENT_REGISTERS | CONTENT_MEMORY; // shown even where they are not compared
     struct view view = {
-        .needs = stacks_needs(NULL) | values | CONTENT_OPCODES | CONTENT_ASSEMBLY | CONTENT_TIME |
-                 CONTENT_CYCLES,
+        .needs = stacks_needs(&side->run->stack_options) | values | CONTENT_OPCODES |
+                 CONTENT_ASSEMBLY | CONTENT_TIME | CONTENT_CYCLES,
         .context = source,
         .consume = consume,
     };

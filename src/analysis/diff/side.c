@@ -56,7 +56,8 @@ bool side_open(struct side *side, struct error *error)
         program_each_symbol(program, note_landmark, side);
     struct stack_listener listener = {side, .opened = opened, .closed = closed};
     return (side->code = code_create(program, side->isa, error)) &&
-           (side->stacks = stacks_create(side->code, NULL, &listener, error));
+           (side->stacks =
+                stacks_create(side->code, &side->run->stack_options, &listener, NULL, error));
 }
 
 void side_close(struct side *side)

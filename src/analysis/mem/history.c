@@ -1,6 +1,5 @@
 #include "analysis/mem/history.h"
 
-#include "analysis/callstack/stacks.h"
 #include "analysis/mem/variables.h"
 
 #include <stdlib.h>
@@ -41,7 +40,7 @@ bool history_parse_range(const char *words, struct program *program, struct memo
     return true;
 }
 
-struct on_stack_bits {
+struct found_access {
     struct event access;
     uint64_t instruction;
     struct bare_stack bare; // none before the first
@@ -52,33 +51,24 @@ struct searcher {
     struct program *program;
     struct stacks *stacks;
     struct variables variables;
-    struct on_stack_bits latest;
+    struct found_access latest;
     struct backtrace stack;
 };
 
-// That of the latest instruction, unless the effects of several harts are interleaved.
-static const struct hart *hart_of(const struct stacks *stacks, const struct event *access)
+static void note_access(struct searcher *searcher, const struct event *access)
 {
-    const struct hart *hart = stacks->hart;
-    for (size_t i = 0; i < stacks->harts.count && hart->id != access->hart; i++)
-        hart = stacks->harts.items[i];
-    return hart->id == access->hart ? hart : NULL;
-}
-
-static void sight(struct searcher *searcher, const struct event *access)
-{
-    struct on_stack_bits *bits = &searcher->latest;
-    const struct hart *hart = hart_of(searcher->stacks, access);
+    struct found_access *found = &searcher->latest;
+    const struct hart *hart = hart_table_find(&searcher->stacks->harts, access->hart);
     const struct task *task = hart ? hart->task : NULL;
     bool is_late = access->flags & IS_LATE;
-    bits->access = *access;
-    bits->instruction = is_late || !hart ? 0 : hart->instructions;
+    found->access = *access;
+    found->instruction = is_late || !hart ? 0 : hart->instructions;
     // The stack may have moved on since the instruction of a late access.
     if (is_late && task && task->frames.count > 0) {
         const struct function *running = task_top(task)->function;
         task = access->pc - running->start < running->size ? task : NULL;
     }
-    bare_stack_take(&bits->bare, task, access->pc, access->flags & HAS_PC);
+    bare_stack_take(&found->bare, task, access->pc, access->flags & HAS_PC);
 }
 
 // Finds the bytes of the value that are the variable's, or were asked for.
@@ -96,17 +86,17 @@ static void narrow_value(const struct searcher *searcher, const struct variable_
 
 static bool deliver(struct searcher *searcher, struct error *error)
 {
-    const struct on_stack_bits *bits = &searcher->latest;
-    if (!backtrace_fill(&searcher->stack, &bits->bare, searcher->program, error))
+    const struct found_access *found = &searcher->latest;
+    if (!backtrace_fill(&searcher->stack, &found->bare, searcher->program, error))
         return false;
-    uint64_t address = MAX(bits->access.address, searcher->query->range.first), size = 1;
+    uint64_t address = MAX(found->access.address, searcher->query->range.first), size = 1;
     const struct variable_stats *stats =
         variables_stats_at(&searcher->variables, address, &size, error);
     if (!stats)
         return false;
     struct history_entry entry = {
-        .access = &bits->access,
-        .instruction = bits->instruction,
+        .access = &found->access,
+        .instruction = found->instruction,
         .variable = stats->name,
         .offset = address - stats->first,
         .stack = &searcher->stack,
@@ -125,45 +115,28 @@ static bool is_wanted(const struct history_query *query, const struct event *eve
                                                 : query->range.first - event->address < event->size;
 }
 
-static bool consume(void *context, struct batch *batch, struct error *error)
+static bool take_event(void *context, const struct event *event, struct error *error)
 {
     struct searcher *searcher = context;
-    for (size_t i = 0; i < batch->events.count; i++) {
-        const struct event *event = &batch->events.items[i];
-        if (!stacks_follow(searcher->stacks, event) && !stacks_feed(searcher->stacks, event))
-            return stacks_fail(searcher->stacks, error);
-        if (!is_wanted(searcher->query, event))
-            continue;
-        sight(searcher, event);
-        if (!searcher->query->wants_last_store && !deliver(searcher, error))
-            return false;
-    }
-    return true;
+    if (!is_wanted(searcher->query, event))
+        return true;
+    note_access(searcher, event);
+    return searcher->query->wants_last_store || deliver(searcher, error);
 }
 
 bool history_find(struct run *run, const struct history_query *query, struct error *error)
 {
-    const struct trace_facts *facts = trace_facts(run->trace);
-    struct code *code = code_create(run->program, facts->isa, error);
     struct searcher searcher = {
         .query = query,
         .program = run->program,
-        .stacks = code ? stacks_create(code, NULL, NULL, error) : NULL,
+        .stacks = run_start_stacks(run, NULL, error),
         .variables = {.program = run->program, .by_field = true},
     };
-    struct view view = {
-        .needs = stacks_needs(NULL) | CONTENT_MEMORY | CONTENT_TIME | CONTENT_CYCLES,
-        .context = &searcher,
-        .consume = consume,
-    };
-    bool done = searcher.stacks && run_read(run, &view, error);
+    struct stack_view view = {.needs = CONTENT_MEMORY, .context = &searcher, .fed = take_event};
+    bool done = searcher.stacks && run_follow(run, &view, error);
     if (done && query->wants_last_store && searcher.latest.bare.depth > 0)
         done = deliver(&searcher, error);
-    if (done)
-        stacks_warn(searcher.stacks, facts->input->name, &run->warner);
     free(searcher.stack.frames.items);
     variables_free(&searcher.variables);
-    stacks_free(searcher.stacks);
-    code_free(code);
     return done;
 }

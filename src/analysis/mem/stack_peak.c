@@ -11,7 +11,7 @@ enum {
 
 // Where a frame stands on its stack. Its tag points to this.
 struct frame_usage {
-    uint64_t frames;   // up to and with this one
+    uint64_t frames;   // up to and including this one
     uint64_t bytes;    // below it
     uint64_t sp;       // at its entry
     uint64_t max_size; // 0 for a root, which may be start-up code
@@ -92,32 +92,28 @@ static bool closed(void *context, struct task *task, struct stack_frame *frame, 
     return true;
 }
 
-struct stacks *stack_peaks_watch(struct stack_peaks *peaks, struct code *code, struct error *error)
+bool stack_peaks_watch(struct stack_peaks *peaks, struct run *run, struct error *error)
 {
     struct stack_listener listener = {.context = peaks, .opened = opened, .closed = closed};
-    return peaks->stacks = stacks_create(code, NULL, &listener, error);
+    peaks->stacks = run_start_stacks(run, &listener, error);
+    return peaks->stacks != NULL;
 }
 
-static void measure_after_store(const struct hart *hart)
+void stack_peaks_note_store(struct stack_peaks *peaks, const struct event *store)
 {
+    struct stack_peak *peak = peaks->stacks->hart->tag;
+    if (peak && !(store->flags & (IS_OUTSIDE | IS_LATE)))
+        peak->has_stored = true;
+}
+
+void stack_peaks_end_instruction(struct stack_peaks *peaks)
+{
+    const struct hart *hart = peaks->stacks->hart;
     struct stack_peak *peak = hart->tag;
     if (peak && peak->has_stored && hart->task && hart->task->frames.count > 0) {
         measure(hart);
         peak->has_stored = false;
     }
-}
-
-bool stack_peaks_feed(struct stacks *stacks, const struct event *event)
-{
-    // The events of one instruction come together.
-    if (event->kind == EVENT_INSTRUCTION)
-        measure_after_store(stacks->hart);
-    if (!stacks_follow(stacks, event) && !stacks_feed(stacks, event))
-        return false;
-    struct stack_peak *peak = stacks->hart->tag;
-    if (peak && event->kind == EVENT_STORE && !(event->flags & (IS_OUTSIDE | IS_LATE)))
-        peak->has_stored = true;
-    return true;
 }
 
 static int compare_peaks(const void *a, const void *b)
@@ -127,7 +123,7 @@ static int compare_peaks(const void *a, const void *b)
 
 void stack_peaks_close(struct stack_peaks *peaks)
 {
-    measure_after_store(peaks->stacks->hart);
+    stack_peaks_end_instruction(peaks);
     size_t kept = 0;
     for (size_t i = 0; i < peaks->harts.count; i++) {
         if (peaks->harts.items[i]->frames > 0)

@@ -5,7 +5,7 @@
 // same reason it is measured only where the stack is in use: at calls and stores.
 #pragma once
 
-#include "analysis/callstack/stacks.h"
+#include "analysis/run/run.h"
 
 struct stack_peak {
     uint32_t hart;
@@ -23,11 +23,13 @@ struct stack_peaks {
     struct frame_usage *spare; // those of closed frames, to be used again
 };
 
-// An engine that reports to the peaks. The caller frees it.
-struct stacks *stack_peaks_watch(struct stack_peaks *peaks, struct code *code, struct error *error);
+// Starts the run's stack engine, which then reports to the peaks.
+bool stack_peaks_watch(struct stack_peaks *peaks, struct run *run, struct error *error);
 
-// In place of stacks_feed for that engine. False when memory runs out.
-bool stack_peaks_feed(struct stacks *stacks, const struct event *event);
+// A store is measured once its instruction's other effects have come, such as a push's new stack
+// pointer.
+void stack_peaks_note_store(struct stack_peaks *peaks, const struct event *store);
+void stack_peaks_end_instruction(struct stack_peaks *peaks);
 
 // After the last event: leaves the harts that ran inside the region, in order of number.
 void stack_peaks_close(struct stack_peaks *peaks);

@@ -6,7 +6,6 @@
 
 struct counter {
     struct run_traffic *result;
-    struct stacks *stacks; // or NULL
     bool big_endian;
 };
 
@@ -32,7 +31,7 @@ static bool count_access(const struct counter *counter, const struct event *even
             variables_stats_at(&counter->result->variables, event->address + offset, &size, error);
         if (!stats)
             return false;
-        // The pages of no variable will be one account.
+        // The pages of no variable will be one row.
         if (previous && !previous->name && !stats->name)
             continue;
         previous = stats;
@@ -44,17 +43,42 @@ static bool count_access(const struct counter *counter, const struct event *even
     return true;
 }
 
-static bool consume(void *context, struct batch *batch, struct error *error)
+static bool is_counted(const struct event *event)
 {
-    const struct counter *counter = context;
+    return is_located_access(event) && !(event->flags & IS_OUTSIDE);
+}
+
+static bool count_batch(void *context, struct batch *batch, struct error *error)
+{
     for (size_t i = 0; i < batch->events.count; i++) {
         const struct event *event = &batch->events.items[i];
-        if (counter->stacks && !stack_peaks_feed(counter->stacks, event))
-            return stacks_fail(counter->stacks, error);
-        if (is_located_access(event) && !(event->flags & IS_OUTSIDE) &&
-            !count_access(counter, event, error))
+        if (is_counted(event) && !count_access(context, event, error))
             return false;
     }
+    return true;
+}
+
+static bool count_with_stacks(void *context, const struct event *event, struct error *error)
+{
+    const struct counter *counter = context;
+    if (event->kind == EVENT_STORE)
+        stack_peaks_note_store(&counter->result->peaks, event);
+    return !is_counted(event) || count_access(counter, event, error);
+}
+
+static void end_instruction(void *context)
+{
+    stack_peaks_end_instruction(&((struct counter *)context)->result->peaks);
+}
+
+static bool read_with_stacks(struct counter *counter, struct run *run, struct error *error)
+{
+    struct stack_peaks *peaks = &counter->result->peaks;
+    struct stack_view view = {CONTENT_MEMORY, counter, .fed = count_with_stacks,
+                              .effects_ended = end_instruction};
+    if (!stack_peaks_watch(peaks, run, error) || !run_follow(run, &view, error))
+        return false;
+    stack_peaks_close(peaks);
     return true;
 }
 
@@ -67,23 +91,11 @@ bool run_traffic_measure(struct run_traffic *result, struct run *run, bool wants
         .result = result,
         .big_endian = run->program && program_image(run->program, 0)->big_endian,
     };
-    struct view view = {.needs = CONTENT_MEMORY, .context = &counter, .consume = consume};
     bool shows_calls = (facts->supplies & CONTENT_INSTRUCTIONS) &&
                        (run->program || (facts->supplies & CONTENT_OPCODES));
-    if (wants_peaks && shows_calls) {
-        view.needs |= stacks_needs(NULL);
-        result->code = code_create(run->program, facts->isa, error);
-        counter.stacks =
-            result->code ? stack_peaks_watch(&result->peaks, result->code, error) : NULL;
-        if (!counter.stacks)
-            return false;
-    }
-    bool done = run_read(run, &view, error);
-    if (done && counter.stacks) {
-        stack_peaks_close(&result->peaks);
-        stacks_warn(counter.stacks, facts->input->name, &run->warner);
-    }
-    stacks_free(counter.stacks);
+    bool done = wants_peaks && shows_calls
+                    ? read_with_stacks(&counter, run, error)
+                    : run_read(run, &(struct view){CONTENT_MEMORY, &counter, count_batch}, error);
     variables_close(&result->variables);
     return done;
 }
@@ -92,5 +104,4 @@ void run_traffic_free(struct run_traffic *result)
 {
     variables_free(&result->variables);
     stack_peaks_free(&result->peaks);
-    code_free(result->code);
 }

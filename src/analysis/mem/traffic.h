@@ -7,8 +7,7 @@
 
 struct run_traffic {
     struct variables variables; // by address
-    struct stack_peaks peaks;   // empty unless they were asked for
-    struct code *code;          // holds the functions that the peaks name
+    struct stack_peaks peaks;   // empty unless asked for; their functions are the run's
 };
 
 // An access counts once for each variable or field that it touches. run_traffic_free must follow,

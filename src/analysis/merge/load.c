@@ -204,8 +204,8 @@ struct profile *profile_load(struct saved_profile *saved, struct program *progra
     if (saved->provenance.images.count > 0 &&
         !(own = fork_program(program, recalls, &saved->provenance, error)))
         return NULL;
-    struct profile *profile =
-        profile_create(own, own ? program_image(own, 0)->isa : ISA_UNKNOWN, error);
+    struct profile *profile = profile_create(
+        code_create(own, own ? program_image(own, 0)->isa : ISA_UNKNOWN, error), error);
     if (!profile) {
         program_free(own);
         return NULL;

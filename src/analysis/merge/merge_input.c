@@ -18,7 +18,7 @@ static unsigned missing_clocks(const struct profile *profile)
 static bool record_run(struct merge_input *merge_input, struct run *run,
                        const struct merge_terms *terms, struct error *error)
 {
-    struct profile *profile = profile_of_run(run, terms->stacks, terms->needs, error);
+    struct profile *profile = profile_of_run(run, terms->needs, error);
     if (!profile)
         return false;
     const struct trace_facts *facts = trace_facts(run->trace);
@@ -28,8 +28,8 @@ static bool record_run(struct merge_input *merge_input, struct run *run,
         .name = run->program ? NULL : basename(facts->input->name),
         .formats = facts->format->name,
         .missing_clocks = missing_clocks(profile),
-        .nests_traps = terms->stacks->nests_traps,
-        .drops_tail_callers = terms->stacks->drops_tail_callers,
+        .nests_traps = terms->run->stacks.nests_traps,
+        .drops_tail_callers = terms->run->stacks.drops_tail_callers,
     };
     bool done = (saved_profile_list_images(&merge_input->saved, run->program, false) ||
                  error_no_memory(error)) &&
@@ -52,7 +52,7 @@ static enum merge_input_state read_trace(struct merge_input *merge_input, struct
     }
     struct run run;
     enum merge_input_state state = MERGE_INPUT_NONE;
-    if (run_open_input(&run, input, &options, terms->region, error) &&
+    if (run_open_input(&run, input, &options, terms->run, error) &&
         run_require(&run, terms->serves, error) && record_run(merge_input, &run, terms, error))
         state = run_finish(&run, error) ? MERGE_INPUT_WHOLE : MERGE_INPUT_DAMAGED;
     merge_input->found_nothing = run.found_nothing;
@@ -122,8 +122,9 @@ static bool check_terms(const struct saved_profile *part, const char *name,
                         const struct merge_terms *terms, struct error *error)
 {
     const struct provenance *provenance = &part->provenance;
-    const char *lacking = terms->stacks->nests_traps && !provenance->nests_traps ? "--nest-traps"
-                          : terms->stacks->drops_tail_callers && !provenance->drops_tail_callers
+    const char *lacking = terms->run->stacks.nests_traps && !provenance->nests_traps
+                              ? "--nest-traps"
+                          : terms->run->stacks.drops_tail_callers && !provenance->drops_tail_callers
                               ? "--drop-tail-callers"
                               : NULL;
     if (lacking)
@@ -151,7 +152,7 @@ static enum merge_input_state read_part(struct merge_input *merge_input, struct 
     const char *name = input_facts(input)->name;
     if (!profile_file_read(part, input, error))
         return MERGE_INPUT_NONE;
-    if (region_is_wanted(terms->region)) {
+    if (region_is_wanted(&terms->run->region)) {
         error_format(error,
                      "%s: a pprof file has no order of execution, so --from, --to, --inside and "
                      "--hart do not apply; give them when exporting it",

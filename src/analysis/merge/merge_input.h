@@ -6,8 +6,7 @@
 // How every file of a sum is read.
 struct merge_terms {
     struct trace_options trace; // its program, if any, is forked for each trace
-    const struct region_options *region;
-    const struct stacks_options *stacks;
+    const struct run_options *run;
     unsigned needs;  // as for profile_record
     unsigned serves; // enum content: a file must have some of this
 };

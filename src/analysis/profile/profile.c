@@ -2,9 +2,8 @@
 
 #include <stdlib.h>
 
-struct profile *profile_create(struct program *program, enum isa isa, struct error *error)
+struct profile *profile_create(struct code *code, struct error *error)
 {
-    struct code *code = code_create(program, isa, error);
     if (!code)
         return NULL;
     struct profile *profile = calloc(1, sizeof *profile);
@@ -189,11 +188,10 @@ bool profile_costs_by_site(const struct profile *profile, site_sums *sums)
     return true;
 }
 
-struct profile *profile_of_run(struct run *run, const struct stacks_options *options,
-                               unsigned needs, struct error *error)
+struct profile *profile_of_run(struct run *run, unsigned needs, struct error *error)
 {
-    struct profile *profile = profile_create(run->program, trace_facts(run->trace)->isa, error);
-    if (!profile || !profile_record(profile, run, options, needs, error)) {
+    struct profile *profile = profile_create(run_take_code(run, error), error);
+    if (!profile || !profile_record(profile, run, needs, error)) {
         profile_free(profile);
         return NULL;
     }

@@ -81,14 +81,13 @@ struct profile {
     struct arena storage;
 };
 
-// `program` may be NULL.
-struct profile *profile_create(struct program *program, enum isa isa, struct error *error);
+// Takes over the code. A code of NULL fails with the error as it is.
+struct profile *profile_create(struct code *code, struct error *error);
 void profile_free(struct profile *profile);
 
-// Reads the run into an empty profile. `needs` is what to read beyond the stack engine's needs:
-// with CONTENT_ASSEMBLY, sites get their mnemonics. `options` may be NULL.
-bool profile_record(struct profile *profile, struct run *run, const struct stacks_options *options,
-                    unsigned needs, struct error *error);
+// Reads the run into an empty profile of its code. `needs` is what to read beyond the stack
+// engine's needs: with CONTENT_ASSEMBLY, sites get their mnemonics.
+bool profile_record(struct profile *profile, struct run *run, unsigned needs, struct error *error);
 
 // These find a node or leaf, or make an empty one. NULL or false when memory runs out.
 struct profile_node *profile_node(struct profile *profile, struct profile_node *parent,
@@ -134,5 +133,4 @@ typedef ARRAY(struct site_sum) site_sums;
 bool profile_costs_by_site(const struct profile *profile, site_sums *sums);
 
 // profile_create, profile_record and profile_finish, for one run.
-struct profile *profile_of_run(struct run *run, const struct stacks_options *options,
-                               unsigned needs, struct error *error);
+struct profile *profile_of_run(struct run *run, unsigned needs, struct error *error);

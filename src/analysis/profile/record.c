@@ -27,7 +27,7 @@ struct recorder {
     struct offloaded offloaded[MAX_OFFLOADED];
     size_t offloaded_count;
     ARRAY(struct profile_node *) latest_nodes; // by function
-    struct profile_leaf *offloaded_leaf;       // of the latest that was settled
+    struct profile_leaf *offloaded_leaf;       // of the latest that was counted
 
     struct map sample_leaves; // by address
     uint64_t samples;
@@ -230,7 +230,7 @@ static bool count_instruction(struct recorder *recorder, const struct event *eve
         return true;
     }
     struct profile_leaf **link = record->leaf ? &record->leaf->followers[1] : &record->leaf;
-    if (!(record->leaf = follow(recorder->profile, link, node, hart->site)))
+    if (!(record->leaf = follow(recorder->profile, link, node, hart->node->site)))
         return false;
     cost_add(&record->leaf->cost, hart->latest);
     return true;
@@ -278,12 +278,8 @@ static bool count_sample(struct recorder *recorder, const struct event *event, s
     return true;
 }
 
-static bool take_event(struct recorder *recorder, const struct event *event)
+static bool count_step(struct recorder *recorder, const struct event *event)
 {
-    if (!stacks_feed(recorder->stacks, event))
-        return false;
-    if (event->kind != EVENT_INSTRUCTION && event->kind != EVENT_ENTRY && event->kind != EVENT_EXIT)
-        return true;
     const struct profile_watcher *watcher = recorder->profile->watcher;
     if (watcher && !watcher->stepped(watcher->context, recorder->stacks, event))
         return false;
@@ -293,9 +289,10 @@ static bool take_event(struct recorder *recorder, const struct event *event)
 
 // The hot loop: takes events for as long as they stay in the frame of the latest leaf. Returns the
 // first that it has not taken, or NULL when memory runs out.
-static const struct event *take_run(struct recorder *recorder, const struct event *event,
-                                    const struct event *end)
+static const struct event *count_plain(void *context, const struct event *event,
+                                       const struct event *end)
 {
+    struct recorder *recorder = context;
     struct stacks *stacks = recorder->stacks;
     struct hart_record *record = stacks->hart->tag;
     struct profile_leaf *leaf = record ? record->leaf : NULL;
@@ -306,8 +303,8 @@ static const struct event *take_run(struct recorder *recorder, const struct even
         struct cost cost = stacks->hart->latest;
         bool branched = step == STEP_BRANCHED;
         leaf->taken += branched;
-        leaf =
-            follow(recorder->profile, &leaf->followers[branched], leaf->node, stacks->hart->site);
+        leaf = follow(recorder->profile, &leaf->followers[branched], leaf->node,
+                      stacks->hart->node->site);
         if (!leaf)
             return NULL;
         cost_add(&leaf->cost, cost);
@@ -317,23 +314,11 @@ static const struct event *take_run(struct recorder *recorder, const struct even
     return event;
 }
 
-static bool consume(void *context, struct batch *batch, struct error *error)
+static bool count_event(void *context, const struct event *event, struct error *error)
 {
-    struct recorder *recorder = context;
-    for (size_t i = 0; i < batch->events.count; i++) {
-        const struct event *events = batch->events.items, *end = events + batch->events.count;
-        const struct event *event = take_run(recorder, events + i, end);
-        if (event == end)
-            break;
-        if (event && event->kind == EVENT_SAMPLE) {
-            if (!count_sample(recorder, event, error))
-                return false;
-        } else if (!event || !take_event(recorder, event)) {
-            return stacks_fail(recorder->stacks, error);
-        }
-        i = (size_t)(event - events);
-    }
-    return true;
+    if (event->kind == EVENT_SAMPLE)
+        return count_sample(context, event, error);
+    return !event_is_step(event) || count_step(context, event) || error_no_memory(error);
 }
 
 // No cost in the profile exceeds this sum, so that is the one to watch.
@@ -341,7 +326,7 @@ static bool check_clocks(const struct stacks *stacks, struct error *error)
 {
     struct cost sum = {0};
     for (size_t i = 0; i < stacks->harts.count; i++) {
-        struct cost spent = stacks->harts.items[i]->spent;
+        struct cost spent = stacks_hart(stacks, i)->spent;
         cost_add(&sum, spent);
         if (sum.cycles < spent.cycles || sum.time < spent.time)
             return error_set(error, "the harts or threads add up to more than 64 bits can count");
@@ -357,15 +342,14 @@ static void add_facts(const struct recorder *recorder, const struct trace_facts 
     profile->counts = recorder->stacks->counts;
 }
 
-bool profile_record(struct profile *profile, struct run *run, const struct stacks_options *options,
-                    unsigned needs, struct error *error)
+bool profile_record(struct profile *profile, struct run *run, unsigned needs, struct error *error)
 {
     struct recorder recorder = {.profile = profile};
     struct stack_listener listener = {&recorder, .opened = open_node, .found_root = insert_root,
                                       .jumped = count_jump};
-    struct view view = {stacks_needs(options) | needs, &recorder, consume};
-    recorder.stacks = stacks_create(profile->code, options, &listener, error);
-    bool done = recorder.stacks && run_read(run, &view, error) &&
+    struct stack_view view = {needs, &recorder, count_plain, count_event};
+    recorder.stacks = run_start_stacks(run, &listener, error);
+    bool done = recorder.stacks && run_follow(run, &view, error) &&
                 (flush_offloaded(&recorder) || error_no_memory(error)) &&
                 check_clocks(recorder.stacks, error);
     const struct profile_watcher *watcher = profile->watcher;
@@ -373,12 +357,8 @@ bool profile_record(struct profile *profile, struct run *run, const struct stack
         done = watcher->ended(watcher->context, recorder.stacks) || error_no_memory(error);
     if (done)
         add_facts(&recorder, trace_facts(run->trace));
-    // An ELF file of another program has a warning of its own, which explains the guesses.
-    if (done && !(run->elf_match && elf_match_verdict(run->elf_match) == ELF_MATCH_ELSEWHERE))
-        stacks_warn(recorder.stacks, trace_facts(run->trace)->input->name, &run->warner);
     free(recorder.latest_nodes.items);
     map_free(&recorder.sample_leaves);
     arena_free(&recorder.storage);
-    stacks_free(recorder.stacks);
     return done;
 }

@@ -12,7 +12,7 @@ typedef ARRAY(uint32_t) number_list;
 
 // A zeroed one is closed.
 struct machine {
-    const struct run *run;
+    struct run *run;
     enum isa isa;
     unsigned word_size;
     bool big_endian;

@@ -1,6 +1,6 @@
 #include "analysis/replay/seek.h"
 
-#include "analysis/run/on_stack.h"
+#include "analysis/run/place.h"
 #include "isa/registers.h"
 
 struct replay_seek {
@@ -63,40 +63,53 @@ static bool seek_place(struct replay_seek *seek, struct error *error)
 }
 
 // Gives the stack engine what the journal has kept of a step: its PC and its stack pointer.
-static bool feed_step(struct on_stack *watcher, struct step_entries step, uint32_t sp,
-                      struct on_stack_bits *bits, struct error *error)
+static bool feed_step(struct stacks *stacks, struct step_entries step, uint32_t sp)
 {
     struct event event = {EVENT_INSTRUCTION, .flags = HAS_PC, .hart = step.at->hart,
                           .pc = step.at->pc};
-    if (!on_stack_feed(watcher, &event, bits, error))
+    if (!stacks_follow(stacks, &event) && !stacks_feed_through_gate(stacks, &event))
         return false;
     for (const struct journal_entry *entry = step.at + 1; entry < step.end; entry++) {
         if (entry->key != register_key(event.hart, sp) || !entry->has_value)
             continue;
         struct event write = {EVENT_REGISTER_WRITE, .flags = HAS_VALUE, .hart = event.hart,
                               .register_id = sp, .value = entry->value};
-        if (!on_stack_feed(watcher, &write, &(struct on_stack_bits){0}, error))
+        if (!stacks_feed(stacks, &write))
             return false;
     }
     return true;
 }
 
-// No summary tells where a call ends, so this follows the stacks from the start of the run.
+static bool mark_function(void *context, const struct stack_frame *frame, uint8_t *marks)
+{
+    const struct replay_seek *seek = context;
+    *marks = map_get(&seek->place.addresses, frame->function->start) != 0;
+    return true;
+}
+
+static bool note_return(void *context, const struct event *step, struct stack_marks marks,
+                        bool is_final, bool *is_inside)
+{
+    (void)step, (void)is_final;
+    ((struct replay_seek *)context)->has_arrived = marks.ended;
+    return *is_inside = true;
+}
+
+// No summary tells where a call ends, so this follows the stacks from the start of the journal.
 static bool seek_return(struct replay_seek *seek, const struct machine *machine,
                         struct error *error)
 {
-    struct place *places[ON_STACK_MAX_PLACES] = {&seek->place};
-    struct on_stack *watcher =
-        on_stack_create(places, machine->run->program, machine->isa, NULL, error);
+    struct code *code = run_code(machine->run, error);
+    struct stack_gate gate = {seek, mark_function, note_return};
+    struct stacks *stacks =
+        code ? stacks_create(code, &machine->run->stack_options, NULL, &gate, error) : NULL;
     uint32_t sp = register_stack_pointer(machine->isa);
-    bool done = watcher != NULL;
+    bool done = stacks != NULL;
     for (uint64_t at = 0; done && at < seek->journal->step_count && !seek->has_arrived; at++) {
-        struct on_stack_bits bits = {0};
-        done = feed_step(watcher, journal_step(seek->journal, at), sp, &bits, error);
-        seek->has_arrived = bits.returned;
+        done = feed_step(stacks, journal_step(seek->journal, at), sp) || stacks_fail(stacks, error);
         seek->position = at;
     }
-    on_stack_free(watcher);
+    stacks_free(stacks);
     return done;
 }
 

@@ -1,6 +1,6 @@
 #include "analysis/run/region.h"
 
-#include "analysis/run/on_stack.h"
+#include "analysis/run/place.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,40 +11,34 @@ enum phase {
     PHASE_AFTER,
 };
 
-// The places that presence follows.
+// The functions that the gate looks for on the stacks, as bits of struct stack_marks.
 enum watch {
-    WATCH_FROM,
-    WATCH_TO,
-    WATCH_INSIDE,
+    WATCH_FROM = 1 << 0,
+    WATCH_TO = 1 << 1,
+    WATCH_INSIDE = 1 << 2,
 };
 
-struct boundary {
-    struct place place;
-    const char *option;
-    bool was_reached;
-};
-
-// One hart's way through the region.
-struct course {
+// How far one hart has come through the region.
+struct hart_progress {
     enum phase phase;
     uint64_t instructions;
-    bool at_from, at_to; // by its latest instruction
+    bool at_from, at_to;           // with its latest instruction
+    bool reached_from, reached_to; // at any time
     bool is_selected;
-    bool in_function; // that of --inside, or there is none
+    bool in_function;      // that of --inside, or there is none
+    uint8_t on_stack;      // enum watch, at its latest step
+    uint8_t just_returned; // the functions whose exit that step was
 };
 
 struct region {
-    struct boundary from, to;
-    struct place inside;
-    struct on_stack *watcher; // NULL unless a place needs call stacks
-    const struct stacks_options *stacks;
+    struct place from, to, inside;
+    struct stack_gate gate; // zeroed unless a place needs call stacks
     bool repeat;
     bool has_hart, stops_early;
     uint64_t hart_number;
 
-    struct map harts;
-    struct arena storage;
-    struct course *latest; // of the latest event that was not text
+    struct hart_table harts;
+    struct hart_progress *latest; // of the latest event that was not text
     uint32_t latest_number;
     bool took_anything;
 };
@@ -58,7 +52,7 @@ static bool parse_boundaries(struct region *region, const struct region_options 
                              const struct trace *trace, struct program *program,
                              struct error *error)
 {
-    struct place *from = &region->from.place, *to = &region->to.place;
+    struct place *from = &region->from, *to = &region->to;
     if ((options->from && !place_parse(from, options->from, trace, program, error)) ||
         (options->to && !place_parse(to, options->to, trace, program, error)))
         return false;
@@ -78,18 +72,154 @@ static bool parse_inside(struct region *region, const char *words, const struct 
            error_set(error, "--inside takes a function, not '%s'", words);
 }
 
-static bool watch_stacks(struct region *region, struct program *program, enum isa isa,
-                         struct error *error)
+static bool select_hart(struct region *region, uint32_t number)
 {
-    struct place *watched[ON_STACK_MAX_PLACES] = {
-        [WATCH_FROM] = region->from.place.kind == PLACE_RETURN ? &region->from.place : NULL,
-        [WATCH_TO] = region->to.place.kind == PLACE_RETURN ? &region->to.place : NULL,
-        [WATCH_INSIDE] = region->inside.kind != PLACE_NONE ? &region->inside : NULL,
-    };
-    if (!watched[WATCH_FROM] && !watched[WATCH_TO] && !watched[WATCH_INSIDE])
+    if (region->latest && region->latest_number == number)
         return true;
-    region->watcher = on_stack_create(watched, program, isa, region->stacks, error);
-    return region->watcher != NULL;
+    region->latest_number = number;
+    if ((region->latest = hart_table_find(&region->harts, number)))
+        return true;
+    if (!(region->latest = hart_table_add(&region->harts, number, sizeof *region->latest)))
+        return false;
+    *region->latest = (struct hart_progress){
+        .phase = region->from.kind == PLACE_NONE ? PHASE_INSIDE : PHASE_BEFORE,
+        .is_selected = !region->has_hart || number == region->hart_number,
+        .in_function = region->inside.kind == PLACE_NONE,
+    };
+    return true;
+}
+
+static bool detect_arrival(struct place *place, const struct event *event, uint64_t number,
+                           bool *is_there, bool *arrives, struct error *error)
+{
+    // An exit repeats its function's address, but is no arrival there.
+    if (event->kind == EVENT_EXIT && !place_is_moment(place))
+        return true;
+    bool was_there = *is_there;
+    if (!place_holds(place, event, number, is_there, error))
+        return false;
+    *arrives = *is_there && !(was_there && place_has_extent(place, event));
+    return true;
+}
+
+static bool check_function(struct region *region, struct hart_progress *hart,
+                           const struct event *event, uint8_t on_stack, struct error *error)
+{
+    hart->in_function = region->inside.kind == PLACE_NONE || (on_stack & WATCH_INSIDE);
+    return hart->in_function || region->inside.kind != PLACE_FUNCTION ||
+           place_covers(&region->inside, event->pc, &hart->in_function, error);
+}
+
+// Moves the hart on by an instruction, entry or exit.
+static inline bool advance(struct region *region, struct hart_progress *hart,
+                           const struct event *step, struct stack_marks marks, struct error *error)
+{
+    if (!hart->is_selected || hart->phase == PHASE_AFTER)
+        return true;
+    bool starts = false, stops = false;
+    uint64_t number = hart->instructions += step->kind == EVENT_INSTRUCTION;
+    bool may_start = hart->phase == PHASE_BEFORE || region->repeat;
+    if (!check_function(region, hart, step, marks.open, error) ||
+        (may_start &&
+         !detect_arrival(&region->from, step, number, &hart->at_from, &starts, error)) ||
+        !detect_arrival(&region->to, step, number, &hart->at_to, &stops, error))
+        return false;
+    starts |= marks.ended & WATCH_FROM;
+    stops |= marks.ended & WATCH_TO;
+    // A moment that has passed stays passed: no region starts after it.
+    if (hart->at_to && place_is_moment(&region->to)) {
+        hart->reached_to = true;
+        hart->phase = PHASE_AFTER;
+    } else if (hart->phase == PHASE_INSIDE && stops) {
+        hart->reached_to = true;
+        hart->phase = region->repeat ? PHASE_BEFORE : PHASE_AFTER;
+    }
+    if (hart->phase == PHASE_BEFORE && starts) {
+        hart->reached_from = true;
+        hart->phase = PHASE_INSIDE;
+    }
+    return true;
+}
+
+// `hart` is NULL for the text before a trace's first record.
+static bool is_inside(const struct region *region, const struct hart_progress *hart)
+{
+    if (!hart)
+        return region->from.kind == PLACE_NONE && region->inside.kind == PLACE_NONE;
+    return hart->is_selected && hart->in_function && hart->phase == PHASE_INSIDE;
+}
+
+bool region_is_over(const struct region *region)
+{
+    return region->stops_early && region->latest && region->latest->phase == PHASE_AFTER;
+}
+
+bool region_mark(struct region *region, struct event *events, size_t *count, struct error *error)
+{
+    for (size_t i = 0; i < *count; i++) {
+        struct event *event = &events[i];
+        if (event->kind == EVENT_MAPPING)
+            continue;
+        // Text goes with the event before it.
+        bool is_text = event->kind == EVENT_TEXT;
+        if (!is_text && !select_hart(region, event->hart))
+            return error_no_memory(error);
+        struct hart_progress *hart = region->latest;
+        if (event_is_step(event) &&
+            !advance(region, hart, event, (struct stack_marks){hart->on_stack}, error))
+            return false;
+        if (is_inside(region, hart))
+            region->took_anything |= !is_text;
+        else
+            event->flags |= IS_OUTSIDE;
+        if (region_is_over(region))
+            *count = i + 1;
+    }
+    return true;
+}
+
+// A frame is the function's own, or was called from a copy of it that was inlined.
+static bool frame_is_of(struct place *place, const struct stack_frame *frame, bool *is_of)
+{
+    struct error unused;
+    *is_of = map_get(&place->addresses, frame->function->start);
+    return *is_of || place->kind != PLACE_FUNCTION || !frame->call_site ||
+           place_covers(place, frame->call_site->pc, is_of, &unused);
+}
+
+static bool mark_frame(void *context, const struct stack_frame *frame, uint8_t *marks)
+{
+    struct region *region = context;
+    bool is_from = false, is_to = false, is_inside = false;
+    bool done =
+        (region->from.kind != PLACE_RETURN || frame_is_of(&region->from, frame, &is_from)) &&
+        (region->to.kind != PLACE_RETURN || frame_is_of(&region->to, frame, &is_to)) &&
+        frame_is_of(&region->inside, frame, &is_inside);
+    *marks = (is_from ? WATCH_FROM : 0) | (is_to ? WATCH_TO : 0) | (is_inside ? WATCH_INSIDE : 0);
+    return done;
+}
+
+static bool admit_step(void *context, const struct event *step, struct stack_marks marks,
+                       bool is_final, bool *is_admitted)
+{
+    struct region *region = context;
+    if (!select_hart(region, step->hart))
+        return false;
+    struct hart_progress hart = *region->latest;
+    // An exit still belongs to the call that it ends, so the return counts from the next step.
+    uint8_t leaving = step->kind == EVENT_EXIT ? hart.on_stack & ~marks.open : 0;
+    struct stack_marks seen = {marks.open | leaving, (marks.ended | hart.just_returned) & ~leaving};
+    hart.on_stack = marks.open;
+    hart.just_returned = leaving;
+    struct error unused;
+    if (!advance(region, &hart, step, seen, &unused))
+        return false;
+    *is_admitted = is_inside(region, &hart);
+    if (is_final) {
+        *region->latest = hart;
+        region->took_anything |= *is_admitted;
+    }
+    return true;
 }
 
 static bool configure(struct region *region, const struct region_options *options,
@@ -106,15 +236,15 @@ static bool configure(struct region *region, const struct region_options *option
         return error_set(error,
                          "%s: this trace has neither instructions nor calls, so it has no regions",
                          facts->input->name);
-    region->stacks = options->stacks;
     region->repeat = options->repeat;
     region->has_hart = options->hart != NULL;
     region->stops_early = region->has_hart || facts->format->has_one_hart;
-    region->from.option = "--from";
-    region->to.option = "--to";
-    return parse_boundaries(region, options, trace, program, error) &&
-           (!options->inside || parse_inside(region, options->inside, trace, program, error)) &&
-           watch_stacks(region, program, facts->isa, error);
+    if (!parse_boundaries(region, options, trace, program, error) ||
+        (options->inside && !parse_inside(region, options->inside, trace, program, error)))
+        return false;
+    if (options->inside || region->from.kind == PLACE_RETURN || region->to.kind == PLACE_RETURN)
+        region->gate = (struct stack_gate){region, mark_frame, admit_step};
+    return true;
 }
 
 struct region *region_create(const struct region_options *options, const struct trace *trace,
@@ -131,137 +261,42 @@ void region_free(struct region *region)
 {
     if (!region)
         return;
-    on_stack_free(region->watcher);
     place_free(&region->inside);
-    place_free(&region->from.place);
-    place_free(&region->to.place);
-    map_free(&region->harts);
-    arena_free(&region->storage);
+    place_free(&region->from);
+    place_free(&region->to);
+    hart_table_free(&region->harts);
     free(region);
 }
 
 unsigned region_needs(const struct region *region)
 {
-    return place_needs(&region->from.place) | place_needs(&region->to.place) |
-           (region->watcher ? stacks_needs(region->stacks) : 0);
+    return place_needs(&region->from) | place_needs(&region->to);
 }
 
-static bool switch_to_hart(struct region *region, uint32_t number)
+const struct stack_gate *region_gate(const struct region *region)
 {
-    region->latest_number = number;
-    region->latest = map_get_pointer(&region->harts, number);
-    if (region->latest)
-        return true;
-    struct course hart = {
-        .phase = region->from.place.kind == PLACE_NONE ? PHASE_INSIDE : PHASE_BEFORE,
-        .is_selected = !region->has_hart || number == region->hart_number,
-        .in_function = region->inside.kind == PLACE_NONE,
-    };
-    region->latest = arena_copy(&region->storage, &hart, sizeof hart);
-    return region->latest && map_put_pointer(&region->harts, number, region->latest);
-}
-
-static bool detect_arrival(struct boundary *boundary, const struct event *event, uint64_t number,
-                           bool *is_there, bool *arrives, struct error *error)
-{
-    // An exit repeats its function's address, but is no arrival there.
-    if (event->kind == EVENT_EXIT && !place_is_moment(&boundary->place))
-        return true;
-    bool was_there = *is_there;
-    if (!place_holds(&boundary->place, event, number, is_there, error))
-        return false;
-    *arrives = *is_there && !(was_there && place_has_extent(&boundary->place, event));
-    return true;
-}
-
-static bool check_function(struct region *region, struct course *hart, const struct event *event,
-                           struct on_stack_bits bits, struct error *error)
-{
-    hart->in_function = region->inside.kind == PLACE_NONE || bits.on_stack >> WATCH_INSIDE & 1;
-    return hart->in_function || region->inside.kind != PLACE_FUNCTION ||
-           place_covers(&region->inside, event->pc, &hart->in_function, error);
-}
-
-static bool step(struct region *region, struct course *hart, const struct event *event,
-                 struct on_stack_bits bits, struct error *error)
-{
-    bool starts = false, stops = false;
-    uint64_t number = hart->instructions += event->kind == EVENT_INSTRUCTION;
-    bool may_start = hart->phase == PHASE_BEFORE || region->repeat;
-    if (!check_function(region, hart, event, bits, error) ||
-        (may_start &&
-         !detect_arrival(&region->from, event, number, &hart->at_from, &starts, error)) ||
-        !detect_arrival(&region->to, event, number, &hart->at_to, &stops, error))
-        return false;
-    starts |= bits.returned >> WATCH_FROM & 1;
-    stops |= bits.returned >> WATCH_TO & 1;
-    // A moment that has passed stays passed: no region starts after it.
-    if (hart->at_to && place_is_moment(&region->to.place)) {
-        region->to.was_reached = true;
-        hart->phase = PHASE_AFTER;
-    } else if (hart->phase == PHASE_INSIDE && stops) {
-        region->to.was_reached = true;
-        hart->phase = region->repeat ? PHASE_BEFORE : PHASE_AFTER;
-    }
-    if (hart->phase == PHASE_BEFORE && starts) {
-        region->from.was_reached = true;
-        hart->phase = PHASE_INSIDE;
-    }
-    return true;
-}
-
-static bool is_inside(const struct region *region)
-{
-    if (!region->latest)
-        return region->from.place.kind == PLACE_NONE && region->inside.kind == PLACE_NONE;
-    return region->latest->is_selected && region->latest->in_function &&
-           region->latest->phase == PHASE_INSIDE;
-}
-
-bool region_apply(struct region *region, struct batch *batch, struct error *error)
-{
-    for (size_t i = 0; i < batch->events.count; i++) {
-        struct event *event = &batch->events.items[i];
-        if (event->kind == EVENT_MAPPING)
-            continue;
-        // Text goes with the event before it.
-        bool is_text = event->kind == EVENT_TEXT;
-        if (!is_text && (!region->latest || event->hart != region->latest_number) &&
-            !switch_to_hart(region, event->hart))
-            return error_no_memory(error);
-        struct course *hart = region->latest;
-        struct on_stack_bits bits = {0};
-        if (region->watcher && !on_stack_feed(region->watcher, event, &bits, error))
-            return false;
-        if (event_is_step(event) && hart->is_selected && hart->phase != PHASE_AFTER &&
-            !step(region, hart, event, bits, error))
-            return false;
-        if (is_inside(region))
-            region->took_anything |= !is_text;
-        else
-            event->flags |= IS_OUTSIDE;
-        if (hart && hart->phase == PHASE_AFTER && region->stops_early) {
-            batch->events.count = i + 1;
-            batch->is_last = true;
-        }
-    }
-    return true;
+    return region->gate.admits ? &region->gate : NULL;
 }
 
 bool region_finish(const struct region *region, const struct warner *warner)
 {
-    const struct boundary *missed = NULL;
-    if (region->from.place.kind != PLACE_NONE && !region->from.was_reached)
-        missed = &region->from;
-    else if (region->to.place.kind != PLACE_NONE && !region->to.was_reached)
-        missed = &region->to;
-    if (region->has_hart && !map_get(&region->harts, region->hart_number))
+    bool reached_from = false, reached_to = false, has_hart = false;
+    for (size_t i = 0; i < region->harts.count; i++) {
+        const struct hart_progress *hart = region->harts.items[i].state;
+        reached_from |= hart->reached_from;
+        reached_to |= hart->reached_to;
+        has_hart |= hart->is_selected;
+    }
+    bool missed_from = region->from.kind != PLACE_NONE && !reached_from;
+    if (region->has_hart && !has_hart)
         warner_send(warner, "the trace has nothing of hart %" PRIu64, region->hart_number);
-    else if (missed == &region->from && region->to.was_reached)
-        warner_send(warner, "--from %s was not reached before --to %s", region->from.place.words,
-                    region->to.place.words);
-    else if (missed)
-        warner_send(warner, "%s %s was never reached", missed->option, missed->place.words);
+    else if (missed_from && reached_to)
+        warner_send(warner, "--from %s was not reached before --to %s", region->from.words,
+                    region->to.words);
+    else if (missed_from)
+        warner_send(warner, "--from %s was never reached", region->from.words);
+    else if (region->to.kind != PLACE_NONE && !reached_to)
+        warner_send(warner, "--to %s was never reached", region->to.words);
     else if (!region->took_anything)
         warner_send(warner, "the region is empty");
     return region->took_anything;

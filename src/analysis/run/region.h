@@ -1,9 +1,8 @@
-// The part of a run that --from, --to and their kin select.
+// The part of a run that --from, --to, --inside and --hart select.
 #pragma once
 
+#include "analysis/callstack/stacks.h"
 #include "trace/trace.h"
-
-struct stacks_options;
 
 // As the user wrote them; NULL or false where not given.
 struct region_options {
@@ -11,7 +10,6 @@ struct region_options {
     const char *inside;
     const char *hart;
     bool repeat;
-    const struct stacks_options *stacks; // for `inside` and "return:"
 };
 
 struct region;
@@ -25,8 +23,16 @@ void region_free(struct region *region);
 // What the region must see of the trace: enum content.
 unsigned region_needs(const struct region *region);
 
-// Sets IS_OUTSIDE on the events that are left out. Batches come in order.
-bool region_apply(struct region *region, struct batch *batch, struct error *error);
+// For a region that depends on the call stacks, as `--inside` and "return:" do; else NULL. Steps
+// that may change a stack go through the gate, in place of region_mark.
+const struct stack_gate *region_gate(const struct region *region);
+
+// Sets IS_OUTSIDE on those of the events that are left out. Events come in order. Once no later
+// event can be inside, it stops and lowers `count` to what it has marked.
+bool region_mark(struct region *region, struct event *events, size_t *count, struct error *error);
+
+// True once no later event can be inside.
+bool region_is_over(const struct region *region);
 
 // Warns of a place that was never reached. False if nothing at all was inside.
 bool region_finish(const struct region *region, const struct warner *warner);

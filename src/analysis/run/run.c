@@ -2,30 +2,34 @@
 
 #include "analysis/run/bias.h"
 
-bool run_open(struct run *run, const char *path, const struct trace_options *options,
-              const struct region_options *region, struct error *error)
+bool run_open(struct run *run, const char *path, const struct trace_options *reading,
+              const struct run_options *options, struct error *error)
 {
-    return run_open_input(run, input_open(path, error), options, region, error);
+    return run_open_input(run, input_open(path, error), reading, options, error);
 }
 
-bool run_open_input(struct run *run, struct input *input, const struct trace_options *options,
-                    const struct region_options *region, struct error *error)
+bool run_open_input(struct run *run, struct input *input, const struct trace_options *reading,
+                    const struct run_options *options, struct error *error)
 {
-    *run = (struct run){.program = options->program, .warner = options->warner};
-    run->trace = trace_open(input, options, error);
+    *run = (struct run){
+        .program = reading->program, .stack_options = options->stacks, .warner = reading->warner};
+    run->trace = trace_open(input, reading, error);
     if (!run->trace)
         return false;
     if (run->program && !(bias_place_images(run->program, run->trace, &run->warner, error) &&
                           (run->elf_match = elf_match_create(run->program, error))))
         return false;
-    if (!region_is_wanted(region))
+    if (!region_is_wanted(&options->region))
         return true;
-    run->region = region_create(region, run->trace, run->program, error);
+    run->region = region_create(&options->region, run->trace, run->program, error);
     return run->region != NULL;
 }
 
 void run_close(struct run *run)
 {
+    stacks_free(run->stacks);
+    if (run->owns_code)
+        code_free(run->code);
     region_free(run->region);
     elf_match_free(run->elf_match);
     trace_close(run->trace);
@@ -50,40 +54,29 @@ bool run_require(const struct run *run, unsigned content, struct error *error)
                      facts->format->name, advice_for(content));
 }
 
-struct selection {
-    struct run *run;
-    const struct view *view;
-};
-
-static bool select_and_consume(void *context, struct batch *batch, struct error *error)
+struct code *run_code(struct run *run, struct error *error)
 {
-    const struct selection *selection = context;
-    const struct view *view = selection->view;
-    struct run *run = selection->run;
-    return (!run->elf_match || elf_match_consume(run->elf_match, batch, error)) &&
-           (!run->region || region_apply(run->region, batch, error)) &&
-           (!view->consume || view->consume(view->context, batch, error));
+    if (!run->code) {
+        run->code = code_create(run->program, trace_facts(run->trace)->isa, error);
+        run->owns_code = true;
+    }
+    return run->code;
 }
 
-static void format_selected(const void *context, struct batch *batch)
+struct code *run_take_code(struct run *run, struct error *error)
 {
-    const struct view *view = ((const struct selection *)context)->view;
-    if (view->format)
-        view->format(view->context, batch);
+    struct code *code = run_code(run, error);
+    run->owns_code = false;
+    return code;
 }
 
-bool run_read(struct run *run, const struct view *view, struct error *error)
+struct stacks *run_start_stacks(struct run *run, const struct stack_listener *listener,
+                                struct error *error)
 {
-    struct selection selection = {run, view};
-    struct view selecting = {
-        .needs = view->needs | (run->elf_match ? ELF_MATCH_NEEDS : 0) |
-                 (run->region ? region_needs(run->region) : 0),
-        .context = &selection,
-        .consume = select_and_consume,
-        .format = format_selected,
-        .output = view->output,
-    };
-    return trace_read(run->trace, &selecting, error);
+    const struct stack_gate *gate = run->region ? region_gate(run->region) : NULL;
+    if (run_code(run, error))
+        run->stacks = stacks_create(run->code, &run->stack_options, listener, gate, error);
+    return run->stacks;
 }
 
 bool run_finish(struct run *run, struct error *error)

@@ -151,19 +151,11 @@ static bool give_out(struct builder *builder, struct error *error)
     return done;
 }
 
-static bool consume(void *context, struct batch *batch, struct error *error)
+static bool give_out_if_due(void *context, const struct event *event, struct error *error)
 {
+    (void)event;
     struct builder *builder = context;
-    for (size_t i = 0; i < batch->events.count; i++) {
-        const struct event *event = &batch->events.items[i];
-        if (stacks_follow(builder->stacks, event))
-            continue;
-        if (!stacks_feed(builder->stacks, event))
-            return stacks_fail(builder->stacks, error);
-        if (builder->growth >= CALL_TREE_WINDOW && !give_out(builder, error))
-            return false;
-    }
-    return true;
+    return builder->growth < CALL_TREE_WINDOW || give_out(builder, error);
 }
 
 bool call_tree_read(struct run *run, const struct call_tree_options *options,
@@ -174,22 +166,17 @@ bool call_tree_read(struct run *run, const struct call_tree_options *options,
                               .content = facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS)};
     struct stack_listener listener = {&builder, .opened = open_call, .closed = close_call,
                                       .found_root = open_root, .task_ended = end_task};
-    struct view view = {stacks_needs(options->stacks), &builder, consume};
-    struct code *code = code_create(run->program, facts->isa, error);
-    builder.stacks = code ? stacks_create(code, options->stacks, &listener, error) : NULL;
-    bool done = builder.stacks && run_read(run, &view, error) &&
+    struct stack_view view = {.context = &builder, .fed = give_out_if_due};
+    builder.stacks = run_start_stacks(run, &listener, error);
+    bool done = builder.stacks && run_follow(run, &view, error) &&
                 (stacks_finish(builder.stacks) || error_no_memory(error)) &&
                 give_out(&builder, error);
-    if (done) {
+    if (done)
         *counts = builder.stacks->counts;
-        stacks_warn(builder.stacks, facts->input->name, &run->warner);
-    }
     for (size_t i = 0; i < builder.tasks.count; i++)
         free_record(builder.tasks.items[i]);
     free(builder.tasks.items);
     map_free(&builder.origins);
     names_free(&builder.lines);
-    stacks_free(builder.stacks);
-    code_free(code);
     return done;
 }

@@ -52,7 +52,6 @@ struct call_rows {
 };
 
 struct call_tree_options {
-    const struct stacks_options *stacks;
     uint64_t depth; // how many levels are wanted; 0 for all
     bool (*receive)(void *context, const struct call_rows *rows, struct error *error);
     void *context;

@@ -27,8 +27,8 @@ struct clock {
 struct builder {
     const struct slices_options *options;
     struct stacks *stacks;
-    struct error *error;
-    bool was_refused; // the error is the receiver's
+    struct error refusal; // the receiver's, since a listener can only say that it failed
+    bool was_refused;
     enum metric unit; // METRIC_CALLS counts entries and exits
     uint64_t track_count;
     struct arena clocks;
@@ -56,7 +56,7 @@ static bool give_edge(struct builder *builder, struct task *task, struct slice s
     struct slice_edge edge = {slice.function, track->latest, track->number, task->hart->id,
                               task->number};
     const struct slices_options *options = builder->options;
-    builder->was_refused = !options->receive(options->context, &edge, builder->error);
+    builder->was_refused = !options->receive(options->context, &edge, &builder->refusal);
     return !builder->was_refused;
 }
 
@@ -176,7 +176,7 @@ static bool follow_region(struct builder *builder, const struct event *event)
 }
 
 // The first step shows which clocks the trace has.
-static bool choose_unit(struct builder *builder, const struct event *event)
+static bool choose_unit(struct builder *builder, const struct event *event, struct error *error)
 {
     unsigned content = (event->kind == EVENT_INSTRUCTION ? CONTENT_INSTRUCTIONS : CONTENT_CALLS) |
                        (event->flags & HAS_CYCLE ? CONTENT_CYCLES : 0) |
@@ -184,49 +184,31 @@ static bool choose_unit(struct builder *builder, const struct event *event)
     builder->unit = builder->options->unit;
     if (builder->unit == METRIC_DEFAULT && (content & (CONTENT_CYCLES | CONTENT_TIME)))
         builder->unit = content & CONTENT_CYCLES ? METRIC_CYCLES : METRIC_TIME;
-    return metric_choose(&builder->unit, content, builder->error);
+    return metric_choose(&builder->unit, content, error);
 }
 
-static bool fail(const struct builder *builder)
-{
-    return !builder->was_refused && stacks_fail(builder->stacks, builder->error);
-}
-
-static bool consume(void *context, struct batch *batch, struct error *error)
+static bool take_step(void *context, const struct event *event, struct error *error)
 {
     struct builder *builder = context;
-    builder->error = error;
-    for (size_t i = 0; i < batch->events.count; i++) {
-        const struct event *event = &batch->events.items[i];
-        if (stacks_follow(builder->stacks, event))
-            continue;
-        bool is_step = event_is_step(event);
-        if (is_step && builder->unit == METRIC_DEFAULT && !choose_unit(builder, event))
-            return false;
-        if (!stacks_feed(builder->stacks, event) || (is_step && !follow_region(builder, event)))
-            return fail(builder);
-    }
-    return true;
+    if (!event_is_step(event))
+        return true;
+    return (builder->unit != METRIC_DEFAULT || choose_unit(builder, event, error)) &&
+           (follow_region(builder, event) || error_no_memory(error));
 }
 
 bool slices_read(struct run *run, const struct slices_options *options, struct error *error)
 {
-    const struct trace_facts *facts = trace_facts(run->trace);
     struct builder builder = {options, .unit = METRIC_DEFAULT};
     struct stack_listener listener = {&builder, .opened = open_slice, .closed = close_slice,
                                       .found_root = open_root, .task_ended = free_track};
-    struct view view = {stacks_needs(options->stacks), &builder, consume};
-    struct code *code = code_create(run->program, facts->isa, error);
-    builder.stacks = code ? stacks_create(code, options->stacks, &listener, error) : NULL;
-    bool done = builder.stacks && run_read(run, &view, error);
-    builder.error = error;
-    done = done && (stacks_finish(builder.stacks) || fail(&builder));
-    if (done)
-        stacks_warn(builder.stacks, facts->input->name, &run->warner);
+    struct stack_view view = {.context = &builder, .fed = take_step};
+    builder.stacks = run_start_stacks(run, &listener, error);
+    bool done = builder.stacks && run_follow(run, &view, error) &&
+                (stacks_finish(builder.stacks) || error_no_memory(error));
+    if (builder.was_refused)
+        *error = builder.refusal;
     for (size_t i = 0; builder.stacks && i < builder.stacks->harts.count; i++)
-        each_task(&builder, builder.stacks->harts.items[i], free_track);
+        each_task(&builder, stacks_hart(builder.stacks, i), free_track);
     arena_free(&builder.clocks);
-    stacks_free(builder.stacks);
-    code_free(code);
     return done;
 }

@@ -16,7 +16,6 @@ struct slice_edge {
 };
 
 struct slices_options {
-    const struct stacks_options *stacks;
     enum metric unit;      // by default cycles, else time, else instructions or logged events
     uint64_t depth;        // how many levels are wanted; 0 for all
     uint64_t min_duration; // in the unit

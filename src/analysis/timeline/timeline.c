@@ -81,7 +81,7 @@ static void change_clock(struct timeline *timeline, unsigned clock, const struct
     timeline->change_count = 0;
     for (size_t i = 0; i < timeline->tracks.count; i++) {
         struct timeline_track *track = &timeline->tracks.items[i];
-        const struct hart *hart = stacks->harts.items[i];
+        const struct hart *hart = stacks_hart(stacks, i);
         size_t count = track->changes.count;
         track->changes.count = track->spent = 0;
         track->now =
@@ -102,7 +102,7 @@ bool timeline_step(struct timeline *timeline, const struct stacks *stacks,
         change_clock(timeline, best_clock(stacks, event), stacks);
     for (size_t i = timeline->tracks.count; i < MIN(stacks->harts.count, TIMELINE_MAX_TRACKS);
          i++) {
-        struct timeline_track track = {stacks->harts.items[i]->id};
+        struct timeline_track track = {stacks_hart(stacks, i)->id};
         if (!array_push(&timeline->tracks, track) ||
             !map_put(&timeline->tracks_by_hart, track.hart, i + 1))
             return false;
@@ -130,7 +130,7 @@ bool timeline_end(struct timeline *timeline, const struct stacks *stacks)
 {
     for (size_t i = 0; i < timeline->tracks.count; i++) {
         struct timeline_track *track = &timeline->tracks.items[i];
-        catch_up(timeline, track, stacks->harts.items[i]);
+        catch_up(timeline, track, stacks_hart(stacks, i));
         if (!add_change(timeline, track, (struct timeline_change){track->now}))
             return false;
     }

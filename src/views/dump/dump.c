@@ -10,7 +10,7 @@ enum {
     REMEMBERED_ADDRESSES = 1 << 14
 };
 
-struct code_address {
+struct known_pc {
     struct text place, assembly;
 };
 
@@ -27,7 +27,7 @@ struct dump {
     struct disassembly *disassembly; // NULL unless it is needed
     uint64_t instructions;           // so far
 
-    struct map code_addresses; // by PC, in `storage`
+    struct map known_pcs; // by PC, in `storage`
     struct arena storage;
     struct data_address *data_addresses;
     struct names variables;
@@ -41,8 +41,7 @@ static struct text lay_out(struct dump *dump, const struct dump_place *place)
     return buffer_text(&dump->scratch);
 }
 
-static const struct code_address *learn_code_address(struct dump *dump, uint64_t pc,
-                                                     struct error *error)
+static const struct known_pc *learn_pc(struct dump *dump, uint64_t pc, struct error *error)
 {
     struct dump_place place = {.has_pc = true, .pc = pc};
     if (dump->program) {
@@ -56,12 +55,12 @@ static const struct code_address *learn_code_address(struct dump *dump, uint64_t
         place.path = frame->path;
         place.line = frame->line;
     }
-    struct code_address code = {.place = lay_out(dump, &place)};
+    struct known_pc code = {.place = lay_out(dump, &place)};
     if (dump->disassembly && !disassembly_get(dump->disassembly, pc, &code.assembly, error))
         return NULL;
     code.place.start = arena_copy(&dump->storage, code.place.start, code.place.length);
-    struct code_address *kept = arena_copy(&dump->storage, &code, sizeof code);
-    if (code.place.start && kept && map_put_pointer(&dump->code_addresses, pc, kept))
+    struct known_pc *kept = arena_copy(&dump->storage, &code, sizeof code);
+    if (code.place.start && kept && map_put_pointer(&dump->known_pcs, pc, kept))
         return kept;
     error_no_memory(error);
     return NULL;
@@ -73,8 +72,8 @@ static bool find_place(struct dump *dump, struct batch *batch, struct dump_row *
     const struct event *event = row->event;
     bool is_named = event->kind == EVENT_SAMPLE && event->text_length > 0;
     if ((event->flags & HAS_PC) && !is_named) {
-        const struct code_address *code = map_get_pointer(&dump->code_addresses, event->pc);
-        if (!code && !(code = learn_code_address(dump, event->pc, error)))
+        const struct known_pc *code = map_get_pointer(&dump->known_pcs, event->pc);
+        if (!code && !(code = learn_pc(dump, event->pc, error)))
             return false;
         row->place = code->place;
         if (row->assembly.length == 0)
@@ -201,7 +200,7 @@ bool dump_run(struct run *run, struct disassembly *disassembly, enum dump_form f
         .output = output,
     };
     bool done = run_read(run, &view, error);
-    map_free(&dump.code_addresses);
+    map_free(&dump.known_pcs);
     arena_free(&dump.storage);
     free(dump.data_addresses);
     names_free(&dump.variables);

@@ -12,7 +12,6 @@ struct export_options {
     uint64_t depth;        // how many levels are wanted; 0 for all
     uint64_t min_duration; // of a slice, in the unit
     const char *title;
-    const struct stacks_options *stacks;
     struct sources *sources;
 };
 

@@ -140,8 +140,8 @@ static bool receive(void *context, const struct slice_edge *edge, struct error *
 static bool write_slices(struct writer writer, const struct export_options *options,
                          struct error *error)
 {
-    struct slices_options wanted = {options->stacks,       options->unit, options->depth,
-                                    options->min_duration, receive,       &writer};
+    struct slices_options wanted = {options->unit, options->depth, options->min_duration, receive,
+                                    &writer};
     bool done = slices_read(writer.run, &wanted, error);
     map_free(&writer.named_functions);
     return done;

@@ -266,8 +266,8 @@ static bool print_rows(void *context, const struct call_rows *rows, struct error
     return true;
 }
 
-bool calls_show(struct run *run, const struct stacks_options *options, uint64_t depth,
-                enum profile_form form, struct output *output, struct error *error)
+bool calls_show(struct run *run, uint64_t depth, enum profile_form form, struct output *output,
+                struct error *error)
 {
     struct printer printer = {output, form, depth, {&output->buffer, .expanded_levels = 2}};
     if (form == PROFILE_CSV)
@@ -278,8 +278,8 @@ bool calls_show(struct run *run, const struct stacks_options *options, uint64_t 
         json_open_array(&printer.json, "calls");
     }
     struct stack_counts counts;
-    bool done = call_tree_read(
-        run, &(struct call_tree_options){options, depth, print_rows, &printer}, &counts, error);
+    bool done = call_tree_read(run, &(struct call_tree_options){depth, print_rows, &printer},
+                               &counts, error);
     free(printer.cycle_ends.items);
     if (done && form == PROFILE_JSON) {
         json_close_array(&printer.json);

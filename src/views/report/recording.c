@@ -10,17 +10,16 @@ static bool watch_end(void *context, const struct stacks *stacks)
     return timeline_end(context, stacks);
 }
 
-bool recording_make(struct recording *recording, struct run *run,
-                    const struct stacks_options *options, struct error *error)
+bool recording_make(struct recording *recording, struct run *run, struct error *error)
 {
     const struct trace_facts *facts = trace_facts(run->trace);
     recording->format = facts->format->name;
-    struct profile *profile = recording->profile = profile_create(run->program, facts->isa, error);
+    struct profile *profile = recording->profile = profile_create(run_take_code(run, error), error);
     if (!profile)
         return false;
     struct profile_watcher watcher = {&recording->timeline, watch_step, watch_end};
     profile->watcher = &watcher;
-    bool done = profile_record(profile, run, options, CONTENT_ASSEMBLY, error);
+    bool done = profile_record(profile, run, CONTENT_ASSEMBLY, error);
     profile->watcher = NULL;
     if (done)
         profile_finish(profile);

@@ -23,8 +23,7 @@ struct recording {
     const char *format;
 };
 
-bool recording_make(struct recording *recording, struct run *run,
-                    const struct stacks_options *options, struct error *error);
+bool recording_make(struct recording *recording, struct run *run, struct error *error);
 void recording_free(struct recording *recording);
 
 // `disassembly` is for instructions that the trace has no text for, and may be NULL.

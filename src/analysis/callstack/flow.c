@@ -1,0 +1,43 @@
+// The engine's nodes: one for each site that it has met.
+#include "analysis/callstack/engine.h"
+
+static struct flow_node *node_of(struct stacks *stacks, const struct site *site)
+{
+    struct stacks_internal *internal = stacks->internal;
+    while (site && internal->nodes_by_site.count <= site->index) {
+        if (!array_push(&internal->nodes_by_site, NULL))
+            return NULL;
+    }
+    if (!site)
+        return NULL;
+    struct flow_node **node = &internal->nodes_by_site.items[site->index];
+    if (*node)
+        return *node;
+    struct flow_node model = {
+        .pc = site->pc,
+        .site = site,
+        .is_vector = map_get(&internal->given_vectors, site->pc),
+        .function = site->function,
+        .instruction = site->instruction,
+    };
+    return *node = arena_copy(&internal->nodes, &model, sizeof model);
+}
+
+struct flow_node *flow_node_executed(struct stacks *stacks, const struct event *event)
+{
+    struct map *by_pc = &stacks->internal->nodes_by_pc;
+    uint64_t pc = event->pc & stacks->address_mask;
+    struct flow_node *node = map_get_pointer(by_pc, pc);
+    if (node && node->opcode == event->opcode)
+        return node;
+    node = node_of(stacks, code_executed(stacks->code, event));
+    if (!node || !map_put_pointer(by_pc, pc, node))
+        return NULL;
+    node->opcode = event->opcode;
+    return node;
+}
+
+struct flow_node *flow_node_at(struct stacks *stacks, uint64_t pc)
+{
+    return node_of(stacks, code_site(stacks->code, pc));
+}
