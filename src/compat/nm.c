@@ -25,22 +25,18 @@ static struct nm_symbol read_symbol(const struct elf *elf, struct text entry, st
     symbol.section = cursor_u16(&cursor);
     symbol.type = ELF64_ST_TYPE(info);
     symbol.binding = ELF64_ST_BIND(info);
-    if (elf->machine == EM_ARM && symbol.type == STT_FUNC)
-        symbol.value &= ~UINT64_C(1);
+    if (symbol.type == STT_FUNC)
+        symbol.value = elf_code_address(elf, symbol.value);
     return symbol;
 }
 
 // Without --debug-syms and --special-syms.
 static bool is_hidden(const struct elf *elf, const struct nm_symbol *symbol)
 {
-    struct text name = text_of(symbol->name);
+    bool (*is_special)(struct text) = isa_info(elf->isa)->elf.is_special_symbol;
     if (symbol->type == STT_FILE || symbol->type == STT_SECTION)
         return true;
-    if (elf->machine == EM_RISCV)
-        return name.length == 0 || text_starts_with(name, ".L") || text_is(name, "$d") ||
-               text_is(name, "$x") || text_starts_with(name, "$xrv");
-    return (elf->machine == EM_ARM || elf->machine == EM_AARCH64) && name.length >= 2 &&
-           name.start[0] == '$' && (name.length == 2 || name.start[2] == '.');
+    return is_special && is_special(text_of(symbol->name));
 }
 
 static bool is_text(const struct elf *elf, const struct nm_symbol *symbol)

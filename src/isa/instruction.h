@@ -1,10 +1,14 @@
 // What an instruction does to the flow of control. Nothing else about it is decoded.
 #pragma once
 
-#include "program/program.h"
+#include "isa/isa.h"
+
+enum {
+    INSTRUCTION_MAX_LENGTH = 15 // in bytes, on x86
+};
 
 enum instruction_kind {
-    INSTRUCTION_UNKNOWN, // its bytes are not to be had
+    INSTRUCTION_UNKNOWN, // its bytes are missing, or its instruction set is not decoded
     INSTRUCTION_PLAIN,
     INSTRUCTION_JUMP, // with `is_conditional`, a branch
     INSTRUCTION_CALL,
@@ -30,13 +34,18 @@ struct instruction {
 struct instruction instruction_decode(enum isa isa, bool thumb, uint64_t address,
                                       struct text bytes);
 
-// The same from an event's opcode. `length` is 0 if the trace does not give it.
+// Decodes an event's opcode, which has the first byte lowest.
+// `length` is 0 if the trace does not give it.
 struct instruction instruction_of_opcode(enum isa isa, bool thumb, uint64_t address,
                                          uint32_t opcode, unsigned length);
 
-// The same from the ELF file, which also shows a call made of Arm's "mov lr, pc" and a jump.
-struct instruction instruction_at(const struct program *program, enum isa isa, bool thumb,
-                                  uint64_t address);
-
 // The bits of a PC that are an address: logs extend the sign, or leave the Thumb bit in.
-uint64_t instruction_address_mask(enum isa isa);
+static inline uint64_t instruction_address_mask(enum isa isa)
+{
+    const struct isa_info *info = isa_info(isa);
+    return (UINT64_MAX >> (64 - 8 * info->word_size)) - info->has_thumb_state;
+}
+
+// The first word of an instruction's text, with its prefix if it has one: "rep movsb". Where the
+// instruction set is unknown, the prefixes of all count.
+struct text instruction_mnemonic(enum isa isa, struct text assembly);

@@ -1,13 +1,17 @@
 #include "isa/riscv_opcode.h"
 
+#include "isa/backend.h"
+
 enum major_opcode {
     LOAD = 0x03,
     LOAD_FP = 0x07,
+    CUSTOM_0 = 0x0b,
     OP_IMM = 0x13,
     AUIPC = 0x17,
     OP_IMM_32 = 0x1b,
     STORE = 0x23,
     STORE_FP = 0x27,
+    CUSTOM_1 = 0x2b,
     AMO = 0x2f,
     OP = 0x33,
     LUI = 0x37,
@@ -17,6 +21,7 @@ enum major_opcode {
     NMSUB = 0x4b,
     NMADD = 0x4f,
     OP_FP = 0x53,
+    OP_V = 0x57,
     BRANCH = 0x63,
     JALR = 0x67,
     JAL = 0x6f,
@@ -37,26 +42,16 @@ enum atomic_operation {
     AMO_MAXU = 0x1c,
 };
 
-static uint32_t bits(uint32_t word, unsigned high, unsigned low)
-{
-    return word >> low & ((2u << (high - low)) - 1);
-}
-
 // The three-bit register fields of compressed words reach x8 to x15.
 static unsigned short_register(uint32_t opcode, unsigned low)
 {
-    return 8 + bits(opcode, low + 2, low);
-}
-
-static int64_t sign_extend(uint64_t value, unsigned width)
-{
-    return (int64_t)(value << (64 - width)) >> (64 - width);
+    return 8 + isa_bits(opcode, low + 2, low);
 }
 
 static struct riscv_access vector_access(uint32_t opcode, bool stores)
 {
-    unsigned width = bits(opcode, 14, 12);
-    bool is_indexed = bits(opcode, 26, 26); // the width is then that of the indexes
+    unsigned width = isa_bits(opcode, 14, 12);
+    bool is_indexed = isa_bits(opcode, 26, 26); // the width is then that of the indexes
     return (struct riscv_access){.loads = !stores,
                                  .stores = stores,
                                  .is_multiple = true,
@@ -65,8 +60,8 @@ static struct riscv_access vector_access(uint32_t opcode, bool stores)
 
 static struct riscv_access full_access(uint32_t opcode)
 {
-    unsigned major = bits(opcode, 6, 0), width = bits(opcode, 14, 12);
-    struct riscv_access access = {.size = 1 << (width & 3), .base = bits(opcode, 19, 15)};
+    unsigned major = isa_bits(opcode, 6, 0), width = isa_bits(opcode, 14, 12);
+    struct riscv_access access = {.size = 1 << (width & 3), .base = isa_bits(opcode, 19, 15)};
     unsigned bank = REGISTER_INTEGER;
     if (major == LOAD_FP || major == STORE_FP) {
         if (width == 0 || width > 4)
@@ -78,19 +73,20 @@ static struct riscv_access full_access(uint32_t opcode)
     case LOAD:
     case LOAD_FP:
         access.loads = true;
-        access.offset = (int32_t)sign_extend(bits(opcode, 31, 20), 12);
+        access.offset = (int32_t)isa_sign_extend(isa_bits(opcode, 31, 20), 12);
         return access;
     case STORE:
     case STORE_FP:
         access.stores = true;
-        access.data = bank + bits(opcode, 24, 20);
-        access.offset = (int32_t)sign_extend(bits(opcode, 31, 25) << 5 | bits(opcode, 11, 7), 12);
+        access.data = bank + isa_bits(opcode, 24, 20);
+        access.offset =
+            (int32_t)isa_sign_extend(isa_bits(opcode, 31, 25) << 5 | isa_bits(opcode, 11, 7), 12);
         return access;
     case AMO:
-        access.is_conditional = bits(opcode, 31, 27) == STORE_CONDITIONAL;
+        access.is_conditional = isa_bits(opcode, 31, 27) == STORE_CONDITIONAL;
         access.loads = !access.is_conditional;
-        access.stores = bits(opcode, 31, 27) != LOAD_RESERVED;
-        access.data = bits(opcode, 24, 20);
+        access.stores = isa_bits(opcode, 31, 27) != LOAD_RESERVED;
+        access.data = isa_bits(opcode, 24, 20);
         return access;
     default:
         return (struct riscv_access){0};
@@ -100,44 +96,44 @@ static struct riscv_access full_access(uint32_t opcode)
 // Zcb's c.lbu, c.lhu, c.lh, c.sb and c.sh.
 static struct riscv_access narrow_access(uint32_t opcode)
 {
-    if (bits(opcode, 12, 12))
+    if (isa_bits(opcode, 12, 12))
         return (struct riscv_access){0};
-    bool stores = bits(opcode, 11, 11), is_half = bits(opcode, 10, 10);
+    bool stores = isa_bits(opcode, 11, 11), is_half = isa_bits(opcode, 10, 10);
     return (struct riscv_access){
         .loads = !stores,
         .stores = stores,
         .size = is_half ? 2 : 1,
         .base = short_register(opcode, 7),
         .data = short_register(opcode, 2),
-        .offset = bits(opcode, 5, 5) << 1 | (is_half ? 0 : bits(opcode, 6, 6)),
+        .offset = isa_bits(opcode, 5, 5) << 1 | (is_half ? 0 : isa_bits(opcode, 6, 6)),
     };
 }
 
 // Among the compressed loads and stores, whose low two bits of funct3 give the type.
 static bool moves_float(uint32_t opcode, unsigned register_size)
 {
-    unsigned type = bits(opcode, 14, 13);
+    unsigned type = isa_bits(opcode, 14, 13);
     return type == 1 || (type == 3 && register_size == 4);
 }
 
 static int32_t compressed_offset(uint32_t opcode, bool is_word)
 {
-    if (bits(opcode, 1, 0) == 0)
-        return bits(opcode, 12, 10) << 3 |
-               (is_word ? bits(opcode, 6, 6) << 2 | bits(opcode, 5, 5) << 6
-                        : bits(opcode, 6, 5) << 6);
-    if (bits(opcode, 15, 15))
-        return is_word ? bits(opcode, 12, 9) << 2 | bits(opcode, 8, 7) << 6
-                       : bits(opcode, 12, 10) << 3 | bits(opcode, 9, 7) << 6;
-    return bits(opcode, 12, 12) << 5 |
-           (is_word ? bits(opcode, 6, 4) << 2 | bits(opcode, 3, 2) << 6
-                    : bits(opcode, 6, 5) << 3 | bits(opcode, 4, 2) << 6);
+    if (isa_bits(opcode, 1, 0) == 0)
+        return isa_bits(opcode, 12, 10) << 3 |
+               (is_word ? isa_bits(opcode, 6, 6) << 2 | isa_bits(opcode, 5, 5) << 6
+                        : isa_bits(opcode, 6, 5) << 6);
+    if (isa_bits(opcode, 15, 15))
+        return is_word ? isa_bits(opcode, 12, 9) << 2 | isa_bits(opcode, 8, 7) << 6
+                       : isa_bits(opcode, 12, 10) << 3 | isa_bits(opcode, 9, 7) << 6;
+    return isa_bits(opcode, 12, 12) << 5 |
+           (is_word ? isa_bits(opcode, 6, 4) << 2 | isa_bits(opcode, 3, 2) << 6
+                    : isa_bits(opcode, 6, 5) << 3 | isa_bits(opcode, 4, 2) << 6);
 }
 
 static struct riscv_access compressed_access(uint32_t opcode, unsigned register_size)
 {
-    unsigned quadrant = bits(opcode, 1, 0), type = bits(opcode, 14, 13);
-    bool stores = bits(opcode, 15, 15), from_sp = quadrant == 2;
+    unsigned quadrant = isa_bits(opcode, 1, 0), type = isa_bits(opcode, 14, 13);
+    bool stores = isa_bits(opcode, 15, 15), from_sp = quadrant == 2;
     if (quadrant == 0 && type == 0 && stores)
         return narrow_access(opcode);
     if (quadrant == 1 || type == 0)
@@ -149,7 +145,7 @@ static struct riscv_access compressed_access(uint32_t opcode, unsigned register_
         .size = is_word ? 4 : 8,
         .base = from_sp ? RISCV_SP : short_register(opcode, 7),
         .data = (moves_float(opcode, register_size) ? REGISTER_FLOAT : REGISTER_INTEGER) +
-                (from_sp ? bits(opcode, 6, 2) : short_register(opcode, 2)),
+                (from_sp ? isa_bits(opcode, 6, 2) : short_register(opcode, 2)),
         .offset = compressed_offset(opcode, is_word),
     };
 }
@@ -193,8 +189,8 @@ struct riscv_access riscv_access_named(struct text mnemonic)
 
 static uint32_t full_sources(uint32_t opcode)
 {
-    uint32_t first = 1u << bits(opcode, 19, 15), second = 1u << bits(opcode, 24, 20);
-    switch (bits(opcode, 6, 0)) {
+    uint32_t first = 1u << isa_bits(opcode, 19, 15), second = 1u << isa_bits(opcode, 24, 20);
+    switch (isa_bits(opcode, 6, 0)) {
     case LOAD:
     case LOAD_FP:
     case STORE_FP:
@@ -209,9 +205,9 @@ static uint32_t full_sources(uint32_t opcode)
     case BRANCH:
         return first | second;
     case SYSTEM: // csrrw, csrrs and csrrc
-        return bits(opcode, 14, 12) - 1 < 3 ? first : 0;
+        return isa_bits(opcode, 14, 12) - 1 < 3 ? first : 0;
     case OP_FP: // conversions and moves from integers
-        return bits(opcode, 31, 27) == 0x1a || bits(opcode, 31, 27) == 0x1e ? first : 0;
+        return isa_bits(opcode, 31, 27) == 0x1a || isa_bits(opcode, 31, 27) == 0x1e ? first : 0;
     default:
         return 0;
     }
@@ -222,19 +218,19 @@ static uint32_t compressed_sources(uint32_t opcode, unsigned register_size)
     struct riscv_access access = compressed_access(opcode, register_size);
     if (access.size > 0)
         return 1u << access.base | (access.stores && access.data < 32 ? 1u << access.data : 0);
-    unsigned quadrant = bits(opcode, 1, 0), funct3 = bits(opcode, 15, 13);
-    uint32_t first = 1u << bits(opcode, 11, 7), second = 1u << bits(opcode, 6, 2);
+    unsigned quadrant = isa_bits(opcode, 1, 0), funct3 = isa_bits(opcode, 15, 13);
+    uint32_t first = 1u << isa_bits(opcode, 11, 7), second = 1u << isa_bits(opcode, 6, 2);
     if (quadrant == 0)
         return funct3 == 0 ? 1u << RISCV_SP : 0;
     if (quadrant == 2) { // c.slli; c.mv, which only writes its first register; c.add and jumps
-        bool is_move = !bits(opcode, 12, 12) && bits(opcode, 6, 2) != 0;
+        bool is_move = !isa_bits(opcode, 12, 12) && isa_bits(opcode, 6, 2) != 0;
         return funct3 == 0 ? first : is_move ? second : first | second;
     }
     if (funct3 == 4 || funct3 >= 6) // arithmetic and branches
         return 1u << short_register(opcode, 7) |
-               (funct3 == 4 && bits(opcode, 11, 10) == 3 ? 1u << short_register(opcode, 2) : 0);
+               (funct3 == 4 && isa_bits(opcode, 11, 10) == 3 ? 1u << short_register(opcode, 2) : 0);
     bool adds = funct3 == 0 || (funct3 == 1 && register_size == 8) ||
-                (funct3 == 3 && bits(opcode, 11, 7) == RISCV_SP);
+                (funct3 == 3 && isa_bits(opcode, 11, 7) == RISCV_SP);
     return adds ? first : 0;
 }
 
@@ -246,8 +242,8 @@ uint32_t riscv_integer_sources(uint32_t opcode, unsigned register_size)
 
 static unsigned full_destination(uint32_t opcode)
 {
-    unsigned rd = bits(opcode, 11, 7), operation = bits(opcode, 31, 27);
-    switch (bits(opcode, 6, 0)) {
+    unsigned rd = isa_bits(opcode, 11, 7), operation = isa_bits(opcode, 31, 27);
+    switch (isa_bits(opcode, 6, 0)) {
     case LOAD:
     case OP_IMM:
     case AUIPC:
@@ -280,7 +276,8 @@ static unsigned compressed_destination(uint32_t opcode, unsigned register_size)
     enum {
         RA = REGISTER_INTEGER + 1
     };
-    unsigned quadrant = bits(opcode, 1, 0), funct3 = bits(opcode, 15, 13), rd = bits(opcode, 11, 7);
+    unsigned quadrant = isa_bits(opcode, 1, 0), funct3 = isa_bits(opcode, 15, 13),
+             rd = isa_bits(opcode, 11, 7);
     if (quadrant == 1) {
         if (funct3 == 1 && register_size == 4) // c.jal
             return RA;
@@ -293,9 +290,9 @@ static unsigned compressed_destination(uint32_t opcode, unsigned register_size)
         return RISCV_ZERO;
     if (quadrant == 0)
         return narrow_access(opcode).loads ? short_register(opcode, 2) : RISCV_ZERO;
-    if (bits(opcode, 6, 2) != 0) // c.mv and c.add
+    if (isa_bits(opcode, 6, 2) != 0) // c.mv and c.add
         return rd;
-    return bits(opcode, 12, 12) && rd != 0 ? RA : RISCV_ZERO; // c.jalr, or c.jr and c.ebreak
+    return isa_bits(opcode, 12, 12) && rd != 0 ? RA : RISCV_ZERO; // c.jalr, or c.jr and c.ebreak
 }
 
 unsigned riscv_destination(uint32_t opcode, unsigned register_size)
@@ -308,14 +305,15 @@ bool riscv_atomic_result(uint32_t opcode, const uint64_t *loaded, uint64_t opera
                          uint64_t *stored)
 {
     *stored = operand;
-    if (bits(opcode, 31, 27) == AMO_SWAP)
+    if (isa_bits(opcode, 31, 27) == AMO_SWAP)
         return true;
     if (!loaded)
         return false;
-    unsigned width = 8u << bits(opcode, 13, 12);
+    unsigned width = 8u << isa_bits(opcode, 13, 12);
     // Extending both signs keeps their order as unsigned numbers too.
-    int64_t a = sign_extend(*loaded, width), b = sign_extend(operand, width);
-    switch (bits(opcode, 31, 27)) {
+    int64_t a = (int64_t)isa_sign_extend(*loaded, width),
+            b = (int64_t)isa_sign_extend(operand, width);
+    switch (isa_bits(opcode, 31, 27)) {
     case AMO_ADD:
         *stored = *loaded + operand;
         return true;
@@ -344,3 +342,65 @@ bool riscv_atomic_result(uint32_t opcode, const uint64_t *loaded, uint64_t opera
         return false;
     }
 }
+
+static void add_float_and_control_sources(uint32_t opcode, struct operand_list *list)
+{
+    enum {
+        FROM_INTEGER = 0x1a,
+        MOVE_INTEGER = 0x1e
+    };
+    uint32_t major = isa_bits(opcode, 6, 0), operation = isa_bits(opcode, 31, 27);
+    bool is_fused = major == MADD || major == MSUB || major == NMSUB || major == NMADD;
+    if (major == SYSTEM && isa_bits(opcode, 13, 12))
+        operand_list_add(list, REGISTER_CONTROL + isa_bits(opcode, 31, 20));
+    if (is_fused || (major == OP_FP && operation != FROM_INTEGER && operation != MOVE_INTEGER))
+        operand_list_add(list, REGISTER_FLOAT + isa_bits(opcode, 19, 15));
+    // In roots, conversions and moves, which have bit 3 set, the second field is no register.
+    if (is_fused || (major == OP_FP && !(operation & 8)))
+        operand_list_add(list, REGISTER_FLOAT + isa_bits(opcode, 24, 20));
+    if (is_fused)
+        operand_list_add(list, REGISTER_FLOAT + operation);
+}
+
+static void add_sources(uint32_t opcode, unsigned register_size, struct operand_list *list)
+{
+    for (uint32_t set = riscv_integer_sources(opcode, register_size) & ~1U; set; set &= set - 1)
+        operand_list_add(list, REGISTER_INTEGER + (uint32_t)__builtin_ctz(set));
+    struct riscv_access access = riscv_access_of(opcode, register_size);
+    if (access.stores && !access.is_multiple && access.data != RISCV_ZERO)
+        operand_list_add(list, access.data);
+    add_float_and_control_sources(opcode, list);
+}
+
+static enum opcode_class classify(uint32_t opcode, unsigned register_size)
+{
+    unsigned major = isa_bits(opcode, 6, 0);
+    if (riscv_access_of(opcode, register_size).is_multiple)
+        return OPCODE_UNUSUAL;
+    if (riscv_is_compressed(opcode))
+        return OPCODE_SCALAR;
+    if (major == AMO)
+        return OPCODE_ATOMIC;
+    bool accesses_csr = major == SYSTEM && isa_bits(opcode, 13, 12);
+    bool is_scalar = major < OP_V
+                         ? major != CUSTOM_0 && major != CUSTOM_1
+                         : major == BRANCH || major == JALR || major == JAL || accesses_csr;
+    return is_scalar ? OPCODE_SCALAR : OPCODE_UNUSUAL;
+}
+
+// cycle, time, instret and the performance counters, with their machine-mode and upper halves.
+static bool is_counter(uint32_t id)
+{
+    uint32_t first = (id - REGISTER_CONTROL) & ~0x9fU;
+    return first == 0xb00 || first == 0xc00;
+}
+
+const struct isa_operands riscv_operands = {
+    .sources = add_sources,
+    .destination = riscv_destination,
+    .classify = classify,
+    .is_compressed = riscv_is_compressed,
+    .only_writes_first = operands_always_write_first,
+    .is_counter = is_counter,
+    .has_only_explicit_effects = true,
+};

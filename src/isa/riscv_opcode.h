@@ -2,9 +2,7 @@
 // and direction of an access, or which of the registers on a line is the result.
 #pragma once
 
-#include "base/text.h"
-#include "isa/isa.h"
-#include "trace/event.h"
+#include "isa/operands.h"
 
 // Registers are numbered as in isa.h. x0, which is never written, also stands for "none".
 enum {
@@ -40,6 +38,8 @@ unsigned riscv_destination(uint32_t opcode, unsigned register_size);
 bool riscv_atomic_result(uint32_t opcode, const uint64_t *loaded, uint64_t operand,
                          uint64_t *stored);
 
+extern const struct isa_operands riscv_operands;
+
 static inline bool riscv_is_compressed(uint32_t opcode)
 {
     return (opcode & 3) != 3;
@@ -57,11 +57,14 @@ static inline bool riscv_may_write_sp(uint32_t opcode)
 static inline bool starts_in_any_case(struct text text, const char *prefix)
 {
     size_t length = strlen(prefix);
-    bool agrees = text.length >= length;
+    if (text.length < length)
+        return false;
 #pragma GCC unroll 8
-    for (size_t i = 0; agrees && i < length; i++)
-        agrees = (text.start[i] | 0x20) == (prefix[i] | 0x20);
-    return agrees;
+    for (size_t i = 0; i < length; i++) {
+        if ((text.start[i] | 0x20) != (prefix[i] | 0x20))
+            return false;
+    }
+    return true;
 }
 
 static inline bool take_in_any_case(struct text *text, const char *prefix)

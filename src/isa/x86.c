@@ -1,5 +1,5 @@
 // x86, where finding an instruction's length is most of the work.
-#include "isa/decoders.h"
+#include "isa/backend.h"
 
 // What follows each opcode, in rows of 16:
 //   .  nothing           m  ModRM                p  nothing: it is a prefix
@@ -71,7 +71,7 @@ static uint8_t take(struct decoder *decoder)
 static void take_prefixes(struct decoder *decoder)
 {
     bool is_wide = false;
-    for (; decoder->length < LONGEST_INSTRUCTION; decoder->length++) {
+    for (; decoder->length < INSTRUCTION_MAX_LENGTH; decoder->length++) {
         uint8_t byte = peek(decoder);
         bool is_rex = decoder->is_64_bit && byte >> 4 == 4;
         if (!is_rex && one_byte_map[byte] != 'p')
@@ -115,8 +115,8 @@ static char take_opcode(struct decoder *decoder)
 static void take_modrm(struct decoder *decoder)
 {
     uint8_t modrm = take(decoder);
-    unsigned mode = bits(modrm, 7, 6), base = bits(modrm, 2, 0);
-    decoder->extension = bits(modrm, 5, 3);
+    unsigned mode = isa_bits(modrm, 7, 6), base = isa_bits(modrm, 2, 0);
+    decoder->extension = isa_bits(modrm, 5, 3);
     if (mode == 3)
         return;
     if (decoder->address_size == 2) {
@@ -124,7 +124,7 @@ static void take_modrm(struct decoder *decoder)
         return;
     }
     if (base == 4)
-        base = bits(take(decoder), 2, 0);
+        base = isa_bits(take(decoder), 2, 0);
     decoder->length += mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0;
 }
 
@@ -161,49 +161,49 @@ static uint64_t take_signed(struct decoder *decoder, unsigned size)
     uint64_t value = 0;
     for (unsigned i = 0; i < size; i++)
         value |= (uint64_t)take(decoder) << 8 * i;
-    return size ? sign_extend(value, 8 * size) : 0;
+    return size ? isa_sign_extend(value, 8 * size) : 0;
 }
 
 static struct instruction classify(const struct decoder *decoder, uint64_t target)
 {
     unsigned opcode = decoder->opcode;
     if (opcode >> 4 == 0x7 || opcode >> 4 == (TWO_BYTE + 0x80) >> 4 || opcode >> 2 == 0xe0 >> 2)
-        return branch(target);
+        return instruction_branch(target);
     switch (opcode) {
     case 0xe8:
-        return direct(INSTRUCTION_CALL, target);
+        return instruction_direct(INSTRUCTION_CALL, target);
     case 0xe9:
     case 0xeb:
-        return direct(INSTRUCTION_JUMP, target);
+        return instruction_direct(INSTRUCTION_JUMP, target);
     case 0x9a:
-        return of_kind(INSTRUCTION_CALL);
+        return instruction_of_kind(INSTRUCTION_CALL);
     case 0xea:
-        return of_kind(INSTRUCTION_JUMP);
+        return instruction_of_kind(INSTRUCTION_JUMP);
     case 0xff:
-        return of_kind(decoder->extension / 2 == 1   ? INSTRUCTION_CALL
-                       : decoder->extension / 2 == 2 ? INSTRUCTION_JUMP
-                                                     : INSTRUCTION_PLAIN);
+        return instruction_of_kind(decoder->extension / 2 == 1   ? INSTRUCTION_CALL
+                                   : decoder->extension / 2 == 2 ? INSTRUCTION_JUMP
+                                                                 : INSTRUCTION_PLAIN);
     case 0xc2:
     case 0xc3:
     case 0xca:
     case 0xcb:
-        return of_kind(INSTRUCTION_RETURN);
+        return instruction_of_kind(INSTRUCTION_RETURN);
     case 0xcf:            // iret
     case TWO_BYTE + 0x07: // sysret
     case TWO_BYTE + 0x35: // sysexit
-        return of_kind(INSTRUCTION_TRAP_RETURN);
+        return instruction_of_kind(INSTRUCTION_TRAP_RETURN);
     case 0xcc:            // int3
     case 0xcd:            // int
     case TWO_BYTE + 0x05: // syscall
     case TWO_BYTE + 0x0b: // ud2
     case TWO_BYTE + 0x34: // sysenter
-        return of_kind(INSTRUCTION_SYSTEM_CALL);
+        return instruction_of_kind(INSTRUCTION_SYSTEM_CALL);
     default:
-        return of_kind(INSTRUCTION_PLAIN);
+        return instruction_of_kind(INSTRUCTION_PLAIN);
     }
 }
 
-struct instruction decode_x86(struct text bytes, uint64_t address, bool is_64_bit)
+static struct instruction decode(struct text bytes, uint64_t address, bool is_64_bit)
 {
     uint8_t word = is_64_bit ? 8 : 4;
     struct decoder decoder = {
@@ -213,8 +213,8 @@ struct instruction decode_x86(struct text bytes, uint64_t address, bool is_64_bi
     if (strchr("mBZt", operands))
         take_modrm(&decoder);
     uint64_t immediate = take_signed(&decoder, immediate_size(&decoder, operands));
-    if (decoder.length > LONGEST_INSTRUCTION)
-        return of_kind(INSTRUCTION_UNKNOWN);
+    if (decoder.length > INSTRUCTION_MAX_LENGTH)
+        return instruction_of_kind(INSTRUCTION_UNKNOWN);
 
     struct instruction instruction = classify(&decoder, address + decoder.length + immediate);
     instruction.length = (uint8_t)decoder.length;
@@ -222,3 +222,99 @@ struct instruction decode_x86(struct text bytes, uint64_t address, bool is_64_bi
         instruction.stack_change = (int16_t)(instruction.kind == INSTRUCTION_CALL ? -word : word);
     return instruction;
 }
+
+static struct instruction decode_32(struct text bytes, uint64_t address, bool thumb)
+{
+    (void)thumb;
+    return decode(bytes, address, false);
+}
+
+static struct instruction decode_64(struct text bytes, uint64_t address, bool thumb)
+{
+    (void)thumb;
+    return decode(bytes, address, true);
+}
+
+// The table is x86-64's. That of x86 starts at FIRST_32_BIT_ROW.
+enum {
+    FIRST_32_BIT_ROW = 9
+};
+
+static const struct register_family registers[] = {
+    {"rax", .id = 0},
+    {"rcx", .id = 1},
+    {"rdx", .id = 2},
+    {"rbx", .id = 3},
+    {"rsp", .id = 4},
+    {"rbp", .id = 5},
+    {"rsi", .id = 6},
+    {"rdi", .id = 7},
+    {"r", 8, 8, 8},
+    {"eax", .id = 0},
+    {"ecx", .id = 1},
+    {"edx", .id = 2},
+    {"ebx", .id = 3},
+    {"esp", .id = 4},
+    {"ebp", .id = 5},
+    {"esi", .id = 6},
+    {"edi", .id = 7},
+    {"eflags", .id = REGISTER_FLAGS},
+    {"rflags", .id = REGISTER_FLAGS},
+    {"efl", .id = REGISTER_FLAGS},
+    {"rfl", .id = REGISTER_FLAGS},
+    {"st", REGISTER_FLOAT, 0, 8},
+    {"xmm", REGISTER_VECTOR, 0, 32},
+    {"ymm", REGISTER_VECTOR, 0, 32},
+    {"zmm", REGISTER_VECTOR, 0, 32},
+    {"cr", REGISTER_CONTROL, 0, 9},
+    {"es", .id = REGISTER_CONTROL + 16},
+    {"cs", .id = REGISTER_CONTROL + 17},
+    {"ss", .id = REGISTER_CONTROL + 18},
+    {"ds", .id = REGISTER_CONTROL + 19},
+    {"fs", .id = REGISTER_CONTROL + 20},
+    {"gs", .id = REGISTER_CONTROL + 21},
+    {"", .id = 0},
+};
+
+static const char *const mnemonic_prefixes[] = {"rep",  "repe",    "repz", "repne", "repnz",
+                                                "lock", "notrack", "bnd",  NULL};
+
+static const char *const stub_prefixes[] = {"__x86_indirect_thunk", "__x86_return_thunk",
+                                            "__llvm_retpoline_", NULL};
+
+// With control-flow protection, the PLT stubs that are called lie in .plt.sec.
+const struct isa_info isa_x86 = {
+    .name = "x86",
+    .word_size = 4,
+    .elf = {.machines = {EM_386, EM_IAMCU},
+            .plt_relocation = R_386_JMP_SLOT,
+            .plt_layouts = {{".plt.sec", 0, 16}, {".plt", 16, 16}},
+            .stub_prefixes = stub_prefixes},
+    .decode = decode_32,
+    .mnemonic_prefixes = mnemonic_prefixes,
+    .has_any_length = true,
+    .registers = registers + FIRST_32_BIT_ROW,
+    .stack_pointer = 4,
+    .has_flags = true,
+    .objdump = &(const struct isa_objdump){.kernel_names = {"x86", "i"},
+                                           .linux_program = "x86_64-linux-gnu-objdump",
+                                           .machine = "i386"},
+};
+
+const struct isa_info isa_x86_64 = {
+    .name = "x86-64",
+    .word_size = 8,
+    .elf = {.machines = {EM_X86_64},
+            .plt_relocation = R_X86_64_JUMP_SLOT,
+            .plt_layouts = {{".plt.sec", 0, 16}, {".plt", 16, 16}},
+            .stub_prefixes = stub_prefixes},
+    .decode = decode_64,
+    .mnemonic_prefixes = mnemonic_prefixes,
+    .has_any_length = true,
+    .registers = registers,
+    .stack_pointer = 4,
+    .has_flags = true,
+    .objdump = &(const struct isa_objdump){.kernel_names = {"x86_64", "amd64"},
+                                           .linux_program = "x86_64-linux-gnu-objdump",
+                                           .machine = "i386:x86-64"},
+};

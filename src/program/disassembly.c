@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "base/process.h"
+#include "isa/tools.h"
 
 #include <stdlib.h>
 
@@ -37,19 +38,6 @@ void disassembly_free(struct disassembly *disassembly)
     free(disassembly);
 }
 
-// Those that a cross toolchain for this instruction set installs.
-static const char *const *cross_objdumps(enum isa isa)
-{
-    static const char *const names[ISA_X86_64 + 1][4] = {
-        [ISA_RISCV32] = {"riscv32-unknown-elf-objdump", "riscv64-unknown-elf-objdump",
-                         "riscv64-linux-gnu-objdump"},
-        [ISA_RISCV64] = {"riscv64-unknown-elf-objdump", "riscv64-linux-gnu-objdump"},
-        [ISA_ARM] = {"arm-none-eabi-objdump", "arm-linux-gnueabihf-objdump"},
-        [ISA_AARCH64] = {"aarch64-none-elf-objdump", "aarch64-linux-gnu-objdump"},
-    };
-    return names[isa];
-}
-
 static bool run_objdump(const char *objdump, const struct image *image, struct buffer *listing,
                         struct error *error)
 {
@@ -63,20 +51,23 @@ static bool run_objdump(const char *objdump, const struct image *image, struct b
     return done;
 }
 
-// If none can, there is a warning and no listing. False when memory runs out.
+// Warns, and leaves the listing empty, if no objdump can read the image.
+// False when memory runs out.
 static bool run_any_objdump(const struct disassembly *disassembly, const struct image *image,
                             struct buffer *listing)
 {
-    static const char *const general[] = {"objdump", "llvm-objdump", NULL};
-    const char *const *lists[] = {cross_objdumps(image->isa), general};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        for (const char *const *name = lists[i]; *name; name++) {
-            struct error failure;
-            if (run_objdump(*name, image, listing, &failure))
-                return true;
-            if (failure.is_no_memory)
-                return false;
-        }
+    static const char *const general[] = {"objdump", "llvm-objdump"};
+    const struct isa_objdump *cross = isa_info(image->isa)->objdump;
+    size_t cross_count = cross ? COUNT_OF(cross->programs) : 0;
+    for (size_t i = 0; i < cross_count + COUNT_OF(general); i++) {
+        const char *name = i < cross_count ? cross->programs[i] : general[i - cross_count];
+        if (!name)
+            continue;
+        struct error failure;
+        if (run_objdump(name, image, listing, &failure))
+            return true;
+        if (failure.is_no_memory)
+            return false;
     }
     warner_send(disassembly->warner,
                 "%s: no objdump on PATH can disassemble it; name one with --objdump", image->path);

@@ -77,7 +77,7 @@ static bool read_header(struct elf *elf, struct layout *layout, struct error *er
     elf->word_size = identity[EI_CLASS] == ELFCLASS32 ? 4 : 8;
     elf->big_endian = cursor.big_endian = identity[EI_DATA] == ELFDATA2MSB;
     elf->type = cursor_u16(&cursor);
-    elf->machine = cursor_u16(&cursor);
+    elf->isa = isa_of_elf(cursor_u16(&cursor), elf->word_size, elf->big_endian);
     cursor_u32(&cursor); // version
     elf->entry = cursor_unsigned(&cursor, elf->word_size);
     layout->segments.offset = cursor_unsigned(&cursor, elf->word_size);

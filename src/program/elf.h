@@ -8,6 +8,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "isa/isa.h"
 
 struct elf_section {
     const char *name;
@@ -28,7 +29,8 @@ struct elf {
     struct text bytes;
     unsigned word_size; // 4 or 8
     bool big_endian;
-    uint16_t type, machine;
+    uint16_t type;
+    enum isa isa;
     uint64_t entry;
     ARRAY(struct elf_section) sections;
     ARRAY(struct elf_segment) segments; // those that are loaded
@@ -47,6 +49,12 @@ bool elf_section_is_code(const struct elf_section *section);
 
 // What is loaded at an address, up to the end of its section or segment; empty if nothing is.
 struct text elf_bytes_at(const struct elf *elf, uint64_t address);
+
+// A function's address as the file stores it, without the Thumb bit.
+static inline uint64_t elf_code_address(const struct elf *elf, uint64_t pointer)
+{
+    return pointer & ~(uint64_t)isa_info(elf->isa)->has_thumb_state;
+}
 
 static inline struct cursor elf_cursor(const struct elf *elf, struct text contents)
 {

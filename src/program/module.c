@@ -6,25 +6,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-static enum isa isa_of(const struct elf *elf)
-{
-    switch (elf->machine) {
-    case EM_RISCV:
-        return elf->word_size == 4 ? ISA_RISCV32 : ISA_RISCV64;
-    case EM_ARM:
-        return ISA_ARM;
-    case EM_AARCH64:
-        return ISA_AARCH64;
-    case EM_386:
-    case EM_IAMCU:
-        return ISA_X86;
-    case EM_X86_64:
-        return ISA_X86_64;
-    default:
-        return ISA_UNKNOWN;
-    }
-}
-
 static bool check_is_linked(const struct elf *elf, struct error *error)
 {
     if (elf->type == ET_REL)
@@ -64,12 +45,12 @@ static bool describe_image(struct module *module, struct error *error)
     free(list.items);
     module->image = (struct image){
         .path = elf->path,
-        .isa = isa_of(elf),
+        .isa = elf->isa,
         .address_size = elf->word_size,
         .big_endian = elf->big_endian,
         .position_independent = elf->type == ET_DYN,
         .placed = elf->type != ET_DYN,
-        .entry = elf->machine == EM_ARM ? elf->entry & ~UINT64_C(1) : elf->entry,
+        .entry = elf_code_address(elf, elf->entry),
         .code_start = code->starts.first,
         .code_end = code->starts.last,
         .build_id = elf->build_id,

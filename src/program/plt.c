@@ -3,26 +3,6 @@
 #include <elf.h>
 #include <sys/param.h>
 
-struct layout {
-    uint16_t machine;
-    uint32_t relocation; // the type for a function's pointer
-    const char *section;
-    unsigned header_size, stub_size;
-};
-
-static const struct layout layouts[] = {
-    // With control-flow protection, the stubs that are called have a section of their own.
-    {EM_X86_64, R_X86_64_JUMP_SLOT, ".plt.sec", 0, 16},
-    {EM_X86_64, R_X86_64_JUMP_SLOT, ".plt", 16, 16},
-    {EM_386, R_386_JMP_SLOT, ".plt.sec", 0, 16},
-    {EM_386, R_386_JMP_SLOT, ".plt", 16, 16},
-    {EM_RISCV, R_RISCV_JUMP_SLOT, ".plt", 32, 16},
-    {EM_AARCH64, R_AARCH64_JUMP_SLOT, ".plt", 32, 16},
-    {EM_AARCH64, R_AARCH64_JUMP_SLOT, ".plt", 32, 24},
-    {EM_ARM, R_ARM_JUMP_SLOT, ".plt", 20, 12},
-    {EM_ARM, R_ARM_JUMP_SLOT, ".plt", 32, 16},
-};
-
 struct relocation {
     uint64_t address, symbol, type;
 };
@@ -55,13 +35,15 @@ static struct text dynamic_name(const struct elf *elf, const struct elf_section 
     return text_of(cursor_string(&names));
 }
 
-// The one that gives each of so many pointers a stub, or NULL.
-static const struct layout *find_layout(const struct elf *elf, size_t count, uint64_t *first_stub)
+// The layout whose section has room for exactly `count` stubs, or NULL.
+static const struct isa_plt_layout *find_layout(const struct elf *elf, size_t count,
+                                                uint64_t *first_stub)
 {
-    for (const struct layout *each = layouts; each < layouts + COUNT_OF(layouts); each++) {
+    const struct isa_elf *info = &isa_info(elf->isa)->elf;
+    for (size_t i = 0; i < COUNT_OF(info->plt_layouts) && info->plt_layouts[i].section; i++) {
+        const struct isa_plt_layout *each = &info->plt_layouts[i];
         const struct elf_section *code = elf_section_named(elf, each->section);
-        if (each->machine == elf->machine && code &&
-            code->size == each->header_size + count * each->stub_size) {
+        if (code && code->size == each->header_size + count * each->stub_size) {
             *first_stub = code->address + each->header_size;
             return each;
         }
@@ -78,14 +60,15 @@ bool plt_list_stubs(const struct elf *elf, symbol_list *stubs, struct arena *nam
         return true;
     size_t count = table->contents.length / relocation_size(elf, table);
     uint64_t first_stub, first_pointer = UINT64_MAX;
-    const struct layout *layout = find_layout(elf, count, &first_stub);
+    const struct isa_plt_layout *layout = find_layout(elf, count, &first_stub);
     for (size_t i = 0; i < count; i++)
         first_pointer = MIN(first_pointer, relocation_at(elf, table, i).address);
     for (size_t i = 0; layout && i < count; i++) {
         struct relocation pointer = relocation_at(elf, table, i);
         struct text name = dynamic_name(elf, symbols, pointer.symbol);
         uint64_t place = (pointer.address - first_pointer) / elf->word_size;
-        if (pointer.type != layout->relocation || name.length == 0 || place >= count)
+        if (pointer.type != isa_info(elf->isa)->elf.plt_relocation || name.length == 0 ||
+            place >= count)
             continue;
         char *whole = arena_allocate(names, name.length + sizeof "@plt");
         struct elf_symbol stub = {whole, first_stub + place * layout->stub_size, layout->stub_size,

@@ -191,7 +191,7 @@ static bool locate(struct program *program, uint64_t address, frame_list *frames
     uint64_t bias = image->bias;
     // A pointer to Thumb code has bit 0 set.
     uint64_t linked = address - bias;
-    linked -= image->isa == ISA_ARM ? linked % 2 : 0;
+    linked -= isa_info(image->isa)->has_thumb_state ? linked % 2 : 0;
     frames->count = 0;
     if (!module_locate(image->module, linked, frames, location))
         return false;
@@ -260,6 +260,18 @@ struct text program_bytes(const struct program *program, uint64_t address)
 {
     const struct image *image = image_with(program, address, holds_bytes);
     return image ? elf_bytes_at(&image->module->elf, address - image->bias) : text_of("");
+}
+
+struct instruction instruction_at(const struct program *program, enum isa isa, bool thumb,
+                                  uint64_t address)
+{
+    const struct isa_info *info = isa_info(isa);
+    struct instruction instruction =
+        instruction_decode(isa, thumb, address, program_bytes(program, address));
+    if (instruction.kind == INSTRUCTION_JUMP && info->sets_return_address &&
+        info->sets_return_address(program_bytes(program, address - 4), thumb))
+        instruction.kind = INSTRUCTION_CALL;
+    return instruction;
 }
 
 bool program_is_thumb(const struct program *program, uint64_t address)

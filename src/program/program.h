@@ -7,7 +7,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "isa/isa.h"
+#include "isa/instruction.h"
 
 struct module;
 struct program;
@@ -99,7 +99,12 @@ bool program_check_names(struct program *program, struct error *error);
 // The contents of the loaded section or segment from this address on; empty if there is none.
 struct text program_bytes(const struct program *program, uint64_t address);
 
-// Whether Arm code is Thumb. Where no symbol tells, it is taken to be like the entry point.
+// Decodes the instruction at an address. Unlike an opcode, the file also shows a call that is made
+// of two instructions, such as "mov lr, pc" and a jump.
+struct instruction instruction_at(const struct program *program, enum isa isa, bool thumb,
+                                  uint64_t address);
+
+// Whether code is Thumb. Where no symbol tells, it is taken to be like the entry point.
 bool program_is_thumb(const struct program *program, uint64_t address);
 
 // A code symbol. Aliases each have their own.

@@ -10,9 +10,9 @@ struct table_entry {
     uint8_t info;
 };
 
-enum arm_state {
+enum thumb_state {
     STATE_UNKNOWN,
-    STATE_ARM,
+    STATE_NOT_THUMB,
     STATE_THUMB
 };
 
@@ -25,7 +25,7 @@ struct table_reader {
     uint32_t file;
     symbol_list symbols;
     span_list places; // each symbol's start, the end of its section, and its index plus one
-    span_list states; // from each place that tells Arm's state; the value is an arm_state
+    span_list states; // from each symbol that tells whether code is Thumb; holds a thumb_state
 };
 
 static struct table_entry read_entry(struct table_reader *reader)
@@ -49,7 +49,7 @@ static struct table_entry read_entry(struct table_reader *reader)
     return entry;
 }
 
-// Mapping symbols ($t, $d, $xrv32i) and the labels that RISC-V assemblers keep for relaxation.
+// Mapping symbols ($t, $d, $xrv32i) and the labels that assemblers keep for relaxation.
 static bool is_assembler_mark(const char *name)
 {
     return name[0] == '$' || (name[0] == '.' && name[1] == 'L');
@@ -69,34 +69,41 @@ static bool is_wanted(const struct table_reader *reader, struct table_entry entr
             (type == STT_NOTYPE && !is_assembler_mark(reader->names.start + entry.name)));
 }
 
+static bool is_mark(struct text name, const char *mark)
+{
+    return mark && text_starts_with(name, mark);
+}
+
 static bool add_state(struct table_reader *reader, struct table_entry entry,
                       const struct elf_section *section)
 {
-    const char *name = reader->names.start + entry.name;
-    bool is_function = ELF64_ST_TYPE(entry.info) == STT_FUNC;
-    bool is_mark = name[0] == '$' && (name[1] == 'a' || name[1] == 't');
-    if (reader->elf->machine != EM_ARM || !elf_section_is_code(section) ||
-        !(is_function || is_mark))
+    const struct isa_info *isa = isa_info(reader->elf->isa);
+    if (!isa->has_thumb_state || !elf_section_is_code(section))
         return true;
-    bool is_thumb = is_function ? entry.value & 1 : name[1] == 't';
-    return array_push(&reader->states, (struct address_span){entry.value & ~UINT64_C(1),
-                                                             section->address + section->size,
-                                                             is_thumb ? STATE_THUMB : STATE_ARM});
+    struct text name = text_of(reader->names.start + entry.name);
+    bool is_function = ELF64_ST_TYPE(entry.info) == STT_FUNC;
+    bool is_thumb = is_function ? entry.value & 1 : is_mark(name, isa->elf.thumb_mark);
+    if (!is_function && !is_thumb && !is_mark(name, isa->elf.non_thumb_mark))
+        return true;
+    return array_push(&reader->states,
+                      (struct address_span){entry.value & ~UINT64_C(1),
+                                            section->address + section->size,
+                                            is_thumb ? STATE_THUMB : STATE_NOT_THUMB});
 }
 
-// Each state lasts until the next is told.
+// Each state lasts until the next symbol that gives one.
 static bool index_states(struct symbols *symbols, span_list *states)
 {
     if (!span_list_sort(states))
         return false;
     for (size_t i = 1; i < states->count; i++)
         states->items[i - 1].end = MIN(states->items[i - 1].end, states->items[i].start);
-    return spans_build(&symbols->arm_states, states, &symbols->storage);
+    return spans_build(&symbols->thumb_states, states, &symbols->storage);
 }
 
 bool symbols_are_thumb(const struct symbols *symbols, uint64_t address, bool otherwise)
 {
-    uint32_t state = spans_find(&symbols->arm_states, address);
+    uint32_t state = spans_find(&symbols->thumb_states, address);
     return state == STATE_UNKNOWN ? otherwise : state == STATE_THUMB;
 }
 
@@ -126,7 +133,8 @@ static bool add_entry(struct table_reader *reader, struct table_entry entry)
         .is_function = type == STT_FUNC || type == STT_GNU_IFUNC,
         .is_object = type == STT_OBJECT,
     };
-    symbol.is_thumb = elf->machine == EM_ARM && symbol.is_function && (entry.value & 1);
+    symbol.is_thumb =
+        isa_info(elf->isa)->has_thumb_state && symbol.is_function && (entry.value & 1);
     symbol.start = entry.value - symbol.is_thumb;
     return add_symbol(reader, symbol, section->address + section->size);
 }

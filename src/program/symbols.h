@@ -28,7 +28,7 @@ enum symbol_kind {
 struct symbols {
     symbol_list list; // by address
     struct spans index;
-    struct spans arm_states;   // see symbols_are_thumb
+    struct spans thumb_states; // see symbols_are_thumb
     struct names source_names; // those that differ from their symbol's
     struct names hot_names;    // of the functions, once a cold part has asked for its own
     struct map hot_parts;      // the symbol's index plus one, by its name's number and its file
@@ -47,7 +47,7 @@ static inline const struct elf_symbol *symbols_find(const struct symbols *symbol
     return number ? &symbols->list.items[number - 1] : NULL;
 }
 
-// By Arm's mapping symbols, which also mark code without a name, and by the functions' Thumb bits.
+// By the mapping symbols, which also mark code without a name, and by the functions' Thumb bits.
 bool symbols_are_thumb(const struct symbols *symbols, uint64_t address, bool otherwise);
 
 // For a label, the function around it if that still holds the address; else the symbol itself.

@@ -41,7 +41,7 @@ struct builder {
     struct map lines;      // by file and number
     struct map busiest;    // the highest count so far, by copy and line
     struct map statements; // the function that a line last had one in, by file and number
-    struct map targets;    // of the Arm jumps so far
+    struct map targets;    // of the jumps so far, where there are literal pools
     uint64_t guarded_pc;   // the next instruction of a Thumb IT block, with `guards` of them left
     unsigned guards;
     frame_list frames;
@@ -226,8 +226,8 @@ static bool count_line(struct builder *builder, const struct row_facts *row, siz
 
 static bool list_branches(struct builder *builder, const struct line_span *span, uint32_t file)
 {
-    bool is_arm = builder->code->isa == ISA_ARM;
-    bool is_thumb = is_arm && program_is_thumb(builder->code->program, span->start);
+    const struct isa_info *isa = isa_info(builder->code->isa);
+    bool is_thumb = isa->has_thumb_state && program_is_thumb(builder->code->program, span->start);
     for (uint64_t pc = span->start; pc < span->end;) {
         struct instruction instruction = code_peek(builder->code, pc, is_thumb);
         bool is_guarded = builder->guarded_pc == pc && builder->guards > 0;
@@ -244,12 +244,13 @@ static bool list_branches(struct builder *builder, const struct line_span *span,
             if (!array_push(&builder->coverage->branches, branch))
                 return false;
         }
-        if (is_arm && instruction.is_direct && !map_put(&builder->targets, instruction.target, 1))
+        if (isa->has_literal_pools && instruction.is_direct &&
+            !map_put(&builder->targets, instruction.target, 1))
             return false;
         pc += instruction.length;
-        // Arm keeps constants among the code, where nothing leads.
+        // What follows a jump, and is the target of none, may be a literal pool.
         if (instruction.length == 0 ||
-            (is_arm && leaves && !is_branch && !map_get(&builder->targets, pc)))
+            (isa->has_literal_pools && leaves && !is_branch && !map_get(&builder->targets, pc)))
             break;
     }
     return true;

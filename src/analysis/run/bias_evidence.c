@@ -1,6 +1,7 @@
 #include "analysis/run/bias_evidence.h"
 
 #include "isa/instruction.h"
+#include "isa/operands.h"
 #include "program/linked.h"
 
 #include <sys/param.h>
@@ -70,10 +71,10 @@ void bias_evidence_forget(struct bias_evidence_finder *finder)
         finder->unfinished[i].is_present = false;
 }
 
-// Unknown where an Arm image does not tell which instruction set the bytes are in.
+// Unknown where neither the trace nor a symbol tells whether the bytes are Thumb.
 static struct instruction decode(const struct image *image, uint64_t address, bool is_thumb)
 {
-    if (image->isa == ISA_ARM && !is_thumb) {
+    if (isa_info(image->isa)->has_thumb_state && !is_thumb) {
         struct symbol function = linked_function(image, address);
         if (!function.name)
             return (struct instruction){0};
@@ -89,9 +90,9 @@ static int weigh_opcode(const struct bias_evidence *evidence, const struct image
     size_t length = decode(image, address, evidence->is_thumb).length;
     if (length == 0)
         return 0;
-    // Some RISC-V cores log a compressed instruction as the one that it expands to.
-    bool is_riscv = image->isa == ISA_RISCV32 || image->isa == ISA_RISCV64;
-    if (is_riscv && length == 2 && (evidence->detail & 3) == 3)
+    // Some cores log a compressed instruction as the one that it expands to.
+    bool (*is_compressed)(uint32_t) = isa_operands(image->isa)->is_compressed;
+    if (is_compressed && length == 2 && !is_compressed((uint32_t)evidence->detail))
         return 0;
     for (size_t i = 0; i < MIN(length, sizeof(uint32_t)); i++) {
         if ((uint8_t)bytes.start[i] != (uint8_t)(evidence->detail >> 8 * i))
@@ -114,7 +115,7 @@ static int weigh_flow(const struct bias_evidence *evidence, const struct image *
     if (next == following) {
         // Thumb's IT can make any instruction conditional.
         bool may_fall_through = is_plain || instruction.is_conditional ||
-                                instruction.may_be_plain || image->isa == ISA_ARM ||
+                                instruction.may_be_plain || isa_info(image->isa)->has_thumb_state ||
                                 (instruction.is_direct && instruction.target == next);
         bool must_leave = instruction.is_direct || instruction.kind == INSTRUCTION_RETURN;
         return may_fall_through ? BITS_FALLS_THROUGH : must_leave ? EVIDENCE_CONTRADICTED : 0;
@@ -152,11 +153,11 @@ static int weigh_call_site(const struct image *image, uint64_t address, uint64_t
     return bits;
 }
 
-// Only x86's instructions vary enough in length for a start to mean something.
+// A sample must lie at the start of an instruction. That is evidence only where lengths vary much.
 static int weigh_sample(const struct image *image, uint64_t address)
 {
     struct symbol function = linked_function(image, address);
-    if ((image->isa != ISA_X86 && image->isa != ISA_X86_64) || !function.name ||
+    if (!isa_info(image->isa)->has_any_length || !function.name ||
         address - function.start > LONGEST_SWEEP)
         return 0;
     struct text bytes = linked_code(image, function.start);

@@ -59,7 +59,7 @@ static void check_function(struct scope_reader *reader, const struct entry *entr
     for (size_t i = first; i < reader->spans.count; i++) {
         struct address_span *span = &reader->spans.items[i];
         // GNU as leaves the Thumb bit in the address of a function.
-        if (reader->context->elf->machine == EM_ARM && span->start % 2)
+        if (elf_code_address(reader->context->elf, span->start) != span->start)
             *span = (struct address_span){span->start - 1, span->end - span->end % 2, span->value};
         if (span->start == 0 && !judge_code_at_zero(reader->scopes, entry, span->end))
             reader->spans.count = first;
@@ -192,7 +192,7 @@ static uint64_t first_address(const struct entry *entry)
     span_list ranges = {0};
     uint64_t start = ranges_append(entry, 1, &ranges) && ranges.count ? ranges.items[0].start : 0;
     free(ranges.items);
-    return entry->unit->file->context->elf->machine == EM_ARM ? start - start % 2 : start;
+    return elf_code_address(entry->unit->file->context->elf, start);
 }
 
 static const struct subprogram *read_function(struct unit *unit, struct scope *scope)

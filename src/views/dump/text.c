@@ -15,8 +15,7 @@ static int hart_width(const struct trace_facts *facts)
 
 static int pc_width(const struct trace_facts *facts)
 {
-    bool has_32_bits = facts->isa == ISA_RISCV32 || facts->isa == ISA_ARM || facts->isa == ISA_X86;
-    return has_32_bits ? 10 : 14;
+    return isa_word_size(facts->isa) == 4 ? 10 : 14;
 }
 
 static void add_heading(struct buffer *buffer, const struct trace_facts *facts)

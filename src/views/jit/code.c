@@ -1,6 +1,7 @@
 #include "views/jit/code.h"
 
 #include "base/process.h"
+#include "isa/tools.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,35 +11,6 @@
 enum {
     LARGEST_TRACE = 16 << 20 // bytes of code; PyPy's largest are below 1 MiB
 };
-
-struct machine {
-    const char *prefix; // of the log's name for it, which is the kernel's, not the process's
-    unsigned word_size;
-    const char *architecture, *byte_order, *cross_objdump;
-};
-
-static const struct machine machines[] = {
-    {"x86_64", 8, "i386:x86-64", "-EL", "x86_64-linux-gnu-objdump"},
-    {"amd64", 8, "i386:x86-64", "-EL", "x86_64-linux-gnu-objdump"},
-    {"x86", 4, "i386", "-EL", "x86_64-linux-gnu-objdump"},
-    {"i", 4, "i386", "-EL", "x86_64-linux-gnu-objdump"},
-    {"a", 8, "aarch64", "-EL", "aarch64-linux-gnu-objdump"},
-    {"a", 4, "arm", "-EL", "arm-linux-gnueabihf-objdump"},
-    {"s390", 8, "s390:64-bit", "-EB", "s390x-linux-gnu-objdump"},
-    {"ppc64le", 8, "powerpc:common64", "-EL", "powerpc64le-linux-gnu-objdump"},
-    {"ppc64", 8, "powerpc:common64", "-EB", "powerpc64-linux-gnu-objdump"},
-    {"riscv64", 8, "riscv:rv64", "-EL", "riscv64-linux-gnu-objdump"},
-};
-
-static const struct machine *machine_of(const struct jit_log *log)
-{
-    for (size_t i = 0; i < COUNT_OF(machines); i++) {
-        if (machines[i].word_size == log->word_size &&
-            text_starts_with(log->machine, machines[i].prefix))
-            return &machines[i];
-    }
-    return NULL;
-}
 
 // Writes each op's code at its distance from the first's, which is `*base`.
 static bool write_image(int file, const struct jit_log *log, const struct jit_stage *stage,
@@ -60,7 +32,7 @@ static bool write_image(int file, const struct jit_log *log, const struct jit_st
     return true;
 }
 
-static bool run_objdump(struct jit_code *code, const char *objdump, const struct machine *machine,
+static bool run_objdump(struct jit_code *code, const char *objdump, const struct isa_info *isa,
                         int file, uint64_t address, struct error *error)
 {
     char path[32], adjustment[48];
@@ -70,8 +42,8 @@ static bool run_objdump(struct jit_code *code, const char *objdump, const struct
                                "-Dz",
                                "-bbinary",
                                "-m",
-                               machine->architecture,
-                               machine->byte_order,
+                               isa->objdump->machine,
+                               isa->byte_order == ISA_BIG_ENDIAN ? "-EB" : "-EL",
                                adjustment,
                                "--no-show-raw-insn",
                                path,
@@ -86,13 +58,15 @@ static bool run_objdump(struct jit_code *code, const char *objdump, const struct
 static bool disassemble(struct jit_code *code, const struct jit_view *view, int file,
                         uint64_t address, struct error *error)
 {
-    const struct machine *machine = machine_of(view->log);
-    if (machine && view->objdump)
-        return run_objdump(code, view->objdump, machine, file, address, error);
+    const struct isa_info *isa =
+        isa_info(isa_of_kernel_name(view->log->machine, view->log->word_size));
+    if (isa->objdump && view->objdump)
+        return run_objdump(code, view->objdump, isa, file, address, error);
     struct error ignored;
     code->has_no_objdump =
-        !machine || !(run_objdump(code, machine->cross_objdump, machine, file, address, &ignored) ||
-                      run_objdump(code, "objdump", machine, file, address, &ignored));
+        !isa->objdump ||
+        !(run_objdump(code, isa->objdump->linux_program, isa, file, address, &ignored) ||
+          run_objdump(code, "objdump", isa, file, address, &ignored));
     if (code->has_no_objdump)
         warner_send(&view->warner, "no objdump was found for this log's machine, so its code is "
                                    "shown as bytes; name GNU objdump with --objdump");
