@@ -66,7 +66,7 @@ install(FILES share/completion.bash RENAME tracegloss
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES share/completion.zsh RENAME _tracegloss
         DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
-install(FILES README.md LICENSE share/NOTICE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE share/NOTICE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 # libiberty's licence must go with the binaries.
 install(FILES /usr/share/common-licenses/LGPL-2 TYPE DOC OPTIONAL)

@@ -27,6 +27,15 @@ READING_MODES = [
 ]
 
 
+# The corpus also has folders of formats that have no reader.
+TRACE_FOLDERS = ["cva6", "gem5", "ibex", "lackey", "qemu", "rocket", "spike", "tarmac"]
+
+
+def corpus_traces(pattern):
+    """The files of that name in the corpus's folders of instruction traces."""
+    return sorted(path for folder in TRACE_FOLDERS for path in (CORPUS / folder).glob(pattern))
+
+
 def read(path):
     """The bytes of a file that may be stored as PATH.zst."""
     path = Path(path)
