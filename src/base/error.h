@@ -1,8 +1,8 @@
 // Errors and warnings.
 //
 // A function that can fail takes a `struct error *` last and returns false or NULL. The message is
-// one sentence for the user that begins with its place: "trace.log:12: ...". A problem that does not
-// stop the work is sent to a `struct warner`. Only the command line prints either.
+// one sentence for the user that begins with its place: "trace.log:12: ...". A problem that does
+// not stop the work is sent to a `struct warner`. Only the command line prints either.
 //
 // To pass on a stored error, copy the struct. Formatting its message anew loses `is_no_memory`.
 #pragma once

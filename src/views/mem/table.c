@@ -8,12 +8,9 @@ static bool write_variables(struct table *table, const struct run_traffic *found
                             struct error *error)
 {
     static const struct table_column columns[] = {
-        {"variable", "variable", TABLE_LEFT},
-        {"address", "address", .width = 14},
-        {"size", "size", .width = 8},
-        {"loads", "loads", .width = 10},
-        {"stores", "stores", .width = 10},
-        {"last_value_stored", "last stored", .width = 18},
+        {"variable", "variable", TABLE_LEFT}, {"address", "address", .width = 14},
+        {"size", "size", .width = 8},         {"loads", "loads", .width = 10},
+        {"stores", "stores", .width = 10},    {"last_value_stored", "last stored", .width = 18},
     };
     table->is_tight = true;
     table_add_columns(table, columns, COUNT_OF(columns));
@@ -73,7 +70,8 @@ static bool write_traffic(struct table *table, const struct run_traffic *found, 
     return true;
 }
 
-bool mem_show_table(struct run *run, enum table_form form, struct output *output, struct error *error)
+bool mem_show_table(struct run *run, enum table_form form, struct output *output,
+                    struct error *error)
 {
     struct run_traffic found;
     struct table table = table_for(output, form);
