@@ -23,8 +23,10 @@ enum event_kind {
     // does not follow from the last. Every view gets them, whatever it needs.
     EVENT_GAP,     // part of the run is missing here, as after an overflow of a trace buffer
     EVENT_RESTART, // the program starts again: a reset, or a second run appended to the file
-    EVENT_KIND_COUNT,
+};
 
+enum {
+    EVENT_KIND_COUNT = EVENT_RESTART + 1,
     // From here to 255, kinds are a reader's own: records that its `parse` leaves for its
     // `resolve`, which removes them. No view sees one.
     EVENT_FIRST_SCRATCH = 0x80,
