@@ -1,4 +1,4 @@
-// Escapes untrusted text, such as a symbol's name, so that a terminal does not act on it.
+// Keeps text from elsewhere from giving orders to a terminal.
 #pragma once
 
 #include "base/text.h"

@@ -1,4 +1,4 @@
-// The parsed command line of annotate.py, and the function that carries it out.
+// annotate.py, between its command line and its work.
 #pragma once
 
 #include "base/error.h"

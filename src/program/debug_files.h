@@ -13,16 +13,15 @@ struct debug_search {
     bool *out_of_memory; // set if that is why a file could not be opened
 };
 
-// The file that `objcopy --only-keep-debug` made, found by build id or .gnu_debuglink.
+// What `objcopy --only-keep-debug` made, by build id or .gnu_debuglink.
 bool debug_files_open_separate(struct elf *found, const struct elf *program,
                                struct debug_search how);
 
-// The file into which dwz moved shared entries of `owner`, found by .gnu_debugaltlink or
-// .debug_sup. Sets `name` to the name that was sought.
+// What dwz moved out of `owner`, by .gnu_debugaltlink or .debug_sup. Tells the name that it sought.
 bool debug_files_open_supplement(struct elf *found, const struct elf *owner,
                                  struct debug_search how, const char **name);
 
-// The package of split DWARF, PROGRAM.dwp.
+// PROGRAM.dwp.
 bool debug_files_open_package(struct elf *found, const struct elf *program,
                               struct debug_search how);
 

@@ -1,4 +1,4 @@
-// Prints a call stack, in the same way for every command.
+// A call stack in the output, alike in every command.
 #pragma once
 
 #include "analysis/callstack/backtrace.h"

@@ -127,6 +127,40 @@ class ByLabel(ProfileScenario):
         self.assertHas(stacks, {"main;work;leaf": 1, "other_task;work;leaf": 0})
         self.assertIn("no value stored to 'x'", self.messages("top", *files, "--task-variable=x"))
 
+    def test_every_command_follows_the_stacks_with_the_options(self):
+        tail = self.pcs("main+2 faulty+0 faulty+1 faulty+2 leaf+0 leaf+1 main+3")
+        for options, count in (([], 5), (["--drop-tail-callers"], 3)):
+            info = self.json("info", *tail, "--inside=faulty", *options)
+            self.assertEqual(info["instructions"], count)
+
+        switches = [f"irq handler+0 task={task} handler+1" for task in (1, 2, 1)]
+        files = self.spike(
+            "main+0 {} work+0 {} other_task+0 work+0 {} work+1 leaf+0 task=9".format(*switches)
+        )
+        for options, root in (([], "other_task"), (["--task-variable=current_task"], "main")):
+            (store,) = self.json("mem", *files, "--at=current_task", "--last", *options)
+            self.assertEqual(
+                [frame["function"] for frame in store["stack"]], ["leaf", "work", root]
+            )
+
+        files = self.spike("work+0 task=1 work+1 leaf+0 leaf+1 work+2")
+        for command in (["annotate", "--inside=leaf"], ["diff", files[1], "--to=leaf"], ["mem"]):
+            self.tracegloss(*command, *files, "--trap-vector=handler")
+            self.assertRefused("neither a function", *command, *files, "--trap-vector=nowhere")
+
+    def test_other_code_at_the_same_address_keeps_its_own_meaning(self):
+        # An interrupt comes just after a call, and its handler runs a nop at the call's address.
+        words = [(0x100, "100000ef"), "irq", (0x100, "00000013"), (0x104, "30200073")]
+        words += [(0x200, "00000013"), (0x204, "00008067"), (0x104, "00000013")]
+        lines = [
+            "core   0: exception interrupt #7, epc 0x00000200"
+            if word == "irq"
+            else f"core   0: 0x{word[0]:08x} (0x{word[1]}) op"
+            for word in words
+        ]
+        trace = self.write("spike", "\n".join(lines) + "\n")
+        self.assertHas(self.column("calls", trace), {"0x200": 1})
+
     def test_tail_callers_can_be_dropped(self):
         files = self.pcs("main+2 faulty+0 faulty+1 faulty+2 leaf+0 leaf+1 main+3")
         self.assertIn("main;faulty;leaf", self.stacks(*files))

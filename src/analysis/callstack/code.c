@@ -48,8 +48,8 @@ static struct site place_site(struct code *code, uint64_t pc)
     site.pc = code_address_in_program(site.address);
     const struct function *function = site.function = functions_at(&code->functions, site.pc);
     site.is_entry = function && function->kind == FUNCTION_NAMED && function->start == site.pc;
-    site.is_thumb =
-        code->isa == ISA_ARM && code->program && program_is_thumb(code->program, site.pc);
+    site.is_thumb = isa_info(code->isa)->has_thumb_state && code->program &&
+                    program_is_thumb(code->program, site.pc);
     return site;
 }
 
@@ -95,8 +95,8 @@ static struct site *classify(struct code *code, uint64_t pc, const struct event 
     bool file_says_thumb = site.is_thumb, has_opcode = event->flags & HAS_OPCODE;
     // Where there is no symbol, a trace that has opcodes knows better than the file.
     site.is_thumb &= site.function->kind == FUNCTION_NAMED || !has_opcode;
-    site.is_thumb |=
-        code->isa == ISA_ARM && ((event->flags & IS_THUMB) || event->size == 2 || (event->pc & 1));
+    site.is_thumb |= isa_info(code->isa)->has_thumb_state &&
+                     ((event->flags & IS_THUMB) || event->size == 2 || (event->pc & 1));
     site.instruction = code_peek(code, site.pc, site.is_thumb);
     if (has_opcode && !file_has_opcode(code, &site, event->opcode))
         site.instruction =

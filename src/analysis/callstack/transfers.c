@@ -272,10 +272,10 @@ static bool is_signal_trampoline(const struct stacks *stacks, const struct flow_
 // False if it was not the return that led here, but a trap.
 static bool follow_return(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
 {
-    // An M-profile handler is an ordinary function.
+    // On Cortex-M a handler is an ordinary function.
     if (base_kind(stacks->hart->task) == FRAME_TRAP &&
-        (trap_returns_to(stacks, to) ||
-         (stacks->code->isa == ISA_ARM && !is_signal_trampoline(stacks, to)))) {
+        (trap_returns_to(stacks, to) || (isa_info(stacks->code->isa)->handlers_return_normally &&
+                                         !is_signal_trampoline(stacks, to)))) {
         trap_return(stacks, from, to);
     } else if (!return_by_address(stacks, from, to)) {
         if (stacks_omitted_system_call(stacks, from.node))
@@ -291,7 +291,7 @@ static void follow_indirect_jump(struct stacks *stacks, struct suspend_point fro
 {
     struct task *task = stacks->hart->task;
     bool stays = to->function == task_top(task)->home;
-    if (stays && is_named(to) && stacks->code->isa != ISA_ARM) {
+    if (stays && is_named(to) && !isa_info(stacks->code->isa)->any_jump_may_return) {
         from.node->branch = to;
     } else if (stays && is_named(to)) {
         if (task->frames.items[chain_base(task, task->frames.count)].return_address == to->pc)

@@ -63,7 +63,8 @@ static bool leaves_trap(const struct stacks *stacks, const struct flow_node *fro
     if (task->internal->traps.count == 0)
         return false;
     return from->instruction.kind == INSTRUCTION_TRAP_RETURN ||
-           (stacks->code->isa == ISA_ARM && from->instruction.kind == INSTRUCTION_RETURN &&
+           (isa_info(stacks->code->isa)->handlers_return_normally &&
+            from->instruction.kind == INSTRUCTION_RETURN &&
             innermost_trap(task) == chain_base(task, task->frames.count));
 }
 

@@ -1,17 +1,17 @@
-// Accounts for memory by variable.
+// Figures about memory, by variable.
 //
-// Each variable, or each struct field, gets an account when it is first touched. Bytes of no
-// variable (the stack, the heap, devices) get one for each stretch of adjacent pages.
+// Each variable, or each struct field, gets a `struct variable_stats` when it is first touched.
+// Bytes of no variable (the stack, the heap, devices) share one for each stretch of adjacent pages.
 #pragma once
 
 #include "base/buffer.h"
 #include "base/names.h"
 #include "program/program.h"
 
-// What is at stake in a part of the fault space.
+// How much of the fault space belongs to a variable or a function.
 struct exposure {
     uint64_t weight;     // bits times ticks in which a flip would be read
-    uint64_t injections; // experiments that settle all of those
+    uint64_t injections; // experiments that it takes to try all of those flips
 };
 
 // Bytes of no variable have no last value.
@@ -36,18 +36,18 @@ struct variables {
     bool by_field;
 
     ARRAY(struct variable_stats *) all_stats;
-    struct names keys; // numbered as the accounts
-    struct map chunks; // from an address divided by 64 to the accounts of those 64 bytes
+    struct names keys; // numbered as `all_stats`
+    struct map chunks; // from an address divided by 64 to the stats of those 64 bytes
     struct arena storage;
     struct buffer key;
 };
 
-// The account of the byte at `address`. `*size`, at least 1, is cut down to the bytes from there on
-// that share it. NULL on failure.
+// The stats of the byte at `address`. `*size`, at least 1, is cut down to the bytes from there on
+// that share them. NULL on failure.
 struct variable_stats *variables_stats_at(struct variables *variables, uint64_t address,
                                           uint64_t *size, struct error *error);
 
-// Ends the accounting: leaves only the accounts that were touched, in order of address.
+// After the last access: leaves only the stats of bytes that were touched, in order of address.
 void variables_close(struct variables *variables);
 
 void variables_free(struct variables *variables);

@@ -34,7 +34,7 @@ struct call_row {
     uint8_t period;
     uint64_t turns;
 
-    // The folder's.
+    // For folding, in call_track.c.
     bool is_in_cycle;
     uint32_t previous; // how many rows back its caller's previous call is, or 0
     uint64_t run;      // how often it was made in a row

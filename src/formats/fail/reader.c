@@ -1,5 +1,4 @@
 #include "formats/fail/reader.h"
-#include "trace/effects.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -182,7 +181,6 @@ const struct format fail_format = {
     .name = "fail",
     .summary = "FAIL* execution trace (protobuf)",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_MEMORY | CONTENT_TIME | CONTENT_REGISTERS,
-    .habits = {.smallest_dump = SMALLEST_DUMP},
     .detect = detect,
     .open = open_trace,
     .close = reader_free_state,

@@ -2,7 +2,6 @@
 #include "formats/streams.h"
 #include "formats/tarmac/records.h"
 #include "isa/registers.h"
-#include "trace/effects.h"
 
 #include <stdlib.h>
 
@@ -47,7 +46,7 @@ static struct survey survey(const struct line_index *head)
 {
     struct survey found = {0};
     for (size_t i = 0; i < head->ends.count; i++) {
-        struct tarmac_line line;
+        struct line line;
         struct text text = line_index_get(head, i), mode = {0};
         bool is_aarch64;
         tarmac_split_line(head, text, &line);
@@ -139,10 +138,10 @@ static void show_bank(const struct reader *reader, struct batch *batch,
 static void complete_instruction(const struct reader *reader, struct batch *batch, struct cpu *cpu,
                                  struct event *event)
 {
-    const struct mode *mode = &tarmac_modes[event->scratch_mark & ~SECURITY];
+    const struct mode *mode = &tarmac_modes[event->privilege & ~SECURITY];
     uint8_t bank =
         mode->may_use_process_stack && cpu->selects_process_stack ? BANK_PROCESS : mode->bank;
-    bank |= event->scratch_mark & SECURITY;
+    bank |= event->privilege & SECURITY;
     event->privilege = mode->level;
     cpu->has_run = cpu->has_pc = true;
     cpu->pc = event->pc;
@@ -191,7 +190,7 @@ static bool is_visible(const struct reader *reader, struct cpu *cpu, struct even
 
 static void complete_effect(const struct state *state, const struct cpu *cpu, struct event *event)
 {
-    if (event->kind == TARMAC_ACCESS)
+    if (event->kind == RECORD_ACCESS)
         event->kind = state->window_kind;
     else if (event->kind == EVENT_REGISTER_WRITE && !cpu->has_run)
         event->kind = EVENT_REGISTER_VALUE;
@@ -208,7 +207,7 @@ static void add_event(const struct reader *reader, struct batch *batch, struct e
     struct state *state = reader->state;
     struct cpu *cpu = &state->cpus.items[state->current];
     if ((record->kind == EVENT_REGISTER_WRITE && !is_visible(reader, cpu, record)) ||
-        (record->kind == TARMAC_ACCESS && state->window_kind == EVENT_TEXT))
+        (record->kind == RECORD_ACCESS && state->window_kind == EVENT_TEXT))
         return;
     struct event *event = batch_add(batch, *record);
     event->hart = cpu->hart;
@@ -235,14 +234,14 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
     struct events records = batch_take_events(batch);
     for (struct event *record = records.items; records.count-- > 0; record++) {
         switch (record->kind) {
-        case TARMAC_CPU:
+        case RECORD_CPU:
             if (!switch_cpu(reader, event_text(record), error))
                 return false;
             break;
-        case TARMAC_CLOCK:
+        case RECORD_CLOCK:
             state->clock = *record;
             break;
-        case TARMAC_WINDOW:
+        case RECORD_WINDOW:
             state->window_kind = record->value ? EVENT_STORE : EVENT_LOAD;
             break;
         default:
@@ -258,7 +257,6 @@ const struct format tarmac_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
                 CONTENT_OPCODES | CONTENT_ASSEMBLY | CONTENT_REGISTERS | CONTENT_STACK_POINTER |
                 CONTENT_MEMORY | CONTENT_TEXT,
-    .habits = {.omits_trapping_instructions = true, .smallest_dump = SMALLEST_DUMP},
     .detect = detect,
     .open = open_trace,
     .close = close_trace,

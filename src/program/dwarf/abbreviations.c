@@ -22,7 +22,7 @@ static void extend_strides(struct abbreviation *abbreviation, size_t *current, i
     }
 }
 
-// Returns NULL, or a description of the damage.
+// NULL, or what is wrong.
 static const char *read_abbreviation(struct cursor *cursor, struct encoding encoding,
                                      struct abbreviation *abbreviation)
 {

@@ -8,8 +8,7 @@ enum {
     MAX_STRIDES = 4
 };
 
-// A step in skipping an entry: attribute values of fixed size, then one of varying size. Most
-// entries take one or two strides.
+// Some values of fixed size, then one that is not. Most entries are passed over in one or two.
 struct stride {
     uint8_t fixed_size;
     int8_t varying_size; // a negative result of form_size, or 0 in the last stride
@@ -32,7 +31,7 @@ struct abbreviations {
     const uint8_t *end;
 };
 
-// Warns and returns NULL if the table is damaged.
+// NULL, after a report, if the table is damaged.
 const struct abbreviations *abbreviations_at(struct dwarf_file *file, uint64_t offset,
                                              struct encoding encoding);
 

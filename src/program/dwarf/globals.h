@@ -3,7 +3,7 @@
 
 #include "program/dwarf/entry.h"
 
-// Set `file` and `symbols`, and zero the rest.
+// Zeroed but for the file and the symbols, it is ready.
 struct globals {
     struct dwarf_file *file;
     const struct symbols *symbols; // of data

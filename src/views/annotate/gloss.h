@@ -17,7 +17,7 @@ struct gloss {
     struct text note;
 };
 
-// The glosses of one program, by PC. Set the first four members and zero the rest.
+// To be filled in down to `context`; the rest starts zeroed.
 struct glosses {
     struct program *program;
     struct sources *sources;

@@ -1,12 +1,18 @@
-// `faults`: the summary of the fault space, and with --intervals its def/use intervals.
+// The two outputs of `faults`.
 #pragma once
 
 #include "analysis/faults/intervals.h"
-#include "views/table.h"
+
+enum faults_form {
+    FAULTS_TEXT,
+    FAULTS_TSV,
+    FAULTS_CSV,
+    FAULTS_JSON,
+};
 
 struct faults_options {
     struct interval_options intervals;
-    enum table_form form;
+    enum faults_form form;
     uint64_t rows;     // of each table in the summary; 0 for all
     bool omits_writes; // from the list of intervals
 };
