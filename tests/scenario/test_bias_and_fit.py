@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 from cyg_support import INSTRUMENTED, addresses, build
-from support import CORPUS, Scenario, needs_corpus
+from support import CORPUS, Scenario, corpus_traces, needs_corpus
 
 DEMO = CORPUS / "programs" / "demo"
 
@@ -140,7 +140,7 @@ class Fit(Traced):
         pairs = [
             (program, trace)
             for program in CORPUS.glob("programs/*/*.elf")
-            for trace in CORPUS.glob(f"*/{program.stem}.*")
+            for trace in corpus_traces(f"{program.stem}.*")
         ]
         pairs += [
             (program, trace)

@@ -10,7 +10,7 @@ import subprocess
 import unittest
 
 import jitlog_writer
-from support import CORPUS, DATA, EXAMPLE, ROOT, TRACEGLOSS, Scenario, needs_corpus
+from support import DATA, EXAMPLE, ROOT, TRACEGLOSS, Scenario, corpus_traces, needs_corpus
 
 ELF = EXAMPLE / "program.elf"
 
@@ -229,7 +229,7 @@ class Info(Scenario):
 
     @needs_corpus
     def test_facts_of_the_corpus(self):
-        tables = sorted(CORPUS.glob("*/facts.tsv"))
+        tables = corpus_traces("facts.tsv")
         self.assertTrue(tables)
         for table in tables:
             for row in csv.DictReader(table.read_text().splitlines(), delimiter="\t"):
