@@ -44,6 +44,11 @@ void buffer_add_address(struct buffer *buffer, uint64_t value)
     buffer_add_hex(buffer, value);
 }
 
+void buffer_add_percent(struct buffer *buffer, uint64_t part, uint64_t whole)
+{
+    buffer_printf(buffer, "%.1f%%", whole ? 100.0 * (double)part / (double)whole : 0);
+}
+
 void buffer_align_right(struct buffer *buffer, size_t start, size_t width)
 {
     size_t used = buffer->length - start;

@@ -1,7 +1,7 @@
 // Bytes being put together for output.
 //
-// When memory runs out the buffer sets `failed` and drops what is added, so that the one check
-// belongs to whoever writes it out.
+// When memory runs out the buffer sets `failed` and drops what is added, so only the code that
+// writes the buffer out has to check.
 #pragma once
 
 #include "base/error.h"
@@ -12,7 +12,7 @@ struct buffer {
     char *bytes;
     size_t length, capacity;
     bool failed;
-    bool terminal; // bound for a terminal: buffer_add_untrusted disarms control characters
+    bool terminal; // bound for a terminal: buffer_add_untrusted escapes control characters
     bool color;    // buffer_style has an effect
 };
 
@@ -87,6 +87,8 @@ void buffer_add_decimal(struct buffer *buffer, uint64_t value);
 // Lower case, with no padding: "1f", and for an address "0x1f".
 void buffer_add_hex(struct buffer *buffer, uint64_t value);
 void buffer_add_address(struct buffer *buffer, uint64_t value);
+// "38.6%"; "0.0%" if the whole is 0.
+void buffer_add_percent(struct buffer *buffer, uint64_t part, uint64_t whole);
 // Pads with blanks on the left, so that what was added since length was `start` is `width` wide.
 void buffer_align_right(struct buffer *buffer, size_t start, size_t width);
 // Too slow for once per event.
@@ -94,10 +96,10 @@ void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2
 
 // Colours what follows, up to STYLE_PLAIN.
 void buffer_style(struct buffer *buffer, enum style style);
-// Foreign text in a style.
+// buffer_add_untrusted in a style.
 void buffer_add_styled(struct buffer *buffer, enum style style, struct text text);
 
-// An empty buffer that is bound for the same place as `model`.
+// An empty buffer with the `terminal` and `color` of `model`.
 static inline struct buffer buffer_like(const struct buffer *model)
 {
     return (struct buffer){.terminal = model->terminal, .color = model->color};

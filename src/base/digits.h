@@ -72,7 +72,7 @@ static inline char *digits_put_decimal(char *at, uint64_t value)
     return digits_put_group(at, digits_spread_decimal((uint32_t)(value % group)), 0);
 }
 
-// The fixed words between numbers.
+// Copies a literal that stands between numbers, such as " width ".
 static inline char *digits_put_words(char *at, const char *words)
 {
     return mempcpy(at, words, strlen(words));

@@ -1,8 +1,10 @@
 // Errors and warnings.
 //
 // A function that can fail takes a `struct error *` last and returns false or NULL. The message is
-// one sentence for the user that begins with its place: "trace.log:12: ...". Trouble that work can
-// go on after is sent to a `struct warner`. Only the command line prints either.
+// one sentence for the user that begins with its place: "trace.log:12: ...". A problem that does
+// not stop the work is sent to a `struct warner`. Only the command line prints either.
+//
+// To pass on a stored error, copy the struct. Formatting its message anew loses `is_no_memory`.
 #pragma once
 
 #include <stdbool.h>
@@ -11,14 +13,14 @@
 
 struct error {
     char message[1024];
-    bool is_no_memory; // says nothing about the input, so it must never be passed over
+    bool is_no_memory; // code that tolerates bad input must still fail on this
 };
 
 void error_format(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 void error_format_no_memory(struct error *error);
 void error_format_system(struct error *error, const char *subject);
 
-// In line, so that static analysis sees that the three calls below yield false.
+// Inline, so that static analysis sees that the three calls below yield false.
 static inline bool error_result(void)
 {
     return false;

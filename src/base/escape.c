@@ -13,7 +13,7 @@ static void add_escaped_byte(struct buffer *buffer, char c)
     buffer_add_hex(buffer, (uint8_t)c);
 }
 
-// The length of the first character, or 0 if it is none that XML and terminals take.
+// The length of the first character, or 0 if XML or a terminal would not accept it.
 static size_t printable_length(struct text text)
 {
     size_t length = utf8_character_length(text);

@@ -6,7 +6,7 @@
 #include <immintrin.h>
 #endif
 
-// Of 64 bytes, a bit each.
+// What 64 bytes of text hold. Bit n is about byte n.
 struct masks {
     uint64_t line_ends, blanks;
 };
@@ -48,7 +48,7 @@ static inline uint32_t *list_bits(uint32_t *list, uint64_t bits, size_t base)
     return end;
 }
 
-// In line, so that each caller gets a copy compiled for its own instruction set.
+// Inline, so that each caller gets a copy compiled for its own instruction set.
 static inline __attribute__((always_inline)) void scan(struct line_index *index,
                                                        struct masks (*classify)(const char *))
 {

@@ -26,7 +26,7 @@ struct line_index {
 bool line_index_build(struct line_index *index, struct text block, bool portable);
 void line_index_free(struct line_index *index);
 
-// Without its LF and any CRs before that: a second terminal, or conversion, adds a second.
+// Without its LF and any CRs before that: a log that passed two terminals has two.
 static inline struct text line_index_get(const struct line_index *index, size_t number)
 {
     size_t start = number ? index->ends.items[number - 1] + 1 : 0;
@@ -109,7 +109,8 @@ static inline __attribute__((always_inline)) bool eight_bytes_match(const char *
     return ((digits_load(start, 8) ^ wanted) & fixed) == 0;
 }
 
-// memcmp for a constant length, likewise. It may load up to seven bytes more.
+// Whether the bytes are equal; also faster than memcmp for a constant length.
+// It may load up to seven bytes more.
 static inline __attribute__((always_inline)) bool same_bytes(const char *a, const char *b,
                                                              size_t length)
 {
@@ -131,7 +132,7 @@ static inline bool digits_as_decimal(uint64_t word, uint64_t *value)
     return valid;
 }
 
-// Two numbers for the price of one.
+// Converts two words of eight hex digits in one vector operation.
 static inline bool digits_as_hex_pair(uint64_t first, uint64_t second, uint64_t *first_value,
                                       uint64_t *second_value)
 {

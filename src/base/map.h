@@ -13,7 +13,7 @@ struct map_slot {
     };
 };
 
-// A zeroed map is empty. To visit it, walk `capacity` slots and pass over the free ones.
+// A zeroed map is empty. To iterate, walk `capacity` slots and skip the free ones.
 struct map {
     struct map_slot *slots;
     size_t count, capacity;

@@ -115,7 +115,7 @@ static bool write_pair(struct output *output, struct text first, struct text sec
     return true;
 }
 
-// Writes `buffer` and `other`, but for the last `held` bytes of `other`, which `buffer` then has.
+// Writes `buffer` and then `other`. The last `held` bytes of `other` move to `buffer` instead.
 static bool write_buffers(struct output *output, struct buffer *other, size_t held,
                           struct error *error)
 {

@@ -28,11 +28,11 @@ static inline bool output_drain(struct output *output, struct error *error)
     return output->buffer.length < (128 << 10) || output_flush(output, error);
 }
 
-// Writes `buffer`, then another buffer without copying it, and empties that. A file gets whole
-// pieces, so the last bytes may be left in `buffer`.
+// Writes `buffer`, then another buffer without copying it, and empties that. A file is written in
+// aligned pieces, so the last bytes may be left in `buffer`.
 bool output_write(struct output *output, struct buffer *other, struct error *error);
 
-// Flushes, and gives a file its name.
+// Flushes and closes, and renames a temporary file to the final path.
 bool output_commit(struct output *output, struct error *error);
 
 // Without a commit, a file is discarded and a stream gets what was buffered.

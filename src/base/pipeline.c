@@ -5,9 +5,9 @@
 #include <stdint.h>
 #include <time.h>
 
-// A stage takes some 100 us, and a sleeper would need half as long to wake, so a worker spins for
-// its turn. A much longer wait means that the one before it has lost its core. Spinning then only
-// takes a core from someone else, so for a while the worker sleeps at once.
+// A stage takes about 100 us, and waking a thread half as long, so a worker spins while it waits
+// for its turn. A much longer wait means that the worker before it was descheduled. Spinning then
+// only takes a core from another thread, so for its next few waits the worker sleeps at once.
 enum {
     LONGEST_SPIN_NS = 400000,
     SLEEPS_AFTER_LONG_WAIT = 32,
@@ -20,7 +20,7 @@ struct worker {
     unsigned sleeps_due;
 };
 
-// Where the workers of some items sleep, so that passing a turn need not wake all the others.
+// A waiting worker sleeps in the slot of its item's number, so that passing a turn wakes only it.
 struct wait_slot {
     atomic_uint sleepers;
     pthread_cond_t changed;
@@ -109,7 +109,7 @@ static void pass_turn(struct pipeline *pipeline, size_t stage)
 {
     struct wait_slot *slot = wait_slot_of(pipeline, ++pipeline->turn[stage]);
     if (slot->sleepers > 0) {
-        // Whoever is about to sleep holds the lock until it does.
+        // A worker that is about to sleep holds the lock until it does, so it cannot miss this.
         pthread_mutex_lock(&pipeline->lock);
         pthread_mutex_unlock(&pipeline->lock);
         pthread_cond_broadcast(&slot->changed);

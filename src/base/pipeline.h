@@ -1,8 +1,8 @@
 // Runs a stream of items through a row of stages, on several threads.
 //
-// A worker carries one item through every stage, so the item stays in that core's cache. A stage
-// that is `in_order` is a turnstile: items pass it one at a time, in the order in which they began.
-// The result therefore does not depend on the number of workers.
+// A worker carries one item through every stage, so the item stays in that core's cache. Items pass
+// a stage that is `in_order` one at a time, in the order in which they were produced. The result
+// therefore does not depend on the number of workers.
 #pragma once
 
 #include "base/error.h"

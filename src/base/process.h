@@ -1,4 +1,4 @@
-// Runs another program, without a shell, for what it prints.
+// Runs another program, such as objdump, without a shell, and captures its output.
 #pragma once
 
 #include "base/buffer.h"

@@ -60,6 +60,11 @@ void quote_json(struct buffer *buffer, struct text text)
     buffer_add_char(buffer, '"');
 }
 
+static bool starts_formula(struct text text)
+{
+    return text.length > 0 && text.start[0] && strchr("=+-@\t\r", text.start[0]);
+}
+
 void quote_csv(struct buffer *buffer, struct text text)
 {
     bool needs_quotes = false;
@@ -69,7 +74,7 @@ void quote_csv(struct buffer *buffer, struct text text)
     }
     if (needs_quotes)
         buffer_add_char(buffer, '"');
-    if (text.length > 0 && text.start[0] && strchr("=+-@\t\r", text.start[0]))
+    if (starts_formula(text))
         buffer_add_char(buffer, '\'');
     if (!needs_quotes) {
         buffer_add_untrusted(buffer, text);
@@ -82,4 +87,20 @@ void quote_csv(struct buffer *buffer, struct text text)
     }
     buffer_add_untrusted(buffer, text);
     buffer_add_char(buffer, '"');
+}
+
+void quote_tsv(struct buffer *buffer, struct text text)
+{
+    // Spreadsheets take quotes off a TSV field too, and would find the formula in "=1+1".
+    if (starts_formula(text) || text_starts_with(text, "\""))
+        buffer_add_char(buffer, '\'');
+    const char *start = text.start;
+    for (const char *at = start; at < text_end(text); at++) {
+        if ((uint8_t)*at >= ' ')
+            continue;
+        buffer_add_untrusted(buffer, text_between(start, at));
+        buffer_add_char(buffer, ' ');
+        start = at + 1;
+    }
+    buffer_add_untrusted(buffer, text_between(start, text_end(text)));
 }

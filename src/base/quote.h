@@ -11,6 +11,10 @@ void quote_json(struct buffer *buffer, struct text text);
 // gets a leading apostrophe.
 void quote_csv(struct buffer *buffer, struct text text);
 
+// A TSV field. TSV has no quotes, so tabs, line ends and other control characters become blanks.
+// A formula gets an apostrophe, as in CSV.
+void quote_tsv(struct buffer *buffer, struct text text);
+
 // The length of the well-formed UTF-8 character that starts the (non-empty) text, or 0.
 size_t utf8_character_length(struct text text);
 

@@ -35,7 +35,7 @@ static size_t edit_distance(struct text a, struct text b)
     return rows[a.length % 3][b.length];
 }
 
-// SIZE_MAX if the name is not close. One that was broken off counts as further than any slip.
+// SIZE_MAX if the name is not close. A name that was typed only in part ranks after any typo.
 static size_t distance_to(struct text typed, struct text name)
 {
     size_t longer = MAX(typed.length, name.length), shorter = MIN(typed.length, name.length);

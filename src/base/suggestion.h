@@ -18,6 +18,6 @@ struct suggestion {
 // Of names that are equally close, the first stays.
 void suggestion_consider(struct suggestion *suggestion, struct text name);
 
-// Ends the message with "; did you mean 'NAME'?". False, with no change, if no name was close or
-// one was the very name typed.
+// Ends the message with "; did you mean 'NAME'?". False, with the message as it was, if no name was
+// close or if the typed name itself is known.
 bool suggestion_append(const struct suggestion *suggestion, struct error *error);

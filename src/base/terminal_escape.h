@@ -1,4 +1,4 @@
-// Keeps text from elsewhere from giving orders to a terminal.
+// Escapes untrusted text, such as a symbol's name, so that a terminal does not act on it.
 #pragma once
 
 #include "base/text.h"

@@ -41,8 +41,8 @@ static inline bool text_equals(struct text a, struct text b)
     return a.length == b.length && (a.length == 0 || memcmp(a.start, b.start, a.length) == 0);
 }
 
-// Readers compare with short literals all the time. For those gcc calls memcmp wherever it takes
-// the code for cold, which deep in a parser is everywhere.
+// Readers compare with short literals all the time. gcc calls memcmp for those in code that it
+// guesses to run rarely, and deep in a parser it guesses so everywhere.
 static inline __attribute__((always_inline)) bool bytes_are(const char *bytes, const char *string,
                                                             size_t length)
 {

@@ -21,7 +21,7 @@ static inline byte_vector vector_load(const char *bytes)
     return vector;
 }
 
-// Of a comparison's result, whose lanes have all bits set or none.
+// Whether a comparison held in every lane. Each lane must have all bits set or none.
 static inline bool vector_is_all_true(byte_vector lanes)
 {
 #if defined(__SSE2__)

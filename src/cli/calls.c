@@ -5,7 +5,7 @@ static uint64_t depth;
 static bool lists_edges;
 
 static const char *const forms[] = {
-    [PROFILE_TEXT] = "text", [PROFILE_CSV] = "csv", [PROFILE_JSON] = "json", NULL};
+    [TABLE_TEXT] = "text", [TABLE_CSV] = "csv", [TABLE_JSON] = "json", NULL};
 
 static const struct option_spec options[] = {
     {"depth", 0, "N", "only the outermost N levels", .number = &depth},

@@ -15,10 +15,11 @@ static bool lists_intervals;
 static struct strings map_paths;
 static const char *right_margin = "W";
 
-static const char *const forms[] = {[FAULTS_TEXT] = "text",
-                                    [FAULTS_TSV] = "tsv",
-                                    [FAULTS_CSV] = "csv",
-                                    [FAULTS_JSON] = "json",
+static const char *const forms[] = {[TABLE_TEXT] = "text",
+
+                                    [TABLE_CSV] = "csv",
+                                    [TABLE_JSON] = "json",
+                                    [TABLE_TSV] = "tsv",
                                     NULL};
 
 static const char *const margins[] = {"W", "R", NULL};
@@ -67,7 +68,7 @@ static bool run(struct invocation *call, struct error *error)
         return false;
     settings.intervals.ends_in_read = margin == 1;
     settings.form = call->form;
-    if (settings.rows == NOT_GIVEN && settings.form == FAULTS_TEXT)
+    if (settings.rows == NOT_GIVEN && settings.form == TABLE_TEXT)
         settings.rows = DEFAULT_TEXT_ROWS;
     bool done = read_maps(call, error) && invocation_show(call, show, error);
     free(settings.intervals.map.items);

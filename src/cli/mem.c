@@ -5,7 +5,7 @@ static struct mem_history history;
 static const char *place;
 
 static const char *const forms[] = {
-    [MEM_TEXT] = "text", [MEM_CSV] = "csv", [MEM_JSON] = "json", NULL};
+    [TABLE_TEXT] = "text", [TABLE_CSV] = "csv", [TABLE_JSON] = "json", NULL};
 
 static const struct option_spec options[] = {
     {"at", 0, "WHAT", "each access to a variable, field or address", .string = &place},

@@ -12,7 +12,7 @@ static const char *const forms[] = {"text", "json", NULL};
 
 static bool run(struct invocation *call, struct error *error)
 {
-    // What was meant for the ELF file tells more than that there is none.
+    // Saying why the first operand is no ELF file helps more than saying that one is missing.
     const char *first = call->operands.items[0];
     if (!call->program && first && strncasecmp(first, "0x", 2) != 0 && access(first, R_OK) != 0)
         return error_system(error, first);

@@ -19,7 +19,7 @@ static const char *key_word, *unit_word, *threshold_word;
 static struct strings base_files, base_elf_files;
 
 static const char *const forms[] = {
-    [PROFILE_TEXT] = "text", [PROFILE_CSV] = "csv", [PROFILE_JSON] = "json", NULL};
+    [TABLE_TEXT] = "text", [TABLE_CSV] = "csv", [TABLE_JSON] = "json", NULL};
 
 static const struct option_spec options[] = {
     {"by", 0, "WHAT", "function, line, address, file or mnemonic", .string = &key_word,
@@ -92,7 +92,7 @@ static bool show_ranking(struct invocation *call, const struct ranked_run *run, 
         warner_send(&call->warner, "%s", warning.message);
         call->status = STATUS_NO;
     }
-    if (within && settings.form == PROFILE_TEXT)
+    if (within && settings.form == TABLE_TEXT)
         return top_show_source(run->profile, &run->ranking, &settings, &call->warner, &call->output,
                                error);
     return top_show(run->profile, &run->ranking, &settings, &call->output, error);
@@ -211,7 +211,7 @@ static bool run(struct invocation *call, struct error *error)
     settings.ranking.by = by;
     settings.form = call->form;
     settings.sources = call->sources;
-    if (settings.rows == NOT_GIVEN && settings.form == PROFILE_TEXT)
+    if (settings.rows == NOT_GIVEN && settings.form == TABLE_TEXT)
         settings.rows = DEFAULT_TEXT_ROWS;
     else if (settings.rows == 0)
         settings.rows = UINT64_MAX;

@@ -151,7 +151,7 @@ static void arrive(struct annotation *annotation, const struct gloss *gloss, str
             buffer_add_text(out, gloss->note);
         return;
     }
-    // Leaving an inlined function for a line of the same number passes for staying.
+    // The script does not notice leaving an inlined function for a line of the same number.
     size_t shared = hunks_shared_frames(previous, gloss);
     if (previous && shared == gloss->depth && gloss->frames[0].line == previous->frames[0].line)
         return;

@@ -1,4 +1,4 @@
-// annotate.py, between its command line and its work.
+// The parsed command line of annotate.py, and the function that carries it out.
 #pragma once
 
 #include "base/error.h"

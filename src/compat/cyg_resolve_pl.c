@@ -13,7 +13,7 @@
 
 enum {
     BLOCK_SIZE = 128 << 10,
-    // Deep calls make far more output than input. Past this, a block is finished in its turn.
+    // Deep calls make far more output than input. Past this, the in-order stage finishes a block.
     OUTPUT_AHEAD = 2 << 20,
     DEEPEST_LEVEL = 1 << 24,
     FIND_CORRECTION = -1,
@@ -120,11 +120,11 @@ static bool print_entry(const struct script *script, const struct match *match, 
     double level = match->depth + script->correction;
     if (!(level > -DEEPEST_LEVEL && level < DEEPEST_LEVEL))
         return false;
-    int shown = (int)level, width = abs((int)(level + 1));
+    int whole_level = (int)level, width = abs((int)(level + 1));
     buffer_add(out, "\t+ ");
-    if (shown < 10)
-        buffer_add_char(out, shown < 0 ? '-' : ' ');
-    buffer_add_decimal(out, (uint64_t)abs(shown));
+    if (whole_level < 10)
+        buffer_add_char(out, whole_level < 0 ? '-' : ' ');
+    buffer_add_decimal(out, (uint64_t)abs(whole_level));
     buffer_add(out, " 0x");
     buffer_add_hex(out, match->function);
     buffer_add(out, " (from 0x");
@@ -293,8 +293,10 @@ static bool pass_over(struct script *script, struct input *input, const struct s
     script->blocks = (struct blocks){.input = input, .format = &lines, .block_size = BLOCK_SIZE};
     bool done = pipeline_run(stages, stage_count, script, console_default_jobs(), error);
     buffer_free(&script->blocks.carry);
-    if (done && script->blocks.end == BLOCKS_FAILED)
-        return error_set(error, "%s", script->blocks.failure.message);
+    if (done && script->blocks.end == BLOCKS_FAILED) {
+        *error = script->blocks.failure;
+        return false;
+    }
     if (done && script->blocks.end == BLOCKS_TOO_LONG)
         return error_set(error, "%s: a line is longer than the limit of %d MB",
                          input_facts(input)->name, TRACE_MAX_RECORD >> 20);

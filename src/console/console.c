@@ -26,11 +26,11 @@ void console_end_progress(void)
 
 struct escaped_text console_escape(const char *untrusted)
 {
-    struct escaped_text shown;
+    struct escaped_text escaped;
     struct text text = {untrusted,
-                        strnlen(untrusted, (sizeof shown.text - 1) / TERMINAL_ESCAPE_GROWTH)};
-    shown.text[terminal_escape(shown.text, text)] = '\0';
-    return shown;
+                        strnlen(untrusted, (sizeof escaped.text - 1) / TERMINAL_ESCAPE_GROWTH)};
+    escaped.text[terminal_escape(escaped.text, text)] = '\0';
+    return escaped;
 }
 
 static void print_message(void *context, const char *kind, const char *message)
@@ -99,7 +99,7 @@ static void remove_unfinished_file(int signal_number)
     const char *path = unfinished_file;
     if (path)
         unlink(path);
-    // Only now, or a second signal could end the process before the file is gone.
+    // Reset only now, or a second signal could end the process before the file is gone.
     signal(signal_number, SIG_DFL);
     raise(signal_number);
 }
@@ -120,7 +120,7 @@ static void handle_signals(void)
     }
 }
 
-// Signals wait until their handler knows the temporary file.
+// Signals are blocked until their handler has the temporary file's path.
 static bool open_file(struct output *output, const char *path, struct error *error)
 {
     // The handler's copy outlives the output's own, which a commit releases.

@@ -1,4 +1,5 @@
-// What the process shares: standard error, signals and the output that they must clean up.
+// The state of the whole process: messages and the progress bar on standard error, and the signal
+// handlers that remove an unfinished output file.
 #pragma once
 
 #include "base/output.h"
@@ -21,18 +22,18 @@ struct escaped_text {
     char text[TERMINAL_ESCAPE_GROWTH * sizeof(struct error) + 1];
 };
 
-// A file name or a message, fit for a terminal: `console_escape(path).text`. It needs no memory, so
-// that the lack of that can be told too, and cuts off what is longer than an error.
+// A file name or a message, fit for a terminal: `console_escape(path).text`. It does not allocate,
+// so it can print "out of memory". Text longer than an error's message is cut off.
 struct escaped_text console_escape(const char *untrusted);
 
 // A bar on standard error, if that is a terminal and the work lasts more than a second.
 struct progress console_progress(void);
 void console_end_progress(void);
 
-// Those that this process may run on.
+// The number of processors that this process may run on.
 size_t console_processors(void);
 
-// As many threads as pay for one trace on this machine.
+// The number of threads that is worth using for one trace on this machine.
 size_t console_default_jobs(void);
 
 // output_open, for one output at a time. It refuses to replace one of the `inputs`, which end with

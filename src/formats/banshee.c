@@ -160,6 +160,7 @@ const struct format banshee_format = {
     .summary = "the Banshee simulator's --trace",
     .supplies =
         CONTENT_INSTRUCTIONS | CONTENT_CYCLES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
+    .habits = {.omits_trapping_instructions = true},
     .detect = detect,
     .open = open_trace,
     .parse = parse,

@@ -3,6 +3,7 @@
 //     TIMEns CYCLE MODE PC MISPREDICTED INSN ASSEMBLY REGISTERS [VA: A PA: A]     trace_hart_N.log
 //     CYCLE 0xPC MODE (0xINSN) ASSEMBLY                                           trace_hart_N.dasm
 #include "formats/riscv/causes.h"
+#include "formats/riscv/habits.h"
 #include "formats/riscv/operands.h"
 
 #include <stdlib.h>
@@ -231,8 +232,10 @@ static bool open_trace(struct reader *reader, const struct line_index *head, str
     struct survey found = survey(head);
     state->hart = riscv_hart_in_name(reader, "hart_", 10);
     riscv_choose_isa(reader, found.is_narrow ? ISA_RISCV32 : ISA_RISCV64);
-    if (!found.is_log)
+    if (!found.is_log) {
         reader->supplies &= ~(CONTENT_TIME | RISCV_EFFECTS);
+        reader->shows = (struct completeness){.traps = SHOWS_ALL};
+    }
     if (!found.has_assembly)
         reader->supplies &= ~CONTENT_ASSEMBLY;
     return true;
@@ -245,6 +248,11 @@ const struct format cva6_format = {
                 CONTENT_OPCODES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
     .has_one_hart = true,
     .is_complete_for = CONTENT_REGISTERS | CONTENT_MEMORY,
+    .shows = {.traps = SHOWS_ALL,
+              .loads = SHOWS_ALL,
+              .stores = SHOWS_ALL,
+              .register_writes = SHOWS_ALL},
+    .habits = {.boot_rom = RISCV_BOOT_ROM, .omits_trapping_instructions = true},
     .detect = detect,
     .open = open_trace,
     .close = reader_free_state,

@@ -214,7 +214,7 @@ static inline bool parse_plain_line(struct batch *batch, struct text line)
     struct text field = fields_next(&fields);
     if (!field_prefixed_hex(field, &site))
         return false;
-    uint16_t flags = HAS_PC | HAS_ADDRESS;
+    unsigned flags = HAS_PC | HAS_ADDRESS;
     if (text_end(field) != text_end(line) && !field_decimal(field = fields_next(&fields), &thread))
         return false;
     if (text_end(field) != text_end(line)) {

@@ -4,6 +4,7 @@
 //
 // Effects are "x5:V" for a read, "x5=V" for a write and "PA:A". The labels "load:" and "store:"
 // were swapped for years, so the opcode decides what the access was.
+#include "formats/riscv/habits.h"
 #include "formats/riscv/operands.h"
 #include "formats/riscv/stamp.h"
 
@@ -12,7 +13,7 @@
 enum {
     ECALL = 0x00000073,
     RET = 0x00008067,
-    // Ibex logs each step of a Zcmp push or pop. Until resolve, `privilege` marks such lines.
+    // Ibex logs each step of a Zcmp push or pop. These are the `scratch_mark` of such lines.
     STEP = 's',
     RETURNING_STEP = 'r',
 };
@@ -220,7 +221,7 @@ static void read_step(struct batch *batch, struct event *instruction)
     if (!text_take(&rest, "(") || !text_take_prefixed_hex(&rest, &word))
         return;
     batch->has_unfinished = true;
-    instruction->privilege = instruction->opcode == RET ? RETURNING_STEP : STEP;
+    instruction->scratch_mark = instruction->opcode == RET ? RETURNING_STEP : STEP;
     instruction->opcode = (uint16_t)word;
     instruction->size = 2;
     instruction->assembly = span_of(line, text_trim(rest));
@@ -318,12 +319,13 @@ static bool join_steps(struct reader *reader, struct batch *batch, struct error 
         return true;
     for (size_t i = 0; i < batch->events.count; i++) {
         struct event *event = &batch->events.items[i];
-        if (event->kind != EVENT_INSTRUCTION || !(event->privilege || state->stepping.is_known))
+        if (event->kind != EVENT_INSTRUCTION || !(event->scratch_mark || state->stepping.is_known))
             continue;
         bool follows =
-            event->privilege && state->stepping.is_known && state->stepping.value == event->pc;
-        state->stepping = event->privilege == STEP ? known(event->pc) : (struct optional_value){0};
-        event->privilege = 0;
+            event->scratch_mark && state->stepping.is_known && state->stepping.value == event->pc;
+        state->stepping =
+            event->scratch_mark == STEP ? known(event->pc) : (struct optional_value){0};
+        event->scratch_mark = 0;
         if (follows) {
             event->kind = EVENT_TEXT;
             event->flags &= HAS_TIME | HAS_CYCLE;
@@ -391,6 +393,9 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
     state->hart = hart_in_name(reader);
     state->is_pulp = !found.is_ibex;
     reader->isa = ISA_RISCV32;
+    if (state->is_pulp)
+        reader->habits = (struct habits){.max_overtakers = RISCV_MAX_OVERTAKERS,
+                                         .omits_trapping_instructions = true};
     if (!found.marks_traps)
         reader->supplies &= ~CONTENT_TRAPS;
     return true;
@@ -403,6 +408,10 @@ const struct format ibex_format = {
                 CONTENT_OPCODES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
     .is_complete_for = CONTENT_REGISTERS | CONTENT_MEMORY,
     .has_one_hart = true,
+    .shows = {.traps = SHOWS_ALL,
+              .loads = SHOWS_ALL,
+              .stores = SHOWS_ALL,
+              .register_writes = SHOWS_ALL},
     .detect = detect,
     .open = open_log,
     .close = reader_free_state,

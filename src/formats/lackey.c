@@ -195,6 +195,7 @@ const struct format lackey_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_MEMORY | CONTENT_TEXT,
     .has_one_hart = true,
     .is_complete_for = CONTENT_MEMORY,
+    .shows = {.loads = SHOWS_ALL, .stores = SHOWS_ALL},
     .detect = detect,
     .open = open_trace,
     .close = close_trace,

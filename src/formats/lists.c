@@ -4,6 +4,7 @@
 // addresses must look like addresses, and no other format may claim the file. Lists that fit
 // equally well report the same number of records, and the user is asked.
 #include "formats/dynamorio/symbol_file.h"
+#include "formats/riscv/habits.h"
 #include "isa/registers.h"
 #include "trace/format.h"
 
@@ -316,6 +317,8 @@ const struct format pcs_format = {
     .name = "pcs",
     .summary = "one address a line, in order of execution",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TEXT,
+    // Such a list is usually cut from a simulator's log.
+    .habits = {.boot_rom = RISCV_BOOT_ROM, .omits_trapping_instructions = true},
     .detect = detect_pcs,
     .open = open_pcs,
     .close = reader_free_state,
@@ -336,6 +339,7 @@ const struct format pc_sp_format = {
     .name = "pc-sp",
     .summary = "address and stack pointer, in order of execution",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_STACK_POINTER | CONTENT_TRAPS | CONTENT_TEXT,
+    .habits = {.boot_rom = RISCV_BOOT_ROM, .omits_trapping_instructions = true},
     .detect = detect_pc_sp,
     .open = open_pc_sp,
     .close = reader_free_state,

@@ -4,15 +4,17 @@
 //
 // Since March 2020 a line that did not retire is a trap, and a result that comes late is never
 // shown. Before, each cycle had a line, and a late result stood on whichever was current.
+#include "formats/riscv/habits.h"
 #include "formats/riscv/late.h"
 #include "formats/riscv/operands.h"
+#include "trace/hart_table.h"
 
 #include <stdlib.h>
 
 struct state {
     bool logs_every_cycle;
     struct late_results late;
-    struct map cycles; // by hart, one more than a cycle in the latest quarter of the range
+    struct hart_table cycles; // the latest of each hart, as a uint64_t
 };
 
 struct columns {
@@ -178,13 +180,12 @@ static bool unwrap_cycles(struct state *state, struct events events)
         struct event *event = &events.items[i];
         if (!(event->flags & HAS_CYCLE) || event->cycle > UINT32_MAX)
             continue;
-        uint64_t latest = map_get(&state->cycles, event->hart);
-        latest -= latest > 0;
-        bool has_wrapped = (uint32_t)latest >> 30 == 3 && event->cycle >> 30 == 0;
-        event->cycle |= ((latest >> 32) + has_wrapped) << 32;
-        if (event->cycle >> 30 != latest >> 30 &&
-            !map_put(&state->cycles, event->hart, event->cycle + 1))
+        uint64_t *latest = hart_table_get(&state->cycles, event->hart, sizeof *latest);
+        if (!latest)
             return false;
+        bool has_wrapped = (uint32_t)*latest >> 30 == 3 && event->cycle >> 30 == 0;
+        event->cycle |= ((*latest >> 32) + has_wrapped) << 32;
+        *latest = event->cycle;
     }
     return true;
 }
@@ -249,7 +250,7 @@ static void close_log(struct reader *reader)
     struct state *state = reader->state;
     if (state) {
         late_results_free(&state->late);
-        map_free(&state->cycles);
+        hart_table_free(&state->cycles);
     }
     free(state);
 }
@@ -260,6 +261,11 @@ const struct format rocket_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_CYCLES | CONTENT_OPCODES |
                 CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
     .is_complete_for = CONTENT_REGISTERS | CONTENT_MEMORY,
+    .shows = {.traps = SHOWS_ALL,
+              .loads = SHOWS_ALL,
+              .stores = SHOWS_ALL,
+              .register_writes = SHOWS_ALL},
+    .habits = {.boot_rom = RISCV_BOOT_ROM, .omits_trapping_instructions = true},
     .detect = detect,
     .open = open_log,
     .close = close_log,

@@ -51,3 +51,13 @@ const struct format *format_named(const char *name, struct error *error)
         error_format(error, "%s %s%s", error->message, (*format)->name, format[1] ? "," : "");
     return NULL;
 }
+
+const char *formats_advice_for(unsigned content)
+{
+    if (content & CONTENT_MEMORY)
+        return "memory accesses; Spike records them with --log-commits, QEMU with its execlog "
+               "plugin or, for RISC-V, with single steps and -d in_asm,exec,nochain,cpu";
+    if (content & CONTENT_CALLS)
+        return "order of execution; record an instruction trace, or use 'tracegloss record'";
+    return "instructions; Spike records them with -l, QEMU with -d in_asm,exec,nochain";
+}

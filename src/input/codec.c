@@ -15,7 +15,7 @@ enum {
 static const char damaged[] = "the data is damaged";
 static const char bad_checksum[] = "the checksum is wrong";
 static const char window_too_large[] = "it needs a window of more than 2 GB";
-static const char no_memory[] = "out of memory";
+const char codec_no_memory[] = "out of memory";
 
 // gzip and xz allow zero bytes after a part. True if another part follows them.
 static bool skip_padding(struct codec_stream *stream)
@@ -83,7 +83,7 @@ static const char *zstd_decode(void *state, struct codec_stream *stream)
     case ZSTD_error_frameParameter_windowTooLarge:
         return window_too_large;
     case ZSTD_error_memory_allocation:
-        return no_memory;
+        return codec_no_memory;
     default:
         return damaged;
     }
@@ -106,7 +106,7 @@ static const char *xz_decode(void *opaque, struct codec_stream *stream)
         if (!skip_padding(stream))
             return NULL;
         if (lzma_stream_decoder(state, UINT64_C(1) << MAX_WINDOW_LOG, 0) != LZMA_OK)
-            return no_memory;
+            return codec_no_memory;
     }
     state->next_in = (const uint8_t *)stream->in.start;
     state->avail_in = stream->in.length;
@@ -124,7 +124,7 @@ static const char *xz_decode(void *opaque, struct codec_stream *stream)
     case LZMA_MEMLIMIT_ERROR:
         return window_too_large;
     case LZMA_MEM_ERROR:
-        return no_memory;
+        return codec_no_memory;
     default:
         return "the data is damaged or its checksum is wrong";
     }

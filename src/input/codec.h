@@ -24,3 +24,6 @@ enum {
 
 // The codec for a file that starts with these bytes, or NULL.
 const struct codec *codec_for(struct text head);
+
+// The fault that `decode` returns when memory runs out.
+extern const char codec_no_memory[];

@@ -26,6 +26,7 @@ struct input {
     off_t origin;  // of a file: standard input need not be at its start
     uint64_t stored_position;
     bool stored_ended;
+    const char *memory; // of input_open_memory
 
     const struct codec *codec;
     void *codec_state;
@@ -89,6 +90,7 @@ static size_t decompress(struct input *input, char *room, size_t size)
             error_format(&input->failure, "%s: %s stream, near byte %" PRIu64 ": %s",
                          input->facts.name, input->codec->name,
                          input->stored_position - stream->in.length, fault);
+            input->failure.is_no_memory = fault == codec_no_memory;
             input->failed = true;
         }
         if (fault || stream->out > room)
@@ -166,6 +168,41 @@ bool input_peek(struct input *input, size_t size, struct text *head, struct erro
 void input_skip(struct input *input, size_t size)
 {
     input->ahead = text_after(input->ahead, size);
+}
+
+bool input_require_seekable(const struct input *input, const char *format, struct error *error)
+{
+    const struct input_facts *facts = &input->facts;
+    if (facts->compression)
+        return error_set(error,
+                         "%s: the format '%s' cannot be read through %s; unpack it to a file",
+                         facts->name, format, facts->compression);
+    return facts->is_file || input->memory ||
+           error_set(error, "%s: the format '%s' cannot be read from a pipe; save it to a file",
+                     facts->name, format);
+}
+
+bool input_read_at(const struct input *input, uint64_t offset, char *room, size_t size, size_t *got,
+                   struct error *error)
+{
+    *got = 0;
+    if (offset >= input->facts.stored_size)
+        return true;
+    size = MIN(size, input->facts.stored_size - offset);
+    if (input->memory) {
+        memcpy(room, input->memory + offset, size);
+        *got = size;
+    }
+    while (*got < size) {
+        ssize_t part = pread(input->descriptor, room + *got, size - *got,
+                             input->origin + (off_t)(offset + *got));
+        if (part == 0)
+            break;
+        if (part < 0 && errno != EINTR)
+            return error_system(error, input->facts.name);
+        *got += part > 0 ? (size_t)part : 0;
+    }
+    return true;
 }
 
 static bool choose_codec(struct input *input, struct error *error)
@@ -246,6 +283,8 @@ struct input *input_open_memory(const char *name, struct text bytes, struct erro
     struct input *input = create(name, error);
     if (input) {
         input->ahead = bytes;
+        input->memory = bytes.start;
+        input->facts.stored_size = bytes.length;
         input->ended = true;
     }
     return input;

@@ -36,11 +36,20 @@ bool input_peek(struct input *input, size_t size, struct text *head, struct erro
 // Consumes bytes that input_peek has shown.
 void input_skip(struct input *input, size_t size);
 
+// Fails, with the reason, for a pipe and for a compressed file. `format` is the name of the format
+// that needs to seek.
+bool input_require_seekable(const struct input *input, const char *format, struct error *error);
+
+// Reads a seekable input at any offset, from any thread, and leaves its stream where it is. Fewer
+// than `size` bytes mean the end.
+bool input_read_at(const struct input *input, uint64_t offset, char *room, size_t size, size_t *got,
+                   struct error *error);
+
 struct input_facts {
     const char *name;        // for messages
     const char *compression; // or NULL
     bool is_file;            // not a pipe, so the two below are known
-    uint64_t stored_size;
+    uint64_t stored_size;    // also known of bytes in memory
     struct timespec modified;
 };
 

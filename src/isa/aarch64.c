@@ -114,6 +114,7 @@ static const struct isa_objdump objdump = {
 };
 
 static const char *const stub_prefixes[] = {"__AArch64ADRPThunk_", "__AArch64AbsLongThunk_", NULL};
+static const char *const stub_suffixes[] = {"_veneer", NULL};
 
 const struct isa_info isa_aarch64 = {
     .name = "AArch64",
@@ -122,7 +123,8 @@ const struct isa_info isa_aarch64 = {
             .plt_relocation = R_AARCH64_JUMP_SLOT,
             .plt_layouts = {{".plt", 32, 16}, {".plt", 32, 24}},
             .is_special_symbol = is_special_symbol,
-            .stub_prefixes = stub_prefixes},
+            .stub_prefixes = stub_prefixes,
+            .stub_suffixes = stub_suffixes},
     .decode = decode,
     .registers = registers,
     .stack_pointer = SP,

@@ -292,6 +292,7 @@ static const struct isa_objdump objdump = {
 
 static const char *const stub_prefixes[] = {"__gnu_thumb1_case_", "__ARMv",   "__ARMV",
                                             "__Thumbv",           "__ThumbV", NULL};
+static const char *const stub_suffixes[] = {"_veneer", "_from_thumb", "_from_arm", NULL};
 
 const struct isa_info isa_arm = {
     .name = "Arm",
@@ -302,7 +303,8 @@ const struct isa_info isa_arm = {
             .thumb_mark = "$t",
             .non_thumb_mark = "$a",
             .is_special_symbol = is_special_symbol,
-            .stub_prefixes = stub_prefixes},
+            .stub_prefixes = stub_prefixes,
+            .stub_suffixes = stub_suffixes},
     .decode = decode,
     .sets_return_address = sets_return_address,
     .has_thumb_state = true,

@@ -1,4 +1,4 @@
-// What an instruction does to the flow of control. Nothing else about it is decoded.
+// What an instruction does to the flow of control. operands.h has the registers that it uses.
 #pragma once
 
 #include "isa/isa.h"

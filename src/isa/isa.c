@@ -44,13 +44,23 @@ enum isa isa_of_elf(uint16_t machine, unsigned word_size, bool big_endian)
     return ISA_UNKNOWN;
 }
 
+static bool matches_any(struct text name, const char *const *list,
+                        bool (*matches)(struct text, const char *))
+{
+    for (; list && *list; list++) {
+        if (matches(name, *list))
+            return true;
+    }
+    return false;
+}
+
 bool isa_is_stub_name(struct text name)
 {
     for (enum isa isa = ISA_UNKNOWN; isa < ISA_COUNT; isa++) {
-        for (const char *const *each = isa_info(isa)->elf.stub_prefixes; each && *each; each++) {
-            if (text_starts_with(name, *each))
-                return true;
-        }
+        const struct isa_elf *elf = &isa_info(isa)->elf;
+        if (matches_any(name, elf->stub_prefixes, text_starts_with) ||
+            (text_starts_with(name, "__") && matches_any(name, elf->stub_suffixes, text_ends_with)))
+            return true;
     }
     return false;
 }

@@ -54,8 +54,9 @@ struct isa_elf {
     const char *thumb_mark, *non_thumb_mark;
     // Whether nm leaves the symbol out unless it is given --special-syms.
     bool (*is_special_symbol)(struct text name);
-    // How the functions begin that a compiler or linker puts between a caller and its callee.
-    const char *const *stub_prefixes;
+    // Functions that a compiler or linker puts between a caller and its callee: how their names
+    // begin, and how those end that begin with "__".
+    const char *const *stub_prefixes, *const *stub_suffixes;
 };
 
 // Only `name` and `word_size` are required. What is left out is not known, or is false. A list of

@@ -33,7 +33,7 @@ uint32_t riscv_integer_sources(uint32_t opcode, unsigned register_size);
 // The integer or floating-point register that receives the result.
 unsigned riscv_destination(uint32_t opcode, unsigned register_size);
 
-// What an atomic operation writes back. `loaded` is NULL if it is not known, which will do for a
+// What an atomic operation writes back. `loaded` is NULL if it is not known, which is enough for a
 // swap. False if the result cannot be told.
 bool riscv_atomic_result(uint32_t opcode, const uint64_t *loaded, uint64_t operand,
                          uint64_t *stored);

@@ -72,7 +72,7 @@ static bool follow_merge_points(struct attribution *state, const struct jit_trac
     return true;
 }
 
-// The op that the backend left as it was, before the next anchor; else SIZE_MAX.
+// The op of that name in the opt stage, before the next guard or label; else SIZE_MAX.
 static size_t find_namesake(const struct jit_item *items, size_t from, size_t end, uint32_t name)
 {
     for (size_t i = from; i < end && i < from + LOOK_AHEAD && !is_anchor(&items[i]); i++) {
@@ -105,7 +105,7 @@ static void follow_opt_stage(const struct attribution *state, const struct jit_t
     }
 }
 
-// Under the item of the asm stage, and under its twin.
+// Adds the count to the op of the asm stage, and to the same op in the opt stage.
 static bool note_count(struct attribution *state, struct jit_reference op, uint64_t count)
 {
     const struct anchor *twin = find_anchor(state, op.trace, op.descr);

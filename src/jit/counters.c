@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-// In the order of their letters.
+// The kinds of counter, in the order of the letters that the log has for them.
 enum counter_kind {
     COUNTS_ENTRY,
     COUNTS_BRIDGE,
@@ -21,7 +21,8 @@ struct places {
     size_t count, capacity;
 };
 
-// Not before a flush, since only the stitch after a trace's ops tells a bridge from an entry.
+// Counters are indexed only at a flush, since it is the stitch record after a trace's ops that
+// tells a bridge from an entry.
 static bool index_counter(struct jit_counters *counters, size_t place)
 {
     struct jit_counter counter = counters->list.items[place];

@@ -7,7 +7,7 @@ struct jit_node {
     const struct jit_trace *trace;
     uint64_t runs; // its iterations if it loops; else how often it was entered
     size_t depth;  // 0 for a root, which a bridge is if its guard is not in the log
-    bool selected; // else it is only on the way to a trace that is
+    bool selected; // else it is listed only as the ancestor of a selected trace
 };
 
 // Each node is followed by its descendants. A zeroed forest is empty; free `items`.
@@ -16,6 +16,6 @@ struct jit_forest {
     size_t count, capacity;
 };
 
-// Of the compiled traces that are selected.
+// Builds the forest of the compiled traces that are selected.
 bool jit_forest_build(struct jit_forest *forest, const struct jit_log *log, const bool *selected,
                       struct error *error);

@@ -32,8 +32,9 @@ struct jit_field {
     int64_t number;
 };
 
-// Where a string is a proper prefix of the one before it, PyPy writes that longer one. Such a name
-// is spoiled until it has been cut back.
+// A fault in PyPy: where a string is a proper prefix of the one before it, the log repeats the
+// longer one, so "run" after "run_all" reads "run_all". Such a name is "spoiled" until repair.c has
+// cut it back.
 struct jit_name {
     struct text text; // a NUL follows; empty if the log does not say
     bool spoiled;
@@ -220,14 +221,14 @@ void jit_log_free(struct jit_log *log);
 // The trace's last stage of that kind, or NULL.
 const struct jit_stage *jit_stage_of(const struct jit_trace *trace, enum jit_stage_kind kind);
 
-// These two count in the selected traces; `selected` has a flag for each, or is NULL for all.
+// These two count only in the selected traces; `selected` has a flag for each, or is NULL for all.
 void jit_count_kinds(const struct jit_log *log, const bool *selected, size_t counts[JIT_KINDS]);
 // Fills a count for each of the log's `op_names`, and returns their sum.
 size_t jit_count_ops(const struct jit_log *log, const bool *selected, enum jit_stage_kind kind,
                      size_t *counts);
 
-// How often at most the code after an item of an opt or asm stage ran, given the same for the item.
-// A stage begins with the trace's entry count.
+// An upper bound on how often the code after an item of an opt or asm stage ran, given `runs`, the
+// bound for the item itself. The bound for a stage's first item is the trace's entry count.
 uint64_t jit_runs_after(const struct jit_log *log, size_t item, uint64_t runs);
 
 // The trace that a JIT_TRACE_CALL in the caller goes to; NULL for the interpreter, or if unknown.
@@ -253,7 +254,7 @@ static inline bool jit_is_compiled(const struct jit_trace *trace)
     return trace->kind != JIT_ABORTED && trace->kind != JIT_UNCOMPILED;
 }
 
-// The label at which the trace goes round and round, or NULL. A bridge has one if PyPy retraced
+// The label that the trace jumps back to, or NULL. A bridge has one if PyPy retraced
 // the loop for it.
 static inline const struct jit_label *jit_loop_label(const struct jit_trace *trace)
 {
@@ -261,21 +262,21 @@ static inline const struct jit_label *jit_loop_label(const struct jit_trace *tra
     return loops && trace->labels.count > 0 ? &trace->labels.items[trace->labels.count - 1] : NULL;
 }
 
-// Whether it is work that the optimizer would rather have removed.
+// Whether the op is a call or an allocation: work that the optimizer could not remove.
 static inline bool jit_is_cost(const struct jit_item *op)
 {
     return op->role == JIT_CALL || op->role == JIT_CONDITIONAL_CALL || op->role == JIT_TRACE_CALL ||
            op->role == JIT_ALLOCATION;
 }
 
-// Counts stop at the top rather than wrap.
+// Adds to a sum that saturates rather than wraps.
 static inline void jit_add_count(uint64_t *sum, uint64_t count)
 {
     if (__builtin_add_overflow(*sum, count, sum))
         *sum = UINT64_MAX;
 }
 
-// Whether `name` can be what a spoiled one stands for.
+// Whether `name` can be the true form of a spoiled name: a proper prefix of it.
 static inline bool jit_name_fits(struct jit_name spoiled, struct text name)
 {
     return name.length > 1 && name.length < spoiled.text.length &&

@@ -106,7 +106,7 @@ static bool keep_text(struct jit_reader *reader, struct jit_item *op, struct jit
     return true;
 }
 
-// For the record that has just been taken.
+// Notes the offset of the record that has just been taken, for reading it again.
 static bool keep_offset(struct jit_reader *reader, bool is_code)
 {
     struct jit_log *log = reader->log;

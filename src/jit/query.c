@@ -120,9 +120,9 @@ bool jit_query_parse(struct jit_query *query, struct text text, struct error *er
            (parse_any(&parser) && (parser.rest.length == 0 || expected(&parser, "'&' or '|'")));
 }
 
-static bool contains(struct text text, struct text part)
+static bool contains(struct text text, struct text needle)
 {
-    return memmem(text.start, text.length, part.start, part.length) != NULL;
+    return memmem(text.start, text.length, needle.start, needle.length) != NULL;
 }
 
 // `matches` has a flag for each op name, or for each position.

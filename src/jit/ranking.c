@@ -35,12 +35,12 @@ static int by_line_and_weight(const void *left, const void *right)
     return order ? order : by_weight(left, right);
 }
 
-static void add_up(struct jit_finding *sum, const struct jit_finding *part)
+static void add_up(struct jit_finding *sum, const struct jit_finding *finding)
 {
-    sum->op_count += part->op_count;
-    sum->counted |= part->counted;
-    jit_add_count(&sum->count, part->count);
-    jit_add_count(&sum->in_the_body, part->in_the_body);
+    sum->op_count += finding->op_count;
+    sum->counted |= finding->counted;
+    jit_add_count(&sum->count, finding->count);
+    jit_add_count(&sum->in_the_body, finding->in_the_body);
 }
 
 static bool rank_lines(struct jit_ranking *ranking)

@@ -14,7 +14,7 @@ struct jit_finding {
 
     size_t op_count;
     bool counted;         // else the two below are unknown
-    uint64_t count;       // of failures, or at most of runs
+    uint64_t count;       // a guard's failures, or at most how often a cost ran
     uint64_t in_the_body; // the part of a cost's count that is in the steady state of loops
 };
 
@@ -24,7 +24,8 @@ struct jit_ranked_line {
     size_t finding_count;
 };
 
-// Both levels have the worst first. Findings without a position share a line per JIT driver.
+// Lines and findings are sorted worst first. Findings without a position share a line per JIT
+// driver.
 struct jit_ranking {
     ARRAY(struct jit_ranked_line) lines;
     ARRAY(struct jit_finding) findings;

@@ -244,7 +244,7 @@ static bool accept_suspect_lines(struct jit_reader *reader)
     return true;
 }
 
-// Tells how the log ended, if not well.
+// Reports a log that was cut or damaged.
 static bool judge_end(struct jit_reader *reader, bool all_read)
 {
     const struct jit_log *log = reader->log;

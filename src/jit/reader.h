@@ -1,4 +1,4 @@
-// What the parts of the log's reader share.
+// The state and functions that the files of the JIT log's reader share.
 //
 // A record is a mark and its fields, with no length, so only reading it shows whether all of it has
 // arrived. Each jit_read_* therefore reads its fields first, and changes nothing that matters if
@@ -30,7 +30,7 @@ struct jit_counter {
 struct jit_counters {
     ARRAY(struct jit_counter) list; // in order of compilation, which is that of a flush
     size_t process_start;           // the first that belongs to the current process
-    size_t next;                    // the first that the current flush can still mean
+    size_t next;                    // the first that a count of the current flush can belong to
     size_t indexed;                 // this many are in `by_number`
     struct map by_number[3];        // per kind, to the ascending places in `list`
 };
@@ -69,7 +69,7 @@ struct jit_reader {
     size_t source_file;       // in the log's `strings`
     size_t source_lines_left; // in the current SOURCE_CODE record
     uint64_t first_non_ascii; // the offset of the first such line of source, or 0
-    struct map suspect_lines; // from there on
+    struct map suspect_lines; // the source lines from that offset on
 };
 
 // Each yields false, with a message that names the record's offset.

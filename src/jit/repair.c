@@ -1,4 +1,4 @@
-// Cuts spoiled names back, where a sound merge point shows what was meant.
+// Cuts spoiled names back, where an unspoiled merge point at the same place has the true name.
 //
 // Line numbers and offsets are always right, so they tell which merge points can be compared.
 #include "jit/reader.h"
@@ -21,11 +21,11 @@ static const struct rule rules[] = {
     {offsetof(struct jit_position, scope), .same_file = true, .same_line = true},
     {offsetof(struct jit_position, opcode), .same_file = true, .same_line = true,
      .same_offset = true},
-    // Python's opcodes are few, and one that another begins with is no accident.
+    // Python has few opcodes, so a known one that is a prefix of the spoiled one is enough.
     {offsetof(struct jit_position, opcode)},
 };
 
-// The sound names under one key, each once. More than a few are no help in choosing.
+// The distinct unspoiled names under one key. More than a few are no help in choosing.
 struct witnesses {
     struct text name;
     size_t count;

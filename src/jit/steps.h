@@ -8,7 +8,7 @@ struct jit_step {
     bool starts_line;                    // the step before it was on another line
     size_t first, end;                   // its ops, in the log's `items`; often none
     bool counted;
-    uint64_t runs; // at most, at its start
+    uint64_t runs; // an upper bound on how often its first op ran
 };
 
 struct jit_steps {

@@ -39,7 +39,6 @@ struct warner boundary_warner(struct listener *listener);
 struct tracegloss_program {
     struct program *program;
     struct listener listener;
-    struct arena strings; // copies of what `program` borrows
-    atomic_bool
-        has_had_trace; // then the images stay as they are, since other threads may read them
+    struct arena strings;      // copies of what `program` borrows
+    atomic_bool has_had_trace; // once set, the images must not change: other threads may read them
 };

@@ -152,6 +152,9 @@ static bool is_wanted(const struct event *event, unsigned needs)
     case EVENT_LOAD:
     case EVENT_STORE:
         return needs & CONTENT_MEMORY;
+    case EVENT_GAP: // the public header has no such kinds
+    case EVENT_RESTART:
+        return false;
     default:
         return true;
     }

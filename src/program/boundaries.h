@@ -1,7 +1,7 @@
-// Addresses in rising order, and a quick way to find where another falls among them.
+// A sorted list of addresses, with a quick search for the position of any address in it.
 //
 // A binary search through a large table misses the cache at each step, so the range is first cut
-// into equal buckets, each of which knows its few boundaries.
+// into equal buckets, and a search looks only at the few addresses in one bucket.
 #pragma once
 
 #include "base/arena.h"
@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// Zeroed, it has none.
+// A zeroed list is empty.
 struct boundaries {
     const uint64_t *addresses;
     const uint32_t *buckets; // how many addresses lie before each bucket, and after them the count
@@ -21,7 +21,7 @@ struct boundaries {
 bool boundaries_index(struct boundaries *boundaries, const uint64_t *addresses, size_t count,
                       struct arena *arena);
 
-// How many of them are at or below the address.
+// How many of the addresses are at or below `address`.
 static inline size_t boundaries_up_to(const struct boundaries *boundaries, uint64_t address)
 {
     if (address < boundaries->first)

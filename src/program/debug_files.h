@@ -13,15 +13,16 @@ struct debug_search {
     bool *out_of_memory; // set if that is why a file could not be opened
 };
 
-// What `objcopy --only-keep-debug` made, by build id or .gnu_debuglink.
+// The file that `objcopy --only-keep-debug` made, found by build id or .gnu_debuglink.
 bool debug_files_open_separate(struct elf *found, const struct elf *program,
                                struct debug_search how);
 
-// What dwz moved out of `owner`, by .gnu_debugaltlink or .debug_sup. Tells the name that it sought.
+// The file into which dwz moved shared entries of `owner`, found by .gnu_debugaltlink or
+// .debug_sup. Sets `name` to the name that was sought.
 bool debug_files_open_supplement(struct elf *found, const struct elf *owner,
                                  struct debug_search how, const char **name);
 
-// PROGRAM.dwp.
+// The package of split DWARF, PROGRAM.dwp.
 bool debug_files_open_package(struct elf *found, const struct elf *program,
                               struct debug_search how);
 

@@ -9,15 +9,15 @@ static inline bool name_is_mangled(const char *name)
     return name[0] == '_' && (name[1] == 'Z' || (name[1] == 'R' && strpbrk(name, "0123456789")));
 }
 
-// A zeroed one is ready.
+// A zeroed demangler is ready for use.
 struct demangler {
     struct names mangled;
     ARRAY(const char *) plain; // by the number of the mangled name
     struct arena storage;
-    bool out_of_memory; // some name has stayed mangled for that reason
+    bool out_of_memory; // a name has stayed mangled for lack of memory
 };
 
-// The name itself if it is not mangled, is too long to spell out, or memory runs out.
+// Returns the name unchanged if it is not mangled, is too long to spell out, or memory runs out.
 const char *demangler_apply(struct demangler *demangler, const char *name);
 
 void demangler_free(struct demangler *demangler);

@@ -39,7 +39,7 @@ static bool take_part(const struct elf *elf, uint64_t offset, uint64_t size, str
 
 static bool map_file(struct elf *elf, struct error *error)
 {
-    // Debug info chooses some of these paths, and just to open a device may act on it.
+    // Debug info chooses some of these paths, and merely opening a device can have effects.
     struct stat status;
     if (stat(elf->path, &status) != 0)
         return error_system(error, elf->path);

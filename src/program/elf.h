@@ -1,4 +1,4 @@
-// The container: an ELF file of either class and byte order, mapped into memory.
+// An ELF file of either class and byte order, mapped into memory.
 //
 // Opening checks that every section and segment lies within the file, so their contents can be
 // used without further checks.
@@ -23,7 +23,7 @@ struct elf_segment {
     struct text contents;
 };
 
-// A zeroed one is closed.
+// A zeroed struct is a closed file.
 struct elf {
     char *path;
     struct text bytes;
@@ -61,5 +61,5 @@ static inline struct cursor elf_cursor(const struct elf *elf, struct text conten
     return cursor_over(contents.start, contents.length, elf->big_endian);
 }
 
-// The table without any bytes after its last NUL, so that each offset within it starts a string.
+// Cuts a string table after its last NUL, so that every offset in it starts a terminated string.
 struct text string_table_of(struct text contents);

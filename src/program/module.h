@@ -9,9 +9,9 @@ struct module {
     struct image image;
     struct elf elf, debug_file; // the second may be closed
     struct spans code;
-    const struct elf *named; // the one of the two whose symbol table is used
+    const struct elf *named; // `elf` or `debug_file`: whose symbol table is used
     struct symbols symbols;
-    struct symbols variables; // after module_read_variables
+    struct symbols variables; // filled in by module_read_variables
     bool has_read_variables;
     struct dwarf dwarf;
     struct arena storage;

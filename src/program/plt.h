@@ -1,6 +1,6 @@
 // Names for the stubs through which a program calls shared libraries: "printf@plt".
 //
-// No symbol marks them. But they stand in the order of the pointers that they jump through, and
+// No symbol marks them. But they lie in the order of the pointers that they jump through, and
 // the relocation of each pointer names its function.
 #pragma once
 

@@ -1,4 +1,5 @@
-// The symbolizer: what an address is, in a system made of one or more ELF images.
+// The symbolizer: the function, source line or variable at an address, in a system made of one or
+// more ELF images.
 //
 // Addresses are those of the run, load bias included. Everything returned lives until
 // program_free. Once the images are added and placed, look-ups may come from any thread.
@@ -15,8 +16,8 @@ struct program;
 struct program_options {
     const char *const *debug_dirs; // searched for separate debug files, before /usr/lib/debug
     size_t debug_dir_count;
-    bool demangle;        // what program_display_name does
-    bool names_plt_stubs; // as "printf@plt", which the old tools do not
+    bool demangle;        // program_display_name demangles
+    bool names_plt_stubs; // as "printf@plt"; addr2line and nm do not
     struct warner warner;
 };
 
@@ -32,7 +33,7 @@ struct image {
     uint64_t bias;
     uint64_t entry, code_start, code_end; // as linked, without the bias
     struct text build_id;                 // raw bytes; may be empty
-    struct module *module;                // the symbolizer's own; NULL if the file is not at hand
+    struct module *module;                // the symbolizer's own; NULL for a recalled image
 };
 
 // One function and the position in it. Unknown parts are NULL or 0.
@@ -60,8 +61,9 @@ struct location {
 struct program *program_create(const struct program_options *options, struct error *error);
 void program_free(struct program *program);
 
-// The same images, to be placed anew for another run. The two share all that is decoded, and may be
-// used on different threads. The fork opens no further file, and must be freed first.
+// A copy with the same images, which another run can place at other biases. The two share all that
+// is decoded, and may be used on different threads. The fork opens no further file, and must be
+// freed first.
 struct program *program_fork(struct program *program, struct error *error);
 
 // `bias` is NULL if the user gave none.
@@ -73,8 +75,9 @@ const struct image *program_image(const struct program *program, size_t index);
 // The image's index plus one; 0 for NULL, for which the program may be NULL too.
 size_t program_image_number(const struct program *program, const struct image *image);
 
-// An image whose file is not at hand, and what it had at one address: program_locate gives no other
-// answer for it. Strings and frames are borrowed. False when memory runs out.
+// For a saved profile whose ELF file is missing: these add an image without a file, and the
+// location of one address in it. program_locate knows only those addresses of such an image.
+// Strings and frames are borrowed. False when memory runs out.
 bool program_recall_image(struct program *program, const struct image *image);
 bool program_recall_location(struct program *program, uint64_t address,
                              const struct location *location);
@@ -85,15 +88,15 @@ bool program_locate(struct program *program, uint64_t address, struct location *
 
 typedef ARRAY(struct frame) frame_list;
 
-// The same for a stream of addresses: nothing is remembered, and the frames are valid only until
-// the caller's list is used again.
+// Like program_locate, for many addresses that are each asked once: nothing is cached, and the
+// frames are valid only until the caller's list is used again.
 bool program_locate_into(struct program *program, uint64_t address, frame_list *frames,
                          struct location *location, struct error *error);
 
 // The name to show: demangled if the options ask for that and it can be. NULL gives NULL.
 const char *program_display_name(struct program *program, const char *name);
 
-// Fails if a name has stayed mangled for lack of memory. To be asked before a result is delivered.
+// Fails if a name has stayed mangled for lack of memory. Call it before a result is delivered.
 bool program_check_names(struct program *program, struct error *error);
 
 // The contents of the loaded section or segment from this address on; empty if there is none.
@@ -107,11 +110,11 @@ struct instruction instruction_at(const struct program *program, enum isa isa, b
 // Whether code is Thumb. Where no symbol tells, it is taken to be like the entry point.
 bool program_is_thumb(const struct program *program, uint64_t address);
 
-// A code symbol. Aliases each have their own.
+// A code symbol. Each alias is a symbol of its own.
 struct symbol {
     const char *name;
     const struct image *image;
-    uint64_t start, size; // without the Thumb bit; a size of 0 is as the symbol table says
+    uint64_t start, size; // without the Thumb bit; the size is 0 if the symbol table says so
     bool is_function;     // typed as one, not a bare label
     bool is_thumb;
 };
@@ -148,6 +151,7 @@ bool program_variable_at(struct program *program, uint64_t address, struct varia
                          struct error *error);
 
 // "g_stats", "ns::count", "g_stats.range.low" or "grid[2][3].x": `field_start` and `field_size` are
-// the bytes meant. Fails if there is no such variable or part, or if several have the name.
+// the bytes meant. Fails if there is no such variable, field or element, or if several have the
+// name.
 bool program_variable_named(struct program *program, const char *name, struct variable *variable,
                             struct error *error);

@@ -15,13 +15,13 @@ enum {
 struct sources_options {
     const char *const *folders; // tried first, with ever shorter tails of the path
     size_t folder_count;
-    const char *const *maps; // "OLD=NEW", for whole leading folders; the first that fits applies
+    const char *const *maps; // "OLD=NEW", for whole leading folders; the first match applies
     size_t map_count;
     const struct program *program; // a relative path is also tried beside each ELF file
 };
 
 struct source {
-    const char *path; // where it was found; NULL if nowhere, and then it has no lines
+    const char *path; // where it was found; NULL, with no lines, if it was not
     struct timespec modified;
     const struct text *lines; // without their ends
     size_t line_count;
@@ -40,7 +40,7 @@ const struct source *sources_get(struct sources *sources, const char *path, stru
 // Whether the file has been changed since a trace or log was written at that time.
 bool source_is_newer(const struct source *source, struct timespec written);
 
-// Warns of each such file among those that were asked for.
+// Warns of each file that sources_get has returned and that is newer than `written`.
 void sources_warn_of_newer(const struct sources *sources, struct timespec written,
                            const struct warner *warner);
 
@@ -53,7 +53,7 @@ static inline bool is_path_separator(char c)
 // Whether the path begins with that text, whichever separators the two have.
 bool path_starts_with(const char *path, struct text start);
 
-// Counting from 1. False if the file has no such line.
+// Lines count from 1. False if the file has no such line.
 static inline bool source_line(const struct source *source, size_t number, struct text *line)
 {
     if (number == 0 || number > source->line_count)

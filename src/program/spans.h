@@ -21,7 +21,7 @@ struct spans {
     const uint32_t *values; // what holds from each start up to the next; 0 in a gap
 };
 
-// By start, keeping the order of equals. False when memory runs out.
+// A stable sort by start. False when memory runs out.
 bool span_list_sort(span_list *list);
 
 // Where ranges overlap, the greatest value wins. Leaves the list empty. False when memory runs out.

@@ -166,7 +166,7 @@ static void assign_ranges(struct symbols *symbols, span_list *places)
 
 static bool read_table(struct symbols *symbols, struct table_reader *reader)
 {
-    // Room that stays untouched costs nothing, and growing would.
+    // Reserved at once: untouched pages cost nothing, and growing would copy.
     size_t most = cursor_left(&reader->entries) / sizeof(Elf32_Sym);
     if (!array_reserve(&reader->symbols, most) || !array_reserve(&reader->places, most))
         return false;

@@ -1,7 +1,7 @@
 // The code or the data symbols of an ELF file, indexed by address.
 //
-// Of several symbols at one address the largest names it, and then the last in the table. A code
-// symbol of size 0 runs to the next symbol or the end of its section. These are LLVM's rules.
+// Of several symbols at one address the largest wins, and of equal sizes the last in the table. A
+// code symbol of size 0 runs to the next symbol or the end of its section. These are LLVM's rules.
 #pragma once
 
 #include "base/names.h"
@@ -28,9 +28,9 @@ enum symbol_kind {
 struct symbols {
     symbol_list list; // by address
     struct spans index;
-    struct spans thumb_states; // see symbols_are_thumb
-    struct names source_names; // those that differ from their symbol's
-    struct names hot_names;    // of the functions, once a cold part has asked for its own
+    struct spans thumb_states; // for symbols_are_thumb
+    struct names source_names; // "f" for "f.isra.0", where the two differ
+    struct names hot_names;    // of all functions; built when "f.cold" first needs its "f"
     struct map hot_parts;      // the symbol's index plus one, by its name's number and its file
     struct arena storage;
 };
@@ -40,14 +40,15 @@ bool symbols_read(struct symbols *symbols, const struct elf *elf, enum symbol_ki
                   struct error *error);
 void symbols_free(struct symbols *symbols);
 
-// Or NULL.
+// The symbol that holds the address, or NULL.
 static inline const struct elf_symbol *symbols_find(const struct symbols *symbols, uint64_t address)
 {
     uint32_t number = spans_find(&symbols->index, address);
     return number ? &symbols->list.items[number - 1] : NULL;
 }
 
-// By the mapping symbols, which also mark code without a name, and by the functions' Thumb bits.
+// Whether the code at the address is Thumb, by the mapping symbols and the functions' Thumb bits.
+// Returns `otherwise` where neither tells.
 bool symbols_are_thumb(const struct symbols *symbols, uint64_t address, bool otherwise);
 
 // For a label, the function around it if that still holds the address; else the symbol itself.

@@ -5,7 +5,7 @@
 
 #include "program/module.h"
 
-// A symbol must hold the address.
+// Fills in the variable and field at an address, which must lie in a data symbol.
 void variables_describe(struct module *module, uint64_t address, struct variable *variable);
 
 // Whether the symbol is a variable of this name, in the symbol table, demangled, or in the source.

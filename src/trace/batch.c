@@ -50,7 +50,8 @@ void batch_reset(struct batch *batch)
     batch->unparsed_count = 0;
     batch->has_unfinished = false;
     batch->damage = NULL;
-    batch->is_last = false;
+    batch->damage_at = NULL;
+    batch->is_last = batch->has_more = batch->is_cut = false;
     arena_free(&batch->kept_text);
 }
 

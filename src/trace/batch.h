@@ -1,10 +1,18 @@
-// A block of input and the events that it stands for.
+// A block of input and the events that were read from it.
+//
+// Most blocks are one batch. A block that stands for very many events, such as "Executed 1000000
+// times", reaches the view as several: the same struct, refilled, with `has_more` set in all but
+// the last.
 #pragma once
 
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/lines.h"
 #include "trace/event.h"
+
+enum {
+    BATCH_FULL = 16 << 10 // events; whatever expands input stops a batch here
+};
 
 struct events {
     struct event *items;
@@ -16,16 +24,18 @@ struct batch {
     uint64_t offset;         // of the block in the decompressed input
     struct line_index lines; // of a text format
     bool has_noise;          // a NUL or a terminal escape is in one of them
-    bool is_last;            // also for a view to set, when it has seen enough
+    bool is_last;            // of the trace; a view may set it too, to stop the reading
+    bool has_more;           // the next batch comes from the same block
 
     struct events events;
     size_t unparsed_count; // text events that were added with IS_UNPARSED
     bool has_unfinished;   // parse has left something to resolve, in formats where that is rare
-    const char *damage;    // why a binary format cannot be read past `damage_at`, or NULL
-    const char *damage_at;
+    const char *damage;    // why the trace cannot be read past `damage_at`, or NULL
+    const char *damage_at; // in the block; NULL for its start
+    bool is_cut;           // for a format's `read` to set: the input ends too soon, at `offset`
     bool out_of_memory;
 
-    ARRAY(const void *) marks; // for a view, from its ordered step to its parallel one
+    ARRAY(const void *) marks; // what a view's `consume` leaves for its `format`
     struct buffer output;
 
     // Storage, used again for each block.
@@ -50,7 +60,7 @@ static inline struct event *batch_add_blank(struct batch *batch)
     return added;
 }
 
-// The same for a copy. Copying what was just written stalls, so hot loops fill a blank event.
+// Appends a copy. Copying what was just written stalls, so hot loops fill a blank event.
 static inline struct event *batch_add(struct batch *batch, struct event event)
 {
     struct event *added = batch_add_blank(batch);
@@ -84,6 +94,12 @@ static inline struct event *batch_add_effect(struct batch *batch, const struct e
     return added;
 }
 
+// A reader that expands its input stops here, and sets `has_more`.
+static inline bool batch_is_full(const struct batch *batch)
+{
+    return batch->events.count >= BATCH_FULL;
+}
+
 // True for a last line with no line end: any number at its end may have lost digits.
 static inline bool batch_line_is_cut(const struct batch *batch, struct text line)
 {
@@ -94,10 +110,10 @@ static inline bool batch_line_is_cut(const struct batch *batch, struct text line
 // `batch->events` empty to be filled anew.
 struct events batch_take_events(struct batch *batch);
 
-// A copy that lives as long as the batch, for the text of an event that was held back.
+// A copy that lives as long as the block, for the text of an event that was held back.
 struct text batch_keep_text(struct batch *batch, struct text text);
 
-// A mark of `size` bytes for each event, not initialized. NULL when memory runs out.
+// Room in `marks` for `size` bytes for each event, not initialized. NULL when memory runs out.
 void *batch_storage(struct batch *batch, size_t size);
 
 // Empties the batch for the next block.

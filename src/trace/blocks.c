@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+_Static_assert(TRACE_MAX_RECORD - 1 <= EVENT_MAX_TEXT, "an event can hold the longest line");
+
 enum {
     PAGE = 4096
 };
@@ -48,7 +50,7 @@ bool blocks_next(struct blocks *blocks, struct batch *batch)
     do {
         // Doubling keeps the work on a long record in proportion to its length.
         size_t carried = blocks->carry.length;
-        size_t size = MIN(MAX(blocks->block_size, carried), TRACE_MAX_RECORD + 1 - carried);
+        size_t size = MIN(MAX(blocks->block_size, carried), TRACE_MAX_RECORD - carried);
         char *room = prepare_room(blocks, batch, size);
         if (!room)
             return false;
@@ -60,7 +62,7 @@ bool blocks_next(struct blocks *blocks, struct batch *batch)
             blocks->end = BLOCKS_FAILED;
         else
             whole = got == 0 ? finish(blocks, bytes) : whole_records(blocks, bytes);
-        if (whole == 0 && bytes.length > TRACE_MAX_RECORD)
+        if (whole == 0 && bytes.length >= TRACE_MAX_RECORD)
             blocks->end = BLOCKS_TOO_LONG;
         batch->block = (struct text){bytes.start, whole};
         blocks->carry.length = 0;

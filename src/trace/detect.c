@@ -81,7 +81,7 @@ static struct verdict judge(const struct line_index *head, unsigned serves)
     struct verdict verdict = {0};
     for (const struct format *const *each = formats; *each; each++) {
         const struct format *format = *each;
-        size_t records = format->detect(head);
+        size_t records = format->detect ? format->detect(head) : 0;
         verdict.claimants += records > 0;
         if (records == 0 || records < verdict.records)
             continue;
@@ -139,13 +139,14 @@ const struct format *detect_format(struct input *input, const struct trace_optio
 
     const char *name = input_facts(input)->name;
     const char *reason = why_unreadable(head->lines.block);
-    if (given && !is_utf16(head->lines.block))
+    if (given && (given->read || !is_utf16(head->lines.block)))
         return given;
     if (verdict.rival)
         error_format(error, "%s: this could be '%s' (%s) or '%s' (%s); choose with --trace-format",
                      name, verdict.best->name, verdict.best->summary, verdict.rival->name,
                      verdict.rival->summary);
-    else if (verdict.best && (verdict.best->split || !(reason && head->lines.ends.count == 1)))
+    else if (verdict.best &&
+             (!format_is_text(verdict.best) || !(reason && head->lines.ends.count == 1)))
         return verdict.best;
     else if (is_damaged(input, error))
         return NULL;

@@ -1,10 +1,10 @@
-// What the analyses of instructions' effects have in common.
+// Helpers for the effects of instructions: register values, loads and stores.
 #pragma once
 
 #include "trace/event.h"
 
 enum {
-    SMALLEST_DUMP = 15 // so many registers at one instruction are not its operands
+    SMALLEST_DUMP = 15 // for `habits.smallest_dump`: Arm's r0 to r14
 };
 
 struct memory_range {

@@ -17,6 +17,19 @@ enum event_kind {
     EVENT_ENTRY,   // `pc` is the function
     EVENT_EXIT,
     EVENT_SAMPLE,
+    // Instructions that ran in a straight line: see range.h. Only for views with CONTENT_RANGES.
+    EVENT_RANGE,
+    // These two break the flow of one hart, or of all with IS_FOR_ALL_HARTS: the next instruction
+    // does not follow from the last. Every view gets them, whatever it needs.
+    EVENT_GAP,     // part of the run is missing here, as after an overflow of a trace buffer
+    EVENT_RESTART, // the program starts again: a reset, or a second run appended to the file
+};
+
+enum {
+    EVENT_KIND_COUNT = EVENT_RESTART + 1,
+    // From here to 255, kinds are a reader's own: records that its `parse` leaves for its
+    // `resolve`, which removes them. No view sees one.
+    EVENT_FIRST_SCRATCH = 0x80,
 };
 
 enum event_flag {
@@ -38,28 +51,45 @@ enum event_flag {
     IS_UNPARSED = 1 << 13,   // text that the format does not explain: counted as a skipped line
     IS_OUTSIDE = 1 << 14,    // not in the region that the user asked for
     IS_ASIDE = 1 << 15,      // text that is no record of the run, which annotate leaves as it is
+    // An effect that the trace does not state, such as an access rebuilt from the opcode. On an
+    // instruction: its time and cycle are not its own, but those of the range that it was part of.
+    IS_INFERRED = 1 << 16,
+    IS_FOR_ALL_HARTS = 1 << 17, // a gap or restart; its `hart` means nothing
+
+    // No event has the top bit, so a set of flags with it equals that of no event.
+    EVENT_FLAG_NEVER = 1 << 23,
 };
+
+struct instruction_range;
 
 // Positions in an event's text.
 struct span {
     uint16_t start, length;
 };
 
+enum {
+    EVENT_MAX_TEXT = (1 << 24) - 1
+};
+
 struct event {
     uint8_t kind;
-    uint8_t size; // in bytes, of the instruction, register or access; 0 if unknown
-    uint16_t flags;
+    uint32_t flags : 24;
     uint32_t hart; // or thread
 
     // Instruction and text: the input's line without its end, if it has one. Mapping: the path.
-    // Sample: its name, if the trace knows it. Trap: the cause in words. It lives with the batch.
+    // Sample: its name, if the trace knows it. Trap, gap and restart: the cause in words. The text
+    // is valid until the batch is used again.
     const char *text;
-    uint32_t text_length;
+    uint32_t text_length : 24;
+    uint8_t size; // in bytes, of the instruction, register or access; 0 if unknown
 
     union {
         uint32_t opcode; // a 32-bit Thumb instruction has its first halfword in the low bits
         uint32_t register_id;
         uint32_t source_line; // with `source_path`
+        struct {
+            uint16_t first, count; // the instructions of `range` that ran; at least one
+        };
     };
     uint64_t pc, time, cycle;
 
@@ -69,7 +99,8 @@ struct event {
                                   // whether there is any
             struct span printed_time; // the time as it stands in the columns before `body`
             uint16_t body;            // annotate drops the columns before this
-            char privilege;           // 'M', 'S', 'U', 'D', an Arm level '0' to '3', or 0
+            char privilege; // 'M', 'S', 'U', 'D', an Arm level '0' to '3', or 0; also of a range
+            uint8_t scratch_mark; // for a reader, from `parse` to `resolve`
         };
         struct {
             union {
@@ -77,14 +108,16 @@ struct event {
                 // begins.
                 uint64_t address;
                 const char *source_path; // of a named sample, or NULL; it outlives the trace
+                const struct instruction_range *range; // valid until the trace is closed
             };
             // Register and access: its low 64 bits. Trap: the cause. Sample: the count.
             uint64_t value;
         };
+        uint64_t scratch[2]; // of a scratch record: whatever its reader says
     };
 };
 
-_Static_assert(sizeof(struct event) <= 64, "an event fits a cache line");
+_Static_assert(sizeof(struct event) == 64, "an event fills a cache line");
 
 // The low `size` bytes of a value; all of it for a size of 0, which is unknown.
 static inline uint64_t low_bytes(uint64_t value, uint64_t size)
@@ -92,11 +125,16 @@ static inline uint64_t low_bytes(uint64_t value, uint64_t size)
     return size - 1 < 7 ? value & ((UINT64_C(1) << 8 * size) - 1) : value;
 }
 
-// True for what moves a run forward, as opposed to effects and remarks.
+// True for an instruction, entry or exit: an event that advances the run by one step.
 static inline bool event_is_step(const struct event *event)
 {
     return event->kind == EVENT_INSTRUCTION || event->kind == EVENT_ENTRY ||
            event->kind == EVENT_EXIT;
+}
+
+static inline bool event_breaks_flow(const struct event *event)
+{
+    return event->kind == EVENT_GAP || event->kind == EVENT_RESTART;
 }
 
 static inline struct text event_text(const struct event *event)
@@ -125,7 +163,7 @@ static inline struct span span_of(struct text line, struct text part)
 }
 
 // What a format can supply, and what a view needs. A reader may leave out what is not needed,
-// except instructions, mappings, entries, exits and samples.
+// except instructions, mappings, entries, exits, samples, gaps and restarts.
 enum content {
     CONTENT_INSTRUCTIONS = 1 << 0,
     CONTENT_CALLS = 1 << 1, // entries and exits
@@ -139,4 +177,7 @@ enum content {
     CONTENT_STACK_POINTER = 1 << 9, // register events for that register alone
     CONTENT_MEMORY = 1 << 10,
     CONTENT_TEXT = 1 << 11, // each line of the input is the text of one instruction or text event
+    // A view that needs this takes EVENT_RANGE as well as EVENT_INSTRUCTION. For any other view,
+    // ranges are expanded into instructions. A format with ranges supplies instructions too.
+    CONTENT_RANGES = 1 << 12,
 };

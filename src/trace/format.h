@@ -1,39 +1,54 @@
-// What a trace format provides, and the table of all of them.
+// What a trace format provides, and the list of all formats.
 //
-// Reading has three steps. Split finds the last record boundary in a block. Parse turns a block
-// into events; it runs on any thread, so it reads nothing that resolve changes. Resolve runs in
-// order, and may carry state from block to block. The events must not depend on where blocks end.
+// Reading has three steps. `split` finds the last record boundary in a block of input. `parse`
+// turns the block into events; it runs on any thread, so it reads nothing that `resolve` changes.
+// `resolve` runs in order, and may carry state from block to block. A format that is no sequence of
+// records has `read` in place of `split`. The events must not depend on where blocks end.
 #pragma once
 
+#include "input/input.h"
 #include "program/program.h"
 #include "trace/batch.h"
+#include "trace/habits.h"
+#include "trace/settings.h"
 
 #include <stdlib.h>
+
+struct range_table;
 
 // One reading of one trace.
 struct reader {
     const char *name;        // of the file
     struct program *program; // NULL without an ELF file
     const struct warner *warner;
-    unsigned needs; // enum content
+    unsigned needs;                  // enum content
+    struct format_settings settings; // see reader_setting
+    struct input *input;             // for `read`, and for input_read_at in a format that `seeks`
+    struct range_table *ranges;      // for range_intern
 
     // For the format's `open` to set.
-    unsigned supplies; // starts as the format's; narrow it to what this file has
-    enum isa isa;      // starts as the first image's
+    unsigned supplies; // starts as the format's; narrow it to what the head of this file shows
+    // Starts as the format's, and at least SHOWS_SOME for what the format supplies. For what `open`
+    // takes out of `supplies`, SHOWS_ALL then becomes SHOWS_SOME.
+    struct completeness shows;
+    struct habits habits; // starts as the format's
+    enum isa isa;         // starts as the first image's
     void *state;
 };
 
 struct format {
     const char *name;
     const char *summary;
-    unsigned supplies; // enum content
-    // CONTENT_REGISTERS, CONTENT_MEMORY: where it supplies them, it has every integer result, even
-    // one that changes nothing, or every load and store. So one that is lacking did not happen.
-    unsigned is_complete_for;
-    bool has_one_hart; // so reading can stop where that hart leaves the region
+    unsigned supplies;         // enum content
+    struct completeness shows; // need only name what is SHOWS_ALL
+    struct habits habits;
+    unsigned is_complete_for;            // superseded by `shows`
+    const struct format_option *options; // ends with a zeroed one; may be NULL
+    bool has_one_hart;                   // so reading can stop where that hart leaves the region
+    bool seeks; // it calls input_read_at, so a pipe or a compressed file is refused
 
     // How many records of this format the head of a file holds. Like a block, it is padded; that of
-    // a text format has whole lines.
+    // a text format has whole lines. NULL for a format that only the user can choose.
     size_t (*detect)(const struct line_index *head);
 
     // Optional. `needs` is not known yet. `close` follows whether or not it succeeds.
@@ -43,10 +58,24 @@ struct format {
     // The length of the whole records at the front; at a damaged one, all, for parse to report.
     // NULL for a text format, whose records are lines.
     size_t (*split)(const struct reader *reader, struct text bytes);
-    void (*parse)(const struct reader *reader, struct batch *batch);
-    // Optional. With the last batch, which may be empty, it gives up what it has held back.
+    // In place of `split`, for a format that reads `reader->input` itself. Each call adds events to
+    // an empty batch, at most until batch_is_full, and sets its `offset` to how far the input has
+    // been read. The last call sets `is_last`, `is_cut` or `damage`. Calls are in order, but
+    // overlap the later steps of earlier batches.
+    bool (*read)(struct reader *reader, struct batch *batch, struct error *error);
+    void (*parse)(const struct reader *reader, struct batch *batch); // optional with `read`
+    // Optional. With the last block, which may be empty, it delivers what it has held back.
+    //
+    // To give more events than fit a batch, it sets `batch->has_more` and returns. It is then
+    // called again for the same block, with `events` empty, `has_more` cleared and `parsed` intact.
     bool (*resolve)(struct reader *reader, struct batch *batch, struct error *error);
 };
+
+// True if the format's records are lines.
+static inline bool format_is_text(const struct format *format)
+{
+    return !format->split && !format->read;
+}
 
 // The `close` of a format whose state is one allocation.
 static inline void reader_free_state(struct reader *reader)
@@ -54,7 +83,12 @@ static inline void reader_free_state(struct reader *reader)
     free(reader->state);
 }
 
+// These three are defined in formats/table.c.
+
 // Ends with NULL.
 extern const struct format *const formats[];
 
 const struct format *format_named(const char *name, struct error *error);
+
+// Completes "this trace has no ...": names the content, and says how simulators record it.
+const char *formats_advice_for(unsigned content);

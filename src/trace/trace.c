@@ -1,13 +1,13 @@
 #include "trace/trace.h"
 
-#include "base/pipeline.h"
 #include "formats/dynamorio/symbol_file.h"
 #include "trace/blocks.h"
 #include "trace/detect.h"
+#include "trace/range.h"
+#include "trace/steps.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 // A block, its events and its output fit a core's second-level cache together.
 enum {
@@ -20,14 +20,89 @@ struct trace {
     struct reader reader;
     struct blocks blocks;
 
+    struct range_table ranges;
+
+    // Of the block that is being resolved.
+    bool is_last_block, reader_has_more;
+    struct range_expansion expansion;
+
     bool has_events;
-    bool reached_end; // a view may stop sooner, and then what is wrong with the end is moot
+    bool reached_end; // false if a view stopped sooner; a fault at the end is then not reported
+    bool is_cut;      // as a format's `read` said
     uint64_t first_skipped_line;
     uint64_t escaped_lines, first_escaped_line;
     const char *damage;
-    uint64_t damage_offset;
-    struct symbol_matches symbol_matches;
+    uint64_t damage_position; // a line of a text format, else a byte offset
+    struct sample_hits sample_hits;
 };
+
+static enum shown at_least_some(enum shown shown, bool is_supplied)
+{
+    return is_supplied && shown == SHOWS_NONE ? SHOWS_SOME : shown;
+}
+
+static struct completeness completeness_of_format(const struct format *format)
+{
+    struct completeness shows = format->shows;
+    return (struct completeness){
+        .traps = at_least_some(shows.traps, format->supplies & CONTENT_TRAPS),
+        .loads = at_least_some(shows.loads, format->supplies & CONTENT_MEMORY),
+        .stores = at_least_some(shows.stores, format->supplies & CONTENT_MEMORY),
+        .register_writes =
+            at_least_some(shows.register_writes, format->supplies & CONTENT_REGISTERS),
+    };
+}
+
+static enum shown all_only_if(enum shown shown, bool is_supplied)
+{
+    return !is_supplied && shown == SHOWS_ALL ? SHOWS_SOME : shown;
+}
+
+// What the head of the file lacks may still come later, but its absence proves nothing.
+static struct completeness completeness_of_file(const struct reader *reader)
+{
+    struct completeness shows = reader->shows;
+    return (struct completeness){
+        .traps = all_only_if(shows.traps, reader->supplies & CONTENT_TRAPS),
+        .loads = all_only_if(shows.loads, reader->supplies & CONTENT_MEMORY),
+        .stores = all_only_if(shows.stores, reader->supplies & CONTENT_MEMORY),
+        .register_writes = all_only_if(shows.register_writes, reader->supplies & CONTENT_REGISTERS),
+    };
+}
+
+static bool open_reader(struct trace *trace, const struct format *format,
+                        const struct line_index *head, struct error *error)
+{
+    struct input *input = trace->blocks.input;
+    struct program *program = trace->options.program;
+    struct reader *reader = &trace->reader;
+    *reader = (struct reader){
+        .name = input_facts(input)->name,
+        .program = program,
+        .warner = &trace->options.warner,
+        .settings = trace->options.settings,
+        .input = input,
+        .ranges = &trace->ranges,
+        .supplies = format->supplies,
+        .shows = completeness_of_format(format),
+        .habits = format->habits,
+        .isa = program ? program_image(program, 0)->isa : ISA_UNKNOWN,
+    };
+    if (!settings_check(reader->settings, format, reader->name, error) ||
+        (format->seeks && !input_require_seekable(input, format->name, error)))
+        return false;
+    trace->blocks.format = format;
+    bool opened = !format->open || format->open(reader, head, error);
+    trace->facts = (struct trace_facts){
+        .format = format,
+        .input = input_facts(input),
+        .supplies = reader->supplies,
+        .shows = completeness_of_file(reader),
+        .habits = reader->habits,
+        .isa = reader->isa,
+    };
+    return opened;
+}
 
 struct trace *trace_open(struct input *input, const struct trace_options *options,
                          struct error *error)
@@ -41,28 +116,19 @@ struct trace *trace_open(struct input *input, const struct trace_options *option
         return NULL;
     }
     trace->options = *options;
-    struct head head = {0};
-    const struct format *format = detect_format(input, options, &head, error);
-    struct program *program = options->program;
-    trace->reader = (struct reader){
-        .name = input_facts(input)->name,
-        .program = program,
-        .warner = &trace->options.warner,
-        .supplies = format ? format->supplies : 0,
-        .isa = program ? program_image(program, 0)->isa : ISA_UNKNOWN,
-    };
+    if (options->symbol_file)
+        trace->options.sample_namer = symbol_file_namer(options->symbol_file);
+    if (!options->format)
+        trace->options.format = settings_select_format(options->settings, formats);
     trace->blocks = (struct blocks){
         .input = input,
-        .format = format,
         .reader = &trace->reader,
         .block_size = options->block_size ? options->block_size : DEFAULT_BLOCK_SIZE,
     };
-    bool opened = format && (!format->open || format->open(&trace->reader, &head.lines, error));
+    struct head head = {0};
+    const struct format *format = detect_format(input, &trace->options, &head, error);
+    bool opened = format && open_reader(trace, format, &head.lines, error);
     head_free(&head);
-    trace->facts = (struct trace_facts){.format = format,
-                                        .input = input_facts(input),
-                                        .supplies = trace->reader.supplies,
-                                        .isa = trace->reader.isa};
     if (opened)
         return trace;
     trace_close(trace);
@@ -87,6 +153,8 @@ void trace_close(struct trace *trace)
         trace->facts.format->close(&trace->reader);
     input_close(trace->blocks.input);
     buffer_free(&trace->blocks.carry);
+    range_expansion_free(&trace->expansion);
+    range_table_free(&trace->ranges);
     free(trace);
 }
 
@@ -95,26 +163,50 @@ const struct trace_facts *trace_facts(const struct trace *trace)
     return &trace->facts;
 }
 
-static bool split(struct trace *trace, struct batch *batch, struct error *error)
+size_t trace_jobs(const struct trace *trace)
 {
+    return trace->options.jobs;
+}
+
+void trace_set_needs(struct trace *trace, unsigned needs)
+{
+    trace->reader.needs = needs;
+}
+
+void trace_abandon_input(struct trace *trace)
+{
+    input_abandon(trace->blocks.input);
+}
+
+bool trace_split(struct trace *trace, struct batch *batch, struct error *error)
+{
+    const struct format *format = trace->facts.format;
     batch_reset(batch);
-    if (!blocks_next(&trace->blocks, batch))
+    if (format->read) {
+        batch->block = text_of("");
+        if (!format->read(&trace->reader, batch, error))
+            return false;
+        batch->is_last |= batch->is_cut || batch->damage;
+    } else if (!blocks_next(&trace->blocks, batch)) {
         return error_no_memory(error);
+    }
     const struct progress *progress = &trace->options.progress;
     if (progress->report)
-        progress->report(progress->context, input_stored_position(trace->blocks.input),
+        progress->report(progress->context,
+                         format->read && format->seeks ? batch->offset
+                                                       : input_stored_position(trace->blocks.input),
                          trace->facts.input->stored_size);
     return true;
 }
 
-// A crash or a serial port leaves NULs, and a terminal its escapes. A reader may pass over a field
-// that holds either, and so lose part of a record. One search finds both; the padding ends it.
+// True if the block has a NUL, as a crash or a serial port leaves, or a terminal's escape. A reader
+// might skip a field that holds either, and so lose part of a record. The padding ends the search.
 static bool has_noise(struct text block)
 {
     return strchrnul(block.start, '\033') < text_end(block);
 }
 
-// While it is parsed, a line that has a NUL is all NULs, which no format explains.
+// Blanks out each line that has a NUL while the block is parsed, so that it counts as skipped.
 static void parse_around_nuls(const struct trace *trace, struct batch *batch)
 {
     char *block = (char *)batch->block.start;
@@ -130,15 +222,16 @@ static void parse_around_nuls(const struct trace *trace, struct batch *batch)
     memcpy(block, original.start, original.length);
 }
 
-static bool parse(const struct trace *trace, struct batch *batch, struct error *error)
+bool trace_parse(const struct trace *trace, struct batch *batch, struct error *error)
 {
     const struct format *format = trace->facts.format;
-    if (!format->split && !line_index_build(&batch->lines, batch->block, trace->options.portable))
+    bool is_text = format_is_text(format);
+    if (is_text && !line_index_build(&batch->lines, batch->block, trace->options.portable))
         return error_no_memory(error);
-    batch->has_noise = !format->split && has_noise(batch->block);
+    batch->has_noise = is_text && has_noise(batch->block);
     if (batch->has_noise)
         parse_around_nuls(trace, batch);
-    else
+    else if (format->parse)
         format->parse(&trace->reader, batch);
     return !batch->out_of_memory || error_no_memory(error);
 }
@@ -176,138 +269,99 @@ static void count_escaped_lines(struct trace *trace, const struct batch *batch)
 static bool report_damage(const struct trace *trace, struct error *error)
 {
     const char *name = trace->reader.name;
+    bool is_text = format_is_text(trace->facts.format);
     if (trace->damage)
-        return error_set(error, "%s: byte %" PRIu64 ": %s", name, trace->damage_offset,
-                         trace->damage);
-    if (trace->reached_end && trace->blocks.end == BLOCKS_FAILED)
-        return error_set(error, "%s", trace->blocks.failure.message);
+        return error_set(error, "%s:%s%" PRIu64 ": %s", name, is_text ? "" : " byte ",
+                         trace->damage_position, trace->damage);
+    if (trace->reached_end && trace->blocks.end == BLOCKS_FAILED) {
+        *error = trace->blocks.failure;
+        return false;
+    }
     if (!trace->reached_end || trace->blocks.end != BLOCKS_TOO_LONG)
         return true;
-    if (trace->facts.format->split)
+    if (!is_text)
         return error_set(error, "%s: byte %" PRIu64 ": a record is longer than the limit of %d MB",
                          name, trace->facts.bytes, TRACE_MAX_RECORD >> 20);
     return error_set(error, "%s:%" PRIu64 ": the line is longer than the limit of %d MB", name,
                      trace->facts.lines + 1, TRACE_MAX_RECORD >> 20);
 }
 
-static bool resolve(struct trace *trace, struct batch *batch, struct error *error)
+// Damage makes its block the last.
+static void note_damage(struct trace *trace, const struct batch *batch)
+{
+    if (!batch->damage)
+        return;
+    const char *at = batch->damage_at ? batch->damage_at : batch->block.start;
+    trace->damage = batch->damage;
+    trace->damage_position = format_is_text(trace->facts.format)
+                                 ? line_number_at(trace, batch, at)
+                                 : batch->offset + (uint64_t)(at - batch->block.start);
+    trace->is_last_block = true;
+}
+
+static void name_samples(struct trace *trace, struct batch *batch)
+{
+    const struct sample_namer *namer = &trace->options.sample_namer;
+    struct sample_hits hits = namer->name(namer->context, &batch->events);
+    trace->sample_hits.all += hits.all;
+    trace->sample_hits.unnamed += hits.unnamed;
+}
+
+// One call of the format's `resolve`, and the counts of what it gave.
+static bool resolve_events(struct trace *trace, struct batch *batch, struct error *error)
 {
     const struct format *format = trace->facts.format;
-    trace->reached_end = batch->is_last;
-    if (batch->damage) {
-        trace->damage = batch->damage;
-        trace->damage_offset = batch->offset + (uint64_t)(batch->damage_at - batch->block.start);
-        batch->is_last = true;
-    }
+    batch->is_last = trace->is_last_block;
     if (format->resolve && !format->resolve(&trace->reader, batch, error))
         return false;
-    if (batch->out_of_memory)
-        return error_no_memory(error);
-
-    if (trace->options.symbol_file)
-        symbol_file_name_samples(trace->options.symbol_file, &batch->events,
-                                 &trace->symbol_matches);
+    trace->reader_has_more = batch->has_more;
+    note_damage(trace, batch);
+    if (trace->options.sample_namer.name)
+        name_samples(trace, batch);
     if (batch->unparsed_count > 0)
         count_skipped_lines(trace, batch);
+    for (size_t i = 0; i < batch->events.count && !trace->has_events; i++)
+        trace->has_events = batch->events.items[i].kind != EVENT_TEXT;
+    return true;
+}
+
+static bool finish_block(struct trace *trace, struct batch *batch, struct error *error)
+{
     if (batch->has_noise)
         count_escaped_lines(trace, batch);
     trace->facts.bytes = batch->offset + batch->block.length;
     trace->facts.lines += batch->lines.ends.count;
-    for (size_t i = 0; i < batch->events.count && !trace->has_events; i++)
-        trace->has_events = batch->events.items[i].kind != EVENT_TEXT;
+    trace->reached_end = batch->is_last && !trace->damage;
+    trace->is_cut = batch->is_cut;
     if (!batch->is_last || trace->has_events || trace->options.may_be_empty)
         return true;
     return report_damage(trace, error) &&
            error_set(error, "%s: no event of the format '%s' was found", trace->reader.name,
-                     format->name);
+                     trace->facts.format->name);
 }
 
-bool trace_next(struct trace *trace, unsigned needs, struct batch *batch, struct error *error)
+bool trace_resolve(struct trace *trace, struct batch *batch, struct error *error)
 {
-    trace->reader.needs = needs;
-    return split(trace, batch, error) && parse(trace, batch, error) && resolve(trace, batch, error);
-}
-
-struct reading {
-    struct trace *trace;
-    const struct view *view;
-    struct batch *batches; // one for each worker
-};
-
-static enum flow flow_after(bool succeeded, const struct batch *batch)
-{
-    return !succeeded ? FLOW_FAILED : batch->is_last ? FLOW_LAST : FLOW_CONTINUE;
-}
-
-// A later batch's worker may be waiting for a pipe whose writer has paused.
-static enum flow stop_input_after(struct reading *reading, enum flow flow)
-{
-    if (flow != FLOW_CONTINUE)
-        input_abandon(reading->trace->blocks.input);
-    return flow;
-}
-
-static enum flow split_stage(void *context, size_t worker, struct error *error)
-{
-    struct reading *reading = context;
-    struct batch *batch = &reading->batches[worker];
-    return flow_after(split(reading->trace, batch, error), batch);
-}
-
-static enum flow parse_stage(void *context, size_t worker, struct error *error)
-{
-    struct reading *reading = context;
-    struct batch *batch = &reading->batches[worker];
-    return flow_after(parse(reading->trace, batch, error), batch);
-}
-
-static enum flow consume_stage(void *context, size_t worker, struct error *error)
-{
-    struct reading *reading = context;
-    struct batch *batch = &reading->batches[worker];
-    const struct view *view = reading->view;
-    bool consumed = resolve(reading->trace, batch, error) &&
-                    (!view->consume || view->consume(view->context, batch, error));
-    return stop_input_after(reading, flow_after(consumed, batch));
-}
-
-static enum flow format_stage(void *context, size_t worker, struct error *error)
-{
-    (void)error;
-    struct reading *reading = context;
-    if (reading->view->format)
-        reading->view->format(reading->view->context, &reading->batches[worker]);
-    return FLOW_CONTINUE;
-}
-
-static enum flow write_stage(void *context, size_t worker, struct error *error)
-{
-    struct reading *reading = context;
-    struct batch *batch = &reading->batches[worker];
-    bool written = output_write(reading->view->output, &batch->output, error);
-    return stop_input_after(reading, flow_after(written, batch));
-}
-
-bool trace_read(struct trace *trace, const struct view *view, struct error *error)
-{
-    static const struct stage stages[] = {
-        {split_stage, .in_order = true},   {parse_stage, .in_order = false},
-        {consume_stage, .in_order = true}, {format_stage, .in_order = false},
-        {write_stage, .in_order = true},
-    };
-    size_t workers = MIN(MAX(trace->options.jobs, 1), PIPELINE_MAX_WORKERS);
-    struct reading reading = {trace, view, calloc(workers, sizeof *reading.batches)};
-    if (!reading.batches)
+    if (batch->has_more) {
+        batch->events.count = batch->output.length = 0;
+        batch->has_more = false;
+    } else {
+        trace->is_last_block = batch->is_last;
+        note_damage(trace, batch);
+    }
+    struct range_expansion *expansion = &trace->expansion;
+    if (!range_expansion_has_more(expansion)) {
+        if (!resolve_events(trace, batch, error))
+            return false;
+        if (trace->facts.supplies & CONTENT_RANGES & ~trace->reader.needs)
+            range_expansion_start(expansion, batch);
+    }
+    range_expansion_fill(expansion, batch);
+    if (batch->out_of_memory)
         return error_no_memory(error);
-    for (size_t i = 0; view->output && i < workers; i++)
-        reading.batches[i].output = buffer_like(&view->output->buffer);
-    trace->reader.needs = view->needs;
-    size_t stage_count = COUNT_OF(stages) - (view->output ? 0 : 1);
-    bool done = pipeline_run(stages, stage_count, &reading, workers, error);
-    for (size_t i = 0; i < workers; i++)
-        batch_free(&reading.batches[i]);
-    free(reading.batches);
-    return done;
+    batch->has_more = trace->reader_has_more || range_expansion_has_more(expansion);
+    batch->is_last = trace->is_last_block && !batch->has_more;
+    return batch->has_more || finish_block(trace, batch, error);
 }
 
 struct text trace_cut_record(const struct trace *trace)
@@ -316,7 +370,7 @@ struct text trace_cut_record(const struct trace *trace)
     return is_cut ? buffer_text(&trace->blocks.carry) : text_of("");
 }
 
-// The message is in `error`, where it stays if the reading is strict.
+// Sends the message in `error` as a warning. With `strict` it stays an error, and this fails.
 static bool tolerate(const struct trace *trace, const struct error *error)
 {
     if (!trace->options.strict)
@@ -328,9 +382,9 @@ bool trace_finish(struct trace *trace, struct error *error)
 {
     const struct trace_facts *facts = &trace->facts;
     const char *name = trace->reader.name;
-    if (trace->options.symbol_file)
-        symbol_file_report(trace->options.symbol_file, &trace->symbol_matches,
-                           &trace->options.warner);
+    const struct sample_namer *namer = &trace->options.sample_namer;
+    if (namer->name)
+        namer->report(namer->context, trace->sample_hits, &trace->options.warner);
     if (facts->skipped_lines > 0) {
         error_format(error, "%s:%" PRIu64 ": this line is not in the format '%s'", name,
                      trace->first_skipped_line, facts->format->name);
@@ -350,9 +404,9 @@ bool trace_finish(struct trace *trace, struct error *error)
     }
     if (!report_damage(trace, error))
         return false;
-    if (!trace->reached_end || trace->blocks.end != BLOCKS_CUT)
+    if (!trace->reached_end || (trace->blocks.end != BLOCKS_CUT && !trace->is_cut))
         return true;
-    if (facts->format->split)
+    if (!format_is_text(facts->format))
         error_format(error, "%s: byte %" PRIu64 ": the file is cut short", name, facts->bytes);
     else if (input_was_cut(trace->blocks.input))
         error_format(error, "%s:%" PRIu64 ": the compressed file is cut short", name, facts->lines);

@@ -6,8 +6,8 @@
 #include "trace/format.h"
 
 enum {
-    TRACE_MAX_RECORD = 16 << 20,     // bytes in one line or record
-    TRACE_PIPE_LOOK_AHEAD = 16 << 20 // what a fork sees of a pipe
+    TRACE_MAX_RECORD = 16 << 20,     // bytes in one record, or one line with its end
+    TRACE_PIPE_LOOK_AHEAD = 16 << 20 // bytes of a pipe that trace_fork may read
 };
 
 struct symbol_file;
@@ -18,12 +18,28 @@ struct progress {
     void *context;
 };
 
+// Sums of the counts of samples that have an address.
+struct sample_hits {
+    uint64_t all, unnamed;
+};
+
+// Gives samples their names from something other than a program, such as a debugger's output.
+struct sample_namer {
+    // It may be called for several traces at once.
+    struct sample_hits (*name)(const void *context, struct events *events);
+    // After reading, with the sums for the whole trace.
+    void (*report)(const void *context, struct sample_hits hits, const struct warner *warner);
+    const void *context;
+};
+
 // Zeroed options detect the format and use one thread.
 struct trace_options {
     const struct format *format;
-    unsigned serves; // enum content: settles a tie in detection for a format with some of this
+    unsigned serves; // enum content: if two formats fit equally, prefer one that has some of it
     struct program *program;
     const struct symbol_file *symbol_file; // names samples in place of a program; may be NULL
+    struct sample_namer sample_namer;      // optional
+    struct format_settings settings;       // from --trace-option
     size_t jobs;
     size_t block_size;
     bool portable; // no vector instructions
@@ -47,8 +63,10 @@ struct trace_facts {
     const struct format *format;
     const struct input_facts *input;
     unsigned supplies; // enum content
+    struct completeness shows;
+    struct habits habits;
     enum isa isa;
-    // So far.
+    // Read so far.
     uint64_t bytes, lines, skipped_lines;
 };
 
@@ -59,7 +77,8 @@ struct trace;
 struct trace *trace_open(struct input *input, const struct trace_options *options,
                          struct error *error);
 
-// A silent second reading, for a look ahead before the first begins: see input_fork.
+// Opens the trace a second time, without warnings or progress, to look ahead before the real
+// reading begins. See input_fork.
 struct trace *trace_fork(struct trace *trace, size_t pipe_limit, struct error *error);
 
 void trace_close(struct trace *trace);
@@ -70,10 +89,10 @@ const struct trace_facts *trace_facts(const struct trace *trace);
 // what came before; trace_finish reports that.
 bool trace_read(struct trace *trace, const struct view *view, struct error *error);
 
-// The same one batch at a time, on the caller's thread, until a batch `is_last`.
+// Reads one batch on the caller's thread. Call it with the same batch and needs until `is_last`.
 bool trace_next(struct trace *trace, unsigned needs, struct batch *batch, struct error *error);
 
-// After reading a binary format: what there is of a last record that is cut short.
+// After reading a binary format: the bytes of its last record, if that is cut short.
 struct text trace_cut_record(const struct trace *trace);
 
 // After reading: warns of skipped lines and of a cut, and fails for damage.

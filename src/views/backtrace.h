@@ -1,4 +1,4 @@
-// A call stack in the output, alike in every command.
+// Prints a call stack, in the same way for every command.
 #pragma once
 
 #include "analysis/callstack/backtrace.h"

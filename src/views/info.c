@@ -93,6 +93,14 @@ static void add_contents(struct buffer *buffer, unsigned supplies)
     buffer_add_char(buffer, '\n');
 }
 
+static void add_options(struct buffer *buffer, const struct format *format)
+{
+    for (const struct format_option *option = format->options; option && option->key; option++) {
+        info_begin_line(buffer, "trace option");
+        buffer_printf(buffer, "%s: %s\n", option->key, option->help);
+    }
+}
+
 static void add_image(struct buffer *buffer, const struct image *image)
 {
     info_begin_line(buffer, "elf");
@@ -124,6 +132,7 @@ void info_add_text(struct buffer *buffer, const struct run *run, const struct ev
     info_add_file(buffer, facts->input);
     info_begin_line(buffer, "format");
     buffer_printf(buffer, "%s (%s)\n", facts->format->name, facts->format->summary);
+    add_options(buffer, facts->format);
     add_contents(buffer, facts->supplies);
     for (const struct total *total = totals; total < totals + COUNT_OF(totals); total++) {
         if (is_known(total, facts, counts))
@@ -134,6 +143,10 @@ void info_add_text(struct buffer *buffer, const struct run *run, const struct ev
     add_range(buffer, "pc", &counts->pc, buffer_add_address);
     add_range(buffer, "time", &counts->time, buffer_add_decimal);
     add_range(buffer, "cycles", &counts->cycle, buffer_add_decimal);
+    if (counts->counts[EVENT_GAP] > 0)
+        info_add_count(buffer, "gaps", counts->counts[EVENT_GAP]);
+    if (counts->counts[EVENT_RESTART] > 0)
+        info_add_count(buffer, "restarts", counts->counts[EVENT_RESTART]);
     if (facts->skipped_lines > 0)
         info_add_count(buffer, "skipped lines", facts->skipped_lines);
     if (run->program)
@@ -153,6 +166,13 @@ void info_add_json(struct buffer *buffer, const struct run *run, const struct ev
     json_address_or_null(&json, "first_pc", counts->pc.is_known, counts->pc.first);
     json_address_or_null(&json, "last_pc", counts->pc.is_known, counts->pc.last);
     json_unsigned(&json, "harts", counts->harts);
+    json_unsigned(&json, "gaps", counts->counts[EVENT_GAP]);
+    json_unsigned(&json, "restarts", counts->counts[EVENT_RESTART]);
+    json_open_array(&json, "trace_options");
+    for (const struct format_option *option = facts->format->options; option && option->key;
+         option++)
+        json_string(&json, NULL, option->key);
+    json_close_array(&json);
     json_unsigned(&json, "skipped_lines", facts->skipped_lines);
     enum elf_match_verdict verdict =
         run->elf_match ? elf_match_verdict(run->elf_match) : ELF_MATCH_UNKNOWN;

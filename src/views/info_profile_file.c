@@ -78,9 +78,9 @@ void info_add_profile_file_text(struct buffer *buffer, const struct input_facts 
 void info_add_profile_file_json(struct buffer *buffer, const struct input_facts *input,
                                 const struct saved_profile *part, const struct program *program)
 {
-    static const char *const counts[] = {"instructions", "loads",        "stores",   "traps",
-                                         "calls",        "samples",      "first_pc", "last_pc",
-                                         "harts",        "skipped_lines"};
+    static const char *const counts[] = {
+        "instructions", "loads", "stores", "traps",    "calls",         "samples",      "first_pc",
+        "last_pc",      "harts", "gaps",   "restarts", "trace_options", "skipped_lines"};
     struct json json = {.buffer = buffer, .expanded_levels = 1};
     json_open_object(&json, NULL);
     json_string(&json, "file", input->name);

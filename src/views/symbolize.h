@@ -1,4 +1,4 @@
-// What each of some addresses is: its function, line and inlined callers, or its variable.
+// `symbolize`: the function, line and inlined callers of an address, or its variable.
 #pragma once
 
 #include "base/output.h"

@@ -1,10 +1,14 @@
-// How memory is shown: its accounts and its values.
+// Variables and stored values in the output, alike in `mem` and `faults`.
 #pragma once
 
 #include "analysis/mem/variables.h"
+#include "views/table.h"
 
 // The variable's name, or "(no variable) 0x200f00..0x200fff".
 void variable_stats_add_label(struct buffer *buffer, const struct variable_stats *stats);
+
+// Gives three cells: the variable's name (in text, its label), address and size.
+void variable_stats_add_cells(struct table *table, const struct variable_stats *stats);
 
 struct stored_value {
     char digits[sizeof "0x" + 16];

@@ -60,9 +60,8 @@ static void try_symbol_file(struct text bytes)
     if (!file)
         return;
     struct event sample = {EVENT_SAMPLE, .flags = HAS_PC, .pc = 0x71001004, .value = 1};
-    struct symbol_matches matches = {0};
-    symbol_file_name_samples(file, &(struct events){&sample, 1, 1}, &matches);
-    require((sample.text_length == 0) == (matches.unmatched_hits == 1));
+    struct sample_hits hits = symbol_file_namer(file).name(file, &(struct events){&sample, 1, 1});
+    require((sample.text_length == 0) == (hits.unnamed == 1));
     symbol_file_free(file);
 }
 

@@ -101,6 +101,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size % 3 == 0)
         make_profile(bytes, &options);
     else
-        compare_block_sizes(bytes, options, size % 2 ? ~0U : CONTENT_STACK_POINTER);
+        compare_block_sizes(bytes, options,
+                            size % 2 ? ~(unsigned)CONTENT_RANGES : CONTENT_STACK_POINTER);
     return 0;
 }

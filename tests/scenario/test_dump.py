@@ -181,6 +181,7 @@ class Info(Scenario):
             without_nulls(self.info("spike.log")),
             {"file": "spike.log", "format": "spike", "instructions": 5, "harts": 2}
             | {"loads": 1, "stores": 1, "traps": 1, "skipped_lines": 1}
+            | {"gaps": 0, "restarts": 0, "trace_options": []}
             | {"first_pc": "0x80000308", "last_pc": "0x8000004c"},
         )
         self.assertRegex(self.output("info", "spike.log"), r"\ninstructions +5\nloads +1\n")

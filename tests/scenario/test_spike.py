@@ -103,10 +103,30 @@ class Spike(ReaderScenario):
         """
         self.assertReads(trace, "0x10\n0x10\n0x100")
 
-    def test_repeats_past_the_limit_give_a_warning(self):
+    def spin(self, *counts):
+        """A nop, then for each count a jump to itself that runs so often and another nop."""
+        nop = "core   0: 0x{:08x} (0x00000013) nop\n"
+        jump = "core   0: 0x{:08x} (0x0000006f) j       pc + 0x0\ncore   0: Executed {} times\n"
+        parts = [jump.format(8 * n + 4, c) + nop.format(8 * n + 8) for n, c in enumerate(counts)]
+        return self.write("spin.log", nop.format(0) + "".join(parts))
+
+    def test_a_million_repeats_are_all_counted(self):
+        self.assertEqual(self.info(self.spin(1_000_000))["instructions"], 1_000_002)
+
+    def test_repeats_keep_their_order_across_batches(self):
+        counts = [20_000, 2, 16_383, 16_384, 40_000]
+        expected = ["0x0"]
+        for n, count in enumerate(counts):
+            expected += [hex(8 * n + 4)] * count + [hex(8 * n + 8)]
+        trace = self.spin(*counts)
+        self.assertEqual([event["pc"] for event in self.events(trace)], expected)
+        self.assertSameInEveryMode("dump", trace)
+
+    def test_repeats_past_the_limit_are_refused(self):
         self.cap()
-        trace = "core 0: 0x00000010 (0x0000a001) c.j pc + 0\ncore 0: Executed 99999999999 times\n"
-        self.assertIn("--log-commits", self.messages("info", self.write("trace.log", trace)))
+        done = self.tracegloss("dump", "-f", "csv", self.spin(3, 99_999_999_999), status=2)
+        self.assertRegex(done.stderr, rb"spin.log:6: .* limit of 10 billion")
+        self.assertEqual(done.stdout.count(b"instruction,"), 1 + 3 + 1 + 1)
 
     def test_what_a_log_cannot_supply(self):
         fetches = "".join(line for line in lines(BOTH).splitlines(True) if ": 3 " not in line)

@@ -138,6 +138,9 @@ TEST(users_text_stays_text)
     check_quoting(quote_json, "\xc3\xa9\xe9\xc0\x80", "\"\xc3\xa9\\ufffd\\ufffd\\ufffd\"");
     check_quoting(quote_csv, "f(int, \"x\")", "\"f(int, \"\"x\"\")\"");
     check_quoting(quote_csv, "=1+1", "'=1+1");
+    check_quoting(quote_tsv, "=1+1", "'=1+1");
+    check_quoting(quote_tsv, "\"=1+1\"", "'\"=1+1\"");
+    check_quoting(quote_tsv, "f(a,\tb)\n=1", "f(a, b) =1");
     check_quoting(buffer_add_terminal_escaped, "\033[2J\t\xc2\x9b", "\\x1b[2J\t\\x9b");
 }
 

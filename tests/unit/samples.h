@@ -45,7 +45,8 @@ static inline struct outcome read_input(const struct format *format, struct inpu
     struct outcome outcome = {0};
     struct trace_options options = {
         .format = format, .block_size = 500, .warner = {gather_message, &outcome.messages}};
-    struct view view = {.needs = ~0U, .context = &outcome.events, .consume = gather_events};
+    struct view view = {
+        .needs = ~(unsigned)CONTENT_RANGES, .context = &outcome.events, .consume = gather_events};
     assert_non_null(input);
     struct trace *trace = trace_open(input, &options, &error);
     outcome.format = trace ? trace_facts(trace)->format : NULL;

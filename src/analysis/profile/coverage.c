@@ -16,7 +16,7 @@ struct line_sums {
 };
 
 // A row of a line table, with what is known of it.
-struct row_facts {
+struct row_info {
     const struct line_span *span;
     struct location location;
     const struct function *holder;
@@ -139,7 +139,7 @@ static uint64_t calls_of(const struct builder *builder, const struct function *f
 }
 
 // Notes the row in the copy of the function at one level of its location.
-static bool note_copy(struct builder *builder, struct copy *copy, const struct row_facts *row,
+static bool note_copy(struct builder *builder, struct copy *copy, const struct row_info *row,
                       size_t level)
 {
     const struct location *location = &row->location;
@@ -189,7 +189,7 @@ static bool enter_inlined(struct builder *builder, const struct frame *call, siz
 
 // Notes the row in each copy that holds it, and gives the innermost. A mark has the inlined frames
 // of another row, and a call log has none.
-static bool enter_copies(struct builder *builder, const struct row_facts *row, size_t *copy)
+static bool enter_copies(struct builder *builder, const struct row_info *row, size_t *copy)
 {
     if (!find_copy(builder, (uint64_t[]){0, row->holder->index, row->is_mark, 0}, copy))
         return false;
@@ -215,7 +215,7 @@ static bool raise_share(struct builder *builder, size_t copy, size_t line, uint6
     return map_put(&builder->busiest, key, count);
 }
 
-static bool count_line(struct builder *builder, const struct row_facts *row, size_t copy)
+static bool count_line(struct builder *builder, const struct row_info *row, size_t copy)
 {
     size_t line;
     if (!find_line(builder, row->file, row->span->line, &line))
@@ -256,9 +256,9 @@ static bool list_branches(struct builder *builder, const struct line_span *span,
     return true;
 }
 
-static bool study_row(struct builder *builder, const struct line_span *span, struct row_facts *row)
+static bool study_row(struct builder *builder, const struct line_span *span, struct row_info *row)
 {
-    *row = (struct row_facts){span, .is_mark = span->start == span->end};
+    *row = (struct row_info){span, .is_mark = span->start == span->end};
     if (!(row->holder = functions_at(&builder->code->functions, span->start)) ||
         !number_file(builder, span->path, &row->file) ||
         !program_locate_into(builder->code->program, span->start, &builder->frames, &row->location,
@@ -275,7 +275,7 @@ static bool add_row(void *context, const struct line_span *span)
     struct builder *builder = context;
     if (!span->path || (span->start == span->end && !span->is_statement))
         return true;
-    struct row_facts row;
+    struct row_info row;
     size_t copy;
     builder->failed = !study_row(builder, span, &row);
     if (builder->failed || row.location.image != span->image) // it was never placed, and is hidden

@@ -1,7 +1,7 @@
 // Which lines, functions and branches of a program ran, and which never did.
 //
-// The line tables say what there is, and a profile says how often it ran. So what is listed depends
-// only on the program, and the results of several runs can be merged.
+// The line tables say which code exists, and a profile says how often it ran. So what is listed
+// depends only on the program, and the results of several runs can be merged.
 #pragma once
 
 #include "analysis/profile/profile.h"
@@ -26,7 +26,7 @@ struct coverage_branch {
     uint64_t taken, not_taken;
 };
 
-// Its parts of the coverage's lists, each in order of line.
+// One source file's slices of the coverage's lists, each in order of line.
 struct coverage_file {
     const char *path; // as the debug info has it
     const struct coverage_line *lines;

@@ -20,7 +20,7 @@ enum {
 
     MARGIN_BITS = 16,             // beyond what trying many candidates gives away
     BITS_PER_CONTRADICTION = 128, // signals and patched code explain a few
-    EARLY_CONTRADICTIONS = 4,     // are borne before the support has been counted
+    EARLY_CONTRADICTIONS = 4,     // are tolerated before the support has been counted
     // Enough for the only candidate that accounts for the whole of a short trace.
     SHORT_LOG_BITS = 6,
     SHORT_TRACE_BITS = 12,
@@ -41,7 +41,7 @@ struct search {
 struct support {
     uint64_t bias;
     size_t bits, contradictions;
-    size_t places; // clues in the image, other than call sites
+    size_t places; // pieces of evidence in the image, other than call sites
 };
 
 static bool all_are_placed(const struct program *program)
@@ -123,7 +123,7 @@ static bool is_tenable(struct support support, size_t allowance)
     return support.contradictions <= support.bits / BITS_PER_CONTRADICTION + allowance;
 }
 
-// Most candidates are refuted by their first few clues.
+// Most candidates are refuted by their first few pieces of evidence.
 static struct support weigh(const struct search *search, const struct image *image, uint64_t bias)
 {
     struct support support = {.bias = bias};
@@ -242,7 +242,7 @@ static bool take_event(struct search *search, const struct event *event)
 // `has_seen_all` is false only if a longer look could tell more.
 static bool look_ahead(struct search *search, struct trace *trace, size_t limit, bool *has_seen_all)
 {
-    // What is wrong with the trace is for its real reading to tell.
+    // Errors in the trace are reported by the main pass.
     struct error fault = {0};
     struct trace *fork = trace_fork(trace, limit, &fault);
     struct batch batch = {0};
@@ -265,7 +265,7 @@ static void place_the_rest(struct search *search, const struct input_facts *inpu
         const struct image *image = program_image(search->program, i);
         if (image->placed || search->seen.count == 0)
             continue;
-        // Addresses that are all the image's own already need no other evidence.
+        // If all addresses lie in the image as it was linked, no other evidence is needed.
         struct support as_linked = weigh(search, image, 0);
         if (as_linked.places > 0 && as_linked.places == count_places(search) &&
             is_tenable(as_linked, 0))

@@ -1,7 +1,7 @@
 // What one event says about the code that ran, and whether an image agrees.
 //
-// The search for a load bias tries the same clues at many places. The check that an ELF file fits
-// tries them at the one place where the image is.
+// The search for a load bias weighs the same evidence at many biases. elf_match.h weighs it at the
+// one bias that the image has.
 #pragma once
 
 #include "program/program.h"
@@ -28,7 +28,7 @@ enum {
     EVIDENCE_CONTRADICTED = -1,
 };
 
-// Zeroed, but for the mask, before the first event.
+// Set `address_mask`, and zero the rest.
 struct bias_evidence_finder {
     uint64_t address_mask;
     struct unfinished_evidence {
@@ -47,13 +47,13 @@ static inline bool bias_evidence_is_in_code(const struct event *event)
             (event->kind == EVENT_SAMPLE && event->text_length == 0));
 }
 
-// Events come in order, and none is left out between two calls of bias_evidence_forget. Returns the
-// count.
+// Lists the evidence that an event gives, and returns how many pieces. Events must come in order;
+// after leaving any out, call bias_evidence_forget.
 size_t bias_evidence_find(struct bias_evidence_finder *finder, const struct event *event,
                           struct bias_evidence evidence_list[EVIDENCE_PER_EVENT]);
 void bias_evidence_forget(struct bias_evidence_finder *finder);
 
-// Equal for clues of one kind at one address.
+// Equal for evidence of one kind at one address.
 static inline uint64_t bias_evidence_key(const struct bias_evidence *evidence)
 {
     return evidence->address ^ (uint64_t)evidence->kind << 56;
@@ -64,7 +64,7 @@ static inline bool image_spans(const struct image *image, uint64_t bias, uint64_
     return address - bias - image->code_start < image->code_end - image->code_start;
 }
 
-// How unlikely it is that the image at this bias agrees by chance, in bits: 0 if the clue cannot
-// be checked, or EVIDENCE_CONTRADICTED.
+// How unlikely it is that the image at this bias agrees by chance, in bits: 0 if the evidence
+// cannot be checked, and EVIDENCE_CONTRADICTED if the image disagrees.
 int bias_evidence_weigh(const struct bias_evidence *evidence, const struct image *image,
                         uint64_t bias);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 enum {
-    // Every event is looked at until this many were in an image; then a glance now and then.
+    // Every event is looked at until this many were in an image; after that, only a sample.
     THOROUGH_EVENTS = 1 << 16,
     GLANCE_EVENTS = 64,
     GLANCE_PERIOD = 8191, // prime, so that it does not keep step with a loop
@@ -29,7 +29,7 @@ enum evidence_state {
 struct tally {
     const struct image *image;
     size_t checked, contradicted; // distinct addresses
-    uint8_t kind;                 // of the latest contradicted clue
+    uint8_t kind;                 // of the latest contradicted evidence
 };
 
 struct elf_match {

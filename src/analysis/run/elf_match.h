@@ -1,7 +1,7 @@
 // Whether the ELF files are those of the program that ran.
 //
 // A wrong file gives wrong names without any other sign, above all another build that lies at the
-// same addresses. Code outside the images is no fault: boot ROMs, kernels and libraries run too.
+// same addresses. Code outside the images is no mismatch: boot ROMs, kernels and libraries run too.
 // Each address is checked once, and once enough have been, only a few events are looked at.
 #pragma once
 
@@ -20,7 +20,7 @@ struct elf_match;
 struct elf_match *elf_match_create(const struct program *program, struct error *error);
 void elf_match_free(struct elf_match *elf_match);
 
-// What the check would like to see of the trace: enum content.
+// The content (enum content) that makes the check stronger, if the trace has it.
 enum {
     ELF_MATCH_NEEDS = CONTENT_OPCODES
 };

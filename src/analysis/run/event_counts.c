@@ -1,10 +1,10 @@
 #include "analysis/run/event_counts.h"
 
-#include "base/map.h"
+#include "trace/hart_table.h"
 
 struct counting {
     struct event_counts counts;
-    struct map harts;
+    struct hart_table harts; // only their number matters
 };
 
 static void widen(struct value_range *range, uint64_t value)
@@ -43,7 +43,9 @@ static bool count_batch(void *context, struct batch *batch, struct error *error)
             event->value > UINT64_MAX - counting->counts.counts[EVENT_SAMPLE])
             return error_set(error, "the samples add up to more than 64 bits can count");
         count_event(&counting->counts, event);
-        if (event->hart != latest_hart && !map_put(&counting->harts, event->hart, 1))
+        if (event->hart == latest_hart || event->flags & IS_FOR_ALL_HARTS)
+            continue;
+        if (!hart_table_get(&counting->harts, event->hart, 1))
             return error_no_memory(error);
         latest_hart = event->hart;
     }
@@ -62,6 +64,6 @@ bool event_counts_take(struct run *run, struct event_counts *counts, struct erro
     bool done = run_read(run, &view, error);
     *counts = counting.counts;
     counts->harts = counting.harts.count;
-    map_free(&counting.harts);
+    hart_table_free(&counting.harts);
     return done;
 }

@@ -9,7 +9,7 @@ struct value_range {
 };
 
 struct event_counts {
-    uint64_t counts[EVENT_SAMPLE + 1]; // by kind; a sample counts as often as it was taken
+    uint64_t counts[EVENT_KIND_COUNT]; // by kind; a sample counts as often as it was taken
     uint64_t harts;
     struct value_range pc;          // of instructions, in the trace's order
     struct value_range time, cycle; // the least and the greatest

@@ -27,7 +27,8 @@ struct place {
     struct map verdicts; // by PC, so that each is looked up once
 };
 
-// Fails if the words mean nothing in this program, or the trace cannot tell. place_free follows.
+// Fails if the words mean nothing in this program, or the trace cannot tell. Call place_free either
+// way.
 bool place_parse(struct place *place, const char *words, const struct trace *trace,
                  struct program *program, struct error *error);
 void place_free(struct place *place);
@@ -35,11 +36,11 @@ void place_free(struct place *place);
 // Ends a message with the function that `name` may be a slip for, if any. `program` may be NULL.
 void place_suggest_function(struct program *program, const char *name, struct error *message);
 
-// What it must see of the trace: enum content.
+// The content (enum content) that the place needs from the trace.
 unsigned place_needs(const struct place *place);
 
-// For an event at the place: true if the place lasts there, so that the run arrives only when it
-// was elsewhere before.
+// For an event at the place: true if the place spans several instructions, as a source line does.
+// The run then arrives there only if its previous instruction was elsewhere.
 bool place_has_extent(const struct place *place, const struct event *event);
 
 // Whether an instruction or function entry is at the place, or at or past the moment. `number`

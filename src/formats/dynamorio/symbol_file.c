@@ -288,17 +288,18 @@ void symbol_file_free(struct symbol_file *file)
     free(file);
 }
 
-void symbol_file_name_samples(const struct symbol_file *file, struct events *events,
-                              struct symbol_matches *matches)
+static struct sample_hits name_samples(const void *context, struct events *events)
 {
+    const struct symbol_file *file = context;
+    struct sample_hits hits = {0};
     for (size_t i = 0; i < events->count; i++) {
         struct event *event = &events->items[i];
         if (event->kind != EVENT_SAMPLE || !(event->flags & HAS_PC))
             continue;
         size_t known = map_get(&file->by_address, event->pc);
-        matches->hits += event->value;
+        hits.all += event->value;
         if (!known) {
-            matches->unmatched_hits += event->value;
+            hits.unnamed += event->value;
             continue;
         }
         const struct answer *answer = &file->answers.items[known - 1];
@@ -306,14 +307,20 @@ void symbol_file_name_samples(const struct symbol_file *file, struct events *eve
         event->source_path = answer->path.length > 0 ? answer->path.start : NULL;
         event->source_line = answer->line;
     }
+    return hits;
 }
 
-void symbol_file_report(const struct symbol_file *file, const struct symbol_matches *matches,
-                        const struct warner *warner)
+static void report(const void *context, struct sample_hits hits, const struct warner *warner)
 {
-    if (matches->hits == 0)
+    const struct symbol_file *file = context;
+    if (hits.all == 0)
         warner_send(warner, "%s: the trace has no hits for this symbol file to name", file->name);
-    else if (matches->unmatched_hits > 0)
+    else if (hits.unnamed > 0)
         warner_send(warner, "%s: %" PRIu64 " of %" PRIu64 " hits matched no symbol", file->name,
-                    matches->unmatched_hits, matches->hits);
+                    hits.unnamed, hits.all);
+}
+
+struct sample_namer symbol_file_namer(const struct symbol_file *file)
+{
+    return (struct sample_namer){name_samples, report, file};
 }

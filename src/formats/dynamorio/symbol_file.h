@@ -2,7 +2,7 @@
 // list of addresses. It stands in for an ELF file, and gives samples their names.
 #pragma once
 
-#include "trace/batch.h"
+#include "trace/trace.h"
 
 struct symbol_file;
 
@@ -14,18 +14,9 @@ bool symbol_file_open(const char *path, struct symbol_file **file, struct error 
 struct symbol_file *symbol_file_parse(const char *name, struct text text, struct error *error);
 void symbol_file_free(struct symbol_file *file);
 
-// Of the samples that have an address.
-struct symbol_matches {
-    uint64_t hits, unmatched_hits;
-};
-
-// Gives each sample whose address is in the file its name and source line, and adds to `matches`.
-void symbol_file_name_samples(const struct symbol_file *file, struct events *events,
-                              struct symbol_matches *matches);
-
-// Warns if some hits matched nothing.
-void symbol_file_report(const struct symbol_file *file, const struct symbol_matches *matches,
-                        const struct warner *warner);
+// For trace_options. It gives each sample whose address is in the file its name and source line,
+// and warns if some hits matched nothing.
+struct sample_namer symbol_file_namer(const struct symbol_file *file);
 
 // text_take_address, with the backtick that the debugger puts between two halves of 32 bits.
 bool debugger_take_address(struct text *text, uint64_t *address);

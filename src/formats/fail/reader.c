@@ -1,4 +1,5 @@
 #include "formats/fail/reader.h"
+#include "trace/effects.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -181,6 +182,7 @@ const struct format fail_format = {
     .name = "fail",
     .summary = "FAIL* execution trace (protobuf)",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_MEMORY | CONTENT_TIME | CONTENT_REGISTERS,
+    .habits = {.smallest_dump = SMALLEST_DUMP},
     .detect = detect,
     .open = open_trace,
     .close = reader_free_state,

@@ -35,7 +35,7 @@ struct state {
     struct names symbols;
     ARRAY(struct definition) definitions; // by symbol, of those in the ELF files
     bool has_definitions, out_of_memory;
-    struct place named;  // by the latest RECORD_SYMBOL
+    struct place named;  // by the latest GEM5_SYMBOL
     uint64_t unresolved; // instructions
 };
 
@@ -43,7 +43,7 @@ static size_t detect(const struct line_index *head)
 {
     size_t records = 0;
     for (size_t i = 0; i < head->ends.count; i++)
-        records += gem5_parse_line(head, line_index_get(head, i), &(struct line){0});
+        records += gem5_parse_line(head, line_index_get(head, i), &(struct gem5_line){0});
     return records;
 }
 
@@ -51,7 +51,7 @@ static bool open_trace(struct reader *reader, const struct line_index *head, str
 {
     size_t ticks = 0, results = 0;
     for (size_t i = 0; i < head->ends.count; i++) {
-        struct line line;
+        struct gem5_line line;
         if (gem5_parse_line(head, line_index_get(head, i), &line)) {
             ticks += line.has_tick;
             results += text_find(line.rest, " D=") != NULL;
@@ -142,7 +142,7 @@ static void place_line(struct state *state, struct thread *thread, struct event 
                       place.pc == thread->place.pc && place.symbol == thread->place.symbol;
     thread->shows_macro_ops |= is_micro_op && has_stayed && !thread->was_micro_op;
     bool begins = !is_micro_op || !has_stayed ||
-                  (event->kind == RECORD_FIRST_MICRO_OP && !thread->shows_macro_ops);
+                  (event->kind == GEM5_FIRST_MICRO_OP && !thread->shows_macro_ops);
     thread->has_run = true;
     thread->was_micro_op = is_micro_op;
     thread->place = place;
@@ -163,12 +163,12 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
     struct state *state = reader->state;
     struct events records = batch_take_events(batch);
     for (struct event *record = records.items; records.count-- > 0; record++) {
-        if (record->kind == RECORD_STREAM || record->kind == RECORD_SYMBOL) {
-            if (!(record->kind == RECORD_STREAM ? switch_stream : look_up)(reader, record, error))
+        if (record->kind == GEM5_STREAM || record->kind == GEM5_SYMBOL) {
+            if (!(record->kind == GEM5_STREAM ? switch_stream : look_up)(reader, record, error))
                 return false;
             continue;
         }
-        if (record->kind == EVENT_INSTRUCTION || record->kind >= RECORD_FIRST_MICRO_OP)
+        if (record->kind == EVENT_INSTRUCTION || record->kind >= GEM5_FIRST_MICRO_OP)
             place_line(state, &state->threads.items[state->current], record);
         else if (record->kind != EVENT_TEXT)
             set_place(record, &state->threads.items[state->current]);
@@ -189,6 +189,7 @@ const struct format gem5_format = {
     .summary = "gem5 --debug-flags=Exec",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TIME | CONTENT_ASSEMBLY | CONTENT_REGISTERS |
                 CONTENT_STACK_POINTER | CONTENT_MEMORY | CONTENT_TEXT,
+    .habits = {.omits_trapping_instructions = true},
     .detect = detect,
     .open = open_trace,
     .close = close_trace,

@@ -44,7 +44,7 @@ static bool take_last_number(struct text *text, char mark, uint64_t *number)
 }
 
 // Where a micro-op has its number, any other line has three blanks. So "walk.part.12" is a name.
-static bool read_place(struct text place, bool has_thread, struct line *line)
+static bool read_place(struct text place, bool has_thread, struct gem5_line *line)
 {
     size_t blanks = 0;
     for (; is_blank(text_end(place)[-1]); place.length--)
@@ -69,9 +69,9 @@ static bool may_name_cpu(struct text field)
            !read_tagged(field, 'A', &(uint64_t){0});
 }
 
-bool gem5_parse_line(const struct line_index *lines, struct text text, struct line *line)
+bool gem5_parse_line(const struct line_index *lines, struct text text, struct gem5_line *line)
 {
-    *line = (struct line){0};
+    *line = (struct gem5_line){0};
     struct fields fields = fields_of(lines, text);
     struct text field = fields_next(&fields);
     if (text_ends_with(field, ":") && field_decimal(without_last(field), &line->tick)) {
@@ -100,7 +100,7 @@ bool gem5_parse_line(const struct line_index *lines, struct text text, struct li
 }
 
 // An x86 micro-op has a colon of its own, after the name of its macro-op.
-static struct text assembly_of(const struct line_index *lines, const struct line *line)
+static struct text assembly_of(const struct line_index *lines, const struct gem5_line *line)
 {
     struct fields fields = fields_of(lines, line->rest);
     struct text first = fields_next(&fields);
@@ -167,21 +167,21 @@ static void add_riscv_result(const struct reader *reader, struct batch *batch,
 }
 
 static void add_line(const struct reader *reader, struct batch *batch, struct text text,
-                     struct line *line)
+                     struct gem5_line *line)
 {
     uint64_t offset = 0;
     if (!line->has_pc) {
         take_last_number(&line->symbol, '+', &offset);
         struct event *symbol = batch_add_text(batch, line->symbol);
-        symbol->kind = RECORD_SYMBOL;
+        symbol->kind = GEM5_SYMBOL;
         symbol->value = offset;
     }
     struct text assembly = assembly_of(&batch->lines, line);
     struct text results = text_between(text_end(assembly), text_end(text));
     struct event event = {
         .kind = !line->is_micro_op    ? EVENT_INSTRUCTION
-                : line->micro_pc == 0 ? RECORD_FIRST_MICRO_OP
-                                      : RECORD_MICRO_OP,
+                : line->micro_pc == 0 ? GEM5_FIRST_MICRO_OP
+                                      : GEM5_MICRO_OP,
         .flags = (line->has_pc ? HAS_PC : 0) | (line->has_tick ? HAS_TIME : 0),
         .pc = line->pc,
         .time = line->has_tick ? line->tick : 0,
@@ -215,10 +215,10 @@ static bool is_other_output(const struct line_index *lines, struct text text)
 
 void gem5_parse(const struct reader *reader, struct batch *batch)
 {
-    struct line latest = {0};
+    struct gem5_line latest = {0};
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct text text = line_index_get(&batch->lines, i);
-        struct line line;
+        struct gem5_line line;
         if (!gem5_parse_line(&batch->lines, text, &line)) {
             if (!is_other_output(&batch->lines, text))
                 batch_add_unparsed(batch, text);
@@ -228,7 +228,7 @@ void gem5_parse(const struct reader *reader, struct batch *batch)
         }
         if (line.thread != latest.thread || !text_equals(line.cpu, latest.cpu)) {
             struct event *stream = batch_add_text(batch, line.cpu);
-            stream->kind = RECORD_STREAM;
+            stream->kind = GEM5_STREAM;
             stream->hart = (uint32_t)line.thread;
             latest = line;
         }

@@ -8,20 +8,20 @@
 #include "trace/format.h"
 
 // Beside these there are events, which lack their hart; effects also lack their PC.
-enum record_kind {
-    RECORD_STREAM = 0x80,  // text: the CPU of the records that follow; hart: its thread
-    RECORD_SYMBOL,         // text, and value: the offset; where the next line is, which has no PC
-    RECORD_FIRST_MICRO_OP, // as an instruction
-    RECORD_MICRO_OP,
+enum gem5_record_kind {
+    GEM5_STREAM = EVENT_FIRST_SCRATCH, // text: the CPU of the records that follow; hart: its thread
+    GEM5_SYMBOL,         // text, and value: the offset; where the next line is, which has no PC
+    GEM5_FIRST_MICRO_OP, // as an instruction
+    GEM5_MICRO_OP,
 };
 
-struct line {
+struct gem5_line {
     bool has_tick, has_pc, is_micro_op;
     uint64_t tick, thread, pc, micro_pc;
     struct text cpu, symbol, rest; // the symbol with its offset; the rest from the disassembly on
 };
 
 // False if the line is not one of an instruction or a micro-op.
-bool gem5_parse_line(const struct line_index *lines, struct text text, struct line *line);
+bool gem5_parse_line(const struct line_index *lines, struct text text, struct gem5_line *line);
 
 void gem5_parse(const struct reader *reader, struct batch *batch);

@@ -1,6 +1,7 @@
 // QEMU's execlog plugin:
 //     0, 0x7e, 0x3f04f842, "str r3, [r2, #4]!", store, 0x20000004, RAM, r2 -> 0x20000004
 #include "formats/access_size.h"
+#include "formats/riscv/habits.h"
 #include "isa/registers.h"
 #include "isa/riscv_opcode.h"
 #include "trace/format.h"
@@ -89,6 +90,8 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
         reader->supplies &= ~(CONTENT_REGISTERS | CONTENT_STACK_POINTER);
     else if (reader->isa == ISA_UNKNOWN && votes[best] > 0)
         reader->isa = candidates[best] == ISA_RISCV32 && width > 8 ? ISA_RISCV64 : candidates[best];
+    if (reader->isa == ISA_UNKNOWN || isa_is_riscv(reader->isa))
+        reader->habits.boot_rom = (struct boot_rom)RISCV_BOOT_ROM;
     return true;
 }
 
@@ -189,6 +192,7 @@ const struct format execlog_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_OPCODES | CONTENT_ASSEMBLY | CONTENT_REGISTERS |
                 CONTENT_STACK_POINTER | CONTENT_MEMORY | CONTENT_TEXT,
     .is_complete_for = CONTENT_MEMORY,
+    .shows = {.loads = SHOWS_ALL, .stores = SHOWS_ALL},
     .detect = detect,
     .open = open_log,
     .parse = parse,

@@ -1,6 +1,8 @@
 // QEMU's log: which of the `-d` options it was made with, and so what it can supply.
 #include "formats/qemu/log.h"
 #include "formats/qemu/records.h"
+#include "formats/riscv/habits.h"
+#include "trace/effects.h"
 
 struct survey {
     size_t entries, whole_blocks, single_steps, listings, dumps, traps;
@@ -84,6 +86,8 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
             reader->name);
     if (reader->isa == ISA_UNKNOWN)
         reader->isa = found.isa;
+    if (reader->isa == ISA_UNKNOWN || isa_is_riscv(reader->isa))
+        reader->habits.boot_rom = (struct boot_rom)RISCV_BOOT_ROM;
     reader->supplies &= ~what_is_lacking(&found, reader->isa);
     reader->state = qemu_log_create(found.entries > 0);
     return reader->state || error_no_memory(error);
@@ -99,6 +103,8 @@ const struct format qemu_format = {
     .summary = "QEMU's log: -d in_asm,exec,nochain",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_OPCODES | CONTENT_ASSEMBLY |
                 CONTENT_REGISTERS | CONTENT_STACK_POINTER | CONTENT_MEMORY | CONTENT_TEXT,
+    .shows = {.traps = SHOWS_ALL}, // with `-d int`
+    .habits = {.smallest_dump = SMALLEST_DUMP},
     .detect = detect,
     .open = open_log,
     .close = close_log,

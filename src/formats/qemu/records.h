@@ -9,22 +9,23 @@
 
 // The fields of an event that each kind uses. A line's first record has the line as its text. A
 // line of no consequence is an EVENT_TEXT, and an EVENT_MAPPING needs no resolving.
-enum record_kind {
-    RECORD_ENTRY = 0x80, // hart, pc, IS_THUMB; address: the block's on the host; value: its cflags
-    RECORD_LINK,         // two blocks were chained
-    RECORD_STOPPED,      // address: the block that did not run after all
-    RECORD_REWOUND,      // pc: where its block was given up
-    RECORD_LISTING,      // a listing begins
-    RECORD_LISTED,       // a line of it
-    RECORD_TRAP,         // as an EVENT_TRAP, but for its text
-    RECORD_TRAP_PC,      // pc: where the latest trap will return
-    RECORD_TRAP_VOID,    // QEMU served the latest trap itself
-    RECORD_TAIL_CHAIN,   // the latest return from an exception went straight to another handler
-    RECORD_DUMP,         // a register dump begins
-    RECORD_DUMP_PC,      // pc
-    RECORD_DUMP_HART,    // hart
-    RECORD_DUMP_VALUE,   // register_id, size, and value if HAS_VALUE
-    RECORD_DUMP_REST,    // value: that of the register before, which fills several lines
+enum qemu_record_kind {
+    RECORD_ENTRY = EVENT_FIRST_SCRATCH, // hart, pc, IS_THUMB; address: the block's on the host;
+                                        // value: its cflags
+    RECORD_LINK,                        // two blocks were chained
+    RECORD_STOPPED,                     // address: the block that did not run after all
+    RECORD_REWOUND,                     // pc: where its block was given up
+    RECORD_LISTING,                     // a listing begins
+    RECORD_LISTED,                      // a line of it
+    RECORD_TRAP,                        // as an EVENT_TRAP, but for its text
+    RECORD_TRAP_PC,                     // pc: where the latest trap will return
+    RECORD_TRAP_VOID,                   // QEMU served the latest trap itself
+    RECORD_TAIL_CHAIN, // the latest return from an exception went straight to another handler
+    RECORD_DUMP,       // a register dump begins
+    RECORD_DUMP_PC,    // pc
+    RECORD_DUMP_HART,  // hart
+    RECORD_DUMP_VALUE, // register_id, size, and value if HAS_VALUE
+    RECORD_DUMP_REST,  // value: that of the register before, which fills several lines
 };
 
 // The hart of a trap that names none: it is that of the latest entry.

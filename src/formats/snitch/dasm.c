@@ -4,6 +4,7 @@
 //
 // It gives the same instructions as the text that gen_trace.py makes of it. One for the FPU counts
 // each time that the FPU takes it, not when the core hands it over.
+#include "formats/riscv/habits.h"
 #include "formats/snitch/replay.h"
 #include "formats/snitch/signals.h"
 
@@ -143,7 +144,7 @@ static bool add_core_line(struct line *line)
         return false;
     if (is_offload) {
         batch_add(line->batch, line->event)->kind =
-            is_set(line, IS_SEQ_INSN) ? FREP_OFFLOAD : OFFLOAD;
+            is_set(line, IS_SEQ_INSN) ? DASM_FREP_OFFLOAD : DASM_OFFLOAD;
     } else if (has_issued) {
         batch_add(line->batch, line->event)->flags |= has_trapped ? IS_UNRETIRED : 0;
         if (!has_trapped && reader->needs & RISCV_EFFECTS)
@@ -213,13 +214,14 @@ static void add_fpu_line(struct line *line)
 static void add_loop(struct line *line)
 {
     const struct signals *signals = line->signals;
-    batch_add(line->batch,
-              (struct event){
-                  .kind = LOOP,
-                  .size = signals->values[IS_OUTER].length == 0 || is_set(line, IS_OUTER),
-                  .address = signal_number(signals, MAX_INST) + 1,
-                  .value = signal_number(signals, MAX_RPT) + signal_number(signals, MAX_ITER) + 1,
-              });
+    batch_add(
+        line->batch,
+        (struct event){
+            .kind = DASM_LOOP,
+            .size = signals->values[IS_OUTER].length == 0 || is_set(line, IS_OUTER),
+            .scratch = {signal_number(signals, MAX_INST) + 1,
+                        signal_number(signals, MAX_RPT) + signal_number(signals, MAX_ITER) + 1},
+        });
     add_beside_core(line, 0);
 }
 
@@ -317,6 +319,7 @@ const struct format snitch_dasm_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
                 CONTENT_OPCODES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
     .has_one_hart = true,
+    .habits = {.offloading = SNITCH_OFFLOADING, .boot_rom = RISCV_BOOT_ROM},
     .detect = detect,
     .open = open_dasm,
     .close = close_dasm,

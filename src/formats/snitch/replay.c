@@ -27,9 +27,9 @@ static void place(const struct reader *reader, struct event *instruction, const 
 {
     struct dasm *state = reader->state;
     struct offload offload;
-    if (loop ? sequencer_start_loop(&state->sequencer,
-                                    (struct repetition){loop->address, loop->value, loop->size},
-                                    &offload)
+    if (loop ? sequencer_start_loop(
+                   &state->sequencer,
+                   (struct repetition){loop->scratch[0], loop->scratch[1], loop->size}, &offload)
              : sequencer_issue(&state->sequencer, instruction->opcode, &offload)) {
         instruction->pc = offload.pc;
         if (loop && offload.opcode) {
@@ -56,7 +56,7 @@ static void hand_over(const struct reader *reader, struct event *offload)
         state->first_offload_cycle = offload->cycle;
     }
     if (!sequencer_offload(&state->sequencer, (struct offload){offload->pc, offload->opcode},
-                           offload->kind == FREP_OFFLOAD))
+                           offload->kind == DASM_FREP_OFFLOAD))
         warn_once(reader, "instructions that are handed to the FPU are never shown running; they "
                           "are not counted");
     dasm_turn_into_text(offload);
@@ -82,13 +82,13 @@ bool dasm_replay(struct reader *reader, struct batch *batch, struct error *error
     const struct event *owner = NULL; // of the effects that follow, if it is the FPU's
     for (size_t i = 0; i < parsed.count; i++) {
         struct event *event = &parsed.items[i];
-        if (event->kind == LOOP)
+        if (event->kind == DASM_LOOP)
             continue;
         if (event->flags & IS_BESIDE_CORE) {
             state->fpu = FPU_SHOWN;
             owner = event;
-            place(reader, event, i > 0 && event[-1].kind == LOOP ? &event[-1] : NULL);
-        } else if (event->kind == OFFLOAD || event->kind == FREP_OFFLOAD) {
+            place(reader, event, i > 0 && event[-1].kind == DASM_LOOP ? &event[-1] : NULL);
+        } else if (event->kind == DASM_OFFLOAD || event->kind == DASM_FREP_OFFLOAD) {
             hand_over(reader, event);
         } else if (event->kind == EVENT_INSTRUCTION) {
             owner = NULL;

@@ -4,12 +4,12 @@
 #include "formats/riscv/late.h"
 #include "formats/snitch/sequencer.h"
 
-// What parsing leaves for the replay.
+// The records that parsing leaves for dasm_replay.
 enum {
-    OFFLOAD = EVENT_ENTRY, // in place of the instruction
-    FREP_OFFLOAD = EVENT_EXIT,
-    // Before the FPU's FREP: `address` is its length, `value` its count, and `size` 1 if outer.
-    LOOP = EVENT_SAMPLE,
+    DASM_OFFLOAD = EVENT_FIRST_SCRATCH, // the core hands an instruction over; fields as for that
+    DASM_FREP_OFFLOAD,
+    // Stands before the FPU's FREP. `scratch` is its length and its count; `size` is 1 if outer.
+    DASM_LOOP,
 };
 
 struct dasm {

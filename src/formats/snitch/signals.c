@@ -76,7 +76,7 @@ static inline bool is_same_key(struct text a, struct text b)
                                             (places >= (uint8_t)a.length)));
 }
 
-static enum source source_of(const struct signals *signals)
+static enum signal_source source_of(const struct signals *signals)
 {
     return signal_is(signals, SOURCE, 0, "'SrcSnitch'")   ? FROM_CORE
            : signal_is(signals, SOURCE, 1, "'SrcFpu'")    ? FROM_FPU

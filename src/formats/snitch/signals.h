@@ -63,7 +63,7 @@ enum signal {
     SIGNAL_COUNT,
 };
 
-enum source {
+enum signal_source {
     FROM_CORE,
     FROM_FPU,
     FROM_SEQUENCER,
@@ -77,7 +77,7 @@ enum {
 
 // A zeroed one is ready for the first line of a block.
 struct signals {
-    enum source source;
+    enum signal_source source;
     struct text values[SIGNAL_COUNT]; // empty where the line has no such key
     // What stood at each place in the last line of the same source, so that names are seldom looked
     // up.

@@ -4,6 +4,7 @@
 //
 // A line without a time is in the cycle of the one before. One without a PC has only late results.
 // MemPool has no privilege column. Performance metrics may follow the last instruction.
+#include "formats/riscv/habits.h"
 #include "formats/riscv/late.h"
 #include "formats/riscv/stamp.h"
 #include "formats/snitch/notes.h"
@@ -315,6 +316,7 @@ const struct format snitch_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
                 CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
     .has_one_hart = true,
+    .habits = {.offloading = SNITCH_OFFLOADING, .boot_rom = RISCV_BOOT_ROM},
     .detect = detect,
     .open = open_text,
     .close = close_text,

@@ -1,5 +1,6 @@
 // Tells the lines of a Spike log apart.
 #include "formats/riscv/causes.h"
+#include "formats/riscv/habits.h"
 #include "formats/spike/spike.h"
 
 #include <stdlib.h>
@@ -210,11 +211,9 @@ static bool add_remark(const struct reader *reader, struct batch *batch, struct 
         if (!text_take_word(&rest, &number) || !field_decimal(number, &count) ||
             !text_is(text_trim(rest), "times"))
             return false;
-        batch_add(batch, (struct event){.kind = SPIKE_REPEATS,
-                                        .hart = hart,
-                                        .address = batch->offset +
-                                                   (uint64_t)(line.start - batch->block.start),
-                                        .value = count});
+        batch_add(batch,
+                  (struct event){
+                      .kind = SPIKE_REPEATS, .hart = hart, .text = line.start, .value = count});
     } else if (!text_is(word, ">>>>") && !text_is(word, "tval") && !text_is(word, "badaddr") &&
                !text_is(word, "trigger")) {
         return false;
@@ -344,6 +343,12 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
     if (found.has_bare_commits)
         spike->first_hart = riscv_hart_in_name(reader, "hart_", 10);
 
+    // An instruction that traps has no commit line. The cores that imitate those lines print them
+    // at write-back, and nothing tells their logs from Spike's.
+    if (found.commits) {
+        reader->habits.omits_trapping_instructions = true;
+        reader->habits.max_overtakers = RISCV_MAX_OVERTAKERS;
+    }
     if (!found.fetches)
         reader->supplies &= ~CONTENT_TRAPS;
     if (!found.has_assembly)
@@ -369,6 +374,11 @@ const struct format spike_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_OPCODES | CONTENT_ASSEMBLY |
                 RISCV_EFFECTS | CONTENT_TEXT,
     .is_complete_for = CONTENT_REGISTERS | CONTENT_MEMORY,
+    .shows = {.traps = SHOWS_ALL,
+              .loads = SHOWS_ALL,
+              .stores = SHOWS_ALL,
+              .register_writes = SHOWS_ALL},
+    .habits = {.boot_rom = RISCV_BOOT_ROM},
     .detect = detect,
     .open = open_log,
     .close = close_log,

@@ -2,16 +2,18 @@
 // instruction and the count of its repeats, a late result and the instruction that it is for.
 #include "formats/riscv/late.h"
 #include "formats/spike/spike.h"
+#include "trace/hart_table.h"
 
 #include <stdlib.h>
 
 enum {
     MAX_HELD = 8, // a fetch and the empty lines after it
-    // Each repeat takes an event, so a stretch of the log may stand for only so many.
-    REPEAT_STRETCH = 128 << 10,
-    MAX_REPEATS_IN_STRETCH = 250000,
     NONE = -1,
 };
+
+// In a whole log. Spike needs many minutes for so many, whereas one damaged count could keep us
+// busy for years.
+#define MAX_REPEATS UINT64_C(10000000000)
 
 struct hart {
     uint32_t id;
@@ -23,9 +25,8 @@ struct hart {
 };
 
 struct spike_pairing {
-    ARRAY(struct hart) harts;
-    struct map hart_numbers; // id to index plus one
-    struct hart *hart;       // of the latest line
+    struct hart_table harts;
+    struct hart *hart; // of the latest line
     bool has_commits, has_late_results;
 
     // The latest fetch is not handed on before the next line has told whether it retired.
@@ -35,8 +36,12 @@ struct spike_pairing {
     struct buffer held_text;
 
     struct late_results late;
-    uint64_t stretch, repeats_in_stretch;
-    bool has_warned;
+
+    // A batch that repeats have filled is continued from here.
+    struct event repeat;
+    uint64_t repeats_due;
+    size_t next_parsed; // 0 at the start of a block
+    uint64_t all_repeats;
 };
 
 struct spike_pairing *spike_pairing_create(void)
@@ -48,8 +53,7 @@ void spike_pairing_free(struct spike_pairing *pairing)
 {
     if (!pairing)
         return;
-    free(pairing->harts.items);
-    map_free(&pairing->hart_numbers);
+    hart_table_free(&pairing->harts);
     buffer_free(&pairing->held_text);
     late_results_free(&pairing->late);
     free(pairing);
@@ -57,16 +61,10 @@ void spike_pairing_free(struct spike_pairing *pairing)
 
 static bool switch_hart(struct spike_pairing *pairing, uint32_t id)
 {
-    // Harts mostly appear in the order of their ids. With thousands, the map would miss the cache.
-    bool is_in_order = id < pairing->harts.count && pairing->harts.items[id].id == id;
-    uint64_t number = is_in_order ? (uint64_t)id + 1 : map_get(&pairing->hart_numbers, id);
-    if (!number) {
-        number = pairing->harts.count + 1;
-        if (!array_push(&pairing->harts, (struct hart){.id = id}) ||
-            !map_put(&pairing->hart_numbers, id, number))
-            return false;
-    }
-    pairing->hart = &pairing->harts.items[number - 1];
+    pairing->hart = hart_table_get(&pairing->harts, id, sizeof *pairing->hart);
+    if (!pairing->hart)
+        return false;
+    pairing->hart->id = id;
     pairing->open_fetch = NONE;
     return true;
 }
@@ -127,32 +125,36 @@ static void add_trap(struct spike_pairing *pairing, struct batch *batch, struct 
     pairing->open_fetch = NONE;
 }
 
-static void add_repeats(const struct reader *reader, struct spike_pairing *pairing,
-                        struct batch *batch, struct event repeats)
+// The first of the N executions has a line of its own; the others become due.
+static void start_repeats(struct spike_pairing *pairing, struct batch *batch,
+                          const struct event *record, uint32_t hart_id)
 {
-    struct event repeat = pairing->hart->last;
     pairing->open_fetch = NONE;
-    if (pairing->has_commits || repeat.size == 0) // commit lines are not folded
+    // Commit lines are not folded.
+    if (pairing->has_commits || pairing->hart->last.size == 0 || record->value == 0)
         return;
-    if (pairing->stretch != repeats.address / REPEAT_STRETCH) {
-        pairing->stretch = repeats.address / REPEAT_STRETCH;
-        pairing->repeats_in_stretch = 0;
+    if (record->value - 1 > MAX_REPEATS - pairing->all_repeats) {
+        batch->damage = "jumps to themselves are repeated more often than the limit of 10 billion";
+        batch->damage_at = record->text;
+        batch->is_last = true;
+        batch->parsed.count = (size_t)(record - batch->parsed.items);
+        return;
     }
-    repeat.kind = EVENT_INSTRUCTION;
-    repeat.flags = HAS_PC | HAS_OPCODE;
-    repeat.hart = repeats.hart;
-    for (uint64_t done = 1; done < repeats.value; done++) {
-        if (pairing->repeats_in_stretch++ >= MAX_REPEATS_IN_STRETCH) {
-            if (!pairing->has_warned)
-                warner_send(reader->warner,
-                            "%s: a jump to itself ran too often to be counted in full; "
-                            "record with --log-commits",
-                            reader->name);
-            pairing->has_warned = true;
-            return;
-        }
-        batch_add(batch, repeat);
-    }
+    pairing->repeats_due = record->value - 1;
+    pairing->all_repeats += pairing->repeats_due;
+    pairing->repeat = pairing->hart->last;
+    pairing->repeat.kind = EVENT_INSTRUCTION;
+    pairing->repeat.flags = HAS_PC | HAS_OPCODE;
+    pairing->repeat.hart = hart_id;
+}
+
+// False if the batch is full before all that are due have been added.
+static bool add_due_repeats(struct spike_pairing *pairing, struct batch *batch)
+{
+    for (; pairing->repeats_due > 0 && !batch_is_full(batch) && !batch->out_of_memory;
+         pairing->repeats_due--)
+        batch_add(batch, pairing->repeat);
+    return pairing->repeats_due == 0;
 }
 
 static bool hold_open_fetch(struct spike_pairing *pairing, struct batch *batch)
@@ -190,8 +192,7 @@ static inline void add_event(const struct reader *reader, struct spike_pairing *
         event->hart = hart_id;
         add_trap(pairing, batch, *event);
     } else if (event->kind == SPIKE_REPEATS) {
-        event->hart = hart_id;
-        add_repeats(reader, pairing, batch, *event);
+        start_repeats(pairing, batch, event, hart_id);
     } else {
         pairing->has_late_results |= (event->flags & IS_LATE) != 0;
         // A skipped line stays in its own batch, where its number is known.
@@ -202,8 +203,8 @@ static inline void add_event(const struct reader *reader, struct spike_pairing *
     }
 }
 
-// Nearly all events need nothing more. Counts those that follow an instruction, up to a later one
-// that leaves their hart in the same state whatever came before it.
+// How many of the events after an instruction can be delivered as they were parsed, as nearly all
+// can. They end before a later instruction, which sets the hart's state anew.
 static size_t count_finished(const struct event *instruction, const struct event *end)
 {
     const struct event *stop = instruction + 1;
@@ -240,32 +241,50 @@ static bool keep_finished(struct batch *batch, size_t first, size_t count)
     return true;
 }
 
-bool spike_pair(struct reader *reader, struct batch *batch, struct error *error)
+// Goes through the parsed events from `next_parsed`, and sets `has_more` if repeats fill the batch.
+// False when memory runs out.
+static bool pair_events(const struct reader *reader, struct batch *batch)
 {
     const struct spike *spike = reader->state;
     struct spike_pairing *pairing = spike->pairing;
-    if (!pairing->hart && !switch_hart(pairing, 0))
-        return error_no_memory(error);
-    batch_take_events(batch);
     const struct events *parsed = &batch->parsed;
-    restore_open_fetch(pairing, batch);
-    for (size_t i = 0; i < parsed->count && !batch->out_of_memory; i++) {
+    for (size_t i = pairing->next_parsed; i < parsed->count && !batch->out_of_memory; i++) {
         struct event *event = &parsed->items[i];
         if (event->hart != pairing->hart->id && event->hart != SPIKE_NO_HART &&
             event->kind != EVENT_TEXT && !switch_hart(pairing, event->hart))
-            return error_no_memory(error);
+            return false;
         add_event(reader, pairing, batch, event, spike->first_hart + pairing->hart->id);
+        if (event->kind == SPIKE_REPEATS && !add_due_repeats(pairing, batch)) {
+            pairing->next_parsed = i + 1;
+            batch->has_more = true;
+            return true;
+        }
         if (event->kind != EVENT_INSTRUCTION || event->hart == SPIKE_NO_HART ||
             spike->first_hart != 0)
             continue;
         size_t count = count_finished(event, parsed->items + parsed->count);
         if (!keep_finished(batch, i + 1, count))
-            return error_no_memory(error);
+            return false;
         i += count;
     }
+    pairing->next_parsed = 0;
     for (size_t i = 0; batch->is_last && i < pairing->harts.count; i++)
-        release_trap(&pairing->harts.items[i], batch);
-    if (batch->out_of_memory || (!batch->is_last && !hold_open_fetch(pairing, batch)))
+        release_trap(pairing->harts.items[i].state, batch);
+    return !batch->out_of_memory && (batch->is_last || hold_open_fetch(pairing, batch));
+}
+
+bool spike_pair(struct reader *reader, struct batch *batch, struct error *error)
+{
+    struct spike_pairing *pairing = ((const struct spike *)reader->state)->pairing;
+    if (!pairing->hart && !switch_hart(pairing, 0))
+        return error_no_memory(error);
+    if (pairing->next_parsed == 0) {
+        batch_take_events(batch);
+        restore_open_fetch(pairing, batch);
+    }
+    if (!add_due_repeats(pairing, batch))
+        batch->has_more = true;
+    else if (!pair_events(reader, batch))
         return error_no_memory(error);
     return !pairing->has_late_results || late_match(&pairing->late, reader, batch, error);
 }

@@ -13,8 +13,8 @@
 
 // What parsing leaves for pairing to finish.
 enum {
-    SPIKE_NO_HART = INT32_MAX,    // of a line with no "core N:"
-    SPIKE_REPEATS = EVENT_SAMPLE, // "Executed N times": N as its value, its offset as its address
+    SPIKE_NO_HART = INT32_MAX,           // of a line with no "core N:"
+    SPIKE_REPEATS = EVENT_FIRST_SCRATCH, // "Executed N times": the line, and N as its value
 };
 
 struct spike_pairing;

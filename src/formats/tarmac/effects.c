@@ -74,8 +74,8 @@ static bool is_whole(const struct reader *reader, uint32_t id, size_t digits)
     return id < REGISTER_FLOAT && digits == (size_t)2 * isa_word_size(reader->isa);
 }
 
-bool tarmac_parse_register(const struct reader *reader, struct batch *batch, struct line *line,
-                           const struct event *stamp)
+bool tarmac_parse_register(const struct reader *reader, struct batch *batch,
+                           struct tarmac_line *line, const struct event *stamp)
 {
     struct text range = fields_next(&line->fields), name;
     if (range.length == 0)
@@ -152,7 +152,7 @@ static bool read_access_type(struct text type, uint8_t *kind, uint64_t *size)
            *size <= UINT8_MAX;
 }
 
-bool tarmac_parse_access(const struct reader *reader, struct batch *batch, struct line *line,
+bool tarmac_parse_access(const struct reader *reader, struct batch *batch, struct tarmac_line *line,
                          const struct event *stamp)
 {
     char bus = line->type.length == RTL_TYPE_LENGTH ? text_end(line->type)[-1] : '\0';
@@ -238,7 +238,7 @@ bool tarmac_parse_window(const struct reader *reader, struct batch *batch, struc
         if (size == 0)
             continue;
         value = is_big_endian(reader) ? reversed(value, size) : value;
-        add_access(batch, stamp, RECORD_ACCESS, base + start, size, is_known ? &value : NULL);
+        add_access(batch, stamp, TARMAC_ACCESS, base + start, size, is_known ? &value : NULL);
     }
     return true;
 }

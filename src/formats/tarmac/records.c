@@ -45,7 +45,7 @@ static bool is_printable(struct text word)
 
 // A further line of an LD or ST begins with an address, which can look like a time or a name. If
 // this is one, its fields start again after that.
-static bool continues_window(struct line *line, struct text *address)
+static bool continues_window(struct tarmac_line *line, struct text *address)
 {
     struct fields fields = fields_of(line->fields.index, line->text);
     *address = fields_next(&fields);
@@ -62,10 +62,10 @@ static bool continues_window(struct line *line, struct text *address)
     return true;
 }
 
-void tarmac_split_line(const struct line_index *lines, struct text text, struct line *line)
+void tarmac_split_line(const struct line_index *lines, struct text text, struct tarmac_line *line)
 {
     struct text none = {text.start, 0};
-    *line = (struct line){text, none, none, none, none, fields_of(lines, text)};
+    *line = (struct tarmac_line){text, none, none, none, none, fields_of(lines, text)};
     struct text word = fields_next(&line->fields);
     if (word.length > 0 && is_digit(word.start[0])) {
         line->time = word;
@@ -160,7 +160,7 @@ static inline struct text read_mode(struct fields *fields, struct text *mode)
     return fields_next(fields);
 }
 
-bool tarmac_parse_instruction(struct line *line, bool is_cut, struct event *event,
+bool tarmac_parse_instruction(struct tarmac_line *line, bool is_cut, struct event *event,
                               struct text *mode, bool *is_aarch64)
 {
     bool is_skipped = text_is(line->type, "IS"), is_es = text_is(line->type, "ES");
@@ -244,7 +244,7 @@ static void add_trap(struct batch *batch, struct text name, struct event trap)
 }
 
 // "E ADDRESS [MODE] CODE CoreEvent_NAME"
-static void parse_event(struct batch *batch, struct line *line, struct event trap)
+static void parse_event(struct batch *batch, struct tarmac_line *line, struct event trap)
 {
     struct text address = fields_next(&line->fields), code = address, name;
     while ((name = fields_next(&line->fields)).length > 0 && !text_take(&name, "CoreEvent_"))
@@ -264,7 +264,7 @@ static void parse_exception(struct batch *batch, struct text rest, struct event 
 }
 
 // All but registers and plain accesses. False if the line is damaged, or not Tarmac at all.
-__attribute__((noinline)) static bool parse_rare(struct parser *parser, struct line *line,
+__attribute__((noinline)) static bool parse_rare(struct parser *parser, struct tarmac_line *line,
                                                  const struct event *stamp)
 {
     struct batch *batch = parser->batch;
@@ -273,7 +273,7 @@ __attribute__((noinline)) static bool parse_rare(struct parser *parser, struct l
     if (text_is(type, "LD") || text_is(type, "ST")) {
         if (!(parser->reader->needs & CONTENT_MEMORY))
             return true;
-        batch_add(batch, (struct event){.kind = RECORD_WINDOW, .value = text_is(type, "ST")});
+        batch_add(batch, (struct event){.kind = TARMAC_WINDOW, .value = text_is(type, "ST")});
         struct text address = fields_next(&line->fields);
         return tarmac_parse_window(parser->reader, batch, address, &line->fields, stamp);
     }
@@ -299,11 +299,11 @@ static inline void note_cpu(struct parser *parser, struct text cpu)
 {
     if (cpu.length > 0 && !text_equals(cpu, parser->cpu)) {
         parser->cpu = cpu;
-        batch_add_text(parser->batch, cpu)->kind = RECORD_CPU;
+        batch_add_text(parser->batch, cpu)->kind = TARMAC_CPU;
     }
 }
 
-static inline void note_time(struct parser *parser, const struct line *line)
+static inline void note_time(struct parser *parser, const struct tarmac_line *line)
 {
     if (line->time.length > 0) {
         parser->time = line->time;
@@ -311,7 +311,7 @@ static inline void note_time(struct parser *parser, const struct line *line)
     }
 }
 
-static inline bool add_instruction(struct parser *parser, struct line *line)
+static inline bool add_instruction(struct parser *parser, struct tarmac_line *line)
 {
     note_time(parser, line);
     note_cpu(parser, line->cpu);
@@ -325,12 +325,12 @@ static inline bool add_instruction(struct parser *parser, struct line *line)
         parser->mode_name = mode;
         parser->mode = tarmac_mode_named(mode);
     }
-    event->privilege = (char)parser->mode;
+    event->scratch_mark = parser->mode;
     return true;
 }
 
 // Adds the line's text and records, or returns false.
-static inline bool add_other(struct parser *parser, struct line *line)
+static inline bool add_other(struct parser *parser, struct tarmac_line *line)
 {
     const struct reader *reader = parser->reader;
     struct batch *batch = parser->batch;
@@ -361,7 +361,7 @@ __attribute__((flatten)) void tarmac_parse(const struct reader *reader, struct b
 {
     struct parser parser = {.reader = reader, .batch = batch};
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
-        struct line line;
+        struct tarmac_line line;
         tarmac_split_line(&batch->lines, line_index_get(&batch->lines, i), &line);
 
         // A line that proves damaged leaves no trace.
@@ -376,7 +376,7 @@ __attribute__((flatten)) void tarmac_parse(const struct reader *reader, struct b
             batch_add_unparsed(batch, line.text);
         }
     }
-    struct event clock = {.kind = RECORD_CLOCK};
+    struct event clock = {.kind = TARMAC_CLOCK};
     if (parser.time.length > 0 && read_time(parser.time, parser.unit, &clock))
         batch_add(batch, clock);
 }

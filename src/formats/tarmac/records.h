@@ -7,13 +7,13 @@
 
 #include "trace/format.h"
 
-// Beside these there are events, in which an instruction's `privilege` holds its mode, and a
-// register's `address` its bank. Those without a time have that of the last RECORD_CLOCK.
-enum record_kind {
-    RECORD_CPU = 0x80, // text: the name of the CPU of the records that follow
-    RECORD_CLOCK,      // the time and cycle at the end of the block
-    RECORD_WINDOW,     // an LD line, or with a value of 1 an ST line, begins
-    RECORD_ACCESS,     // as a load or a store, whichever the latest window is
+// Beside these there are events, in which an instruction's `scratch_mark` holds its mode, and a
+// register's `address` its bank. Those without a time have that of the last TARMAC_CLOCK.
+enum tarmac_record_kind {
+    TARMAC_CPU = EVENT_FIRST_SCRATCH, // text: the name of the CPU of the records that follow
+    TARMAC_CLOCK,                     // the time and cycle at the end of the block
+    TARMAC_WINDOW,                    // an LD line, or with a value of 1 an ST line, begins
+    TARMAC_ACCESS,                    // as a load or a store, whichever the latest window is
 };
 
 // The copies of the stack pointer, and in AArch32 of the link register.
@@ -57,15 +57,15 @@ uint8_t tarmac_mode_named(struct text name);
 uint8_t tarmac_bank_named(struct text name);
 
 // A line, with its fields read up to and including the type.
-struct line {
+struct tarmac_line {
     struct text text, time, unit, cpu, type;
     struct fields fields;
 };
 
-void tarmac_split_line(const struct line_index *lines, struct text text, struct line *line);
+void tarmac_split_line(const struct line_index *lines, struct text text, struct tarmac_line *line);
 
 // "ES" also introduces exceptions, which have no bracket.
-static inline bool tarmac_is_instruction(const struct line *line)
+static inline bool tarmac_is_instruction(const struct tarmac_line *line)
 {
     struct fields fields = line->fields;
     return text_is(line->type, "IT") || text_is(line->type, "IS") || text_is(line->type, "IF") ||
@@ -73,7 +73,7 @@ static inline bool tarmac_is_instruction(const struct line *line)
 }
 
 // Fills in the event, but for its time and mode. False if the line is damaged.
-bool tarmac_parse_instruction(struct line *line, bool is_cut, struct event *event,
+bool tarmac_parse_instruction(struct tarmac_line *line, bool is_cut, struct event *event,
                               struct text *mode, bool *is_aarch64);
 
 static inline bool tarmac_unit_is_cycles(struct text unit)
@@ -87,9 +87,9 @@ static inline bool tarmac_unit_is_cycles(struct text unit)
 void tarmac_parse(const struct reader *reader, struct batch *batch);
 
 // Each adds the records of one type of line, with the time of `stamp`. False if it is damaged.
-bool tarmac_parse_register(const struct reader *reader, struct batch *batch, struct line *line,
-                           const struct event *stamp);
-bool tarmac_parse_access(const struct reader *reader, struct batch *batch, struct line *line,
+bool tarmac_parse_register(const struct reader *reader, struct batch *batch,
+                           struct tarmac_line *line, const struct event *stamp);
+bool tarmac_parse_access(const struct reader *reader, struct batch *batch, struct tarmac_line *line,
                          const struct event *stamp);
 bool tarmac_parse_window(const struct reader *reader, struct batch *batch, struct text address,
                          struct fields *fields, const struct event *stamp);

@@ -2,6 +2,7 @@
 #include "formats/streams.h"
 #include "formats/tarmac/records.h"
 #include "isa/registers.h"
+#include "trace/effects.h"
 
 #include <stdlib.h>
 
@@ -46,7 +47,7 @@ static struct survey survey(const struct line_index *head)
 {
     struct survey found = {0};
     for (size_t i = 0; i < head->ends.count; i++) {
-        struct line line;
+        struct tarmac_line line;
         struct text text = line_index_get(head, i), mode = {0};
         bool is_aarch64;
         tarmac_split_line(head, text, &line);
@@ -138,10 +139,10 @@ static void show_bank(const struct reader *reader, struct batch *batch,
 static void complete_instruction(const struct reader *reader, struct batch *batch, struct cpu *cpu,
                                  struct event *event)
 {
-    const struct mode *mode = &tarmac_modes[event->privilege & ~SECURITY];
+    const struct mode *mode = &tarmac_modes[event->scratch_mark & ~SECURITY];
     uint8_t bank =
         mode->may_use_process_stack && cpu->selects_process_stack ? BANK_PROCESS : mode->bank;
-    bank |= event->privilege & SECURITY;
+    bank |= event->scratch_mark & SECURITY;
     event->privilege = mode->level;
     cpu->has_run = cpu->has_pc = true;
     cpu->pc = event->pc;
@@ -190,7 +191,7 @@ static bool is_visible(const struct reader *reader, struct cpu *cpu, struct even
 
 static void complete_effect(const struct state *state, const struct cpu *cpu, struct event *event)
 {
-    if (event->kind == RECORD_ACCESS)
+    if (event->kind == TARMAC_ACCESS)
         event->kind = state->window_kind;
     else if (event->kind == EVENT_REGISTER_WRITE && !cpu->has_run)
         event->kind = EVENT_REGISTER_VALUE;
@@ -207,7 +208,7 @@ static void add_event(const struct reader *reader, struct batch *batch, struct e
     struct state *state = reader->state;
     struct cpu *cpu = &state->cpus.items[state->current];
     if ((record->kind == EVENT_REGISTER_WRITE && !is_visible(reader, cpu, record)) ||
-        (record->kind == RECORD_ACCESS && state->window_kind == EVENT_TEXT))
+        (record->kind == TARMAC_ACCESS && state->window_kind == EVENT_TEXT))
         return;
     struct event *event = batch_add(batch, *record);
     event->hart = cpu->hart;
@@ -234,14 +235,14 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
     struct events records = batch_take_events(batch);
     for (struct event *record = records.items; records.count-- > 0; record++) {
         switch (record->kind) {
-        case RECORD_CPU:
+        case TARMAC_CPU:
             if (!switch_cpu(reader, event_text(record), error))
                 return false;
             break;
-        case RECORD_CLOCK:
+        case TARMAC_CLOCK:
             state->clock = *record;
             break;
-        case RECORD_WINDOW:
+        case TARMAC_WINDOW:
             state->window_kind = record->value ? EVENT_STORE : EVENT_LOAD;
             break;
         default:
@@ -257,6 +258,7 @@ const struct format tarmac_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
                 CONTENT_OPCODES | CONTENT_ASSEMBLY | CONTENT_REGISTERS | CONTENT_STACK_POINTER |
                 CONTENT_MEMORY | CONTENT_TEXT,
+    .habits = {.omits_trapping_instructions = true, .smallest_dump = SMALLEST_DUMP},
     .detect = detect,
     .open = open_trace,
     .close = close_trace,

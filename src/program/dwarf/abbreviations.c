@@ -22,7 +22,7 @@ static void extend_strides(struct abbreviation *abbreviation, size_t *current, i
     }
 }
 
-// NULL, or what is wrong.
+// Returns NULL, or a description of the damage.
 static const char *read_abbreviation(struct cursor *cursor, struct encoding encoding,
                                      struct abbreviation *abbreviation)
 {

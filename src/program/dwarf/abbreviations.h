@@ -8,7 +8,8 @@ enum {
     MAX_STRIDES = 4
 };
 
-// Some values of fixed size, then one that is not. Most entries are passed over in one or two.
+// A step in skipping an entry: attribute values of fixed size, then one of varying size. Most
+// entries take one or two strides.
 struct stride {
     uint8_t fixed_size;
     int8_t varying_size; // a negative result of form_size, or 0 in the last stride
@@ -31,7 +32,7 @@ struct abbreviations {
     const uint8_t *end;
 };
 
-// NULL, after a report, if the table is damaged.
+// Warns and returns NULL if the table is damaged.
 const struct abbreviations *abbreviations_at(struct dwarf_file *file, uint64_t offset,
                                              struct encoding encoding);
 

@@ -20,12 +20,14 @@ void dwarf_close(struct dwarf *dwarf);
 
 bool dwarf_has_lines(const struct dwarf *dwarf);
 
-// Given a list of one empty frame, fills in all frames but for the name of the outermost. Returns
-// its function, or NULL, and whether that was written in assembly.
+// `frames` must hold one empty frame. Fills in a frame for the address and for each inlined call
+// around it, except the name of the outermost. Returns the outermost function or NULL, and sets
+// whether it was written in assembly.
 const struct subprogram *dwarf_locate(struct dwarf *dwarf, uint64_t address, frame_list *frames,
                                       bool *is_assembly);
 
 typedef ARRAY(struct line_span) line_span_list;
 
-// Appends the live rows of the unit with this index. False if there is no such unit.
+// Appends the line rows of the unit with this index, except those of discarded code. False if there
+// is no such unit.
 bool dwarf_list_lines(struct dwarf *dwarf, size_t index, line_span_list *lines);

@@ -1,7 +1,7 @@
 // The entries of a unit: a tree of tags with attributes, stored depth first.
 //
-// Reading an entry puts the attributes that matter here into fixed slots. A function that meets a
-// fault spoils the unit and returns false.
+// Reading an entry puts the attributes that matter here into fixed slots. A function that meets
+// damaged data calls unit_spoil, which ends the use of the unit, and returns false.
 #pragma once
 
 #include "program/dwarf/unit.h"
@@ -72,13 +72,14 @@ static inline uint64_t entry_number(const struct entry *entry, enum slot slot, u
     return is_number ? entry->values[slot].number : otherwise;
 }
 
-// Or NULL.
+// NULL if the entry has no such string.
 static inline const char *entry_string(const struct entry *entry, enum slot slot)
 {
     return entry_has(entry, slot) ? unit_string(entry->unit, &entry->values[slot]) : NULL;
 }
 
-// What an entry has or inherits from its origins. Unknown parts are NULL or 0.
+// An entry's name and declaration, which it may inherit through SLOT_ORIGIN. Unknown parts are NULL
+// or 0.
 struct identity {
     const char *name, *linkage_name;
     struct unit *file_unit; // whose line table numbers the file

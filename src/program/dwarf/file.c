@@ -147,7 +147,7 @@ struct cursor file_cursor(struct dwarf_file *file, enum section_id id, uint64_t 
 }
 
 bool file_record(struct dwarf_file *file, enum section_id id, uint64_t offset,
-                 struct record *record)
+                 struct dwarf_record *record)
 {
     struct cursor cursor = cursor_through(file, id, offset, offset + 12);
     uint64_t length = cursor_u32(&cursor);
@@ -158,6 +158,7 @@ bool file_record(struct dwarf_file *file, enum section_id id, uint64_t offset,
         return false;
     uint64_t start = offset + (is_dwarf64 ? 12 : 4);
     cursor = cursor_through(file, id, start, start + length);
-    *record = (struct record){cursor_part(&cursor, length), is_dwarf64 ? 8 : 4, start + length};
+    *record =
+        (struct dwarf_record){cursor_part(&cursor, length), is_dwarf64 ? 8 : 4, start + length};
     return !cursor.failed;
 }

@@ -1,8 +1,8 @@
 // A file with DWARF sections, and what all such files of one image share.
 //
 // An image has a main file, perhaps a supplement that dwz made, and one for each split unit.
-// Faults do not travel up as errors: where one is met it is reported, and the reader goes on
-// without the damaged part. Running out of memory sets a flag that the entry points check.
+// Damaged data is not returned as an error: it gives a warning where it is met, and the reader goes
+// on without the damaged part. Running out of memory sets a flag that the entry points check.
 #pragma once
 
 #include "program/debug_files.h"
@@ -52,7 +52,7 @@ struct dwarf_file {
     bool has_listed_types;
 };
 
-// Yields `succeeded`, and notes that memory ran out if it is false.
+// Returns `succeeded`, and notes that memory ran out if it is false.
 static inline bool context_check(struct dwarf_context *context, bool succeeded)
 {
     context->out_of_memory |= !succeeded;
@@ -67,31 +67,32 @@ static inline struct debug_search context_search(struct dwarf_context *context)
 // These three give NULL when memory runs out.
 void *context_allocate(struct dwarf_context *context, size_t size);
 void *context_copy(struct dwarf_context *context, const void *bytes, size_t size);
-// The one copy of the buffer's string. Frees the buffer.
+// Returns the buffer's string, with one pointer for equal strings. Frees the buffer.
 const char *context_intern(struct dwarf_context *context, struct buffer *buffer);
 
 // Frees the files too.
 void context_free(struct dwarf_context *context);
 
-// Warns, once for the image. The path names what is missing.
+// Warns, once for the image, that the file at `path` is missing.
 void context_report_missing(struct dwarf_context *context, const char *path, const char *loss);
 
-// The suffix is that of the section names. `file_adopt` takes over the ELF file, even on failure.
+// `suffix` ends the section names, as ".dwo" does. `file_adopt` takes over the ELF file, even on
+// failure.
 struct dwarf_file *file_open(struct dwarf_context *context, const struct elf *elf,
                              const char *suffix);
 struct dwarf_file *file_adopt(struct dwarf_context *context, struct elf *elf, const char *suffix);
 
-// The file that DW_FORM_GNU_ref_alt and its kin point into, or NULL.
+// The file that DW_FORM_GNU_ref_alt and similar forms point into, or NULL.
 struct dwarf_file *file_supplement(struct dwarf_file *file);
 
-// Warns, once for the image, and yields false.
+// Warns of damaged data, once for the image, and returns false.
 bool file_report(struct dwarf_file *file, enum section_id id, uint64_t offset, const char *fault);
 
 // From the offset to the section's end.
 struct cursor file_cursor(struct dwarf_file *file, enum section_id id, uint64_t offset);
 
 // A unit or table that starts with its length, which also tells DWARF64 from DWARF32.
-struct record {
+struct dwarf_record {
     struct cursor body;
     uint8_t offset_size;
     uint64_t end; // in the section
@@ -99,4 +100,4 @@ struct record {
 
 // False if it does not fit in the section.
 bool file_record(struct dwarf_file *file, enum section_id id, uint64_t offset,
-                 struct record *record);
+                 struct dwarf_record *record);

@@ -41,7 +41,7 @@ enum {
     SIZE_UNKNOWN = -6,
 };
 
-// In bytes, or else how to find it out.
+// The size of a value in bytes, or a negative SIZE_ constant that says how to find it.
 int form_size(uint64_t form, struct encoding encoding);
 
 // An unknown form fails the cursor. DW_FORM_implicit_const is the caller's to fill in.

@@ -3,7 +3,7 @@
 
 #include "program/dwarf/entry.h"
 
-// Zeroed but for the file and the symbols, it is ready.
+// Set `file` and `symbols`, and zero the rest.
 struct globals {
     struct dwarf_file *file;
     const struct symbols *symbols; // of data

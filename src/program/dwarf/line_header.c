@@ -87,10 +87,10 @@ static bool read_paths(struct header_reader *reader, struct line_header *header)
     return !reader->cursor.failed;
 }
 
-// NULL, or what is wrong.
+// Returns NULL, or a description of the damage.
 static const char *read_header(struct unit *unit, struct line_header *header)
 {
-    struct record record;
+    struct dwarf_record record;
     if (!file_record(unit->file, SECTION_LINE, unit->lines_offset, &record))
         return "the line table runs past the end of the section";
     uint16_t version = cursor_u16(&record.body);

@@ -14,11 +14,11 @@ struct line_header {
     size_t directory_count, file_count;
 };
 
-// NULL if the unit has no line program, or after a fault, which spoils the unit.
+// NULL if the unit has no line program, or if the header is damaged, which spoils the unit.
 const struct line_header *line_header_of(struct unit *unit);
 
 // The path of the file with this number in the unit, or NULL. Equal paths are the same pointer.
 const char *line_header_path(struct unit *unit, uint64_t file);
 
-// Reports a fault in the unit's line program, stops the unit's use and yields false.
+// Like unit_spoil, for damage in the unit's line program.
 bool line_header_spoil(struct unit *unit, const char *fault);

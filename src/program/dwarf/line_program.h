@@ -1,7 +1,8 @@
 // The program in .debug_line that yields the rows of a unit's line table.
 //
 // Rows are not stored: unpacked they take five times the room, and touching that much fresh memory
-// costs more than decoding them. Every few rows are kept as marks, from which the program resumes.
+// costs more than decoding them. One row in every few is kept as a mark, from which the program can
+// resume.
 #pragma once
 
 #include "program/dwarf/line_header.h"
@@ -26,12 +27,12 @@ struct line_sequence {
 typedef bool sequence_visitor(void *context, const struct line_sequence *sequence);
 
 // Calls `visit` with each sequence that is not empty and starts in the image's code. False if
-// `visit` was, or after a fault, which spoils the unit.
+// `visit` returned false, or if the program is damaged, which spoils the unit.
 bool line_program_run(struct unit *unit, sequence_visitor *visit, void *context);
 
 // The row after one that is not the end of its sequence.
 struct line_row line_program_next(const struct line_header *header, const struct line_row *row);
 
-// The last row at or below an address of the sequence, starting from one that is.
+// The last row at or below `address`. `mark` is a row of the same sequence at or below it.
 struct line_row line_program_seek(const struct line_header *header, const struct line_row *mark,
                                   uint64_t address);

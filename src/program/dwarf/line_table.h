@@ -1,9 +1,9 @@
-// A unit's live line sequences, indexed by address.
+// A unit's line sequences, except those of discarded code, indexed by address.
 #pragma once
 
 #include "program/dwarf/line_program.h"
 
-// Fills in the frame's place. False if no row covers the address.
+// Fills in the frame's path, line and column. False if no row covers the address.
 bool line_table_find(struct unit *unit, uint64_t address, struct frame *frame);
 
 // As line_program_run, without the sequences of discarded code.

@@ -20,8 +20,9 @@ struct code_at_zero {
     uint32_t line;
 };
 
-// The unit's innermost frame must be the last in the list. Names it, and adds a frame for each
-// inlined call, leaving the outermost without a name. NULL if no function holds the address.
+// The last frame in the list must be the innermost one at the address. Names it, and adds a frame
+// for each inlined call, leaving the outermost without a name. NULL if no function holds the
+// address.
 const struct subprogram *scopes_find(struct unit *unit, uint64_t address, frame_list *frames);
 
 const struct code_at_zero *scopes_code_at_zero(struct unit *unit);

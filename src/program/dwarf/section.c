@@ -19,7 +19,7 @@ enum {
     MAX_GROWTH_ALLOWANCE = 16 << 20,
 };
 
-static struct section packed_section(enum packing packing, uint64_t size, struct cursor rest)
+static struct section packed_section(enum dwarf_packing packing, uint64_t size, struct cursor rest)
 {
     struct text packed = {(const char *)rest.at, cursor_left(&rest)};
     return (struct section){.size = MAX(size, 1), .packing = packing, .packed = packed};
@@ -34,16 +34,16 @@ static struct section standard_section(const struct elf *elf, const struct elf_s
     cursor_bytes(&cursor, elf->word_size - 4);
     uint64_t size = cursor_unsigned(&cursor, elf->word_size);
     cursor_bytes(&cursor, elf->word_size); // alignment
-    enum packing packing = type == ELFCOMPRESS_ZLIB   ? PACKING_ZLIB
-                           : type == COMPRESSION_ZSTD ? PACKING_ZSTD
-                                                      : PACKING_UNKNOWN;
+    enum dwarf_packing packing = type == ELFCOMPRESS_ZLIB   ? PACKING_ZLIB
+                                 : type == COMPRESSION_ZSTD ? PACKING_ZSTD
+                                                            : PACKING_UNKNOWN;
     return packed_section(packing, size, cursor);
 }
 
 // GNU's older compression, of the sections named ".zdebug_*".
 static struct section gnu_section(struct text contents)
 {
-    enum packing packing = text_take(&contents, "ZLIB") ? PACKING_ZLIB : PACKING_UNKNOWN;
+    enum dwarf_packing packing = text_take(&contents, "ZLIB") ? PACKING_ZLIB : PACKING_UNKNOWN;
     struct cursor cursor = cursor_over(contents.start, contents.length, true);
     uint64_t size = cursor_u64(&cursor);
     return packed_section(packing, size, cursor);

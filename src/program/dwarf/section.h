@@ -4,7 +4,7 @@
 
 #include "program/elf.h"
 
-enum packing {
+enum dwarf_packing {
     PACKING_NONE,
     PACKING_ZLIB,
     PACKING_ZSTD,
@@ -14,8 +14,8 @@ enum packing {
 // A zeroed section is absent.
 struct section {
     uint64_t size;
-    struct text ready;    // what can be read so far; it never moves
-    enum packing packing; // PACKING_NONE once there is no more to unpack
+    struct text ready;          // what can be read so far; it never moves
+    enum dwarf_packing packing; // PACKING_NONE once there is no more to unpack
     struct text packed;
     char *unpacked;
     struct inflate_state *inflater;
@@ -31,7 +31,7 @@ enum unpack_result {
 // Finds ".debug_NAME" or ".zdebug_NAME", followed by the suffix.
 struct section section_find(const struct elf *elf, const char *name, const char *suffix);
 
-// If the file has several sections of that name, makes `section` all of them in a row, less any
+// If the file has several sections of that name, joins them into `section`, leaving out any
 // that cannot be unpacked. False when memory runs out.
 bool section_join(struct section *section, const struct elf *elf, const char *name,
                   const char *suffix);

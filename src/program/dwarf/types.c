@@ -56,7 +56,7 @@ static uint64_t size_of(const struct entry *outer)
         case DW_TAG_rvalue_reference_type:
             return count * pointer_size;
         case DW_TAG_ptr_to_member_type:
-            // One to a method also holds an adjustment for `this`.
+            // A pointer to a method also holds an adjustment for `this`.
             return find_type(&type, &type) && type.abbreviation->tag == DW_TAG_subroutine_type
                        ? count * 2 * pointer_size
                        : count * pointer_size;

@@ -9,7 +9,7 @@ bool unit_spoil(struct unit *unit, const uint8_t *at, const char *fault)
                        fault);
 }
 
-// NULL, or what is wrong.
+// Returns NULL, or a description of the damage.
 static const char *read_header(struct unit *unit)
 {
     struct cursor *cursor = &unit->entries;
@@ -42,7 +42,7 @@ static const char *read_header(struct unit *unit)
 
 static struct unit *read_unit(struct dwarf_file *file, enum section_id section, uint64_t offset)
 {
-    struct record record;
+    struct dwarf_record record;
     if (!file_record(file, section, offset, &record)) {
         file_report(file, section, offset, "the unit runs past the end of the section");
         return NULL;

@@ -50,10 +50,11 @@ struct unit *unit_with_signature(struct dwarf_file *file, uint64_t signature);
 // Reads the root entry. False if the unit is spoiled.
 bool unit_open(struct unit *unit);
 
-// Reports a fault at this byte of the unit, stops its use and yields false.
+// Warns of damage at this byte, marks the unit as spoiled so that it is not used again, and returns
+// false.
 bool unit_spoil(struct unit *unit, const uint8_t *at, const char *fault);
 
-// The half of a split unit that is in the main file; any other unit is its own.
+// The half of a split unit that is in the main file; for any other unit, the unit itself.
 static inline struct unit *unit_skeleton(struct unit *unit)
 {
     return unit->skeleton ? unit->skeleton : unit;
@@ -62,5 +63,5 @@ static inline struct unit *unit_skeleton(struct unit *unit)
 // NULL if the value is no string, or its file is missing.
 const char *unit_string(struct unit *unit, const struct value *value);
 
-// The address that the value is, or has the index of.
+// The value as an address, looked up in .debug_addr if it is an index.
 uint64_t unit_address(struct unit *unit, const struct value *value);

@@ -47,7 +47,7 @@ static bool finish(struct index_builder *builder, struct unit_ranges *ranges)
 }
 
 // A set that makes no sense is passed over: its unit then counts as not listed.
-static bool read_listed_set(struct index_builder *builder, struct record *set)
+static bool read_listed_set(struct index_builder *builder, struct dwarf_record *set)
 {
     struct cursor *cursor = &set->body;
     uint16_t version = cursor_u16(cursor);
@@ -69,7 +69,7 @@ static bool read_listed_set(struct index_builder *builder, struct record *set)
 
 static bool read_listed(struct index_builder *builder)
 {
-    struct record set;
+    struct dwarf_record set;
     for (uint64_t offset = 0; file_record(builder->index->file, SECTION_ARANGES, offset, &set);
          offset = set.end) {
         if (!read_listed_set(builder, &set))

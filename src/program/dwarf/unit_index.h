@@ -9,10 +9,10 @@
 struct unit_ranges {
     bool is_built;
     struct spans spans;
-    const uint64_t *offsets; // of the unit, by the value of a span less one
+    const uint64_t *offsets; // of the unit, indexed by a span's value minus one
 };
 
-// Zeroed but for the file, it is ready.
+// Set `file`, and zero the rest.
 struct unit_index {
     struct dwarf_file *file;
     struct unit_ranges listed, unlisted;
@@ -20,7 +20,7 @@ struct unit_index {
     struct map at_zero;      // the furthest end that each unit claims for code at 0, by its offset
 };
 
-// An open unit, or NULL.
+// The unit that describes the address, opened; or NULL.
 struct unit *unit_index_find(struct unit_index *index, uint64_t address);
 
 void unit_index_free(struct unit_index *index);

@@ -26,9 +26,9 @@ struct annotator {
     bool found_source;
     const char *missing_source;
 
-    // Of the trace in hand.
+    // The rest is about the trace that is being annotated.
     const struct trace_facts *trace;
-    const char *shown_note;
+    const char *last_note;
     const struct gloss *previous;
     struct hunks hunks;
 };
@@ -115,7 +115,7 @@ static const char *make_listing(struct annotator *annotator, const struct event 
     return NULL;
 }
 
-// What the ordered step finds out about an event, for whoever prints it.
+// What the in-order stage finds out about an event, for the parallel stage that prints it.
 struct mark {
     const struct gloss *gloss; // if it differs from the one before
     const char *listing;
@@ -163,17 +163,17 @@ static bool mark_changes(void *restrict context, struct batch *restrict batch, s
     struct mark *marks = batch_storage(batch, sizeof *marks);
     if (!marks)
         return error_no_memory(error);
-    const char *shown = annotator->shown_note;
+    const char *last_note = annotator->last_note;
     for (size_t i = 0; i < batch->events.count; i++) {
         if (!look_up(annotator, &batch->events.items[i], &marks[i], error))
             return false;
         const struct gloss *gloss = marks[i].gloss;
         if (gloss) {
-            marks[i].gloss = gloss->note.start == shown ? NULL : gloss;
-            shown = gloss->note.start;
+            marks[i].gloss = gloss->note.start == last_note ? NULL : gloss;
+            last_note = gloss->note.start;
         }
     }
-    annotator->shown_note = shown;
+    annotator->last_note = last_note;
     return true;
 }
 
@@ -280,7 +280,7 @@ bool annotate(struct annotator *annotator, struct run *run, struct output *outpu
               struct error *error)
 {
     annotator->trace = trace_facts(run->trace);
-    annotator->shown_note = NULL;
+    annotator->last_note = NULL;
     annotator->glosses.draft.terminal = output->buffer.terminal;
     annotator->glosses.draft.color = output->buffer.color;
     struct view view = {

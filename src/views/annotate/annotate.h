@@ -11,7 +11,7 @@ struct annotate_options {
     struct warner warner;
 };
 
-// Keeps what it has learned of each PC, for all the traces of one program.
+// Caches each PC's function and source line, for all the traces of one program.
 struct annotator;
 
 struct annotator *annotator_create(const struct annotate_options *options, struct program *program,

@@ -17,7 +17,7 @@ struct gloss {
     struct text note;
 };
 
-// To be filled in down to `context`; the rest starts zeroed.
+// The glosses of one program, by PC. Set the first four members and zero the rest.
 struct glosses {
     struct program *program;
     struct sources *sources;

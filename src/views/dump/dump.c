@@ -193,7 +193,7 @@ bool dump_run(struct run *run, struct disassembly *disassembly, enum dump_form f
     if (dump.layout->add_heading)
         dump.layout->add_heading(&output->buffer, dump.facts);
     struct view view = {
-        .needs = ~(unsigned)CONTENT_TEXT,
+        .needs = ~(unsigned)(CONTENT_TEXT | CONTENT_RANGES),
         .context = &dump,
         .consume = prepare_rows,
         .format = format_rows,

@@ -14,6 +14,8 @@ const char *dump_kind_name(enum event_kind kind)
         [EVENT_ENTRY] = "entry",
         [EVENT_EXIT] = "exit",
         [EVENT_SAMPLE] = "sample",
+        [EVENT_GAP] = "gap",
+        [EVENT_RESTART] = "restart",
     };
     return names[kind];
 }
@@ -24,9 +26,9 @@ void dump_add_flags(struct buffer *buffer, unsigned flags)
         unsigned flag;
         const char *word;
     } words[] = {
-        {IS_UNRETIRED, "unretired"},     {IS_SKIPPED, "skipped"}, {IS_THUMB, "thumb"},
-        {IS_BESIDE_CORE, "beside_core"}, {IS_LATE, "late"},       {IS_INTERRUPT, "interrupt"},
-        {IS_INEXACT, "inexact"},
+        {IS_UNRETIRED, "unretired"},     {IS_SKIPPED, "skipped"},   {IS_THUMB, "thumb"},
+        {IS_BESIDE_CORE, "beside_core"}, {IS_LATE, "late"},         {IS_INTERRUPT, "interrupt"},
+        {IS_INEXACT, "inexact"},         {IS_INFERRED, "inferred"}, {IS_FOR_ALL_HARTS, "all_harts"},
     };
     const char *separator = "";
     for (size_t i = 0; i < COUNT_OF(words); i++) {

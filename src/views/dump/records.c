@@ -146,7 +146,11 @@ FOLDED void add_fields_of_kind(struct record *record, enum isa isa, const struct
         add_number(record, COLUMN_COUNT, true, event->value);
         break;
     case EVENT_TEXT:
+    case EVENT_GAP:
+    case EVENT_RESTART:
         add_string(record, COLUMN_TEXT, event_text(event));
+        break;
+    case EVENT_RANGE: // not asked for
         break;
     }
 }

@@ -134,6 +134,13 @@ static void add_description(struct buffer *buffer, enum isa isa, const struct du
         buffer_add_decimal(buffer, event->value);
         buffer_add(buffer, event->value == 1 ? " sample" : " samples");
         break;
+    case EVENT_GAP:
+    case EVENT_RESTART:
+        buffer_add(buffer, dump_kind_name(event->kind));
+        add_text_after(buffer, " ", event_text(event));
+        break;
+    case EVENT_RANGE: // not asked for
+        break;
     case EVENT_TEXT:
         add_text_after(buffer, "text: ", event_text(event));
         break;

@@ -1,18 +1,12 @@
-// The two outputs of `faults`.
+// `faults`: the summary of the fault space, and with --intervals its def/use intervals.
 #pragma once
 
 #include "analysis/faults/intervals.h"
-
-enum faults_form {
-    FAULTS_TEXT,
-    FAULTS_TSV,
-    FAULTS_CSV,
-    FAULTS_JSON,
-};
+#include "views/table.h"
 
 struct faults_options {
     struct interval_options intervals;
-    enum faults_form form;
+    enum table_form form;
     uint64_t rows;     // of each table in the summary; 0 for all
     bool omits_writes; // from the list of intervals
 };

@@ -1,3 +1,4 @@
+// `faults --intervals`. It has millions of rows, so it does without the table writer.
 #include "base/digits.h"
 #include "base/json.h"
 #include "views/faults/faults.h"
@@ -18,7 +19,7 @@ enum column {
 static const struct {
     const char *name;
     size_t width;    // in the text form
-    bool is_address; // which that form has in hex
+    bool is_address; // hex in the text form
 } columns[COLUMN_COUNT] = {
     {"instr1", 10},
     {"instr1_absolute", 15, true},
@@ -99,7 +100,7 @@ static void add_json_row(struct json *json, const uint64_t *cells, char type)
 static bool receive(void *context, const struct interval *interval, struct error *error)
 {
     struct listing *listing = context;
-    enum faults_form form = listing->options->form;
+    enum table_form form = listing->options->form;
     if (!interval->is_read && listing->options->omits_writes)
         return true;
     uint64_t cells[COLUMN_COUNT] = {
@@ -113,10 +114,10 @@ static bool receive(void *context, const struct interval *interval, struct error
         [WIDTH] = 1,
     };
     char type = interval->is_read ? 'R' : 'W';
-    if (form == FAULTS_TSV || form == FAULTS_CSV)
+    if (form == TABLE_TSV || form == TABLE_CSV)
         return add_separated(listing, cells, interval->size, type, error);
     for (uint64_t i = 0; i < interval->size; i++, cells[DATA_ADDRESS]++) {
-        if (form == FAULTS_JSON)
+        if (form == TABLE_JSON)
             add_json_row(&listing->json, cells, type);
         else
             add_text_row(&listing->output->buffer, cells, type);
@@ -132,7 +133,7 @@ static void add_heading(const struct listing *listing)
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
         size_t start = buffer->length;
         buffer_add(buffer, columns[i].name);
-        if (listing->options->form == FAULTS_TEXT)
+        if (listing->options->form == TABLE_TEXT)
             buffer_align_right(buffer, start, columns[i].width);
         buffer_add_char(buffer, i + 1 < COLUMN_COUNT ? listing->separator : '\n');
     }
@@ -142,14 +143,14 @@ bool faults_show_intervals(struct run *run, const struct faults_options *options
                            struct output *output, struct error *error)
 {
     static const char separators[] = {
-        [FAULTS_TEXT] = ' ', [FAULTS_TSV] = '\t', [FAULTS_CSV] = ',', [FAULTS_JSON] = '\0'};
+        [TABLE_TEXT] = ' ', [TABLE_TSV] = '\t', [TABLE_CSV] = ',', [TABLE_JSON] = '\0'};
     struct listing listing = {
         .options = options,
         .output = output,
         .separator = separators[options->form],
         .json = {.buffer = &output->buffer, .expanded_levels = 1},
     };
-    if (options->form == FAULTS_JSON)
+    if (options->form == TABLE_JSON)
         json_open_array(&listing.json, NULL);
     else
         add_heading(&listing);
@@ -157,7 +158,7 @@ bool faults_show_intervals(struct run *run, const struct faults_options *options
     struct interval_totals totals;
     if (!intervals_find(run, &options->intervals, receiver, &totals, error))
         return false;
-    if (options->form == FAULTS_JSON)
+    if (options->form == TABLE_JSON)
         json_close_array(&listing.json);
     return true;
 }

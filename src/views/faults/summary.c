@@ -1,6 +1,4 @@
 #include "analysis/faults/vulnerability.h"
-#include "base/json.h"
-#include "base/quote.h"
 #include "views/faults/faults.h"
 #include "views/variable_stats.h"
 
@@ -11,175 +9,156 @@
 struct summary {
     struct vulnerability found;
     size_t variable_count, function_count; // to show
-    struct buffer *buffer;
+    struct table table;
 };
 
 static const char *const clock_units[] = {
     [CLOCK_INSTRUCTIONS] = "instructions", [CLOCK_TIME] = "ticks", [CLOCK_CYCLES] = "cycles"};
 
-static double percent(uint64_t part, uint64_t whole)
+// CSV and TSV have one table, in which a first column tells the kind of each row. Text and JSON
+// have one table for the variables and one for the functions.
+static bool is_one_table(const struct table *table)
 {
-    return whole > 0 ? 100.0 * (double)part / (double)whole : 0;
+    return table->form == TABLE_CSV || table->form == TABLE_TSV;
 }
 
-// Wide enough for any part of the total.
-static int column_width(uint64_t total, const char *heading)
+// Wide enough for the total, so that both tables of the text line up.
+static size_t column_width(uint64_t total, const char *heading)
 {
-    return MAX(snprintf(NULL, 0, "%" PRIu64, total), (int)strlen(heading));
+    size_t digits = (size_t)snprintf(NULL, 0, "%" PRIu64, total);
+    return MAX(digits, strlen(heading));
 }
 
-static void add_heading(const struct summary *summary, const char *subject)
+static void begin_table(struct summary *summary, const char *key, const char *heading,
+                        bool has_addresses)
 {
+    struct table *table = &summary->table;
     const struct exposure *total = &summary->found.exposure;
-    buffer_add_char(summary->buffer, '\n');
-    buffer_style(summary->buffer, STYLE_HEADING);
-    buffer_printf(summary->buffer, " share  %*s  %*s  %s", column_width(total->weight, "weight"),
-                  "weight", column_width(total->injections, "injections"), "injections", subject);
-    buffer_style(summary->buffer, STYLE_PLAIN);
-    buffer_add_char(summary->buffer, '\n');
+    const struct table_column columns[] = {
+        {is_one_table(table) ? "kind" : NULL},
+        {"name", heading, TABLE_LEFT, STYLE_FUNCTION},
+        {has_addresses ? "address" : NULL},
+        {has_addresses ? "size" : NULL},
+        {NULL, "share", .width = strlen("100.0%")},
+        {"weight", "weight", .width = column_width(total->weight, "weight")},
+        {"injections", "injections", .width = column_width(total->injections, "injections")},
+    };
+    if (table->form == TABLE_TEXT)
+        buffer_add_char(&table->output->buffer, '\n');
+    table_add_columns(table, columns, COUNT_OF(columns));
+    table_begin(table, key);
 }
 
-static void add_exposure(const struct summary *summary, struct exposure part)
+static bool end_table(struct table *table, size_t rows_left_out, struct error *error)
 {
-    const struct exposure *total = &summary->found.exposure;
-    buffer_printf(summary->buffer, "%5.1f%%  %*" PRIu64 "  %*" PRIu64 "  ",
-                  percent(part.weight, total->weight), column_width(total->weight, "weight"),
-                  part.weight, column_width(total->injections, "injections"), part.injections);
+    if (!table_end(table, error))
+        return false;
+    if (table->form == TABLE_TEXT && rows_left_out > 0)
+        buffer_printf(&table->output->buffer, "and %zu more; -n 0 shows all\n", rows_left_out);
+    return true;
 }
 
-static void add_rest(struct buffer *buffer, size_t count)
+// A row has either a `variable` or a `name`; the row of the total has neither.
+static bool write_row(struct summary *summary, const char *kind,
+                      const struct variable_stats *variable, const char *name,
+                      struct exposure exposure, struct error *error)
 {
-    if (count > 0)
-        buffer_printf(buffer, "and %zu more; -n 0 shows all\n", count);
+    struct table *table = &summary->table;
+    table_string(table, kind);
+    if (variable) {
+        variable_stats_add_cells(table, variable);
+    } else {
+        table_string(table, !name && table->form == TABLE_TEXT ? "(end of the run)" : name);
+        table_unknown(table);
+        table_unknown(table);
+    }
+    table_share(table, exposure.weight, summary->found.exposure.weight);
+    table_number(table, exposure.weight);
+    table_number(table, exposure.injections);
+    return table_end_row(table, error);
 }
 
-static void add_text(const struct summary *summary)
+static bool write_tables(struct summary *summary, struct error *error)
 {
     const struct vulnerability *found = &summary->found;
-    struct buffer *buffer = summary->buffer;
+    struct table *table = &summary->table;
+    begin_table(summary, "variables", "variable", true);
+    if (is_one_table(table) && !write_row(summary, "total", NULL, NULL, found->exposure, error))
+        return false;
+    for (size_t i = 0; i < summary->variable_count; i++) {
+        const struct variable_stats *stats = found->variables.all_stats.items[i];
+        if (!write_row(summary, "variable", stats, NULL, stats->exposure, error))
+            return false;
+    }
+    if (!is_one_table(table)) {
+        if (!end_table(table, found->variables.all_stats.count - summary->variable_count, error))
+            return false;
+        begin_table(summary, "functions",
+                    found->variables.program ? "read in function" : "read at address", false);
+    }
+    for (size_t i = 0; i < summary->function_count; i++) {
+        const struct exposed_function *function = &found->functions.items[i];
+        if (!write_row(summary, "function", NULL, function->name, function->exposure, error))
+            return false;
+    }
+    return end_table(table, found->functions.count - summary->function_count, error);
+}
+
+static void add_text_totals(struct buffer *buffer, const struct vulnerability *found)
+{
     buffer_printf(buffer,
                   "fault space  %" PRIu64 " (%" PRIu64 " bytes of 8 bits over %" PRIu64 " %s)\n",
                   found->weight, found->totals.bytes, found->totals.duration,
                   clock_units[found->totals.clock]);
-    buffer_printf(buffer, "vulnerable   %" PRIu64 " (%.1f%%: a flip there is read)\n",
-                  found->exposure.weight, percent(found->exposure.weight, found->weight));
+    buffer_printf(buffer, "vulnerable   %" PRIu64 " (", found->exposure.weight);
+    buffer_add_percent(buffer, found->exposure.weight, found->weight);
+    buffer_add(buffer, ": a flip there is read)\n");
     buffer_printf(buffer,
                   "injections   %" PRIu64 " (8 for each of %" PRIu64 " read intervals; %" PRIu64
                   " write intervals need none)\n",
                   found->exposure.injections, found->read_intervals, found->write_intervals);
-    if (found->read_intervals == 0)
-        return;
-    add_heading(summary, "variable");
-    for (size_t i = 0; i < summary->variable_count; i++) {
-        const struct variable_stats *stats = found->variables.all_stats.items[i];
-        add_exposure(summary, stats->exposure);
-        variable_stats_add_label(buffer, stats);
-        buffer_add_char(buffer, '\n');
-    }
-    add_rest(buffer, found->variables.all_stats.count - summary->variable_count);
-    add_heading(summary, found->variables.program ? "read in function" : "read at address");
-    for (size_t i = 0; i < summary->function_count; i++) {
-        const struct exposed_function *function = &found->functions.items[i];
-        add_exposure(summary, function->exposure);
-        buffer_add_styled(buffer, STYLE_FUNCTION,
-                          text_of(function->name ? function->name : "(end of the run)"));
-        buffer_add_char(buffer, '\n');
-    }
-    add_rest(buffer, found->functions.count - summary->function_count);
 }
 
-// `account` is NULL for a row that is not a variable's.
-static void add_row(struct buffer *buffer, char separator, const char *kind, const char *name,
-                    const struct variable_stats *stats, struct exposure exposure)
+static void add_json_totals(struct json *json, const struct vulnerability *found)
 {
-    buffer_printf(buffer, "%s%c", kind, separator);
-    if (name && separator == ',')
-        quote_csv(buffer, text_of(name));
-    // TSV has no quotes.
-    for (const char *at = name; at && separator == '\t' && *at; at++)
-        buffer_add_char(buffer, (uint8_t)*at < ' ' ? ' ' : *at);
-    if (stats)
-        buffer_printf(buffer, "%c0x%" PRIx64 "%c%" PRIu64, separator, stats->first, separator,
-                      stats->last - stats->first + 1);
-    else
-        buffer_add_repeated(buffer, separator, 2);
-    buffer_printf(buffer, "%c%" PRIu64 "%c%" PRIu64 "\n", separator, exposure.weight, separator,
-                  exposure.injections);
+    json_unsigned(json, "bytes", found->totals.bytes);
+    json_unsigned(json, "duration", found->totals.duration);
+    json_string(json, "unit", clock_units[found->totals.clock]);
+    json_unsigned(json, "fault_space", found->weight);
+    json_unsigned(json, "read_intervals", found->read_intervals);
+    json_unsigned(json, "write_intervals", found->write_intervals);
+    json_unsigned(json, "weight", found->exposure.weight);
+    json_unsigned(json, "injections", found->exposure.injections);
 }
 
-static void add_table(const struct summary *summary, char separator)
+static bool write_summary(struct summary *summary, struct error *error)
 {
-    static const char *const columns[] = {"kind", "name",   "address",
-                                          "size", "weight", "injections"};
-    const struct vulnerability *found = &summary->found;
-    struct buffer *buffer = summary->buffer;
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        buffer_printf(buffer, "%s%c", columns[i], i + 1 < COUNT_OF(columns) ? separator : '\n');
-    add_row(buffer, separator, "total", NULL, NULL, found->exposure);
-    for (size_t i = 0; i < summary->variable_count; i++) {
-        const struct variable_stats *stats = found->variables.all_stats.items[i];
-        add_row(buffer, separator, "variable", stats->name, stats, stats->exposure);
+    struct table *table = &summary->table;
+    if (table->form == TABLE_TEXT) {
+        add_text_totals(&table->output->buffer, &summary->found);
+        if (summary->found.read_intervals == 0)
+            return true;
+    } else if (table->form == TABLE_JSON) {
+        json_open_object(&table->json, NULL);
+        add_json_totals(&table->json, &summary->found);
     }
-    for (size_t i = 0; i < summary->function_count; i++) {
-        const struct exposed_function *function = &found->functions.items[i];
-        add_row(buffer, separator, "function", function->name, NULL, function->exposure);
-    }
-}
-
-static void add_json_exposure(struct json *json, struct exposure exposure)
-{
-    json_unsigned(json, "weight", exposure.weight);
-    json_unsigned(json, "injections", exposure.injections);
-}
-
-static void add_json(const struct summary *summary)
-{
-    const struct vulnerability *found = &summary->found;
-    struct json json = {.buffer = summary->buffer, .expanded_levels = 2};
-    json_open_object(&json, NULL);
-    json_unsigned(&json, "bytes", found->totals.bytes);
-    json_unsigned(&json, "duration", found->totals.duration);
-    json_string(&json, "unit", clock_units[found->totals.clock]);
-    json_unsigned(&json, "fault_space", found->weight);
-    json_unsigned(&json, "read_intervals", found->read_intervals);
-    json_unsigned(&json, "write_intervals", found->write_intervals);
-    add_json_exposure(&json, found->exposure);
-    json_open_array(&json, "variables");
-    for (size_t i = 0; i < summary->variable_count; i++) {
-        const struct variable_stats *stats = found->variables.all_stats.items[i];
-        json_open_object(&json, NULL);
-        json_string(&json, "name", stats->name);
-        json_address(&json, "address", stats->first);
-        json_unsigned(&json, "size", stats->last - stats->first + 1);
-        add_json_exposure(&json, stats->exposure);
-        json_close_object(&json);
-    }
-    json_close_array(&json);
-    json_open_array(&json, "functions");
-    for (size_t i = 0; i < summary->function_count; i++) {
-        json_open_object(&json, NULL);
-        json_string(&json, "name", found->functions.items[i].name);
-        add_json_exposure(&json, found->functions.items[i].exposure);
-        json_close_object(&json);
-    }
-    json_close_array(&json);
-    json_close_object(&json);
+    if (!write_tables(summary, error))
+        return false;
+    if (table->form == TABLE_JSON)
+        json_close_object(&table->json);
+    return true;
 }
 
 bool faults_show_summary(struct run *run, const struct faults_options *options,
                          struct output *output, struct error *error)
 {
-    struct summary summary = {.buffer = &output->buffer};
+    struct summary summary = {.table = table_for(output, options->form)};
     bool done = vulnerability_measure(&summary.found, run, &options->intervals, error);
     uint64_t rows = options->rows > 0 ? options->rows : UINT64_MAX;
     summary.variable_count = MIN(summary.found.variables.all_stats.count, rows);
     summary.function_count = MIN(summary.found.functions.count, rows);
-    if (done && options->form == FAULTS_TEXT)
-        add_text(&summary);
-    else if (done && options->form == FAULTS_JSON)
-        add_json(&summary);
-    else if (done)
-        add_table(&summary, options->form == FAULTS_TSV ? '\t' : ',');
+    done = done && write_summary(&summary, error);
+    table_free(&summary.table);
     vulnerability_free(&summary.found);
     return done;
 }

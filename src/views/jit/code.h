@@ -3,10 +3,10 @@
 
 #include "views/jit/view.h"
 
-// A zeroed one is ready. jit_code_free must follow.
+// A zeroed struct is ready for use. Free it with jit_code_free.
 struct jit_code {
     struct buffer listing;
-    struct text rest; // what of the listing has not been shown
+    struct text rest; // the end of the listing that has not been shown
     uint64_t start;   // of the trace
     bool has_no_objdump;
 };

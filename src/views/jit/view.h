@@ -1,4 +1,4 @@
-// What can be shown of a JIT log.
+// The views of `jit`: the summary, the two rankings and the two listings.
 #pragma once
 
 #include "base/output.h"
@@ -34,7 +34,7 @@ bool jit_show_summary(const struct jit_view *view, struct error *error);
 bool jit_show_ranking(const struct jit_view *view, struct error *error);
 // Source or ops.
 bool jit_show_listing(const struct jit_view *view, struct error *error);
-// Any of them. It needs JIT_ALL_OPS, or what its view needs.
+// Any view as JSON. The log must have been read with JIT_ALL_OPS or, for a listing, more.
 bool jit_show_json(const struct jit_view *view, struct error *error);
 
 // Fills a zeroed ranking with the one that the view shows.
@@ -45,7 +45,7 @@ static inline bool jit_view_is_listing(const struct jit_view *view)
     return view->show == JIT_SHOW_SOURCE || view->show == JIT_SHOW_OPS;
 }
 
-// Sees to it that the ops of a stage that is about to be listed have their `text`.
+// Gives the ops of a stage their `text`, before the stage is listed.
 static inline bool jit_view_load(const struct jit_view *view, const struct jit_stage *stage,
                                  struct error *error)
 {
@@ -56,7 +56,7 @@ static inline bool jit_view_load(const struct jit_view *view, const struct jit_s
 bool jit_view_lists(const struct jit_view *view, const struct jit_trace *trace,
                     const struct jit_stage *stage);
 
-// How many of so many rows are shown.
+// How many of `count` rows -n allows.
 static inline size_t jit_view_rows(const struct jit_view *view, size_t count)
 {
     return view->rows && view->rows < count ? view->rows : count;

@@ -1,5 +1,3 @@
-#include "base/json.h"
-#include "base/quote.h"
 #include "views/backtrace.h"
 #include "views/mem/mem.h"
 #include "views/variable_stats.h"
@@ -8,16 +6,11 @@ struct listing {
     const struct mem_history *options;
     struct output *output;
     uint64_t count;
-    struct json json;
+    struct table table;  // unless the form is text, which has sentences rather than columns
     struct buffer stack; // for a CSV field
 };
 
-static const char *kind_of(const struct event *access)
-{
-    return access->kind == EVENT_LOAD ? "load" : "store";
-}
-
-// Empty unless the event holds all of it, exactly.
+// The value that was loaded or stored; empty unless the event holds all of it, exactly.
 static struct stored_value value_of(const struct event *access)
 {
     bool is_known = (access->flags & (HAS_VALUE | IS_INEXACT)) == HAS_VALUE &&
@@ -25,14 +18,13 @@ static struct stored_value value_of(const struct event *access)
     return stored_value(access->value, !is_known ? 0 : access->size ? access->size : 8);
 }
 
-static void add_number(struct buffer *buffer, bool is_known, uint64_t value, size_t width,
-                       char separator)
+static void add_number(struct buffer *buffer, bool is_known, uint64_t value, size_t width)
 {
     size_t start = buffer->length;
     if (is_known)
         buffer_add_decimal(buffer, value);
     buffer_align_right(buffer, start, width);
-    buffer_add_char(buffer, separator);
+    buffer_add_char(buffer, ' ');
 }
 
 static bool add_text(const struct listing *listing, const struct history_entry *entry,
@@ -40,8 +32,8 @@ static bool add_text(const struct listing *listing, const struct history_entry *
 {
     struct buffer *buffer = &listing->output->buffer;
     const struct event *access = entry->access;
-    add_number(buffer, true, access->hart, 4, ' ');
-    add_number(buffer, entry->instruction > 0, entry->instruction, 11, ' ');
+    add_number(buffer, true, access->hart, 4);
+    add_number(buffer, entry->instruction > 0, entry->instruction, 11);
     buffer_add(buffer, access->kind == EVENT_LOAD ? " load   " : " store  ");
     if (entry->variable)
         buffer_add_untrusted(buffer, text_of(entry->variable));
@@ -65,95 +57,74 @@ static bool add_text(const struct listing *listing, const struct history_entry *
                                 strlen("hart instruction  "), error);
 }
 
-static void add_csv_string(struct buffer *buffer, const char *string)
+static void begin_table(struct table *table)
 {
-    if (string)
-        quote_csv(buffer, text_of(string));
-    buffer_add_char(buffer, ',');
+    static const struct table_column of_access[] = {
+        {"hart"},     {"index"},   {"time"}, {"cycle"}, {"kind"},
+        {"variable"}, {"address"}, {"size"}, {"value"}, {"pc"},
+    };
+    static const struct table_column of_stack[] = {{"function"}, {"file"}, {"line"}, {"stack"}};
+    table_add_columns(table, of_access, COUNT_OF(of_access));
+    // JSON has the same keys, but nests the stack's frames.
+    if (table->form != TABLE_JSON)
+        table_add_columns(table, of_stack, COUNT_OF(of_stack));
+    table_begin(table, NULL);
 }
 
-static void add_csv(struct listing *listing, const struct history_entry *entry)
+static bool write_row(struct listing *listing, const struct history_entry *entry,
+                      struct error *error)
 {
-    struct buffer *buffer = &listing->output->buffer;
-    const struct event *access = entry->access;
-    add_number(buffer, true, access->hart, 0, ',');
-    add_number(buffer, entry->instruction > 0, entry->instruction, 0, ',');
-    add_number(buffer, access->flags & HAS_TIME, access->time, 0, ',');
-    add_number(buffer, access->flags & HAS_CYCLE, access->cycle, 0, ',');
-    add_csv_string(buffer, kind_of(access));
-    add_csv_string(buffer, entry->variable);
-    buffer_add_address(buffer, access->address);
-    buffer_add_char(buffer, ',');
-    add_number(buffer, access->size > 0, access->size, 0, ',');
-    add_csv_string(buffer, value_of(access).digits);
-    if (access->flags & HAS_PC)
-        buffer_add_address(buffer, access->pc);
-    buffer_add_char(buffer, ',');
-    const struct backtrace_frame *frame = entry->stack->frames.items;
-    add_csv_string(buffer, frame->function);
-    add_csv_string(buffer, frame->path);
-    add_number(buffer, frame->line > 0, frame->line, 0, ',');
-    listing->stack.length = 0;
-    backtrace_add_text(&listing->stack, entry->stack);
-    buffer->failed |= listing->stack.failed;
-    quote_csv(buffer, buffer_text(&listing->stack));
-    buffer_add_char(buffer, '\n');
-}
-
-static void add_json(struct json *json, const struct history_entry *entry)
-{
+    struct table *table = &listing->table;
     const struct event *access = entry->access;
     struct stored_value value = value_of(access);
-    json_open_object(json, NULL);
-    json_unsigned(json, "hart", access->hart);
-    json_unsigned_or_null(json, "index", entry->instruction > 0, entry->instruction);
-    json_unsigned_or_null(json, "time", access->flags & HAS_TIME, access->time);
-    json_unsigned_or_null(json, "cycle", access->flags & HAS_CYCLE, access->cycle);
-    json_string(json, "kind", kind_of(access));
-    json_string(json, "variable", entry->variable);
-    json_address(json, "address", access->address);
-    json_unsigned_or_null(json, "size", access->size > 0, access->size);
-    json_string(json, "value", value.digits[0] ? value.digits : NULL);
-    json_address_or_null(json, "pc", access->flags & HAS_PC, access->pc);
-    backtrace_add_json(json, entry->stack);
-    json_close_object(json);
+    table_number(table, access->hart);
+    table_number_if(table, entry->instruction > 0, entry->instruction);
+    table_number_if(table, access->flags & HAS_TIME, access->time);
+    table_number_if(table, access->flags & HAS_CYCLE, access->cycle);
+    table_string(table, access->kind == EVENT_LOAD ? "load" : "store");
+    table_string(table, entry->variable);
+    table_address_if(table, true, access->address);
+    table_number_if(table, access->size > 0, access->size);
+    table_string(table, value.digits[0] ? value.digits : NULL);
+    table_address_if(table, access->flags & HAS_PC, access->pc);
+    if (table->form == TABLE_JSON) {
+        backtrace_add_json(&table->json, entry->stack);
+        return table_end_row(table, error);
+    }
+    const struct backtrace_frame *frame = entry->stack->frames.items;
+    table_string(table, frame->function);
+    table_string(table, frame->path);
+    table_number_if(table, frame->line > 0, frame->line);
+    listing->stack.length = 0;
+    backtrace_add_text(&listing->stack, entry->stack);
+    table_string(table, buffer_string(&listing->stack));
+    return listing->stack.failed ? error_no_memory(error) : table_end_row(table, error);
 }
 
 static bool receive(void *context, const struct history_entry *entry, struct error *error)
 {
     struct listing *listing = context;
-    enum mem_form form = listing->options->form;
-    if (listing->count++ == 0 && form == MEM_TEXT) {
+    listing->count++;
+    if (listing->options->form != TABLE_TEXT)
+        return write_row(listing, entry, error);
+    if (listing->count == 1) {
         buffer_add_styled(&listing->output->buffer, STYLE_HEADING,
                           text_of("hart instruction  access, value and stack"));
         buffer_add_char(&listing->output->buffer, '\n');
     }
-    if (form == MEM_JSON)
-        add_json(&listing->json, entry);
-    else if (form == MEM_CSV)
-        add_csv(listing, entry);
-    else if (!add_text(listing, entry, error))
-        return false;
-    return output_drain(listing->output, error);
+    return add_text(listing, entry, error) && output_drain(listing->output, error);
 }
 
 bool mem_show_history(struct run *run, const struct mem_history *options, struct output *output,
                       uint64_t *count, struct error *error)
 {
-    struct listing listing = {
-        .options = options,
-        .output = output,
-        .json = {.buffer = &output->buffer, .expanded_levels = 1},
-    };
+    struct listing listing = {options, output, .table = table_for(output, options->form)};
     struct history_query query = {options->range, options->wants_last_store, receive, &listing};
-    if (options->form == MEM_CSV)
-        buffer_add(&output->buffer, "hart,index,time,cycle,kind,variable,address,size,value,pc,"
-                                    "function,file,line,stack\n");
-    if (options->form == MEM_JSON)
-        json_open_array(&listing.json, NULL);
-    bool done = history_find(run, &query, error);
-    if (done && options->form == MEM_JSON)
-        json_close_array(&listing.json);
+    bool is_table = options->form != TABLE_TEXT;
+    if (is_table)
+        begin_table(&listing.table);
+    bool done = history_find(run, &query, error) && (!is_table || table_end(&listing.table, error));
+    table_free(&listing.table);
     buffer_free(&listing.stack);
     *count = listing.count;
     return done;

@@ -1,7 +1,6 @@
 #include "views/profile/calls.h"
 
 #include "analysis/timeline/call_tree.h"
-#include "base/quote.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -14,9 +13,9 @@ enum {
 
 struct printer {
     struct output *output;
-    enum profile_form form;
+    enum table_form form;
     uint64_t depth;
-    struct json json;
+    struct table table; // unless the form is text, which is a tree
 
     unsigned content; // what the text's columns were chosen for
     bool has_begun, has_named_task;
@@ -60,10 +59,10 @@ static void add_heading(struct printer *printer, const struct call_rows *rows)
         printer->content = rows->content;
         buffer_style(buffer, STYLE_HEADING);
         add_title(buffer, "calls", CALLS_WIDTH);
-        if (has_counts(rows->content))
+        if (figures_has_counts(rows->content))
             add_title(buffer, "instructions", COST_WIDTH);
         if (rows->content & (CONTENT_CYCLES | CONTENT_TIME))
-            add_title(buffer, shows_time(rows->content) ? "time" : "cycles", COST_WIDTH);
+            add_title(buffer, figures_shows_time(rows->content) ? "time" : "cycles", COST_WIDTH);
         buffer_add(buffer, "  function");
         buffer_style(buffer, STYLE_PLAIN);
         buffer_add_char(buffer, '\n');
@@ -93,7 +92,7 @@ static void add_margin(const struct printer *printer, const struct call_row *row
     if (row && row->calls)
         buffer_add_decimal(buffer, row->calls);
     buffer_align_right(buffer, start, CALLS_WIDTH);
-    if (has_counts(printer->content)) {
+    if (figures_has_counts(printer->content)) {
         buffer_add_char(buffer, ' ');
         start = buffer->length;
         if (has_cost)
@@ -103,8 +102,8 @@ static void add_margin(const struct printer *printer, const struct call_row *row
     if (printer->content & (CONTENT_CYCLES | CONTENT_TIME)) {
         buffer_add_char(buffer, ' ');
         start = buffer->length;
-        if (has_cost && shows_time(printer->content))
-            add_time(buffer, row->cost.time, printer->content);
+        if (has_cost && figures_shows_time(printer->content))
+            figures_add_time(buffer, row->cost.time, printer->content);
         else if (has_cost)
             buffer_add_decimal(buffer, row->cost.cycles);
         buffer_align_right(buffer, start, COST_WIDTH - 1);
@@ -133,7 +132,7 @@ static void add_text_row(const struct printer *printer, const struct call_row *r
     buffer_add_styled(buffer, STYLE_FUNCTION, text_of(row->function->name));
     if (origin->place.path && row->part != CALL_ENDING) {
         buffer_add(buffer, "  ");
-        add_place(buffer, &origin->place);
+        figures_add_place(buffer, &origin->place);
     }
     if (row->kind == FRAME_TAIL)
         add_remark(buffer, STYLE_FAINT,
@@ -186,52 +185,29 @@ static const char *outcome_name(const struct call_row *row)
     return row->part == CALL_BEGINNING ? NULL : names[row->end];
 }
 
-static void add_csv_text(struct buffer *buffer, const char *text)
-{
-    buffer_add_char(buffer, ',');
-    if (text)
-        quote_csv(buffer, text_of(text));
-}
+static const struct table_column columns[] = {
+    {"hart"},   {"task"}, {"depth"},   {"name"},   {"kind"}, {"calls"}, {"instructions"},
+    {"cycles"}, {"time"}, {"outcome"}, {"caller"}, {"file"}, {"line"},
+};
 
-static void add_csv_row(struct buffer *buffer, const struct call_rows *rows,
-                        const struct call_row *row, const struct origin *origin)
+static bool write_row(struct table *table, const struct call_rows *rows, const struct call_row *row,
+                      const struct origin *origin, struct error *error)
 {
     unsigned known = row->part == CALL_BEGINNING ? 0 : rows->content;
-    buffer_add_decimal(buffer, rows->hart);
-    add_csv_number(buffer, true, rows->task);
-    add_csv_number(buffer, true, row->depth);
-    add_csv_text(buffer, row->function->name);
-    add_csv_text(buffer, kind_name(row));
-    add_csv_number(buffer, true, row->calls);
-    add_csv_number(buffer, has_counts(known), row->cost.instructions);
-    add_csv_number(buffer, known & CONTENT_CYCLES, row->cost.cycles);
-    add_csv_number(buffer, known & CONTENT_TIME, row->cost.time);
-    add_csv_text(buffer, outcome_name(row));
-    add_csv_text(buffer, origin->caller);
-    add_csv_text(buffer, origin->place.path);
-    add_csv_number(buffer, origin->place.line != 0, origin->place.line);
-    buffer_add_char(buffer, '\n');
-}
-
-static void add_json_row(struct json *json, const struct call_rows *rows,
-                         const struct call_row *row, const struct origin *origin)
-{
-    unsigned known = row->part == CALL_BEGINNING ? 0 : rows->content;
-    json_open_object(json, NULL);
-    json_unsigned(json, "hart", rows->hart);
-    json_unsigned(json, "task", rows->task);
-    json_unsigned(json, "depth", row->depth);
-    json_string(json, "name", row->function->name);
-    json_string(json, "kind", kind_name(row));
-    json_unsigned(json, "calls", row->calls);
-    json_unsigned_or_null(json, "instructions", has_counts(known), row->cost.instructions);
-    json_unsigned_or_null(json, "cycles", known & CONTENT_CYCLES, row->cost.cycles);
-    json_unsigned_or_null(json, "time", known & CONTENT_TIME, row->cost.time);
-    json_string(json, "outcome", outcome_name(row));
-    json_string(json, "caller", origin->caller);
-    json_string(json, "file", origin->place.path);
-    json_unsigned_or_null(json, "line", origin->place.line != 0, origin->place.line);
-    json_close_object(json);
+    table_number(table, rows->hart);
+    table_number(table, rows->task);
+    table_number(table, row->depth);
+    table_string(table, row->function->name);
+    table_string(table, kind_name(row));
+    table_number(table, row->calls);
+    table_number_if(table, figures_has_counts(known), row->cost.instructions);
+    table_number_if(table, known & CONTENT_CYCLES, row->cost.cycles);
+    table_number_if(table, known & CONTENT_TIME, row->cost.time);
+    table_string(table, outcome_name(row));
+    table_string(table, origin->caller);
+    table_string(table, origin->place.path);
+    table_number_if(table, origin->place.line != 0, origin->place.line);
+    return table_end_row(table, error);
 }
 
 static bool print_row(struct printer *printer, const struct call_rows *rows,
@@ -240,21 +216,18 @@ static bool print_row(struct printer *printer, const struct call_rows *rows,
     struct origin origin;
     if (!find_origin(rows->code, row->call_site, &origin, error))
         return false;
-    if (printer->form == PROFILE_CSV)
-        add_csv_row(&printer->output->buffer, rows, row, &origin);
-    else if (printer->form == PROFILE_JSON)
-        add_json_row(&printer->json, rows, row, &origin);
-    else if (follow_cycles(printer, row, error))
-        add_text_row(printer, row, &origin);
-    else
+    if (printer->form != TABLE_TEXT)
+        return write_row(&printer->table, rows, row, &origin, error);
+    if (!follow_cycles(printer, row, error))
         return false;
+    add_text_row(printer, row, &origin);
     return output_drain(printer->output, error);
 }
 
 static bool print_rows(void *context, const struct call_rows *rows, struct error *error)
 {
     struct printer *printer = context;
-    if (printer->form == PROFILE_TEXT)
+    if (printer->form == TABLE_TEXT)
         add_heading(printer, rows);
     printer->cycle_ends.count = 0;
     for (size_t i = 0; i < rows->count; i++) {
@@ -266,27 +239,27 @@ static bool print_rows(void *context, const struct call_rows *rows, struct error
     return true;
 }
 
-bool calls_show(struct run *run, uint64_t depth, enum profile_form form, struct output *output,
+bool calls_show(struct run *run, uint64_t depth, enum table_form form, struct output *output,
                 struct error *error)
 {
-    struct printer printer = {output, form, depth, {&output->buffer, .expanded_levels = 2}};
-    if (form == PROFILE_CSV)
-        buffer_add(&output->buffer, "hart,task,depth,name,kind,calls,instructions,cycles,time,"
-                                    "outcome,caller,file,line\n");
-    if (form == PROFILE_JSON) {
-        json_open_object(&printer.json, NULL);
-        json_open_array(&printer.json, "calls");
+    struct printer printer = {output, form, depth, table_for(output, form)};
+    if (form == TABLE_JSON)
+        json_open_object(&printer.table.json, NULL);
+    if (form != TABLE_TEXT) {
+        table_add_columns(&printer.table, columns, COUNT_OF(columns));
+        table_begin(&printer.table, "calls");
     }
     struct stack_counts counts;
     bool done = call_tree_read(run, &(struct call_tree_options){depth, print_rows, &printer},
                                &counts, error);
     free(printer.cycle_ends.items);
-    if (done && form == PROFILE_JSON) {
-        json_close_array(&printer.json);
-        add_stack_counts_json(&printer.json, &counts);
-        json_close_object(&printer.json);
+    done = done && (form == TABLE_TEXT || table_end(&printer.table, error));
+    if (done && form == TABLE_JSON) {
+        figures_add_stack_counts_json(&printer.table.json, &counts);
+        json_close_object(&printer.table.json);
     }
-    if (done && form == PROFILE_TEXT)
-        add_stack_counts(&output->buffer, "\n", &counts);
+    if (done && form == TABLE_TEXT)
+        figures_add_stack_counts(&output->buffer, "\n", &counts);
+    table_free(&printer.table);
     return done;
 }

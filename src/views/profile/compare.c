@@ -1,21 +1,7 @@
 // `top --base`: what got slower or faster.
-#include "base/quote.h"
-#include "views/profile/grid.h"
 #include "views/profile/top.h"
 
 #include <sys/param.h>
-
-enum column {
-    COLUMN_OLD,
-    COLUMN_NEW,
-    COLUMN_DIFFERENCE,
-    COLUMN_GROWTH,
-    COLUMN_TOTAL_DIFFERENCE,
-    COLUMN_CALLS,
-    COLUMN_NAME,
-    COLUMN_FILE,
-    COLUMN_ALERT,
-};
 
 static const char *unit_name(const struct profile_comparison *comparison)
 {
@@ -34,7 +20,7 @@ static void add_figure(struct buffer *buffer, const struct profile_comparison *c
                        uint64_t figure)
 {
     if (comparison->unit == METRIC_TIME)
-        add_time(buffer, figure, comparison->content);
+        figures_add_time(buffer, figure, comparison->content);
     else
         buffer_add_decimal(buffer, figure);
 }
@@ -54,7 +40,7 @@ static void add_difference(struct buffer *buffer, const struct profile_compariso
 static void add_growth(struct buffer *buffer, uint64_t before, uint64_t after)
 {
     add_sign(buffer, before, after);
-    add_share(buffer, distance_between(before, after), before);
+    buffer_add_percent(buffer, distance_between(before, after), before);
 }
 
 static void add_calls(struct buffer *buffer, const struct profile_delta *row)
@@ -63,46 +49,6 @@ static void add_calls(struct buffer *buffer, const struct profile_delta *row)
     if (row->sides[NEW].calls != row->sides[OLD].calls) {
         buffer_add(buffer, " -> ");
         buffer_add_decimal(buffer, row->sides[NEW].calls);
-    }
-}
-
-static void add_cell(const void *context, size_t index, int column, struct buffer *buffer)
-{
-    const struct profile_comparison *comparison = context;
-    const struct profile_delta *row = &comparison->rows.items[index];
-    uint64_t before = row->sides[OLD].self, after = row->sides[NEW].self;
-    switch ((enum column)column) {
-    case COLUMN_OLD:
-    case COLUMN_NEW:
-        add_figure(buffer, comparison, column == COLUMN_OLD ? before : after);
-        break;
-    case COLUMN_DIFFERENCE:
-        add_difference(buffer, comparison, before, after);
-        break;
-    case COLUMN_GROWTH:
-        if (before > 0 && row->sides[NEW].ran)
-            add_growth(buffer, before, after);
-        else
-            buffer_add(buffer, verdict(row));
-        break;
-    case COLUMN_TOTAL_DIFFERENCE:
-        add_difference(buffer, comparison, row->sides[OLD].total, row->sides[NEW].total);
-        break;
-    case COLUMN_CALLS:
-        if (!row->lacks_calls)
-            add_calls(buffer, row);
-        break;
-    case COLUMN_NAME:
-        buffer_add_styled(buffer, comparison->by == BY_FUNCTION ? STYLE_FUNCTION : STYLE_PLACE,
-                          text_of(row->name));
-        break;
-    case COLUMN_FILE:
-        add_place(buffer, &(struct frame){.path = row->path});
-        break;
-    case COLUMN_ALERT:
-        if (row->is_over_threshold)
-            buffer_add_styled(buffer, STYLE_ALERT, text_of("over the threshold"));
-        break;
     }
 }
 
@@ -137,117 +83,121 @@ static void add_outcome(struct buffer *buffer, const struct profile_comparison *
     buffer_add_char(buffer, '\n');
 }
 
-static void add_columns(struct grid *grid, const struct profile_comparison *comparison)
+static void add_json_summary(struct json *json, const struct profile_comparison *comparison)
 {
-    bool has_stacks = !(comparison->content & CONTENT_SAMPLES) && comparison->unit != METRIC_CALLS;
-    grid_add_column(grid, (struct grid_column){"old self", COLUMN_OLD});
-    grid_add_column(grid, (struct grid_column){"new self", COLUMN_NEW});
-    grid_add_column(grid, (struct grid_column){"change", COLUMN_DIFFERENCE});
-    grid_add_column(grid, (struct grid_column){"%", COLUMN_GROWTH});
-    if (has_stacks && comparison->by != BY_MNEMONIC)
-        grid_add_column(grid, (struct grid_column){"in total", COLUMN_TOTAL_DIFFERENCE});
-    if (has_stacks && comparison->by == BY_FUNCTION)
-        grid_add_column(grid, (struct grid_column){"calls", COLUMN_CALLS});
-    grid_add_column(grid, (struct grid_column){ranking_key_names[comparison->by], COLUMN_NAME,
-                                               .is_text = true});
-    if (comparison->by == BY_FUNCTION)
-        grid_add_column(grid, (struct grid_column){"", COLUMN_FILE, .is_text = true});
-    grid_add_column(grid, (struct grid_column){"", COLUMN_ALERT, .is_text = true});
+    json_string(json, "unit", unit_name(comparison));
+    json_unsigned(json, "old_total", comparison->whole[OLD]);
+    json_unsigned(json, "new_total", comparison->whole[NEW]);
+    json_bool(json, "over_threshold", profile_comparison_is_over_threshold(comparison));
 }
 
-// Rows that are as they were come last, and are left out.
-static bool show_text(const struct profile_comparison *comparison, size_t limit,
-                      struct output *output, struct error *error)
+static void add_columns(struct table *table, const struct profile_comparison *comparison)
+{
+    enum ranking_key by = comparison->by;
+    bool has_stacks = !(comparison->content & CONTENT_SAMPLES) && comparison->unit != METRIC_CALLS;
+    const struct table_column columns[] = {
+        {"name", ranking_key_names[by], TABLE_LEFT,
+         by == BY_FUNCTION ? STYLE_FUNCTION : STYLE_PLACE},
+        {"file"},
+        {"change"},
+        {"over_threshold"},
+        {table->form != TABLE_JSON ? "unit" : NULL}, // JSON has it once, above the rows
+        {"old_self"},
+        {"old_total"},
+        {"old_calls"},
+        {"new_self"},
+        {"new_total"},
+        {"new_calls"},
+        // Programs get the two sides, and people their differences.
+        {NULL, "old self"},
+        {NULL, "new self"},
+        {NULL, "change"},
+        {NULL, "%"},
+        {NULL, has_stacks && by != BY_MNEMONIC ? "in total" : NULL},
+        {NULL, has_stacks && by == BY_FUNCTION ? "calls" : NULL},
+        {NULL, by == BY_FUNCTION ? "" : NULL, TABLE_LEFT}, // the file
+        {NULL, "", TABLE_LEFT, STYLE_ALERT},
+    };
+    table_add_columns(table, columns, COUNT_OF(columns));
+}
+
+static bool write_row(struct table *table, const struct profile_comparison *comparison,
+                      const struct profile_delta *row, struct error *error)
+{
+    table_string(table, row->name);
+    table_string(table, row->path);
+    table_string(table, verdict(row));
+    table_bool(table, row->is_over_threshold);
+    table_string(table, unit_name(comparison));
+    for (int side = OLD; side < SIDES; side++) {
+        table_number(table, row->sides[side].self);
+        table_number(table, row->sides[side].total);
+        table_number_if(table, !row->lacks_calls, row->sides[side].calls);
+    }
+    uint64_t before = row->sides[OLD].self, after = row->sides[NEW].self;
+    struct buffer *cell;
+    if ((cell = table_compose(table)))
+        add_figure(cell, comparison, before);
+    if ((cell = table_compose(table)))
+        add_figure(cell, comparison, after);
+    if ((cell = table_compose(table)))
+        add_difference(cell, comparison, before, after);
+    if (before == 0 || !row->sides[NEW].ran)
+        table_string(table, verdict(row));
+    else if ((cell = table_compose(table)))
+        add_growth(cell, before, after);
+    if ((cell = table_compose(table)))
+        add_difference(cell, comparison, row->sides[OLD].total, row->sides[NEW].total);
+    if ((cell = table_compose(table)) && !row->lacks_calls)
+        add_calls(cell, row);
+    if ((cell = table_compose(table)))
+        figures_add_place(cell, &(struct frame){.path = row->path});
+    table_string(table, row->is_over_threshold ? "over the threshold" : NULL);
+    return table_end_row(table, error);
+}
+
+// The unchanged rows are sorted last.
+static size_t count_changed_rows(const struct profile_comparison *comparison)
 {
     const struct profile_delta *rows = comparison->rows.items;
     size_t count = 0;
     while (count < comparison->rows.count &&
            rows[count].sides[OLD].self != rows[count].sides[NEW].self)
         count++;
-    struct grid grid = {
-        .row_count = MIN(limit, count), .add_cell = add_cell, .context = comparison};
-    add_columns(&grid, comparison);
-
-    add_summary(&output->buffer, comparison);
-    if (comparison->threshold != NO_THRESHOLD)
-        add_outcome(&output->buffer, comparison);
-    buffer_add_char(&output->buffer, '\n');
-    if (count == 0)
-        buffer_printf(&output->buffer, "No %s got slower or faster\n",
-                      ranking_key_names[comparison->by]);
-    else if (!grid_print(&grid, output, error))
-        return false;
-    add_rows_left_out(&output->buffer, count - grid.row_count);
-    return true;
-}
-
-static bool show_csv(const struct profile_comparison *comparison, size_t count,
-                     struct output *output, struct error *error)
-{
-    struct buffer *buffer = &output->buffer;
-    buffer_add(buffer, "name,file,change,over_threshold,unit,"
-                       "old_self,old_total,old_calls,new_self,new_total,new_calls\n");
-    for (size_t i = 0; i < count; i++) {
-        const struct profile_delta *row = &comparison->rows.items[i];
-        quote_csv(buffer, text_of(row->name));
-        buffer_add_char(buffer, ',');
-        quote_csv(buffer, text_of(row->path ? row->path : ""));
-        buffer_printf(buffer, ",%s,%s,%s", verdict(row), row->is_over_threshold ? "true" : "false",
-                      unit_name(comparison));
-        for (int side = OLD; side < SIDES; side++) {
-            add_csv_number(buffer, true, row->sides[side].self);
-            add_csv_number(buffer, true, row->sides[side].total);
-            add_csv_number(buffer, !row->lacks_calls, row->sides[side].calls);
-        }
-        buffer_add_char(buffer, '\n');
-        if (!output_drain(output, error))
-            return false;
-    }
-    return true;
-}
-
-static void add_json_row(struct json *json, const struct profile_delta *row)
-{
-    json_open_object(json, NULL);
-    json_string(json, "name", row->name);
-    json_string(json, "file", row->path);
-    json_string(json, "change", verdict(row));
-    json_bool(json, "over_threshold", row->is_over_threshold);
-    for (int side = OLD; side < SIDES; side++) {
-        json_unsigned(json, side == OLD ? "old_self" : "new_self", row->sides[side].self);
-        json_unsigned(json, side == OLD ? "old_total" : "new_total", row->sides[side].total);
-        json_unsigned_or_null(json, side == OLD ? "old_calls" : "new_calls", !row->lacks_calls,
-                              row->sides[side].calls);
-    }
-    json_close_object(json);
-}
-
-static bool show_json(const struct profile_comparison *comparison, size_t count,
-                      struct output *output, struct error *error)
-{
-    struct json json = {&output->buffer, .expanded_levels = 2};
-    json_open_object(&json, NULL);
-    json_string(&json, "unit", unit_name(comparison));
-    json_unsigned(&json, "old_total", comparison->whole[OLD]);
-    json_unsigned(&json, "new_total", comparison->whole[NEW]);
-    json_bool(&json, "over_threshold", profile_comparison_is_over_threshold(comparison));
-    json_open_array(&json, "rows");
-    for (size_t i = 0; i < count; i++) {
-        add_json_row(&json, &comparison->rows.items[i]);
-        if (!output_drain(output, error))
-            return false;
-    }
-    json_close_array(&json);
-    json_close_object(&json);
-    return true;
+    return count;
 }
 
 bool top_show_comparison(const struct profile_comparison *comparison,
                          const struct top_options *options, struct output *output,
                          struct error *error)
 {
-    size_t count = MIN(options->rows, comparison->rows.count);
-    if (options->form == PROFILE_TEXT)
-        return show_text(comparison, count, output, error);
-    return (options->form == PROFILE_CSV ? show_csv : show_json)(comparison, count, output, error);
+    struct table table = table_for(output, options->form);
+    size_t count = comparison->rows.count;
+    if (table.form == TABLE_TEXT) {
+        add_summary(&output->buffer, comparison);
+        if (comparison->threshold != NO_THRESHOLD)
+            add_outcome(&output->buffer, comparison);
+        buffer_add_char(&output->buffer, '\n');
+        count = count_changed_rows(comparison);
+        if (count == 0) {
+            buffer_printf(&output->buffer, "No %s got slower or faster\n",
+                          ranking_key_names[comparison->by]);
+            return true;
+        }
+    } else if (table.form == TABLE_JSON) {
+        json_open_object(&table.json, NULL);
+        add_json_summary(&table.json, comparison);
+    }
+    add_columns(&table, comparison);
+    table_begin(&table, "rows");
+    bool done = true;
+    for (size_t i = 0; done && i < MIN(options->rows, count); i++)
+        done = write_row(&table, comparison, &comparison->rows.items[i], error);
+    done = done && table_end(&table, error);
+    if (done && table.form == TABLE_TEXT)
+        figures_add_rows_left_out(&output->buffer, count - MIN(options->rows, count));
+    else if (done && table.form == TABLE_JSON)
+        json_close_object(&table.json);
+    table_free(&table);
+    return done;
 }

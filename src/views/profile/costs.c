@@ -2,80 +2,78 @@
 
 #include "views/profile/figures.h"
 
-void costs_add_columns(struct grid *grid, const struct profile *profile,
+enum {
+    COLUMN_COUNT = 12
+};
+
+void costs_add_columns(struct table *table, const struct profile *profile,
                        const struct ranking *ranking)
 {
     unsigned content = profile->content;
-    bool has_totals = false, has_calls = false;
+    bool totals = false, calls = false;
     for (size_t i = 0; i < ranking->rows.count; i++) {
         const struct row *row = &ranking->rows.items[i];
-        has_totals |=
+        totals |=
             row->total.instructions != row->self.instructions || row->total.time != row->self.time;
-        has_calls |= row->has_calls;
+        calls |= row->has_calls;
     }
-    bool counts = has_counts(content), cycles = content & CONTENT_CYCLES,
-         time = shows_time(content);
-    const struct {
-        bool is_shown;
-        struct grid_column column;
-    } columns[] = {
-        {counts, {content & CONTENT_SAMPLES ? "samples" : "self", COLUMN_SELF}},
-        {!counts && time, {"self", COLUMN_SELF_TIME}},
-        {counts || time, {"%", COLUMN_SELF_SHARE}},
-        {has_totals, {"total", counts ? COLUMN_TOTAL : COLUMN_TOTAL_TIME}},
-        {has_totals, {"%", COLUMN_TOTAL_SHARE}},
-        {has_calls, {"calls", COLUMN_CALLS}},
-        {cycles, {"self cycles", COLUMN_SELF_CYCLES}},
-        {cycles && has_totals, {"total cycles", COLUMN_TOTAL_CYCLES}},
-        {cycles, {"IPC", COLUMN_IPC}},
-        {counts && time, {"self time", COLUMN_SELF_TIME}},
-        {counts && time && has_totals, {"total time", COLUMN_TOTAL_TIME}},
+    bool counts = figures_has_counts(content), cycles = content & CONTENT_CYCLES,
+         time = figures_shows_time(content);
+    const char *self = content & CONTENT_SAMPLES ? "samples" : "self";
+    // Without counts, as in a call log, text has the times in their place.
+    const struct table_column columns[COLUMN_COUNT] = {
+        {"self", counts ? self : NULL},
+        {NULL, !counts && time ? "self" : NULL},
+        {NULL, counts || time ? "%" : NULL, .style = STYLE_FAINT},
+        {"total", counts && totals ? "total" : NULL},
+        {NULL, !counts && totals ? "total" : NULL},
+        {NULL, totals ? "%" : NULL, .style = STYLE_FAINT},
+        {"calls", calls ? "calls" : NULL},
+        {"self_cycles", cycles ? "self cycles" : NULL},
+        {"total_cycles", cycles && totals ? "total cycles" : NULL},
+        {NULL, cycles ? "IPC" : NULL},
+        {"self_time", counts && time ? "self time" : NULL},
+        {"total_time", counts && time && totals ? "total time" : NULL},
     };
-    for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        if (columns[i].is_shown)
-            grid_add_column(grid, columns[i].column);
-    }
+    table_add_columns(table, columns, COLUMN_COUNT);
 }
 
-static void add_cost_share(struct buffer *buffer, const struct profile *profile, struct cost cost)
+static void add_time_cell(struct table *table, uint64_t time, unsigned content)
 {
-    buffer_style(buffer, STYLE_FAINT);
-    if (has_counts(profile->content))
-        add_share(buffer, cost.instructions, profile->total.instructions);
+    struct buffer *cell;
+    if (table->form != TABLE_TEXT)
+        table_number_if(table, content & CONTENT_TIME, time);
+    else if ((cell = table_compose(table)))
+        figures_add_time(cell, time, content);
+}
+
+static void add_count_time_and_share(struct table *table, const struct profile *profile,
+                                     struct cost cost)
+{
+    bool counts = figures_has_counts(profile->content);
+    table_number_if(table, counts, cost.instructions);
+    add_time_cell(table, cost.time, profile->content);
+    if (counts)
+        table_share(table, cost.instructions, profile->total.instructions);
     else
-        add_share(buffer, cost.time, profile->total.time);
-    buffer_style(buffer, STYLE_PLAIN);
+        table_share(table, cost.time, profile->total.time);
 }
 
-void costs_add_cell(struct buffer *buffer, const struct profile *profile, const struct row *row,
-                    enum cost_column column)
+void costs_add_cells(struct table *table, const struct profile *profile, const struct row *row)
 {
-    bool is_total = column == COLUMN_TOTAL || column == COLUMN_TOTAL_SHARE ||
-                    column == COLUMN_TOTAL_CYCLES || column == COLUMN_TOTAL_TIME;
-    struct cost cost = is_total ? row->total : row->self;
-    switch (column) {
-    case COLUMN_SELF:
-    case COLUMN_TOTAL:
-        buffer_add_decimal(buffer, cost.instructions);
-        break;
-    case COLUMN_SELF_SHARE:
-    case COLUMN_TOTAL_SHARE:
-        add_cost_share(buffer, profile, cost);
-        break;
-    case COLUMN_SELF_CYCLES:
-    case COLUMN_TOTAL_CYCLES:
-        buffer_add_decimal(buffer, cost.cycles);
-        break;
-    case COLUMN_SELF_TIME:
-    case COLUMN_TOTAL_TIME:
-        add_time(buffer, cost.time, profile->content);
-        break;
-    case COLUMN_IPC:
-        if (cost.cycles)
-            buffer_printf(buffer, "%.2f", (double)cost.instructions / (double)cost.cycles);
-        break;
-    default:
-        if (row->has_calls)
-            buffer_add_decimal(buffer, row->calls);
+    if (!row) {
+        for (size_t i = 0; i < COLUMN_COUNT; i++)
+            table_unknown(table);
+        return;
     }
+    add_count_time_and_share(table, profile, row->self);
+    add_count_time_and_share(table, profile, row->total);
+    table_number_if(table, row->has_calls, row->calls);
+    table_number_if(table, profile->content & CONTENT_CYCLES, row->self.cycles);
+    table_number_if(table, profile->content & CONTENT_CYCLES, row->total.cycles);
+    struct buffer *ipc = table_compose(table);
+    if (ipc && row->self.cycles)
+        buffer_printf(ipc, "%.2f", (double)row->self.instructions / (double)row->self.cycles);
+    add_time_cell(table, row->self.time, profile->content);
+    add_time_cell(table, row->total.time, profile->content);
 }

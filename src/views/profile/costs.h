@@ -1,26 +1,13 @@
-// The columns of figures that `top` shows for a row, whatever the row stands for.
+// The columns of figures that `top` shows for a function, a line or any other row of a ranking.
 #pragma once
 
 #include "analysis/profile/ranking.h"
-#include "views/profile/grid.h"
+#include "views/table.h"
 
-enum cost_column {
-    COLUMN_SELF,
-    COLUMN_SELF_SHARE,
-    COLUMN_TOTAL,
-    COLUMN_TOTAL_SHARE,
-    COLUMN_CALLS,
-    COLUMN_SELF_CYCLES,
-    COLUMN_TOTAL_CYCLES,
-    COLUMN_IPC,
-    COLUMN_SELF_TIME,
-    COLUMN_TOTAL_TIME,
-    COST_COLUMN_COUNT,
-};
-
-// Adds the columns that the profile can fill, and that say something of these rows.
-void costs_add_columns(struct grid *grid, const struct profile *profile,
+// Text gets only the columns that the profile can fill and that say something about these rows:
+// no totals, for example, if each equals the row's own cost.
+void costs_add_columns(struct table *table, const struct profile *profile,
                        const struct ranking *ranking);
 
-void costs_add_cell(struct buffer *buffer, const struct profile *profile, const struct row *row,
-                    enum cost_column column);
+// Gives a cell for each of those columns. With a row of NULL all are empty.
+void costs_add_cells(struct table *table, const struct profile *profile, const struct row *row);

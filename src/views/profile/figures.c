@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-void add_time(struct buffer *buffer, uint64_t time, unsigned content)
+void figures_add_time(struct buffer *buffer, uint64_t time, unsigned content)
 {
     static const char *const units[] = {" ns", " us", " ms", " s"};
     size_t unit = 0;
@@ -19,12 +19,7 @@ void add_time(struct buffer *buffer, uint64_t time, unsigned content)
         buffer_add(buffer, units[unit]);
 }
 
-void add_share(struct buffer *buffer, uint64_t part, uint64_t whole)
-{
-    buffer_printf(buffer, "%.1f%%", whole ? 100.0 * (double)part / (double)whole : 0);
-}
-
-void add_place(struct buffer *buffer, const struct frame *frame)
+void figures_add_place(struct buffer *buffer, const struct frame *frame)
 {
     if (!frame->path)
         return;
@@ -38,20 +33,13 @@ void add_place(struct buffer *buffer, const struct frame *frame)
     buffer_style(buffer, STYLE_PLAIN);
 }
 
-void add_rows_left_out(struct buffer *buffer, size_t count)
+void figures_add_rows_left_out(struct buffer *buffer, size_t count)
 {
     if (count > 0)
         buffer_printf(buffer, "\n%zu more; -n 0 shows all\n", count);
 }
 
-void add_csv_number(struct buffer *buffer, bool is_known, uint64_t number)
-{
-    buffer_add_char(buffer, ',');
-    if (is_known)
-        buffer_add_decimal(buffer, number);
-}
-
-void add_stack_counts_json(struct json *json, const struct stack_counts *counts)
+void figures_add_stack_counts_json(struct json *json, const struct stack_counts *counts)
 {
     json_open_object(json, "stacks");
     json_unsigned(json, "traps", counts->traps);
@@ -62,7 +50,8 @@ void add_stack_counts_json(struct json *json, const struct stack_counts *counts)
     json_close_object(json);
 }
 
-void add_stack_counts(struct buffer *buffer, const char *before, const struct stack_counts *counts)
+void figures_add_stack_counts(struct buffer *buffer, const char *before,
+                              const struct stack_counts *counts)
 {
     const struct {
         uint64_t count;

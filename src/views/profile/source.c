@@ -6,8 +6,6 @@
 #include <sys/param.h>
 
 enum {
-    COLUMN_NUMBER = COST_COLUMN_COUNT,
-    COLUMN_TEXT,
     LONGEST_IDLE_STRETCH = 40, // lines that cost nothing; a longer one is cut out
     STEP = 2,                  // between the addresses that are asked for their line
 };
@@ -48,7 +46,7 @@ static void widen(struct listing *listing, const char *path, uint32_t line)
     listing->last = MAX(listing->last, line);
 }
 
-// Takes in the function's heading, and its lines that never ran.
+// Widens the range of lines to the function's declaration and to its lines that never ran.
 static bool widen_to_function(struct listing *listing, const struct function *function,
                               struct error *error)
 {
@@ -113,19 +111,18 @@ static bool choose_lines(struct listing *listing)
     return add_idle_lines(listing, next, (uint64_t)listing->last + 1);
 }
 
-static void add_cell(const void *context, size_t index, int column, struct buffer *buffer)
+static bool write_line(struct table *table, const struct listing *listing,
+                       const struct listed_line *line, struct error *error)
 {
-    const struct listing *listing = context;
-    const struct listed_line *line = &listing->lines.items[index];
+    costs_add_cells(table, listing->profile, line->row);
+    table_number_if(table, line->number != 0, line->number);
+    struct buffer *cell = table_compose(table);
     struct text text;
-    if (column == COLUMN_NUMBER && line->number)
-        buffer_add_decimal(buffer, line->number);
-    else if (column == COLUMN_TEXT && source_line(listing->source, line->number, &text))
-        buffer_add_styled(buffer, line->row ? STYLE_SOURCE : STYLE_FAINT, text);
-    else if (column == COLUMN_TEXT && line->number == 0)
-        buffer_add(buffer, line->row ? "(no line)" : "...");
-    else if (column < COST_COLUMN_COUNT && line->row)
-        costs_add_cell(buffer, listing->profile, line->row, column);
+    if (source_line(listing->source, line->number, &text))
+        buffer_add_styled(cell, line->row ? STYLE_SOURCE : STYLE_FAINT, text);
+    else if (line->number == 0)
+        buffer_add(cell, line->row ? "(no line)" : "...");
+    return table_end_row(table, error);
 }
 
 static bool show_file(struct listing *listing, const struct ranking *ranking,
@@ -141,12 +138,17 @@ static bool show_file(struct listing *listing, const struct ranking *ranking,
     buffer_add_styled(&output->buffer, STYLE_PLACE, text_of(listing->path));
     buffer_add(&output->buffer, "\n\n");
 
-    struct grid grid = {
-        .row_count = listing->lines.count, .add_cell = add_cell, .context = listing};
-    costs_add_columns(&grid, listing->profile, ranking);
-    grid_add_column(&grid, (struct grid_column){"line", COLUMN_NUMBER});
-    grid_add_column(&grid, (struct grid_column){"", COLUMN_TEXT, .is_text = true});
-    return grid_print(&grid, output, error);
+    static const struct table_column columns[] = {{NULL, "line"}, {NULL, "", TABLE_LEFT}};
+    struct table table = table_for(output, TABLE_TEXT);
+    costs_add_columns(&table, listing->profile, ranking);
+    table_add_columns(&table, columns, COUNT_OF(columns));
+    table_begin(&table, NULL);
+    bool done = true;
+    for (size_t i = 0; done && i < listing->lines.count; i++)
+        done = write_line(&table, listing, &listing->lines.items[i], error);
+    done = done && table_end(&table, error);
+    table_free(&table);
+    return done;
 }
 
 bool top_show_source(const struct profile *profile, const struct ranking *ranking,

@@ -1,88 +1,51 @@
 #include "views/profile/top.h"
 
-#include "base/quote.h"
 #include "views/profile/costs.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
-enum text_column {
-    COLUMN_NAME = COST_COLUMN_COUNT,
-    COLUMN_FUNCTION,
-    COLUMN_PLACE,
-    COLUMN_SOURCE,
-};
-
-// What text shows beside a row's name. Each part may be empty.
+// What text shows beside a row's name. Each member may be empty.
 struct remark {
     const char *function;
     struct frame place;
     struct text source;
 };
 
-struct table {
-    const struct profile *profile;
-    const struct ranking *ranking;
-    const struct top_options *options;
-    size_t row_count;
-    struct remark *remarks;
-};
-
-static bool describe(const struct table *table, const struct row *row, struct remark *remark,
-                     struct error *error)
+static bool describe(const struct profile *profile, const struct row *row,
+                     const struct top_options *options, struct remark *remark, struct error *error)
 {
-    enum ranking_key by = table->options->ranking.by;
+    enum ranking_key by = options->ranking.by;
     if (row->function)
-        return ranking_locate_function(table->profile, row->function, &remark->place, error);
+        return ranking_locate_function(profile, row->function, &remark->place, error);
     if (by == BY_FUNCTION)
         *remark = (struct remark){.place.path = row->path, .source = text_of("(inlined)")};
     if (by != BY_LINE && by != BY_ADDRESS)
         return true;
     struct location location;
-    if (!code_locate(table->profile->code, row->site, &location, error))
+    if (!code_locate(profile->code, row->site, &location, error))
         return false;
     const struct frame *frame = row->frame ? row->frame : location.frames;
     if (strcmp(row->name, row->site->function->name) != 0)
         remark->function = row->site->function->name;
     if (frame != &location.frames[location.depth - 1] && frame->function)
-        remark->function = program_display_name(table->profile->code->program, frame->function);
+        remark->function = program_display_name(profile->code->program, frame->function);
     remark->place = *frame;
     if (!frame->path)
         return true;
-    const struct source *source = sources_get(table->options->sources, frame->path, error);
+    const struct source *source = sources_get(options->sources, frame->path, error);
     if (source && source_line(source, frame->line, &remark->source))
         remark->source = text_trim(remark->source);
     return source != NULL;
 }
 
-static void add_cell(const void *context, size_t index, int column, struct buffer *buffer)
-{
-    const struct table *table = context;
-    const struct row *row = &table->ranking->rows.items[index];
-    const struct remark *remark = &table->remarks[index];
-    enum ranking_key by = table->options->ranking.by;
-    if (column < COST_COLUMN_COUNT)
-        costs_add_cell(buffer, table->profile, row, column);
-    else if (column == COLUMN_PLACE ||
-             (column == COLUMN_NAME && by == BY_LINE && remark->place.path))
-        add_place(buffer, &remark->place);
-    else if (column == COLUMN_NAME)
-        buffer_add_styled(buffer, by == BY_FUNCTION ? STYLE_FUNCTION : STYLE_PLACE,
-                          text_of(row->name));
-    else if (column == COLUMN_FUNCTION && remark->function)
-        buffer_add_styled(buffer, STYLE_FUNCTION, text_of(remark->function));
-    else if (column == COLUMN_SOURCE && remark->source.length > 0)
-        buffer_add_styled(buffer, STYLE_SOURCE, remark->source);
-}
-
-static void add_unmatched(struct buffer *buffer, const struct profile *profile, struct cost part,
+static void add_unmatched(struct buffer *buffer, const struct profile *profile, struct cost cost,
                           const char *where)
 {
-    if (part.instructions == 0 || !profile->code->program)
+    if (cost.instructions == 0 || !profile->code->program)
         return;
-    buffer_printf(buffer, "%" PRIu64 " (", part.instructions);
-    add_share(buffer, part.instructions, profile->total.instructions);
+    buffer_printf(buffer, "%" PRIu64 " (", cost.instructions);
+    buffer_add_percent(buffer, cost.instructions, profile->total.instructions);
     buffer_printf(buffer, ") %s\n", where);
 }
 
@@ -98,7 +61,7 @@ static void add_summary(struct buffer *buffer, const struct profile *profile)
 {
     unsigned content = profile->content;
     struct cost total = profile->total;
-    uint64_t count = has_counts(content) ? total.instructions : count_calls(profile);
+    uint64_t count = figures_has_counts(content) ? total.instructions : count_calls(profile);
     buffer_printf(buffer, "%" PRIu64 " %s%s", count,
                   content & CONTENT_INSTRUCTIONS ? "instruction"
                   : content & CONTENT_SAMPLES    ? "sample"
@@ -109,111 +72,89 @@ static void add_summary(struct buffer *buffer, const struct profile *profile)
                       (double)total.instructions / (double)total.cycles);
     } else if (total.time) {
         buffer_add(buffer, " in ");
-        add_time(buffer, total.time, content);
+        figures_add_time(buffer, total.time, content);
         buffer_add(buffer, content & CONTENT_CALLS ? "" : " units of time");
     }
     buffer_add_char(buffer, '\n');
     add_unmatched(buffer, profile, profile->outside, "outside every ELF file");
     add_unmatched(buffer, profile, profile->nameless, "in code without a symbol");
-    add_stack_counts(buffer, "", &profile->counts);
+    figures_add_stack_counts(buffer, "", &profile->counts);
     buffer_add_char(buffer, '\n');
 }
 
-static bool print_table(const struct table *table, struct output *output, struct error *error)
+static void add_json_summary(struct json *json, const struct profile *profile)
 {
-    enum ranking_key by = table->options->ranking.by;
-    struct grid grid = {.row_count = table->row_count, .add_cell = add_cell, .context = table};
-    costs_add_columns(&grid, table->profile, table->ranking);
-    grid_add_column(&grid,
-                    (struct grid_column){ranking_key_names[by], COLUMN_NAME, .is_text = true});
-    grid_add_column(&grid, (struct grid_column){"function", COLUMN_FUNCTION, .is_text = true});
-    if (by != BY_LINE)
-        grid_add_column(&grid, (struct grid_column){"", COLUMN_PLACE, .is_text = true});
-    grid_add_column(&grid, (struct grid_column){"", COLUMN_SOURCE, .is_text = true});
-
-    add_summary(&output->buffer, table->profile);
-    if (table->row_count > 0 && !grid_print(&grid, output, error))
-        return false;
-    add_rows_left_out(&output->buffer, table->ranking->rows.count - table->row_count);
-    return true;
-}
-
-static bool show_text(struct table *table, struct output *output, struct error *error)
-{
-    table->remarks = calloc(table->row_count + 1, sizeof *table->remarks);
-    bool done = table->remarks || error_no_memory(error);
-    for (size_t i = 0; done && i < table->row_count; i++)
-        done = describe(table, &table->ranking->rows.items[i], &table->remarks[i], error);
-    done = done && print_table(table, output, error);
-    free(table->remarks);
-    return done;
-}
-
-static bool show_csv(const struct table *table, struct output *output, struct error *error)
-{
-    struct buffer *buffer = &output->buffer;
-    unsigned content = table->profile->content;
-    buffer_add(buffer, "name,self,total,calls,self_cycles,total_cycles,self_time,total_time\n");
-    for (size_t i = 0; i < table->row_count; i++) {
-        const struct row *row = &table->ranking->rows.items[i];
-        quote_csv(buffer, text_of(row->name));
-        add_csv_number(buffer, has_counts(content), row->self.instructions);
-        add_csv_number(buffer, has_counts(content), row->total.instructions);
-        add_csv_number(buffer, row->has_calls, row->calls);
-        add_csv_number(buffer, content & CONTENT_CYCLES, row->self.cycles);
-        add_csv_number(buffer, content & CONTENT_CYCLES, row->total.cycles);
-        add_csv_number(buffer, content & CONTENT_TIME, row->self.time);
-        add_csv_number(buffer, content & CONTENT_TIME, row->total.time);
-        buffer_add_char(buffer, '\n');
-        if (!output_drain(output, error))
-            return false;
-    }
-    return true;
-}
-
-static void add_json_row(struct json *json, const struct row *row, unsigned content)
-{
-    json_open_object(json, NULL);
-    json_string(json, "name", row->name);
-    json_unsigned_or_null(json, "self", has_counts(content), row->self.instructions);
-    json_unsigned_or_null(json, "total", has_counts(content), row->total.instructions);
-    json_unsigned_or_null(json, "calls", row->has_calls, row->calls);
-    json_unsigned_or_null(json, "self_cycles", content & CONTENT_CYCLES, row->self.cycles);
-    json_unsigned_or_null(json, "total_cycles", content & CONTENT_CYCLES, row->total.cycles);
-    json_unsigned_or_null(json, "self_time", content & CONTENT_TIME, row->self.time);
-    json_unsigned_or_null(json, "total_time", content & CONTENT_TIME, row->total.time);
-    json_close_object(json);
-}
-
-static bool show_json(const struct table *table, struct output *output, struct error *error)
-{
-    const struct profile *profile = table->profile;
     unsigned content = profile->content;
-    bool can_match = has_counts(content) && profile->code->program;
-    struct json json = {&output->buffer, .expanded_levels = 2};
-    json_open_object(&json, NULL);
-    json_unsigned_or_null(&json, "total", has_counts(content), profile->total.instructions);
-    json_unsigned_or_null(&json, "cycles", content & CONTENT_CYCLES, profile->total.cycles);
-    json_unsigned_or_null(&json, "time", content & CONTENT_TIME, profile->total.time);
-    json_unsigned_or_null(&json, "outside", can_match, profile->outside.instructions);
-    json_unsigned_or_null(&json, "no_symbol", can_match, profile->nameless.instructions);
-    add_stack_counts_json(&json, &profile->counts);
-    json_open_array(&json, "rows");
-    for (size_t i = 0; i < table->row_count; i++) {
-        add_json_row(&json, &table->ranking->rows.items[i], content);
-        if (!output_drain(output, error))
+    bool can_match = figures_has_counts(content) && profile->code->program;
+    json_unsigned_or_null(json, "total", figures_has_counts(content), profile->total.instructions);
+    json_unsigned_or_null(json, "cycles", content & CONTENT_CYCLES, profile->total.cycles);
+    json_unsigned_or_null(json, "time", content & CONTENT_TIME, profile->total.time);
+    json_unsigned_or_null(json, "outside", can_match, profile->outside.instructions);
+    json_unsigned_or_null(json, "no_symbol", can_match, profile->nameless.instructions);
+    figures_add_stack_counts_json(json, &profile->counts);
+}
+
+static bool write_row(struct table *table, const struct profile *profile, const struct row *row,
+                      const struct top_options *options, struct error *error)
+{
+    struct remark remark = {.source = text_of("")};
+    if (table->form == TABLE_TEXT && !describe(profile, row, options, &remark, error))
+        return false;
+    struct buffer *cell;
+    if (options->ranking.by == BY_LINE && remark.place.path)
+        figures_add_place(table_compose(table), &remark.place);
+    else
+        table_string(table, row->name);
+    costs_add_cells(table, profile, row);
+    table_string(table, remark.function);
+    if ((cell = table_compose(table)))
+        figures_add_place(cell, &remark.place);
+    if ((cell = table_compose(table)))
+        buffer_add_styled(cell, STYLE_SOURCE, remark.source);
+    return table_end_row(table, error);
+}
+
+static bool write_rows(struct table *table, const struct profile *profile,
+                       const struct ranking *ranking, const struct top_options *options,
+                       struct error *error)
+{
+    enum ranking_key by = options->ranking.by;
+    const struct table_column name = {"name", ranking_key_names[by], TABLE_LEFT,
+                                      by == BY_FUNCTION ? STYLE_FUNCTION : STYLE_PLACE};
+    const struct table_column remarks[] = {
+        {NULL, "function", TABLE_LEFT, STYLE_FUNCTION},
+        {NULL, by != BY_LINE ? "" : NULL, TABLE_LEFT}, // the place
+        {NULL, "", TABLE_LEFT},                        // the source
+    };
+    table_add_columns(table, &name, 1);
+    costs_add_columns(table, profile, ranking);
+    table_add_columns(table, remarks, COUNT_OF(remarks));
+    table_begin(table, "rows");
+    for (size_t i = 0; i < MIN(options->rows, ranking->rows.count); i++) {
+        if (!write_row(table, profile, &ranking->rows.items[i], options, error))
             return false;
     }
-    json_close_array(&json);
-    json_close_object(&json);
-    return true;
+    return table_end(table, error);
 }
 
 bool top_show(const struct profile *profile, const struct ranking *ranking,
               const struct top_options *options, struct output *output, struct error *error)
 {
-    struct table table = {profile, ranking, options, MIN(options->rows, ranking->rows.count)};
-    if (options->form == PROFILE_TEXT)
-        return show_text(&table, output, error);
-    return (options->form == PROFILE_CSV ? show_csv : show_json)(&table, output, error);
+    struct table table = table_for(output, options->form);
+    size_t count = ranking->rows.count;
+    if (table.form == TABLE_TEXT) {
+        add_summary(&output->buffer, profile);
+        if (count == 0)
+            return true;
+    } else if (table.form == TABLE_JSON) {
+        json_open_object(&table.json, NULL);
+        add_json_summary(&table.json, profile);
+    }
+    bool done = write_rows(&table, profile, ranking, options, error);
+    if (done && table.form == TABLE_TEXT)
+        figures_add_rows_left_out(&output->buffer, count - MIN(options->rows, count));
+    else if (done && table.form == TABLE_JSON)
+        json_close_object(&table.json);
+    table_free(&table);
+    return done;
 }

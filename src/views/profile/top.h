@@ -7,7 +7,7 @@
 
 struct top_options {
     struct ranking_options ranking;
-    enum profile_form form;
+    enum table_form form;
     uint64_t rows; // at most
     struct sources *sources;
 };

@@ -1,0 +1,39 @@
+// The settings of a format, which a user gives as --trace-option KEY=VALUE.
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct format;
+struct reader;
+
+// A key that a format accepts.
+struct format_option {
+    const char *key;
+    const char *help;    // one line
+    bool selects_format; // giving this key chooses the format, as --trace-format does
+};
+
+// Words of the form "KEY=VALUE", borrowed until the trace is closed. Of several with one key, the
+// last counts.
+struct format_settings {
+    const char *const *items;
+    size_t count;
+};
+
+// The format that one of the keys selects, or NULL.
+const struct format *settings_select_format(struct format_settings settings,
+                                            const struct format *const *candidates);
+
+// Refuses a word without '=', and a key that the format does not declare. `name` is the file's.
+bool settings_check(struct format_settings settings, const struct format *format, const char *name,
+                    struct error *error);
+
+// The value that the user gave for the key, or NULL.
+const char *reader_setting(const struct reader *reader, const char *key);
+
+// Reads the value as a decimal or 0x number up to `max`. Without the key, `*number` stays as it is.
+bool reader_setting_number(const struct reader *reader, const char *key, uint64_t max,
+                           uint64_t *number, struct error *error);
