@@ -62,16 +62,18 @@ void quote_json(struct buffer *buffer, struct text text)
 
 static bool starts_formula(struct text text)
 {
-    return text.length > 0 && text.start[0] && strchr("=+-@\t\r", text.start[0]);
+    if (text.length == 0)
+        return false;
+    char c = text.start[0];
+    return c == '=' || c == '+' || c == '-' || c == '@' || c == '\t' || c == '\r';
 }
 
 void quote_csv(struct buffer *buffer, struct text text)
 {
+    static const bool is_special[256] = {[','] = true, ['"'] = true, ['\n'] = true, ['\r'] = true};
     bool needs_quotes = false;
-    for (size_t i = 0; i < text.length; i++) {
-        char c = text.start[i];
-        needs_quotes |= c == ',' || c == '"' || c == '\n' || c == '\r';
-    }
+    for (size_t i = 0; i < text.length; i++)
+        needs_quotes |= is_special[(uint8_t)text.start[i]];
     if (needs_quotes)
         buffer_add_char(buffer, '"');
     if (starts_formula(text))

@@ -1,18 +1,12 @@
 #include "views/table.h"
 
+#include "base/digits.h"
 #include "base/quote.h"
 #include "views/table_text.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <stdlib.h>
-
-// Where a cell goes: to a buffer, or to a member of the row's JSON object. With neither, this form
-// does not have the column.
-struct cell {
-    struct buffer *buffer;
-    const char *json_key;
-    enum style style;
-};
 
 struct table table_for(struct output *output, enum table_form form)
 {
@@ -36,25 +30,34 @@ static void mark_start(struct table *table)
     table->cells.failed |= !array_push(&table->starts, table->cells.length);
 }
 
-static inline struct cell next_cell(struct table *table)
+// Enough for a slot's lead and a number, which can then be written without a check.
+static const size_t cell_room = sizeof(struct table_slot) + DIGITS_ROOM;
+
+// The slow half of begin_cell.
+static __attribute__((noinline)) bool prepare_cell(struct table *table,
+                                                   const struct table_slot *slot)
 {
-    const struct table_column *column = &table->columns[table->next_column++];
-    if (table->form == TABLE_TEXT) {
+    if (table->form == TABLE_TEXT)
         mark_start(table);
-        return (struct cell){column->heading ? &table->cells : NULL, .style = column->style};
+    if (slot->opens_object) {
+        json_open_object(&table->json, NULL);
+        table->json.needs_comma = true; // for the view's members after ours
     }
-    if (!column->key)
-        return (struct cell){0};
-    bool is_first = !table->has_cell;
-    table->has_cell = true;
-    if (table->form == TABLE_JSON) {
-        if (is_first)
-            json_open_object(&table->json, NULL);
-        return (struct cell){.json_key = column->key};
-    }
-    if (!is_first)
-        buffer_add_char(&table->output->buffer, table->form == TABLE_CSV ? ',' : '\t');
-    return (struct cell){&table->output->buffer};
+    return slot->is_written && buffer_reserve(table->target, cell_room);
+}
+
+// Writes what precedes the next cell. False if the cell is not to be written.
+static inline bool begin_cell(struct table *table)
+{
+    const struct table_slot *slot = &table->slots[table->next_column++];
+    struct buffer *buffer = table->target;
+    bool is_ready = slot->continues_row && buffer->capacity - buffer->length > cell_room;
+    if (!is_ready && !prepare_cell(table, slot))
+        return false;
+    size_t length = buffer->length;
+    buffer->length += slot->lead_length;
+    memcpy(buffer->bytes + length, slot->lead, sizeof slot->lead);
+    return true;
 }
 
 static void close_row(struct table *table)
@@ -63,78 +66,101 @@ static void close_row(struct table *table)
     if (table->form == TABLE_JSON)
         json_close_object(&table->json);
     else if (table->form != TABLE_TEXT)
-        buffer_add_char(&table->output->buffer, '\n');
+        buffer_add_char(table->target, '\n');
     table->next_column = 0;
-    table->has_cell = false;
+}
+
+static struct table_slot slot_for(enum table_form form, const struct table_column *column,
+                                  bool is_first)
+{
+    struct table_slot slot = {.is_written = form == TABLE_TEXT ? column->heading : column->key};
+    if (form == TABLE_JSON && slot.is_written) {
+        snprintf(slot.lead, sizeof slot.lead, "%s\"%s\": ", is_first ? "" : ",", column->key);
+        slot.opens_object = is_first;
+    } else if (form != TABLE_TEXT && !is_first) {
+        slot.lead[0] = form == TABLE_CSV ? ',' : '\t';
+    }
+    slot.continues_row = form != TABLE_TEXT && slot.is_written && !is_first;
+    slot.lead_length = (uint8_t)strlen(slot.lead);
+    return slot;
 }
 
 void table_begin(struct table *table, const char *key)
 {
+    table->target = table->form == TABLE_TEXT ? &table->cells : &table->output->buffer;
+    bool is_first = true;
+    for (size_t i = 0; i < table->column_count; i++) {
+        table->slots[i] = slot_for(table->form, &table->columns[i], is_first);
+        is_first &= !table->slots[i].is_written;
+    }
     if (table->form == TABLE_JSON) {
         table->json.expanded_levels = table->json.depth + 1; // a line for each row
         json_open_array(&table->json, key);
         return;
     }
     for (size_t i = 0; i < table->column_count; i++) {
-        struct buffer *buffer = next_cell(table).buffer;
-        if (buffer && table->form == TABLE_TEXT)
-            buffer_add_styled(buffer, STYLE_HEADING, text_of(table->columns[i].heading));
-        else if (buffer)
-            buffer_add(buffer, table->columns[i].key);
+        if (!begin_cell(table))
+            continue;
+        if (table->form == TABLE_TEXT)
+            buffer_add_styled(table->target, STYLE_HEADING, text_of(table->columns[i].heading));
+        else
+            buffer_add(table->target, table->columns[i].key);
     }
     close_row(table);
 }
 
 void table_unknown(struct table *table)
 {
-    table_number_if(table, false, 0);
+    if (begin_cell(table) && table->form == TABLE_JSON)
+        buffer_add(table->target, "null");
 }
 
 void table_number(struct table *table, uint64_t number)
 {
-    table_number_if(table, true, number);
+    if (!begin_cell(table))
+        return;
+    struct buffer *buffer = table->target;
+    char *end = digits_put_decimal(buffer->bytes + buffer->length, number);
+    buffer->length = (size_t)(end - buffer->bytes);
 }
 
-void table_number_if(struct table *table, bool is_known, uint64_t number)
+void table_address(struct table *table, uint64_t address)
 {
-    struct cell cell = next_cell(table);
-    if (cell.json_key)
-        json_unsigned_or_null(&table->json, cell.json_key, is_known, number);
-    else if (cell.buffer && is_known)
-        buffer_add_decimal(cell.buffer, number);
-}
-
-void table_address_if(struct table *table, bool is_known, uint64_t address)
-{
-    struct cell cell = next_cell(table);
-    if (cell.json_key)
-        json_address_or_null(&table->json, cell.json_key, is_known, address);
-    else if (cell.buffer && is_known)
-        buffer_add_address(cell.buffer, address);
+    if (!begin_cell(table))
+        return;
+    if (table->form == TABLE_JSON)
+        buffer_add_char(table->target, '"');
+    buffer_add_address(table->target, address);
+    if (table->form == TABLE_JSON)
+        buffer_add_char(table->target, '"');
 }
 
 void table_bool(struct table *table, bool value)
 {
-    struct cell cell = next_cell(table);
-    if (cell.json_key)
-        json_bool(&table->json, cell.json_key, value);
-    else if (cell.buffer)
-        buffer_add(cell.buffer, value ? "true" : "false");
+    if (begin_cell(table))
+        buffer_add(table->target, value ? "true" : "false");
 }
 
 void table_string(struct table *table, const char *string)
 {
-    struct cell cell = next_cell(table);
-    if (cell.json_key)
-        json_string(&table->json, cell.json_key, string);
-    if (!cell.buffer || !string)
+    if (!string) {
+        table_unknown(table);
         return;
-    if (table->form != TABLE_TEXT)
-        (table->form == TABLE_CSV ? quote_csv : quote_tsv)(cell.buffer, text_of(string));
-    else if (cell.style != STYLE_PLAIN)
-        buffer_add_styled(cell.buffer, cell.style, text_of(string));
+    }
+    enum style style = table->columns[table->next_column].style;
+    if (!begin_cell(table))
+        return;
+    struct text text = text_of(string);
+    if (table->form == TABLE_CSV)
+        quote_csv(table->target, text);
+    else if (table->form == TABLE_JSON)
+        quote_json(table->target, text);
+    else if (table->form == TABLE_TSV)
+        quote_tsv(table->target, text);
+    else if (style != STYLE_PLAIN)
+        buffer_add_styled(table->target, style, text);
     else
-        buffer_add_untrusted(cell.buffer, text_of(string));
+        buffer_add_untrusted(table->target, text);
 }
 
 void table_share(struct table *table, uint64_t part, uint64_t whole)
@@ -148,12 +174,12 @@ void table_share(struct table *table, uint64_t part, uint64_t whole)
     buffer_style(buffer, STYLE_PLAIN);
 }
 
-struct buffer *table_compose(struct table *table)
+struct buffer *table_compose_text(struct table *table)
 {
-    if (table->form == TABLE_TEXT)
-        return next_cell(table).buffer;
-    table_unknown(table);
-    return NULL;
+    // A buffer that has failed takes text all the same, and table_end reports it.
+    bool is_written = table->slots[table->next_column].is_written;
+    begin_cell(table);
+    return is_written ? table->target : NULL;
 }
 
 bool table_end_row(struct table *table, struct error *error)

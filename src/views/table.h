@@ -40,11 +40,20 @@ enum table_align {
 };
 
 struct table_column {
-    const char *key;     // in CSV, TSV and JSON; NULL leaves the column out of them
+    const char *key;     // in CSV, TSV and JSON, of at most 26 bytes; NULL leaves the column out
     const char *heading; // in text; NULL leaves the column out of it
     enum table_align align;
     enum style style; // of strings and shares in text
     size_t width;     // in text; 0 for that of the widest cell
+};
+
+// How a column is written in the table's form. table_begin works this out once, for speed.
+struct table_slot {
+    char lead[32]; // what precedes each cell, such as `,` in CSV and `,"calls": ` in JSON
+    uint8_t lead_length;
+    bool is_written;
+    bool opens_object;  // the first column in JSON
+    bool continues_row; // a later column in CSV, TSV or JSON, which needs nothing but its lead
 };
 
 struct table {
@@ -57,7 +66,8 @@ struct table {
     struct table_column columns[TABLE_MAX_COLUMNS];
     size_t column_count;
     size_t next_column; // in the current row
-    bool has_cell;      // the current row has one in this form
+    struct table_slot slots[TABLE_MAX_COLUMNS];
+    struct buffer *target; // of the cells: the output's buffer, or `cells`
 
     // Text only: all cells, the headings first, and where each starts.
     struct buffer cells;
@@ -74,16 +84,33 @@ void table_begin(struct table *table, const char *key);
 // Each of these gives the row's next cell.
 void table_unknown(struct table *table);
 void table_number(struct table *table, uint64_t number);
-void table_number_if(struct table *table, bool is_known, uint64_t number);
-void table_address_if(struct table *table, bool is_known, uint64_t address);
+void table_address(struct table *table, uint64_t address);
 void table_bool(struct table *table, bool value);
 // Untrusted text, which is quoted or escaped as the form needs. NULL is unknown.
 void table_string(struct table *table, const char *string);
-// "38.6%", in text; unknown in the other forms.
+// "38.6%", in a column without a key.
 void table_share(struct table *table, uint64_t part, uint64_t whole);
-// Returns the buffer to which the view adds the cell's text, or NULL if the column is not being
-// written as text. The cell is unknown in the other forms.
-struct buffer *table_compose(struct table *table);
+
+static inline void table_number_if(struct table *table, bool is_known, uint64_t number)
+{
+    if (is_known)
+        table_number(table, number);
+    else
+        table_unknown(table);
+}
+
+// The slow half of table_compose.
+struct buffer *table_compose_text(struct table *table);
+
+// For a cell that the view words itself: returns the buffer to add its text to, or NULL if the cell
+// is not written. Unless the form is text, the column must have no key.
+static inline struct buffer *table_compose(struct table *table)
+{
+    if (table->form == TABLE_TEXT)
+        return table_compose_text(table);
+    table->next_column++;
+    return NULL;
+}
 
 bool table_end_row(struct table *table, struct error *error);
 

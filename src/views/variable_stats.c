@@ -18,7 +18,7 @@ void variable_stats_add_cells(struct table *table, const struct variable_stats *
         variable_stats_add_label(table_compose(table), stats);
     else
         table_string(table, stats->name);
-    table_address_if(table, true, stats->first);
+    table_address(table, stats->first);
     table_number(table, stats->last - stats->first + 1);
 }
 

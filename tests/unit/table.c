@@ -22,7 +22,10 @@ static void check_form(enum table_form form, bool color, const char *expected)
         table_string(&table, names[i]);
         table_number_if(&table, i != 1, 50 * i);
         table_share(&table, i, 2);
-        table_address_if(&table, i == 0, 0x1f);
+        if (i == 0)
+            table_address(&table, 0x1f);
+        else
+            table_unknown(&table);
         table_unknown(&table);
         assert_true(table_end_row(&table, &error));
     }

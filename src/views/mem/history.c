@@ -83,10 +83,13 @@ static bool write_row(struct listing *listing, const struct history_entry *entry
     table_number_if(table, access->flags & HAS_CYCLE, access->cycle);
     table_string(table, access->kind == EVENT_LOAD ? "load" : "store");
     table_string(table, entry->variable);
-    table_address_if(table, true, access->address);
+    table_address(table, access->address);
     table_number_if(table, access->size > 0, access->size);
     table_string(table, value.digits[0] ? value.digits : NULL);
-    table_address_if(table, access->flags & HAS_PC, access->pc);
+    if (access->flags & HAS_PC)
+        table_address(table, access->pc);
+    else
+        table_unknown(table);
     if (table->form == TABLE_JSON) {
         backtrace_add_json(&table->json, entry->stack);
         return table_end_row(table, error);

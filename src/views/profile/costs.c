@@ -52,7 +52,9 @@ static void add_count_time_and_share(struct table *table, const struct profile *
 {
     bool counts = figures_has_counts(profile->content);
     table_number_if(table, counts, cost.instructions);
-    add_time_cell(table, cost.time, profile->content);
+    struct buffer *time = table_compose(table);
+    if (time)
+        figures_add_time(time, cost.time, profile->content);
     if (counts)
         table_share(table, cost.instructions, profile->total.instructions);
     else

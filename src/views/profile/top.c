@@ -97,20 +97,24 @@ static void add_json_summary(struct json *json, const struct profile *profile)
 static bool write_row(struct table *table, const struct profile *profile, const struct row *row,
                       const struct top_options *options, struct error *error)
 {
+    if (table->form != TABLE_TEXT) {
+        table_string(table, row->name);
+        costs_add_cells(table, profile, row);
+        return table_end_row(table, error);
+    }
     struct remark remark = {.source = text_of("")};
-    if (table->form == TABLE_TEXT && !describe(profile, row, options, &remark, error))
+    if (!describe(profile, row, options, &remark, error))
         return false;
-    struct buffer *cell;
     if (options->ranking.by == BY_LINE && remark.place.path)
         figures_add_place(table_compose(table), &remark.place);
     else
         table_string(table, row->name);
     costs_add_cells(table, profile, row);
     table_string(table, remark.function);
-    if ((cell = table_compose(table)))
-        figures_add_place(cell, &remark.place);
-    if ((cell = table_compose(table)))
-        buffer_add_styled(cell, STYLE_SOURCE, remark.source);
+    struct buffer *place = table_compose(table);
+    if (place)
+        figures_add_place(place, &remark.place);
+    buffer_add_styled(table_compose(table), STYLE_SOURCE, remark.source);
     return table_end_row(table, error);
 }
 
@@ -128,7 +132,8 @@ static bool write_rows(struct table *table, const struct profile *profile,
     };
     table_add_columns(table, &name, 1);
     costs_add_columns(table, profile, ranking);
-    table_add_columns(table, remarks, COUNT_OF(remarks));
+    if (table->form == TABLE_TEXT)
+        table_add_columns(table, remarks, COUNT_OF(remarks));
     table_begin(table, "rows");
     for (size_t i = 0; i < MIN(options->rows, ranking->rows.count); i++) {
         if (!write_row(table, profile, &ranking->rows.items[i], options, error))
