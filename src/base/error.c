@@ -1,7 +1,5 @@
 #include "base/error.h"
 
-#include "base/text.h"
-
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -17,21 +15,22 @@ void error_format(struct error *error, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(formatted.message, sizeof formatted.message, format, arguments);
     va_end(arguments);
-    // Also where it is passed on as a cause: "a.gz: gzip stream, near byte 0: out of memory".
-    formatted.is_no_memory = text_ends_with(text_of(formatted.message), no_memory);
     *error = formatted;
 }
 
 void error_format_no_memory(struct error *error)
 {
     error_format(error, "%s", no_memory);
+    error->is_no_memory = true;
 }
 
 void error_format_system(struct error *error, const char *subject)
 {
     char storage[128];
+    bool is_no_memory = errno == ENOMEM;
     error_format(error, "%s: %s", subject,
-                 errno == ENOMEM ? no_memory : strerror_r(errno, storage, sizeof storage));
+                 is_no_memory ? no_memory : strerror_r(errno, storage, sizeof storage));
+    error->is_no_memory = is_no_memory;
 }
 
 void warner_format(const struct warner *warner, const char *kind, const char *format, ...)

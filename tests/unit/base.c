@@ -6,6 +6,7 @@
 #include "base/pipeline.h"
 #include "base/quote.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -192,6 +193,19 @@ TEST(pipeline_keeps_order_and_ends_at_the_earliest_reason)
     }
 }
 
+static void only_a_lack_of_memory_sets_its_flag(void **state)
+{
+    (void)state;
+    struct error error;
+    error_format_no_memory(&error);
+    assert_true(error.is_no_memory);
+    error_format(&error, "there is no function named %s", "out of memory");
+    assert_false(error.is_no_memory);
+    errno = ENOMEM;
+    error_format_system(&error, "trace.log");
+    assert_true(error.is_no_memory);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -201,6 +215,7 @@ int main(void)
         cmocka_unit_test(map_acts_like_an_array),
         cmocka_unit_test(names_keep_their_numbers),
         cmocka_unit_test(users_text_stays_text),
+        cmocka_unit_test(only_a_lack_of_memory_sets_its_flag),
         cmocka_unit_test(pipeline_keeps_order_and_ends_at_the_earliest_reason),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
