@@ -14,28 +14,38 @@ struct merge_options invocation_merge_options(const struct invocation *call,
     struct merge_options options = {
         .paths = files->items,
         .count = files->count,
-        .terms = {call->trace_options, &call->run_options, needs, call->command->serves},
+        .each = {call->trace_options, &call->run_options, needs, call->command->serves},
         .jobs = shared_options.jobs ? shared_options.jobs : console_processors(),
         .blank_program = call->blank_program,
         .failures = console_warner,
     };
-    options.terms.trace.program = program;
+    options.each.trace.program = program;
     if (!call->quiet)
-        options.terms.trace.progress = console_progress();
+        options.each.trace.progress = console_progress();
     return options;
 }
 
-struct profile *invocation_merge(struct invocation *call, const struct merge_options *options,
+// A damaged trace is shown up to its fault, as other commands do.
+static struct profile *read_one_trace(struct invocation *call, struct input *input,
+                                      const struct profile_options *options, struct error *error)
+{
+    struct profile_outcome outcome;
+    struct profile *profile = profile_of_trace(input, options, &outcome, error);
+    console_end_progress();
+    if (profile && outcome.found_nothing)
+        call->status = STATUS_NO;
+    if (profile && outcome.is_damaged)
+        call->damage = outcome.damage;
+    return profile;
+}
+
+static struct profile *sum_files(struct invocation *call, const struct merge_options *options,
                                  struct error *error)
 {
-    if (options->count == 0) {
-        invocation_lacks_trace(call, error);
-        return NULL;
-    }
     if (options->count > 1)
-        warn_of_two_builds(options->terms.trace.program,
+        warn_of_two_builds(options->each.trace.program,
                            "sum each one's traces by themselves, for the first is used for all",
-                           &options->terms.trace.warner);
+                           &options->each.trace.warner);
     struct merge_outcome outcome;
     struct profile *profile = merge_files(options, &outcome, error);
     console_end_progress();
@@ -46,26 +56,45 @@ struct profile *invocation_merge(struct invocation *call, const struct merge_opt
                       outcome.left_out, options->count);
     if (outcome.found_nothing)
         call->status = STATUS_NO;
-    if (outcome.is_damaged)
-        call->damage = outcome.damage;
     call->lacks_files |= outcome.left_out > 0;
     return profile;
+}
+
+struct profile *invocation_read_profile(struct invocation *call,
+                                        const struct merge_options *options, struct error *error)
+{
+    if (options->count == 0) {
+        invocation_lacks_trace(call, error);
+        return NULL;
+    }
+    if (options->count > 1)
+        return sum_files(call, options, error);
+    struct merge_options only = *options;
+    if (!only.opened && !(only.opened = input_open(only.paths[0], error)))
+        return NULL;
+    return profile_file_is_pprof(only.opened)
+               ? sum_files(call, &only, error)
+               : read_one_trace(call, only.opened, &only.each, error);
 }
 
 struct profile *invocation_profile(struct invocation *call, const struct strings *files,
                                    struct program *program, unsigned needs, struct error *error)
 {
     struct merge_options options = invocation_merge_options(call, files, program, needs);
-    return invocation_merge(call, &options, error);
+    return invocation_read_profile(call, &options, error);
 }
 
 bool invocation_finish(struct invocation *call, struct error *error)
 {
     if (call->lacks_files)
         call->status = STATUS_ERROR;
-    return output_flush(&call->output, error) && program_check_names(call->blank_program, error) &&
-           (!call->program || program_check_names(call->program, error)) &&
-           (!*call->damage.message || error_set(error, "%s", call->damage.message));
+    if (!output_flush(&call->output, error) || !program_check_names(call->blank_program, error) ||
+        (call->program && !program_check_names(call->program, error)))
+        return false;
+    if (!*call->damage.message)
+        return true;
+    *error = call->damage;
+    return false;
 }
 
 // Looking into a pipe would consume it.
@@ -76,9 +105,9 @@ static bool is_profile_file(const char *path)
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
     struct input *input = input_open(path, &ignored);
-    bool is_part = input && profile_file_is_pprof(input);
+    bool is_pprof = input && profile_file_is_pprof(input);
     input_close(input);
-    return is_part;
+    return is_pprof;
 }
 
 bool files_are_profiles(const struct strings *files)

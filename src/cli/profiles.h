@@ -20,8 +20,8 @@ struct profile *invocation_profile(struct invocation *call, const struct strings
 struct merge_options invocation_merge_options(const struct invocation *call,
                                               const struct strings *files, struct program *program,
                                               unsigned needs);
-struct profile *invocation_merge(struct invocation *call, const struct merge_options *options,
-                                 struct error *error);
+struct profile *invocation_read_profile(struct invocation *call,
+                                        const struct merge_options *options, struct error *error);
 
 // Once the result has been shown: fails if the only file was damaged, so that no output file is
 // kept, and sets the exit status if some of several were left out.

@@ -63,80 +63,53 @@ static bool show_log(struct invocation *call, struct input *input, struct notes 
 }
 
 static bool write_page(struct invocation *call, const struct report *report,
-                       const struct recording *recording, struct error *error)
+                       const struct profile *profile, const struct timeline *timeline,
+                       struct error *error)
 {
     struct disassembly *disassembly = NULL;
-    struct program *placed = recording->profile->code->program;
+    struct program *placed = profile->code->program;
     if (call->program &&
         !(disassembly = disassembly_create(placed, call->objdump, &call->warner, error)))
         return false;
-    bool done = report_trace(report, recording, disassembly, shows_inlined, error);
+    bool done = report_trace(report, profile, timeline, disassembly, shows_inlined, error);
     disassembly_free(disassembly);
-    return done && (!placed || program_check_names(placed, error));
-}
-
-static bool show_run(struct invocation *call, struct run *run, const struct recording *recording,
-                     struct notes *notes, struct error *error)
-{
-    bool is_whole = run_finish(run, error);
-    if (run->found_nothing)
-        call->status = STATUS_NO;
-    const char *name = trace_facts(run->trace)->input->name;
-    struct report report = report_for(call, name, notes, is_whole ? NULL : error);
-    return write_page(call, &report, recording, error) && is_whole;
-}
-
-static bool show_trace(struct invocation *call, struct input *input, struct notes *notes,
-                       struct error *error)
-{
-    struct trace_options reading = call->trace_options;
-    reading.warner = (struct warner){note, notes};
-    if (!call->quiet)
-        reading.progress = console_progress();
-    struct run run;
-    struct recording recording = {0};
-    bool done = run_open_input(&run, input, &reading, &call->run_options, error) &&
-                run_require(&run, call->command->serves, error) &&
-                recording_make(&recording, &run, error);
-    console_end_progress();
-    done = done && show_run(call, &run, &recording, notes, error);
-    recording_free(&recording);
-    run_close(&run);
     return done;
 }
 
-// `input` is NULL, or the only file.
-static bool show_sum(struct invocation *call, struct input *input, struct notes *notes,
-                     struct error *error)
+// `input` is the only file, or NULL if there are several. Only a single trace has a timeline.
+static bool show_profile(struct invocation *call, struct input *input, struct notes *notes,
+                         struct error *error)
 {
-    struct merge_options summing =
+    const char *trace_name =
+        input && !profile_file_is_pprof(input) ? input_facts(input)->name : NULL;
+    struct timeline timeline = {0};
+    struct profile_watcher watcher = timeline_watcher(&timeline);
+    struct merge_options reading =
         invocation_merge_options(call, &call->operands, call->program, CONTENT_ASSEMBLY);
-    summing.opened = input;
-    summing.failures = summing.terms.trace.warner = (struct warner){note, notes};
-    struct recording recording = {.profile = invocation_merge(call, &summing, error)};
-    if (!recording.profile)
-        return false;
-    const struct provenance *provenance = &recording.profile->provenance;
-    recording.format = provenance->formats;
-    char name[sizeof "18446744073709551615 traces"];
-    snprintf(name, sizeof name, "%" PRIu64 " trace%s", provenance->runs,
-             provenance->runs == 1 ? "" : "s");
-    struct report report = report_for(call, name, notes, NULL);
-    bool done = write_page(call, &report, &recording, error);
-    recording_free(&recording);
+    reading.opened = input;
+    reading.failures = reading.each.trace.warner = (struct warner){note, notes};
+    reading.each.watcher = trace_name ? &watcher : NULL;
+    struct profile *profile = invocation_read_profile(call, &reading, error);
+    bool done = profile != NULL;
+    if (done) {
+        uint64_t runs = profile->provenance.runs;
+        char sum_name[sizeof "18446744073709551615 traces"];
+        snprintf(sum_name, sizeof sum_name, "%" PRIu64 " trace%s", runs, runs == 1 ? "" : "s");
+        struct report report = report_for(call, trace_name ? trace_name : sum_name, notes,
+                                          *call->damage.message ? &call->damage : NULL);
+        done = write_page(call, &report, profile, trace_name ? &timeline : NULL, error);
+    }
+    profile_free(profile);
+    timeline_free(&timeline);
     return done && invocation_finish(call, error);
 }
 
 static bool show_files(struct invocation *call, struct notes *notes, struct error *error)
 {
     if (call->operands.count != 1)
-        return show_sum(call, NULL, notes, error);
+        return show_profile(call, NULL, notes, error);
     struct input *input = input_open(call->operands.items[0], error);
-    if (!input)
-        return false;
-    if (jit_is_log(input))
-        return show_log(call, input, notes, error);
-    return (profile_file_is_pprof(input) ? show_sum : show_trace)(call, input, notes, error);
+    return input && (jit_is_log(input) ? show_log : show_profile)(call, input, notes, error);
 }
 
 static bool run(struct invocation *call, struct error *error)

@@ -5,21 +5,21 @@
 
 #include <inttypes.h>
 
-static struct cost total_cost(const struct saved_profile *part)
+static struct cost total_cost(const struct saved_profile *saved)
 {
     struct cost total = {0};
-    for (size_t i = 0; i < part->leaves.count; i++)
-        cost_add(&total, part->leaves.items[i].cost);
+    for (size_t i = 0; i < saved->leaves.count; i++)
+        cost_add(&total, saved->leaves.items[i].cost);
     return total;
 }
 
-static uint64_t count_of_kind(const struct saved_profile *part)
+static uint64_t count_of_kind(const struct saved_profile *saved)
 {
-    if (!(part->content & CONTENT_CALLS))
-        return total_cost(part).instructions;
+    if (!(saved->content & CONTENT_CALLS))
+        return total_cost(saved).instructions;
     uint64_t calls = 0;
-    for (size_t i = 0; i < part->nodes.count; i++)
-        calls += part->nodes.items[i].calls;
+    for (size_t i = 0; i < saved->nodes.count; i++)
+        calls += saved->nodes.items[i].calls;
     return calls;
 }
 
@@ -56,27 +56,27 @@ static void add_provenance(struct buffer *buffer, const struct provenance *prove
 }
 
 void info_add_profile_file_text(struct buffer *buffer, const struct input_facts *input,
-                                const struct saved_profile *part, const struct program *program)
+                                const struct saved_profile *saved, const struct program *program)
 {
     info_add_file(buffer, input);
     info_begin_line(buffer, "format");
     buffer_add(buffer, "pprof (a profile from 'tracegloss export')\n");
-    add_provenance(buffer, &part->provenance);
-    info_add_count(buffer, profile_file_kind_name(part->content), count_of_kind(part));
-    if (part->content & CONTENT_TIME)
-        info_add_count(buffer, "time", total_cost(part).time);
-    if (part->content & CONTENT_CYCLES)
-        info_add_count(buffer, "cycles", total_cost(part).cycles);
+    add_provenance(buffer, &saved->provenance);
+    info_add_count(buffer, profile_file_kind_name(saved->content), count_of_kind(saved));
+    if (saved->content & CONTENT_TIME)
+        info_add_count(buffer, "time", total_cost(saved).time);
+    if (saved->content & CONTENT_CYCLES)
+        info_add_count(buffer, "cycles", total_cost(saved).cycles);
     if (program) {
         info_begin_line(buffer, "elf fits");
-        buffer_add(buffer, was_made_from(&part->provenance, program)
+        buffer_add(buffer, was_made_from(&saved->provenance, program)
                                ? "yes\n"
                                : "no: the profile was made from other files\n");
     }
 }
 
 void info_add_profile_file_json(struct buffer *buffer, const struct input_facts *input,
-                                const struct saved_profile *part, const struct program *program)
+                                const struct saved_profile *saved, const struct program *program)
 {
     static const char *const counts[] = {
         "instructions", "loads", "stores", "traps",    "calls",         "samples",      "first_pc",
@@ -85,14 +85,15 @@ void info_add_profile_file_json(struct buffer *buffer, const struct input_facts 
     json_open_object(&json, NULL);
     json_string(&json, "file", input->name);
     json_string(&json, "format", "pprof");
-    uint64_t count = count_of_kind(part);
+    uint64_t count = count_of_kind(saved);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         json_unsigned_or_null(&json, counts[i],
-                              strcmp(counts[i], profile_file_kind_name(part->content)) == 0, count);
+                              strcmp(counts[i], profile_file_kind_name(saved->content)) == 0,
+                              count);
     if (program)
-        json_bool(&json, "elf_fits", was_made_from(&part->provenance, program));
+        json_bool(&json, "elf_fits", was_made_from(&saved->provenance, program));
     else
         json_null(&json, "elf_fits");
-    json_unsigned(&json, "traces", part->provenance.runs);
+    json_unsigned(&json, "traces", saved->provenance.runs);
     json_close_object(&json);
 }

@@ -56,7 +56,7 @@ static void sum_and_show(const struct saved_profile *part, struct program *progr
     for (int i = 0; i < 2; i++)
         is_summed = is_summed && profile_sum_add(&sum, part, &error);
     if (is_summed) {
-        require(profile_sum_canonicalize(&sum, &error));
+        require(profile_sum_finish(&sum, &error));
         struct profile *profile = profile_load(&sum.saved, program, &error);
         require(profile);
         show(profile);

@@ -75,7 +75,7 @@ static void make_profile(struct text bytes, const struct trace_options *options)
     struct run run;
     if (run_open_input(&run, input_open_memory("fuzz", bytes, &error), options,
                        &(struct run_options){0}, &error)) {
-        profile_free(profile_of_run(&run, CONTENT_ASSEMBLY, &error));
+        profile_free(profile_of_run(&run, CONTENT_ASSEMBLY, NULL, &error));
         run_finish(&run, &error);
     }
     run_close(&run);

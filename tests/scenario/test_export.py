@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from browser import Browser
 from exports import ExportScenario, read_lcov
 from profiles import read_tsv
-from support import CORPUS, DATA, EXAMPLE, needs_corpus
+from support import CORPUS, DATA, EXAMPLE, corpus_traces, needs_corpus
 
 ELF = EXAMPLE / "program.elf"
 SNITCH = ELF, EXAMPLE / "trace.txt"
@@ -338,7 +338,7 @@ class Corpus(Exports):
     def test_over_limit_runs_only_with_the_lower_limit(self):
         demo = CORPUS / "programs/demo"
         truth = {row["function"]: int(row["calls"]) for row in read_tsv(demo / "truth.tsv")}
-        traces = [*CORPUS.glob("*/demo-*limit100*.zst"), *CORPUS.glob("qemu/demo-*-blocks.log.zst")]
+        traces = [*corpus_traces("demo-*limit100*.zst"), *CORPUS.glob("qemu/demo-*-blocks.log.zst")]
         for trace in traces:
             with self.subTest(trace=trace.name):
                 elf, runs = demo / f"{trace.name.split('.')[0]}.elf", int("limit100" in trace.name)

@@ -10,7 +10,7 @@ import zlib
 
 from cyg_support import INSTRUMENTED, addresses, build
 from exports import ExportScenario, read_lcov
-from support import CORPUS, DATA, EXAMPLE, needs_corpus, read
+from support import CORPUS, DATA, EXAMPLE, corpus_traces, needs_corpus, read
 
 ELF, TRACE = EXAMPLE / "program.elf", EXAMPLE / "trace.txt"
 DEMO_ELF, DEMO_TRACE = DATA / "mem/demo-rv32.elf", DATA / "mem/demo-rv32.commits.log.zst"
@@ -121,7 +121,7 @@ class Groupings(Many):
     def test_the_corpus(self):
         for seed, name in enumerate(["demo-rv32", "demo-cm3", "demo-x86_64-pie"]):
             chance, elf = random.Random(seed), CORPUS / f"programs/demo/{name}.elf"
-            traces = sorted(t for t in CORPUS.glob(f"*/{name}.*.zst") if "programs" not in t.parts)
+            traces = corpus_traces(f"{name}.*.zst")
             traces = chance.sample(traces, min(4, len(traces)))
             views = [VIEWS[1], VIEWS[5], VIEWS_WITH_ELF[0]]
             self.assertAnyGroupingAgrees(chance, [elf], traces, views)

@@ -3,7 +3,7 @@
 from pathlib import PurePath
 
 from profiles import ProfileScenario, read_tsv
-from support import CORPUS, needs_corpus, read
+from support import CORPUS, corpus_traces, needs_corpus, read
 
 PROGRAMS = CORPUS / "programs"
 INCOMPLETE = ("-head", "chained")
@@ -11,7 +11,7 @@ OMIT_TRAPPING_INSTRUCTIONS = ("commits", "rocket", "cva6")
 
 
 def complete_traces(program):
-    for trace in sorted(CORPUS.glob(f"*/{program}-*.zst")):
+    for trace in corpus_traces(f"{program}-*.zst"):
         if not any(word in trace.name for word in INCOMPLETE):
             build = trace.name.split(".")[0]
             yield trace, build, PROGRAMS / program / f"{build}.elf"

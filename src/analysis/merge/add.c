@@ -10,27 +10,24 @@
 struct addition {
     struct profile_sum *sum;
     struct saved_profile *saved; // the sum's
-    const struct saved_profile *part;
+    const struct saved_profile *addend;
     uint32_t *functions, *sites, *nodes; // the sum's numbers, by the part's
     bool failed;
 };
 
-static int compare_strings(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) : COMPARE(!a, !b);
-}
-
-int saved_compare_locations(const struct location *a, const struct location *b)
+// Either may be NULL. The one that tells more comes first.
+static int compare_locations(const struct location *a, const struct location *b)
 {
     if (!a || !b)
         return COMPARE(!a, !b);
     int order = COMPARE(b->depth, a->depth);
     for (size_t i = 0; order == 0 && i < a->depth; i++) {
-        order = compare_strings(a->frames[i].path, b->frames[i].path);
+        order = compare_optional_strings(a->frames[i].path, b->frames[i].path);
         order = order ? order : COMPARE(a->frames[i].line, b->frames[i].line);
-        order = order ? order : compare_strings(a->frames[i].function, b->frames[i].function);
+        order =
+            order ? order : compare_optional_strings(a->frames[i].function, b->frames[i].function);
     }
-    order = order ? order : compare_strings(a->declared_path, b->declared_path);
+    order = order ? order : compare_optional_strings(a->declared_path, b->declared_path);
     order = order ? order : COMPARE(a->declared_line, b->declared_line);
     return order ? order : COMPARE(a->entry, b->entry);
 }
@@ -45,14 +42,14 @@ static const char *keep_string(struct addition *addition, const char *string)
 
 static void offer_string(struct addition *addition, const char **kept, const char *string)
 {
-    if (compare_strings(string, *kept) < 0)
+    if (compare_optional_strings(string, *kept) < 0)
         *kept = keep_string(addition, string);
 }
 
 static void offer_location(struct addition *addition, const struct location **kept,
                            const struct location *location)
 {
-    if (saved_compare_locations(location, *kept) >= 0)
+    if (compare_locations(location, *kept) >= 0)
         return;
     struct arena *storage = &addition->saved->provenance.storage;
     struct frame *frames = arena_allocate(storage, location->depth * sizeof *frames);
@@ -81,7 +78,7 @@ static uint32_t number_row(struct addition *addition, struct names *keys, const 
 
 static bool add_function(struct addition *addition, size_t index)
 {
-    const struct saved_function *more = &addition->part->functions.items[index];
+    const struct saved_function *more = &addition->addend->functions.items[index];
     struct saved_profile *saved = addition->saved;
     const char *name = saved_is_named_sample(more) ? keep_string(addition, more->name) : NULL;
     uint64_t key[] = {(uint64_t)more->image << 16 | (unsigned)more->kind << 8 | more->is_stub,
@@ -102,7 +99,7 @@ static bool add_function(struct addition *addition, size_t index)
 
 static bool add_site(struct addition *addition, size_t index)
 {
-    const struct saved_site *more = &addition->part->sites.items[index];
+    const struct saved_site *more = &addition->addend->sites.items[index];
     struct saved_profile *saved = addition->saved;
     struct saved_site fresh = {addition->functions[more->function], more->lacks_pc, more->pc};
     bool is_stated = saved_is_named_sample(&saved->functions.items[fresh.function - 1]);
@@ -125,7 +122,7 @@ static bool add_site(struct addition *addition, size_t index)
 
 static bool add_node(struct addition *addition, size_t index)
 {
-    const struct saved_node *more = &addition->part->nodes.items[index];
+    const struct saved_node *more = &addition->addend->nodes.items[index];
     struct saved_profile *saved = addition->saved;
     struct saved_node fresh = {addition->nodes[more->parent], addition->sites[more->call_site],
                                addition->functions[more->function], more->kind};
@@ -141,7 +138,7 @@ static bool add_node(struct addition *addition, size_t index)
 
 static bool add_leaf(struct addition *addition, size_t index)
 {
-    struct saved_leaf more = addition->part->leaves.items[index];
+    struct saved_leaf more = addition->addend->leaves.items[index];
     struct saved_profile *saved = addition->saved;
     more.node = addition->nodes[more.node];
     more.site = addition->sites[more.site];
@@ -159,7 +156,7 @@ static bool add_leaf(struct addition *addition, size_t index)
 
 static bool add_interruption(struct addition *addition, size_t index)
 {
-    struct saved_interruption more = addition->part->interruptions.items[index];
+    struct saved_interruption more = addition->addend->interruptions.items[index];
     struct saved_profile *saved = addition->saved;
     more.function = addition->functions[more.function];
     more.handler = addition->functions[more.handler];
@@ -174,7 +171,7 @@ static bool add_interruption(struct addition *addition, size_t index)
 
 static bool add_image(struct addition *addition, size_t index)
 {
-    const struct image_record *more = &addition->part->provenance.images.items[index];
+    const struct image_record *more = &addition->addend->provenance.images.items[index];
     struct provenance *provenance = &addition->saved->provenance;
     if (index == provenance->images.count) {
         struct image_record fresh = *more;
@@ -210,7 +207,7 @@ static bool add_rows(struct addition *addition, size_t count,
 static bool add_provenance(struct addition *addition)
 {
     struct provenance *provenance = &addition->saved->provenance;
-    const struct provenance *more = &addition->part->provenance;
+    const struct provenance *more = &addition->addend->provenance;
     if (!add_rows(addition, more->images.count, add_image))
         return false;
     provenance->name = provenance->runs == 0 ? keep_string(addition, more->name) : NULL;
@@ -225,11 +222,11 @@ static bool add_provenance(struct addition *addition)
 }
 
 // No count of a row exceeds the total, so that is the one to watch.
-static bool add_total(struct cost *total, const struct saved_profile *part)
+static bool add_total(struct cost *total, const struct saved_profile *addend)
 {
     struct cost more = {0};
-    for (size_t i = 0; i < part->leaves.count; i++)
-        cost_add(&more, part->leaves.items[i].cost);
+    for (size_t i = 0; i < addend->leaves.count; i++)
+        cost_add(&more, addend->leaves.items[i].cost);
     cost_add(total, more);
     return total->instructions >= more.instructions && total->cycles >= more.cycles &&
            total->time >= more.time;
@@ -245,27 +242,69 @@ static void add_counts(struct stack_counts *sum, const struct stack_counts *more
     sum->guesses += more->guesses;
 }
 
-bool profile_sum_add(struct profile_sum *sum, const struct saved_profile *part, struct error *error)
+bool profile_sum_add(struct profile_sum *sum, const struct saved_profile *addend,
+                     struct error *error)
 {
-    if (!add_total(&sum->total, part))
+    if (!add_total(&sum->total, addend))
         return error_set(error, "the runs add up to more than 64 bits can count");
-    sum->saved.content |= part->content;
-    add_counts(&sum->saved.counts, &part->counts);
-    struct addition addition = {sum, &sum->saved, part};
-    addition.functions = calloc(part->functions.count + 1, sizeof(uint32_t));
-    addition.sites = calloc(part->sites.count + 1, sizeof(uint32_t));
-    addition.nodes = calloc(part->nodes.count + 1, sizeof(uint32_t));
+    sum->saved.content |= addend->content;
+    add_counts(&sum->saved.counts, &addend->counts);
+    struct addition addition = {sum, &sum->saved, addend};
+    addition.functions = calloc(addend->functions.count + 1, sizeof(uint32_t));
+    addition.sites = calloc(addend->sites.count + 1, sizeof(uint32_t));
+    addition.nodes = calloc(addend->nodes.count + 1, sizeof(uint32_t));
     bool done = addition.functions && addition.sites && addition.nodes &&
                 add_provenance(&addition) &&
-                add_rows(&addition, part->functions.count, add_function) &&
-                add_rows(&addition, part->sites.count, add_site) &&
-                add_rows(&addition, part->nodes.count, add_node) &&
-                add_rows(&addition, part->leaves.count, add_leaf) &&
-                add_rows(&addition, part->interruptions.count, add_interruption);
+                add_rows(&addition, addend->functions.count, add_function) &&
+                add_rows(&addition, addend->sites.count, add_site) &&
+                add_rows(&addition, addend->nodes.count, add_node) &&
+                add_rows(&addition, addend->leaves.count, add_leaf) &&
+                add_rows(&addition, addend->interruptions.count, add_interruption);
     free(addition.functions);
     free(addition.sites);
     free(addition.nodes);
     return done || error_no_memory(error);
+}
+
+static int compare_texts(const void *left, const void *right)
+{
+    return strcmp(((const struct text *)left)->start, ((const struct text *)right)->start);
+}
+
+static bool join_formats(struct profile_sum *sum)
+{
+    struct buffer joined = {0};
+    array_sort(&sum->formats.list, compare_texts);
+    for (size_t i = 0; i < sum->formats.list.count; i++)
+        buffer_printf(&joined, "%s%s", i ? ", " : "", sum->formats.list.items[i].start);
+    struct provenance *provenance = &sum->saved.provenance;
+    provenance->formats = joined.failed ? NULL : provenance_keep(provenance, buffer_text(&joined));
+    buffer_free(&joined);
+    return provenance->formats != NULL;
+}
+
+static void drop_missing_clocks(struct profile_sum *sum)
+{
+    struct saved_profile *saved = &sum->saved;
+    // Each format of instructions has its own unit of time. That of call logs is the nanosecond.
+    if (sum->formats.list.count > 1 && !(saved->content & CONTENT_CALLS))
+        saved->provenance.missing_clocks |= CONTENT_TIME;
+    saved->content &= ~saved->provenance.missing_clocks;
+    for (size_t i = 0; i < saved->leaves.count; i++) {
+        struct cost *cost = &saved->leaves.items[i].cost;
+        cost->cycles = saved->content & CONTENT_CYCLES ? cost->cycles : 0;
+        cost->time = saved->content & CONTENT_TIME ? cost->time : 0;
+    }
+}
+
+bool profile_sum_finish(struct profile_sum *sum, struct error *error)
+{
+    // Frees the indexes early, since loading the sum needs memory too.
+    names_free(&sum->site_keys);
+    names_free(&sum->node_keys);
+    map_free(&sum->leaves);
+    drop_missing_clocks(sum);
+    return join_formats(sum) || error_no_memory(error);
 }
 
 void profile_sum_free(struct profile_sum *sum)

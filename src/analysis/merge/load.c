@@ -8,7 +8,7 @@ enum {
     SPARE_ALIGNMENT = 1 << 20 // of an image that had to be moved
 };
 
-struct restoration {
+struct loader {
     const struct saved_profile *saved;
     struct profile *profile;
     struct program *program; // or NULL
@@ -68,30 +68,29 @@ static struct program *fork_program(struct program *program, bool recalls,
     return fork;
 }
 
-static const struct image *image_of(const struct restoration *restoration,
-                                    const struct saved_function *row)
+static const struct image *image_of(const struct loader *loader, const struct saved_function *row)
 {
-    return row->image ? program_image(restoration->program, row->image - 1) : NULL;
+    return row->image ? program_image(loader->program, row->image - 1) : NULL;
 }
 
-static bool recall(const struct restoration *restoration, const struct image *image,
-                   uint64_t address, const struct location *stored)
+static bool recall(const struct loader *loader, const struct image *image, uint64_t address,
+                   const struct location *stored)
 {
-    if (!restoration->recalls || !image || !stored)
+    if (!loader->recalls || !image || !stored)
         return true;
     struct location location = *stored;
     location.image = image;
     location.entry += location.frames[location.depth - 1].function ? image->bias : 0;
-    return program_recall_location(restoration->program, address, &location);
+    return program_recall_location(loader->program, address, &location);
 }
 
-static const struct function *load_function(const struct restoration *restoration,
+static const struct function *load_function(const struct loader *loader,
                                             const struct saved_function *row)
 {
-    struct functions *functions = &restoration->profile->code->functions;
-    const struct image *image = image_of(restoration, row);
+    struct functions *functions = &loader->profile->code->functions;
+    const struct image *image = image_of(loader, row);
     uint64_t start = row->start + (image ? image->bias : 0);
-    if (!recall(restoration, image, start, row->head))
+    if (!recall(loader, image, start, row->head))
         return NULL;
     switch (row->kind) {
     case FUNCTION_NAMELESS:
@@ -104,7 +103,7 @@ static const struct function *load_function(const struct restoration *restoratio
     default:
         if (!image)
             return functions_named(functions, text_of(row->name));
-        if (!restoration->recalls)
+        if (!loader->recalls)
             return functions_at(functions, start);
         return functions_recall(functions, (struct function){.symbol = row->name,
                                                              .image = image,
@@ -114,59 +113,57 @@ static const struct function *load_function(const struct restoration *restoratio
     }
 }
 
-static const struct site *load_site(const struct restoration *restoration,
-                                    const struct saved_site *row)
+static const struct site *load_site(const struct loader *loader, const struct saved_site *row)
 {
     static const struct frame nowhere;
-    const struct saved_function *holder = &restoration->saved->functions.items[row->function - 1];
-    const struct image *image = image_of(restoration, holder);
+    const struct saved_function *holder = &loader->saved->functions.items[row->function - 1];
+    const struct image *image = image_of(loader, holder);
     struct site site = {.pc = row->pc + (image ? image->bias : 0),
-                        .function = restoration->functions[row->function],
+                        .function = loader->functions[row->function],
                         .assembly = row->assembly,
                         .lacks_pc = row->lacks_pc};
     if (saved_is_named_sample(holder))
         site.stated = row->location->frames;
     else if (holder->kind == FUNCTION_OUTSIDE)
         site.stated = &nowhere; // another run may have had an image at this address
-    return recall(restoration, image, site.pc, row->location)
-               ? code_add_site(restoration->profile->code, site)
+    return recall(loader, image, site.pc, row->location)
+               ? code_add_site(loader->profile->code, site)
                : NULL;
 }
 
-static bool load_code(struct restoration *restoration)
+static bool load_code(struct loader *loader)
 {
-    const struct saved_profile *saved = restoration->saved;
+    const struct saved_profile *saved = loader->saved;
     for (size_t i = 0; i < saved->functions.count; i++) {
-        restoration->functions[i + 1] = load_function(restoration, &saved->functions.items[i]);
-        if (!restoration->functions[i + 1])
+        loader->functions[i + 1] = load_function(loader, &saved->functions.items[i]);
+        if (!loader->functions[i + 1])
             return false;
     }
     for (size_t i = 0; i < saved->sites.count; i++) {
-        if (!(restoration->sites[i + 1] = load_site(restoration, &saved->sites.items[i])))
+        if (!(loader->sites[i + 1] = load_site(loader, &saved->sites.items[i])))
             return false;
     }
     return true;
 }
 
-static bool load_tree(struct restoration *restoration)
+static bool load_tree(struct loader *loader)
 {
-    const struct saved_profile *saved = restoration->saved;
-    struct profile *profile = restoration->profile;
-    const struct function **functions = restoration->functions;
+    const struct saved_profile *saved = loader->saved;
+    struct profile *profile = loader->profile;
+    const struct function **functions = loader->functions;
     for (size_t i = 0; i < saved->nodes.count; i++) {
         const struct saved_node *row = &saved->nodes.items[i];
-        struct profile_node *node = restoration->nodes[i + 1] =
-            profile_node(profile, restoration->nodes[row->parent],
-                         restoration->sites[row->call_site], functions[row->function], row->kind);
+        struct profile_node *node = loader->nodes[i + 1] =
+            profile_node(profile, loader->nodes[row->parent], loader->sites[row->call_site],
+                         functions[row->function], row->kind);
         if (!node)
             return false;
         node->calls += row->calls;
     }
-    // A node lists its newest leaf first.
-    for (size_t i = saved->leaves.count; i-- > 0;) {
+    for (size_t i = 0; i < saved->leaves.count; i++) {
         const struct saved_leaf *row = &saved->leaves.items[i];
-        struct profile_leaf *leaf = profile_append_leaf(profile, restoration->nodes[row->node],
-                                                        restoration->sites[row->site]);
+        struct profile_leaf *leaf =
+            profile_append_leaf(profile, loader->nodes[row->node], loader->sites[row->site]);
         if (!leaf)
             return false;
         leaf->cost = row->cost;
@@ -182,17 +179,17 @@ static bool load_tree(struct restoration *restoration)
     return true;
 }
 
-static bool load_tables(struct restoration restoration)
+static bool load_tables(struct loader loader)
 {
-    const struct saved_profile *saved = restoration.saved;
-    restoration.functions = calloc(saved->functions.count + 1, sizeof *restoration.functions);
-    restoration.sites = calloc(saved->sites.count + 1, sizeof *restoration.sites);
-    restoration.nodes = calloc(saved->nodes.count + 1, sizeof *restoration.nodes);
-    bool done = restoration.functions && restoration.sites && restoration.nodes &&
-                load_code(&restoration) && load_tree(&restoration);
-    free(restoration.functions);
-    free(restoration.sites);
-    free(restoration.nodes);
+    const struct saved_profile *saved = loader.saved;
+    loader.functions = calloc(saved->functions.count + 1, sizeof *loader.functions);
+    loader.sites = calloc(saved->sites.count + 1, sizeof *loader.sites);
+    loader.nodes = calloc(saved->nodes.count + 1, sizeof *loader.nodes);
+    bool done = loader.functions && loader.sites && loader.nodes && load_code(&loader) &&
+                load_tree(&loader);
+    free(loader.functions);
+    free(loader.sites);
+    free(loader.nodes);
     return done;
 }
 
@@ -215,11 +212,15 @@ struct profile *profile_load(struct saved_profile *saved, struct program *progra
     saved->provenance = (struct provenance){0};
     profile->content = saved->content;
     profile->counts = saved->counts;
-    if (!load_tables((struct restoration){saved, profile, own, recalls})) {
+    if (!load_tables((struct loader){saved, profile, own, recalls})) {
         profile_free(profile);
         error_no_memory(error);
         return NULL;
     }
     profile_finish(profile);
+    if (!profile_canonicalize(profile, error)) {
+        profile_free(profile);
+        return NULL;
+    }
     return profile;
 }

@@ -28,8 +28,8 @@ struct reading {
 struct merge {
     const struct merge_options *options;
     struct merge_outcome *outcome;
-    struct saved_profile given; // just the images of the program
-    struct file *files;         // the largest first, so that none is left to run alone at the end
+    struct provenance given; // just the images of the program
+    struct file *files;      // the largest first, so that none is left to run alone at the end
     uint64_t total_size;
     size_t next_file;
     struct reading readings[PIPELINE_MAX_WORKERS];
@@ -38,8 +38,8 @@ struct merge {
     struct profile_sum sum;
     struct deferred_warnings warnings;
     uint64_t position;
-    struct names sorts;          // as merge_input_describe gives them; the first is summed
-    ARRAY(size_t) first_of_sort; // a file's index
+    struct names descriptions;     // as merge_input_describe gives them; the first is summed
+    ARRAY(size_t) first_described; // a file's index
     size_t first_without[COUNT_OF(clocks)]; // likewise, or SIZE_MAX
 };
 
@@ -82,10 +82,10 @@ static size_t threads_for(const struct merge *merge, size_t index)
     size_t threads = (size_t)(share * (double)jobs + 0.5);
     if (index >= count - last_round)
         threads = MAX(threads, (jobs + last_round - 1) / last_round);
-    return MIN(threads, merge->options->terms.trace.jobs);
+    return MIN(threads, merge->options->each.trace.jobs);
 }
 
-static void hold_notice(void *context, const char *kind, const char *message)
+static void defer_warning(void *context, const char *kind, const char *message)
 {
     const struct reading *reading = context;
     struct merge *merge = reading->merge;
@@ -99,7 +99,7 @@ static void report_progress(void *context, uint64_t done, uint64_t total)
     (void)total;
     struct reading *reading = context;
     struct merge *merge = reading->merge;
-    const struct progress *progress = &merge->options->terms.trace.progress;
+    const struct progress *progress = &merge->options->each.trace.progress;
     pthread_mutex_lock(&merge->lock);
     merge->position += done - reading->position;
     reading->position = done;
@@ -108,53 +108,47 @@ static void report_progress(void *context, uint64_t done, uint64_t total)
     pthread_mutex_unlock(&merge->lock);
 }
 
-// Files are begun in order, so whichever thread meets a second sort, all the files before its own
-// will still be seen: the first files of the first two sorts are always the same.
-static bool admit(struct merge *merge, size_t index, const struct merge_input *merge_input,
-                  struct text sort, struct error *error)
+// Files are begun in order, so whichever thread meets a second description, all the files before
+// its own will still be seen: the first files of the first two descriptions are always the same.
+static bool admit(struct merge *merge, size_t index, const struct merge_input *addend,
+                  struct text description, struct error *error)
 {
     size_t number;
-    if (!names_add(&merge->sorts, sort, &number) ||
-        (number == merge->first_of_sort.count && !array_push(&merge->first_of_sort, index)))
+    if (!names_add(&merge->descriptions, description, &number) ||
+        (number == merge->first_described.count && !array_push(&merge->first_described, index)))
         return error_no_memory(error);
-    merge->first_of_sort.items[number] = MIN(merge->first_of_sort.items[number], index);
+    merge->first_described.items[number] = MIN(merge->first_described.items[number], index);
     if (number > 0)
         return error_set(error, "the files cannot be added up");
     for (size_t i = 0; i < COUNT_OF(clocks); i++) {
-        if (merge_input->saved.provenance.missing_clocks & clocks[i].content)
+        if (addend->saved.provenance.missing_clocks & clocks[i].content)
             merge->first_without[i] = MIN(merge->first_without[i], index);
     }
-    merge->outcome->found_nothing &= merge_input->found_nothing;
-    return profile_sum_add(&merge->sum, &merge_input->saved, error);
+    merge->outcome->found_nothing &= addend->found_nothing;
+    return profile_sum_add(&merge->sum, &addend->saved, error);
 }
 
-static bool contribute(struct merge *merge, size_t index, const struct merge_input *merge_input,
+static bool add_to_sum(struct merge *merge, size_t index, const struct merge_input *addend,
                        struct error *error)
 {
-    struct buffer sort = {0};
-    merge_input_describe(merge_input, merge->sum.has_program, &sort);
+    struct buffer description = {0};
+    merge_input_describe(addend, merge->sum.has_program, &description);
     pthread_mutex_lock(&merge->lock);
-    bool done = sort.failed ? error_no_memory(error)
-                            : admit(merge, index, merge_input, buffer_text(&sort), error);
+    bool done = description.failed ? error_no_memory(error)
+                                   : admit(merge, index, addend, buffer_text(&description), error);
     pthread_mutex_unlock(&merge->lock);
-    buffer_free(&sort);
+    buffer_free(&description);
     return done;
 }
 
 // False if the whole merge has failed.
-static bool take_merge_input(struct reading *reading, const struct merge_input *merge_input,
+static bool add_or_leave_out(struct reading *reading, const struct merge_input *addend,
                              enum merge_input_state state, struct error *error)
 {
     struct merge *merge = reading->merge;
-    bool is_alone = merge->options->count == 1;
-    if (is_alone && state == MERGE_INPUT_DAMAGED) {
-        merge->outcome->is_damaged = true;
-        merge->outcome->damage = *error;
-        state = MERGE_INPUT_WHOLE;
-    }
     if (state == MERGE_INPUT_WHOLE)
-        return contribute(merge, reading->index, merge_input, error);
-    if (is_alone || state == MERGE_INPUT_REFUSED || error->is_no_memory)
+        return add_to_sum(merge, reading->index, addend, error);
+    if (merge->options->count == 1 || state == MERGE_INPUT_REFUSED || error->is_no_memory)
         return false;
     pthread_mutex_lock(&merge->lock);
     deferred_warnings_add(&merge->warnings, name_of(merge, reading->index), NULL, error->message);
@@ -176,27 +170,26 @@ static enum flow read_file(void *context, size_t worker, struct error *error)
     struct merge *merge = context;
     struct reading *reading = &merge->readings[worker];
     const struct file *file = &merge->files[reading->index];
-    struct merge_terms terms = merge->options->terms;
-    terms.trace.jobs = threads_for(merge, reading->index);
-    terms.trace.warner = (struct warner){hold_notice, reading};
-    terms.trace.progress =
-        (struct progress){terms.trace.progress.report ? report_progress : NULL, reading};
+    struct profile_options each = merge->options->each;
+    each.trace.jobs = threads_for(merge, reading->index);
+    each.trace.warner = (struct warner){defer_warning, reading};
+    each.trace.progress =
+        (struct progress){each.trace.progress.report ? report_progress : NULL, reading};
     struct input *input =
         merge->options->opened ? merge->options->opened : input_open(file->path, error);
-    struct merge_input merge_input = {0};
-    enum merge_input_state state =
-        merge_input_read(&merge_input, input, &terms, &merge->given.provenance, error);
+    struct merge_input addend = {0};
+    enum merge_input_state state = merge_input_read(&addend, input, &each, &merge->given, error);
     report_progress(reading, MAX(file->size, reading->position), 0);
-    bool goes_on = take_merge_input(reading, &merge_input, state, error);
-    merge_input_free(&merge_input);
+    bool goes_on = add_or_leave_out(reading, &addend, state, error);
+    merge_input_free(&addend);
     return goes_on ? FLOW_CONTINUE : FLOW_FAILED;
 }
 
 static void explain_mixture(const struct merge *merge, struct error *error)
 {
-    const size_t *firsts = merge->first_of_sort.items;
+    const size_t *firsts = merge->first_described.items;
     size_t first = 0, second = 1;
-    for (size_t i = 1; i < merge->first_of_sort.count; i++) {
+    for (size_t i = 1; i < merge->first_described.count; i++) {
         if (firsts[i] < firsts[first]) {
             second = first;
             first = i;
@@ -206,7 +199,8 @@ static void explain_mixture(const struct merge *merge, struct error *error)
     }
     error_format(error, "%s and %s cannot be added up: the first has %s; the second has %s",
                  name_of(merge, firsts[first]), name_of(merge, firsts[second]),
-                 merge->sorts.list.items[first].start, merge->sorts.list.items[second].start);
+                 merge->descriptions.list.items[first].start,
+                 merge->descriptions.list.items[second].start);
 }
 
 static bool read_files(struct merge *merge, struct error *error)
@@ -215,12 +209,12 @@ static bool read_files(struct merge *merge, struct error *error)
     const struct merge_options *options = merge->options;
     size_t workers = MIN(MIN(options->jobs, options->count), PIPELINE_MAX_WORKERS);
     bool done = pipeline_run(stages, COUNT_OF(stages), merge, workers, error);
-    if (merge->first_of_sort.count > 1)
+    if (merge->first_described.count > 1)
         explain_mixture(merge, error);
     // Which files were reached before a failure is a matter of timing.
     if (!done && options->count > 1)
         return false;
-    if (!deferred_warnings_send(&merge->warnings, options->count > 1, &options->terms.trace.warner,
+    if (!deferred_warnings_send(&merge->warnings, options->count > 1, &options->each.trace.warner,
                                 &options->failures))
         return error_no_memory(error);
     return done && (merge->outcome->left_out < options->count ||
@@ -229,7 +223,7 @@ static bool read_files(struct merge *merge, struct error *error)
 
 static void warn_of_dropped_clocks(const struct merge *merge, unsigned dropped)
 {
-    const struct warner *warner = &merge->options->terms.trace.warner;
+    const struct warner *warner = &merge->options->each.trace.warner;
     for (size_t i = 0; i < COUNT_OF(clocks); i++) {
         if (!(dropped & clocks[i].content))
             continue;
@@ -242,24 +236,25 @@ static void warn_of_dropped_clocks(const struct merge *merge, unsigned dropped)
     }
 }
 
-static struct profile *conclude(struct merge *merge, struct error *error)
+static struct profile *finish_sum(struct merge *merge, struct error *error)
 {
     struct saved_profile *saved = &merge->sum.saved;
     unsigned offered = saved->content;
-    if (!profile_sum_canonicalize(&merge->sum, error))
+    if (!profile_sum_finish(&merge->sum, error))
         return NULL;
     warn_of_dropped_clocks(merge, offered & ~saved->content);
     const struct merge_options *options = merge->options;
-    struct program *given = options->terms.trace.program;
+    struct program *given = options->each.trace.program;
     return profile_load(saved, given ? given : options->blank_program, error);
 }
 
 // The sum's own list changes as runs are added, while workers hold parts against the other.
 static bool list_images(struct merge *merge, struct error *error)
 {
-    const struct program *program = merge->options->terms.trace.program;
-    const struct provenance *given = &merge->given.provenance;
-    bool done = saved_profile_list_images(&merge->given, program, true);
+    const struct program *program = merge->options->each.trace.program;
+    struct provenance *given = &merge->given;
+    bool done = provenance_list_images(given, program);
+    provenance_identify_builds(given);
     for (size_t i = 0; done && i < given->images.count; i++)
         done = array_push(&merge->sum.saved.provenance.images, given->images.items[i]);
     merge->sum.has_program = program != NULL;
@@ -277,13 +272,13 @@ struct profile *merge_files(const struct merge_options *options, struct merge_ou
     if (!is_ready)
         input_close(options->opened);
     struct profile *profile =
-        is_ready && read_files(&merge, error) ? conclude(&merge, error) : NULL;
-    saved_profile_free(&merge.given);
+        is_ready && read_files(&merge, error) ? finish_sum(&merge, error) : NULL;
+    provenance_free(&merge.given);
     free(merge.files);
     pthread_mutex_destroy(&merge.lock);
     profile_sum_free(&merge.sum);
     deferred_warnings_free(&merge.warnings);
-    names_free(&merge.sorts);
-    free(merge.first_of_sort.items);
+    names_free(&merge.descriptions);
+    free(merge.first_described.items);
     return profile;
 }

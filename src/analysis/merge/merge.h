@@ -9,10 +9,11 @@
 
 struct merge_options {
     const char *const *paths;
-    size_t count;             // at least 1
-    struct input *opened;     // optional, and taken over: the only file, if it is open already
-    struct merge_terms terms; // its `jobs` are the most for one trace; its progress is that of all
-    size_t jobs;              // in all
+    size_t count;         // at least 1
+    struct input *opened; // optional, and taken over: the only file, if it is open already
+    struct profile_options
+        each;    // its `jobs` are the most for one trace; its progress is that of all
+    size_t jobs; // in all
     struct program *blank_program; // has no images; it serves where the terms have no program
     struct warner failures;        // hears why each file was left out
 };
@@ -20,9 +21,6 @@ struct merge_options {
 struct merge_outcome {
     size_t left_out;
     bool found_nothing; // every region was empty
-    // The only file is shown up to its fault, as other commands do, and this is that fault.
-    bool is_damaged;
-    struct error damage;
 };
 
 // Finished, and with a provenance. It must be freed before the programs.

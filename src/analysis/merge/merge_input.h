@@ -2,19 +2,11 @@
 #pragma once
 
 #include "analysis/merge/saved_profile.h"
-
-// How every file of a sum is read.
-struct merge_terms {
-    struct trace_options trace; // its program, if any, is forked for each trace
-    const struct run_options *run;
-    unsigned needs;  // as for profile_record
-    unsigned serves; // enum content: a file must have some of this
-};
+#include "analysis/profile/trace_profile.h"
 
 enum merge_input_state {
-    MERGE_INPUT_NONE,
-    MERGE_INPUT_REFUSED, // the command line is at fault, and not the file
-    MERGE_INPUT_DAMAGED, // the ledger has what came before the fault
+    MERGE_INPUT_UNUSABLE, // missing, damaged, or of another build; a sum leaves it out
+    MERGE_INPUT_REFUSED,  // the command line is at fault, and not the file
     MERGE_INPUT_WHOLE,
 };
 
@@ -27,14 +19,14 @@ struct merge_input {
     struct code *code;
 };
 
-// Takes over the input, as trace_open does. `given` has the images of the terms' program, and a
+// Takes over the input, as trace_open does. `given` has the images of the options' program, and a
 // part must have the same. Unless the result is whole, the error says why.
-enum merge_input_state merge_input_read(struct merge_input *merge_input, struct input *input,
-                                        const struct merge_terms *terms,
+enum merge_input_state merge_input_read(struct merge_input *addend, struct input *input,
+                                        const struct profile_options *options,
                                         const struct provenance *given, struct error *error);
-void merge_input_free(struct merge_input *merge_input);
+void merge_input_free(struct merge_input *addend);
 
 // "instructions of the build with build id 8f1c": only those with the same words add up. Builds are
 // left out if they have been held against a program.
-void merge_input_describe(const struct merge_input *merge_input, bool has_program,
+void merge_input_describe(const struct merge_input *addend, bool has_program,
                           struct buffer *buffer);

@@ -11,11 +11,6 @@ struct saver {
     uint32_t *functions, *sites, *nodes; // their numbers in the ledger, by index; 0 until met
 };
 
-static uint64_t bias_of(const struct function *function)
-{
-    return function->image ? function->image->bias : 0;
-}
-
 static bool locate(struct saver *saver, const struct site *site, const struct location **kept)
 {
     const struct function *function = site->function;
@@ -27,8 +22,8 @@ static bool locate(struct saver *saver, const struct site *site, const struct lo
         return false;
     if (!is_named_sample && !location.image)
         return true;
-    bool has_entry = location.image && location.frames[location.depth - 1].function;
-    location.entry = has_entry ? location.entry - bias_of(function) : 0;
+    bool has_entry = function->image && location.frames[location.depth - 1].function;
+    location.entry = has_entry ? location.entry - function->image->bias : 0;
     *kept = arena_copy(&saver->saved->provenance.storage, &location, sizeof location);
     return *kept != NULL;
 }
@@ -41,12 +36,11 @@ static bool take_function(struct saver *saver, const struct function *function, 
         .image = (uint32_t)program_image_number(saver->code->program, function->image),
         .kind = function->kind,
         .is_stub = function->is_stub,
+        .start = function_linked_start(function),
         .size = function->size,
     };
     if (function->kind == FUNCTION_NAMED)
         row.name = function->image ? function->symbol : function->name;
-    if (function->kind != FUNCTION_NAMELESS)
-        row.start = function->start - bias_of(function);
     bool has_head = function->image && function->kind != FUNCTION_NAMELESS;
     struct site head = {.pc = function->start, .function = function};
     if ((has_head && !locate(saver, &head, &row.head)) ||
@@ -60,9 +54,8 @@ static bool take_site(struct saver *saver, const struct site *site, uint32_t *nu
 {
     if ((*number = saver->sites[site->index]))
         return true;
-    struct saved_site row = {.lacks_pc = site->lacks_pc,
-                             .pc = site->pc - bias_of(site->function),
-                             .assembly = site->assembly};
+    struct saved_site row = {
+        .lacks_pc = site->lacks_pc, .pc = site_linked_address(site), .assembly = site->assembly};
     if (!take_function(saver, site->function, &row.function) ||
         !locate(saver, site, &row.location) || !array_push(&saver->saved->sites, row))
         return false;
@@ -119,19 +112,6 @@ bool profile_save(struct saved_profile *saved, const struct profile *profile, bo
     free(saver.sites);
     free(saver.nodes);
     return done || error_no_memory(error);
-}
-
-bool saved_profile_list_images(struct saved_profile *saved, const struct program *program,
-                               bool with_builds)
-{
-    for (size_t i = 0; program && i < program_image_count(program); i++) {
-        struct image_record record = {*program_image(program, i)};
-        if (with_builds)
-            record.build = build_of(&record.image);
-        if (!array_push(&saved->provenance.images, record))
-            return false;
-    }
-    return true;
 }
 
 void saved_profile_free(struct saved_profile *saved)

@@ -66,10 +66,6 @@ static inline bool saved_is_named_sample(const struct saved_function *function)
     return function->kind == FUNCTION_NAMED && !function->image;
 }
 
-// Each image's number is its position. `with_builds` fills in the builds too.
-bool saved_profile_list_images(struct saved_profile *saved, const struct program *program,
-                               bool with_builds);
-
 // Fills the tables of an empty ledger, which borrows from the profile. `with_lines` locates every
 // address, for those who will not have the ELF files.
 bool profile_save(struct saved_profile *saved, const struct profile *profile, bool with_lines,
@@ -87,12 +83,11 @@ struct profile_sum {
 };
 
 // The part must be like those before it, and have the same images in the same order.
-bool profile_sum_add(struct profile_sum *sum, const struct saved_profile *part,
+bool profile_sum_add(struct profile_sum *sum, const struct saved_profile *addend,
                      struct error *error);
 
-// Leaves in `sum->ledger` what does not depend on the order of the parts, down to the numbers of
-// the rows. Clocks that not all runs share are dropped. Nothing may be added afterwards.
-bool profile_sum_canonicalize(struct profile_sum *sum, struct error *error);
+// Lists the formats, and drops the clocks that not all runs share. Nothing may be added afterwards.
+bool profile_sum_finish(struct profile_sum *sum, struct error *error);
 
 void profile_sum_free(struct profile_sum *sum);
 
@@ -100,6 +95,3 @@ void profile_sum_free(struct profile_sum *sum);
 // own, a fork of the one given. If that has no images, the fork recalls those of the ledger.
 struct profile *profile_load(struct saved_profile *saved, struct program *program,
                              struct error *error);
-
-// The order of two locations, either of which may be NULL. One that tells more comes first.
-int saved_compare_locations(const struct location *a, const struct location *b);

@@ -22,14 +22,18 @@ static const struct function *caller_of(const struct profile_node *node)
     return node->call_site ? node->call_site->function : NULL;
 }
 
-static int compare_edges(const void *left, const void *right)
+static int compare_edges(const void *left, const void *right, void *profile)
 {
     const struct edge *a = left, *b = right;
     int order = COMPARE(b->calls, a->calls);
     order = order ? order : strcmp(a->caller->name, b->caller->name);
     order = order ? order : strcmp(a->callee->name, b->callee->name);
-    order = order ? order : COMPARE(a->caller->index, b->caller->index);
-    return order ? order : COMPARE(a->callee->index, b->callee->index);
+    order = order ? order
+                  : COMPARE(profile_function_rank(profile, a->caller),
+                            profile_function_rank(profile, b->caller));
+    return order ? order
+                 : COMPARE(profile_function_rank(profile, a->callee),
+                           profile_function_rank(profile, b->callee));
 }
 
 bool edges_collect(edge_list *edges, const struct profile *profile, struct error *error)
@@ -47,6 +51,7 @@ bool edges_collect(edge_list *edges, const struct profile *profile, struct error
         done = add_edge(edges, &numbers, (struct edge){trap->function, trap->handler, trap->count});
     }
     map_free(&numbers);
-    array_sort(edges, compare_edges);
+    if (edges->count > 0)
+        qsort_r(edges->items, edges->count, sizeof *edges->items, compare_edges, (void *)profile);
     return done || error_no_memory(error);
 }

@@ -23,6 +23,8 @@ void profile_free(struct profile *profile)
     code_free(profile->code);
     program_free(profile->own_program);
     provenance_free(&profile->provenance);
+    free(profile->function_ranks);
+    free(profile->site_ranks);
     free(profile->nodes.items);
     free(profile->interruptions.items);
     map_free(&profile->nodes_by_key);
@@ -158,11 +160,12 @@ void profile_finish(struct profile *profile)
     profile_walk(profile, &(struct profile_visitor){profile, .leave = sum_node});
 }
 
-static int compare_addresses(const void *left, const void *right)
+static int compare_addresses(const void *left, const void *right, void *profile)
 {
     const struct site *a = ((const struct site_sum *)left)->site;
     const struct site *b = ((const struct site_sum *)right)->site;
-    return a->pc != b->pc ? COMPARE(a->pc, b->pc) : COMPARE(a->index, b->index);
+    return a->pc != b->pc ? COMPARE(a->pc, b->pc)
+                          : COMPARE(profile_site_rank(profile, a), profile_site_rank(profile, b));
 }
 
 bool profile_costs_by_site(const struct profile *profile, site_sums *sums)
@@ -184,17 +187,22 @@ bool profile_costs_by_site(const struct profile *profile, site_sums *sums)
         if (sums->items[i].cost.instructions > 0)
             sums->items[sums->count++] = sums->items[i];
     }
-    array_sort(sums, compare_addresses);
+    qsort_r(sums->items, sums->count, sizeof *sums->items, compare_addresses, (void *)profile);
     return true;
 }
 
-struct profile *profile_of_run(struct run *run, unsigned needs, struct error *error)
+struct profile *profile_of_run(struct run *run, unsigned needs,
+                               const struct profile_watcher *watcher, struct error *error)
 {
     struct profile *profile = profile_create(run_take_code(run, error), error);
-    if (!profile || !profile_record(profile, run, needs, error)) {
+    if (!profile)
+        return NULL;
+    profile->watcher = watcher;
+    if (!profile_record(profile, run, needs, error)) {
         profile_free(profile);
         return NULL;
     }
+    profile->watcher = NULL;
     profile_finish(profile);
     return profile;
 }

@@ -35,7 +35,7 @@ struct profile_node {
     struct profile_leaf *leaves;
 
     // After profile_finish.
-    struct profile_node *first_child, *next_sibling; // in order of appearance
+    struct profile_node *first_child, *next_sibling; // canonical, else in order of appearance
     struct cost self, total; // both 0 for a path that was only taken outside the region
 
     // The recorder's.
@@ -66,16 +66,18 @@ struct profile {
     ARRAY(struct profile_node *) nodes;
     ARRAY(struct profile_interruption) interruptions;
     struct stack_counts counts;
-    const struct profile_watcher *watcher; // may be set before profile_record
+    const struct profile_watcher *watcher; // or NULL; only while profile_record runs
 
-    // Of a sum, even of one run.
     struct provenance provenance;
-    struct program *own_program; // the code's
+    struct program *own_program; // the program of `code`, if it is freed with the profile
 
     // After profile_finish.
     struct profile_node *first_root;
     struct cost total;
     struct cost outside, nameless; // of the total: outside every image; inside, without a symbol
+
+    // After profile_canonicalize, by index: see profile_function_rank.
+    uint32_t *function_ranks, *site_ranks;
 
     struct map nodes_by_key, leaves_by_key, interruptions_by_key;
     struct arena storage;
@@ -109,6 +111,47 @@ bool profile_adopt(struct profile *profile, struct profile_node *parent, struct 
 // Links the tree and sums it, once nothing more is to be added.
 void profile_finish(struct profile *profile);
 
+// Gives a finished profile the order that views show, which depends neither on when code first ran
+// nor on the order of summed files: functions by image and address, sites by function and address,
+// and siblings and leaves by those.
+//
+// It also joins what a view shows as one: the sites at one address, where a JIT replaced the code,
+// and siblings with the same key. A node that is joined to another keeps its function and parent,
+// and takes the other's index, so a pointer that a watcher kept still names the same path.
+bool profile_canonicalize(struct profile *profile, struct error *error);
+
+// The position of one of the profile's functions or sites in canonical order, from 1; 0 for NULL.
+static inline uint32_t profile_function_rank(const struct profile *profile,
+                                             const struct function *function)
+{
+    return function ? profile->function_ranks[function->index] : 0;
+}
+
+static inline uint32_t profile_site_rank(const struct profile *profile, const struct site *site)
+{
+    return site ? profile->site_ranks[site->index] : 0;
+}
+
+// Addresses as linked, which are the same wherever a run has loaded the image.
+static inline uint64_t function_linked_start(const struct function *function)
+{
+    bool is_in_image = function->image && function->kind != FUNCTION_NAMELESS;
+    return function->start - (is_in_image ? function->image->bias : 0);
+}
+
+// In the image of the site's function, which need not be that of `site->address`: a sample that the
+// trace has named belongs to no image, even if its PC lies in one.
+static inline uint64_t site_linked_address(const struct site *site)
+{
+    return site->pc - (site->function->image ? site->function->image->bias : 0);
+}
+
+// Like strcmp, with NULL last.
+static inline int compare_optional_strings(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) : COMPARE(!a, !b);
+}
+
 // Visits the tree depth first, until a call returns false. Either call may be NULL.
 struct profile_visitor {
     void *context;
@@ -128,9 +171,10 @@ struct site_sum {
 
 typedef ARRAY(struct site_sum) site_sums;
 
-// Fills an empty list with the sites that ran or were sampled, in order of address. False when
-// memory runs out.
+// Fills an empty list with the sites that ran or were sampled, in order of address. The profile
+// must be canonical. False when memory runs out.
 bool profile_costs_by_site(const struct profile *profile, site_sums *sums);
 
-// profile_create, profile_record and profile_finish, for one run.
-struct profile *profile_of_run(struct run *run, unsigned needs, struct error *error);
+// profile_create, profile_record and profile_finish, for one run. `watcher` may be NULL.
+struct profile *profile_of_run(struct run *run, unsigned needs,
+                               const struct profile_watcher *watcher, struct error *error);

@@ -11,6 +11,21 @@ const char *provenance_keep(struct provenance *provenance, struct text string)
                : NULL;
 }
 
+bool provenance_list_images(struct provenance *provenance, const struct program *program)
+{
+    for (size_t i = 0; program && i < program_image_count(program); i++) {
+        if (!array_push(&provenance->images, (struct image_record){*program_image(program, i)}))
+            return false;
+    }
+    return true;
+}
+
+void provenance_identify_builds(struct provenance *provenance)
+{
+    for (size_t i = 0; i < provenance->images.count; i++)
+        provenance->images.items[i].build = build_of(&provenance->images.items[i].image);
+}
+
 void provenance_add_title(const struct provenance *provenance, struct buffer *buffer)
 {
     if (provenance->images.count > 0)

@@ -26,6 +26,12 @@ struct provenance {
 // The provenance's own copy, or NULL when memory runs out.
 const char *provenance_keep(struct provenance *provenance, struct text string);
 
+// Records the program's images, in its order and without their builds. `program` may be NULL. False
+// when memory runs out.
+bool provenance_list_images(struct provenance *provenance, const struct program *program);
+// Fills in the builds of those images, which reads all the code of one that has no build id.
+void provenance_identify_builds(struct provenance *provenance);
+
 // The program's file name, else the trace's, else "12 traces".
 void provenance_add_title(const struct provenance *provenance, struct buffer *buffer);
 

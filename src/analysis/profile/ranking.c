@@ -1,5 +1,7 @@
 #include "analysis/profile/ranking.h"
 
+#include "analysis/profile/path_counts.h"
+
 #include <stdlib.h>
 
 const char *const ranking_key_names[] = {
@@ -18,7 +20,7 @@ struct builder {
     const struct ranking_options *options;
     struct error *error;
 
-    ARRAY(size_t) times_on_path;     // by row
+    struct path_counts on_path;      // by row
     const struct membership **known; // by site
     size_t *function_rows;           // by function: its row plus one, once it has been met
     ARRAY(size_t) gathered;
@@ -52,7 +54,8 @@ static bool take_row(struct builder *builder, struct row model, size_t *number)
     if (*number < ranking->rows.count)
         return true;
     model.name = ranking->names.list.items[*number].start;
-    return (array_push(&ranking->rows, model) && array_push(&builder->times_on_path, 0)) ||
+    return (array_push(&ranking->rows, model) &&
+            path_counts_grow(&builder->on_path, ranking->rows.count)) ||
            error_no_memory(builder->error);
 }
 
@@ -170,7 +173,7 @@ static bool gather_mnemonic(struct builder *builder, const struct site *site)
     if (assembly.length == 0 && disassembly && !site->stated && !is_outside &&
         !disassembly_get(disassembly, site->pc, &assembly, builder->error))
         return false;
-    struct text mnemonic = mnemonic_of(assembly);
+    struct text mnemonic = instruction_mnemonic(builder->profile->code->isa, assembly);
     buffer_add_text(&builder->key, mnemonic.length ? mnemonic
                                    : is_outside    ? text_of(site->function->name)
                                                    : text_of("(unknown)"));
@@ -223,10 +226,10 @@ static const struct membership *rows_of(struct builder *builder, const struct si
 // A row gets the total of the outermost node that puts it on the path, so recursion counts once.
 static void step(struct builder *builder, size_t row, const struct profile_node *node, bool enters)
 {
-    size_t *times = &builder->times_on_path.items[row];
-    if (enters && *times == 0)
+    if (enters)
+        path_counts_enter(&builder->on_path, row);
+    else if (path_counts_leave(&builder->on_path, row))
         cost_add(&builder->ranking->rows.items[row].total, node->total);
-    *times += enters ? 1 : (size_t)-1;
 }
 
 static bool step_call_site(struct builder *builder, const struct profile_node *node, bool enters)
@@ -248,7 +251,7 @@ static bool add_leaf(struct builder *builder, const struct profile_leaf *leaf, s
     if (membership->count > 0 || builder->options->by == BY_FUNCTION)
         cost_add(&rows[membership->count ? membership->rows[0] : own_row].self, leaf->cost);
     for (size_t i = 0; i < membership->count; i++) {
-        if (builder->times_on_path.items[membership->rows[i]] == 0)
+        if (!path_counts_has(&builder->on_path, membership->rows[i]))
             cost_add(&rows[membership->rows[i]].total, leaf->cost);
     }
     return true;
@@ -318,7 +321,7 @@ bool ranking_build(struct ranking *ranking, const struct profile *profile,
     array_sort(&ranking->rows, compare_rows);
     free(builder.known);
     free(builder.function_rows);
-    free(builder.times_on_path.items);
+    path_counts_free(&builder.on_path);
     free(builder.gathered.items);
     buffer_free(&builder.key);
     arena_free(&builder.storage);

@@ -36,7 +36,7 @@ static void coarsen(struct timeline *timeline)
     timeline->step_bits++;
     timeline->change_count = 0;
     for (size_t i = 0; i < timeline->tracks.count; i++) {
-        struct timeline_track *track = &timeline->tracks.items[i];
+        struct timeline_track *track = timeline_track(timeline, i);
         size_t count = track->changes.count;
         track->changes.count = 0;
         for (size_t j = 0; j < count; j++)
@@ -80,7 +80,7 @@ static void change_clock(struct timeline *timeline, unsigned clock, const struct
     timeline->step_bits = 0;
     timeline->change_count = 0;
     for (size_t i = 0; i < timeline->tracks.count; i++) {
-        struct timeline_track *track = &timeline->tracks.items[i];
+        struct timeline_track *track = timeline_track(timeline, i);
         const struct hart *hart = stacks_hart(stacks, i);
         size_t count = track->changes.count;
         track->changes.count = track->spent = 0;
@@ -92,9 +92,9 @@ static void change_clock(struct timeline *timeline, unsigned clock, const struct
     }
 }
 
-bool timeline_step(struct timeline *timeline, const struct stacks *stacks,
-                   const struct event *event)
+static bool watch_step(void *context, const struct stacks *stacks, const struct event *event)
 {
+    struct timeline *timeline = context;
     const struct hart *hart = stacks->hart;
     if (event->flags & IS_BESIDE_CORE)
         return true;
@@ -102,17 +102,17 @@ bool timeline_step(struct timeline *timeline, const struct stacks *stacks,
         change_clock(timeline, best_clock(stacks, event), stacks);
     for (size_t i = timeline->tracks.count; i < MIN(stacks->harts.count, TIMELINE_MAX_TRACKS);
          i++) {
-        struct timeline_track track = {stacks_hart(stacks, i)->id};
-        if (!array_push(&timeline->tracks, track) ||
-            !map_put(&timeline->tracks_by_hart, track.hart, i + 1))
+        uint32_t id = stacks_hart(stacks, i)->id;
+        struct timeline_track *track = hart_table_add(&timeline->tracks, id, sizeof *track);
+        if (!track)
             return false;
+        track->hart = id;
     }
-    size_t number = map_get(&timeline->tracks_by_hart, hart->id);
-    timeline->lacks_harts |= number == 0;
-    if (number == 0)
+    struct timeline_track *track = hart_table_find(&timeline->tracks, hart->id);
+    timeline->lacks_harts |= !track;
+    if (!track)
         return true;
 
-    struct timeline_track *track = &timeline->tracks.items[number - 1];
     catch_up(timeline, track, hart);
     if (stacks->is_outside)
         return add_change(timeline, track, (struct timeline_change){track->now});
@@ -126,10 +126,11 @@ bool timeline_step(struct timeline *timeline, const struct stacks *stacks,
     return add_change(timeline, track, change);
 }
 
-bool timeline_end(struct timeline *timeline, const struct stacks *stacks)
+static bool watch_end(void *context, const struct stacks *stacks)
 {
+    struct timeline *timeline = context;
     for (size_t i = 0; i < timeline->tracks.count; i++) {
-        struct timeline_track *track = &timeline->tracks.items[i];
+        struct timeline_track *track = timeline_track(timeline, i);
         catch_up(timeline, track, stacks_hart(stacks, i));
         if (!add_change(timeline, track, (struct timeline_change){track->now}))
             return false;
@@ -137,11 +138,15 @@ bool timeline_end(struct timeline *timeline, const struct stacks *stacks)
     return true;
 }
 
+struct profile_watcher timeline_watcher(struct timeline *timeline)
+{
+    return (struct profile_watcher){timeline, watch_step, watch_end};
+}
+
 void timeline_free(struct timeline *timeline)
 {
     for (size_t i = 0; i < timeline->tracks.count; i++)
-        free(timeline->tracks.items[i].changes.items);
-    free(timeline->tracks.items);
-    map_free(&timeline->tracks_by_hart);
+        free(timeline_track(timeline, i)->changes.items);
+    hart_table_free(&timeline->tracks);
     *timeline = (struct timeline){0};
 }

@@ -28,16 +28,19 @@ struct timeline {
     // CONTENT_CYCLES, CONTENT_TIME or CONTENT_INSTRUCTIONS. 0 counts entries and exits.
     unsigned clock;
     unsigned step_bits;
-    ARRAY(struct timeline_track) tracks; // in order of appearance
+    struct hart_table tracks; // see timeline_track
     bool lacks_harts;
 
     size_t change_count;
-    struct map tracks_by_hart;
 };
 
-// These two are for a profile's watcher, and return false when memory runs out.
-bool timeline_step(struct timeline *timeline, const struct stacks *stacks,
-                   const struct event *event);
-bool timeline_end(struct timeline *timeline, const struct stacks *stacks);
+// Tracks are in the order in which their harts appeared.
+static inline struct timeline_track *timeline_track(const struct timeline *timeline, size_t index)
+{
+    return timeline->tracks.items[index].state;
+}
+
+// Fills the timeline while a profile is recorded.
+struct profile_watcher timeline_watcher(struct timeline *timeline);
 
 void timeline_free(struct timeline *timeline);

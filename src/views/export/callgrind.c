@@ -1,4 +1,5 @@
 // Valgrind's "Callgrind Format Specification", version 1.
+#include "analysis/profile/path_counts.h"
 #include "base/escape.h"
 #include "views/export/export.h"
 
@@ -21,9 +22,9 @@ struct writer {
     struct error *error;
 
     ARRAY(struct record) records;
-    struct names record_keys; // in the same order, until the records are sorted
-    size_t *times_on_path;    // by function
-    uint64_t *calls_below;    // by node, with its own
+    struct names record_keys;   // in the same order, until the records are sorted
+    struct path_counts on_path; // by function
+    uint64_t *calls_below;      // by node, with its own
     struct names objects, files, functions;
     const char *file; // that cost lines now refer to
 };
@@ -48,7 +49,7 @@ static bool count_record(struct writer *writer, struct record more)
 static bool enter(void *context, struct profile_node *node)
 {
     struct writer *writer = context;
-    writer->times_on_path[node->function->index]++;
+    path_counts_enter(&writer->on_path, node->function->index);
     for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
         if (!count_record(writer, (struct record){node->function, leaf->site, .cost = leaf->cost}))
             return false;
@@ -61,7 +62,7 @@ static bool enter(void *context, struct profile_node *node)
 static bool leave(void *context, struct profile_node *node)
 {
     struct writer *writer = context;
-    bool is_outermost = --writer->times_on_path[node->function->index] == 0;
+    bool is_outermost = path_counts_leave(&writer->on_path, node->function->index);
     uint64_t calls = writer->calls_below[node->index] += node->calls;
     if (!node->parent || (calls == 0 && node->total.instructions == 0 && node->total.time == 0))
         return true;
@@ -72,16 +73,18 @@ static bool leave(void *context, struct profile_node *node)
                                         is_outermost ? calls : 0});
 }
 
-static int compare_records(const void *left, const void *right)
+static int compare_records(const void *left, const void *right, void *profile)
 {
     const struct record *a = left, *b = right;
-    int order = COMPARE(a->function->index, b->function->index);
+    int order = COMPARE(profile_function_rank(profile, a->function),
+                        profile_function_rank(profile, b->function));
     order = order ? order : COMPARE(a->site ? a->site->pc : 0, b->site ? b->site->pc : 0);
-    order =
-        order ? order : COMPARE(a->site ? a->site->index + 1 : 0, b->site ? b->site->index + 1 : 0);
+    order = order
+                ? order
+                : COMPARE(profile_site_rank(profile, a->site), profile_site_rank(profile, b->site));
     return order ? order
-                 : COMPARE(a->callee ? a->callee->index + 1 : 0,
-                           b->callee ? b->callee->index + 1 : 0);
+                 : COMPARE(profile_function_rank(profile, a->callee),
+                           profile_function_rank(profile, b->callee));
 }
 
 // "KEY=(1) name" the first time, and then "KEY=(1)".
@@ -212,7 +215,9 @@ static void add_header(const struct writer *writer)
 
 static bool write_records(struct writer *writer, struct output *output)
 {
-    array_sort(&writer->records, compare_records);
+    if (writer->records.count > 0)
+        qsort_r(writer->records.items, writer->records.count, sizeof *writer->records.items,
+                compare_records, (void *)writer->profile);
     add_header(writer);
     struct frame head;
     for (size_t i = 0; i < writer->records.count; i++) {
@@ -234,15 +239,15 @@ bool export_callgrind(const struct profile *profile, const struct export_options
                       struct output *output, struct error *error)
 {
     struct writer writer = {profile, options, &output->buffer, error};
-    writer.times_on_path = calloc(profile->code->functions.count + 1, sizeof(size_t));
     writer.calls_below = calloc(profile->nodes.count + 1, sizeof(uint64_t));
-    bool done = writer.times_on_path && writer.calls_below &&
+    bool done = path_counts_grow(&writer.on_path, profile->code->functions.count) &&
+                        writer.calls_below &&
                         profile_walk(profile, &(struct profile_visitor){&writer, enter, leave})
                     ? write_records(&writer, output)
                     : error_no_memory(error);
     free(writer.records.items);
     names_free(&writer.record_keys);
-    free(writer.times_on_path);
+    path_counts_free(&writer.on_path);
     free(writer.calls_below);
     names_free(&writer.objects);
     names_free(&writer.files);

@@ -255,24 +255,24 @@ static void add_header(struct writer *writer, enum metric shown_first)
         add_mapping(writer, program_image(program, i), i + 1);
 }
 
-struct event_counts {
+struct stack_sizes {
     uint64_t depth, frames;
 };
 
 static bool count_frames(void *context, struct profile_node *node)
 {
-    struct event_counts *counts = context;
-    counts->depth++;
-    counts->frames += node->calls ? counts->depth : 0;
+    struct stack_sizes *sizes = context;
+    sizes->depth++;
+    sizes->frames += node->calls ? sizes->depth : 0;
     for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next)
-        counts->frames += counts->depth;
-    return counts->frames <= EXPORT_MAX_FRAMES;
+        sizes->frames += sizes->depth;
+    return sizes->frames <= EXPORT_MAX_FRAMES;
 }
 
 static bool ascend(void *context, struct profile_node *node)
 {
     (void)node;
-    ((struct event_counts *)context)->depth--;
+    ((struct stack_sizes *)context)->depth--;
     return true;
 }
 
@@ -294,7 +294,7 @@ bool export_pprof(const struct profile *profile, const struct export_options *op
     if (!metric_choose(&unit, profile->content, error))
         return false;
     if (!profile_walk(profile,
-                      &(struct profile_visitor){&(struct event_counts){0}, count_frames, ascend}))
+                      &(struct profile_visitor){&(struct stack_sizes){0}, count_frames, ascend}))
         return error_set(error,
                          "the stacks have more than %" PRIu64 " frames in all, which is too deep "
                          "for pprof; -f callgrind has no such limit",

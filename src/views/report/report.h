@@ -16,19 +16,11 @@ struct report {
     struct output *output;
 };
 
-// What the page for a trace shows of a run. A zeroed one is empty.
-struct recording {
-    struct profile *profile;
-    struct timeline timeline; // empty for a sum of runs
-    const char *format;
-};
-
-bool recording_make(struct recording *recording, struct run *run, struct error *error);
-void recording_free(struct recording *recording);
-
-// `disassembly` is for instructions that the trace has no text for, and may be NULL.
-bool report_trace(const struct report *report, const struct recording *recording,
-                  struct disassembly *disassembly, bool shows_inlined, struct error *error);
+// `timeline` is NULL for a sum of runs. `disassembly` is for instructions that the trace has no
+// text for, and may be NULL.
+bool report_trace(const struct report *report, const struct profile *profile,
+                  const struct timeline *timeline, struct disassembly *disassembly,
+                  bool shows_inlined, struct error *error);
 
 // The log must have been read with JIT_ALL_TEXT.
 bool report_jit(const struct report *report, const struct jit_log *log, struct error *error);

@@ -50,8 +50,8 @@ static void add_summary(struct trace_page *page)
     struct json *json = &page->page.json;
     const struct profile *profile = page->profile;
     const struct program *program = profile->code->program;
-    json_string(json, "format", page->recording->format);
-    json_bool(json, "isSum", profile->provenance.runs > 0);
+    json_string(json, "format", profile->provenance.formats);
+    json_bool(json, "isSum", !page->timeline);
     json_open_array(json, "images");
     for (size_t i = 0; program && i < program_image_count(program); i++)
         json_string(json, NULL, program_image(program, i)->path);
@@ -158,19 +158,19 @@ static bool add_stack(struct trace_page *page, struct stack_table *table,
     return true;
 }
 
-static bool add_tracks(struct trace_page *page, struct stack_table *table)
+static bool add_tracks(struct trace_page *page, const struct timeline *timeline,
+                       struct stack_table *table)
 {
     struct json *json = &page->page.json;
-    const struct timeline *timeline = &page->recording->timeline;
     uint64_t origin = UINT64_MAX;
     for (size_t i = 0; i < timeline->tracks.count; i++) {
-        if (timeline->tracks.items[i].changes.count > 0)
-            origin = MIN(origin, timeline->tracks.items[i].changes.items[0].at);
+        if (timeline_track(timeline, i)->changes.count > 0)
+            origin = MIN(origin, timeline_track(timeline, i)->changes.items[0].at);
     }
     json_unsigned(json, "origin", origin);
     json_open_array(json, "tracks");
     for (size_t i = 0; i < timeline->tracks.count; i++) {
-        const struct timeline_track *track = &timeline->tracks.items[i];
+        const struct timeline_track *track = timeline_track(timeline, i);
         json_open_array(json, NULL);
         json_unsigned(json, NULL, track->hart);
         uint64_t before = origin;
@@ -190,7 +190,8 @@ static bool add_tracks(struct trace_page *page, struct stack_table *table)
 static bool add_timeline(struct trace_page *page)
 {
     struct json *json = &page->page.json;
-    const struct timeline *timeline = &page->recording->timeline;
+    static const struct timeline empty;
+    const struct timeline *timeline = page->timeline ? page->timeline : &empty;
     json_open_object(json, "timeline");
     json_string(json, "clock",
                 timeline->clock == CONTENT_CYCLES ? "cycles"
@@ -200,7 +201,7 @@ static bool add_timeline(struct trace_page *page)
     json_unsigned(json, "step", (uint64_t)1 << timeline->step_bits);
     json_bool(json, "lacksHarts", timeline->lacks_harts);
     struct stack_table table = {0};
-    bool done = add_tracks(page, &table);
+    bool done = add_tracks(page, timeline, &table);
     json_open_array(json, "stacks");
     for (size_t i = 0; done && i < table.nodes.count; i++) {
         const struct profile_node *node = table.nodes.items[i];
@@ -222,11 +223,12 @@ static void add_names(struct trace_page *page)
     json_close_array(&page->page.json);
 }
 
-bool report_trace(const struct report *report, const struct recording *recording,
-                  struct disassembly *disassembly, bool shows_inlined, struct error *error)
+bool report_trace(const struct report *report, const struct profile *profile,
+                  const struct timeline *timeline, struct disassembly *disassembly,
+                  bool shows_inlined, struct error *error)
 {
-    struct trace_page page = {page_open(report, web_trace_page, error), recording,
-                              recording->profile, disassembly, shows_inlined};
+    struct trace_page page = {page_open(report, web_trace_page, error), profile, timeline,
+                              disassembly, shows_inlined};
     add_summary(&page);
     bool done = add_functions(&page) && add_flame(&page) && add_interruptions(&page) &&
                 add_timeline(&page) && trace_page_add_instructions(&page) &&

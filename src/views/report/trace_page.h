@@ -5,8 +5,8 @@
 
 struct trace_page {
     struct page page;
-    const struct recording *recording;
     const struct profile *profile;
+    const struct timeline *timeline; // NULL for a sum of runs
     struct disassembly *disassembly;
     bool shows_inlined;
 
