@@ -161,6 +161,14 @@ class ByLabel(ProfileScenario):
         trace = self.write("spike", "\n".join(lines) + "\n")
         self.assertHas(self.column("calls", trace), {"0x200": 1})
 
+    def test_only_snitch_may_pass_over_instructions(self):
+        # The handler lies just ahead, where Snitch's core might be after offloading some code.
+        steps = [(0x00, "00000013"), (0x04, "00000013"), (0x40, "00000013"), (0x44, "30200073")]
+        steps += [(0x08, "00000013")]
+        lines = [f"core   0: 3 0x{0x80000000 + pc:08x} (0x{word})\n" for pc, word in steps]
+        counts = self.json("top", self.write("spike", "".join(lines)))["stacks"]
+        self.assertHas(counts, {"traps": 1, "inferred_traps": 1, "guesses": 0})
+
     def test_tail_callers_can_be_dropped(self):
         files = self.pcs("main+2 faulty+0 faulty+1 faulty+2 leaf+0 leaf+1 main+3")
         self.assertIn("main;faulty;leaf", self.stacks(*files))

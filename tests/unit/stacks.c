@@ -83,6 +83,9 @@ static struct event random_event(const struct stacks *stacks, const struct image
     if (choice == 0) {
         event.kind = EVENT_TRAP;
         event.flags = next_random(seed) % 2 ? IS_INTERRUPT : 0;
+    } else if (choice == 7 && next_random(seed) % 8 == 0) {
+        event.kind = next_random(seed) % 2 ? EVENT_GAP : EVENT_RESTART;
+        event.flags = next_random(seed) % 2 ? IS_FOR_ALL_HARTS : 0;
     } else if (choice < 4) {
         event.kind = choice == 1 ? EVENT_REGISTER_WRITE : EVENT_REGISTER_VALUE;
         event.flags = HAS_VALUE;
@@ -105,6 +108,8 @@ static void check_random_run(struct program *program, uint64_t seed)
     struct stack_listener listener = {&tally, count_opening, count_closing, count_root,
                                       .task_ended = forget_task};
     struct stacks_options options = {.drops_tail_callers = seed % 2};
+    if (seed % 3 == 0)
+        options.habits = (struct habits){{256, 64}, .omits_trapping_instructions = true};
     struct code *code = code_create(program, image->isa, &error);
     struct stacks *stacks = stacks_create(code, &options, &listener, NULL, &error);
     for (int i = 0; i < EVENTS; i++) {
@@ -138,8 +143,33 @@ TEST(costs_add_up_on_random_paths)
     }
 }
 
+TEST(a_gap_ends_the_calls_and_costs_nothing)
+{
+    // A call, one instruction of the callee, and 1000 cycles later another.
+    const uint32_t flags = HAS_PC | HAS_OPCODE | HAS_CYCLE, jal = 0x100000ef, nop = 0x13;
+    const struct event events[] = {
+        {EVENT_INSTRUCTION, .flags = flags, .size = 4, .pc = 0x100, .opcode = jal, .cycle = 10},
+        {EVENT_INSTRUCTION, .flags = flags, .size = 4, .pc = 0x200, .opcode = nop, .cycle = 12},
+        {EVENT_GAP},
+        {EVENT_INSTRUCTION, .flags = flags, .size = 4, .pc = 0x204, .opcode = nop, .cycle = 1012},
+    };
+    const size_t depths[] = {1, 2, 0, 1};
+    struct error error;
+    struct code *code = code_create(NULL, ISA_RISCV32, &error);
+    struct stacks *stacks = stacks_create(code, &(struct stacks_options){0}, NULL, NULL, &error);
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        assert_true(stacks_feed(stacks, &events[i]));
+        assert_int_equal(stacks->hart->task ? stacks->hart->task->frames.count : 0, depths[i]);
+    }
+    assert_int_equal(stacks->hart->spent.cycles, 1 + 2 + 1);
+    assert_int_equal(stacks->counts.guesses + stacks->counts.traps, 0);
+    stacks_free(stacks);
+    code_free(code);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(costs_add_up_on_random_paths)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(costs_add_up_on_random_paths),
+                                       cmocka_unit_test(a_gap_ends_the_calls_and_costs_nothing)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

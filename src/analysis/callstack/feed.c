@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 enum {
-    NO_FLAGS_ARE_PLAIN = 1 << 16, // equal to no event's flags
     FEW_GUESSES = 10,
     FRAMES_PER_TOLERABLE_GUESS = 20,
 };
@@ -60,7 +59,7 @@ struct stacks *stacks_create(struct code *code, const struct stacks_options *opt
     whole->internal = (struct stacks_internal){
         .listener = listener ? *listener : (struct stack_listener){0},
         .gate = gate ? *gate : (struct stack_gate){0},
-        .no_hart.plain_flags = NO_FLAGS_ARE_PLAIN,
+        .no_hart.plain_flags = EVENT_FLAG_NEVER,
         .sp_register = register_stack_pointer(code->isa),
     };
     whole->stacks = (struct stacks){
@@ -114,7 +113,7 @@ static struct hart *add_hart(struct stacks *stacks, uint32_t id)
     if (!whole)
         return NULL;
     whole->hart =
-        (struct hart){.id = id, .plain_flags = NO_FLAGS_ARE_PLAIN, .internal = &whole->internal};
+        (struct hart){.id = id, .plain_flags = EVENT_FLAG_NEVER, .internal = &whole->internal};
     return &whole->hart;
 }
 
@@ -225,7 +224,7 @@ static void take_instruction(struct stacks *stacks, const struct event *event)
             stacks_start_task(stacks, (struct suspend_point){0}, node);
         stacks_consult_gate(stacks, true);
         if ((hart->plain_flags ^ event->flags) & IS_OUTSIDE)
-            hart->plain_flags = NO_FLAGS_ARE_PLAIN;
+            hart->plain_flags = EVENT_FLAG_NEVER;
     } else {
         follow_core(stacks, node);
         stacks_consult_gate(stacks, true);
@@ -233,7 +232,7 @@ static void take_instruction(struct stacks *stacks, const struct event *event)
         hart->internal->trap_is_due = false;
         hart->internal->faulted = event->flags & IS_UNRETIRED;
         hart->plain_flags = hart->internal->faulted || hart->internal->begins_handler
-                                ? NO_FLAGS_ARE_PLAIN
+                                ? EVENT_FLAG_NEVER
                                 : event->flags;
     }
     node->has_run = true;
@@ -244,7 +243,7 @@ static void take_instruction(struct stacks *stacks, const struct event *event)
 static void take_trap(struct stacks *stacks, const struct event *event)
 {
     struct hart *hart = stacks->hart;
-    hart->plain_flags = NO_FLAGS_ARE_PLAIN;
+    hart->plain_flags = EVENT_FLAG_NEVER;
     if (hart->internal->trap_is_due)
         return;
     hart->internal->trap_is_due = true;
@@ -299,6 +298,40 @@ static void take_call(struct stacks *stacks, const struct event *event, bool was
     stacks_consult_gate(stacks, true);
 }
 
+static void end_tasks(struct stacks *stacks, struct hart *hart)
+{
+    stacks->hart = hart;
+    stacks->is_outside = hart->internal->was_outside;
+    if (hart->task)
+        task_end(stacks, hart->task);
+    hart->task = NULL;
+    for (size_t i = 0; i < hart->parked.count; i++)
+        task_end(stacks, hart->parked.items[i]);
+    hart->parked.count = 0;
+}
+
+// After a gap or a restart nothing is known of the hart, and the time between is nobody's.
+static void forget_hart(struct stacks *stacks, struct hart *hart)
+{
+    end_tasks(stacks, hart);
+    hart->plain_flags = EVENT_FLAG_NEVER;
+    hart->node = NULL;
+    hart->sp = 0;
+    *hart->internal = (struct hart_internal){.task_count = hart->internal->task_count,
+                                             .was_outside = hart->internal->was_outside};
+}
+
+static void take_break(struct stacks *stacks, const struct event *event)
+{
+    struct hart *hart = hart_table_find(&stacks->harts, event->hart);
+    if (event->flags & IS_FOR_ALL_HARTS) {
+        for (size_t i = 0; i < stacks->harts.count; i++)
+            forget_hart(stacks, stacks_hart(stacks, i));
+    } else if (hart) {
+        forget_hart(stacks, hart);
+    }
+}
+
 static bool concerns_stacks(const struct stacks *stacks, const struct event *event)
 {
     switch (event->kind) {
@@ -319,8 +352,12 @@ static bool concerns_stacks(const struct stacks *stacks, const struct event *eve
 
 bool stacks_feed(struct stacks *stacks, const struct event *event)
 {
-    if (!concerns_stacks(stacks, event))
-        return true;
+    if (!concerns_stacks(stacks, event)) {
+        if (!event_breaks_flow(event))
+            return true;
+        take_break(stacks, event);
+        return !stacks->internal->failed;
+    }
     if (stacks->internal->failed || !select_hart(stacks, event->hart))
         return false;
     bool was_outside = stacks->is_outside;
@@ -354,7 +391,7 @@ size_t stacks_count_plain(const struct stacks *stacks, const struct event *event
     struct flow_node *node = hart->node;
     for (size_t i = 0; i < count; i++) {
         const struct event *event = &events[i];
-        if (!event_is_step(event) && event->kind != EVENT_TRAP)
+        if (!event_is_step(event) && event->kind != EVENT_TRAP && !event_breaks_flow(event))
             continue;
         if (event->kind != EVENT_INSTRUCTION || event->hart != hart->id ||
             ((event->flags ^ hart->plain_flags) & ~(uint32_t)IS_OUTSIDE) ||
@@ -374,16 +411,8 @@ bool stacks_fail(const struct stacks *stacks, struct error *error)
 
 bool stacks_finish(struct stacks *stacks)
 {
-    for (size_t i = 0; i < stacks->harts.count; i++) {
-        struct hart *hart = stacks->hart = stacks_hart(stacks, i);
-        stacks->is_outside = hart->internal->was_outside;
-        if (hart->task)
-            task_end(stacks, hart->task);
-        hart->task = NULL;
-        for (size_t j = 0; j < hart->parked.count; j++)
-            task_end(stacks, hart->parked.items[j]);
-        hart->parked.count = 0;
-    }
+    for (size_t i = 0; i < stacks->harts.count; i++)
+        end_tasks(stacks, stacks_hart(stacks, i));
     return !stacks->internal->failed;
 }
 

@@ -14,31 +14,9 @@ struct extent {
 
 static bool is_stub_name(struct text name)
 {
-    static const char *const prefixes[] = {
-        "__riscv_save_",
-        "__riscv_restore_",
-        "OUTLINED_FUNCTION_",
-        "__gnu_thumb1_case_",
-        "__x86_indirect_thunk",
-        "__x86_return_thunk",
-        "__llvm_retpoline_",
-        "_dl_runtime_resolve",
-        "__ARMv",
-        "__ARMV",
-        "__Thumbv",
-        "__ThumbV",
-        "__AArch64ADRPThunk_",
-        "__AArch64AbsLongThunk_",
-    };
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        if (text_starts_with(name, prefixes[i]))
-            return true;
-    }
-    if (text_ends_with(name, "@plt"))
-        return true;
-    return text_starts_with(name, "__") &&
-           (text_ends_with(name, "_veneer") || text_ends_with(name, "_from_thumb") ||
-            text_ends_with(name, "_from_arm"));
+    return text_starts_with(name, "OUTLINED_FUNCTION_") ||
+           text_starts_with(name, "_dl_runtime_resolve") || text_ends_with(name, "@plt") ||
+           isa_is_stub_name(name);
 }
 
 static bool is_setjmp_name(const char *name)

@@ -1,23 +1,17 @@
 #include "analysis/callstack/engine.h"
 
-// How far, in bytes, a core's PC may run on over instructions that a coprocessor executes.
-enum {
-    LONGEST_OFFLOADED_RUN = 16 << 10,
-    LONGEST_UNSEEN_RUN = 256, // where the bytes are unknown
-};
-
 bool stacks_reaches(const struct stacks *stacks, uint64_t address, const struct flow_node *to)
 {
     if (address == to->pc)
         return true;
     const struct code *code = stacks->code;
-    if (to->pc - address > LONGEST_OFFLOADED_RUN ||
-        (code->isa != ISA_RISCV32 && code->isa != ISA_RISCV64))
+    const struct offloading *offloading = &stacks->options.habits.offloading;
+    if (to->pc - address > offloading->longest_run)
         return false;
     while (address < to->pc) {
         struct instruction skipped = code_peek(code, address, false);
         if (skipped.kind == INSTRUCTION_UNKNOWN)
-            return to->pc - address <= LONGEST_UNSEEN_RUN && !to->is_vector;
+            return to->pc - address <= offloading->longest_unseen_run && !to->is_vector;
         if (!skipped.is_offloadable &&
             !(stacks->hart->offloaded_site && skipped.kind == INSTRUCTION_PLAIN))
             return false;

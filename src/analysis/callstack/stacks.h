@@ -10,6 +10,7 @@
 #pragma once
 
 #include "analysis/callstack/code.h"
+#include "trace/habits.h"
 #include "trace/hart_table.h"
 
 enum {
@@ -145,6 +146,7 @@ struct stacks_options {
     const char *task_variable;  // its value names the running task
     const char *const *vectors; // functions or addresses where traps are known to enter
     size_t vector_count;
+    struct habits habits; // of the trace's producer
 };
 
 struct stack_counts {

@@ -31,6 +31,8 @@ static struct suspend_point close_trap(struct stacks *stacks, struct task *task)
 
 struct flow_node *stacks_omitted_system_call(struct stacks *stacks, const struct flow_node *from)
 {
+    if (!stacks->options.habits.omits_trapping_instructions)
+        return NULL;
     const struct instruction *instruction = &from->instruction;
     const struct task *task = stacks->hart->task;
     uint64_t candidates[2];

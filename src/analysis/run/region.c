@@ -158,7 +158,7 @@ bool region_mark(struct region *region, struct event *events, size_t *count, str
 {
     for (size_t i = 0; i < *count; i++) {
         struct event *event = &events[i];
-        if (event->kind == EVENT_MAPPING)
+        if (event->kind == EVENT_MAPPING || (event->flags & IS_FOR_ALL_HARTS))
             continue;
         // Text goes with the event before it.
         bool is_text = event->kind == EVENT_TEXT;

@@ -16,6 +16,7 @@ bool run_open_input(struct run *run, struct input *input, const struct trace_opt
     run->trace = trace_open(input, reading, error);
     if (!run->trace)
         return false;
+    run->stack_options.habits = trace_facts(run->trace)->habits;
     if (run->program && !(bias_place_images(run->program, run->trace, &run->warner, error) &&
                           (run->elf_match = elf_match_create(run->program, error))))
         return false;
@@ -36,22 +37,12 @@ void run_close(struct run *run)
     *run = (struct run){0};
 }
 
-static const char *advice_for(unsigned content)
-{
-    if (content & CONTENT_MEMORY)
-        return "memory accesses; Spike records them with --log-commits, QEMU with its execlog "
-               "plugin or, for RISC-V, with single steps and -d in_asm,exec,nochain,cpu";
-    if (content & CONTENT_CALLS)
-        return "order of execution; record an instruction trace, or use 'tracegloss record'";
-    return "instructions; Spike records them with -l, QEMU with -d in_asm,exec,nochain";
-}
-
 bool run_require(const struct run *run, unsigned content, struct error *error)
 {
     const struct trace_facts *facts = trace_facts(run->trace);
     return content == 0 || (facts->supplies & content) ||
            error_set(error, "%s: this trace (format '%s') has no %s", facts->input->name,
-                     facts->format->name, advice_for(content));
+                     facts->format->name, formats_advice_for(content));
 }
 
 struct code *run_code(struct run *run, struct error *error)

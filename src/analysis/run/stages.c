@@ -58,7 +58,7 @@ static bool follow_gated(const struct stages *stages, struct events *events, str
             done++;
             continue;
         }
-        count += count == 0; // a trap
+        count += count == 0; // a trap, a gap or a restart
         if (!region_mark(run->region, next, &count, error) ||
             !follow_events(stages, next, next + count, error))
             return false;
@@ -112,6 +112,7 @@ static bool read_in_stages(struct stages *stages, struct error *error)
         .format = format,
         .output = stages->view->output,
     };
+    whole.needs &= ~(unsigned)CONTENT_RANGES; // the stages take single instructions
     if (!trace_read(run->trace, &whole, error))
         return false;
     // An ELF file of another program has a warning of its own, which explains the guesses.
