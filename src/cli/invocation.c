@@ -146,6 +146,7 @@ static bool apply_shared_options(struct invocation *call, struct error *error)
         .warner = call->warner,
     };
     call->trace_options = (struct trace_options){
+        .settings = {given->trace_settings.items, given->trace_settings.count},
         .serves = call->command->serves,
         .jobs = given->jobs ? given->jobs : console_default_jobs(),
         .block_size = given->block_size,
@@ -197,9 +198,10 @@ bool invocation_prepare(struct invocation *call, const struct command *command, 
             return false;
     }
     call->trace_options.program = call->program;
-    call->trace_options.symbol_file = call->symbol_file;
-    if (call->symbol_file)
+    if (call->symbol_file) {
+        call->trace_options.sample_namer = symbol_file_namer(call->symbol_file);
         call->trace_options.serves = CONTENT_SAMPLES;
+    }
     if (call->symbol_file && call->operands.count == 0)
         return error_set(error, "a DynamoRIO symbol file needs its address file beside it");
     if ((command->takes & TAKES_MANY) &&

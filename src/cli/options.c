@@ -68,6 +68,8 @@ static const struct option_spec elf_options[] = {
 static const struct option_spec trace_options[] = {
     {"trace-format", 0, "NAME", "do not detect the trace's format",
      .string = &shared_options.trace_format},
+    {"trace-option", 0, "KEY=VALUE", "a setting of the format; 'info' lists the keys",
+     .list = &shared_options.trace_settings},
     {"strict", 0, NULL, "a skipped line or a cut file is an error", .flag = &shared_options.strict},
     {"jobs", 'j', "N", "use N threads", .number = &shared_options.jobs},
     // For the tests, which show that neither changes a result.

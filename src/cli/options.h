@@ -10,7 +10,7 @@ struct shared_options {
     uint64_t jobs, block_size;
     struct region_options region;
     struct stacks_options stacks;
-    struct strings trap_vectors, debug_dirs, source_dirs, source_maps;
+    struct strings trap_vectors, trace_settings, debug_dirs, source_dirs, source_maps;
 };
 
 extern struct shared_options shared_options;
