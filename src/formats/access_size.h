@@ -4,6 +4,6 @@
 #include "base/text.h"
 #include "isa/isa.h"
 
-// Of each of the `count` accesses that the trace shows for the instruction. 0 if the text does not
-// tell, as on x86.
+// The size in bytes of each of the `count` accesses that the trace shows for the instruction. 0 if
+// the text does not tell, as on x86.
 uint8_t access_size_of(enum isa isa, struct text assembly, size_t count);

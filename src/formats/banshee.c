@@ -28,7 +28,7 @@ static bool parse_line(const struct line_index *lines, struct text line, struct 
     event->size = 4;
     event->hart = (uint32_t)number;
     event->printed_time = span_of(line, cycle);
-    // The hart stays in view: nothing else tells the interleaved lines apart.
+    // annotate keeps the hart's column: nothing else tells the interleaved lines apart.
     event->body = span_of(line, hart).start;
     struct text assembly = text_trim(text_between(mark + 1, text_end(line)));
     struct text word = assembly;

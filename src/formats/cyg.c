@@ -11,7 +11,7 @@ enum {
     MICROSECONDS = 1000000,
 };
 
-// What a log's lines do not say one by one, judged by its head.
+// The layout of a log, which a single line does not show. It is judged from the log's first lines.
 struct dialect {
     uint64_t whole_unit, part_unit; // of the two time fields after 'e' and 'x', in nanoseconds
     bool has_trailers;              // numbers follow the addresses
@@ -99,7 +99,7 @@ static void take_trailers(struct text *text, struct record *record)
     }
 }
 
-// The depth is passed over: threads, fork and longjmp all falsify it.
+// The depth is ignored: threads, fork and longjmp all falsify it.
 static bool take_signed(struct text *text, struct record *record)
 {
     record->is_signed = record->has_site = true;
@@ -133,7 +133,7 @@ static bool take_worded(struct text *text, struct record *record)
     return true;
 }
 
-// The next record of a line. A sign or a hook's name is telling enough to be found after the
+// The next record of a line. A sign or a hook's name is distinctive enough to be found after the
 // program's own output; the short words must fill their line.
 static bool take_record(struct text line, struct text *rest, struct record *record)
 {
@@ -292,7 +292,8 @@ static void parse_any_line(const struct reader *reader, struct batch *batch, str
         return;
     bool is_known = false;
     for (struct record record; take_record(trimmed, &rest, &record);) {
-        // Of a line with no end, only an exit that needs no more than its function is certain.
+        // In a last line with no end, a number may have lost digits. Only an exit that is
+        // identified by its function alone is kept.
         if (is_cut) {
             if (record.kind != EVENT_EXIT || !record.has_site || dialect->has_trailers)
                 break;
@@ -336,7 +337,8 @@ static bool check_version(const struct reader *reader, struct text line, struct 
                      reader->name, version, LOG_VERSION);
 }
 
-// From 1973 to 2286. Any other lone number is in a unit of the recorder's own, and is kept.
+// True for a Unix time between 1973 and 2286. Any other lone number is in a unit of the recorder's
+// own, and is kept.
 static bool is_unix_time(uint64_t number)
 {
     return number >= NANOSECONDS / 10 && number < UINT64_C(10) * NANOSECONDS;

@@ -191,7 +191,7 @@ FLATTEN __attribute__((noinline)) static void add_effects(const struct reader *r
             read_effect((struct text){field.start, length}, field.start[length] == '=', number,
                         &operands);
     }
-    // Only of Ibex's tracer is it known that it does not shift the data to its byte lane.
+    // PULP's tracers may have shifted the stored data to its byte lane; Ibex's does not.
     operands.stored.is_known &= !((const struct state *)reader->state)->is_pulp;
     if (text_starts_with(mnemonic, "p.") || text_starts_with(mnemonic, "cv."))
         read_pulp_access(mnemonic, word, &operands);
@@ -348,7 +348,8 @@ static struct survey survey(const struct line_index *head)
         struct text line = line_index_get(head, i);
         struct columns columns;
         if (read_columns(head, line, &columns)) {
-            // The marks came with the padding of compressed words, and with capabilities.
+            // A tracer that pads compressed words or prints capabilities is new enough to mark
+            // traps with "-->" and "==>".
             struct text after_pc = text_between(text_end(columns.pc), text_end(line));
             found.records++;
             found.is_ibex |= !has_header && text_starts_with(after_pc, "\t");

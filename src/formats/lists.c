@@ -160,7 +160,7 @@ static size_t final_address_width(const struct entry *entry, struct text line)
     return address.length - (address.length > 2 && (address.start[1] | 0x20) == 'x' ? 2 : 0);
 }
 
-// An address that has lost digits is another address, whereas a count is only too low.
+// At a cut, an address that has lost digits would be wrong, whereas a count is only too low.
 static bool may_be_cut(const struct list *list, const struct entry *entry, struct text line)
 {
     size_t width = final_address_width(entry, line);

@@ -91,7 +91,7 @@ static struct optional_value pc_of(struct text digits)
     return pc;
 }
 
-// Whether the line's write port holds an integer result, whoever's it is.
+// Whether the line's write port holds an integer result, of this instruction or an earlier one.
 static bool writes(const struct columns *columns)
 {
     return columns->write.number != 0 && (columns->is_enabled || !columns->has_enable);

@@ -8,7 +8,7 @@ enum {
     MAX_STREAMS = 4096
 };
 
-// Zeroed, it knows none.
+// A zeroed struct has no streams.
 struct streams {
     struct names names;
     ARRAY(uint32_t) harts; // in order of arrival

@@ -13,7 +13,7 @@ struct codec_stream {
 struct codec {
     const char *name;
     void *(*create)(void); // NULL when memory runs out
-    // Does what it can with the input and the room that it has. NULL, or what is wrong.
+    // Decodes until the input or the room runs out. Returns NULL, or what is wrong in words.
     const char *(*decode)(void *state, struct codec_stream *stream);
     void (*destroy)(void *state);
 };

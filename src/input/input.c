@@ -151,7 +151,8 @@ bool input_peek(struct input *input, size_t size, struct text *head, struct erro
             size_t step = MIN(size - peeked->length, PIPE_SIZE);
             char *room = buffer_reserve(peeked, step);
             if (!room) {
-                // For good, since one who only looks may leave the error to the next read.
+                // The failure is permanent, since a caller that only peeks may leave it to the next
+                // read.
                 input->ahead = text_of("");
                 input->ended = input->failed = true;
                 error_format_no_memory(&input->failure);
@@ -239,7 +240,7 @@ static bool inspect(struct input *input, struct error *error)
         input->facts.modified = status.st_mtim;
         return true;
     }
-    // A wish: fewer, larger reads.
+    // A larger pipe means fewer reads. It does not matter if this fails.
     if (S_ISFIFO(status.st_mode))
         fcntl(input->descriptor, F_SETPIPE_SZ, PIPE_SIZE);
     input->abandoned = eventfd(0, EFD_CLOEXEC);

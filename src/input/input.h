@@ -17,13 +17,14 @@ struct input *input_open(const char *path, struct error *error);
 // Reads these bytes as they are. Both arguments are borrowed until input_close.
 struct input *input_open_memory(const char *name, struct text bytes, struct error *error);
 
-// A second reader of an input that has not been read yet. That of a pipe ends after `pipe_limit`
-// bytes, which are held in memory. Close it before the first is used again.
+// Opens a second stream on an input that has not been read yet. For a pipe, it ends after
+// `pipe_limit` bytes, which are held in memory. Close it before the first is used again.
 struct input *input_fork(struct input *input, size_t pipe_limit, struct error *error);
 
 void input_close(struct input *input);
 
-// Fills the room, or less if the input ends or a pipe has no more waiting. 0 bytes mean the end.
+// Reads `size` bytes, or fewer if the input ends or a pipe has no more waiting. 0 bytes mean the
+// end.
 bool input_read(struct input *input, char *room, size_t size, size_t *got, struct error *error);
 
 // From any thread: makes the reads of a pipe fail, even one that is waiting for its writer.

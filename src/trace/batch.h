@@ -29,7 +29,7 @@ struct batch {
 
     struct events events;
     size_t unparsed_count; // text events that were added with IS_UNPARSED
-    bool has_unfinished;   // parse has left something to resolve, in formats where that is rare
+    bool has_unfinished;   // parse left work for resolve; else some formats skip that step
     const char *damage;    // why the trace cannot be read past `damage_at`, or NULL
     const char *damage_at; // in the block; NULL for its start
     bool is_cut;           // for a format's `read` to set: the input ends too soon, at `offset`
@@ -76,11 +76,11 @@ static inline struct event *batch_add_text(struct batch *batch, struct text line
     return added;
 }
 
-// A line that the format does not explain. It counts as skipped, unless it is blank.
+// Appends a line that the format does not recognise. It counts as skipped, unless it is blank.
 void batch_add_unparsed(struct batch *batch, struct text line);
 
-// An effect of `owner`, with its hart, PC, time and cycle. `owner` may be in `batch->events`
-// only if room has been reserved.
+// Appends an effect of `owner`, with its hart, PC, time and cycle. `owner` may be in
+// `batch->events` only if room has been reserved.
 static inline struct event *batch_add_effect(struct batch *batch, const struct event *owner,
                                              enum event_kind kind)
 {
@@ -110,7 +110,7 @@ static inline bool batch_line_is_cut(const struct batch *batch, struct text line
 // `batch->events` empty to be filled anew.
 struct events batch_take_events(struct batch *batch);
 
-// A copy that lives as long as the block, for the text of an event that was held back.
+// Copies text, such as that of an event that was held back. The copy lives until the next block.
 struct text batch_keep_text(struct batch *batch, struct text text);
 
 // Room in `marks` for `size` bytes for each event, not initialized. NULL when memory runs out.

@@ -18,7 +18,7 @@ struct blocks {
     size_t block_size;
 
     uint64_t offset;     // of the next block
-    struct buffer carry; // the start of a record that the last block did not hold whole
+    struct buffer carry; // the incomplete record that followed the last block
     enum block_end end;
     struct error failure; // for BLOCKS_FAILED
 };

@@ -37,7 +37,7 @@ static bool is_utf16(struct text head)
 {
     if (text_starts_with(head, "\xff\xfe") || text_starts_with(head, "\xfe\xff"))
         return true;
-    // Without a mark: every other byte is 0.
+    // Without a byte-order mark: every other byte is 0.
     const size_t sample = 16;
     if (head.length < sample)
         return false;

@@ -9,8 +9,8 @@ struct head {
     struct line_index lines;
 };
 
-// The format in the options, else the one with the most records in the head. It looks as far as
-// it must to see past a banner, and leaves what it saw in `head`.
+// Returns the format given in the options, or else the one that finds the most records at the start
+// of the input. It reads up to 8 MB to get past a banner, and leaves those bytes in `head`.
 const struct format *detect_format(struct input *input, const struct trace_options *options,
                                    struct head *head, struct error *error);
 

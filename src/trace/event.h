@@ -48,9 +48,9 @@ enum event_flag {
     IS_LATE = 1 << 10,       // an effect of an earlier instruction than the latest
     IS_INTERRUPT = 1 << 11,  // a trap that no instruction caused
     IS_INEXACT = 1 << 12,    // a value that the trace has rounded
-    IS_UNPARSED = 1 << 13,   // text that the format does not explain: counted as a skipped line
+    IS_UNPARSED = 1 << 13,   // text that is not in the format: counted as a skipped line
     IS_OUTSIDE = 1 << 14,    // not in the region that the user asked for
-    IS_ASIDE = 1 << 15,      // text that is no record of the run, which annotate leaves as it is
+    IS_ASIDE = 1 << 15,      // text such as a heading, which annotate prints unchanged
     // An effect that the trace does not state, such as an access rebuilt from the opcode. On an
     // instruction: its time and cycle are not its own, but those of the range that it was part of.
     IS_INFERRED = 1 << 16,
@@ -162,8 +162,8 @@ static inline struct span span_of(struct text line, struct text part)
     return (struct span){(uint16_t)start, (uint16_t)part.length};
 }
 
-// What a format can supply, and what a view needs. A reader may leave out what is not needed,
-// except instructions, mappings, entries, exits, samples, gaps and restarts.
+// Bits for what a format can supply, and for what a view needs. A reader may leave out what is not
+// needed, except instructions, mappings, entries, exits, samples, gaps and restarts.
 enum content {
     CONTENT_INSTRUCTIONS = 1 << 0,
     CONTENT_CALLS = 1 << 1, // entries and exits

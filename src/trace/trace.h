@@ -72,8 +72,8 @@ struct trace_facts {
 
 struct trace;
 
-// Takes over the input, even on failure. An input of NULL fails with the error as it is, so the
-// result of input_open can be passed unchecked.
+// Takes over the input, even on failure. For an input of NULL it fails and leaves the error
+// unchanged, so the result of input_open can be passed unchecked.
 struct trace *trace_open(struct input *input, const struct trace_options *options,
                          struct error *error);
 

@@ -4,8 +4,12 @@
 
 #include "analysis/profile/profile.h"
 
+enum {
+    MAX_EVENTS = 200000 // a few bytes may stand for billions, which would pass for a hang
+};
+
 struct digest {
-    uint64_t hash;
+    uint64_t hash, events;
 };
 
 static void mix(struct digest *digest, uint64_t value)
@@ -33,9 +37,11 @@ static void digest_event(struct digest *digest, const struct event *event)
             event->printed_time.start + event->printed_time.length <= text.length);
 }
 
-static bool digest_batch(void *digest, struct batch *batch, struct error *error)
+static bool digest_batch(void *context, struct batch *batch, struct error *error)
 {
-    (void)error;
+    struct digest *digest = context;
+    if ((digest->events += batch->events.count) > MAX_EVENTS)
+        return error_set(error, "too many events");
     for (size_t i = 0; i < batch->events.count; i++)
         digest_event(digest, &batch->events.items[i]);
     return true;
@@ -73,6 +79,9 @@ static void make_profile(struct text bytes, const struct trace_options *options)
 {
     struct error error;
     struct run run;
+    struct digest digest = {0};
+    if (!read_digest(bytes, options, 0, &digest) && digest.events > MAX_EVENTS)
+        return;
     if (run_open_input(&run, input_open_memory("fuzz", bytes, &error), options,
                        &(struct run_options){0}, &error)) {
         profile_free(profile_of_run(&run, CONTENT_ASSEMBLY, NULL, &error));

@@ -18,15 +18,16 @@ static void widen(struct value_range *range, uint64_t value)
 
 static void count_event(struct event_counts *counts, const struct event *event)
 {
+    unsigned flags = event->flags;
     counts->counts[event->kind] += event->kind == EVENT_SAMPLE ? event->value : 1;
-    if (event->kind == EVENT_INSTRUCTION && (event->flags & HAS_PC)) {
+    if (event->kind == EVENT_INSTRUCTION && (flags & HAS_PC)) {
         if (!counts->pc.is_known)
             counts->pc = (struct value_range){.is_known = true, .first = event->pc};
         counts->pc.last = event->pc;
     }
-    if (event->flags & HAS_TIME)
+    if (flags & HAS_TIME)
         widen(&counts->time, event->time);
-    if (event->flags & HAS_CYCLE)
+    if (flags & HAS_CYCLE)
         widen(&counts->cycle, event->cycle);
 }
 
@@ -43,7 +44,7 @@ static bool count_batch(void *context, struct batch *batch, struct error *error)
             event->value > UINT64_MAX - counting->counts.counts[EVENT_SAMPLE])
             return error_set(error, "the samples add up to more than 64 bits can count");
         count_event(&counting->counts, event);
-        if (event->hart == latest_hart || event->flags & IS_FOR_ALL_HARTS)
+        if (event->hart == latest_hart || (event->flags & IS_FOR_ALL_HARTS))
             continue;
         if (!hart_table_get(&counting->harts, event->hart, 1))
             return error_no_memory(error);

@@ -1,4 +1,4 @@
-// How many events of each kind a run holds, and the span that they cover.
+// Counts the events of a run by kind, and finds the PCs, times and cycles that they span.
 #pragma once
 
 #include "analysis/run/run.h"

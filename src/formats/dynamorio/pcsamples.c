@@ -52,7 +52,7 @@ static bool read_sample(struct text line, struct sample *sample)
     return text_starts_with(line, "DynamoRIO ") || text_starts_with(line, "uncategorized");
 }
 
-// Of a last line without an end. A place that has lost letters would be a new place.
+// For a last line without an end: a name that has lost letters would count as a new place.
 static bool has_whole_place(const struct sample *sample)
 {
     static const char *const places[] = {

@@ -10,7 +10,7 @@ struct symbol_file;
 // reading a pipe would consume the trace.
 bool symbol_file_open(const char *path, struct symbol_file **file, struct error *error);
 
-// The same for contents that are known to be one. Nothing is borrowed.
+// Parses text that is known to be a symbol file. It keeps no pointer to its arguments.
 struct symbol_file *symbol_file_parse(const char *name, struct text text, struct error *error);
 void symbol_file_free(struct symbol_file *file);
 

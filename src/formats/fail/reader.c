@@ -10,14 +10,14 @@ enum {
     X86_FLAGS_ID = 17,
     // An access that is too wide for an event becomes several of this size.
     PIECE_SIZE = 128,
-    // From parse to resolve, in the field that an access has no use for.
+    // A mark that parse leaves for resolve in an access's unused `register_id`.
     BESIDE_RAM_MARK = 1,
 };
 
 struct fail_state {
     bool unframed;
     uint8_t register_size;
-    // Resolve's own.
+    // Only resolve uses the rest.
     uint64_t time;
     bool has_time, has_warned;
 };

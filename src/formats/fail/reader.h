@@ -1,4 +1,5 @@
-// The reader of FAIL* traces, for those who keep its framing and parse the records their own way.
+// The reader of FAIL* traces, for the old tools in compat/, which reuse its splitting and parse the
+// records themselves.
 #pragma once
 
 #include "formats/fail/wire.h"

@@ -62,7 +62,7 @@ size_t fail_whole_records(struct text bytes, bool unframed);
 // Decodes fields that have no frame. False unless all are whole and well-formed.
 bool fail_decode_fields(struct text fields, struct fail_record *record);
 
-// The general half of fail_next: fields in any order, repeated or unknown, and every fault.
+// The slow path of fail_next: fields in any order, repeated or unknown, and every fault.
 bool fail_next_in_any_form(struct fail_records *records, struct fail_record *record);
 
 static inline uint32_t fail_length_at(const uint8_t *frame)
@@ -136,8 +136,8 @@ __attribute__((always_inline)) static inline bool fail_next(struct fail_records 
     return true;
 }
 
-// The same, but it takes for damage what protobuf accepts and no producer writes, such as the zeros
-// at the end of a file after a crash.
+// As fail_next, but it also reports as damage what protobuf accepts and no producer writes, such as
+// the zeros at the end of a file after a crash.
 __attribute__((always_inline)) static inline bool fail_next_plausible(struct fail_records *records,
                                                                       struct fail_record *record)
 {

@@ -7,7 +7,7 @@
 
 #include "trace/format.h"
 
-// Beside these there are events, which lack their hart; effects also lack their PC.
+// Parsing also gives ordinary events, which lack their hart; effects also lack their PC.
 enum gem5_record_kind {
     GEM5_STREAM = EVENT_FIRST_SCRATCH, // text: the CPU of the records that follow; hart: its thread
     GEM5_SYMBOL,         // text, and value: the offset; where the next line is, which has no PC

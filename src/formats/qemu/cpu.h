@@ -17,7 +17,7 @@ struct dump {
     size_t count, capacity;
 };
 
-// A zeroed CPU has run nothing.
+// A zeroed struct is a CPU that has not run yet.
 struct cpu {
     uint32_t number;
 
@@ -30,7 +30,7 @@ struct cpu {
     size_t count;    // of its instructions that ran
     unsigned doubts; // how many of the CPUs that are in this block were stopped before it
 
-    // What came after it.
+    // What the log has said since that block was entered.
     bool has_trap, is_arm_trap;
     struct event trap;
     struct buffer trap_name;
@@ -51,7 +51,7 @@ bool cpu_find(const struct cpu *cpu, uint64_t pc, size_t *index);
 // Holds a RECORD_TRAP, which may yet be amended in `trap` or taken back in `has_trap`.
 void cpu_hold_trap(struct cpu *cpu, const struct event *record, struct text name);
 
-// Adds the events of all that is held.
+// Adds the events of the held block and the held trap to the batch.
 void cpu_flush(struct cpu *cpu, struct batch *batch);
 
 // Takes over the dump of the held block, and leaves an old one in its place. If just one

@@ -124,7 +124,7 @@ static void read_lines(struct block *block, struct text lines)
             next.privilege = privilege_of(rest);
         if (text_take(&rest, "OBJD-T:"))
             add_raw_bytes(block, text_trim(rest));
-        // What does not follow on is the host's code, from `out_asm`.
+        // A line whose address does not continue the block is the host's code, from `out_asm`.
         if (!take_listed_address(&rest, &address) || address != next.pc)
             continue;
         struct event instruction = next;

@@ -1,10 +1,11 @@
-// The blocks that `-d in_asm` has listed, and which of them an entry means.
+// The blocks that `-d in_asm` has listed, and the look-up from a "Trace" line to its block.
 #pragma once
 
 #include "base/names.h"
 #include "trace/format.h"
 
-// Equal listings are one, so memory grows with the code that ran, however often QEMU translates it.
+// Equal listings are stored once, so memory grows with the code that ran, however often QEMU
+// translates it.
 struct listing {
     struct text text;
     uint64_t pc;
@@ -14,7 +15,7 @@ struct listing {
     size_t count;
 };
 
-// Zeroed, it knows no block. All that it gives out lives until listings_free.
+// A zeroed struct has no blocks. Blocks stay valid until listings_free.
 struct listings {
     bool is_open;
     struct buffer lines; // of the open listing

@@ -1,4 +1,4 @@
-// Follows the records of a QEMU log, in order, to the instructions that ran.
+// The resolve step of a QEMU log: turns its records into the instructions that ran.
 #pragma once
 
 #include "trace/format.h"
@@ -9,7 +9,8 @@
 
 struct log;
 
-// Without entries, each register dump stands for one. NULL when memory runs out.
+// In a log without "Trace" lines, each register dump counts as the entry to a block. NULL when
+// memory runs out.
 struct log *qemu_log_create(bool has_entries);
 void qemu_log_free(struct log *log);
 

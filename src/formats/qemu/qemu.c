@@ -53,7 +53,7 @@ static bool logs_registers(const struct survey *found)
     return found->dumps > (is_x86 ? found->traps : 0) && 2 * found->dumps >= found->entries;
 }
 
-// Of enum content.
+// The enum content bits that the start of this log does not show.
 static unsigned what_is_lacking(const struct survey *found, enum isa isa)
 {
     unsigned lacking = 0;

@@ -8,7 +8,7 @@
 #include "trace/format.h"
 
 // The fields of an event that each kind uses. A line's first record has the line as its text. A
-// line of no consequence is an EVENT_TEXT, and an EVENT_MAPPING needs no resolving.
+// line that says nothing about the run is an EVENT_TEXT, and an EVENT_MAPPING needs no resolving.
 enum qemu_record_kind {
     RECORD_ENTRY = EVENT_FIRST_SCRATCH, // hart, pc, IS_THUMB; address: the block's on the host;
                                         // value: its cflags

@@ -4,6 +4,6 @@
 
 #include "trace/event.h"
 
-// Each returns a trap with no place yet. Words that name no known cause leave it open.
+// Each returns a trap event without a PC. If the words name no known cause, it lacks HAS_VALUE.
 struct event riscv_trap_numbered(uint64_t cause, bool is_interrupt);
 struct event riscv_trap_named(struct text words);

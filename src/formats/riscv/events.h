@@ -43,7 +43,7 @@ static inline struct optional_value optional_hex(struct text field)
 struct optional_value optional_double(struct text field);
 struct optional_value optional_as_single(struct optional_value bits_of_double);
 
-// For `open`: the ELF file settles the width of the registers; without one, the trace does.
+// For `open`: the ELF file decides the width of the registers; without one, the trace does.
 void riscv_choose_isa(struct reader *reader, enum isa of_trace);
 
 static inline unsigned riscv_register_size(const struct reader *reader)
@@ -60,7 +60,7 @@ static inline char riscv_privilege_of(char digit)
 // The number that follows `stem` in the name of the trace's file, in base 10 or 16; else 0.
 uint32_t riscv_hart_in_name(const struct reader *reader, const char *stem, unsigned base);
 
-// For an event that has only its text so far.
+// Makes an instruction of an event that has only its text so far.
 static inline void riscv_set_instruction(struct event *event, const struct reader *reader,
                                          uint64_t pc, uint64_t opcode)
 {
@@ -97,7 +97,8 @@ static inline bool riscv_is_assembly(struct text text)
     return text.length > 0 && !starts_in_any_case(text, "DASM(");
 }
 
-// Where the assembly ends is not worth finding without CONTENT_ASSEMBLY. `rest` starts with it.
+// A span that only shows that the line has assembly, for views without CONTENT_ASSEMBLY. `rest`
+// starts with the assembly.
 static inline struct span riscv_rough_assembly(struct text line, struct text rest)
 {
     const size_t ample = 64;

@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "formats/riscv/events.h"
 
-// A zeroed one awaits nothing.
+// The results that were announced and have not come yet. A zeroed struct has none.
 struct late_results {
     struct map awaited; // by hart and register
     struct arena arena;

@@ -1,4 +1,4 @@
-// For traces that list an instruction's registers: the accesses that follow from them.
+// Works out an instruction's loads and stores, for traces that list its registers.
 //
 // A load's data is the register that was written. Where they are not shown, a store's data is a
 // register that was read, and an address is a base plus an offset.
@@ -23,7 +23,7 @@ struct riscv_operands {
     bool is_cut; // what is missing may have been there, so it is not "unknown"
 };
 
-// For an instruction word, before the line's registers are added.
+// Decodes the instruction word. Call it before adding the line's registers.
 static inline void riscv_operands_start(struct riscv_operands *operands,
                                         const struct reader *reader, uint32_t opcode)
 {
@@ -41,7 +41,7 @@ static inline void riscv_registers_add(struct riscv_registers *registers,
         registers->items[registers->count++] = shown;
 }
 
-// The loads and stores alone.
+// Adds only the loads and stores.
 void riscv_add_accesses(const struct reader *reader, struct batch *batch,
                         const struct event *instruction, const struct riscv_operands *operands);
 

@@ -1,4 +1,4 @@
-// A quick way through the time and the cycle with which the lines of an RTL trace begin.
+// A fast path for reading the time and the cycle that begin each line of an RTL trace.
 //
 // From one line to the next, those columns differ only in the last digits of the two numbers. A
 // line that was parsed field by field therefore serves as a model: the next ones are compared with
@@ -12,12 +12,12 @@ enum {
     STAMP_LOW_DIGITS = 8,
 };
 
-// No line fits a zeroed one.
+// A zeroed model matches no line.
 struct stamp_model {
     size_t length; // of the columns, in bytes
     byte_vector text[STAMP_VECTORS], is_fixed[STAMP_VECTORS];
-    // Of the time and of the cycle: where the last eight bytes are, which of those are digits, and
-    // what the digits before them are worth.
+    // For the time and for the cycle: where the last eight bytes are, which of those are digits,
+    // and what the digits before them are worth.
     size_t low_at[2];
     byte_vector is_low_digit;
     uint64_t high[2];

@@ -8,6 +8,6 @@
 // Adds the effects that the view needs of the batch's last event, which is a line of the trace.
 void snitch_add_notes(const struct reader *reader, struct batch *batch);
 
-// Where the text may next tell of an exception or a write to the stack pointer, or else its end.
-// A view that needs no other effect can pass over the notes of all lines before that.
+// The next place in the text that may note an exception or a write to the stack pointer, or else
+// its end. A view that needs no other effect can pass over the notes of all lines before that.
 const char *snitch_next_note_for_stacks(struct text padded);

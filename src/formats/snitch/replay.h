@@ -27,7 +27,7 @@ struct dasm {
     bool has_warned;
 };
 
-// Leaves of an instruction only its line and its time.
+// Makes an instruction a text event, which keeps its line and its time.
 void dasm_turn_into_text(struct event *event);
 
 bool dasm_replay(struct reader *reader, struct batch *batch, struct error *error);

@@ -38,7 +38,8 @@ struct sequencer {
 // False if the queue is full.
 bool sequencer_offload(struct sequencer *sequencer, struct offload offload, bool is_frep);
 
-// Each gives the instruction that the line stands for; false if its offload was not in the trace.
+// Each finds the offloaded instruction that a line of the FPU belongs to; false if its offload was
+// not in the trace.
 bool sequencer_start_loop(struct sequencer *sequencer, struct repetition repetition,
                           struct offload *frep);
 bool sequencer_issue(struct sequencer *sequencer, uint32_t opcode, struct offload *issued);

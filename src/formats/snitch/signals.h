@@ -1,6 +1,7 @@
 // The dictionary that ends each line of a raw Snitch trace: {'source': 0x0, 'stall': 0x1, ... }
 //
-// Its keys and their order differ between versions. A signal is noise unless its guard is set.
+// Its keys and their order differ between versions. Many signals are valid only while another is
+// set, as `writeback` with `write_rd`.
 #pragma once
 
 #include "formats/riscv/events.h"

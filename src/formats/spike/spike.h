@@ -11,7 +11,7 @@
 
 #include "formats/riscv/events.h"
 
-// What parsing leaves for pairing to finish.
+// Values that parsing leaves for pairing to replace.
 enum {
     SPIKE_NO_HART = INT32_MAX,           // of a line with no "core N:"
     SPIKE_REPEATS = EVENT_FIRST_SCRATCH, // "Executed N times": the line, and N as its value

@@ -97,7 +97,7 @@ bool tarmac_parse_register(const struct reader *reader, struct batch *batch,
         (batch_line_is_cut(batch, line->text) && !is_whole(reader, id, number.digits)))
         return false;
 
-    // Only the low 64 bits are kept, so a write that leaves them alone is none.
+    // Only the low 64 bits are kept, so a write that leaves them unchanged is dropped.
     uint64_t top = 63, bottom = 0, shown = (UINT64_C(1) << MIN(number.digits, WORD_DIGITS)) - 1;
     if (range.length > 0 && !(text_take_decimal(&range, &top) && text_take(&range, ":") &&
                               text_take_decimal(&range, &bottom)))

@@ -364,7 +364,7 @@ __attribute__((flatten)) void tarmac_parse(const struct reader *reader, struct b
         struct tarmac_line line;
         tarmac_split_line(&batch->lines, line_index_get(&batch->lines, i), &line);
 
-        // A line that proves damaged leaves no trace.
+        // The records of a line that proves damaged are removed.
         size_t count = batch->events.count;
         struct text time = parser.time, unit = parser.unit, cpu = parser.cpu;
         if (!(tarmac_is_instruction(&line) ? add_instruction(&parser, &line)

@@ -7,8 +7,8 @@
 
 #include "trace/format.h"
 
-// Beside these there are events, in which an instruction's `scratch_mark` holds its mode, and a
-// register's `address` its bank. Those without a time have that of the last TARMAC_CLOCK.
+// Parsing also gives ordinary events, in which an instruction's `scratch_mark` holds its mode, and
+// a register's `address` its bank. Those without a time have that of the last TARMAC_CLOCK.
 enum tarmac_record_kind {
     TARMAC_CPU = EVENT_FIRST_SCRATCH, // text: the name of the CPU of the records that follow
     TARMAC_CLOCK,                     // the time and cycle at the end of the block

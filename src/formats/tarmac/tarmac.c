@@ -13,7 +13,7 @@ enum {
     STAMPED = HAS_TIME | HAS_CYCLE,
 };
 
-// Views know one stack pointer and one link register: those in use. The others wait here.
+// Views know one stack pointer and one link register: those in use. The other banks are kept here.
 struct banked {
     uint64_t values[2][BANK_COUNT]; // the second row is the non-secure one
     bool is_known[2][BANK_COUNT];
