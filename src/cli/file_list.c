@@ -10,7 +10,7 @@ static bool add_names(struct text list, struct strings *names, struct arena *sto
                       struct error *error)
 {
     for (struct text line; text_take_line(&list, &line);) {
-        // Lists that were joined have a mark on more than their first line.
+        // Lists joined with `cat` may have a byte order mark on any line.
         line = text_trim(text_after(line, byte_order_mark_length(line)));
         if (line.length == 0)
             continue;

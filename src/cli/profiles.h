@@ -1,4 +1,4 @@
-// For the commands that sum any number of traces and pprof files.
+// For the commands that show the profile of one trace, or of a sum of traces and pprof files.
 #pragma once
 
 #include "analysis/merge/merge.h"
@@ -11,12 +11,12 @@
             .list = &given_file_lists                                                              \
     }
 
-// The finished profile of the files. `program` may be NULL, and is not changed: views must use the
-// profile's own. Prints the warnings, and why any file was left out.
+// The canonical profile of the files. `program` may be NULL. It is not changed, so views must use
+// the profile's own, whose images are placed. Prints the warnings, and why any file was left out.
 struct profile *invocation_profile(struct invocation *call, const struct strings *files,
                                    struct program *program, unsigned needs, struct error *error);
 
-// The two halves of that, for a command that changes the options in between.
+// invocation_profile in two steps, for a command that changes the options in between.
 struct merge_options invocation_merge_options(const struct invocation *call,
                                               const struct strings *files, struct program *program,
                                               unsigned needs);
@@ -27,7 +27,8 @@ struct profile *invocation_read_profile(struct invocation *call,
 // kept, and sets the exit status if some of several were left out.
 bool invocation_finish(struct invocation *call, struct error *error);
 
-// For a view of one run in order of time; `alternative` is what would take a sum.
+// Refuses anything but a single trace, for a view in order of time such as "a timeline". The
+// message suggests `alternative`, which takes sums.
 bool invocation_require_one_trace(const struct invocation *call, const char *view,
                                   const char *alternative, struct error *error);
 

@@ -1,4 +1,4 @@
-// What a pprof file of ours is the sum of.
+// `info` for one of our pprof files: what it was made from, and its totals.
 #include "analysis/merge/profile_file.h"
 #include "base/json.h"
 #include "views/info.h"

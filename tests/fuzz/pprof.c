@@ -1,5 +1,5 @@
-// Reads the bytes as a pprof file. A ledger that decodes is added up, shown and written again,
-// whatever the checksum says.
+// Reads the bytes as a pprof file. A saved profile that decodes is added up, shown and written
+// again, whatever the checksum says.
 #include "analysis/merge/profile_file.h"
 #include "analysis/merge/profile_file_encode.h"
 #include "analysis/profile/ranking.h"
@@ -9,7 +9,7 @@
 
 #include <sys/param.h>
 
-// A length that is too great stands for the rest, so that a mutation may change the ledger's size.
+// A length that is too great stands for the rest, so that a mutation may resize the tables.
 static bool decode(struct saved_profile *saved, struct text file)
 {
     size_t offset;
@@ -48,13 +48,13 @@ static void show(const struct profile *profile)
     buffer_free(&written);
 }
 
-static void sum_and_show(const struct saved_profile *part, struct program *program)
+static void sum_and_show(const struct saved_profile *saved, struct program *program)
 {
     struct error error;
     struct profile_sum sum = {0};
     bool is_summed = true;
     for (int i = 0; i < 2; i++)
-        is_summed = is_summed && profile_sum_add(&sum, part, &error);
+        is_summed = is_summed && profile_sum_add(&sum, saved, &error);
     if (is_summed) {
         require(profile_sum_finish(&sum, &error));
         struct profile *profile = profile_load(&sum.saved, program, &error);

@@ -1,7 +1,7 @@
-// Adds a ledger to a sum.
+// Adds a saved profile to a sum.
 //
-// Counts add up. Where two parts describe one thing differently, as two formats spell one
-// instruction, the description that sorts first stays; so the order of the parts does not matter.
+// Counts add up. Where two profiles describe one thing differently, as when two formats spell one
+// instruction, the description that sorts first is kept. So the order of adding does not matter.
 #include "analysis/merge/saved_profile.h"
 
 #include <stdlib.h>
@@ -11,7 +11,7 @@ struct addition {
     struct profile_sum *sum;
     struct saved_profile *saved; // the sum's
     const struct saved_profile *addend;
-    uint32_t *functions, *sites, *nodes; // the sum's numbers, by the part's
+    uint32_t *functions, *sites, *nodes; // row numbers in the sum, by those in the addend
     bool failed;
 };
 
@@ -67,7 +67,7 @@ static void offer_location(struct addition *addition, const struct location **ke
     addition->failed |= !*kept;
 }
 
-// The number of the row with that key; one more than there are if it is new.
+// The number of the row with that key. A new key gets the number after the last row.
 static uint32_t number_row(struct addition *addition, struct names *keys, const uint64_t *key,
                            size_t size)
 {
@@ -221,7 +221,7 @@ static bool add_provenance(struct addition *addition)
     return !addition->failed;
 }
 
-// No count of a row exceeds the total, so that is the one to watch.
+// False on overflow. No row's count exceeds the total, so checking that is enough.
 static bool add_total(struct cost *total, const struct saved_profile *addend)
 {
     struct cost more = {0};

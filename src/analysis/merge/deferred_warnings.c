@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    EXAMPLES = 3 // of each sort of notice
+    EXAMPLES = 3 // of each group of warnings
 };
 
 void deferred_warnings_add(struct deferred_warnings *warnings, const char *file, const char *kind,
@@ -26,12 +26,12 @@ static int compare_warnings(const void *left, const void *right)
     return order ? order : COMPARE(a->arrival, b->arrival);
 }
 
-// Warnings are of one sort if they differ only in the file and in numbers. Failures must be equal,
-// which those that name their file are not.
-static void add_sort(struct buffer *sort, const struct deferred_warning *warning)
+// Warnings are in one group if they differ only in the file's name and in numbers. Failures are
+// grouped only if their messages are equal, so those that name their file are all shown.
+static void add_group_key(struct buffer *key, const struct deferred_warning *warning)
 {
     if (!warning->kind) {
-        buffer_add(sort, warning->message);
+        buffer_add(key, warning->message);
         return;
     }
     bool is_in_number = false;
@@ -40,7 +40,7 @@ static void add_sort(struct buffer *sort, const struct deferred_warning *warning
             continue;
         is_in_number = is_digit(*rest.start) || (is_in_number && isalnum((uint8_t)*rest.start));
         if (!is_in_number)
-            buffer_add_char(sort, *rest.start);
+            buffer_add_char(key, *rest.start);
         rest = text_after(rest, 1);
     }
 }
@@ -78,28 +78,28 @@ bool deferred_warnings_send(struct deferred_warnings *warnings, bool names_files
 {
     array_sort(&warnings->list, compare_warnings);
     size_t count = warnings->list.count;
-    size_t *sort_of = calloc(count + 1, sizeof *sort_of);
+    size_t *group_of = calloc(count + 1, sizeof *group_of);
     struct tally *tallies = calloc(count + 1, sizeof *tallies);
-    struct names sorts = {0};
-    struct buffer sort = {0};
-    bool done = !warnings->failed && sort_of && tallies;
+    struct names groups = {0};
+    struct buffer key = {0};
+    bool done = !warnings->failed && group_of && tallies;
     for (size_t i = 0; done && i < count; i++) {
-        sort.length = 0;
-        add_sort(&sort, &warnings->list.items[i]);
-        done = !sort.failed && names_add(&sorts, buffer_text(&sort), &sort_of[i]);
-        tallies[sort_of[i]].count++;
+        key.length = 0;
+        add_group_key(&key, &warnings->list.items[i]);
+        done = !key.failed && names_add(&groups, buffer_text(&key), &group_of[i]);
+        tallies[group_of[i]].count++;
     }
     for (size_t i = 0; done && i < count; i++) {
         const struct deferred_warning *warning = &warnings->list.items[i];
-        struct tally *tally = &tallies[sort_of[i]];
+        struct tally *tally = &tallies[group_of[i]];
         if (++tally->told <= EXAMPLES)
             tell(warning, names_files, tally->told == EXAMPLES ? tally->count - EXAMPLES : 0,
                  warning->kind ? warner : failures);
     }
-    free(sort_of);
+    free(group_of);
     free(tallies);
-    names_free(&sorts);
-    buffer_free(&sort);
+    names_free(&groups);
+    buffer_free(&key);
     return done;
 }
 

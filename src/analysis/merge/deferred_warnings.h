@@ -1,5 +1,5 @@
-// What there is to say about many files, held back until all are read. It then comes in order of
-// their names, and what is said of file after file is cut down to a few examples.
+// Warnings about many files, held back until all are read. They are then sent in order of file
+// name, and a warning that many files share is cut down to a few examples.
 #pragma once
 
 #include "base/arena.h"
@@ -22,7 +22,8 @@ struct deferred_warnings {
 void deferred_warnings_add(struct deferred_warnings *warnings, const char *file, const char *kind,
                            const char *message);
 
-// Failures go to the second warner, and each names its file. False if memory ran out.
+// Sends the warnings to `warner` and the failures to `failures`. With `names_files`, each message
+// names its file. False if memory ran out.
 bool deferred_warnings_send(struct deferred_warnings *warnings, bool names_files,
                             const struct warner *warner, const struct warner *failures);
 

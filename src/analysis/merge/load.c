@@ -1,4 +1,4 @@
-// From a ledger back to a profile.
+// Turns a saved profile back into a profile.
 #include "analysis/merge/saved_profile.h"
 
 #include <stdlib.h>
@@ -12,9 +12,9 @@ struct loader {
     const struct saved_profile *saved;
     struct profile *profile;
     struct program *program; // or NULL
-    bool recalls;            // the program has no files
+    bool recalls;            // no ELF files were given, so the saved names and lines are used
 
-    // By their numbers in the ledger.
+    // By row number in the saved profile.
     const struct function **functions;
     const struct site **sites;
     struct profile_node **nodes;
@@ -33,7 +33,8 @@ static bool collides(const struct program *program, size_t index)
     return false;
 }
 
-// The lowest biases of two images may be those of different runs, and then they can collide.
+// Each image goes to the lowest bias that any run had for it. Two images may have those from
+// different runs and so overlap; then one is moved past all the others.
 static void place_images(struct program *program, const struct provenance *provenance)
 {
     uint64_t end = 0;

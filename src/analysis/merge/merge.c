@@ -39,8 +39,8 @@ struct merge {
     struct deferred_warnings warnings;
     uint64_t position;
     struct names descriptions;     // as merge_input_describe gives them; the first is summed
-    ARRAY(size_t) first_described; // a file's index
-    size_t first_without[COUNT_OF(clocks)]; // likewise, or SIZE_MAX
+    ARRAY(size_t) first_described; // by description: the first file that has it
+    size_t first_without[COUNT_OF(clocks)]; // the first file without it, or SIZE_MAX
 };
 
 static const char *name_of(const struct merge *merge, size_t index)
@@ -74,7 +74,8 @@ static bool list_files(struct merge *merge, struct error *error)
     return dashes < 2 || error_set(error, "standard input ('-') can be read only once");
 }
 
-// A file gets threads for its share of all the bytes, or those that the last few leave idle.
+// A file gets threads in proportion to its size. The last few files share the threads that would
+// otherwise be idle.
 static size_t threads_for(const struct merge *merge, size_t index)
 {
     size_t jobs = merge->options->jobs, count = merge->options->count, last_round = count % jobs;
@@ -108,8 +109,9 @@ static void report_progress(void *context, uint64_t done, uint64_t total)
     pthread_mutex_unlock(&merge->lock);
 }
 
-// Files are begun in order, so whichever thread meets a second description, all the files before
-// its own will still be seen: the first files of the first two descriptions are always the same.
+// Adds a file to the sum, unless its description differs from the first. Files are started in
+// order, so all files before this one will still be read. The error therefore names the same two
+// files whatever the timing.
 static bool admit(struct merge *merge, size_t index, const struct merge_input *addend,
                   struct text description, struct error *error)
 {
@@ -211,7 +213,7 @@ static bool read_files(struct merge *merge, struct error *error)
     bool done = pipeline_run(stages, COUNT_OF(stages), merge, workers, error);
     if (merge->first_described.count > 1)
         explain_mixture(merge, error);
-    // Which files were reached before a failure is a matter of timing.
+    // After a failure no warnings are sent, since which files had been read depends on timing.
     if (!done && options->count > 1)
         return false;
     if (!deferred_warnings_send(&merge->warnings, options->count > 1, &options->each.trace.warner,
@@ -248,7 +250,8 @@ static struct profile *finish_sum(struct merge *merge, struct error *error)
     return profile_load(saved, given ? given : options->blank_program, error);
 }
 
-// The sum's own list changes as runs are added, while workers hold parts against the other.
+// Lists the program's images twice: the sum's list changes as runs are added, while workers check
+// profile files against `given` without the lock.
 static bool list_images(struct merge *merge, struct error *error)
 {
     const struct program *program = merge->options->each.trace.program;

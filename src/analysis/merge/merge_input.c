@@ -50,7 +50,7 @@ static void swap_images(struct saved_profile *saved, uint32_t a, uint32_t b)
     }
 }
 
-// Puts the part's images in the order of those given. False if they are not the same.
+// Puts the saved images in the order of those given. False if they are other builds.
 static bool match_images(struct saved_profile *saved, const struct provenance *given)
 {
     const struct image_record *images = saved->provenance.images.items;

@@ -1,4 +1,4 @@
-// What one file, a trace or a part, contributes to a sum of runs.
+// One file of a sum, a trace or a profile file, read into a saved profile.
 #pragma once
 
 #include "analysis/merge/saved_profile.h"
@@ -13,20 +13,21 @@ enum merge_input_state {
 // Zeroed at first.
 struct merge_input {
     struct saved_profile saved;
-    bool found_nothing; // its region was empty, or it is an empty part
+    bool found_nothing; // a trace's region, or a profile file, was empty
 
-    struct program *program; // these two hold what the ledger borrows
+    struct program *program; // `saved` borrows from these two
     struct code *code;
 };
 
-// Takes over the input, as trace_open does. `given` has the images of the options' program, and a
-// part must have the same. Unless the result is whole, the error says why.
+// Takes over the input, as trace_open does. `given` lists the images of the options' program, and a
+// profile file must have the same. Unless the result is MERGE_INPUT_WHOLE, the error says why.
 enum merge_input_state merge_input_read(struct merge_input *addend, struct input *input,
                                         const struct profile_options *options,
                                         const struct provenance *given, struct error *error);
 void merge_input_free(struct merge_input *addend);
 
-// "instructions of the build with build id 8f1c": only those with the same words add up. Builds are
-// left out if they have been held against a program.
+// Describes what the file holds, as in "instructions of the build with build id 8f1c". Only files
+// with equal descriptions add up. With `has_program` the build is left out, since merge_input_read
+// has checked it.
 void merge_input_describe(const struct merge_input *addend, bool has_program,
                           struct buffer *buffer);

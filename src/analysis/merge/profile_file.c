@@ -1,4 +1,4 @@
-// Finds the ledger in a pprof file, and checks that the file is whole.
+// Finds the saved profile in a pprof file, and checks that the file is whole.
 #include "analysis/merge/profile_file.h"
 #include "base/cursor.h"
 
@@ -7,7 +7,7 @@
 
 enum {
     SAMPLE_TYPE_LOOK = 32 << 10,
-    LONGEST_HEADER = 40, // up to the ledger's first byte
+    LONGEST_HEADER = 40, // the bytes before the tables
     PIECE_SIZE = 64 << 10,
 
     WIRE_NUMBER = 0,
@@ -42,7 +42,8 @@ static bool is_value_type(struct cursor message)
            cursor_left(&message) == 0;
 }
 
-// pprof has no signature, but its writers soon say what their samples count.
+// pprof files have no signature. But writers put a sample type or a period type among the first
+// fields, which is enough to recognize one.
 static bool is_of_another_program(struct cursor cursor)
 {
     while (cursor_left(&cursor) > 0) {
@@ -60,7 +61,7 @@ static bool is_of_another_program(struct cursor cursor)
 bool profile_file_is_pprof(struct input *input)
 {
     struct text head;
-    struct error ignored; // the reading proper meets it again
+    struct error ignored; // the real reading will meet the error again
     if (!input_peek(input, SAMPLE_TYPE_LOOK, &head, &ignored))
         return false;
     struct cursor cursor = cursor_over(head.start, head.length, false);
@@ -90,7 +91,8 @@ static void consume(struct reading *reading, struct text bytes)
     input_skip(reading->input, bytes.length);
 }
 
-// `rest` is all that is left. Damage to a compressed file ends it early too, and says more.
+// Fails at the end of the input, of which `rest` is left. A damaged compressed file also ends
+// early; then the decompressor's error is the better one.
 static bool fail_at_end(struct reading *reading, struct text rest, const char *fault)
 {
     consume(reading, rest);
@@ -148,7 +150,7 @@ static bool read_tables(struct reading *reading, uint64_t size, struct saved_pro
     return true;
 }
 
-// What is there for pprof says nothing new, but it must be as it was written.
+// Reads the fields that are meant for pprof, only to verify the checksum at the end.
 static bool check_rest(struct reading *reading)
 {
     struct text piece;

@@ -1,13 +1,14 @@
-// A part: the ledger that our pprof files carry, in fields that pprof passes over.
+// A profile file: a pprof file that also carries a saved profile, in fields that pprof ignores.
 //
-// docs/pprof-format.md describes the format, which is a promise: a change needs a new version.
+// docs/pprof-format.md describes the format. Users keep these files, so any change needs a new
+// version, and the old ones must still open.
 #pragma once
 
 #include "analysis/merge/saved_profile.h"
 
 enum {
     PROFILE_FILE_VERSION = 1,
-    PROFILE_FILE_MAX_SIZE = 1 << 30, // of the ledger, in bytes
+    PROFILE_FILE_MAX_SIZE = 1 << 30, // of the saved profile's tables, in bytes
     PROFILE_FILE_MAX_IMAGES = 4096,
 };
 
@@ -57,14 +58,14 @@ _Static_assert(FUNCTION_NAMED == 0 && FUNCTION_DISCOVERED == 1 && FUNCTION_NAMEL
 // Whether an input that has not been read yet is a pprof file, be it ours or another program's.
 bool profile_file_is_pprof(struct input *input);
 
-// Reads a pprof file to its end, into an empty ledger. saved_profile_free must follow, even on
+// Reads a pprof file to its end. `saved` comes empty, and saved_profile_free must follow, even on
 // failure.
 bool profile_file_read(struct saved_profile *saved, struct input *input, struct error *error);
 
 extern const char profile_file_no_memory[];
 
-// Decodes the contents of the ledger's field. Returns NULL, profile_file_no_memory, or what is
-// wrong at `offset` in them.
+// Decodes the contents of the field PROFILE_FILE_FIELD_TABLES. Returns NULL on success, else
+// profile_file_no_memory or a message about the byte at `offset`.
 const char *profile_file_decode(struct saved_profile *saved, struct text bytes, size_t *offset);
 
 // "instructions", "calls" or "samples".

@@ -1,4 +1,4 @@
-// Decodes a stored ledger, and checks all that its users rely on.
+// Decodes the tables of a profile file, and checks every row number and flag in them.
 #include "analysis/merge/profile_file.h"
 #include "base/cursor.h"
 
@@ -6,7 +6,8 @@
 
 const char profile_file_no_memory[] = "out of memory";
 
-// After a fault every number is the least that it may be, and no table grows.
+// After the first fault, each read gives the least value allowed and no further row is decoded, so
+// callers need not check each read.
 struct decoder {
     struct saved_profile *saved;
     struct cursor cursor;
@@ -49,7 +50,7 @@ static uint32_t take_u32(struct decoder *decoder)
     return (uint32_t)take_within(decoder, 0, UINT32_MAX);
 }
 
-// Of things that take at least a byte each.
+// A count of items. Each takes at least a byte, which bounds it by the bytes that are left.
 static size_t take_count(struct decoder *decoder, size_t least)
 {
     return take_within(decoder, least, cursor_left(&decoder->cursor));

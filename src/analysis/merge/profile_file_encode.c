@@ -9,7 +9,7 @@ struct encoder {
     struct buffer summary, location, rows;
 };
 
-// Numbers from 1.
+// Writes the number, from 1, that `contents` has in the table, adding it if it is new.
 static void add_number_of(struct buffer *buffer, struct names *table, struct text contents)
 {
     size_t index = 0;
@@ -120,7 +120,7 @@ static void add_code(struct encoder *encoder, const struct saved_profile *saved)
     }
 }
 
-// A captured ledger has its leaves in the order of their nodes.
+// profile_save lists the leaves in the order of their nodes.
 static void add_tree(struct buffer *rows, const struct saved_profile *saved)
 {
     protobuf_varint(rows, saved->nodes.count);

@@ -1,11 +1,12 @@
-// Writes the fields that make a pprof file a part: see analysis/merge/profile_file.h.
+// Writes the fields that make a pprof file a profile file: see analysis/merge/profile_file.h.
 #pragma once
 
 #include "analysis/profile/profile.h"
 
-// The beginning of the file. The profile must be a sum, with a provenance.
+// Writes the signature, the version and the tables, which begin the file. The profile must be
+// canonical.
 bool profile_file_add_head(struct buffer *buffer, const struct profile *profile,
                            struct error *error);
 
-// Its end, given the CRC-32 of all before it.
+// Writes the last field. `checksum` is the CRC-32 of all the bytes before it.
 void profile_file_add_tail(struct buffer *buffer, uint32_t checksum);

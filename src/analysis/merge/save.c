@@ -1,4 +1,4 @@
-// From a profile to a ledger.
+// Turns a profile into a saved profile.
 #include "analysis/merge/saved_profile.h"
 
 #include <stdlib.h>
@@ -8,7 +8,7 @@ struct saver {
     const struct code *code;
     bool with_lines;
     struct error *error;
-    uint32_t *functions, *sites, *nodes; // their numbers in the ledger, by index; 0 until met
+    uint32_t *functions, *sites, *nodes; // row numbers, by index; 0 until saved
 };
 
 static bool locate(struct saver *saver, const struct site *site, const struct location **kept)

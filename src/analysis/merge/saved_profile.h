@@ -3,22 +3,22 @@
 // Its addresses are as linked, so it does not matter where a run had loaded its images. Rows refer
 // to each other by number, from 1; 0 is none.
 //
-//     profile ── capture ──┐                ┌── restore ──► profile
+//     profile ── save ─────┐                ┌── load ──► profile
 //                          ├── add ──► sum ─┘
 //     pprof file ── read ──┘
 #pragma once
 
 #include "analysis/profile/profile.h"
 
-// With an image, a named function is known by its start, and `name` is its symbol. Without, it is
-// that of a sample, and known by its name.
+// A named function in an image is identified by its start, and `name` is its symbol. One without an
+// image comes from a sample that the trace has named, and is identified by that name.
 struct saved_function {
     uint32_t image;
     uint8_t kind; // enum function_kind
     bool is_stub;
     uint64_t start, size;
-    const char *name;            // of a named one
-    const struct location *head; // of `start`, or NULL
+    const char *name;            // NULL unless FUNCTION_NAMED
+    const struct location *head; // the source position of `start`, or NULL
 };
 
 struct saved_site {
@@ -26,7 +26,7 @@ struct saved_site {
     bool lacks_pc;
     uint64_t pc;
     const char *assembly;            // or NULL
-    const struct location *location; // or NULL; a named sample has one, and is known by it too
+    const struct location *location; // or NULL; part of a named sample's identity
 };
 
 // A node comes after its parent.
@@ -47,7 +47,7 @@ struct saved_interruption {
     uint64_t count;
 };
 
-// A zeroed ledger is empty.
+// A zeroed one is empty.
 struct saved_profile {
     struct provenance provenance;
     unsigned content; // as a profile's
@@ -66,23 +66,26 @@ static inline bool saved_is_named_sample(const struct saved_function *function)
     return function->kind == FUNCTION_NAMED && !function->image;
 }
 
-// Fills the tables of an empty ledger, which borrows from the profile. `with_lines` locates every
-// address, for those who will not have the ELF files.
+// Fills the empty tables of `saved`, which then borrows strings from the profile. `with_lines` also
+// stores the source position of every address, for readers that lack the ELF files.
 bool profile_save(struct saved_profile *saved, const struct profile *profile, bool with_lines,
                   struct error *error);
 
-// What is summed so far, in memory that follows the program and not the number of runs. Zeroed at
-// first, but for the images of a program that is at hand; then no lines are kept.
+// The sum so far. It grows with the distinct paths and addresses, not with the number of runs.
+//
+// It starts zeroed. If the ELF files were given, the caller also lists their images and sets
+// `has_program`; the sum then keeps no source positions.
 struct profile_sum {
     struct saved_profile saved;
     bool has_program;
-    bool has_one_input; // there will be no other, so its leaves need no index
+    bool has_one_input; // only one profile will be added, so leaves need no index
     struct cost total;
     struct names formats, function_keys, site_keys, node_keys;
     struct map leaves, interruptions;
 };
 
-// The part must be like those before it, and have the same images in the same order.
+// The addend must agree with the earlier ones in what merge_input_describe says, and list the same
+// images in the same order.
 bool profile_sum_add(struct profile_sum *sum, const struct saved_profile *addend,
                      struct error *error);
 
@@ -91,7 +94,7 @@ bool profile_sum_finish(struct profile_sum *sum, struct error *error);
 
 void profile_sum_free(struct profile_sum *sum);
 
-// The finished profile of a settled ledger, whose provenance it takes over. It has a program of its
-// own, a fork of the one given. If that has no images, the fork recalls those of the ledger.
+// Makes a canonical profile of a finished sum, and takes over its provenance. The profile has its
+// own fork of `program`. If that has no images, the fork gets the saved images, names and lines.
 struct profile *profile_load(struct saved_profile *saved, struct program *program,
                              struct error *error);

@@ -130,8 +130,8 @@ static bool each_row(struct matcher *matcher,
     return true;
 }
 
-// Without a build id, the same code is one build in whichever folder it was made. A function that
-// ran on both sides tells whether that was the same.
+// Two ELF files without a build id count as one build if their code is the same, even if they were
+// compiled in different folders. The path of a function that ran on both sides tells which it is.
 static bool compare_paths(const struct ranked_run *runs, bool *are_same, struct error *error)
 {
     struct map old_paths = {0}; // by a function's address
@@ -221,8 +221,9 @@ static bool grew(uint64_t before, uint64_t after, uint64_t share, uint64_t whole
            (__uint128_t)(after - before) * 100 * ONE_PERCENT > (__uint128_t)share * whole;
 }
 
-// A row must matter to the run. Code that was inlined into a function adds nothing to its total,
-// and a new row may be an old one under another name, so neither counts.
+// A row is over the threshold only if its growth also matters to the whole run. Two cases do not
+// count: code that is now inlined into a function, which leaves its total as it was; and a new row,
+// which may be an old one under another name.
 static bool is_over_threshold(const struct profile_comparison *comparison,
                               const struct profile_delta *row)
 {

@@ -14,7 +14,7 @@ enum {
 };
 
 enum {
-    ONE_PERCENT = 1000000 // in a threshold's unit, which is whole so that "exactly 0.1%" is exact
+    ONE_PERCENT = 1000000 // thresholds are integers, so that a growth of exactly 0.1% is exact
 };
 
 #define NO_THRESHOLD UINT64_MAX
@@ -25,7 +25,7 @@ struct profile_delta {
         bool ran;
         uint64_t self, total, calls;
     } sides[SIDES];
-    bool lacks_calls; // one side cannot tell them
+    bool lacks_calls; // one side has no call counts
     bool is_over_threshold;
 };
 
@@ -35,8 +35,8 @@ struct profile_comparison {
     unsigned content;   // as in a profile: what both sides have
     uint64_t threshold; // or NO_THRESHOLD
 
-    ARRAY(struct profile_delta)
-    rows; // those over the threshold, then by how much `self` has changed
+    // First those over the threshold, then by how much `self` has changed.
+    ARRAY(struct profile_delta) rows;
     uint64_t whole[SIDES];
     bool is_whole_over_threshold;
     size_t rows_over_threshold;
@@ -47,9 +47,9 @@ struct ranked_run {
     struct ranking ranking;
 };
 
-// `changes` comes zeroed but for `by`, `unit` and `threshold`; METRIC_DEFAULT becomes the best unit
-// that both sides have. The runs are ranked with `joins_copies`, and lend their names to the rows.
-// `free(changes->rows.items)` must follow, even on failure.
+// `comparison` comes zeroed except for `by`, `unit` and `threshold`; METRIC_DEFAULT becomes the
+// best unit that both sides have. The runs must be ranked with `joins_copies`, and the rows borrow
+// their names. `free(comparison->rows.items)` must follow, even on failure.
 bool profiles_compare(struct profile_comparison *comparison, const struct ranked_run runs[SIDES],
                       struct error *error);
 

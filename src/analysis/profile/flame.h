@@ -9,7 +9,7 @@ struct flame_node {
     const struct function *function; // NULL if it was only ever inlined here
     size_t parent;                   // an index into the nodes, unless `depth` is 0
     size_t depth;
-    uint64_t calls; // those that were not inlined
+    uint64_t calls; // real calls only; inlined ones cannot be counted
     struct cost self, total;
 };
 

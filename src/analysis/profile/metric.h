@@ -1,4 +1,4 @@
-// The figures that a run can be measured in. `content` is that of a profile.
+// The units that a run can be measured in. `content` below is a profile's `content`.
 #pragma once
 
 #include "analysis/callstack/stacks.h"

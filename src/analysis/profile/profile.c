@@ -76,7 +76,7 @@ void profile_detach(struct profile *profile, const struct profile_node *node)
 
 bool profile_adopt(struct profile *profile, struct profile_node *parent, struct profile_node *node)
 {
-    // If the parent has such a child, it now has two.
+    // If the parent already has such a child, it has two until profile_canonicalize joins them.
     uint64_t key;
     node->parent = parent;
     return find_node(profile, node, &key) || map_put_pointer(&profile->nodes_by_key, key, node);

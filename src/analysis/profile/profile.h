@@ -1,30 +1,34 @@
-// The one profile: a tree of call paths, with what each address cost on each path.
+// A profile: a tree of call paths, with what each address cost on each path.
 //
-// It is filled from instructions, from entries and exits, or from samples, and by one run;
-// analysis/merge/merge.h sums several. Names, lines and inline frames are for its readers to add:
-// code_locate.
+// profile_record fills it from the instructions, the entries and exits, or the samples of one run;
+// analysis/merge/merge.h sums several. It holds no source lines or inline frames: views look those
+// up with code_locate.
 #pragma once
 
 #include "analysis/callstack/stacks.h"
 #include "analysis/profile/provenance.h"
 #include "analysis/run/run.h"
 
-// One address on one path. A sample counts as an instruction. A call log has only time, which lies
-// at each function's first address.
+// One address on one path. A sample counts as an instruction. A call log has only time, which is
+// charged to each function's first address.
 struct profile_leaf {
     const struct site *site;
     struct profile_node *node;
     struct cost cost;
     uint64_t taken;                    // how often the instruction jumped
     struct profile_leaf *next;         // of the same node
-    struct profile_leaf *followers[2]; // the recorder's
+    struct profile_leaf *followers[2]; // the recorder's cache of the leaves that came next
 };
 
-// Keyed by its first four members. Tasks, trap handlers and sampled functions are roots.
+// One call path, identified by its first four members. Tasks, trap handlers and sampled functions
+// are roots.
 //
-// A stub has a node without children; whoever shows stacks counts it in its parent. In recursion
-// through several call sites, a site that is already on the path gives way to the outermost one
-// between the same two functions, in all but the last node; else there would be a node per call.
+// A stub, such as a PLT entry, has a node without children; views of stacks count it in its parent.
+//
+// A function that calls itself from two sites, as fib does, would need a node for nearly every
+// call. So when a call site is already on the path, the node's children go under a stand-in: the
+// sibling with the outermost call site between the same two functions. Only the last node of a path
+// always has its true call site.
 struct profile_node {
     struct profile_node *parent;  // NULL for a root
     const struct site *call_site; // may be NULL; a root has one only in a call log
@@ -38,8 +42,8 @@ struct profile_node {
     struct profile_node *first_child, *next_sibling; // canonical, else in order of appearance
     struct cost self, total; // both 0 for a path that was only taken outside the region
 
-    // The recorder's.
-    struct profile_node *stand_in; // the parent of its children
+    // Used only while recording.
+    struct profile_node *stand_in; // the parent of its callees; see above
     struct profile_node *earlier_root;
     uint32_t first_hart;
     bool is_shared;
@@ -51,11 +55,13 @@ struct profile_interruption {
     uint64_t count;
 };
 
-// Follows a recording, for what the sums cannot tell. Each call returns false when memory runs out.
+// Sees the events while a profile is recorded, for what the sums cannot tell, such as a timeline.
+// Each call returns false when memory runs out.
 struct profile_watcher {
     void *context;
-    // After an instruction, entry or exit: at least the first at each address, and each that
-    // changes the hart, its stack or the side of the region. A frame's tag is its node.
+    // Called after an instruction, entry or exit: at least for the first at each address, and for
+    // each that switches harts, changes the stack, or enters or leaves the region. A frame's tag is
+    // its node.
     bool (*stepped)(void *context, const struct stacks *stacks, const struct event *event);
     bool (*ended)(void *context, const struct stacks *stacks);
 };
@@ -83,7 +89,7 @@ struct profile {
     struct arena storage;
 };
 
-// Takes over the code. A code of NULL fails with the error as it is.
+// Takes over the code. If that is NULL, so is the result, and the error is left as it is.
 struct profile *profile_create(struct code *code, struct error *error);
 void profile_free(struct profile *profile);
 
@@ -99,12 +105,13 @@ struct profile_leaf *profile_leaf(struct profile *profile, struct profile_node *
                                   const struct site *site);
 bool profile_add_interruptions(struct profile *profile, struct profile_interruption more);
 
-// An empty leaf, for a site that the node is known to lack. profile_leaf will not find it.
+// Adds an empty leaf without indexing it, so profile_leaf will not find it. If the node then has
+// the site twice, profile_canonicalize joins the two.
 struct profile_leaf *profile_append_leaf(struct profile *profile, struct profile_node *node,
                                          const struct site *site);
 
-// To move a node, with all that it called: after the first its key may change, and the second hangs
-// it from a parent. False when memory runs out.
+// These move a node with all that it called. Detach it, change its key if need be, and then have
+// the new parent adopt it, which returns false when memory runs out.
 void profile_detach(struct profile *profile, const struct profile_node *node);
 bool profile_adopt(struct profile *profile, struct profile_node *parent, struct profile_node *node);
 

@@ -1,4 +1,5 @@
-// What a sum of runs was made from: all that decides whether more may be added to it.
+// What a profile was made from: the runs, builds and options that decide whether another profile
+// may be added to it or compared with it.
 #pragma once
 
 #include "base/names.h"
@@ -18,12 +19,13 @@ struct provenance {
     bool nests_traps, drops_tail_callers;
     ARRAY(struct image_record) images;
 
-    // These hold the strings above, and the names and lines of a program that is not at hand.
+    // Storage for the strings above, and for the names and lines of a program whose ELF files were
+    // not given.
     struct names strings;
     struct arena storage;
 };
 
-// The provenance's own copy, or NULL when memory runs out.
+// Copies a string into the provenance. NULL when memory runs out.
 const char *provenance_keep(struct provenance *provenance, struct text string);
 
 // Records the program's images, in its order and without their builds. `program` may be NULL. False
@@ -35,7 +37,7 @@ void provenance_identify_builds(struct provenance *provenance);
 // The program's file name, else the trace's, else "12 traces".
 void provenance_add_title(const struct provenance *provenance, struct buffer *buffer);
 
-// Also true if neither has an image.
+// Whether both come from the same builds of their images. Also true if neither has an image.
 bool provenance_shares_build(const struct provenance *a, const struct provenance *b);
 
 void provenance_free(struct provenance *provenance);

@@ -43,7 +43,8 @@ bool ranking_locate_function(const struct profile *profile, const struct functio
     return true;
 }
 
-// The row that `builder->key` names, up to a NUL if it has one. A new row starts as `model`.
+// Finds or adds the row for `builder->key`, and empties the key. A new row starts as `model`; its
+// name is the key up to the first NUL.
 static bool take_row(struct builder *builder, struct row model, size_t *number)
 {
     struct ranking *ranking = builder->ranking;
@@ -92,7 +93,8 @@ static void add_source_key(struct buffer *key, const char *function_name, const 
     buffer_add(key, path ? path : "");
 }
 
-// Static functions may share a name, so the key has more, except where inlined code must find it.
+// Static functions may share a name, so the key also has the function's index. With
+// `splits_inlined` it has not, since inlined copies can find their function's row only by name.
 static void add_function_key(struct builder *builder, const struct function *function,
                              const char *path)
 {

@@ -17,8 +17,8 @@ extern const char *const ranking_key_names[]; // ending with NULL
 struct ranking_options {
     enum ranking_key by;
     bool splits_inlined;             // by function: inlined functions have rows of their own
-    bool joins_copies;               // by function: a row for each name and file, clones and all
-    const char *within;              // by line: only this function's lines, with what they inline
+    bool joins_copies;               // f and f.constprop.0 of one file share a row
+    const char *within;              // by line: only this function, and what it inlines
     struct disassembly *disassembly; // by mnemonic, for sites without one; may be NULL
 };
 
@@ -28,7 +28,7 @@ struct row {
     // The total adds what was called from here, and counts recursion once.
     struct cost self, total;
     uint64_t calls;
-    bool has_calls; // only a function that has frames can tell
+    bool has_calls; // false for samples, and for a function that was only inlined
 
     // One of the places that the row stands for. Each may be NULL.
     const struct function *function;
@@ -50,7 +50,8 @@ void ranking_free(struct ranking *ranking);
 bool ranking_locate_function(const struct profile *profile, const struct function *function,
                              struct frame *place, struct error *error);
 
-// Stubs are passed over, and a trap is an edge from the function that it interrupted.
+// How often one function called another. Stubs are skipped, and a trap is an edge from the function
+// that it interrupted.
 struct edge {
     const struct function *caller, *callee;
     uint64_t calls;
@@ -58,5 +59,5 @@ struct edge {
 
 typedef ARRAY(struct edge) edge_list;
 
-// Adds them to an empty list, the most frequent first.
+// Fills an empty list, the most frequent edge first. The profile must be canonical.
 bool edges_collect(edge_list *edges, const struct profile *profile, struct error *error);

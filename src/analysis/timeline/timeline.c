@@ -73,7 +73,8 @@ static unsigned best_clock(const struct stacks *stacks, const struct event *even
     return event->kind == EVENT_INSTRUCTION ? CONTENT_INSTRUCTIONS : 0;
 }
 
-// A clock shows itself by its first tick, so on that clock all before it took no time.
+// A trace is known to have a clock only once that has advanced. The tracks then start anew on it,
+// since by that clock all that came before took no time.
 static void change_clock(struct timeline *timeline, unsigned clock, const struct stacks *stacks)
 {
     timeline->clock = clock;

@@ -1,15 +1,16 @@
 // Which stack each hart was in, and when, in bounded memory.
 //
-// A track is a list of changes. They are exact until there are too many. Then `step` doubles, as
-// often as it must, and only the stack that was running at each multiple of it is kept.
+// Each hart has a track: the list of moments at which its stack changed. They are exact until there
+// are too many. Then the step, 2^step_bits units of the clock, doubles as often as it must, and
+// only the stack that was running at each multiple of the step is kept.
 #pragma once
 
 #include "analysis/profile/profile.h"
 
 enum {
-    TIMELINE_CHANGES = 8192, // in all, and more for each track:
-    TIMELINE_CHANGES_PER_TRACK = 64,
-    TIMELINE_MAX_TRACKS = 1024, // further harts are left out
+    TIMELINE_CHANGES = 8192,         // the limit for all tracks together
+    TIMELINE_CHANGES_PER_TRACK = 64, // each track raises that limit by this
+    TIMELINE_MAX_TRACKS = 1024,      // further harts are left out
 };
 
 struct timeline_change {
@@ -20,7 +21,7 @@ struct timeline_change {
 struct timeline_track {
     uint32_t hart;
     ARRAY(struct timeline_change) changes; // the last has no node
-    uint64_t now, spent;                   // as of the latest look at the hart
+    uint64_t now, spent;                   // the hart's clock and its cost, at its latest event
 };
 
 // A zeroed timeline is empty.

@@ -10,9 +10,9 @@ struct record {
     const struct function *function;
     const struct site *site;       // NULL for the function's head, or a call from nowhere known
     const struct function *callee; // or NULL
-    uint64_t times;                // that the callee was called
+    uint64_t times;                // how often the callee was called
     struct cost cost;
-    uint64_t calls; // as a cost: of the function at its head, or all that a call led to
+    uint64_t calls; // the "calls" column: at a head its own, at a call all below it
 };
 
 struct writer {
@@ -26,7 +26,7 @@ struct writer {
     struct path_counts on_path; // by function
     uint64_t *calls_below;      // by node, with its own
     struct names objects, files, functions;
-    const char *file; // that cost lines now refer to
+    const char *file; // the source file that cost lines now refer to
 };
 
 static const char UNKNOWN[] = "???";

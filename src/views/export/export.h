@@ -15,14 +15,15 @@ struct export_options {
     struct sources *sources;
 };
 
-// Folded stacks and pprof spell out every stack, which for deep recursion has no useful end.
+// Folded stacks and pprof list every frame of every stack, so their size grows with the square of a
+// recursion's depth. Past this many frames in all, they are refused.
 #define EXPORT_MAX_FRAMES UINT64_C(1000000000)
 
 typedef bool profile_export(const struct profile *profile, const struct export_options *options,
                             struct output *output, struct error *error);
 profile_export export_folded, export_svg, export_pprof, export_callgrind, export_lcov;
 
-// These write while they read.
+// These write the timeline while they read the run.
 typedef bool timeline_export(struct run *run, const struct export_options *options,
                              struct output *output, struct error *error);
 timeline_export export_perfetto, export_chrome;

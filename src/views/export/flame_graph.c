@@ -1,4 +1,4 @@
-// Folded stacks, and the picture of them.
+// Folded stacks, and the flame graph as SVG.
 #include "analysis/profile/flame.h"
 #include "base/escape.h"
 #include "views/export/export.h"
@@ -15,12 +15,12 @@ enum {
     HEADER_HEIGHT = 44,
     ROW_HEIGHT = 19,
     FOOTER_HEIGHT = 32,
-    // As parts of the whole width.
+    // As fractions of the whole width.
     NARROWEST_FRAME = 50000,
     NARROWEST_LABEL = 50,
 };
 
-// By node of the flame, in the unit.
+// The figures of one flame node, in the chosen unit.
 struct weight {
     uint64_t self, total;
     uint64_t cursor; // where its next callee, or its next line of text, begins

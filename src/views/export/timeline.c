@@ -29,7 +29,7 @@ struct writer {
     struct output *output;
     void (*add_edge)(struct writer *writer, const struct slice_edge *edge);
     uint64_t track_count, size;
-    struct map named_functions; // those that Perfetto has been told
+    struct map named_functions; // functions whose names have been written
 };
 
 static void add_track_name(const struct writer *writer, const struct slice_edge *edge)

@@ -96,7 +96,7 @@ static void add_op(struct jit_page *page, size_t item)
     json_close_array(json);
 }
 
-// Those of the optimized stage; without one, of the last.
+// The ops of the optimized stage, or of the last stage if the log has no such stage.
 static bool add_steps(struct jit_page *page, const struct jit_trace *trace)
 {
     struct json *json = &page->page.json;

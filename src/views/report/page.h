@@ -1,4 +1,4 @@
-// What the two pages have in common.
+// What the page for a trace and the page for a JIT log have in common.
 #pragma once
 
 #include "base/json.h"

@@ -1,4 +1,4 @@
-// The page for a trace, while it is written. Its parts refer to functions and files by number.
+// The page for a trace, while it is written. Its JSON refers to functions and files by number.
 #pragma once
 
 #include "views/report/page.h"
