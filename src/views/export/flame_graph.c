@@ -109,7 +109,7 @@ static bool is_drawn(const struct graph *graph, size_t node)
 static void add_amount(struct buffer *buffer, const struct graph *graph, uint64_t amount)
 {
     if (graph->unit == METRIC_TIME) {
-        add_time(buffer, amount, graph->content);
+        figures_add_time(buffer, amount, graph->content);
         buffer_add(buffer, graph->content & CONTENT_CALLS ? "" : " units of time");
     } else {
         buffer_printf(buffer, "%" PRIu64 " %s", amount, metric_name(graph->unit, graph->content));
@@ -145,7 +145,7 @@ static void add_frame(struct buffer *buffer, const struct graph *graph,
     buffer_add(buffer, node->function || row == 0 ? " (" : " (inlined, ");
     add_amount(buffer, graph, amount);
     buffer_add(buffer, ", ");
-    add_share(buffer, amount, graph->total);
+    buffer_add_percent(buffer, amount, graph->total);
     buffer_add(buffer, ")</title><rect width=\"100%\" height=\"100%\" rx=\"2\" fill=\"");
     if (row == 0)
         buffer_add(buffer, "#d8d4cc");

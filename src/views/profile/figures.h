@@ -33,8 +33,3 @@ void figures_add_stack_counts_json(struct json *json, const struct stack_counts 
 // The same as a line for people, after `before`; nothing if all was plain calls and returns.
 void figures_add_stack_counts(struct buffer *buffer, const char *before,
                               const struct stack_counts *counts);
-
-// The former names, until the exports and the report use those above.
-#define add_time figures_add_time
-#define add_share buffer_add_percent
-#define add_stack_counts figures_add_stack_counts

@@ -64,7 +64,7 @@ static void add_summary(struct trace_page *page)
     trace_page_add_cost(page, profile->total);
     json_close_array(json);
     page->scratch.length = 0;
-    add_stack_counts(&page->scratch, "", &profile->counts);
+    figures_add_stack_counts(&page->scratch, "", &profile->counts);
     json_text(json, "inferences", buffer_text(&page->scratch));
 }
 
