@@ -127,6 +127,69 @@ class Groupings(Many):
             self.assertAnyGroupingAgrees(chance, [elf], traces, views)
 
 
+class OneTrace(Many):
+    """A single trace is shown as it was recorded; its pprof file goes through the sum."""
+
+    def page(self, *arguments):
+        """The report's data, less what only a trace has."""
+        page = self.bytes("report", *arguments).decode()
+        data = json.loads(re.search(r'id="data">(.*)</script>', page, re.DOTALL)[1])
+        return {key: data[key] for key in data.keys() - {"name", "warnings", "isSum", "timeline"}}
+
+    def assertEqualsItsSum(self, elves, trace, views):
+        saved = self.part(*elves, trace)
+        for view in views:
+            with self.subTest(view=view, trace=trace.name):
+                self.assertSameLines(
+                    self.bytes(*view, *elves, trace), self.bytes(*view, *elves, saved)
+                )
+        self.assertEqual(self.page(*elves, trace), self.page(*elves, saved))
+
+    def spike(self, *instructions):
+        lines = (
+            f"core   0: {pc:#010x} ({opcode:#010x}) {text}\n" for pc, opcode, text in instructions
+        )
+        return self.write("spike.log", "".join(lines))
+
+    def test_it_equals_its_sum(self):
+        self.assertEqualsItsSum([ELF], TRACE, VIEWS)
+        self.assertEqualsItsSum([], FORMATS / "pcsamples.txt", VIEWS[:4] + VIEWS[6:])
+        self.assertEqualsItsSum([], FORMATS / "spike.txt", VIEWS[3:])
+
+    def test_one_that_begins_inside_calls_equals_its_sum(self):
+        lines = read(DEMO_TRACE).splitlines(True)
+        trace = self.write("end.log", b"".join(lines[len(lines) // 2 :]))
+        self.assertEqualsItsSum([DEMO_ELF], trace, [VIEWS[5], *VIEWS[7:]])
+
+    def test_functions_come_by_address_whichever_ran_first(self):
+        trace = self.spike(
+            (0x1000, 0x200000EF, "jal pc + 0x200"),
+            (0x1200, 0x00008067, "ret"),
+            (0x1004, 0x0FC000EF, "jal pc + 0xfc"),
+            (0x1100, 0x00008067, "ret"),
+            (0x1008, 0x00000013, "nop"),
+        )
+        names = re.findall(
+            r"^ob=.*\nfl=.*\nfn=.*\n(\w+)",
+            self.output("export", "-fcallgrind", trace),
+            re.MULTILINE,
+        )
+        self.assertEqual(names[-2:], ["0x1100", "0x1200"])
+
+    def test_code_that_was_replaced_has_one_row_for_its_address(self):
+        back = 0x1004, 0xFFDFF06F, "j pc - 0x4"
+        old, new = (0x1000, 0x00000013, "nop"), (0x1000, 0x00150513, "addi a0, a0, 1")
+        trace = self.spike(old, back, new, back, old)
+        rows = [(row[0], row[3]) for row in self.page(trace)["instructions"]]
+        self.assertEqual(rows, [("0x1000", 3), ("0x1004", 2)])
+        self.assertEqual(self.column("self", trace, "--by=address"), {"0x1000": 3, "0x1004": 2})
+        costs = re.findall(
+            r"^0x1000 0 (\d+)", self.output("export", "-fcallgrind", trace), re.MULTILINE
+        )
+        self.assertEqual(costs, ["3"])
+        self.assertEqualsItsSum([], trace, VIEWS[3:])
+
+
 class Sums(Many):
     def test_counts_add_up(self):
         files = DEMO_ELF, DEMO_TRACE, VERSION_1, DEMO_TRACE
@@ -309,6 +372,21 @@ class Files(Many):
             self.assertHas(self.column("self", *files), {"fib": 7669, "crc_byte": 15616})
             self.assertHas(self.edges(*files), {("raise_trap", "trap_entry"): 5})
         self.assertEqual(self.total("-", input=self.plain), self.total(VERSION_1))
+
+    def test_version_1_gives_the_tables_that_its_release_gave(self):
+        views = {
+            "functions.csv": ("top", "-fcsv"),
+            "lines.csv": ("top", "--by=line", "-fcsv"),
+            "edges.csv": ("calls", "--edges", "-fcsv"),
+            "folded": ("export", "-ffolded"),
+        }
+        tables = sorted((DATA / "pprof/version-1-tables").iterdir())
+        self.assertEqual(len(tables), 14)
+        for table in tables:
+            kind, view = table.name.split(".", 1)
+            file = VERSION_1 if kind == "traps" else DATA / f"pprof/version-1-{kind}.pb.gz"
+            with self.subTest(table=table.name):
+                self.assertSameLines(self.bytes(*views[view], file), table.read_bytes())
 
     def test_it_ends_with_its_checksum(self):
         plain = gzip.decompress(self.part(ELF, TRACE).read_bytes())
