@@ -238,6 +238,7 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
     struct survey found = survey(head);
     state->logs_every_cycle = found.logs_every_cycle;
     riscv_choose_isa(reader, found.is_narrow ? ISA_RISCV32 : ISA_RISCV64);
+    reader->habits.has_late_results = found.logs_every_cycle;
     if (found.logs_every_cycle)
         reader->supplies &= ~CONTENT_TRAPS;
     if (!found.has_assembly)

@@ -40,6 +40,9 @@ struct habits {
     // many later instructions may be logged before it.
     uint32_t max_overtakers;
 
+    // A register's new value may be logged after later instructions, with IS_LATE.
+    bool has_late_results;
+
     // An instruction that traps, such as `ecall`, may be left out: its handler follows the
     // instruction before it.
     bool omits_trapping_instructions;

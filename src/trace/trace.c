@@ -1,6 +1,5 @@
 #include "trace/trace.h"
 
-#include "formats/dynamorio/symbol_file.h"
 #include "trace/blocks.h"
 #include "trace/detect.h"
 #include "trace/range.h"
@@ -116,8 +115,6 @@ struct trace *trace_open(struct input *input, const struct trace_options *option
         return NULL;
     }
     trace->options = *options;
-    if (options->symbol_file)
-        trace->options.sample_namer = symbol_file_namer(options->symbol_file);
     if (!options->format)
         trace->options.format = settings_select_format(options->settings, formats);
     trace->blocks = (struct blocks){

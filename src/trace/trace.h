@@ -10,8 +10,6 @@ enum {
     TRACE_PIPE_LOOK_AHEAD = 16 << 20 // bytes of a pipe that trace_fork may read
 };
 
-struct symbol_file;
-
 struct progress {
     // `total` is 0 for a pipe. Called from any thread, one call at a time.
     void (*report)(void *context, uint64_t done, uint64_t total);
@@ -37,9 +35,8 @@ struct trace_options {
     const struct format *format;
     unsigned serves; // enum content: if two formats fit equally, prefer one that has some of it
     struct program *program;
-    const struct symbol_file *symbol_file; // names samples in place of a program; may be NULL
-    struct sample_namer sample_namer;      // optional
-    struct format_settings settings;       // from --trace-option
+    struct sample_namer sample_namer; // optional
+    struct format_settings settings;  // from --trace-option
     size_t jobs;
     size_t block_size;
     bool portable; // no vector instructions

@@ -319,7 +319,9 @@ const struct format snitch_dasm_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
                 CONTENT_OPCODES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
     .has_one_hart = true,
-    .habits = {.offloading = SNITCH_OFFLOADING, .boot_rom = RISCV_BOOT_ROM},
+    .habits = {.offloading = SNITCH_OFFLOADING,
+               .boot_rom = RISCV_BOOT_ROM,
+               .has_late_results = true},
     .detect = detect,
     .open = open_dasm,
     .close = close_dasm,

@@ -316,7 +316,9 @@ const struct format snitch_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
                 CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
     .has_one_hart = true,
-    .habits = {.offloading = SNITCH_OFFLOADING, .boot_rom = RISCV_BOOT_ROM},
+    .habits = {.offloading = SNITCH_OFFLOADING,
+               .boot_rom = RISCV_BOOT_ROM,
+               .has_late_results = true},
     .detect = detect,
     .open = open_text,
     .close = close_text,

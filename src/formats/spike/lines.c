@@ -349,6 +349,7 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
         reader->habits.omits_trapping_instructions = true;
         reader->habits.max_overtakers = RISCV_MAX_OVERTAKERS;
     }
+    reader->habits.has_late_results = found.has_bare_commits; // Rocket's "x10 p10"
     if (!found.fetches)
         reader->supplies &= ~CONTENT_TRAPS;
     if (!found.has_assembly)
