@@ -27,8 +27,8 @@ void code_free(struct code *code)
     if (!code)
         return;
     functions_free(&code->functions);
-    map_free(&code->file_sites);
-    map_free(&code->executed_sites);
+    map_free(&code->sites);
+    map_free(&code->later_sites);
     names_free(&code->sample_keys);
     map_free(&code->named_samples);
     arena_free(&code->storage);
@@ -59,20 +59,17 @@ static struct site *add_site(struct code *code, struct site model)
     return arena_copy(&code->storage, &model, sizeof model);
 }
 
-static struct site *file_site(struct code *code, uint64_t pc)
+const struct site *code_site(struct code *code, uint64_t pc)
 {
-    struct site *site = map_get_pointer(&code->file_sites, pc);
+    pc &= instruction_address_mask(code->isa);
+    struct site *site = map_get_pointer(&code->sites, pc);
     if (site)
         return site;
     struct site model = place_site(code, pc);
     model.instruction = code_peek(code, model.pc, model.is_thumb);
+    model.matches_file = true;
     site = model.function ? add_site(code, model) : NULL;
-    return site && map_put_pointer(&code->file_sites, pc, site) ? site : NULL;
-}
-
-const struct site *code_site(struct code *code, uint64_t pc)
-{
-    return file_site(code, pc & instruction_address_mask(code->isa));
+    return site && map_put_pointer(&code->sites, pc, site) ? site : NULL;
 }
 
 static bool file_has_opcode(const struct code *code, const struct site *site, uint32_t opcode)
@@ -85,54 +82,62 @@ static bool file_has_opcode(const struct code *code, const struct site *site, ui
     return site->instruction.length > 0;
 }
 
-// The file's site if the event agrees with it, since the file shows more: the rest of a long
-// instruction, and its neighbours. Else a new one.
-static struct site *classify(struct code *code, uint64_t pc, const struct event *event)
+static void decode_executed(const struct code *code, struct site *site, const struct event *event)
 {
-    struct site site = place_site(code, pc);
-    if (!site.function)
-        return NULL;
-    bool file_says_thumb = site.is_thumb, has_opcode = event->flags & HAS_OPCODE;
+    bool file_says_thumb = site->is_thumb, has_opcode = event->flags & HAS_OPCODE;
     // Where there is no symbol, a trace that has opcodes knows better than the file.
-    site.is_thumb &= site.function->kind == FUNCTION_NAMED || !has_opcode;
-    site.is_thumb |= isa_info(code->isa)->has_thumb_state &&
-                     ((event->flags & IS_THUMB) || event->size == 2 || (event->pc & 1));
-    site.instruction = code_peek(code, site.pc, site.is_thumb);
-    if (has_opcode && !file_has_opcode(code, &site, event->opcode))
-        site.instruction =
-            instruction_of_opcode(code->isa, site.is_thumb, site.pc, event->opcode, event->size);
-    else if (site.is_thumb == file_says_thumb && site.instruction.kind != INSTRUCTION_UNKNOWN)
-        return file_site(code, pc);
-    if (site.instruction.kind == INSTRUCTION_UNKNOWN)
-        site.instruction.length = event->size;
-    return add_site(code, site);
+    site->is_thumb &= site->function->kind == FUNCTION_NAMED || !has_opcode;
+    site->is_thumb |= isa_info(code->isa)->has_thumb_state &&
+                      ((event->flags & IS_THUMB) || event->size == 2 || (event->pc & 1));
+    site->instruction = code_peek(code, site->pc, site->is_thumb);
+    // Where the two agree, the file shows more: the rest of a long instruction, and its neighbours.
+    if (has_opcode && !file_has_opcode(code, site, event->opcode))
+        site->instruction =
+            instruction_of_opcode(code->isa, site->is_thumb, site->pc, event->opcode, event->size);
+    else
+        site->matches_file =
+            site->is_thumb == file_says_thumb && site->instruction.kind != INSTRUCTION_UNKNOWN;
+    if (site->instruction.kind == INSTRUCTION_UNKNOWN)
+        site->instruction.length = event->size;
 }
 
-struct executed_site {
-    uint64_t pc;
-    uint32_t opcode;
-    const struct site *site;
-};
+static const struct site *note_execution(struct code *code, struct site *site,
+                                         const struct event *event)
+{
+    if (site->was_executed)
+        return site;
+    site->was_executed = true;
+    site->opcode = event->opcode;
+    if (event->assembly.length == 0)
+        return site;
+    struct text assembly = text_trim(event_span(event, event->assembly));
+    site->assembly = arena_copy(&code->storage, assembly.start, assembly.length);
+    return site->assembly ? site : NULL;
+}
 
 const struct site *code_executed(struct code *code, const struct event *event)
 {
-    struct executed_site model = {event->pc & instruction_address_mask(code->isa), event->opcode};
-    // Entries whose keys collide take the keys that follow.
-    uint64_t key = model.pc + model.opcode * UINT64_C(0xff51afd7ed558ccd);
-    for (struct executed_site *known; (known = map_get_pointer(&code->executed_sites, key));
-         key++) {
-        if (known->pc == model.pc && known->opcode == model.opcode)
-            return known->site;
+    uint64_t pc = event->pc & instruction_address_mask(code->isa);
+    struct site *first = map_get_pointer(&code->sites, pc), *site;
+    if (first && first->was_executed && first->opcode == event->opcode)
+        return first;
+    // Sites whose keys collide take the keys that follow.
+    uint64_t key = pc + event->opcode * UINT64_C(0xff51afd7ed558ccd);
+    for (; first && (site = map_get_pointer(&code->later_sites, key)); key++) {
+        if (site->pc == first->pc && site->opcode == event->opcode)
+            return site;
     }
-    struct site *site = classify(code, model.pc, event);
-    if (site && !site->assembly && event->assembly.length > 0) {
-        struct text assembly = text_trim(event_span(event, event->assembly));
-        if (!(site->assembly = arena_copy(&code->storage, assembly.start, assembly.length)))
-            return NULL;
-    }
-    model.site = site;
-    struct executed_site *entry = site ? arena_copy(&code->storage, &model, sizeof model) : NULL;
-    return entry && map_put_pointer(&code->executed_sites, key, entry) ? site : NULL;
+    struct site model = place_site(code, pc);
+    if (!model.function)
+        return NULL;
+    decode_executed(code, &model, event);
+    if (first && first->matches_file && model.matches_file)
+        return note_execution(code, first, event);
+    site = add_site(code, model);
+    return site && map_put_pointer(first ? &code->later_sites : &code->sites, first ? key : pc,
+                                   site)
+               ? note_execution(code, site, event)
+               : NULL;
 }
 
 const struct site *code_add_site(struct code *code, struct site model)
@@ -203,17 +208,4 @@ const struct function *code_callee(struct code *code, const struct site *site)
     return is_plt_entry(code, site)
                ? functions_linkage_table(&code->functions)
                : functions_discover(&code->functions, site->pc, site->function->image);
-}
-
-struct text mnemonic_of(struct text assembly)
-{
-    static const char *const prefixes[] = {"rep",   "repe", "repz",    "repne",
-                                           "repnz", "lock", "notrack", "bnd"};
-    struct text word = text_of(""), next;
-    text_take_word(&assembly, &word);
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        if (text_is(word, prefixes[i]) && text_take_word(&assembly, &next))
-            return text_between(word.start, text_end(next));
-    }
-    return word;
 }

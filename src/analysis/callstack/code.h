@@ -11,14 +11,18 @@
 // a JIT or a loader puts another instruction at the same address, that is another site.
 struct site {
     struct code_address address;
-    uint64_t pc;    // the same in the program's view, for the symbolizer
-    uint32_t index; // counts from 0 in order of appearance
-    bool lacks_pc;  // a sample that the trace has only named
-    bool is_entry;  // the first address of a function that has a symbol
+    uint64_t pc;     // the same in the program's view, for the symbolizer
+    uint32_t index;  // counts from 0 in order of appearance
+    uint32_t opcode; // as the trace first gave it, or 0
+    bool
+        was_executed; // until then only the ELF file has shown it, and it lacks opcode and assembly
+    bool matches_file;
+    bool lacks_pc; // a sample that the trace has only named
+    bool is_entry; // the first address of a function that has a symbol
     bool is_thumb;
     const struct function *function; // never FUNCTION_DISCOVERED
     struct instruction instruction;
-    const char *assembly;       // the trace's own text; NULL until it has shown any
+    const char *assembly;       // the trace's own text, or NULL
     const struct frame *stated; // its place, where the program is not to be asked; else NULL
 };
 
@@ -28,8 +32,8 @@ struct code {
     struct mappings mappings;
     struct functions functions;
     uint32_t site_count;
-    struct map file_sites;     // what the ELF files have, by PC
-    struct map executed_sites; // what the trace showed, by a hash of PC and opcode
+    struct map sites;       // by PC: the first that was met there
+    struct map later_sites; // by a hash of PC and opcode
     struct names sample_keys;
     struct map named_samples; // by the number of their key
     struct arena storage;
@@ -40,7 +44,7 @@ struct code {
 struct code *code_create(struct program *program, enum isa isa, struct error *error);
 void code_free(struct code *code);
 
-// The instruction that the ELF file has at a PC.
+// The first site that was met at a PC, and else what the ELF file has there.
 const struct site *code_site(struct code *code, uint64_t pc);
 
 // The same for an instruction event, whose own opcode goes before the ELF file's bytes.
@@ -65,6 +69,3 @@ struct instruction code_peek(const struct code *code, uint64_t address, bool thu
 
 // The function of a frame that is entered at this site.
 const struct function *code_callee(struct code *code, const struct site *site);
-
-// The first word of an instruction's text, with an x86 prefix such as "rep" if it has one.
-struct text mnemonic_of(struct text assembly);

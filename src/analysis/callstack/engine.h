@@ -53,7 +53,6 @@ struct stacks_internal {
     struct stack_gate gate;
     struct event *undecided; // the step that the gate is being asked about, or NULL
 
-    struct map nodes_by_pc; // the one that last ran there
     ARRAY(struct flow_node *) nodes_by_site;
     struct map given_vectors; // by PC
     struct arena nodes;

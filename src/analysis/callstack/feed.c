@@ -91,7 +91,6 @@ void stacks_free(struct stacks *stacks)
     }
     hart_table_free(&stacks->harts);
     struct stacks_internal *internal = stacks->internal;
-    map_free(&internal->nodes_by_pc);
     free(internal->nodes_by_site.items);
     map_free(&internal->given_vectors);
     arena_free(&internal->nodes);

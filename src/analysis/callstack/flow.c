@@ -4,12 +4,12 @@
 static struct flow_node *node_of(struct stacks *stacks, const struct site *site)
 {
     struct stacks_internal *internal = stacks->internal;
-    while (site && internal->nodes_by_site.count <= site->index) {
+    if (!site)
+        return NULL;
+    while (internal->nodes_by_site.count <= site->index) {
         if (!array_push(&internal->nodes_by_site, NULL))
             return NULL;
     }
-    if (!site)
-        return NULL;
     struct flow_node **node = &internal->nodes_by_site.items[site->index];
     if (*node)
         return *node;
@@ -25,15 +25,9 @@ static struct flow_node *node_of(struct stacks *stacks, const struct site *site)
 
 struct flow_node *flow_node_executed(struct stacks *stacks, const struct event *event)
 {
-    struct map *by_pc = &stacks->internal->nodes_by_pc;
-    uint64_t pc = event->pc & stacks->address_mask;
-    struct flow_node *node = map_get_pointer(by_pc, pc);
-    if (node && node->opcode == event->opcode)
-        return node;
-    node = node_of(stacks, code_executed(stacks->code, event));
-    if (!node || !map_put_pointer(by_pc, pc, node))
-        return NULL;
-    node->opcode = event->opcode;
+    struct flow_node *node = node_of(stacks, code_executed(stacks->code, event));
+    if (node)
+        node->opcode = event->opcode;
     return node;
 }
 
