@@ -128,6 +128,11 @@ class Spike(ReaderScenario):
         self.assertRegex(done.stderr, rb"spin.log:6: .* limit of 10 billion")
         self.assertEqual(done.stdout.count(b"instruction,"), 1 + 3 + 1 + 1)
 
+    def test_a_setting_that_the_format_lacks_is_refused(self):
+        trace = self.spin(2)
+        self.assertRefused("'spike' has no --trace-option 'a'", "info", trace, "--trace-option=a=1")
+        self.assertRefused("takes KEY=VALUE, not 'a'", "info", trace, "--trace-option=a")
+
     def test_what_a_log_cannot_supply(self):
         fetches = "".join(line for line in lines(BOTH).splitlines(True) if ": 3 " not in line)
         commits = "".join(line for line in lines(BOTH).splitlines(True) if ": 3 " in line)
