@@ -161,52 +161,82 @@ static void list_siblings(struct profile *profile, const struct used_code *used,
     *link = NULL;
 }
 
+// Merges two sorted lists of leaves, and joins those of one site.
+static struct profile_leaf *merge_leaves(const struct profile *profile, struct profile_leaf *a,
+                                         struct profile_leaf *b)
+{
+    struct profile_leaf *first, **link = &first;
+    while (a && b) {
+        if (a->site == b->site) {
+            cost_add(&a->cost, b->cost);
+            a->taken += b->taken;
+            b = b->next;
+            continue;
+        }
+        bool is_a = profile_site_rank(profile, a->site) < profile_site_rank(profile, b->site);
+        *link = is_a ? a : b;
+        link = &(*link)->next;
+        a = is_a ? a->next : a;
+        b = is_a ? b : b->next;
+    }
+    *link = a ? a : b;
+    return first;
+}
+
+// Takes leaves off the node while their ranks fall, and returns them in rising order. A node lists
+// its newest leaf first, so code that ran straight through is taken in one go.
+static struct profile_leaf *take_sorted_leaves(const struct profile *profile,
+                                               const struct used_code *used,
+                                               struct profile_node *node)
+{
+    struct profile_leaf *taken = NULL;
+    for (uint32_t limit = UINT32_MAX; node->leaves;) {
+        struct profile_leaf *leaf = node->leaves;
+        uint32_t rank = profile_site_rank(profile, leaf->site);
+        if (rank >= limit)
+            break;
+        limit = rank;
+        node->leaves = leaf->next;
+        leaf->site = used->sites.items[rank - 1];
+        leaf->node = node;
+        leaf->next = taken;
+        taken = leaf;
+    }
+    return taken;
+}
+
+// A bottom-up merge sort. `pending[n]` is the merger of 2^n sorted lists, or NULL.
+static void sort_leaves(const struct profile *profile, const struct used_code *used,
+                        struct profile_node *node)
+{
+    struct profile_leaf *pending[64];
+    size_t levels = 0;
+    while (node->leaves) {
+        struct profile_leaf *sorted = take_sorted_leaves(profile, used, node);
+        size_t level = 0;
+        for (; level < levels && pending[level]; level++) {
+            sorted = merge_leaves(profile, pending[level], sorted);
+            pending[level] = NULL;
+        }
+        pending[level] = sorted;
+        levels += level == levels;
+    }
+    for (size_t level = 0; level < levels; level++)
+        node->leaves = merge_leaves(profile, pending[level], node->leaves);
+}
+
 // Breadth first, so that a node's index depends only on the paths.
-static void sort_nodes(struct profile *profile, const struct used_code *used)
+static void sort_tree(struct profile *profile, const struct used_code *used)
 {
     profile->nodes.count = 0;
     if (profile->first_root)
         list_siblings(profile, used, &profile->first_root);
     for (size_t i = 0; i < profile->nodes.count; i++) {
         struct profile_node *node = profile->nodes.items[i];
+        sort_leaves(profile, used, node);
         if (node->first_child)
             list_siblings(profile, used, &node->first_child);
     }
-}
-
-// A bucket sort: all leaves are chained by the rank of their site, and then dealt back to their
-// nodes from the last rank to the first.
-static bool sort_leaves(struct profile *profile, const struct used_code *used)
-{
-    struct profile_leaf **buckets = calloc(used->sites.count + 1, sizeof *buckets);
-    if (!buckets)
-        return false;
-    for (size_t i = 0; i < profile->nodes.count; i++) {
-        struct profile_node *node = profile->nodes.items[i];
-        for (struct profile_leaf *leaf; (leaf = node->leaves);) {
-            struct profile_leaf **bucket = &buckets[profile_site_rank(profile, leaf->site) - 1];
-            node->leaves = leaf->next;
-            leaf->node = node;
-            leaf->next = *bucket;
-            *bucket = leaf;
-        }
-    }
-    for (size_t i = used->sites.count; i-- > 0;) {
-        for (struct profile_leaf *leaf; (leaf = buckets[i]);) {
-            struct profile_leaf *first = leaf->node->leaves;
-            buckets[i] = leaf->next;
-            leaf->site = used->sites.items[i];
-            if (first && first->site == leaf->site) {
-                cost_add(&first->cost, leaf->cost);
-                first->taken += leaf->taken;
-            } else {
-                leaf->next = first;
-                leaf->node->leaves = leaf;
-            }
-        }
-    }
-    free(buckets);
-    return true;
 }
 
 bool profile_canonicalize(struct profile *profile, struct error *error)
@@ -220,11 +250,10 @@ bool profile_canonicalize(struct profile *profile, struct error *error)
     if (done) {
         list_used_code(profile, &used);
         rank_code(profile, &used);
-        sort_nodes(profile, &used);
+        sort_tree(profile, &used);
         if (profile->interruptions.count > 0)
             qsort_r(profile->interruptions.items, profile->interruptions.count,
                     sizeof *profile->interruptions.items, compare_interruptions, profile);
-        done = sort_leaves(profile, &used);
     }
     free(used.functions.items);
     free(used.sites.items);
