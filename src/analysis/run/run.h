@@ -1,7 +1,8 @@
 // One execution under study: its trace, the program that ran, and the part that the user wants.
 //
 // Each batch of events passes the run's stages in this order: the check that the ELF files match,
-// the stack engine if the view or the region needs it, the region, and then the view.
+// program order if the view asks for it, the stack engine if the view or the region needs it, the
+// region, and then the view.
 #pragma once
 
 #include "analysis/run/elf_match.h"
@@ -47,6 +48,9 @@ struct code *run_take_code(struct run *run, struct error *error);
 // can be inside.
 bool run_read(struct run *run, const struct view *view, struct error *error);
 
+// The same in program order, as trace/program_order.h describes. The view has no `format`.
+bool run_read_in_order(struct run *run, const struct view *view, struct error *error);
+
 // Makes the run's one stack engine, which lives until run_close. `listener` may be NULL.
 struct stacks *run_start_stacks(struct run *run, const struct stack_listener *listener,
                                 struct error *error);
@@ -67,7 +71,7 @@ struct stack_view {
     void (*effects_ended)(void *context);
 };
 
-// run_read for such a view, after run_start_stacks.
+// run_read_in_order for such a view, after run_start_stacks. Each instruction keeps its cost.
 bool run_follow(struct run *run, const struct stack_view *view, struct error *error);
 
 // After the view has shown its result: reports what was wrong with the trace, ELF or region.

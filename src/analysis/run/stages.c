@@ -1,10 +1,12 @@
 // Takes each batch through the stages that run.h lists.
 #include "analysis/run/run.h"
+#include "trace/program_order.h"
 
 struct stages {
     struct run *run;
     const struct view *view;
     const struct stack_view *stack_view;
+    struct program_order *order; // NULL if the events keep the trace's order
 };
 
 // Gives the events to the engine and the view. Their IS_OUTSIDE is already known.
@@ -85,8 +87,11 @@ static bool consume(void *context, struct batch *batch, struct error *error)
     const struct stages *stages = context;
     const struct view *view = stages->view;
     struct run *run = stages->run;
-    if ((run->elf_match && !elf_match_consume(run->elf_match, batch, error)) ||
-        !select_and_follow(stages, &batch->events, error))
+    if (run->elf_match && !elf_match_consume(run->elf_match, batch, error))
+        return false;
+    if (stages->order && !program_order_apply(stages->order, batch))
+        return error_no_memory(error);
+    if (!select_and_follow(stages, &batch->events, error))
         return false;
     batch->is_last |= run->region && region_is_over(run->region);
     return !view->consume || view->consume(view->context, batch, error);
@@ -122,15 +127,39 @@ static bool read_in_stages(struct stages *stages, struct error *error)
     return true;
 }
 
+static bool read_in_program_order(struct stages *stages, enum program_order_clocks clocks,
+                                  struct error *error)
+{
+    const struct trace_facts *facts = trace_facts(stages->run->trace);
+    if (program_order_is_needed(facts) &&
+        !(stages->order = program_order_create(facts, stages->run->program, clocks)))
+        return error_no_memory(error);
+    bool done = read_in_stages(stages, error);
+    program_order_free(stages->order);
+    return done;
+}
+
+static bool start_stacks_for_region(struct run *run, struct error *error)
+{
+    return !run->region || !region_gate(run->region) || run->stacks ||
+           run_start_stacks(run, NULL, error);
+}
+
 bool run_read(struct run *run, const struct view *view, struct error *error)
 {
-    if (run->region && region_gate(run->region) && !run->stacks &&
-        !run_start_stacks(run, NULL, error))
-        return false;
-    return read_in_stages(&(struct stages){run, view, &(struct stack_view){0}}, error);
+    return start_stacks_for_region(run, error) &&
+           read_in_stages(&(struct stages){run, view, &(struct stack_view){0}}, error);
+}
+
+bool run_read_in_order(struct run *run, const struct view *view, struct error *error)
+{
+    return start_stacks_for_region(run, error) &&
+           read_in_program_order(&(struct stages){run, view, &(struct stack_view){0}},
+                                 CLOCKS_AS_LOGGED, error);
 }
 
 bool run_follow(struct run *run, const struct stack_view *view, struct error *error)
 {
-    return read_in_stages(&(struct stages){run, &(struct view){0}, view}, error);
+    return read_in_program_order(&(struct stages){run, &(struct view){0}, view}, CLOCKS_KEEP_COSTS,
+                                 error);
 }
