@@ -5,7 +5,6 @@
 
 enum {
     RECURSION_WINDOW = 64, // how many callers are searched for a repeated call site
-    MAX_OFFLOADED = 256,
 };
 
 struct hart_record {
@@ -13,21 +12,11 @@ struct hart_record {
     struct profile_node *node; // in a call log, where the time is going
 };
 
-struct offloaded {
-    const struct site *site;
-    struct cost cost;
-};
-
 struct recorder {
     struct profile *profile;
     struct stacks *stacks;
 
-    // A coprocessor's instruction may be shown before the core has entered its function, or after
-    // it has left. It waits for the core's next one, and then goes where that function last ran.
-    struct offloaded offloaded[MAX_OFFLOADED];
-    size_t offloaded_count;
-    ARRAY(struct profile_node *) latest_nodes; // by function
-    struct profile_leaf *offloaded_leaf;       // of the latest that was counted
+    struct profile_leaf *offloaded_leaf; // of the latest instruction that was IS_BESIDE_CORE
 
     struct map sample_leaves; // by address
     uint64_t samples;
@@ -156,16 +145,6 @@ static bool count_jump(void *context, struct task *task, const struct site *site
     return true;
 }
 
-static bool note_latest(struct recorder *recorder, struct profile_node *node)
-{
-    while (recorder->latest_nodes.count <= node->function->index) {
-        if (!array_push(&recorder->latest_nodes, NULL))
-            return false;
-    }
-    recorder->latest_nodes.items[node->function->index] = node;
-    return true;
-}
-
 static bool add_cost(struct profile *profile, struct profile_node *node, const struct site *site,
                      struct cost cost)
 {
@@ -184,35 +163,20 @@ static struct profile_leaf *follow(struct profile *profile, struct profile_leaf 
     return *link;
 }
 
-static bool flush_offloaded(struct recorder *recorder)
-{
-    struct profile *profile = recorder->profile;
-    for (size_t i = 0; i < recorder->offloaded_count; i++) {
-        const struct offloaded *offloaded = &recorder->offloaded[i];
-        const struct function *function = offloaded->site->function;
-        struct profile_node *node = NULL;
-        if (function->kind == FUNCTION_NAMELESS && recorder->stacks->hart->task)
-            node = task_top(recorder->stacks->hart->task)->tag;
-        else if (function->index < recorder->latest_nodes.count)
-            node = recorder->latest_nodes.items[function->index];
-        if (!node)
-            node = profile_node(profile, NULL, NULL, function, FRAME_ROOT);
-        struct profile_leaf **latest = &recorder->offloaded_leaf;
-        struct profile_leaf **link = *latest ? &(*latest)->followers[0] : latest;
-        if (!node || !(*latest = follow(profile, link, node, offloaded->site)))
-            return false;
-        cost_add(&(*latest)->cost, offloaded->cost);
-    }
-    recorder->offloaded_count = 0;
-    return true;
-}
-
+// A repeat of a hardware loop, or an instruction that could not be put in program order.
 static bool count_offloaded(struct recorder *recorder, const struct hart *hart)
 {
-    if (recorder->offloaded_count == MAX_OFFLOADED && !flush_offloaded(recorder))
+    const struct site *site = hart->offloaded_site;
+    const struct stack_frame *frame = task_top(hart->task);
+    struct profile_node *node =
+        frame->home == site->function
+            ? frame->tag
+            : profile_node(recorder->profile, NULL, NULL, site->function, FRAME_ROOT);
+    struct profile_leaf **latest = &recorder->offloaded_leaf;
+    struct profile_leaf **link = *latest ? &(*latest)->followers[0] : latest;
+    if (!node || !(*latest = follow(recorder->profile, link, node, site)))
         return false;
-    recorder->offloaded[recorder->offloaded_count++] =
-        (struct offloaded){hart->offloaded_site, hart->latest};
+    cost_add(&(*latest)->cost, hart->latest);
     return true;
 }
 
@@ -223,7 +187,7 @@ static bool count_instruction(struct recorder *recorder, const struct event *eve
         return (event->flags & IS_OUTSIDE) || count_offloaded(recorder, hart);
     struct hart_record *record = record_of(recorder, hart);
     struct profile_node *node = task_top(hart->task)->tag;
-    if (!record || !note_latest(recorder, node) || !flush_offloaded(recorder))
+    if (!record)
         return false;
     if (event->flags & IS_OUTSIDE) {
         record->leaf = NULL;
@@ -349,15 +313,13 @@ bool profile_record(struct profile *profile, struct run *run, unsigned needs, st
                                       .jumped = count_jump};
     struct stack_view view = {needs, &recorder, count_plain, count_event};
     recorder.stacks = run_start_stacks(run, &listener, error);
-    bool done = recorder.stacks && run_follow(run, &view, error) &&
-                (flush_offloaded(&recorder) || error_no_memory(error)) &&
-                check_clocks(recorder.stacks, error);
+    bool done =
+        recorder.stacks && run_follow(run, &view, error) && check_clocks(recorder.stacks, error);
     const struct profile_watcher *watcher = profile->watcher;
     if (done && watcher)
         done = watcher->ended(watcher->context, recorder.stacks) || error_no_memory(error);
     if (done)
         add_facts(&recorder, trace_facts(run->trace));
-    free(recorder.latest_nodes.items);
     map_free(&recorder.sample_leaves);
     arena_free(&recorder.storage);
     return done;
