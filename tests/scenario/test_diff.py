@@ -8,7 +8,7 @@ import struct
 import subprocess
 import unittest
 
-from support import CORPUS, DATA, EXAMPLE, Scenario, needs_corpus, read
+from support import CORPUS, DATA, EXAMPLE, Scenario, corpus_traces, needs_corpus, read
 
 ELF = DATA / "mem" / "demo-rv32.elf"
 WHOLE = read(DATA / "mem" / "demo-rv32.commits.log").decode().splitlines(True)
@@ -537,7 +537,7 @@ class Corpus(Diff):
             self.assertEqual((pc["a"]["pc"], pc["b"]["pc"]), ("0x8000021a", "0x80000230"))
 
     def test_every_simulator_agrees_with_spike(self):
-        logs = [*CORPUS.glob("*/demo-rv32.*.zst")]
+        logs = [*corpus_traces("demo-rv32.*.zst")]
         self.assertGreater(len(logs), 15)
         for log in logs:
             with self.subTest(log=log.name):

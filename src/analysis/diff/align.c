@@ -2,12 +2,7 @@
 #include "analysis/run/bias_evidence.h"
 
 enum {
-    PAGE_OFFSET_MASK = 0xfff,
-    MAX_OVERTAKERS = 32, // instructions that may be logged before a slow one
-    // Without an ELF file, a boot ROM is known by this: it is short and low, and jumps far up.
-    ROM_MAX_INSTRUCTIONS = 32,
-    ROM_END = 0x20000,
-    RAM_START = 0x10000000,
+    PAGE_OFFSET_MASK = 0xfff
 };
 
 static const struct image *image_at(const struct program *program, uint64_t pc)
@@ -82,11 +77,12 @@ bool align_is_boot_code(const struct hart_queue *queue)
         return false;
     if (queue->side->run->program)
         return !image_at(queue->side->run->program, instruction->pc);
-    if (instruction->pc >= ROM_END)
+    struct boot_rom rom = queue->side->facts->habits.boot_rom;
+    if (instruction->pc >= rom.end)
         return false;
-    while (instruction && instruction->pc < ROM_END && instruction->index <= ROM_MAX_INSTRUCTIONS)
+    while (instruction && instruction->pc < rom.end && instruction->index <= rom.max_instructions)
         instruction = hart_queue_after(queue, instruction);
-    return instruction && instruction->pc >= RAM_START;
+    return instruction && instruction->pc >= rom.ram_start;
 }
 
 // The next place to which boot code may have handed over: the target of a jump, up to main.
@@ -160,21 +156,15 @@ static bool is_omitted_trap(const struct pair *pair, size_t side)
         return true; // so did the handler's first instruction
     if (!meets(pair, side, next, hart_queue_head(&pair->queues[!side])))
         return false;
+    if (head->flags & IS_UNRETIRED)
+        return true;
+    if (!pair->queues[!side].side->facts->habits.omits_trapping_instructions)
+        return false;
     uint8_t kind = hart_queue_decode(queue, head).kind;
     bool may_trap = kind == INSTRUCTION_SYSTEM_CALL ||
                     (kind == INSTRUCTION_PLAIN && !(head->flags & IS_BESIDE_CORE) &&
                      !sole_result(hart_queue_record(queue, head)));
-    return head->flags & IS_UNRETIRED || (may_trap && !hart_queue_follows(queue, head, next));
-}
-
-// The coprocessor's next instruction, if the other run has come to it sooner.
-static struct diff_event *find_offloaded(const struct pair *pair, size_t side)
-{
-    const struct hart_queue *queue = &pair->queues[side];
-    struct diff_event *found = hart_queue_head(queue);
-    while (found && !(found->flags & IS_BESIDE_CORE))
-        found = hart_queue_after(queue, found);
-    return meets(pair, side, found, hart_queue_head(&pair->queues[!side])) ? found : NULL;
+    return may_trap && !hart_queue_follows(queue, head, next);
 }
 
 // The other run's head, if this trace logs it only when its result is written back: all else is in
@@ -188,7 +178,8 @@ static struct diff_event *find_overtaken(const struct pair *pair, size_t side)
     // The trace that is in order is the one that goes on at the next address.
     if (!result || !theirs || !hart_queue_follows(other, slow, theirs))
         return NULL;
-    for (int i = 0; i < MAX_OVERTAKERS && meets(pair, side, own, theirs); i++) {
+    uint32_t most = queue->side->facts->habits.max_overtakers;
+    for (uint32_t i = 0; i < most && meets(pair, side, own, theirs); i++) {
         if (record_write(hart_queue_record(queue, own), result->register_id))
             return NULL;
         own = hart_queue_after(queue, own);
@@ -205,8 +196,8 @@ bool align_heads(struct pair *pair)
             hart_queue_pass(queue);
             return true;
         }
-        struct diff_event *late = find_offloaded(pair, side);
-        if (late || (late = find_overtaken(pair, side))) {
+        struct diff_event *late = find_overtaken(pair, side);
+        if (late) {
             hart_queue_hoist(queue, late);
             pair->result.reordered++;
             return true;

@@ -7,10 +7,15 @@ enum {
     SLACK = 12000 // events that have passed and may stay, among all harts of a run
 };
 
+static struct pair *pair_at(const struct comparison *comparison, size_t index)
+{
+    return comparison->pairs.items[index].state;
+}
+
 static struct pair *pair_of(struct comparison *comparison, uint32_t hart, struct error *error)
 {
     uint32_t key = comparison->has_one_hart ? 0 : hart;
-    struct pair *pair = map_get_pointer(&comparison->pairs_by_hart, key);
+    struct pair *pair = hart_table_find(&comparison->pairs, key);
     if (pair)
         return pair;
     if (comparison->pairs.count == DIFF_MAX_HARTS) {
@@ -18,9 +23,7 @@ static struct pair *pair_of(struct comparison *comparison, uint32_t hart, struct
                      DIFF_MAX_HARTS);
         return NULL;
     }
-    pair = calloc(1, sizeof *pair);
-    if (!pair || !array_push(&comparison->pairs, pair)) {
-        free(pair);
+    if (!(pair = hart_table_add(&comparison->pairs, key, sizeof *pair))) {
         error_no_memory(error);
         return NULL;
     }
@@ -29,13 +32,12 @@ static struct pair *pair_of(struct comparison *comparison, uint32_t hart, struct
         pair->queues[side].side = &comparison->sides[side];
         pair->queues[side].hart = hart;
     }
-    return map_put_pointer(&comparison->pairs_by_hart, key, pair) || error_no_memory(error) ? pair
-                                                                                            : NULL;
+    return pair;
 }
 
 static bool is_of_no_hart(const struct comparison *comparison, const struct event *event)
 {
-    return event->kind == EVENT_TEXT || event->kind == EVENT_MAPPING ||
+    return event->kind == EVENT_TEXT || event->kind == EVENT_MAPPING || event_breaks_flow(event) ||
            (comparison->has_chosen_hart && event->hart != comparison->chosen_hart);
 }
 
@@ -75,7 +77,7 @@ bool comparison_advance(struct comparison *comparison, struct error *error)
     bool all_concluded = true, any_differs = false;
     comparison->waiting[0] = comparison->waiting[1] = comparison->fresh = comparison->backlog = 0;
     for (size_t i = 0; i < comparison->pairs.count; i++) {
-        struct pair *pair = comparison->pairs.items[i];
+        struct pair *pair = pair_at(comparison, i);
         if (!pair_advance(pair, error))
             return false;
         all_concluded &= pair->has_concluded;
@@ -101,7 +103,7 @@ static int compare_harts(const void *a, const void *b)
 static bool has_complete_hart(const struct comparison *comparison)
 {
     for (size_t i = 0; i < comparison->pairs.count; i++) {
-        const struct hart_diff *result = &comparison->pairs.items[i]->result;
+        const struct hart_diff *result = &pair_at(comparison, i)->result;
         if (result->ending == ENDING_COMPLETE && result->compared > 0)
             return true;
     }
@@ -121,7 +123,7 @@ static bool gather_results(struct comparison *comparison, struct error *error)
     struct diff *diff = comparison->diff;
     bool has_program_ended = has_complete_hart(comparison);
     for (size_t i = 0; i < comparison->pairs.count; i++) {
-        struct pair *pair = comparison->pairs.items[i];
+        struct pair *pair = pair_at(comparison, i);
         struct hart_diff *result = &pair->result;
         result->hart = pair->queues[0].hart;
         if (has_program_ended && was_parked(pair))
@@ -145,9 +147,10 @@ static bool open_sides(struct comparison *comparison, struct run runs[2], struct
         struct side *side = &comparison->sides[i];
         side->run = &runs[i];
         side->isa = facts[i]->isa != ISA_UNKNOWN ? facts[i]->isa : facts[!i]->isa;
-        // A log that extends the sign of its PCs looks like one of RV64.
-        if (side->isa == ISA_RISCV64 && facts[!i]->isa == ISA_RISCV32 && !runs[i].program)
-            side->isa = ISA_RISCV32;
+        // A log that extends the sign of its PCs looks like one of the 64-bit sibling.
+        enum isa narrow = isa_info(side->isa)->narrow_sibling;
+        if (narrow != ISA_UNKNOWN && facts[!i]->isa == narrow && !runs[i].program)
+            side->isa = narrow;
         side->address_mask = instruction_address_mask(side->isa);
         if (!side_open(side, error))
             return false;
@@ -176,9 +179,8 @@ void diff_free(struct diff *diff)
     side_close(&comparison->sides[0]);
     side_close(&comparison->sides[1]);
     for (size_t i = 0; i < comparison->pairs.count; i++)
-        pair_free(comparison->pairs.items[i]);
-    free(comparison->pairs.items);
-    map_free(&comparison->pairs_by_hart);
+        pair_free(pair_at(comparison, i));
+    hart_table_free(&comparison->pairs);
     free(comparison);
 }
 

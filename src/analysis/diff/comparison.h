@@ -7,8 +7,7 @@
 struct comparison {
     struct diff *diff;
     struct side sides[2];
-    struct map pairs_by_hart;
-    ARRAY(struct pair *) pairs;
+    struct hart_table pairs; // of struct pair
     bool has_one_hart; // both formats; then the numbers need not agree
     bool has_chosen_hart;
     uint64_t chosen_hart;

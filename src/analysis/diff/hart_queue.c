@@ -1,14 +1,13 @@
 #include "analysis/diff/passing.h"
 
-#include "isa/riscv_opcode.h"
+#include "isa/operands.h"
 
 #include <stddef.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 enum {
-    MAX_TAKEN = 128,      // events at a time, so that a hart takes little room that it does not use
-    STREAM_REGISTERS = 3, // Snitch's ft0 to ft2, for which several results can be under way
+    MAX_TAKEN = 128 // events at a time, so that a queue reserves little room that it does not use
 };
 
 const struct diff_event *record_write(struct record record, uint32_t register_id)
@@ -20,37 +19,11 @@ const struct diff_event *record_write(struct record record, uint32_t register_id
     return NULL;
 }
 
-// Moves a late effect, which lies just past the queue's events, to the instruction at `pc`. False
-// if that is not found.
-static bool attach_late(struct hart_queue *queue, const struct diff_event *late, uint64_t pc)
-{
-    struct diff_event *items = queue->events.items, *place = NULL, effect = *late;
-    size_t count = queue->events.count = (size_t)(late - items);
-    bool is_write = effect.kind == EVENT_REGISTER_WRITE;
-    size_t first = MAX(queue->head, count - MIN(count, HART_QUEUE_HORIZON));
-    for (size_t i = count; (effect.flags & HAS_PC) && i-- > first;) {
-        if (items[i].kind != EVENT_INSTRUCTION || items[i].pc != pc)
-            continue;
-        struct record record = hart_queue_record(queue, &items[i]);
-        if (place && record_write(record, effect.register_id))
-            break;
-        place = record.end - record.instruction <= HART_QUEUE_MAX_EFFECTS ? record.end : NULL;
-        // A result that is shown just as its instruction is issued again is of the issue before.
-        bool may_be_earlier =
-            record.end == items + count || effect.register_id - REGISTER_FLOAT < STREAM_REGISTERS;
-        if (!is_write || !may_be_earlier)
-            break;
-    }
-    if (!place)
-        return false;
-    memmove(place + 1, place, (size_t)(items + count - place) * sizeof *place);
-    *place = effect;
-    return true;
-}
-
 static bool is_compared_effect(const struct event *event)
 {
-    // Of other banks, traces show much that the instruction does not read.
+    if (event->flags & IS_LATE) // its instruction was not found
+        return false;
+    // Traces show float and control registers that the instruction does not read.
     if (event->kind == EVENT_REGISTER_VALUE)
         return event->register_id < REGISTER_FLOAT;
     return event->kind >= EVENT_REGISTER_WRITE && event->kind <= EVENT_TRAP;
@@ -88,7 +61,7 @@ size_t hart_queue_add(struct hart_queue *queue, const struct event *events, size
             item->address = event->kind == EVENT_TRAP ? event->pc & mask : event->address;
             item->value = event->value;
             room--;
-            item += !(event->flags & IS_LATE) || attach_late(queue, item, event->pc & mask);
+            item++;
         }
     }
     queue->events.count = (size_t)(item - queue->events.items);
@@ -161,8 +134,10 @@ bool hart_queue_follows(const struct hart_queue *queue, const struct diff_event 
 void hart_queue_feed(struct hart_queue *queue, const struct diff_event *item, uint64_t pc)
 {
     struct event event = hart_queue_engine_event(queue, item, pc);
-    if (item->kind != EVENT_INSTRUCTION)
+    if (item->kind != EVENT_INSTRUCTION) {
+        event.address = item->address;
         event.value = item->value;
+    }
     queue->side->fed = queue;
     queue->side->failed |= !stacks_feed(queue->side->stacks, &event);
     if (item->kind == EVENT_INSTRUCTION)
@@ -173,8 +148,9 @@ void hart_queue_infer_write(struct hart_queue *queue, const struct diff_event *i
 {
     if ((instruction->flags & (HAS_OPCODE | IS_UNRETIRED)) != HAS_OPCODE)
         return;
+    enum isa isa = queue->side->isa;
     struct diff_event write = {
-        .register_id = riscv_destination(instruction->opcode, side_register_size(queue->side))};
+        .register_id = isa_operands(isa)->destination(instruction->opcode, isa_word_size(isa))};
     queue->writers[hart_queue_slot(write.register_id)] = writer_of(instruction, &write);
 }
 

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "analysis/diff/side.h"
-#include "trace/effects.h"
 
 enum {
     HART_QUEUE_HORIZON = 1024, // in events
@@ -83,12 +82,13 @@ static inline struct record hart_queue_record(const struct hart_queue *queue,
     return (struct record){instruction, end};
 }
 
-// Whether it shows all registers, not only the instruction's operands.
-static inline bool record_has_dump(struct record record)
+// Whether the record shows all registers, not only the instruction's operands.
+static inline bool hart_queue_has_dump(const struct hart_queue *queue, struct record record)
 {
-    // Values come before the other effects.
-    return record.end - record.instruction > SMALLEST_DUMP &&
-           record.instruction[SMALLEST_DUMP].kind == EVENT_REGISTER_VALUE;
+    // Register values come before the other effects.
+    uint32_t smallest = queue->side->facts->habits.smallest_dump;
+    return smallest > 0 && record.end - record.instruction > smallest &&
+           record.instruction[smallest].kind == EVENT_REGISTER_VALUE;
 }
 
 // Or NULL.

@@ -34,18 +34,19 @@ static bool is_plain_in_line(const struct missing_effect *missing)
            hart_queue_follows(queue, instruction, next);
 }
 
+static bool may_be_offloaded(const struct missing_effect *missing)
+{
+    return missing->other->side->facts->habits.offloading.longest_run > 0 &&
+           hart_queue_decode(missing->queue, missing->word).is_offloadable;
+}
+
 // Whether every simulator shows the instruction's effects in the same way.
 static bool is_ordinary(const struct missing_effect *missing)
 {
     if (!missing->operands->has_only_explicit_effects)
         return is_plain_in_line(missing) && class_of(missing) != OPCODE_UNUSUAL;
     return class_of(missing) == OPCODE_SCALAR &&
-           !(missing->other_record.instruction->flags & IS_BESIDE_CORE);
-}
-
-static bool is_complete_for(const struct missing_effect *missing, unsigned content)
-{
-    return missing->other->side->facts->format->is_complete_for & content;
+           !may_be_offloaded(missing);
 }
 
 // A change of mode can bring other registers into view, which some traces show as writes.
@@ -65,7 +66,7 @@ static bool write_is_missed(const struct missing_effect *missing)
         return false;
     struct writer held = hart_queue_writer(missing->other, write->register_id);
     bool is_integer = write->register_id < REGISTER_FLOAT;
-    if (is_complete_for(missing, CONTENT_REGISTERS) && (is_integer || held.index > 0) &&
+    if (side->facts->shows.register_writes == SHOWS_ALL && (is_integer || held.index > 0) &&
         (class_of(missing) == OPCODE_SCALAR || class_of(missing) == OPCODE_ATOMIC))
         return true;
     // Other traces may show only the registers that change, or only those that were asked for.
@@ -107,7 +108,8 @@ static bool access_is_missed(const struct missing_effect *missing)
 {
     const struct diff_event *access = missing->effect;
     const struct side *side = missing->other->side;
-    bool is_shown = is_complete_for(missing, CONTENT_MEMORY) ||
+    const struct completeness *shows = &side->facts->shows;
+    bool is_shown = (access->kind == EVENT_LOAD ? shows->loads : shows->stores) == SHOWS_ALL ||
                     missing->pair->shared_accesses >> access->kind & 1;
     if (!(side->facts->supplies & CONTENT_MEMORY) || !is_shown || may_be_part_of_another(missing))
         return false;
@@ -139,10 +141,10 @@ bool missing_effect_is_difference(const struct pair *pair, const struct record r
     bool may_be_cut =
         records[!side].end == missing.other->events.items + missing.other->events.count;
     // In a loop, what a coprocessor does late may have been put with the wrong round.
-    bool may_be_misplaced = effect->flags & IS_LATE &&
-                            (diff_event_is_access(effect) || effect->register_id >= REGISTER_FLOAT);
+    bool may_be_misplaced = missing.queue->side->facts->habits.has_late_results &&
+                            effect->kind == EVENT_REGISTER_WRITE && effect->register_id >= REGISTER_FLOAT;
     // Between two dumps effects can only be worked out, and not always. The next dump will tell.
-    bool is_dumping = missing.other->has_dumped || record_has_dump(records[!side]);
+    bool is_dumping = missing.other->has_dumped || hart_queue_has_dump(missing.other, records[!side]);
     if ((own->flags | theirs->flags) & IS_UNRETIRED || may_be_cut || may_be_misplaced || is_dumping)
         return false;
     if (effect->kind == EVENT_REGISTER_WRITE)

@@ -241,5 +241,4 @@ void pair_free(struct pair *pair)
     }
     map_free(&pair->taint.registers);
     map_free(&pair->taint.memory);
-    free(pair);
 }

@@ -54,10 +54,11 @@ static inline void hart_queue_leave(struct hart_queue *queue, struct record head
             queue->writers[hart_queue_slot(effect->register_id)] = writer_of(instruction, effect);
         if (effect->kind == EVENT_TRAP)
             hart_queue_feed(queue, effect, effect->pc);
-        else if (effect->register_id == sp && (is_write || effect->kind == EVENT_REGISTER_VALUE))
+        else if (effect->kind == EVENT_STORE ? side->has_task_variable
+                                             : effect->register_id == sp && effect->kind != EVENT_LOAD)
             hart_queue_feed(queue, effect, instruction->pc);
     }
-    if (record_has_dump(head))
+    if (hart_queue_has_dump(queue, head))
         queue->has_dumped = true;
     if (side->infers_writes)
         hart_queue_infer_write(queue, instruction);

@@ -166,7 +166,7 @@ static void *read_source(void *context)
         .context = source,
         .consume = consume,
     };
-    bool done = run_read(side->run, &view, &source->error);
+    bool done = run_read_in_order(side->run, &view, &source->error);
     pthread_mutex_lock(&reading->lock);
     source->failed = !done;
     side->has_ended = true;

@@ -1,4 +1,5 @@
 #include "analysis/diff/hart_queue.h"
+#include "isa/operands.h"
 
 static bool note_landmark(void *context, const struct symbol *symbol)
 {
@@ -51,7 +52,8 @@ bool side_open(struct side *side, struct error *error)
 {
     struct program *program = side->run->program;
     side->facts = trace_facts(side->run->trace);
-    side->infers_writes = side_is_riscv(side) && !(side->facts->supplies & CONTENT_REGISTERS);
+    side->infers_writes = isa_operands(side->isa)->destination && !(side->facts->supplies & CONTENT_REGISTERS);
+    side->has_task_variable = side->run->stack_options.task_variable != NULL;
     if (program)
         program_each_symbol(program, note_landmark, side);
     struct stack_listener listener = {side, .opened = opened, .closed = closed};

@@ -9,6 +9,7 @@ struct side {
     enum isa isa;
     uint64_t address_mask;
     bool infers_writes; // from opcodes, as the trace shows none
+    bool has_task_variable; // so the stack engine needs the stores
     struct code *code;
     struct stacks *stacks;
     struct hart_queue *fed; // whose instruction the stack engine is taking
@@ -26,16 +27,6 @@ struct side {
 // `side` has its `run`, `isa` and `address_mask`. side_close must follow, even on failure.
 bool side_open(struct side *side, struct error *error);
 void side_close(struct side *side);
-
-static inline bool side_is_riscv(const struct side *side)
-{
-    return side->isa == ISA_RISCV32 || side->isa == ISA_RISCV64;
-}
-
-static inline unsigned side_register_size(const struct side *side)
-{
-    return side->isa == ISA_RISCV32 ? 4 : 8;
-}
 
 // The slow half of side_note_assembly.
 void side_keep_assembly(struct side *side, uint64_t pc, struct text assembly);

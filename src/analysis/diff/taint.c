@@ -1,15 +1,9 @@
 #include "analysis/diff/pair.h"
+#include "isa/operands.h"
 
 enum {
     TAINT_MAX_WORDS = 1 << 17, // of 8 bytes; what is derived past that is compared like the rest
 };
-
-// cycle, time, instret and the performance counters, with their machine-mode and upper halves.
-static bool is_counter(const struct side *side, uint32_t register_id)
-{
-    uint32_t first = (register_id - REGISTER_CONTROL) & ~0x9fU;
-    return side_is_riscv(side) && (first == 0xb00 || first == 0xc00);
-}
 
 static unsigned size_of(const struct diff_event *access)
 {
@@ -31,7 +25,7 @@ bool taint_reaches(const struct pair *pair, const struct record records[2])
     uint32_t ids[DIFF_MAX_OPERANDS];
     size_t known = records[0].instruction->flags & HAS_OPCODE ? 0 : 1;
     for (size_t i = operands_of(pair, known, records[known], ids); i-- > 0;) {
-        if (is_counter(pair->queues[known].side, ids[i]) || map_get(&pair->taint.registers, ids[i]))
+        if (operands_is_counter(pair->queues[known].side->isa, ids[i]) || map_get(&pair->taint.registers, ids[i]))
             return true;
     }
     for (size_t side = 0; side < 2 && pair->taint.memory.count > 0; side++) {

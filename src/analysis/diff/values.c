@@ -1,5 +1,5 @@
 #include "analysis/diff/pair.h"
-#include "isa/riscv_opcode.h"
+#include "isa/operands.h"
 
 #include <sys/param.h>
 
@@ -79,8 +79,7 @@ static inline bool effects_agree(struct pair *pair, const struct diff_event *a,
                 return disagree(pair, FIELD_ADDRESS, a, b);
         }
     } else if (a->kind == EVENT_TRAP) {
-        // Other instruction sets have no numbering that simulators share.
-        if (!side_is_riscv(pair->queues[0].side) && !pair_has_one_format(pair))
+        if (!isa_info(pair->queues[0].side->isa)->has_standard_trap_causes && !pair_has_one_format(pair))
             return true;
         field = FIELD_TRAP_CAUSE;
     }
@@ -97,8 +96,8 @@ static inline bool effects_agree(struct pair *pair, const struct diff_event *a,
 static bool dump_agrees(struct pair *pair, struct record record, size_t side)
 {
     const struct hart_queue *other = &pair->queues[!side];
-    if (!(other->side->facts->format->is_complete_for & CONTENT_REGISTERS) ||
-        !record_has_dump(record))
+    if (other->side->facts->shows.register_writes != SHOWS_ALL ||
+        !hart_queue_has_dump(&pair->queues[side], record))
         return true;
     for (const struct diff_event *shown = record.instruction + 1; shown < record.end; shown++) {
         if (shown->kind != EVENT_REGISTER_VALUE)
@@ -177,8 +176,7 @@ static bool opcodes_agree(struct pair *pair, const struct diff_event *a, const s
         return true;
     // Some cores log a compressed instruction in its expanded form.
     if (a->opcode != b->opcode && !pair_has_one_format(pair) &&
-        side_is_riscv(pair->queues[0].side) &&
-        riscv_is_compressed(a->opcode) != riscv_is_compressed(b->opcode))
+        opcodes_differ_in_compression(pair->queues[0].side->isa, a->opcode, b->opcode))
         return true;
     pair->result.fields[FIELD_OPCODE]++;
     return a->opcode == b->opcode || disagree(pair, FIELD_OPCODE, a, b);
@@ -192,7 +190,7 @@ static bool privileges_agree(struct pair *pair, const struct diff_event *a,
     pair->result.fields[FIELD_PRIVILEGE]++;
     if (a->privilege == b->privilege)
         return true;
-    // Most formats show RISC-V's debug mode as machine mode.
+    // Most formats show debug mode as machine mode.
     bool is_debug_and_machine =
         MIN(a->privilege, b->privilege) == 'D' && MAX(a->privilege, b->privilege) == 'M';
     return (is_debug_and_machine && !pair_has_one_format(pair)) ||

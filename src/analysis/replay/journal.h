@@ -35,7 +35,6 @@ struct journal_entry {
     uint8_t kind;
     uint8_t mask;
     bool has_value;
-    bool is_out_of_order; // a step beside the core, or a late result; not kept
     uint32_t hart;        // of a step
     union {
         struct {

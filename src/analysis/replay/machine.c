@@ -6,31 +6,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-// Tag_CPU_arch_profile, in the "Addenda to the ABI for the Arm Architecture".
-static bool is_for_m_profile(const struct elf *elf)
-{
-    enum {
-        RAW_NAME = 4,
-        NAME = 5,
-        PROFILE = 7,
-        CONFORMANCE = 67,
-        LENGTH_AND_TAG = 5
-    };
-    const struct elf_section *section = elf_section_of_type(elf, SHT_ARM_ATTRIBUTES);
-    struct cursor bytes = elf_cursor(elf, section ? section->contents : text_of(""));
-    cursor_bytes(&bytes, LENGTH_AND_TAG);
-    cursor_string(&bytes); // the vendor
-    cursor_bytes(&bytes, LENGTH_AND_TAG);
-    while (!bytes.failed) {
-        uint64_t tag = cursor_uleb(&bytes);
-        if (tag == RAW_NAME || tag == NAME || tag == CONFORMANCE)
-            cursor_string(&bytes);
-        else if (cursor_uleb(&bytes) == 'M' && tag == PROFILE)
-            return true;
-    }
-    return false;
-}
-
 static bool open_files(struct machine *machine, const struct program *program, struct error *error)
 {
     for (size_t i = 0; i < program_image_count(program); i++) {
@@ -40,7 +15,6 @@ static bool open_files(struct machine *machine, const struct program *program, s
             return false;
     }
     machine->big_endian = program_image(program, 0)->big_endian;
-    machine->is_m_profile = machine->isa == ISA_ARM && is_for_m_profile(machine->files.items);
     return true;
 }
 
@@ -71,10 +45,11 @@ bool machine_open(struct machine *machine, struct run *run, const char *folder, 
     if (facts->isa == ISA_UNKNOWN)
         return error_set(error, "%s: the processor is not known; give the ELF file",
                          facts->input->name);
-    if (facts->isa == ISA_X86 || facts->isa == ISA_X86_64)
-        return error_set(error, "%s: only RISC-V, Arm and AArch64 can be replayed, not x86",
-                         facts->input->name);
-    machine->word_size = facts->isa == ISA_RISCV32 || facts->isa == ISA_ARM ? 4 : 8;
+    const struct isa_info *isa = isa_info(facts->isa);
+    if (!isa->gdb)
+        return error_set(error, "%s: a run on %s cannot be replayed", facts->input->name, isa->name);
+    machine->word_size = isa->word_size;
+    machine->has_overlapping_floats = isa->has_overlapping_floats;
     if ((run->program && !open_files(machine, run->program, error)) ||
         !journal_open(&machine->journal, folder, error) || !machine_record(machine, run, error))
         return false;
@@ -106,7 +81,7 @@ bool machine_register(struct machine *machine, uint32_t hart, uint32_t id, uint6
 {
     struct register_place place = machine_place_of(machine, hart, id);
     struct cell cell = {.known = WHOLE_CELL};
-    bool is_zero = id == 0 && (machine->isa == ISA_RISCV32 || machine->isa == ISA_RISCV64);
+    bool is_zero = id == REGISTER_INTEGER && isa_info(machine->isa)->has_zero_register;
     if (!is_zero)
         journal_read(&machine->journal, machine->position, place.key, 1, &cell);
     *value = (cell.value & bits_of_mask(place.mask)) >> place.shift;

@@ -16,7 +16,7 @@ struct machine {
     enum isa isa;
     unsigned word_size;
     bool big_endian;
-    bool is_m_profile; // Arm's Cortex-M
+    bool has_overlapping_floats; // see struct isa_info
     number_list harts;
     number_list control_registers; // those that the trace shows; both are sorted
     uint64_t position;
@@ -40,15 +40,15 @@ struct register_place {
     uint8_t mask, shift; // in bytes and in bits
 };
 
-// Arm's single and quad registers are halves and pairs of its doubles.
+// Where a register is kept. With overlapping floats, a single is half of a double's cell.
 static inline struct register_place machine_place_of(const struct machine *machine, uint32_t hart,
                                                      uint32_t id)
 {
     const uint32_t doubles = REGISTER_FLOAT + 32;
-    if (machine->isa == ISA_ARM && id >= REGISTER_FLOAT && id < doubles)
+    if (machine->has_overlapping_floats && id >= REGISTER_FLOAT && id < doubles)
         return (struct register_place){register_key(hart, doubles + (id - REGISTER_FLOAT) / 2),
                                        id % 2 ? 0xf0 : 0x0f, id % 2 * 32};
-    if (machine->isa == ISA_ARM && id >= REGISTER_VECTOR && id < REGISTER_FLAGS)
+    if (machine->has_overlapping_floats && id >= REGISTER_VECTOR && id < REGISTER_FLAGS)
         id = doubles + (id - REGISTER_VECTOR) * 2;
     return (struct register_place){register_key(hart, id), WHOLE_CELL, 0};
 }
