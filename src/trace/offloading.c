@@ -104,7 +104,9 @@ static bool core_loops_to(const struct offload_merge *merge, const struct held_e
         if (next < held_end(core) && next->event.pc != merge->hole.end)
             continue;
         enum lead lead = lead_of(merge, core_step_of(&item->event), offloaded->event.pc, 0);
-        if (lead == LEADS_THERE || (lead == MAY_DO_ANYTHING && next < held_end(core)))
+        // The instruction that led to the start of the hole would do so again.
+        bool may_loop = next < held_end(core) && item->event.pc != merge->latest.pc;
+        if (lead == LEADS_THERE || (lead == MAY_DO_ANYTHING && may_loop))
             return true;
     }
     return false;
