@@ -22,7 +22,7 @@ static void keep_gdb_waiting(void *context, uint64_t done, uint64_t total)
     (void)done, (void)total;
     static time_t latest;
     struct output *output = context;
-    struct error unheard; // the first reply will meet it again
+    struct error unheard; // ignored: the first reply will fail in the same way
     if (time(NULL) != latest) {
         latest = time(NULL);
         buffer_add_char(&output->buffer, '\n');
@@ -30,7 +30,7 @@ static void keep_gdb_waiting(void *context, uint64_t done, uint64_t total)
     }
 }
 
-// Before the trace is read, so that a port in use is told at once.
+// Called before the trace is read, so that a port in use is reported at once.
 static bool bind_port(int *listener, struct error *error)
 {
     struct text digits = text_of(port);
@@ -85,7 +85,7 @@ static bool serve(struct machine *machine, struct output *output, struct error *
     return done;
 }
 
-// GDB itself would say no more than "<unavailable>" and "Cannot access memory".
+// Warns of what the trace lacks. GDB would only say "<unavailable>" and "Cannot access memory".
 static void warn_of_gaps(const struct run *run)
 {
     const struct trace_facts *facts = trace_facts(run->trace);

@@ -1,3 +1,4 @@
+// Decides which instruction of run A is compared with which of run B.
 #include "analysis/diff/pair.h"
 #include "analysis/run/bias_evidence.h"
 
@@ -134,7 +135,7 @@ static bool meets(const struct pair *pair, size_t side, const struct diff_event 
            (side == 0 ? align_same_pc(pair, own, other) : align_same_pc(pair, other, own));
 }
 
-// The one register that an instruction writes, if it changes nothing else that is in order.
+// The instruction's write to a data register; NULL if it has none, or also stores or traps.
 static const struct diff_event *sole_result(struct record record)
 {
     const struct diff_event *result = NULL;
@@ -167,8 +168,9 @@ static bool is_omitted_trap(const struct pair *pair, size_t side)
     return may_trap && !hart_queue_follows(queue, head, next);
 }
 
-// The other run's head, if this trace logs it only when its result is written back: all else is in
-// the same order, and nothing in between writes that register.
+// Finds the other run's head further on in this queue, if this trace logs a slow instruction only
+// at its write-back. The instructions before it must agree, and not write its register. Only the
+// other run shows that the instruction is late, so trace/program_order.h cannot place it.
 static struct diff_event *find_overtaken(const struct pair *pair, size_t side)
 {
     const struct hart_queue *queue = &pair->queues[side], *other = &pair->queues[!side];

@@ -110,7 +110,7 @@ static bool has_complete_hart(const struct comparison *comparison)
     return false;
 }
 
-// A hart that is parked in the boot code has no end of its own: it stops when the program does.
+// A hart that is parked in the boot code never finishes: its trace ends when the program does.
 static bool was_parked(const struct pair *pair)
 {
     const struct snapshot *last = pair->result.last.snapshots;

@@ -1,5 +1,5 @@
-// Both runs with all their harts: hands events to the queues, and compares as far as both have
-// come. For one thread at a time.
+// The comparison of two runs with all their harts. It hands events to the harts' queues, and
+// compares as far as both runs have been read. For one thread at a time.
 #pragma once
 
 #include "analysis/diff/pair.h"
@@ -8,18 +8,18 @@ struct comparison {
     struct diff *diff;
     struct side sides[2];
     struct hart_table pairs; // of struct pair
-    bool has_one_hart; // both formats; then the numbers need not agree
+    bool has_one_hart;       // both formats have one hart in a file, so its number is ignored
     bool has_chosen_hart;
     uint64_t chosen_hart;
 
     uint64_t waiting[2]; // instructions that have been taken and not compared, by side
-    uint64_t fresh;      // those of both sides that were taken since comparison_advance
+    uint64_t fresh;      // instructions of both sides taken since comparison_advance
     // As comparison_advance left them.
     size_t backlog;   // events that wait, on both sides
     bool has_verdict; // every hart has concluded, and one differs
 };
 
-// How much a side may still take. It is spent when either is 0.
+// How much a side may still take in this round of reading. It is spent when either is 0.
 struct share {
     uint64_t events, instructions;
 };
@@ -35,5 +35,5 @@ bool comparison_take(struct comparison *comparison, size_t side, struct events *
 
 bool comparison_advance(struct comparison *comparison, struct error *error);
 
-// reading.c: reads both runs, until they end or no more can be learnt.
+// reading.c: reads both runs, until they end or every hart has its result.
 bool comparison_read(struct comparison *comparison, struct error *error);

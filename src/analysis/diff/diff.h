@@ -1,6 +1,6 @@
-// Where two runs first part. docs/diff.md has the rules.
+// Finds the first value and the first PC in which two runs differ. docs/diff.md has the rules.
 //
-// Whatever comes in twos here is indexed by side: 0 is run A, and 1 is run B.
+// Every array of two here is indexed by side: 0 is run A, and 1 is run B.
 #pragma once
 
 #include "analysis/callstack/backtrace.h"
@@ -49,13 +49,13 @@ struct writer {
     uint16_t flags; // HAS_OPCODE and HAS_VALUE
 };
 
-// One run at one instruction.
+// What is shown of one run at one instruction.
 struct snapshot {
-    ARRAY(struct diff_event)
-    events;       // the instructions before it, then itself; each with its effects
-    size_t focus; // where it stands among them
+    // The instructions before it, and then itself, each with its effects.
+    ARRAY(struct diff_event) events;
+    size_t focus; // its index in `events`
     struct backtrace stack;
-    // Where the PCs differ, these are of the instruction before, which chose the way.
+    // Where the PCs differ, these are of the instruction before: the branch that led there.
     struct writer operands[DIFF_MAX_OPERANDS];
     size_t operand_count;
 };
@@ -95,7 +95,7 @@ struct hart_diff {
     uint64_t compared; // pairs of instructions
     uint64_t fields[FIELD_COUNT];
     struct difference value, pc, last;
-    struct mismatch mismatch; // that of `value`
+    struct mismatch mismatch; // what differs at `value`
     bool differs_before_main;
     bool has_moved_code; // an instruction was paired with one at another address
 
@@ -123,7 +123,7 @@ bool diff_runs(struct diff *diff, struct run runs[2], const struct diff_options 
                struct error *error);
 void diff_free(struct diff *diff);
 
-// What a trace gave as the text of the instruction at an address; else empty.
+// The trace's assembly text for the instruction at `pc`; empty if it has none.
 struct text diff_assembly(const struct diff *diff, size_t side, uint64_t pc);
 
 bool diff_is_equal(const struct diff *diff);

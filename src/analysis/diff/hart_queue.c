@@ -38,7 +38,7 @@ size_t hart_queue_add(struct hart_queue *queue, const struct event *events, size
         side->failed = true;
         return count;
     }
-    // In variables, since a store to an item could otherwise have changed any of them.
+    // Local copies: the compiler must assume that a store to an item changes the originals.
     struct diff_event *item = queue->events.items + queue->events.count;
     uint64_t added = queue->added, mask = side->address_mask;
     unsigned room = queue->effects_room;
@@ -50,7 +50,7 @@ size_t hart_queue_add(struct hart_queue *queue, const struct event *events, size
         item->opcode = event->opcode;
         if (event->kind == EVENT_INSTRUCTION) {
             item->pc = event->pc & mask;
-            item->value = 0; // so that the two parts of it need not be read first
+            item->value = 0; // so that setting its two bit fields needs no load
             item->index = ++added;
             item->privilege = (uint8_t)event->privilege;
             item->moment = event->flags & HAS_TIME ? event->time : event->cycle;

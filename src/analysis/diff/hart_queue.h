@@ -1,8 +1,8 @@
-// One hart of one run: the instructions that wait to be compared, and what those before have left.
+// One hart of one run: a queue of the instructions that wait to be compared, each followed by its
+// effects, and the state (call stack, register writers) left by those that have passed.
 //
-// A late result is put back with its instruction while that waits. So the newest events are not
-// settled. A comparison stays HART_QUEUE_HORIZON behind them, and where it must look ahead, which
-// it does no further than that, twice as far: its result cannot depend on where batches end.
+// The comparison looks ahead by at most HART_QUEUE_HORIZON events, and only when twice as many are
+// queued or the trace has ended. So its result does not depend on where batches end.
 #pragma once
 
 #include "analysis/diff/side.h"
@@ -10,22 +10,21 @@
 enum {
     HART_QUEUE_HORIZON = 1024, // in events
     HART_QUEUE_MAX_EFFECTS = 500,
-    HART_QUEUE_KEPT =
-        256, // events that have passed, for a snapshot; more, to keep an instruction whole
+    HART_QUEUE_KEPT = 256, // passed events that are kept for snapshots, at least
     HART_QUEUE_WRITERS = 384,
 };
 
 struct hart_queue {
     struct side *side;
     uint32_t hart;
-    ARRAY(struct diff_event) events; // some that have passed are kept before `head`
+    ARRAY(struct diff_event) events; // those before `head` have passed
     size_t head;
-    uint64_t added;        // instructions
-    unsigned effects_room; // of the newest
+    uint64_t added;        // instructions so far
+    unsigned effects_room; // how many more effects the newest instruction may have
 
-    // Of the instructions that have passed.
+    // The state after the instructions that have passed.
     const struct hart *stacks_hart; // NULL before the first
-    const struct site *site;        // the latest; likewise
+    const struct site *site;        // of the latest; NULL before the first
     bool was_outside, was_repeat, has_dumped;
     size_t main_depth;
     bool has_entered_main;
@@ -33,11 +32,11 @@ struct hart_queue {
     struct writer writers[HART_QUEUE_WRITERS];
 };
 
-// Takes some events from the first on, all of its hart, and returns how many. Here and below,
-// running out of memory sets the side's `failed`.
+// Queues events from the front of `events` while they are of one hart, and returns how many. Here
+// and below, running out of memory sets the side's `failed`.
 size_t hart_queue_add(struct hart_queue *queue, const struct event *events, size_t count);
 
-// Gives back the room of what has passed, once that is well over `slack` events.
+// Frees the room of passed events, once there are well over `slack` of them.
 void hart_queue_compact(struct hart_queue *queue, size_t slack);
 
 // Whether the head has all its effects.
@@ -46,7 +45,7 @@ static inline bool hart_queue_head_is_whole(const struct hart_queue *queue)
     return queue->side->has_ended || queue->events.count - queue->head > HART_QUEUE_HORIZON;
 }
 
-// Whether all that hart_queue_after can reach has.
+// Whether every instruction that hart_queue_after can reach has all its effects.
 static inline bool hart_queue_is_ready(const struct hart_queue *queue)
 {
     return queue->side->has_ended ||
@@ -59,13 +58,13 @@ static inline struct diff_event *hart_queue_head(const struct hart_queue *queue)
     return queue->head < queue->events.count ? &queue->events.items[queue->head] : NULL;
 }
 
-// About how many instructions wait: some may have changed places.
+// How many instructions wait. It is approximate after hart_queue_hoist.
 static inline uint64_t hart_queue_waiting(const struct hart_queue *queue)
 {
     return hart_queue_head(queue) ? queue->added - hart_queue_head(queue)->index + 1 : 0;
 }
 
-// Where the instructions that have passed and are kept begin.
+// The index of the oldest passed instruction that snapshots may use.
 size_t hart_queue_first_kept(const struct hart_queue *queue);
 
 // An instruction with its effects.
@@ -91,13 +90,13 @@ static inline bool hart_queue_has_dump(const struct hart_queue *queue, struct re
            record.instruction[smallest].kind == EVENT_REGISTER_VALUE;
 }
 
-// Or NULL.
+// The record's write to a register, or NULL.
 const struct diff_event *record_write(struct record record, uint32_t register_id);
 
-// The instruction after one that waits; NULL past the end or the horizon.
+// The instruction that follows a queued one; NULL past the end or the horizon.
 struct diff_event *hart_queue_after(const struct hart_queue *queue, struct diff_event *instruction);
 
-// Makes an instruction that waits the head.
+// Moves a queued instruction and its effects to the head.
 void hart_queue_hoist(struct hart_queue *queue, struct diff_event *instruction);
 
 // What an instruction does to the flow of control.
@@ -121,10 +120,10 @@ static inline struct writer writer_of(const struct diff_event *instruction,
     };
 }
 
-// Its `index` is 0 if no write was seen.
+// The passed instruction that last wrote a register. Its `index` is 0 if no write was seen.
 struct writer hart_queue_writer(const struct hart_queue *queue, uint32_t register_id);
 
-// The call stack's owner; NULL before the first instruction.
+// The running task, which holds the call stack; NULL before the first instruction.
 static inline const struct task *hart_queue_task(const struct hart_queue *queue)
 {
     return queue->stacks_hart ? queue->stacks_hart->task : NULL;

@@ -45,8 +45,7 @@ static bool is_ordinary(const struct missing_effect *missing)
 {
     if (!missing->operands->has_only_explicit_effects)
         return is_plain_in_line(missing) && class_of(missing) != OPCODE_UNUSUAL;
-    return class_of(missing) == OPCODE_SCALAR &&
-           !may_be_offloaded(missing);
+    return class_of(missing) == OPCODE_SCALAR && !may_be_offloaded(missing);
 }
 
 // A change of mode can bring other registers into view, which some traces show as writes.
@@ -142,9 +141,11 @@ bool missing_effect_is_difference(const struct pair *pair, const struct record r
         records[!side].end == missing.other->events.items + missing.other->events.count;
     // In a loop, what a coprocessor does late may have been put with the wrong round.
     bool may_be_misplaced = missing.queue->side->facts->habits.has_late_results &&
-                            effect->kind == EVENT_REGISTER_WRITE && effect->register_id >= REGISTER_FLOAT;
+                            effect->kind == EVENT_REGISTER_WRITE &&
+                            effect->register_id >= REGISTER_FLOAT;
     // Between two dumps effects can only be worked out, and not always. The next dump will tell.
-    bool is_dumping = missing.other->has_dumped || hart_queue_has_dump(missing.other, records[!side]);
+    bool is_dumping =
+        missing.other->has_dumped || hart_queue_has_dump(missing.other, records[!side]);
     if ((own->flags | theirs->flags) & IS_UNRETIRED || may_be_cut || may_be_misplaced || is_dumping)
         return false;
     if (effect->kind == EVENT_REGISTER_WRITE)

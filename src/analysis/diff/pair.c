@@ -1,3 +1,4 @@
+// Compares one hart: lines the two queues up, compares their heads, and decides how the runs end.
 #include "analysis/diff/pair.h"
 
 #include <stdlib.h>
@@ -8,7 +9,7 @@ static bool is_at_main(const struct hart_queue *queue)
     return head && queue->side->has_main && head->pc == queue->side->main;
 }
 
-// Passes over what is not compared. That needs nothing of the other run.
+// Passes over boot code, exit code and what is outside the region, without the other run.
 static void pass_left_out(struct pair *pair, size_t side)
 {
     struct hart_queue *queue = &pair->queues[side];
@@ -112,7 +113,7 @@ static bool is_complete(const struct pair *pair, const struct hart_queue *queue)
                            has_reached_to(pair, queue) || align_jumps_to_itself(queue));
 }
 
-// Whether what is left of one run, after the other has ended, is of no account.
+// Whether the rest of one run may be ignored, now that the other has ended.
 static bool is_mere_tail(const struct pair *pair, const struct hart_queue *rest,
                          const struct hart_queue *ended)
 {
@@ -135,7 +136,7 @@ static bool pass_tail(struct pair *pair, struct hart_queue *rest)
     return true;
 }
 
-// A process's last system call shows no more than that: exit() may lie in a library.
+// A run that ends in a system call may have finished, since exit() may lie in a library.
 static bool may_be_complete(const struct hart_queue *queue)
 {
     return !queue->side->has_main ||
@@ -166,7 +167,7 @@ static bool conclude(struct pair *pair, struct error *error)
     return true;
 }
 
-// For all but two heads in the region at the same PC.
+// Handles every case except the usual one: two heads in the region at the same PC.
 static bool handle_exception(struct pair *pair, struct error *error)
 {
     const struct diff_event *a = hart_queue_head(&pair->queues[0]),
@@ -189,7 +190,7 @@ static bool heads_meet(const struct pair *pair)
     return a && b && !((a->flags | b->flags) & IS_OUTSIDE) && align_same_pc(pair, a, b);
 }
 
-// All that equal runs do.
+// The hot loop, in which equal runs spend their time.
 __attribute__((flatten)) static bool compare_while_in_step(struct pair *pair, struct error *error)
 {
     const struct hart_queue *a = &pair->queues[0], *b = &pair->queues[1];

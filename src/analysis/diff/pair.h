@@ -1,4 +1,4 @@
-// One hart in both runs, and the parts of its comparison.
+// A pair is the same hart in both runs. This header declares the steps of comparing one.
 #pragma once
 
 #include "analysis/diff/passing.h"
@@ -14,12 +14,12 @@ struct pair {
     const struct diff *diff;
     struct hart_queue queues[2];
     struct taint taint;
-    uint64_t in_step_from[2]; // the index of the first of the latest unbroken row of comparisons
+    uint64_t in_step_from[2]; // the index of the instruction at which `is_in_step` last became true
     unsigned shared_accesses; // 1 << EVENT_LOAD, 1 << EVENT_STORE: both runs have shown one
     bool is_lined_up;
     bool is_in_step;    // the latest instructions of both queues were compared
     bool seeks_main;    // the queues are in boot or exit code that differs
-    bool has_concluded; // `result` stands
+    bool has_concluded; // `result` is final
 };
 
 static inline bool pair_has_one_format(const struct pair *pair)
@@ -33,7 +33,7 @@ void pair_free(struct pair *pair);
 
 // align.c: which instructions belong together.
 
-// Whether two numbers name the same instruction, or the same data.
+// Whether an address in run A and one in run B are of the same instruction, or the same data.
 bool align_same_code(const struct pair *pair, uint64_t a, uint64_t b);
 bool align_same_data(const struct pair *pair, uint64_t a, uint64_t b);
 
@@ -50,15 +50,17 @@ bool align_is_boot_code(const struct hart_queue *queue);
 // Passes over start-up code until the heads meet. False if they do not do so nearby.
 bool align_start(struct pair *pair);
 
-// For heads that differ: mends it if the cause lies in how the traces were written.
+// For heads at different PCs: if a habit of a trace explains that, such as a trapping instruction
+// that it omits, moves one queue on and returns true.
 bool align_heads(struct pair *pair);
 
+// Whether the latest instruction that has passed is an idle loop, `j .`.
 bool align_jumps_to_itself(const struct hart_queue *queue);
 
 // values.c: true if the two heads agree, and else fills in the result's `mismatch`.
 bool values_agree(struct pair *pair, const struct record records[2]);
 
-// absence.c: for an effect of the head of `side` that the other head lacks.
+// missing_effect.c: whether it is a difference that the other head lacks this effect of `side`'s.
 bool missing_effect_is_difference(const struct pair *pair, const struct record records[2],
                                   size_t side, const struct diff_event *effect);
 
@@ -76,7 +78,7 @@ bool taint_mark(struct taint *taint, const struct diff_event *effect, bool is_ta
 // snapshot.c
 
 enum snapshot_kind {
-    SNAPSHOT_OF_VALUE, // at the head, which has entered
+    SNAPSHOT_OF_VALUE, // at the head, after hart_queue_enter
     SNAPSHOT_OF_PC,    // likewise
     SNAPSHOT_OF_END,   // at the latest instruction that has passed
 };

@@ -1,4 +1,5 @@
-// How the head of a queue passes. It is all in line, since equal runs do little else.
+// Passing an instruction: taking it off the head of its queue. This is inline, since comparing
+// equal runs does little else.
 //
 // There are two steps. After hart_queue_enter the call stack is the instruction's own, and the
 // registers are still as it found them. hart_queue_leave applies its effects.
@@ -11,7 +12,7 @@
 void hart_queue_feed(struct hart_queue *queue, const struct diff_event *item, uint64_t pc);
 void hart_queue_infer_write(struct hart_queue *queue, const struct diff_event *instruction);
 
-// For the stack engine.
+// A queued event in the form that the stack engine takes.
 static inline struct event hart_queue_engine_event(const struct hart_queue *queue,
                                                    const struct diff_event *item, uint64_t pc)
 {
@@ -37,7 +38,8 @@ static inline void hart_queue_enter(struct hart_queue *queue)
     }
 }
 
-// Control registers share slots, which is harmless as few are in use.
+// A register's index in `writers`. Control registers share slots, which is harmless as few are in
+// use.
 static inline size_t hart_queue_slot(uint32_t id)
 {
     return id < REGISTER_CONTROL ? (id >> 8 & 3) * 64 + (id & 63) : 256 + id % 127;
@@ -54,8 +56,9 @@ static inline void hart_queue_leave(struct hart_queue *queue, struct record head
             queue->writers[hart_queue_slot(effect->register_id)] = writer_of(instruction, effect);
         if (effect->kind == EVENT_TRAP)
             hart_queue_feed(queue, effect, effect->pc);
-        else if (effect->kind == EVENT_STORE ? side->has_task_variable
-                                             : effect->register_id == sp && effect->kind != EVENT_LOAD)
+        else if (effect->kind == EVENT_STORE
+                     ? side->has_task_variable
+                     : effect->register_id == sp && effect->kind != EVENT_LOAD)
             hart_queue_feed(queue, effect, instruction->pc);
     }
     if (hart_queue_has_dump(queue, head))

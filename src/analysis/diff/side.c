@@ -1,3 +1,4 @@
+// Sets up a side, and watches its call stacks for the start of main and the end of the program.
 #include "analysis/diff/hart_queue.h"
 #include "isa/operands.h"
 
@@ -52,7 +53,8 @@ bool side_open(struct side *side, struct error *error)
 {
     struct program *program = side->run->program;
     side->facts = trace_facts(side->run->trace);
-    side->infers_writes = isa_operands(side->isa)->destination && !(side->facts->supplies & CONTENT_REGISTERS);
+    side->infers_writes =
+        isa_operands(side->isa)->destination && !(side->facts->supplies & CONTENT_REGISTERS);
     side->has_task_variable = side->run->stack_options.task_variable != NULL;
     if (program)
         program_each_symbol(program, note_landmark, side);

@@ -1,4 +1,4 @@
-// One of the two runs: what its harts share.
+// One of the two runs that are compared, and the state that its harts share.
 #pragma once
 
 #include "analysis/diff/diff.h"
@@ -8,7 +8,7 @@ struct side {
     const struct trace_facts *facts;
     enum isa isa;
     uint64_t address_mask;
-    bool infers_writes; // from opcodes, as the trace shows none
+    bool infers_writes;     // the trace shows no register writes, so opcodes name the writers
     bool has_task_variable; // so the stack engine needs the stores
     struct code *code;
     struct stacks *stacks;
@@ -16,15 +16,15 @@ struct side {
 
     uint64_t main; // its address, if `has_main`
     bool has_main;
-    struct map exits;             // the addresses of exit() and its kin
+    struct map exits;             // the addresses of exit, _exit and _Exit
     struct map assembly;          // struct text, by PC
-    uint64_t recently_kept[2048]; // ~PC for some that `assembly` has, which is quicker to ask
+    uint64_t recently_kept[2048]; // a cache of the keys of `assembly`, as ~PC
     struct arena storage;
 
     bool has_ended, failed;
 };
 
-// `side` has its `run`, `isa` and `address_mask`. side_close must follow, even on failure.
+// Set `run`, `isa` and `address_mask` first. side_close must follow, even on failure.
 bool side_open(struct side *side, struct error *error);
 void side_close(struct side *side);
 

@@ -1,3 +1,4 @@
+// Copies what the report shows of one run at a difference, before the queue moves on.
 #include "analysis/diff/pair.h"
 
 #include <stdlib.h>
@@ -14,7 +15,7 @@ static struct diff_event *instruction_before(const struct hart_queue *queue,
     return NULL;
 }
 
-// Among the events that are kept.
+// The latest write to a register before `instruction`, among the events that are kept.
 static struct writer writer_before(const struct hart_queue *queue, struct diff_event *instruction,
                                    uint32_t id)
 {

@@ -1,3 +1,4 @@
+// For --ignore-counters: tracks the registers and bytes that were computed from a counter.
 #include "analysis/diff/pair.h"
 #include "isa/operands.h"
 
@@ -25,7 +26,8 @@ bool taint_reaches(const struct pair *pair, const struct record records[2])
     uint32_t ids[DIFF_MAX_OPERANDS];
     size_t known = records[0].instruction->flags & HAS_OPCODE ? 0 : 1;
     for (size_t i = operands_of(pair, known, records[known], ids); i-- > 0;) {
-        if (operands_is_counter(pair->queues[known].side->isa, ids[i]) || map_get(&pair->taint.registers, ids[i]))
+        if (operands_is_counter(pair->queues[known].side->isa, ids[i]) ||
+            map_get(&pair->taint.registers, ids[i]))
             return true;
     }
     for (size_t side = 0; side < 2 && pair->taint.memory.count > 0; side++) {

@@ -1,3 +1,4 @@
+// Compares the opcodes, privilege levels and effects of two instructions at the same PC.
 #include "analysis/diff/pair.h"
 #include "isa/operands.h"
 
@@ -79,7 +80,8 @@ static inline bool effects_agree(struct pair *pair, const struct diff_event *a,
                 return disagree(pair, FIELD_ADDRESS, a, b);
         }
     } else if (a->kind == EVENT_TRAP) {
-        if (!isa_info(pair->queues[0].side->isa)->has_standard_trap_causes && !pair_has_one_format(pair))
+        if (!isa_info(pair->queues[0].side->isa)->has_standard_trap_causes &&
+            !pair_has_one_format(pair))
             return true;
         field = FIELD_TRAP_CAUSE;
     }
@@ -91,8 +93,8 @@ static inline bool effects_agree(struct pair *pair, const struct diff_event *a,
            disagree(pair, field, a, b);
 }
 
-// A dump of all registers, as QEMU makes, against what the other run last wrote to them. What was
-// written by code that was left out may differ.
+// Compares a dump of all registers, as QEMU makes, with what the other run last wrote to them.
+// Registers that were written by code that was left out may differ.
 static bool dump_agrees(struct pair *pair, struct record record, size_t side)
 {
     const struct hart_queue *other = &pair->queues[!side];

@@ -1,10 +1,10 @@
-// The index of a run: all that it did, in program order, in a temporary file with no name.
+// The journal: all that a run did, in program order, indexed in an unnamed temporary file.
 //
-// Memory and registers are both rows of 8-byte cells. A step is one instruction and the changes
-// that follow it, and a position is the number of the step that comes next. Steps are packed in
-// chunks. Each chunk has a sorted summary of the cells that it touched and of how it left them, so
-// the state at any position, or the next hit of a breakpoint, costs one binary search for each
-// chunk on the way and the unpacking of one.
+// Memory and registers are both arrays of 8-byte cells. A step is the entry of one instruction and
+// the entries of its effects. A position is the number of the step that comes next. Steps are
+// packed in chunks. Each chunk has a summary: the cells that it touched, sorted, with their final
+// values. So finding the state at a position, or the next hit of a breakpoint, costs one binary
+// search for each chunk on the way, and the unpacking of one chunk.
 #pragma once
 
 #include "base/array.h"
@@ -28,14 +28,15 @@ enum journal_entry_kind {
     ENTRY_LOAD,
     ENTRY_STORE,
     ENTRY_REGISTER,
-    ENTRY_OPERAND, // a register as it was before its step; it is kept only if that is news
+    ENTRY_OPERAND, // a register as it was before its step; kept only if the journal has another
+                   // value
 };
 
 struct journal_entry {
     uint8_t kind;
     uint8_t mask;
     bool has_value;
-    uint32_t hart;        // of a step
+    uint32_t hart; // of a step
     union {
         struct {
             uint64_t pc, time, cycle;
@@ -55,10 +56,10 @@ struct cell {
 struct chunk {
     uint64_t first_step, step_count;
     uint64_t latest_time, latest_cycle;
-    size_t offset, packed_size, cell_count; // in the file: the changes, then the summary
+    size_t offset, packed_size, cell_count; // in the file: the entries, then the summary
 };
 
-// A zeroed one is closed.
+// A zeroed journal is closed.
 struct journal {
     ARRAY(struct chunk) chunks;
     uint64_t step_count;
@@ -95,7 +96,7 @@ struct cells journal_summary(const struct journal *journal, const struct chunk *
 // How many steps of the chunk are that hart's.
 uint64_t journal_steps_in(const struct journal *journal, const struct chunk *chunk, uint32_t hart);
 
-// The changes of a step, the first of which is the step itself. Valid until the next read.
+// The entries of a step, the first of which is the step itself. Valid until the next read.
 struct step_entries {
     const struct journal_entry *at, *end;
 };
@@ -103,11 +104,11 @@ struct step_entries journal_step(struct journal *journal, uint64_t position);
 
 const struct chunk *journal_chunk(const struct journal *journal, uint64_t position);
 
-// What the steps before a position have left in `count` consecutive cells.
+// Reads `count` consecutive cells as they are at a position.
 void journal_read(struct journal *journal, uint64_t position, uint64_t first_key, size_t count,
                   struct cell *cells);
 
-// All the bits of the bytes in a mask.
+// Widens a mask of bytes to one of bits: 0x03 becomes 0xffff.
 static inline uint64_t bits_of_mask(uint8_t mask)
 {
     uint64_t one_bit_each = mask * 0x0101010101010101U & 0x8040201008040201U;

@@ -47,7 +47,8 @@ bool machine_open(struct machine *machine, struct run *run, const char *folder, 
                          facts->input->name);
     const struct isa_info *isa = isa_info(facts->isa);
     if (!isa->gdb)
-        return error_set(error, "%s: a run on %s cannot be replayed", facts->input->name, isa->name);
+        return error_set(error, "%s: a run on %s cannot be replayed", facts->input->name,
+                         isa->name);
     machine->word_size = isa->word_size;
     machine->has_overlapping_floats = isa->has_overlapping_floats;
     if ((run->program && !open_files(machine, run->program, error)) ||

@@ -10,7 +10,7 @@
 
 typedef ARRAY(uint32_t) number_list;
 
-// A zeroed one is closed.
+// A zeroed machine is closed.
 struct machine {
     struct run *run;
     enum isa isa;
@@ -53,9 +53,9 @@ static inline struct register_place machine_place_of(const struct machine *machi
     return (struct register_place){register_key(hart, id), WHOLE_CELL, 0};
 }
 
-// The low 64 bits; false if the trace has not shown them.
+// A register's low 64 bits at the current position; false if the trace has not shown them.
 bool machine_register(struct machine *machine, uint32_t hart, uint32_t id, uint64_t *value);
 
-// Adds the bytes up to the first that is not known.
+// Appends memory at the current position, up to but not including the first unknown byte.
 void machine_add_memory(struct machine *machine, uint64_t address, size_t size,
                         struct buffer *bytes);

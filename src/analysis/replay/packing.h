@@ -1,4 +1,4 @@
-// Changes as the journal's file holds them: a tag, then differences from the change before.
+// How the journal's file holds an entry: a tag, then differences from the entry before.
 #pragma once
 
 #include "analysis/replay/journal.h"
@@ -15,7 +15,7 @@ enum {
     TAG_VALUE = 1 << 6,
 };
 
-// The latest change of each kind. It is zeroed at the start of a chunk.
+// The latest entry of each kind. It is zeroed at the start of a chunk.
 struct packing {
     struct journal_entry last[ENTRY_OPERAND];
 };
@@ -28,7 +28,7 @@ static inline char *pack_number(char *at, uint64_t number)
     return at + 1;
 }
 
-// The sign goes to the lowest bit, so that a short way back is a short number too.
+// Zigzag coding: the sign goes to the lowest bit, so that a small negative number is short too.
 static inline char *pack_difference(char *at, uint64_t *last, uint64_t next)
 {
     uint64_t difference = next - *last;

@@ -1,6 +1,6 @@
 #include "analysis/replay/resume.h"
 
-// Those of a cell's bytes that lie in the point.
+// The mask of a cell's bytes that a breakpoint or watchpoint covers.
 static unsigned bytes_within(const struct stop_point *point, uint64_t key, unsigned mask)
 {
     if (key < point->first / CELL_SIZE || key > point->last / CELL_SIZE)
@@ -64,7 +64,7 @@ static bool is_watched(const struct resume_request *request, struct step_entries
     return false;
 }
 
-// Whether the motion ends at this step. If it ends after it, `position` is moved there.
+// Whether the machine stops at this step. If it stops just after the step, `position` is moved on.
 static bool stops_at(const struct resume_request *request, struct step_entries step,
                      uint64_t *position, struct stop_reason *stop)
 {

@@ -9,7 +9,7 @@ struct replay_seek {
     uint32_t hart;
     uint64_t steps; // of that hart, so far
     bool has_arrived;
-    uint64_t position; // where it has
+    uint64_t position; // of the arrival
 };
 
 static bool try_step(struct replay_seek *seek, struct journal_entry step, uint64_t number,

@@ -1,11 +1,11 @@
-// The result of comparing two runs.
+// Prints the result of comparing two runs, as text or JSON.
 #pragma once
 
 #include "analysis/diff/diff.h"
 #include "program/disassembly.h"
 #include "program/sources.h"
 
-// Of each run. A disassembly is NULL without an ELF file.
+// The source files, and each run's disassembly, which is NULL without an ELF file.
 struct diff_references {
     struct sources *sources;
     struct disassembly *disassemblies[2];
@@ -22,13 +22,13 @@ enum {
 // What one run has in the field that differs, as "0xc8" or "M". NULL if it lacks the effect.
 const char *mismatch_word(const struct mismatch *mismatch, size_t side, char room[MISMATCH_ROOM]);
 
-// The event that stands for both.
+// The effect that differs: run A's, or run B's if A lacks it.
 static inline const struct diff_event *mismatch_subject(const struct mismatch *mismatch)
 {
     return &mismatch->events[mismatch->events[0].kind == EVENT_TEXT];
 }
 
-// For the names of registers.
+// The instruction set by which registers are named.
 static inline enum isa diff_isa(const struct diff *diff)
 {
     enum isa isa = trace_facts(diff->runs[0].trace)->isa;

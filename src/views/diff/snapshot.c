@@ -29,7 +29,7 @@ void diff_add_address(struct diff_page *page, size_t side, uint64_t address)
     buffer_add_char(page->buffer, '>');
 }
 
-// Without padding and remarks, which each tool has in its own way. Returns the width.
+// Adds assembly text without padding and comments, in which tools differ. Returns its width.
 static size_t add_assembly(struct diff_page *page, size_t side, uint64_t pc, bool has_opcode,
                            uint32_t opcode)
 {

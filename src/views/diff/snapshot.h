@@ -3,7 +3,7 @@
 
 #include "views/diff/diff.h"
 
-// Where the text goes, and what it draws on. After a failure `error` has the cause.
+// Where the text goes, and what it is made from. After a failure `error` has the cause.
 struct diff_page {
     struct buffer *buffer;
     const struct diff *diff;
@@ -17,8 +17,8 @@ static inline char side_letter(size_t side)
     return (char)('A' + side);
 }
 
-// "0x80004000 <g_limit>".
+// Adds an address with its symbol: "0x80004000 <g_limit>".
 void diff_add_address(struct diff_page *page, size_t side, uint64_t address);
 
-// Its position, stack and source line, the instructions up to it, and who wrote the operands.
+// Adds an instruction's number, stack and source line, those before it, and its operands' writers.
 void diff_add_snapshot(struct diff_page *page, size_t side, const struct snapshot *snapshot);

@@ -173,7 +173,7 @@ static void add_trace(struct buffer *buffer, const struct diff *diff, size_t sid
         lacks[!(facts->supplies & CONTENT_REGISTERS) + 2 * !(facts->supplies & CONTENT_MEMORY)]);
 }
 
-// Two runs that take one path on different data would otherwise pass without a word.
+// Says when data was not compared: two runs on one path with different data count as equal then.
 static void add_advice(struct buffer *buffer, const struct diff *diff)
 {
     uint64_t compared = 0, values = 0;

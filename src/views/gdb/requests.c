@@ -93,7 +93,7 @@ static bool resume_chosen(struct gdb_session *session, struct text words)
            resume(session, request, session->resumed ? session->resumed - 1 : session->current);
 }
 
-// "s:2;c". A signal cannot be delivered to the past, so "C05" is "c".
+// "s:2;c". A recorded run cannot take a signal, so "C05" is "c".
 static bool resume_by_actions(struct gdb_session *session, struct text words)
 {
     struct resume_request request = {0};
@@ -257,8 +257,8 @@ static bool end(struct gdb_session *session, struct text words)
 static const struct request {
     const char *prefix;
     bool (*answer)(struct gdb_session *session, struct text words); // false for an error
-    bool wants_prefix;                                              // among its words
-    const char *reply;                                              // if it is always the same
+    bool wants_prefix; // `answer` gets the whole packet
+    const char *reply; // if it is always the same
 } requests[] = {
     {"g", read_registers},
     {"m", read_memory},
@@ -286,7 +286,7 @@ static const struct request {
                             "ReverseStep+;ReverseContinue+;vContSupported+"},
     {"vCont?", .reply = "vCont;c;C;s;S"},
     {"qAttached", .reply = "1"},
-    // The past cannot be written to.
+    // A recorded run cannot be changed.
     {"G", .reply = "E01"},
     {"P", .reply = "E01"},
     {"M", .reply = "E01"},

@@ -9,18 +9,18 @@ enum {
     GDB_PACKET_SIZE = 16384
 };
 
-// Set `machine` in a zeroed one, and call gdb_session_free in the end.
+// Start with a zeroed session and set `machine`. gdb_session_free releases it.
 struct gdb_session {
     struct machine *machine;
     bool has_ended;
 
     struct buffer packet;  // from its '$', while it arrives
-    struct buffer reply;   // the latest, without its frame
+    struct buffer reply;   // the latest, without "$" and checksum
     struct buffer console; // for the user to see before the reply
     bool omits_acknowledgements;
 
     size_t current;      // the hart whose registers are read, as an index
-    size_t resumed;      // likewise, plus 1; 0 for all harts
+    size_t resumed;      // the index of the hart to resume, plus 1; 0 for all harts
     size_t listed_harts; // so far, in answer to qfThreadInfo and qsThreadInfo
     ARRAY(struct stop_point) points;
     struct buffer scratch;
