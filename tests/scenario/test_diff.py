@@ -339,6 +339,18 @@ class LiningUp(Diff):
             self.assertEqualRuns(DEMO, rom + DEMO[5:], *elf)
         self.assertFalse(self.diff(DEMO, DEMO[MAIN + 40 :], ELF, equal=False)["compared"])
 
+    def test_a_trap_vector_shapes_the_call_stack(self):
+        def callers(*options):
+            logs = [
+                [commit(0, NOP), commit(4, 0x00030067), commit(0x100, addi(5, 0, 1), x(5, value))]
+                for value in (1, 2)
+            ]
+            report = self.diff(*logs, *options, equal=False)
+            return len(report["first_value_difference"]["a"]["stack"]) - 1
+
+        self.assertEqual(callers(), 0)  # `jr t1` stays in its frame
+        self.assertEqual(callers("--trap-vector=0x80000100"), 1)
+
     def test_a_trap_that_one_format_omits(self):
         steps = [(0, NOP), (4, ECALL), (0x100, MRET), (8, LOOP)]
         shown = ibex(*[(*step, "op\t") for step in steps])
