@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,7 @@ class Bench:
     runs: int
     size: int  # of a large trace, in bytes
     runs_slow_peers: bool
+    other_build: Path | None  # from --against: the only peer of every row
 
     def original(self, name: str) -> Path | None:
         """One of the replaced scripts, if the corpus has them beside it."""
@@ -53,7 +54,11 @@ class Bench:
 
     def ours(self, label: str, *arguments: str | Path, **more: Any) -> Command:
         """tracegloss with the words of the label, and further arguments that the row leaves out."""
-        return Command(label, [self.tracegloss, *label.split(), *arguments], **more)
+        command = Command(label, [self.tracegloss, *label.split(), *arguments], **more)
+        if self.other_build:
+            words = [self.other_build, *command.words[1:]]
+            command.peer = replace(command, label=f"other {label}", words=words, peer=None)
+        return command
 
     def repeat(self, name: str, body: bytes, size: int, head: bytes = b"") -> Path:
         """A scratch file of at least `size` bytes: the head, then the body over and over."""

@@ -31,6 +31,9 @@ def main() -> None:
         metavar="NAME=PATH",
         help="where a peer without a package is; see docs/performance.md",
     )
+    parser.add_argument(
+        "--against", type=Path, metavar="PROGRAM", help="compare with another build of tracegloss"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.suite) - set(suites):
         parser.error(f"no such suite: {', '.join(unknown)}")
@@ -52,6 +55,7 @@ def main() -> None:
                 runs=arguments.runs,
                 size=arguments.megabytes * MB,
                 runs_slow_peers=not arguments.quick,
+                other_build=arguments.against and arguments.against.resolve(),
             )
             importlib.import_module(f"suite_{suite}").run(bench)
 

@@ -27,7 +27,7 @@ struct wait_slot {
 };
 
 struct pipeline {
-    const struct stage *stages;
+    const struct pipeline_stage *stages;
     size_t stage_count;
     void *context;
     struct error *error;
@@ -147,13 +147,13 @@ static bool carry(struct worker *worker, uint64_t item)
 {
     struct pipeline *pipeline = worker->pipeline;
     for (size_t i = 0; i < pipeline->stage_count; i++) {
-        const struct stage *stage = &pipeline->stages[i];
+        const struct pipeline_stage *stage = &pipeline->stages[i];
         if (stage->in_order)
             await_turn(worker, i, item);
         if (is_dropped(pipeline, item))
             return false;
         struct error error;
-        enum flow flow = stage->run(pipeline->context, worker->index, &error);
+        enum pipeline_flow flow = stage->run(pipeline->context, worker->index, &error);
         if (flow != FLOW_CONTINUE)
             end_at(pipeline, item, flow == FLOW_FAILED ? &error : NULL);
         if (stage->in_order)
@@ -172,7 +172,7 @@ static void *work(void *argument)
     return NULL;
 }
 
-bool pipeline_run(const struct stage *stages, size_t stage_count, void *context,
+bool pipeline_run(const struct pipeline_stage *stages, size_t stage_count, void *context,
                   size_t worker_count, struct error *error)
 {
     struct pipeline pipeline = {

@@ -217,7 +217,7 @@ static bool print_lines(const struct script *script, struct worker *worker)
     return true;
 }
 
-static enum flow read_block(void *context, size_t worker, struct error *error)
+static enum pipeline_flow read_block(void *context, size_t worker, struct error *error)
 {
     struct script *script = context;
     struct batch *batch = &script->workers[worker].batch;
@@ -238,7 +238,7 @@ static bool may_have_negative_depth(struct text block)
     return found;
 }
 
-static enum flow find_lowest_depth(void *context, size_t index, struct error *error)
+static enum pipeline_flow find_lowest_depth(void *context, size_t index, struct error *error)
 {
     (void)error;
     struct worker *worker = &((struct script *)context)->workers[index];
@@ -253,7 +253,7 @@ static enum flow find_lowest_depth(void *context, size_t index, struct error *er
     return FLOW_CONTINUE;
 }
 
-static enum flow print_block(void *context, size_t index, struct error *error)
+static enum pipeline_flow print_block(void *context, size_t index, struct error *error)
 {
     struct script *script = context;
     struct worker *worker = &script->workers[index];
@@ -269,7 +269,7 @@ static enum flow print_block(void *context, size_t index, struct error *error)
     return FLOW_CONTINUE;
 }
 
-static enum flow write_block(void *context, size_t index, struct error *error)
+static enum pipeline_flow write_block(void *context, size_t index, struct error *error)
 {
     struct script *script = context;
     struct worker *worker = &script->workers[index];
@@ -286,8 +286,8 @@ static enum flow write_block(void *context, size_t index, struct error *error)
     return FLOW_CONTINUE;
 }
 
-static bool pass_over(struct script *script, struct input *input, const struct stage *stages,
-                      size_t stage_count, struct error *error)
+static bool pass_over(struct script *script, struct input *input,
+                      const struct pipeline_stage *stages, size_t stage_count, struct error *error)
 {
     static const struct format lines;
     script->blocks = (struct blocks){.input = input, .format = &lines, .block_size = BLOCK_SIZE};
@@ -306,7 +306,8 @@ static bool pass_over(struct script *script, struct input *input, const struct s
 // The script reads the log to its end and seeks back, which leaves nothing of a pipe.
 static bool find_correction(struct script *script, struct input *log, struct error *error)
 {
-    static const struct stage stages[] = {{read_block, .in_order = true}, {find_lowest_depth}};
+    static const struct pipeline_stage stages[] = {{read_block, .in_order = true},
+                                                   {find_lowest_depth}};
     bool is_file = input_facts(log)->is_file;
     if (!is_file)
         warner_send(&console_warner, "as with the script, finding the correction uses up a pipe; "
@@ -325,7 +326,7 @@ static bool find_correction(struct script *script, struct input *log, struct err
 
 static bool resolve_log(struct script *script, struct input *log, struct error *error)
 {
-    static const struct stage stages[] = {
+    static const struct pipeline_stage stages[] = {
         {read_block, .in_order = true}, {print_block}, {write_block, .in_order = true}};
     struct text head;
     if (!log || (script->correction == FIND_CORRECTION && !find_correction(script, log, error)) ||

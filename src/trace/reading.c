@@ -19,27 +19,27 @@ struct reading {
     bool write_failed;
 };
 
-static enum flow flow_after(bool succeeded, const struct batch *batch)
+static enum pipeline_flow flow_after(bool succeeded, const struct batch *batch)
 {
     return !succeeded ? FLOW_FAILED : batch->is_last ? FLOW_LAST : FLOW_CONTINUE;
 }
 
 // Once the reading is over, a later block's worker must not go on waiting for a silent pipe.
-static enum flow stop_input_after(struct reading *reading, enum flow flow)
+static enum pipeline_flow stop_input_after(struct reading *reading, enum pipeline_flow flow)
 {
     if (flow != FLOW_CONTINUE)
         trace_abandon_input(reading->trace);
     return flow;
 }
 
-static enum flow split_stage(void *context, size_t worker, struct error *error)
+static enum pipeline_flow split_stage(void *context, size_t worker, struct error *error)
 {
     struct reading *reading = context;
     struct batch *batch = &reading->batches[worker];
     return flow_after(trace_split(reading->trace, batch, error), batch);
 }
 
-static enum flow parse_stage(void *context, size_t worker, struct error *error)
+static enum pipeline_flow parse_stage(void *context, size_t worker, struct error *error)
 {
     struct reading *reading = context;
     struct batch *batch = &reading->batches[worker];
@@ -81,7 +81,7 @@ static bool consume_block(struct reading *reading, struct batch *batch, struct e
     return false;
 }
 
-static enum flow consume_stage(void *context, size_t worker, struct error *error)
+static enum pipeline_flow consume_stage(void *context, size_t worker, struct error *error)
 {
     struct reading *reading = context;
     struct batch *batch = &reading->batches[worker];
@@ -90,7 +90,7 @@ static enum flow consume_stage(void *context, size_t worker, struct error *error
     return stop_input_after(reading, flow_after(consumed, batch));
 }
 
-static enum flow format_stage(void *context, size_t worker, struct error *error)
+static enum pipeline_flow format_stage(void *context, size_t worker, struct error *error)
 {
     (void)error;
     struct reading *reading = context;
@@ -99,7 +99,7 @@ static enum flow format_stage(void *context, size_t worker, struct error *error)
     return FLOW_CONTINUE;
 }
 
-static enum flow write_stage(void *context, size_t worker, struct error *error)
+static enum pipeline_flow write_stage(void *context, size_t worker, struct error *error)
 {
     struct reading *reading = context;
     struct batch *batch = &reading->batches[worker];
@@ -114,7 +114,7 @@ static enum flow write_stage(void *context, size_t worker, struct error *error)
 
 bool trace_read(struct trace *trace, const struct view *view, struct error *error)
 {
-    static const struct stage stages[] = {
+    static const struct pipeline_stage stages[] = {
         {split_stage, .in_order = true},   {parse_stage, .in_order = false},
         {consume_stage, .in_order = true}, {format_stage, .in_order = false},
         {write_stage, .in_order = true},

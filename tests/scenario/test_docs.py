@@ -44,9 +44,9 @@ class Examples(Scenario):
     follow = test_tasks.Transcripts.follow
 
     def test_each_console_block_shows_the_real_output(self):
-        """They run in examples/demo itself, so only those of tasks.md may write files."""
+        """They run in examples/demo itself, so only those of recipes.md may write files."""
         pages = [page for page in DOCS.rglob("*.md") if "```console" in page.read_text()]
-        pages.remove(DOCS / "tasks.md")
+        pages.remove(DOCS / "recipes.md")
         self.assertTrue(pages)
         for page in pages:
             with self.subTest(page=page.name):

@@ -151,7 +151,7 @@ struct numbers {
     bool out_of_order;
 };
 
-static enum flow produce(void *context, size_t worker, struct error *error)
+static enum pipeline_flow produce(void *context, size_t worker, struct error *error)
 {
     (void)error;
     struct numbers *numbers = context;
@@ -159,7 +159,7 @@ static enum flow produce(void *context, size_t worker, struct error *error)
     return FLOW_CONTINUE;
 }
 
-static enum flow judge(void *context, size_t worker, struct error *error)
+static enum pipeline_flow judge(void *context, size_t worker, struct error *error)
 {
     const struct numbers *numbers = context;
     error_format(error, "item %" PRIu64, numbers->held[worker]);
@@ -168,7 +168,7 @@ static enum flow judge(void *context, size_t worker, struct error *error)
     return numbers->held[worker] == numbers->last ? FLOW_LAST : FLOW_CONTINUE;
 }
 
-static enum flow consume(void *context, size_t worker, struct error *error)
+static enum pipeline_flow consume(void *context, size_t worker, struct error *error)
 {
     (void)error;
     struct numbers *numbers = context;
@@ -178,7 +178,7 @@ static enum flow consume(void *context, size_t worker, struct error *error)
 
 TEST(pipeline_keeps_order_and_ends_at_the_earliest_reason)
 {
-    const struct stage stages[] = {{produce, true}, {judge, false}, {consume, true}};
+    const struct pipeline_stage stages[] = {{produce, true}, {judge, false}, {consume, true}};
     for (size_t workers = 1; workers <= 4; workers++) {
         struct error error;
         struct numbers numbers = {.last = 200, .failing = 201};

@@ -159,7 +159,7 @@ static bool add_or_leave_out(struct reading *reading, const struct merge_input *
     return true;
 }
 
-static enum flow claim_file(void *context, size_t worker, struct error *error)
+static enum pipeline_flow claim_file(void *context, size_t worker, struct error *error)
 {
     (void)error;
     struct merge *merge = context;
@@ -167,7 +167,7 @@ static enum flow claim_file(void *context, size_t worker, struct error *error)
     return merge->next_file == merge->options->count ? FLOW_LAST : FLOW_CONTINUE;
 }
 
-static enum flow read_file(void *context, size_t worker, struct error *error)
+static enum pipeline_flow read_file(void *context, size_t worker, struct error *error)
 {
     struct merge *merge = context;
     struct reading *reading = &merge->readings[worker];
@@ -207,7 +207,7 @@ static void explain_mixture(const struct merge *merge, struct error *error)
 
 static bool read_files(struct merge *merge, struct error *error)
 {
-    static const struct stage stages[] = {{claim_file, .in_order = true}, {read_file}};
+    static const struct pipeline_stage stages[] = {{claim_file, .in_order = true}, {read_file}};
     const struct merge_options *options = merge->options;
     size_t workers = MIN(MIN(options->jobs, options->count), PIPELINE_MAX_WORKERS);
     bool done = pipeline_run(stages, COUNT_OF(stages), merge, workers, error);

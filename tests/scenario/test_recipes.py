@@ -1,4 +1,4 @@
-"""Runs the commands of the README and docs/tasks.md, and checks the output that they show."""
+"""Runs the commands of the README and docs/recipes.md, and checks the output that they show."""
 
 import os
 import re
@@ -54,7 +54,7 @@ class Transcripts(Scenario):
         self.follow((ROOT / "README.md").read_text(), ROOT)
 
     def test_each_task_by_itself(self):
-        for number, task in enumerate((ROOT / "docs/tasks.md").read_text().split("\n## ")[1:]):
+        for number, task in enumerate((ROOT / "docs/recipes.md").read_text().split("\n## ")[1:]):
             with self.subTest(task=task.split("\n")[0]):
                 folder = self.scratch / str(number)
                 shutil.copytree(ROOT / "examples" / "demo", folder, copy_function=shutil.copyfile)
