@@ -22,7 +22,7 @@ struct program_order {
     uint64_t offloaded_pcs[256]; // some recent ones, to tell which queue to search first
     struct offload_merge merge;
 
-    bool keeps_costs;
+    bool keeps_costs, keeps_text;
     uint32_t hart;                   // of the latest instruction
     struct clocks logged, restamped; // of the latest instruction taken, and released
 
@@ -32,13 +32,14 @@ struct program_order {
 };
 
 struct program_order *program_order_create(const struct trace_facts *facts,
-                                           const struct program *program,
+                                           const struct program *program, unsigned needs,
                                            enum program_order_clocks clocks)
 {
     struct program_order *order = calloc(1, sizeof *order);
     if (!order)
         return NULL;
     order->current = &order->core;
+    order->keeps_text = needs & CONTENT_ASSEMBLY;
     order->merge = (struct offload_merge){program, facts->isa, facts->habits.offloading};
     order->keeps_costs = clocks == CLOCKS_KEEP_COSTS && facts->habits.offloading.longest_run > 0;
     if (array_reserve(&order->core, RELEASE_INTERVAL) &&
@@ -60,6 +61,14 @@ void program_order_free(struct program_order *order)
     free(order);
 }
 
+static inline void restamp(struct event *copy, const struct held_event *held, struct clocks *clocks)
+{
+    if (held->event.flags & HAS_CYCLE)
+        copy->cycle = clocks->cycle += held->cycles;
+    if (held->event.flags & HAS_TIME)
+        copy->time = clocks->time += held->time;
+}
+
 // Releases the head and the effects that follow it, and returns the copy of the head.
 static inline struct event *release_head(struct program_order *order, struct held_queue *queue)
 {
@@ -71,12 +80,8 @@ static inline struct event *release_head(struct program_order *order, struct hel
     while (item < end && item->event.kind != EVENT_INSTRUCTION);
     queue->head += (size_t)(item - head);
     order->released.count += (size_t)(item - head);
-    if (order->keeps_costs && head->event.kind == EVENT_INSTRUCTION) {
-        if (head->event.flags & HAS_CYCLE)
-            first->cycle = order->restamped.cycle += head->cycles;
-        if (head->event.flags & HAS_TIME)
-            first->time = order->restamped.time += head->time;
-    }
+    if (order->keeps_costs && head->event.kind == EVENT_INSTRUCTION)
+        restamp(first, head, &order->restamped);
     return first;
 }
 
@@ -108,6 +113,41 @@ static inline bool release_next(struct program_order *order, uint64_t limit)
     return true;
 }
 
+// The hot loop. Releases the core's events before `limit` for as long as no offloaded instruction
+// can come between them: there is none, or it was logged later and the core leaves no hole for it.
+static void release_core_alone(struct program_order *order, uint64_t limit)
+{
+    const struct held_event *offloaded = held_head(&order->offloaded), *latest = NULL;
+    const struct held_event *head = order->core.items + order->core.head, *item = head;
+    const struct held_event *end = held_end(&order->core);
+    struct event *copy = order->released.items + order->released.count;
+    struct clocks clocks = order->restamped;
+    uint64_t straight_pc = order->merge.latest.pc + order->merge.latest.size;
+    bool keeps_costs = order->keeps_costs;
+    limit = offloaded ? MIN(limit, offloaded->position) : limit;
+    for (; item < end; item++, copy++) {
+        const struct event *event = &item->event;
+        if (event->kind != EVENT_INSTRUCTION) {
+            if (!latest)
+                break;
+            *copy = *event;
+            continue;
+        }
+        if (item->position >= limit || (offloaded && event->pc != straight_pc))
+            break;
+        latest = item;
+        straight_pc = event->pc + event->size;
+        *copy = *event;
+        if (keeps_costs)
+            restamp(copy, item, &clocks);
+    }
+    if (latest)
+        offload_note_core(&order->merge, &latest->event);
+    order->restamped = clocks;
+    order->core.head += (size_t)(item - head);
+    order->released.count += (size_t)(item - head);
+}
+
 // Leaves room for the events up to the next release.
 static bool make_room(struct held_queue *queue)
 {
@@ -126,7 +166,7 @@ static void release_before(struct program_order *order, uint64_t limit)
         order->core.count - order->core.head + order->offloaded.count - order->offloaded.head;
     order->failed |= !array_reserve(&order->released, held);
     while (!order->failed && release_next(order, limit))
-        continue;
+        release_core_alone(order, limit);
     order->failed |= !make_room(&order->core) || !make_room(&order->offloaded);
 }
 
@@ -166,7 +206,7 @@ static struct held_event *find_owner_end(const struct program_order *order,
             place = end;
             // A result that is shown just as its instruction is issued again is of the issue
             // before.
-            bool is_issued_again = end == held_end(queue) && queue == order->current;
+            bool is_issued_again = item->event.cycle == late->cycle && end == held_end(queue);
             if (late->kind != EVENT_REGISTER_WRITE ||
                 !(is_issued_again || late->register_id - REGISTER_FLOAT < STREAM_REGISTERS))
                 break;
@@ -206,6 +246,12 @@ static inline struct held_event *hold(struct program_order *order, struct held_q
 {
     struct held_event *held = &queue->items[queue->count++];
     held->event = *event;
+    if (!order->keeps_text) {
+        held->event.text = NULL;
+        held->event.text_length = 0;
+        if (event->kind == EVENT_INSTRUCTION)
+            held->event.assembly = (struct span){0};
+    }
     held->position = order->position;
     return held;
 }
@@ -305,5 +351,5 @@ bool program_order_apply(struct program_order *order, struct batch *batch)
         release_all(order);
     batch->events = order->released;
     order->released = logged;
-    return !order->failed && keep_texts(order);
+    return !order->failed && (!order->keeps_text || keep_texts(order));
 }

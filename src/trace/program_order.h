@@ -34,13 +34,15 @@ static inline bool program_order_is_needed(const struct trace_facts *facts)
     return facts->habits.has_late_results || facts->habits.offloading.longest_run > 0;
 }
 
-// `program` may be NULL, and is borrowed. NULL when memory runs out.
+// `program` may be NULL, and is borrowed. `needs` is the view's: enum content. NULL when memory
+// runs out.
 struct program_order *program_order_create(const struct trace_facts *facts,
-                                           const struct program *program,
+                                           const struct program *program, unsigned needs,
                                            enum program_order_clocks clocks);
 void program_order_free(struct program_order *order);
 
 // Replaces the batch's events by those whose place is now known; with the last batch, by all that
-// are left. EVENT_TEXT is dropped, and of an instruction's text only the assembly is sure to be
-// kept. Text is valid until the next call. False when memory runs out.
+// are left. EVENT_TEXT is dropped. Other events keep their text only for a view that needs
+// CONTENT_ASSEMBLY, an instruction only its assembly, and until the next call. False when memory
+// runs out.
 bool program_order_apply(struct program_order *order, struct batch *batch);

@@ -131,8 +131,9 @@ static bool read_in_program_order(struct stages *stages, enum program_order_cloc
                                   struct error *error)
 {
     const struct trace_facts *facts = trace_facts(stages->run->trace);
+    unsigned needs = stages->view->needs | stages->stack_view->needs;
     if (program_order_is_needed(facts) &&
-        !(stages->order = program_order_create(facts, stages->run->program, clocks)))
+        !(stages->order = program_order_create(facts, stages->run->program, needs, clocks)))
         return error_no_memory(error);
     bool done = read_in_stages(stages, error);
     program_order_free(stages->order);
