@@ -98,7 +98,7 @@ struct option_list options_of(const struct command *command)
 {
     const struct option_spec *shared[] = {
         command->takes & TAKES_REGION ? region_options : NULL,
-        command->takes & TAKES_REGION ? stack_options : NULL,
+        command->takes & (TAKES_REGION | TAKES_STACKS) ? stack_options : NULL,
         command->takes & TAKES_SOURCES ? source_options : NULL,
         command->takes & TAKES_OBJDUMP ? objdump_options : NULL,
         command->takes & TAKES_ELF ? elf_options : NULL,

@@ -160,7 +160,7 @@ const struct command replay_command = {
         "  gdb-multiarch fw.elf -ex 'target remote | tracegloss replay fw.elf trace.log'\n"
         "  tracegloss replay fw.elf trace.log --port 3333\n",
     .options = options,
-    .takes = TAKES_TRACE | TAKES_ELF,
+    .takes = TAKES_TRACE | TAKES_STACKS | TAKES_ELF,
     .serves = CONTENT_INSTRUCTIONS,
     .run = run,
 };

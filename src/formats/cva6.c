@@ -247,7 +247,6 @@ const struct format cva6_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
                 CONTENT_OPCODES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
     .has_one_hart = true,
-    .is_complete_for = CONTENT_REGISTERS | CONTENT_MEMORY,
     .shows = {.traps = SHOWS_ALL,
               .loads = SHOWS_ALL,
               .stores = SHOWS_ALL,

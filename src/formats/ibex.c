@@ -407,7 +407,6 @@ const struct format ibex_format = {
     .summary = "trace_core_*.log of Ibex, CV32E40P and RI5CY",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
                 CONTENT_OPCODES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
-    .is_complete_for = CONTENT_REGISTERS | CONTENT_MEMORY,
     .has_one_hart = true,
     .shows = {.traps = SHOWS_ALL,
               .loads = SHOWS_ALL,

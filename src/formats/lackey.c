@@ -194,7 +194,6 @@ const struct format lackey_format = {
     .summary = "valgrind --tool=lackey --trace-mem=yes",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_MEMORY | CONTENT_TEXT,
     .has_one_hart = true,
-    .is_complete_for = CONTENT_MEMORY,
     .shows = {.loads = SHOWS_ALL, .stores = SHOWS_ALL},
     .detect = detect,
     .open = open_trace,

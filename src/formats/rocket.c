@@ -261,7 +261,6 @@ const struct format rocket_format = {
     .summary = "+verbose output of Rocket Chip, Chipyard and FireSim",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_CYCLES | CONTENT_OPCODES |
                 CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
-    .is_complete_for = CONTENT_REGISTERS | CONTENT_MEMORY,
     .shows = {.traps = SHOWS_ALL,
               .loads = SHOWS_ALL,
               .stores = SHOWS_ALL,

@@ -42,7 +42,6 @@ struct format {
     unsigned supplies;         // enum content
     struct completeness shows; // need only name what is SHOWS_ALL
     struct habits habits;
-    unsigned is_complete_for;            // superseded by `shows`
     const struct format_option *options; // ends with a zeroed one; may be NULL
     bool has_one_hart;                   // so reading can stop where that hart leaves the region
     bool seeks; // it calls input_read_at, so a pipe or a compressed file is refused

@@ -191,7 +191,6 @@ const struct format execlog_format = {
     .summary = "QEMU's execlog plugin",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_OPCODES | CONTENT_ASSEMBLY | CONTENT_REGISTERS |
                 CONTENT_STACK_POINTER | CONTENT_MEMORY | CONTENT_TEXT,
-    .is_complete_for = CONTENT_MEMORY,
     .shows = {.loads = SHOWS_ALL, .stores = SHOWS_ALL},
     .detect = detect,
     .open = open_log,

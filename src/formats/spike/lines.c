@@ -374,7 +374,6 @@ const struct format spike_format = {
     .summary = "Spike's -l and --log-commits; commit logs of CVA6, Rocket and BOOM",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_OPCODES | CONTENT_ASSEMBLY |
                 RISCV_EFFECTS | CONTENT_TEXT,
-    .is_complete_for = CONTENT_REGISTERS | CONTENT_MEMORY,
     .shows = {.traps = SHOWS_ALL,
               .loads = SHOWS_ALL,
               .stores = SHOWS_ALL,
