@@ -123,7 +123,7 @@ static uint8_t size_of(const struct batch *batch, struct text text, const struct
 
 static void add_access(struct batch *batch, enum event_kind kind, uint64_t address, uint8_t size)
 {
-    struct event *access = batch_add(batch, (struct event){0});
+    struct event *access = batch_add_blank(batch);
     access->kind = kind;
     access->flags = HAS_ADDRESS;
     access->size = size;

@@ -172,8 +172,7 @@ static inline void add_sample(const struct reader *reader, struct batch *batch,
 {
     if (reader->needs & CONTENT_TEXT)
         batch_add_text(batch, line);
-    struct event *sample =
-        batch_add(batch, (struct event){.kind = EVENT_SAMPLE, .flags = HAS_PC | HAS_VALUE});
+    struct event *sample = batch_add_kind(batch, EVENT_SAMPLE, HAS_PC | HAS_VALUE);
     sample->pc = entry->pc;
     sample->value = entry->count;
 }
@@ -182,15 +181,13 @@ static inline void add_instruction(const struct reader *reader, struct batch *ba
                                    const struct entry *entry, struct text line)
 {
     if (entry->is_interrupted)
-        batch_add(batch, (struct event){.kind = EVENT_TRAP, .flags = IS_INTERRUPT});
-    struct event *instruction =
-        batch_add(batch, (struct event){.kind = EVENT_INSTRUCTION, .flags = HAS_PC});
+        batch_add_kind(batch, EVENT_TRAP, IS_INTERRUPT);
+    struct event *instruction = batch_add_kind(batch, EVENT_INSTRUCTION, HAS_PC);
     instruction->pc = entry->pc;
     event_set_text(instruction, line);
     if (entry->sp_text.length > 0 &&
         (reader->needs & (CONTENT_STACK_POINTER | CONTENT_REGISTERS))) {
-        struct event *sp = batch_add(
-            batch, (struct event){.kind = EVENT_REGISTER_VALUE, .flags = HAS_PC | HAS_VALUE});
+        struct event *sp = batch_add_kind(batch, EVENT_REGISTER_VALUE, HAS_PC | HAS_VALUE);
         sp->pc = entry->pc;
         sp->register_id = register_stack_pointer(reader->isa);
         sp->value = entry->sp;

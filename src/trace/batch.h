@@ -68,6 +68,14 @@ static inline struct event *batch_add(struct batch *batch, struct event event)
     return added;
 }
 
+static inline struct event *batch_add_kind(struct batch *batch, unsigned kind, uint32_t flags)
+{
+    struct event *added = batch_add_blank(batch);
+    added->kind = (uint8_t)kind;
+    added->flags = flags;
+    return added;
+}
+
 static inline struct event *batch_add_text(struct batch *batch, struct text line)
 {
     struct event *added = batch_add_blank(batch);

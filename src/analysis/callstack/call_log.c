@@ -103,7 +103,7 @@ void call_log_entry(struct stacks *stacks, const struct event *event)
         else if (site->function->kind == FUNCTION_NAMED)
             drop_abandoned_frames(stacks, task, site);
     }
-    frame_open(stacks, task, frame);
+    frame_open(stacks, task, &frame);
 }
 
 // The innermost frame of the function, by preference with that return address, as a depth.

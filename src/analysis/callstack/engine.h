@@ -79,7 +79,7 @@ void stacks_consult_gate(struct stacks *stacks, bool is_final);
 
 // tasks.c: frames and tasks, and what the listener hears of them.
 
-void frame_open(struct stacks *stacks, struct task *task, struct stack_frame frame);
+void frame_open(struct stacks *stacks, struct task *task, const struct stack_frame *model);
 void frames_close(struct stacks *stacks, struct task *task, size_t keep, enum frame_end end);
 
 // Closes every frame, and puts below them the root that was there all along.

@@ -32,39 +32,50 @@ static void count_deep_keys(struct stacks *stacks, struct task *task, int change
     }
 }
 
-static struct stack_frame *push(struct stacks *stacks, struct task *task, struct stack_frame frame)
+// Copies field by field, since a wide load of what the caller has just written would stall.
+static inline struct stack_frame *push(struct stacks *stacks, struct task *task,
+                                       const struct stack_frame *model, struct cost start)
 {
     // A task is born with room for a frame, so even a failure leaves it one.
-    if (!frame.function) {
-        stacks->internal->failed = true;
-        frame.function = frame.home;
-    }
-    frame.is_hidden = is_hidden(task, &frame);
-    const struct stack_gate *gate = &stacks->internal->gate;
-    if (gate->mark && !gate->mark(gate->context, &frame, &frame.marks))
-        stacks->internal->failed = true;
-    frame.marks |= task->frames.count > 0 ? task_top(task)->marks : 0;
-    stacks->counts.frames++;
-    if (!array_push(&task->frames, frame)) {
+    if (!array_reserve(&task->frames, 1)) {
         stacks->internal->failed = true;
         return NULL;
     }
-    if (task->frames.count > SHALLOW_FRAMES)
+    struct stack_frame *frame = &task->frames.items[task->frames.count];
+    stacks->internal->failed |= !model->function;
+    frame->function = model->function ? model->function : model->home;
+    frame->call_site = model->call_site;
+    frame->kind = model->kind;
+    frame->began_unseen = model->began_unseen;
+    frame->home = model->home;
+    frame->return_address = model->return_address;
+    frame->sp = model->sp;
+    frame->start = start;
+    frame->tag = NULL;
+    frame->marks = 0;
+    frame->is_hidden = is_hidden(task, frame);
+    stacks->counts.frames++;
+    if (++task->frames.count > SHALLOW_FRAMES)
         count_deep_keys(stacks, task, 1);
-    if (gate->mark)
+    const struct stack_gate *gate = &stacks->internal->gate;
+    if (gate->mark) {
+        stacks->internal->failed |= !gate->mark(gate->context, frame, &frame->marks);
+        frame->marks |= task->frames.count > 1 ? frame[-1].marks : 0;
         stacks_consult_gate(stacks, false);
-    return task_top(task);
+    }
+    return frame;
 }
 
-void frame_open(struct stacks *stacks, struct task *task, struct stack_frame frame)
+void frame_open(struct stacks *stacks, struct task *task, const struct stack_frame *model)
 {
-    if (task->frames.count == STACKS_MAX_DEPTH && frame.kind != FRAME_TRAP) {
+    if (task->frames.count == STACKS_MAX_DEPTH && model->kind != FRAME_TRAP) {
+        struct stack_frame root = {.function = model->function, .home = model->home};
         frames_close(stacks, task, 0, FRAME_UNFINISHED);
-        frame = (struct stack_frame){.function = frame.function, .home = frame.home};
         stacks->counts.overflows++;
+        frame_open(stacks, task, &root);
+        return;
     }
-    frame.start = clock_of(task);
-    struct stack_frame *opened = push(stacks, task, frame);
+    struct stack_frame *opened = push(stacks, task, model, clock_of(task));
     const struct stack_listener *listener = &stacks->internal->listener;
     if (listener->opened && !stacks->internal->failed)
         stacks->internal->failed = !listener->opened(listener->context, task, opened);
@@ -98,10 +109,10 @@ void frames_close(struct stacks *stacks, struct task *task, size_t keep, enum fr
 void stacks_root_found(struct stacks *stacks, struct task *task, struct stack_frame root,
                        const struct site *call_site)
 {
-    root.start = (struct cost){0}; // a task's clock begins with the task
     root.began_unseen = true;
     frames_close(stacks, task, 0, FRAME_RETURNED);
-    struct stack_frame *opened = push(stacks, task, root);
+    // A task's clock begins with the task.
+    struct stack_frame *opened = push(stacks, task, &root, (struct cost){0});
     const struct stack_listener *listener = &stacks->internal->listener;
     if (listener->found_root && !stacks->internal->failed)
         stacks->internal->failed =

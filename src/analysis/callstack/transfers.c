@@ -51,7 +51,8 @@ void stacks_start_task(struct stacks *stacks, struct suspend_point from, const s
         frames_close(stacks, task, 0, FRAME_RETURNED);
     else if (!stacks_leave_for(stacks, from, NULL))
         return;
-    frame_open(stacks, stacks->hart->task, frame_at(stacks, FRAME_ROOT, NULL, to));
+    struct stack_frame root = frame_at(stacks, FRAME_ROOT, NULL, to);
+    frame_open(stacks, stacks->hart->task, &root);
 }
 
 static void mark_setjmp_point(struct stacks *stacks, struct task *task, struct setjmp_point mark)
@@ -67,13 +68,13 @@ static void mark_setjmp_point(struct stacks *stacks, struct task *task, struct s
 }
 
 // Opens a frame, and remembers where a call of setjmp returns to.
-static void enter(struct stacks *stacks, struct task *task, struct stack_frame frame)
+static inline void enter(struct stacks *stacks, struct task *task, struct stack_frame frame)
 {
     if (frame.home->is_setjmp && frame.kind == FRAME_CALL)
         mark_setjmp_point(
             stacks, task,
             (struct setjmp_point){frame.return_address, frame.sp, task->frames.count});
-    frame_open(stacks, task, frame);
+    frame_open(stacks, task, &frame);
 }
 
 // The innermost frame is closed, and the new one returns in its place.
@@ -107,8 +108,10 @@ static void tail_call(struct stacks *stacks, struct task *task, const struct sit
     while (keep > base && task->frames.items[keep - 1].home != to->function)
         keep--;
     bool loops = keep > base;
-    if (!loops || to->site->is_entry)
-        frame_open(stacks, task, frame_at(stacks, FRAME_TAIL, from, to));
+    if (!loops || to->site->is_entry) {
+        struct stack_frame frame = frame_at(stacks, FRAME_TAIL, from, to);
+        frame_open(stacks, task, &frame);
+    }
     if (!loops || stacks->internal->failed)
         return;
     if (to->site->is_entry)

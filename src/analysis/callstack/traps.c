@@ -56,7 +56,7 @@ static void restart(struct stacks *stacks, const struct flow_node *to)
 {
     struct task *task = stacks->hart->task;
     frames_close(stacks, task, 0, FRAME_UNFINISHED);
-    frame_open(stacks, task, (struct stack_frame){.function = to->function, .home = to->function});
+    frame_open(stacks, task, &(struct stack_frame){.function = to->function, .home = to->function});
 }
 
 static bool leaves_trap(const struct stacks *stacks, const struct flow_node *from)
@@ -91,10 +91,10 @@ void trap_enter(struct stacks *stacks, struct suspend_point from, struct flow_no
         restart(stacks, to);
     } else if (array_reserve(&task->frames, 1) && array_push(&task->internal->traps, from)) {
         frame_open(stacks, task,
-                   (struct stack_frame){.function = code_callee(stacks->code, to->site),
-                                        .home = to->function,
-                                        .call_site = site_of(from),
-                                        .kind = FRAME_TRAP});
+                   &(struct stack_frame){.function = code_callee(stacks->code, to->site),
+                                         .home = to->function,
+                                         .call_site = site_of(from),
+                                         .kind = FRAME_TRAP});
     } else {
         stacks->internal->failed = true;
     }

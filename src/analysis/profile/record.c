@@ -280,9 +280,28 @@ static const struct event *count_plain(void *context, const struct event *event,
 
 static bool count_event(void *context, const struct event *event, struct error *error)
 {
-    if (event->kind == EVENT_SAMPLE)
-        return count_sample(context, event, error);
     return !event_is_step(event) || count_step(context, event) || error_no_memory(error);
+}
+
+static bool count_samples(void *context, struct batch *batch, struct error *error)
+{
+    for (size_t i = 0; i < batch->events.count; i++) {
+        const struct event *event = &batch->events.items[i];
+        if (event->kind == EVENT_SAMPLE && !count_sample(context, event, error))
+            return false;
+    }
+    return true;
+}
+
+// Samples have no order, and so no need of the stack engine.
+static bool record_samples(struct profile *profile, struct run *run, unsigned needs,
+                           struct error *error)
+{
+    struct recorder recorder = {.profile = profile};
+    bool done = run_read(run, &(struct view){needs, &recorder, count_samples}, error);
+    profile->content |= CONTENT_SAMPLES;
+    map_free(&recorder.sample_leaves);
+    return done;
 }
 
 // No cost in the profile exceeds this sum, so that is the one to watch.
@@ -301,13 +320,15 @@ static bool check_clocks(const struct stacks *stacks, struct error *error)
 static void add_facts(const struct recorder *recorder, const struct trace_facts *facts)
 {
     struct profile *profile = recorder->profile;
-    profile->content |= facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES);
+    profile->content |= facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS);
     profile->content |= recorder->stacks->clocks;
     profile->counts = recorder->stacks->counts;
 }
 
 bool profile_record(struct profile *profile, struct run *run, unsigned needs, struct error *error)
 {
+    if (trace_facts(run->trace)->supplies & CONTENT_SAMPLES)
+        return record_samples(profile, run, needs, error);
     struct recorder recorder = {.profile = profile};
     struct stack_listener listener = {&recorder, .opened = open_node, .found_root = insert_root,
                                       .jumped = count_jump};
@@ -320,7 +341,6 @@ bool profile_record(struct profile *profile, struct run *run, unsigned needs, st
         done = watcher->ended(watcher->context, recorder.stacks) || error_no_memory(error);
     if (done)
         add_facts(&recorder, trace_facts(run->trace));
-    map_free(&recorder.sample_leaves);
     arena_free(&recorder.storage);
     return done;
 }

@@ -116,16 +116,14 @@ static inline void add_access(struct batch *batch, const struct fail_record *rec
     uint32_t offset = 0;
     do {
         bool has_value = record->has_data && offset == 0;
-        batch_add(batch, (struct event){
-                             .kind = record->is_write ? EVENT_STORE : EVENT_LOAD,
-                             .size = (uint8_t)MIN(piece_size, record->width - offset),
-                             .flags = HAS_PC | HAS_ADDRESS | (has_value ? HAS_VALUE : 0),
-                             .register_id = record->is_beside_ram ? BESIDE_RAM_MARK : 0,
-                             .pc = record->ip,
-                             .time = offset == 0 ? record->time_delta : 0,
-                             .address = record->address + offset,
-                             .value = has_value ? record->data : 0,
-                         });
+        struct event *access = batch_add_kind(batch, record->is_write ? EVENT_STORE : EVENT_LOAD,
+                                              HAS_PC | HAS_ADDRESS | (has_value ? HAS_VALUE : 0));
+        access->size = (uint8_t)MIN(piece_size, record->width - offset);
+        access->register_id = record->is_beside_ram ? BESIDE_RAM_MARK : 0;
+        access->pc = record->ip;
+        access->time = offset == 0 ? record->time_delta : 0;
+        access->address = record->address + offset;
+        access->value = has_value ? record->data : 0;
         offset += piece_size;
     } while (offset < record->width);
 }
@@ -136,10 +134,9 @@ static void parse(const struct reader *reader, struct batch *batch)
     struct fail_records records = fail_records_in(reader, batch->block);
     for (struct fail_record record; fail_next_plausible(&records, &record);) {
         if (!record.is_access) {
-            batch_add(batch, (struct event){.kind = EVENT_INSTRUCTION,
-                                            .flags = HAS_PC,
-                                            .pc = record.ip,
-                                            .time = record.time_delta});
+            struct event *instruction = batch_add_kind(batch, EVENT_INSTRUCTION, HAS_PC);
+            instruction->pc = record.ip;
+            instruction->time = record.time_delta;
             continue;
         }
         // Even if it is not needed: it may carry a step of time.
