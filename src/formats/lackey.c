@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 enum {
-    RECORD_IMAGE = 0x80, // text: the path that the next mapping is for
+    RECORD_IMAGE = EVENT_FIRST_SCRATCH, // text: the path that the next mapping is for
 };
 
 struct state {

@@ -59,8 +59,8 @@ struct isa_elf {
     const char *const *stub_prefixes, *const *stub_suffixes;
 };
 
-// Only `name` and `word_size` are required. What is left out is not known, or is false. A list of
-// strings ends with NULL.
+// Only `name` and `word_size` are required, and `elf.machines` for ELF files to use it. What is
+// left out is not known, or is false. A list of strings ends with NULL.
 struct isa_info {
     const char *name;               // for messages
     uint8_t word_size;              // of an address and an integer register, in bytes

@@ -12,5 +12,6 @@
     X(X86_64, x86_64)           \
     X(POWERPC64, powerpc64)     \
     X(POWERPC64LE, powerpc64le) \
-    X(S390X, s390x)                                                                                \
-    // clang-format on
+    X(S390X, s390x)
+
+// clang-format on

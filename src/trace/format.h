@@ -46,8 +46,9 @@ struct format {
     bool has_one_hart;                   // so reading can stop where that hart leaves the region
     bool seeks; // it calls input_read_at, so a pipe or a compressed file is refused
 
-    // How many records of this format the head of a file holds. Like a block, it is padded; that of
-    // a text format has whole lines. NULL for a format that only the user can choose.
+    // How many records of this format the head of a file holds; the format with the most is chosen.
+    // LINES_PADDING bytes past the head may be read, and the head of a text file has whole lines.
+    // NULL for a format that only the user can choose.
     size_t (*detect)(const struct line_index *head);
 
     // Optional. `needs` is not known yet. `close` follows whether or not it succeeds.
@@ -62,7 +63,8 @@ struct format {
     // been read. The last call sets `is_last`, `is_cut` or `damage`. Calls are in order, but
     // overlap the later steps of earlier batches.
     bool (*read)(struct reader *reader, struct batch *batch, struct error *error);
-    void (*parse)(const struct reader *reader, struct batch *batch); // optional with `read`
+    // Adds the events of `batch->block`, or of its `lines`. Optional with `read`.
+    void (*parse)(const struct reader *reader, struct batch *batch);
     // Optional. With the last block, which may be empty, it delivers what it has held back.
     //
     // To give more events than fit a batch, it sets `batch->has_more` and returns. It is then

@@ -2,7 +2,7 @@
 
 import re
 
-import test_tasks
+import test_recipes
 from support import ROOT, Scenario
 
 DOCS = ROOT / "docs"
@@ -41,7 +41,7 @@ class Pages(Scenario):
 
 
 class Examples(Scenario):
-    follow = test_tasks.Transcripts.follow
+    follow = test_recipes.Transcripts.follow
 
     def test_each_console_block_shows_the_real_output(self):
         """They run in examples/demo itself, so only those of recipes.md may write files."""
