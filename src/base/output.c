@@ -46,12 +46,12 @@ static char *follow_links(const char *name)
     return NULL;
 }
 
-// The mode that open gives a new file.
-static mode_t default_mode(void)
+// mkostemp makes a private file. Only open applies the umask, or the folder's default ACL.
+static int create_anew(int descriptor, const char *path)
 {
-    mode_t mask = umask(077); // the only way to read it
-    umask(mask);
-    return 0666 & ~mask;
+    close(descriptor);
+    unlink(path);
+    return open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
 // The temporary file is beside the final one, so that it can be renamed.
@@ -65,6 +65,8 @@ static bool open_temporary(struct output *output, const struct stat *existing, s
                  output->final_path) < 0)
         return error_system(error, output->name);
     output->descriptor = mkostemp(path, O_CLOEXEC);
+    if (output->descriptor >= 0 && !existing)
+        output->descriptor = create_anew(output->descriptor, path);
     if (output->descriptor < 0) {
         error_system(error, output->name);
         free(path);
@@ -73,7 +75,8 @@ static bool open_temporary(struct output *output, const struct stat *existing, s
     output->temporary_path = path;
     output->is_file = true;
     // Some file systems have no modes; the result matters more.
-    (void)fchmod(output->descriptor, existing ? existing->st_mode & 0777 : default_mode());
+    if (existing)
+        (void)fchmod(output->descriptor, existing->st_mode & 0777);
     return true;
 }
 

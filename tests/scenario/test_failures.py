@@ -7,6 +7,7 @@ import os
 import random
 import resource
 import signal
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -121,6 +122,17 @@ class Failures(EveryCommand):
         for name, mode in [("out/new", 0o640), ("out/old", 0o604)]:
             self.tracegloss("dump", "-", "-o", name, input=TRACE, umask=0o027)
             self.assertEqual((self.scratch / name).stat().st_mode & 0o777, mode)
+
+    def test_a_new_file_follows_the_default_acl_of_its_folder(self):
+        # As "setfacl -d -m u::rwx,g::rwx,o::-" stores it: a version, then tag, rights and id.
+        entries = [(0x01, 7), (0x04, 7), (0x20, 0)]
+        acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *e, -1) for e in entries)
+        try:
+            os.setxattr(self.scratch / "out", "system.posix_acl_default", acl)
+        except OSError:
+            self.skipTest("this file system has no ACLs")
+        self.tracegloss("dump", "-", "-o", "out/new", input=TRACE, umask=0o022)
+        self.assertEqual((self.scratch / "out/new").stat().st_mode & 0o777, 0o660)
 
     def attempt(self, arguments, failing):
         """What a run gives when that allocation fails, and its messages."""
