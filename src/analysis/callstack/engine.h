@@ -56,6 +56,9 @@ struct stacks_internal {
     ARRAY(struct flow_node *) nodes_by_site;
     struct map given_vectors; // by PC
     struct arena nodes;
+    struct map cuts; // flow ranges, by a reader's range and a part of it
+    ARRAY(struct flow_node *) cut_nodes;
+    uint32_t range_count;
 
     struct map self_inlining; // see call_log.c
     frame_list inline_frames;
@@ -71,6 +74,12 @@ struct flow_node *flow_node_executed(struct stacks *stacks, const struct event *
 
 // For an instruction that the trace does not show, as the ELF file has it.
 struct flow_node *flow_node_at(struct stacks *stacks, uint64_t pc);
+
+// The longest flow range that a range event begins with.
+struct flow_range *flow_range_of(struct stacks *stacks, const struct event *event);
+
+// Instruction `n` of a range event, as an event of its own.
+struct event flow_instruction_of(const struct event *range, size_t n);
 
 // feed.c: events.
 

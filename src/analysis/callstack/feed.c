@@ -94,6 +94,9 @@ void stacks_free(struct stacks *stacks)
     free(internal->nodes_by_site.items);
     map_free(&internal->given_vectors);
     arena_free(&internal->nodes);
+    map_free(&internal->cuts);
+    free(internal->cut_nodes.items);
+    free(stacks->ranges.items);
     map_free(&internal->self_inlining);
     free(internal->inline_frames.items);
     free(stacks);
@@ -211,7 +214,10 @@ static void follow_core(struct stacks *stacks, struct flow_node *node)
 static void take_instruction(struct stacks *stacks, const struct event *event)
 {
     struct hart *hart = stacks->hart;
-    struct flow_node *node = flow_node_executed(stacks, event);
+    struct flow_range *range = event->kind == EVENT_RANGE ? flow_range_of(stacks, event) : NULL;
+    struct flow_node *node = range                        ? range->first
+                             : event->kind == EVENT_RANGE ? NULL
+                                                          : flow_node_executed(stacks, event);
     if (!node) {
         stacks->internal->failed = true;
         return;
@@ -227,16 +233,19 @@ static void take_instruction(struct stacks *stacks, const struct event *event)
     } else {
         follow_core(stacks, node);
         stacks_consult_gate(stacks, true);
-        hart->node = node;
+        hart->node = range ? range->last : node;
+        hart->range = range;
         hart->internal->trap_is_due = false;
         hart->internal->faulted = event->flags & IS_UNRETIRED;
+        hart->node->has_faulted |= hart->internal->faulted;
         hart->plain_flags = hart->internal->faulted || hart->internal->begins_handler
                                 ? EVENT_FLAG_NEVER
                                 : event->flags;
     }
     node->has_run = true;
-    hart->instructions++;
-    charge(stacks, event, !hart->internal->is_rerun, !stacks->is_outside);
+    uint64_t count = range ? range->count : 1;
+    hart->instructions += count;
+    charge(stacks, event, count - hart->internal->is_rerun, !stacks->is_outside);
 }
 
 static void take_trap(struct stacks *stacks, const struct event *event)
@@ -250,6 +259,8 @@ static void take_trap(struct stacks *stacks, const struct event *event)
     hart->internal->trap_sp = hart->sp;
     hart->internal->faulted |= !hart->internal->trap_is_interrupt && (event->flags & HAS_PC) &&
                                hart->node && hart->node->pc == (event->pc & stacks->address_mask);
+    if (hart->internal->faulted)
+        hart->node->has_faulted = true;
 }
 
 static void take_stack_pointer(struct stacks *stacks, const struct event *event)
@@ -335,6 +346,7 @@ static bool concerns_stacks(const struct stacks *stacks, const struct event *eve
 {
     switch (event->kind) {
     case EVENT_INSTRUCTION:
+    case EVENT_RANGE:
     case EVENT_TRAP:
     case EVENT_ENTRY:
     case EVENT_EXIT:
@@ -368,12 +380,20 @@ bool stacks_feed(struct stacks *stacks, const struct event *event)
         take_stack_pointer(stacks, event);
     } else {
         stacks->hart->internal->was_outside = stacks->is_outside = event->flags & IS_OUTSIDE;
-        if (event->kind == EVENT_INSTRUCTION)
+        if (event->kind == EVENT_INSTRUCTION || event->kind == EVENT_RANGE)
             take_instruction(stacks, event);
         else
             take_call(stacks, event, was_outside);
     }
     return !stacks->internal->failed;
+}
+
+bool stacks_follow_transfer(struct stacks *stacks, const struct event *event)
+{
+    bool is_one_step = event->kind == EVENT_INSTRUCTION ||
+                       (event->kind == EVENT_RANGE && stacks_known_range(stacks, event) &&
+                        !stacks_known_range(stacks, event)->first->has_faulted);
+    return is_one_step && hart_is_ready_for(stacks->hart, event) && stacks_feed(stacks, event);
 }
 
 bool stacks_feed_through_gate(struct stacks *stacks, struct event *step)

@@ -6,12 +6,17 @@
 // instruction has been fed, the innermost frame is the one that it ran in. docs/call-stacks.md has
 // the rules.
 //
+// A step is one instruction, or one `struct flow_range` of them. There are three ways to take it,
+// each slower and more general than the one before: stacks_follow and stacks_follow_range stay in
+// the frame, stacks_follow_transfer makes plain calls and returns, and stacks_feed takes anything.
+//
 // A view does not drive the engine itself: see run_follow in analysis/run/run.h.
 #pragma once
 
 #include "analysis/callstack/code.h"
 #include "trace/habits.h"
 #include "trace/hart_table.h"
+#include "trace/range.h"
 
 enum {
     STACKS_MAX_HARTS = 1 << 16,
@@ -51,14 +56,25 @@ enum frame_end {
     FRAME_LOOPED,     // a tail call to a function in the same chain: that older frame goes on
 };
 
+// Why a trap was taken. Equal causes are the same object, which lives as long as the code.
+struct trap_cause {
+    const char *name; // in the trace's words, or ""
+    uint64_t number;
+    bool has_number;
+    bool is_interrupt;
+    bool is_inferred; // the trace does not record the trap, so nothing else is known
+};
+
 struct stack_frame {
     const struct function *function;
-    const struct site *call_site; // the call, jump or interrupted instruction; may be NULL
-    uint8_t kind;                 // enum frame_kind
-    bool is_hidden;               // a stub, or a call that stays outside the images
-    bool began_unseen;            // a root that was already running
-    uint8_t marks;                // what the gate gave this frame and those that called it
-    void *tag;                    // for the listener
+    const struct site *call_site;   // the call, jump or interrupted instruction; may be NULL
+    uint8_t kind;                   // enum frame_kind
+    bool is_hidden;                 // a stub, or a call that stays outside the images
+    bool began_unseen;              // a root that was already running
+    bool is_guessed;                // a guess has touched it, so its cost and callees are in doubt
+    uint8_t marks;                  // what the gate gave this frame and those that called it
+    void *tag;                      // for the listener
+    const struct trap_cause *cause; // of a FRAME_TRAP, else NULL
 
     // The function of its sites. In code without symbols, `function` is made up from the address
     // that was called, and this is "(no symbol)".
@@ -68,8 +84,13 @@ struct stack_frame {
 };
 
 struct task {
-    struct hart *hart;
-    uint32_t number;                  // within its hart, from 0
+    struct hart *hart;   // where it runs or last ran
+    uint32_t number;     // within the hart that it began on, from 0
+    uint32_t first_hart; // the id of that hart
+    // The RTOS's name for it, else its own function; "worker#2" for a namesake. It is set before
+    // the first frame opens, and is final when the task ends. It lives as long as the code.
+    const char *name;
+    uint64_t sleeps;                  // how often it waited for an interrupt or event
     ARRAY(struct stack_frame) frames; // outermost first
     void *tag;                        // for the listener
     struct task_internal *internal;
@@ -84,24 +105,38 @@ struct flow_node {
     uint32_t opcode; // as the trace gave it, or 0
     bool is_vector;  // traps enter here
     bool has_run;
+    bool has_faulted;
     const struct function *function; // the site's
     struct instruction instruction;  // the site's, with a run-time target
+};
+
+// Part or all of a reader's range. Only its last instruction can leave the function or change the
+// stack, so the whole of it runs in one frame. It never changes, and lives as long as the engine.
+struct flow_range {
+    struct flow_node *first, *last;
+    uint16_t offset, count;     // within the reader's range
+    uint32_t index;             // counts from 0 in order of appearance
+    void *tag;                  // for the listener
+    const struct site *sites[]; // `count` of them; a site may be in several ranges
 };
 
 struct hart {
     uint32_t id;
     uint32_t plain_flags;              // those of an event that stacks_follow may take
     struct flow_node *node;            // the core's latest instruction; NULL in a call log
+    struct flow_range *range;          // what ran, if the latest step was an EVENT_RANGE
     const struct site *offloaded_site; // the latest instruction that was IS_BESIDE_CORE
     struct task *task; // the running one; NULL until an instruction, entry or exit has come
     ARRAY(struct task *) parked; // the longest parked first
     // While a listener is called for an instruction, these are still those of the one before.
     uint64_t instructions; // so far
     uint64_t cycle, time;  // the latest that the trace gave
-    struct cost latest;    // of the latest instruction, entry or exit, unless that IS_OUTSIDE
-    struct cost spent;     // so far, without events that are IS_OUTSIDE
-    uint64_t sp;           // the latest that the trace gave, or 0
-    void *tag;             // for the listener
+    // Of the latest step, unless that IS_OUTSIDE. An instruction that runs again after a fault is
+    // a step of its own, with 0 instructions.
+    struct cost latest;
+    struct cost spent; // so far, without events that are IS_OUTSIDE
+    uint64_t sp;       // the latest that the trace gave, or 0
+    void *tag;         // for the listener
     struct hart_internal *internal;
 };
 
@@ -121,6 +156,14 @@ struct stack_listener {
     bool (*jumped)(void *context, struct task *task, const struct site *site);
     // After its last frame has closed.
     bool (*task_ended)(void *context, struct task *task);
+    // A guess has touched this open frame, which need not be the innermost. Called once a frame.
+    bool (*guessed)(void *context, struct task *task, struct stack_frame *frame);
+    // `task` now runs on its hart. A new one has no frame yet. `parked` ran there before; it is
+    // NULL if there was none, or that one has ended.
+    bool (*switched)(void *context, struct task *task, struct task *parked);
+    // If given, the cycles and time that pass in and just after a `wfi` come here, in one or two
+    // calls, and are left out of every other cost.
+    bool (*slept)(void *context, struct task *task, const struct site *site, struct cost cost);
 };
 
 // What one task's stack says of the functions that a gate watches. Bit n is function n.
@@ -147,17 +190,22 @@ struct stacks_options {
     const char *const *vectors; // functions or addresses where traps are known to enter
     size_t vector_count;
     struct habits habits; // of the trace's producer
+    bool shows_all_traps;
 };
 
 struct stack_counts {
-    uint64_t frames, traps, inferred_traps, unwinds, switches, guesses, overflows;
+    uint64_t frames, traps, inferred_traps, unwinds, switches, guesses, overflows, sleeps;
 };
 
 struct stacks {
     struct hart *hart;       // of the latest event
     struct hart_table harts; // see stacks_hart
     uint64_t address_mask;
-    bool is_outside; // the latest instruction, entry or exit has IS_OUTSIDE
+    ARRAY(struct flow_range *) ranges; // by the index of a reader's range: how it begins, or NULL
+    bool is_outside;                   // the latest step has IS_OUTSIDE
+    // The instruction set is not decoded. Each stack is then one root, which `began_unseen`, and a
+    // view must show no count of calls and no total.
+    bool calls_are_unknown;
     unsigned clocks; // CONTENT_CYCLES and CONTENT_TIME, once they have been seen to run
     struct stack_counts counts;
     struct code *code;
@@ -174,7 +222,12 @@ struct stacks *stacks_create(struct code *code, const struct stacks_options *opt
                              struct error *error);
 void stacks_free(struct stacks *stacks);
 
-// Takes any event, in order. False when memory runs out, or for one hart too many.
+// Moves the front of a range event, as much as makes one step, to `step`. Nothing is left once its
+// `count` is 0. False when memory runs out.
+bool stacks_cut_range(struct stacks *stacks, struct event *rest, struct event *step);
+
+// Takes any event, in order; a range must be one step. False when memory runs out, or for one hart
+// too many.
 bool stacks_feed(struct stacks *stacks, const struct event *event);
 
 // The same for an instruction, entry or exit on which the gate is to set IS_OUTSIDE.
@@ -191,6 +244,9 @@ bool stacks_finish(struct stacks *stacks);
 
 // Warns if so much was guessed that the stacks are in doubt.
 void stacks_warn(const struct stacks *stacks, const char *trace_name, const struct warner *warner);
+
+// What the task has cost so far, without its traps unless those nest.
+struct cost task_spent(const struct task *task);
 
 // Harts count in order of appearance.
 static inline struct hart *stacks_hart(const struct stacks *stacks, size_t index)
@@ -227,22 +283,75 @@ static inline enum step flow_node_follow(struct flow_node **node, uint64_t pc, u
     return step;
 }
 
-// The fast way for most instructions: those that stay in their frame along a path seen before.
-// What it refuses must be fed.
-static inline enum step stacks_follow(struct stacks *stacks, const struct event *event)
+static inline bool hart_is_ready_for(const struct hart *hart, const struct event *event)
+{
+    return event->flags == hart->plain_flags && event->hart == hart->id &&
+           (!(event->flags & (HAS_CYCLE | HAS_TIME)) ||
+            (event->cycle >= hart->cycle && event->time >= hart->time));
+}
+
+// Charges a step for which the hart was ready.
+static inline void stacks_charge_plain(struct stacks *stacks, const struct event *event,
+                                       uint64_t instructions)
 {
     struct hart *hart = stacks->hart;
-    if (event->kind != EVENT_INSTRUCTION || event->flags != hart->plain_flags ||
-        event->hart != hart->id || event->cycle < hart->cycle || event->time < hart->time)
-        return STEP_REFUSED;
-    enum step step = flow_node_follow(&hart->node, event->pc & stacks->address_mask, event->opcode);
-    if (step == STEP_REFUSED)
-        return step;
-    hart->instructions++;
-    hart->latest = (struct cost){1, event->cycle - hart->cycle, event->time - hart->time};
+    hart->instructions += instructions;
+    if (!(event->flags & (HAS_CYCLE | HAS_TIME))) {
+        hart->latest = (struct cost){instructions};
+        hart->spent.instructions += stacks->is_outside ? 0 : instructions;
+        return;
+    }
+    hart->latest =
+        (struct cost){instructions, event->cycle - hart->cycle, event->time - hart->time};
     hart->cycle = event->cycle;
     hart->time = event->time;
     if (!stacks->is_outside)
         cost_add(&hart->spent, hart->latest);
+}
+
+// The fast way for most instructions: those that stay in their frame along a path seen before. It
+// calls no listener. What it refuses must be fed.
+static inline enum step stacks_follow(struct stacks *stacks, const struct event *event)
+{
+    struct hart *hart = stacks->hart;
+    if (event->kind != EVENT_INSTRUCTION || !hart_is_ready_for(hart, event))
+        return STEP_REFUSED;
+    enum step step = flow_node_follow(&hart->node, event->pc & stacks->address_mask, event->opcode);
+    if (step != STEP_REFUSED)
+        stacks_charge_plain(stacks, event, 1);
     return step;
 }
+
+// The flow range that is the whole of a range event, if there is one yet.
+static inline struct flow_range *stacks_known_range(const struct stacks *stacks,
+                                                    const struct event *event)
+{
+    uint32_t index = event->range->index;
+    struct flow_range *range = index < stacks->ranges.count ? stacks->ranges.items[index] : NULL;
+    return range && range->offset == event->first && range->count == event->count ? range : NULL;
+}
+
+// stacks_follow for an EVENT_RANGE, which is then `hart->range`. STEP_BRANCHED says that the
+// instruction before it was a taken branch.
+static inline enum step stacks_follow_range(struct stacks *stacks, const struct event *event)
+{
+    struct hart *hart = stacks->hart;
+    if (event->kind != EVENT_RANGE || !hart_is_ready_for(hart, event))
+        return STEP_REFUSED;
+    struct flow_range *range = stacks_known_range(stacks, event);
+    if (!range)
+        return STEP_REFUSED;
+    // Without a branch on which of the two it is, since no processor could predict that.
+    unsigned is_straight = range->first == hart->node->straight;
+    unsigned is_linked = is_straight + (range->first == hart->node->branch);
+    if (!is_linked)
+        return STEP_REFUSED;
+    hart->node = range->last;
+    hart->range = range;
+    stacks_charge_plain(stacks, event, range->count);
+    return (enum step)(STEP_BRANCHED - is_straight);
+}
+
+// For an instruction or range that those two have refused: takes it if it follows a plain call,
+// return or jump. The listener hears of that as from stacks_feed. What it refuses must be fed.
+bool stacks_follow_transfer(struct stacks *stacks, const struct event *event);

@@ -2,8 +2,7 @@
 
 #include <stdlib.h>
 
-// What the task has spent, without its traps.
-static struct cost clock_of(const struct task *task)
+struct cost task_spent(const struct task *task)
 {
     const struct hart *hart = task->hart;
     return cost_less(hart->task == task ? hart->spent : task->internal->parked_at,
@@ -52,6 +51,8 @@ static inline struct stack_frame *push(struct stacks *stacks, struct task *task,
     frame->sp = model->sp;
     frame->start = start;
     frame->tag = NULL;
+    frame->cause = model->cause;
+    frame->is_guessed = false;
     frame->marks = 0;
     frame->is_hidden = is_hidden(task, frame);
     stacks->counts.frames++;
@@ -75,7 +76,7 @@ void frame_open(struct stacks *stacks, struct task *task, const struct stack_fra
         frame_open(stacks, task, &root);
         return;
     }
-    struct stack_frame *opened = push(stacks, task, model, clock_of(task));
+    struct stack_frame *opened = push(stacks, task, model, task_spent(task));
     const struct stack_listener *listener = &stacks->internal->listener;
     if (listener->opened && !stacks->internal->failed)
         stacks->internal->failed = !listener->opened(listener->context, task, opened);
@@ -86,7 +87,7 @@ void frames_close(struct stacks *stacks, struct task *task, size_t keep, enum fr
     const struct stack_listener *listener = &stacks->internal->listener;
     for (; task->frames.count > keep; task->frames.count--) {
         struct stack_frame *frame = task_top(task);
-        struct cost cost = cost_less(clock_of(task), frame->start);
+        struct cost cost = cost_less(task_spent(task), frame->start);
         if (listener->closed && !stacks->internal->failed)
             stacks->internal->failed = !listener->closed(listener->context, task, frame, end, cost);
         if (task->frames.count > SHALLOW_FRAMES)
@@ -154,6 +155,8 @@ static struct task *task_create(struct hart *hart)
     struct task *task = &whole->task;
     task->internal = &whole->internal;
     task->hart = hart;
+    task->first_hart = hart->id;
+    task->name = "";
     task->number = hart->internal->task_count++;
     return task;
 }
@@ -176,16 +179,19 @@ bool task_switch(struct stacks *stacks, struct task *task)
         stacks->internal->failed = true;
         return false;
     }
-    struct task *old = hart->task;
+    struct task *old = hart->task, *parked = NULL;
     if (old && old->frames.count > 0) {
         old->internal->parked_at = hart->spent;
-        hart->parked.items[hart->parked.count++] = old;
+        hart->parked.items[hart->parked.count++] = parked = old;
         stacks->counts.switches++;
     } else if (old) {
         task_end(stacks, old);
     }
     cost_add(&task->internal->absent, cost_less(hart->spent, task->internal->parked_at));
     hart->task = task;
+    const struct stack_listener *listener = &stacks->internal->listener;
+    if (listener->switched && !stacks->internal->failed)
+        stacks->internal->failed = !listener->switched(listener->context, task, parked);
     if (hart->parked.count > STACKS_MAX_PARKED) {
         struct task *oldest = hart->parked.items[0];
         unpark(hart, oldest);

@@ -57,14 +57,16 @@ struct stacks *run_start_stacks(struct run *run, const struct stack_listener *li
 
 // A view that sees each event together with the call stacks of that moment. Every call is optional.
 struct stack_view {
-    unsigned needs; // enum content, beyond the engine's needs
+    // enum content, beyond the engine's needs. With CONTENT_RANGES, a step may be an EVENT_RANGE
+    // as well as an instruction, and `hart->range` then says what ran.
+    unsigned needs;
     void *context;
     // The view's own hot loop around stacks_follow. Returns the first event that was refused, or
     // `end`, or NULL when memory runs out.
     const struct event *(*follow)(void *context, const struct event *event,
                                   const struct event *end);
     // The engine has taken an event that stacks_follow refused: an effect, say, or the first
-    // instruction of a callee.
+    // instruction of a callee. A reader's range comes once for each step that it was cut into.
     bool (*fed)(void *context, const struct event *event, struct error *error);
     // An instruction is next, so the effects of the one before are complete. It may be left out
     // where there were none.

@@ -9,6 +9,25 @@ struct stages {
     struct program_order *order; // NULL if the events keep the trace's order
 };
 
+static bool feed(const struct stages *stages, const struct event *event, struct error *error)
+{
+    const struct stack_view *view = stages->stack_view;
+    if (!stacks_feed(stages->run->stacks, event))
+        return stacks_fail(stages->run->stacks, error);
+    return !view->fed || view->fed(view->context, event, error);
+}
+
+static bool feed_range(const struct stages *stages, struct event rest, struct error *error)
+{
+    for (struct event step; rest.count > 0;) {
+        if (!stacks_cut_range(stages->run->stacks, &rest, &step))
+            return error_no_memory(error);
+        if (!feed(stages, &step, error))
+            return false;
+    }
+    return true;
+}
+
 // Gives the events to the engine and the view. Their IS_OUTSIDE is already known.
 static bool follow_events(const struct stages *stages, const struct event *event,
                           const struct event *end, struct error *error)
@@ -16,19 +35,19 @@ static bool follow_events(const struct stages *stages, const struct event *event
     struct stacks *stacks = stages->run->stacks;
     const struct stack_view view = *stages->stack_view;
     for (; event < end; event++) {
-        if (event->kind == EVENT_INSTRUCTION) {
+        if (event->kind == EVENT_INSTRUCTION || event->kind == EVENT_RANGE) {
             if (view.effects_ended)
                 view.effects_ended(view.context);
             if (view.follow && !(event = view.follow(view.context, event, end)))
                 return error_no_memory(error);
-            while (!view.follow && event < end && stacks_follow(stacks, event))
+            while (!view.follow && event < end &&
+                   (stacks_follow_range(stacks, event) || stacks_follow(stacks, event)))
                 event++;
             if (event == end)
                 break;
         }
-        if (!stacks_feed(stacks, event))
-            return stacks_fail(stacks, error);
-        if (view.fed && !view.fed(view.context, event, error))
+        if (!(event->kind == EVENT_RANGE ? feed_range(stages, *event, error)
+                                         : feed(stages, event, error)))
             return false;
     }
     return true;
@@ -117,7 +136,8 @@ static bool read_in_stages(struct stages *stages, struct error *error)
         .format = format,
         .output = stages->view->output,
     };
-    whole.needs &= ~(unsigned)CONTENT_RANGES; // the stages take single instructions
+    if (run->region || stages->order)
+        whole.needs &= ~(unsigned)CONTENT_RANGES;
     if (!trace_read(run->trace, &whole, error))
         return false;
     // An ELF file of another program has a warning of its own, which explains the guesses.

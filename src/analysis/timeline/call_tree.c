@@ -166,7 +166,7 @@ bool call_tree_read(struct run *run, const struct call_tree_options *options,
                               .content = facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS)};
     struct stack_listener listener = {&builder, .opened = open_call, .closed = close_call,
                                       .found_root = open_root, .task_ended = end_task};
-    struct stack_view view = {.context = &builder, .fed = give_out_if_due};
+    struct stack_view view = {CONTENT_RANGES, &builder, .fed = give_out_if_due};
     builder.stacks = run_start_stacks(run, &listener, error);
     bool done = builder.stacks && run_follow(run, &view, error) &&
                 (stacks_finish(builder.stacks) || error_no_memory(error)) &&
