@@ -65,6 +65,16 @@ static const struct option_spec elf_options[] = {
     {0},
 };
 
+static const struct option_spec image_options[] = {
+    {"sysroot", 0, "DIR", "look for the traced system's libraries under DIR",
+     .string = &shared_options.sysroot},
+    {"no-libraries", 0, NULL, "open only the ELF files that are given",
+     .flag = &shared_options.no_libraries},
+    {"full-names", 0, NULL, "show template arguments and parameters in text and pages",
+     .flag = &shared_options.full_names},
+    {0},
+};
+
 static const struct option_spec trace_options[] = {
     {"trace-format", 0, "NAME", "do not detect the trace's format",
      .string = &shared_options.trace_format},
@@ -81,6 +91,8 @@ static const struct option_spec trace_options[] = {
 static const struct option_spec common_options[] = {
     {"output", 'o', "FILE", "write to FILE, not to standard output",
      .string = &shared_options.output},
+    {"force", 0, NULL, "let -o replace any file; use an ELF file that does not fit",
+     .flag = &shared_options.force},
     {"color", 0, "WHEN", "auto, always or never", .string = &shared_options.color,
      .choices = options_color_words},
     {"quiet", 'q', NULL, "no progress and no warnings", .flag = &shared_options.quiet},
@@ -102,6 +114,7 @@ struct option_list options_of(const struct command *command)
         command->takes & TAKES_SOURCES ? source_options : NULL,
         command->takes & TAKES_OBJDUMP ? objdump_options : NULL,
         command->takes & TAKES_ELF ? elf_options : NULL,
+        (command->takes & TAKES_ELF) && (command->takes & TAKES_TRACE) ? image_options : NULL,
         command->takes & TAKES_TRACE ? trace_options : NULL,
         common_options,
     };

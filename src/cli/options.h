@@ -5,8 +5,8 @@
 
 // What the shared options were set to.
 struct shared_options {
-    const char *output, *form, *color, *trace_format, *objdump;
-    bool quiet, help, strict, no_demangle, portable;
+    const char *output, *form, *color, *trace_format, *objdump, *sysroot;
+    bool quiet, help, strict, no_demangle, portable, force, no_libraries, full_names;
     uint64_t jobs, block_size;
     struct region_options region;
     struct stacks_options stacks;
