@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import MB, ROOT, Bench
 
 # The suites that print rows of one table. docs/performance.md quotes a few of the rows.
-TABLE = "annotate formats compressed small views diff replay fail cyg jit symbolize".split()
+TABLE = "real annotate formats compressed small views diff replay fail cyg jit symbolize".split()
 HEADING = """\
 | Command | Input | ms | MB | Time against a baseline | Times as fast as a peer |
 |---|---|--:|--:|--:|--:|"""
