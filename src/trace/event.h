@@ -56,6 +56,11 @@ enum event_flag {
     IS_INFERRED = 1 << 16,
     IS_FOR_ALL_HARTS = 1 << 17, // a gap or restart; its `hart` means nothing
 
+    // The trace does not tell which instruction caused this trap: `pc` is the first that can have,
+    // and later ones may have run before it.
+    IS_GUESSED = 1 << 21,
+    HAS_STATUS = 1 << 22,
+
     // No event has the top bit, so a set of flags with it equals that of no event.
     EVENT_FLAG_NEVER = 1 << 23,
 };
@@ -87,6 +92,7 @@ struct event {
         uint32_t opcode; // a 32-bit Thumb instruction has its first halfword in the low bits
         uint32_t register_id;
         uint32_t source_line; // with `source_path`
+        uint32_t status;      // of a trap: Arm's ESR, FSR or CFSR bits, or x86's error code
         struct {
             uint16_t first, count; // the instructions of `range` that ran; at least one
         };
@@ -105,7 +111,7 @@ struct event {
         struct {
             union {
                 // Access: where. Entry and exit: the return address. Mapping: where the image
-                // begins.
+                // begins. Trap: the address that faulted, or RISC-V's tval.
                 uint64_t address;
                 const char *source_path; // of a named sample, or NULL; it outlives the trace
                 const struct instruction_range *range; // valid until the trace is closed
@@ -180,4 +186,7 @@ enum content {
     // A view that needs this takes EVENT_RANGE as well as EVENT_INSTRUCTION. For any other view,
     // ranges are expanded into instructions. A format with ranges supplies instructions too.
     CONTENT_RANGES = 1 << 12,
+    // A view that needs this only shows what the trace says, and counts nothing. Any other is
+    // refused a trace that lacks most of the run, such as a QEMU log without `nochain`.
+    CONTENT_FRAGMENTS = 1 << 20,
 };

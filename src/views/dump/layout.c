@@ -29,6 +29,7 @@ void dump_add_flags(struct buffer *buffer, unsigned flags)
         {IS_UNRETIRED, "unretired"},     {IS_SKIPPED, "skipped"},   {IS_THUMB, "thumb"},
         {IS_BESIDE_CORE, "beside_core"}, {IS_LATE, "late"},         {IS_INTERRUPT, "interrupt"},
         {IS_INEXACT, "inexact"},         {IS_INFERRED, "inferred"}, {IS_FOR_ALL_HARTS, "all_harts"},
+        {IS_GUESSED, "guessed"},
     };
     const char *separator = "";
     for (size_t i = 0; i < COUNT_OF(words); i++) {

@@ -38,7 +38,7 @@ const char *dump_kind_name(enum event_kind kind);
 
 enum {
     DUMP_NAMED_FLAGS = IS_UNRETIRED | IS_SKIPPED | IS_THUMB | IS_BESIDE_CORE | IS_LATE |
-                       IS_INTERRUPT | IS_INEXACT | IS_INFERRED | IS_FOR_ALL_HARTS
+                       IS_INTERRUPT | IS_INEXACT | IS_INFERRED | IS_FOR_ALL_HARTS | IS_GUESSED
 };
 
 // A word for each of DUMP_NAMED_FLAGS that is set, with blanks between them.

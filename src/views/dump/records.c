@@ -131,6 +131,7 @@ FOLDED void add_fields_of_kind(struct record *record, enum isa isa, const struct
         add_size_and_value(record, event);
         break;
     case EVENT_TRAP:
+        add_hex(record, COLUMN_ADDRESS, event->flags & HAS_ADDRESS, event->address);
         add_hex(record, COLUMN_VALUE, event->flags & HAS_VALUE, event->value);
         add_string(record, COLUMN_TEXT, event_text(event));
         break;

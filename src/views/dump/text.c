@@ -120,6 +120,8 @@ static void add_description(struct buffer *buffer, enum isa isa, const struct du
         buffer_add(buffer, "trap");
         add_hex_after(buffer, " ", event->flags & HAS_VALUE, event->value);
         add_text_after(buffer, " ", event_text(event));
+        add_hex_after(buffer, ", address ", event->flags & HAS_ADDRESS, event->address);
+        add_hex_after(buffer, ", status ", event->flags & HAS_STATUS, event->status);
         break;
     case EVENT_MAPPING:
         add_hex_after(buffer, "mapping at ", true, event->address);
