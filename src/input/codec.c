@@ -143,10 +143,21 @@ const struct codec *codec_for(struct text head)
     static const struct codec xz = {"xz", xz_create, xz_decode, xz_destroy};
     if (text_starts_with(head, "\x1f\x8b"))
         return &gzip;
-    // The second is a skippable frame, with which pzstd begins.
-    if (text_starts_with(head, "\x28\xb5\x2f\xfd") || text_starts_with(head, "\x50\x2a\x4d\x18"))
+    // pzstd begins with a skippable frame, whose magic number has 16 values.
+    if (text_starts_with(head, "\x28\xb5\x2f\xfd") ||
+        (head.length > 0 && (head.start[0] & 0xf0) == 0x50 &&
+         text_starts_with(text_after(head, 1), "\x2a\x4d\x18")))
         return &zstd;
     if (text_starts_with(head, "\3757zXZ"))
         return &xz;
     return NULL;
+}
+
+// ISA-L misjudges the checksum of a gzip header that reaches it in parts.
+size_t codec_head_size(struct text head)
+{
+    const int has_header_checksum = 2;
+    bool needs_whole_header = text_starts_with(head, "\x1f\x8b") && head.length > 3 &&
+                              (head.start[3] & has_header_checksum);
+    return needs_whole_header ? CODEC_LONGEST_HEAD : head.length;
 }

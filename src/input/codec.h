@@ -19,11 +19,15 @@ struct codec {
 };
 
 enum {
-    CODEC_MAGIC_SIZE = 6
+    CODEC_MAGIC_SIZE = 6,
+    CODEC_LONGEST_HEAD = 128 << 10,
 };
 
 // The codec for a file that starts with these bytes, or NULL.
 const struct codec *codec_for(struct text head);
+
+// How much of such a file the first call of `decode` should have, if the file is that long.
+size_t codec_head_size(struct text head);
 
 // The fault that `decode` returns when memory runs out.
 extern const char codec_no_memory[];

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
@@ -15,12 +16,13 @@
 #include <unistd.h>
 
 enum {
-    STORED_BLOCK = 128 << 10,
+    STORED_BLOCK = CODEC_LONGEST_HEAD,
     PIPE_SIZE = 1 << 20
 };
 
 struct input {
     struct input_facts facts;
+    char *own_name;
     int descriptor;
     int abandoned; // of a pipe: an event that input_abandon signals
     off_t origin;  // of a file: standard input need not be at its start
@@ -124,6 +126,8 @@ static bool would_block(const struct input *input)
 
 static bool report_failure(const struct input *input, size_t delivered, struct error *error)
 {
+    if (input->facts.is_folder)
+        return error_set(error, "%s: %s", input->facts.name, strerror(EISDIR));
     if (delivered > 0 || !input->failed)
         return true;
     *error = input->failure;
@@ -140,14 +144,16 @@ bool input_read(struct input *input, char *room, size_t size, size_t *got, struc
     return report_failure(input, *got, error);
 }
 
-bool input_peek(struct input *input, size_t size, struct text *head, struct error *error)
+// Shows up to `size` bytes, and waits for `least` of them.
+static bool peek(struct input *input, size_t least, size_t size, struct text *head,
+                 struct error *error)
 {
     struct buffer *peeked = &input->peeked;
-    if (input->ahead.length < size && !input->ended) {
+    if (input->ahead.length < least && !input->ended) {
         if (input->ahead.length > 0)
             memmove(peeked->bytes, input->ahead.start, input->ahead.length);
         peeked->length = input->ahead.length;
-        while (peeked->length < size && !input->ended) {
+        while (peeked->length < least && !input->ended) {
             size_t step = MIN(size - peeked->length, PIPE_SIZE);
             char *room = buffer_reserve(peeked, step);
             if (!room) {
@@ -164,6 +170,28 @@ bool input_peek(struct input *input, size_t size, struct text *head, struct erro
     }
     *head = (struct text){input->ahead.start, MIN(size, input->ahead.length)};
     return report_failure(input, head->length, error);
+}
+
+bool input_peek(struct input *input, size_t size, struct text *head, struct error *error)
+{
+    return peek(input, size, size, head, error);
+}
+
+bool input_peek_lines(struct input *input, size_t count, size_t size, struct text *head,
+                      struct error *error)
+{
+    size_t length = 0;
+    while (count > 0 && length < size) {
+        if (!peek(input, length + 1, size, head, error))
+            return false;
+        if (head->length == length)
+            break;
+        const char *line_end = memchr(head->start + length, '\n', head->length - length);
+        length = line_end ? (size_t)(line_end + 1 - head->start) : head->length;
+        count -= line_end != NULL;
+    }
+    head->length = length;
+    return true;
 }
 
 void input_skip(struct input *input, size_t size)
@@ -220,6 +248,8 @@ static bool choose_codec(struct input *input, struct error *error)
     if (!input->codec_state || !input->stored_block)
         return error_no_memory(error);
     // What was peeked is the codec's input, not its output.
+    if (!peek(input, codec_head_size(head), STORED_BLOCK, &head, error))
+        return false;
     memcpy(input->stored_block, head.start, head.length);
     input->stream =
         (struct codec_stream){.in = {input->stored_block, head.length}, .between_parts = true};
@@ -238,6 +268,10 @@ static bool inspect(struct input *input, struct error *error)
         input->facts.is_file = true;
         input->facts.stored_size = (uint64_t)(status.st_size - input->origin);
         input->facts.modified = status.st_mtim;
+        return true;
+    }
+    if (S_ISDIR(status.st_mode)) {
+        input->facts.is_folder = input->ended = true;
         return true;
     }
     // A larger pipe means fewer reads. It does not matter if this fails.
@@ -266,7 +300,7 @@ static struct input *open_stream(const char *name, const char *path, int shared,
     if (!input)
         return NULL;
     input->descriptor = path ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(shared, F_DUPFD_CLOEXEC, 0);
-    if (inspect(input, error) && choose_codec(input, error))
+    if (inspect(input, error) && (input->facts.is_folder || choose_codec(input, error)))
         return input;
     input_close(input);
     return NULL;
@@ -277,6 +311,21 @@ struct input *input_open(const char *path, struct error *error)
     if (strcmp(path, "-") == 0)
         return open_stream("standard input", NULL, STDIN_FILENO, error);
     return open_stream(path, path, -1, error);
+}
+
+struct input *input_open_member(const struct input *folder, const char *name, struct error *error)
+{
+    char *path;
+    if (asprintf(&path, "%s/%s", folder->facts.name, name) < 0) {
+        error_no_memory(error);
+        return NULL;
+    }
+    struct input *member = open_stream(path, path, -1, error);
+    if (member)
+        member->own_name = path;
+    else
+        free(path);
+    return member;
 }
 
 struct input *input_open_memory(const char *name, struct text bytes, struct error *error)
@@ -293,7 +342,7 @@ struct input *input_open_memory(const char *name, struct text bytes, struct erro
 
 struct input *input_fork(struct input *input, size_t pipe_limit, struct error *error)
 {
-    if (input->facts.is_file)
+    if (input->facts.is_file || input->facts.is_folder)
         return open_stream(input->facts.name, NULL, input->descriptor, error);
     struct text head;
     if (!input_peek(input, pipe_limit, &head, error))
@@ -311,6 +360,7 @@ void input_close(struct input *input)
         close(input->descriptor);
     if (input->abandoned >= 0)
         close(input->abandoned);
+    free(input->own_name);
     free(input->stored_block);
     buffer_free(&input->peeked);
     free(input);

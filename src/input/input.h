@@ -14,6 +14,9 @@ struct input;
 // "-" is standard input. The path is borrowed until input_close.
 struct input *input_open(const char *path, struct error *error);
 
+// Opens a file of an input that is a folder. NULL, with the error, if there is none.
+struct input *input_open_member(const struct input *folder, const char *name, struct error *error);
+
 // Reads these bytes as they are. Both arguments are borrowed until input_close.
 struct input *input_open_memory(const char *name, struct text bytes, struct error *error);
 
@@ -34,6 +37,11 @@ void input_abandon(struct input *input);
 // are valid until the next read or peek.
 bool input_peek(struct input *input, size_t size, struct text *head, struct error *error);
 
+// As input_peek, but it shows only the first `count` lines if they are shorter, and waits for no
+// more.
+bool input_peek_lines(struct input *input, size_t count, size_t size, struct text *head,
+                      struct error *error);
+
 // Consumes bytes that input_peek has shown.
 void input_skip(struct input *input, size_t size);
 
@@ -50,6 +58,7 @@ struct input_facts {
     const char *name;        // for messages
     const char *compression; // or NULL
     bool is_file;            // not a pipe, so the two below are known
+    bool is_folder;          // it has no bytes of its own
     uint64_t stored_size;    // also known of bytes in memory
     struct timespec modified;
 };

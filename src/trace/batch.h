@@ -23,9 +23,14 @@ struct batch {
     struct text block;       // whole records, followed by LINES_PADDING readable bytes
     uint64_t offset;         // of the block in the decompressed input
     struct line_index lines; // of a text format
-    bool has_noise;          // a NUL or a terminal escape is in one of them
-    bool is_last;            // of the trace; a view may set it too, to stop the reading
-    bool has_more;           // the next batch comes from the same block
+    bool has_noise;
+    bool is_last;  // of the trace; a view may set it too, to stop the reading
+    bool has_more; // the next batch comes from the same block
+
+    // Where lines had to be cleaned, `block` and `lines` are a copy, and this indexes what was
+    // read. Else it has no lines.
+    struct line_index original;
+    size_t look_back; // bytes of earlier input that stand before the block as it was read
 
     struct events events;
     size_t unparsed_count; // text events that were added with IS_UNPARSED
@@ -43,6 +48,7 @@ struct batch {
     size_t headroom, room;
     struct events parsed;
     struct arena kept_text;
+    struct cleaning *cleaning;
     struct event overflow;
 };
 
@@ -86,6 +92,14 @@ static inline struct event *batch_add_text(struct batch *batch, struct text line
 
 // Appends a line that the format does not recognise. It counts as skipped, unless it is blank.
 void batch_add_unparsed(struct batch *batch, struct text line);
+
+// For a line that proves damaged after some of its events were added: a line parses whole or not at
+// all. `count` is what `batch->events.count` was before the line.
+static inline void batch_reject_line(struct batch *batch, size_t count, struct text line)
+{
+    batch->events.count = count;
+    batch_add_unparsed(batch, line);
+}
 
 // Appends an effect of `owner`, with its hart, PC, time and cycle. `owner` may be in
 // `batch->events` only if room has been reserved.

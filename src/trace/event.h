@@ -55,6 +55,13 @@ enum event_flag {
     // instruction: its time and cycle are not its own, but those of the range that it was part of.
     IS_INFERRED = 1 << 16,
     IS_FOR_ALL_HARTS = 1 << 17, // a gap or restart; its `hart` means nothing
+    IS_DAMAGED = 1 << 18, // with IS_UNPARSED: it may have been a record, so one may be missing
+    // A register or access whose `value` does not say it all has the whole value as its text: hex
+    // digits with no prefix, the highest first. Besides digits it may have 'x' or 'z' (in either
+    // case) for four bits that are undefined in the simulation, '-' for four that were not written,
+    // and '_', ':' or ' ', which mean nothing. HAS_VALUE is set too if the low 64 bits are defined.
+    // A byte mask needs none of this: each run of enabled bytes is one access.
+    HAS_DIGITS = 1 << 20,
 
     // The trace does not tell which instruction caused this trap: `pc` is the first that can have,
     // and later ones may have run before it.
@@ -91,8 +98,9 @@ struct event {
     union {
         uint32_t opcode; // a 32-bit Thumb instruction has its first halfword in the low bits
         uint32_t register_id;
-        uint32_t source_line; // with `source_path`
-        uint32_t status;      // of a trap: Arm's ESR, FSR or CFSR bits, or x86's error code
+        uint32_t status;            // of a trap: Arm's ESR, FSR or CFSR bits, or x86's error code
+        uint32_t source_line;       // with `source_path`
+        bool has_undefined_address; // an access whose address has X or Z bits; no HAS_ADDRESS
         struct {
             uint16_t first, count; // the instructions of `range` that ran; at least one
         };
@@ -154,6 +162,13 @@ static inline void event_set_text(struct event *event, struct text text)
     event->text_length = (uint32_t)text.length;
 }
 
+// For a value that is wider than 64 bits or has undefined digits: see HAS_DIGITS.
+static inline void event_set_digits(struct event *effect, struct text digits)
+{
+    effect->flags |= HAS_DIGITS;
+    event_set_text(effect, digits);
+}
+
 static inline struct text event_span(const struct event *event, struct span span)
 {
     return (struct text){event_text(event).start + span.start, span.length};
@@ -186,6 +201,8 @@ enum content {
     // A view that needs this takes EVENT_RANGE as well as EVENT_INSTRUCTION. For any other view,
     // ranges are expanded into instructions. A format with ranges supplies instructions too.
     CONTENT_RANGES = 1 << 12,
+    // With CONTENT_TEXT: a line keeps the prefix and the colours that were removed to parse it.
+    CONTENT_ORIGINAL_LINES = 1 << 13,
     // A view that needs this only shows what the trace says, and counts nothing. Any other is
     // refused a trace that lacks most of the run, such as a QEMU log without `nochain`.
     CONTENT_FRAGMENTS = 1 << 20,

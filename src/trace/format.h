@@ -11,9 +11,11 @@
 #include "trace/batch.h"
 #include "trace/habits.h"
 #include "trace/settings.h"
+#include "trace/time_scale.h"
 
 #include <stdlib.h>
 
+struct code_names;
 struct range_table;
 
 // One reading of one trace.
@@ -25,6 +27,7 @@ struct reader {
     struct format_settings settings; // see reader_setting
     struct input *input;             // for `read`, and for input_read_at in a format that `seeks`
     struct range_table *ranges;      // for range_intern
+    struct code_names *names;        // for code_names_add; NULL if an ELF file gives the names
 
     // For the format's `open` to set.
     unsigned supplies; // starts as the format's; narrow it to what the head of this file shows
@@ -33,6 +36,7 @@ struct reader {
     struct completeness shows;
     struct habits habits; // starts as the format's
     enum isa isa;         // starts as the first image's
+    struct time_scale time_scale;
     void *state;
 };
 
@@ -44,6 +48,14 @@ struct format {
     struct habits habits;
     const struct format_option *options; // ends with a zeroed one; may be NULL
     bool has_one_hart;                   // so reading can stop where that hart leaves the region
+    // Its records are only numbers, which may end any line of text. So none is looked for behind
+    // console text.
+    bool is_bare;
+    // Its `resolve` reports each new run. For other formats, restarts.h finds them.
+    bool reports_restarts;
+    // It reads a folder, through `read` and input_open_member. Only a folder is tried as such a
+    // format: it is one if it has a file of this name.
+    const char *folder_mark;
     bool seeks; // it calls input_read_at, so a pipe or a compressed file is refused
 
     // How many records of this format the head of a file holds; the format with the most is chosen.

@@ -18,6 +18,7 @@ enum shown {
 struct completeness {
     enum shown traps, loads, stores;
     enum shown register_writes; // all: each integer result, even one that changes nothing
+    enum shown other_writes;    // all: also each write to a float, vector or control register
 };
 
 // A zeroed struct describes a producer without any of these habits.

@@ -49,8 +49,19 @@ bool settings_check(struct format_settings settings, const struct format *format
         struct text key = key_of(settings.items[i]);
         if (key.length == 0 || *text_end(key) != '=')
             return error_set(error, "--trace-option takes KEY=VALUE, not '%s'", settings.items[i]);
-        if (!find_option(format, key))
+        if (!settings.are_shared && !find_option(format, key))
             return refuse_key(format, key, name, error);
+    }
+    return true;
+}
+
+bool settings_check_shared(struct format_settings settings, const struct format *one,
+                           const struct format *other, const char *name, struct error *error)
+{
+    for (size_t i = 0; i < settings.count; i++) {
+        struct text key = key_of(settings.items[i]);
+        if (!find_option(one, key) && !find_option(other, key))
+            return refuse_key(one->options ? one : other, key, name, error);
     }
     return true;
 }

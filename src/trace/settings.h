@@ -21,6 +21,9 @@ struct format_option {
 struct format_settings {
     const char *const *items;
     size_t count;
+    // They are meant for several traces, so a key need not be this trace's, and selects its format
+    // only if none is detected.
+    bool are_shared;
 };
 
 // The format that one of the keys selects, or NULL.
@@ -30,6 +33,10 @@ const struct format *settings_select_format(struct format_settings settings,
 // Refuses a word without '=', and a key that the format does not declare. `name` is the file's.
 bool settings_check(struct format_settings settings, const struct format *format, const char *name,
                     struct error *error);
+
+// For settings that `are_shared`, once both traces are open: refuses a key that neither declares.
+bool settings_check_shared(struct format_settings settings, const struct format *one,
+                           const struct format *other, const char *name, struct error *error);
 
 // The value that the user gave for the key, or NULL.
 const char *reader_setting(const struct reader *reader, const char *key);

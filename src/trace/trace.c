@@ -1,6 +1,8 @@
 #include "trace/trace.h"
 
 #include "trace/blocks.h"
+#include "trace/code_names.h"
+#include "trace/damaged_line.h"
 #include "trace/detect.h"
 #include "trace/range.h"
 #include "trace/steps.h"
@@ -20,6 +22,7 @@ struct trace {
     struct blocks blocks;
 
     struct range_table ranges;
+    struct code_names names;
 
     // Of the block that is being resolved.
     bool is_last_block, reader_has_more;
@@ -49,6 +52,7 @@ static struct completeness completeness_of_format(const struct format *format)
         .stores = at_least_some(shows.stores, format->supplies & CONTENT_MEMORY),
         .register_writes =
             at_least_some(shows.register_writes, format->supplies & CONTENT_REGISTERS),
+        .other_writes = shows.other_writes,
     };
 }
 
@@ -66,6 +70,7 @@ static struct completeness completeness_of_file(const struct reader *reader)
         .loads = all_only_if(shows.loads, reader->supplies & CONTENT_MEMORY),
         .stores = all_only_if(shows.stores, reader->supplies & CONTENT_MEMORY),
         .register_writes = all_only_if(shows.register_writes, reader->supplies & CONTENT_REGISTERS),
+        .other_writes = all_only_if(shows.other_writes, reader->supplies & CONTENT_REGISTERS),
     };
 }
 
@@ -82,6 +87,7 @@ static bool open_reader(struct trace *trace, const struct format *format,
         .settings = trace->options.settings,
         .input = input,
         .ranges = &trace->ranges,
+        .names = program ? NULL : &trace->names,
         .supplies = format->supplies,
         .shows = completeness_of_format(format),
         .habits = format->habits,
@@ -99,6 +105,8 @@ static bool open_reader(struct trace *trace, const struct format *format,
         .shows = completeness_of_file(reader),
         .habits = reader->habits,
         .isa = reader->isa,
+        .time_scale = reader->time_scale,
+        .names = reader->names,
     };
     return opened;
 }
@@ -152,6 +160,7 @@ void trace_close(struct trace *trace)
     buffer_free(&trace->blocks.carry);
     range_expansion_free(&trace->expansion);
     range_table_free(&trace->ranges);
+    code_names_free(&trace->names);
     free(trace);
 }
 
@@ -252,6 +261,8 @@ static void count_skipped_lines(struct trace *trace, const struct batch *batch)
             continue;
         if (trace->facts.skipped_lines++ == 0)
             trace->first_skipped_line = line_number_at(trace, batch, event->text);
+        if (line_may_be_record(event_text(event)) && trace->facts.damaged_lines++ == 0)
+            trace->facts.first_damaged_line = line_number_at(trace, batch, event->text);
     }
 }
 

@@ -42,6 +42,8 @@ struct trace_options {
     bool portable; // no vector instructions
     bool strict;   // a skipped line or a cut is an error
     bool may_be_empty;
+    // The view prints as it reads. Reading a pipe then begins as soon as its lines tell the format.
+    bool is_live;
     struct warner warner;
     struct progress progress;
 };
@@ -63,8 +65,14 @@ struct trace_facts {
     struct completeness shows;
     struct habits habits;
     enum isa isa;
+    struct time_scale time_scale;
+    // The names that the trace has given to code so far; NULL with an ELF file. Read it only while
+    // consuming a batch, or afterwards.
+    const struct code_names *names;
     // Read so far.
     uint64_t bytes, lines, skipped_lines;
+    // The skipped lines that may have been records, and are not just console text.
+    uint64_t damaged_lines, first_damaged_line;
 };
 
 struct trace;
