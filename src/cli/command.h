@@ -24,7 +24,7 @@ struct option_spec {
     const char *const *choices; // for the shell to complete; ends with NULL
 };
 
-// The shared options come in groups. -o, -q and --color belong to every command.
+// The shared options come in groups. -o, -q, --force and --color belong to every command.
 enum option_group {
     TAKES_TRACE = 1 << 0,
     TAKES_REGION = 1 << 1, // and the options of the stack engine
@@ -44,7 +44,7 @@ struct invocation {
     size_t form;             // an index into the command's `forms`
     bool form_was_given;
     const char *output_path; // or NULL
-    bool quiet, wants_help;
+    bool quiet, force, wants_help;
     size_t color;
     const char *objdump; // or NULL
 

@@ -133,6 +133,7 @@ static bool apply_shared_options(struct invocation *call, struct error *error)
     call->output_path = given->output;
     call->objdump = given->objdump;
     call->quiet = given->quiet;
+    call->force = given->force;
     call->form_was_given = given->form != NULL;
     call->warner = given->quiet ? (struct warner){0} : console_warner;
     call->run_options = (struct run_options){given->region, given->stacks};
@@ -142,7 +143,12 @@ static bool apply_shared_options(struct invocation *call, struct error *error)
         .debug_dirs = given->debug_dirs.items,
         .debug_dir_count = given->debug_dirs.count,
         .demangle = !given->no_demangle,
+        .shortens_names = !given->full_names,
+        .qualifies_names = true,
         .names_plt_stubs = true,
+        .finds_images = !given->no_libraries,
+        .sysroot = given->sysroot,
+        .tolerates_misfit = given->force,
         .warner = call->warner,
     };
     call->trace_options = (struct trace_options){

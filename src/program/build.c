@@ -31,14 +31,20 @@ static uint64_t checksum_of(const struct elf *elf)
     return checksum;
 }
 
+struct build build_of_elf(const struct elf *elf)
+{
+    return (struct build){
+        .id = elf->build_id,
+        .checksum = elf->build_id.length ? 0 : checksum_of(elf),
+        .has_symbols = elf_section_of_type(elf, SHT_SYMTAB),
+    };
+}
+
 struct build build_of(const struct image *image)
 {
-    const struct module *module = image->module;
-    return (struct build){
-        .id = image->build_id,
-        .checksum = image->build_id.length ? 0 : checksum_of(&module->elf),
-        .has_symbols = elf_section_of_type(module->named, SHT_SYMTAB),
-    };
+    struct build build = build_of_elf(&image->module->elf);
+    build.has_symbols = elf_section_of_type(image->module->named, SHT_SYMTAB);
+    return build;
 }
 
 bool build_equals(const struct build *a, const struct build *b)

@@ -14,6 +14,9 @@ struct build {
 // The image must have an ELF file, and not be recalled from a saved profile.
 struct build build_of(const struct image *image);
 
+struct elf;
+struct build build_of_elf(const struct elf *elf);
+
 bool build_equals(const struct build *a, const struct build *b);
 
 // "build id 8f1c..." or "checksum 61d0...", and whether it is stripped.

@@ -248,6 +248,11 @@ const char *program_display_name(struct program *program, const char *name)
     return name;
 }
 
+bool program_shortens_names(const struct program *program)
+{
+    return program && program->options.shortens_names;
+}
+
 bool program_check_names(struct program *program, struct error *error)
 {
     lock(program);

@@ -17,7 +17,15 @@ struct program_options {
     const char *const *debug_dirs; // searched for separate debug files, before /usr/lib/debug
     size_t debug_dir_count;
     bool demangle;        // program_display_name demangles
+    bool shortens_names;  // see labels.h
+    bool qualifies_names; // "Uart::poll" where the debug info has only "poll"; addr2line does not
     bool names_plt_stubs; // as "printf@plt"; addr2line and nm do not
+
+    // For the runs of the program.
+    bool finds_images;     // open those that a trace names or an image needs
+    const char *sysroot;   // where they are looked for first, or NULL
+    bool tolerates_misfit; // warn of a file whose code is not what ran, and do not refuse it
+
     struct warner warner;
 };
 
@@ -29,8 +37,13 @@ struct image {
     bool big_endian;
     bool position_independent;
     bool has_lines;
-    bool placed; // its bias is known; until then it is taken to be 0
+    bool placed;    // its bias is known; until then it is taken to be 0
+    bool was_found; // the user did not give it: a trace names it, or another image needs it
     uint64_t bias;
+    // Where another image lies at the same address, this one is moved aside. `bias` then includes
+    // this distance, which is no part of the addresses that ran.
+    uint64_t shift;
+    const char *overlay; // the one section of the file that this image stands for, or NULL
     uint64_t entry, code_start, code_end; // as linked, without the bias
     struct text build_id;                 // raw bytes; may be empty
     struct module *module;                // the symbolizer's own; NULL for a recalled image
@@ -41,7 +54,13 @@ struct frame {
     const char *function; // the source's name, not demangled: "main" also in "main.cold"
     const char *path;
     uint32_t line, column, discriminator;
+    // Where the function is defined. With its name, this tells it from every other function.
+    uint32_t declared_line;
+    const char *declared_path;
 };
+
+// Stands between the names of functions that the linker has folded into one.
+#define FOLDED_NAME_SEPARATOR " = "
 
 struct location {
     const struct image *image; // NULL outside the code of every image
@@ -95,6 +114,9 @@ bool program_locate_into(struct program *program, uint64_t address, frame_list *
 
 // The name to show: demangled if the options ask for that and it can be. NULL gives NULL.
 const char *program_display_name(struct program *program, const char *name);
+
+// Whether text and pages are to show short names. The program may be NULL.
+bool program_shortens_names(const struct program *program);
 
 // Fails if a name has stayed mangled for lack of memory. Call it before a result is delivered.
 bool program_check_names(struct program *program, struct error *error);

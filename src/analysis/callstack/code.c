@@ -6,6 +6,19 @@ enum {
     LONGEST_PLT_ENTRY = 5 // in instructions
 };
 
+static struct label_origin origin_of(void *context, size_t index)
+{
+    const struct code *code = context;
+    const struct function *function = code->functions.list.items[index];
+    struct location location = {0};
+    struct error unused;
+    if (function->image && function->kind == FUNCTION_NAMED &&
+        program_locate(code->program, function->start, &location, &unused) &&
+        !location.declared_path)
+        location.declared_path = location.frames[location.depth - 1].path;
+    return (struct label_origin){location.declared_path, location.declared_line, function->image};
+}
+
 struct code *code_create(struct program *program, enum isa isa, struct error *error)
 {
     struct code *code = malloc(sizeof *code);
@@ -13,7 +26,8 @@ struct code *code_create(struct program *program, enum isa isa, struct error *er
         *code = (struct code){.program = program,
                               .isa = isa,
                               .mappings.program = program,
-                              .functions.program = program};
+                              .functions.program = program,
+                              .labels = {program_shortens_names(program), origin_of, code}};
         if (functions_index(&code->functions))
             return code;
     }
@@ -27,6 +41,7 @@ void code_free(struct code *code)
     if (!code)
         return;
     functions_free(&code->functions);
+    labels_free(&code->labels);
     map_free(&code->sites);
     map_free(&code->later_sites);
     names_free(&code->sample_keys);
@@ -178,6 +193,15 @@ bool code_locate(const struct code *code, const struct site *site, struct locati
         return program_locate(code->program, site->pc, location, error);
     *location = (struct location){.frames = site->stated ? site->stated : &unknown, .depth = 1};
     return true;
+}
+
+const char *code_label(struct code *code, const struct function *function)
+{
+    for (size_t i = code->labels.functions.count; i < code->functions.count; i++) {
+        if (!labels_add(&code->labels, code->functions.list.items[i]->name))
+            return function->name;
+    }
+    return labels_get(&code->labels, function->index);
 }
 
 const char *code_inlined_name(const struct code *code, const struct frame *frame)

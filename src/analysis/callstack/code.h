@@ -5,6 +5,7 @@
 #include "analysis/callstack/functions.h"
 #include "analysis/callstack/mappings.h"
 #include "isa/instruction.h"
+#include "program/labels.h"
 #include "trace/event.h"
 
 // One instruction at one code address. Profiles are keyed by sites, so a site never changes: where
@@ -31,6 +32,7 @@ struct code {
     enum isa isa;
     struct mappings mappings;
     struct functions functions;
+    struct labels labels; // by the index of a function
     uint32_t site_count;
     struct map sites;       // by PC: the first that was met there
     struct map later_sites; // by a hash of PC and opcode
@@ -43,6 +45,12 @@ struct code {
 // is NULL only when memory runs out.
 struct code *code_create(struct program *program, enum isa isa, struct error *error);
 void code_free(struct code *code);
+
+// Takes each EVENT_MAPPING, in order with the look-ups below. False when memory runs out.
+static inline bool code_take_mapping(struct code *code, const struct event *event)
+{
+    return mappings_apply(&code->mappings, event);
+}
 
 // The first site that was met at a PC, and else what the ELF file has there.
 const struct site *code_site(struct code *code, uint64_t pc);
@@ -60,6 +68,15 @@ const struct site *code_add_site(struct code *code, struct site model);
 // has one empty frame.
 bool code_locate(const struct code *code, const struct site *site, struct location *location,
                  struct error *error);
+
+// The name of a function in text and pages: short, and unlike that of any other function so far.
+const char *code_label(struct code *code, const struct function *function);
+
+// The address to show for a site: `pc`, unless its image has been moved aside.
+static inline uint64_t site_shown_address(const struct site *site)
+{
+    return site->pc - (site->function->image ? site->function->image->shift : 0);
+}
 
 // The name to show for one of a location's frames that was inlined.
 const char *code_inlined_name(const struct code *code, const struct frame *frame);

@@ -103,6 +103,7 @@ bool functions_index(struct functions *functions)
 
 void functions_free(struct functions *functions)
 {
+    free(functions->list.items);
     free(functions->extents.items);
     free(functions->aliases.items);
     map_free(&functions->by_address);
@@ -128,8 +129,12 @@ static size_t preceding(const struct functions *functions, uint64_t address)
 
 static struct function *create(struct functions *functions, struct function model)
 {
-    model.index = functions->count++;
-    return model.name ? arena_copy(&functions->storage, &model, sizeof model) : NULL;
+    model.index = functions->count;
+    struct function *function = arena_copy(&functions->storage, &model, sizeof model);
+    if (!model.name || !function || !array_push(&functions->list, function))
+        return NULL;
+    functions->count++;
+    return function;
 }
 
 static const struct function *remember(struct map *map, uint64_t key, struct function *function)

@@ -23,12 +23,16 @@ struct function {
     uint8_t kind;
     bool is_stub; // glue from the compiler or linker, which stacks hide
     bool is_setjmp;
+    // The symbols of the other functions that have this very code, each ended by a line break; or
+    // NULL. `name` then has all their names.
+    const char *folded;
 };
 
 // Zeroed, with `program` set if there is one.
 struct functions {
     struct program *program;
     uint32_t count;
+    ARRAY(const struct function *) list; // by index
 
     ARRAY(struct extent) extents; // by start
     ARRAY(const char *) aliases;

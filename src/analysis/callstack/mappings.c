@@ -14,3 +14,9 @@ struct code_address mappings_find(const struct mappings *mappings, uint64_t pc)
     }
     return found;
 }
+
+bool mappings_apply(struct mappings *mappings, const struct event *event)
+{
+    mappings->version += event->kind == EVENT_MAPPING;
+    return true;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "program/program.h"
+#include "trace/event.h"
 
 // Where an instruction comes from, wherever it was loaded: `memcpy` has the same code address in
 // two runs that load the C library at different places.
@@ -14,7 +15,12 @@ struct code_address {
 // Each image lies at one place for the whole run.
 struct mappings {
     const struct program *program; // or NULL
+    uint32_t hart;                 // whose PCs are looked up; set it freely
+    uint64_t version;              // grows whenever a PC that may have run gets another meaning
 };
+
+// Takes an EVENT_MAPPING. False when memory runs out.
+bool mappings_apply(struct mappings *mappings, const struct event *event);
 
 struct code_address mappings_find(const struct mappings *mappings, uint64_t pc);
 
