@@ -185,6 +185,9 @@ static struct text public_text(struct tracegloss_trace *handle, const struct eve
         register_add_name(&handle->register_name, trace_facts(handle->trace)->isa,
                           event->register_id);
         return buffer_text(&handle->register_name);
+    case EVENT_LOAD:
+    case EVENT_STORE:
+        return text_of(""); // their digits are not published
     default:
         return event_text(event);
     }
