@@ -13,7 +13,7 @@ enum event_kind {
     EVENT_LOAD,
     EVENT_STORE,
     EVENT_TRAP,    // stands before the handler's first instruction; `pc` is the interrupted one
-    EVENT_MAPPING, // an image and where it was loaded
+    EVENT_MAPPING, // an image and where it was loaded, or another change: see mapping.h
     EVENT_ENTRY,   // `pc` is the function
     EVENT_EXIT,
     EVENT_SAMPLE,
@@ -104,8 +104,20 @@ struct event {
         struct {
             uint16_t first, count; // the instructions of `range` that ran; at least one
         };
+        struct {
+            uint8_t change; // of a mapping: enum mapping_change
+            uint16_t image; // its number in the run's program, which the run fills in; else 0
+        };
     };
-    uint64_t pc, time, cycle;
+    uint64_t pc;
+    union {
+        uint64_t time;
+        uint64_t build; // of a mapping; 0 if unknown
+    };
+    union {
+        uint64_t cycle;
+        uint64_t length; // of an unmapping
+    };
 
     union {
         struct {                  // instruction and text

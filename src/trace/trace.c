@@ -30,7 +30,6 @@ struct trace {
 
     bool has_events;
     bool reached_end; // false if a view stopped sooner; a fault at the end is then not reported
-    bool is_cut;      // as a format's `read` said
     uint64_t first_skipped_line;
     uint64_t escaped_lines, first_escaped_line;
     const char *damage;
@@ -340,7 +339,7 @@ static bool finish_block(struct trace *trace, struct batch *batch, struct error 
     trace->facts.bytes = batch->offset + batch->block.length;
     trace->facts.lines += batch->lines.ends.count;
     trace->reached_end = batch->is_last && !trace->damage;
-    trace->is_cut = batch->is_cut;
+    trace->facts.was_cut = trace->reached_end && (trace->blocks.end == BLOCKS_CUT || batch->is_cut);
     if (!batch->is_last || trace->has_events || trace->options.may_be_empty)
         return true;
     return report_damage(trace, error) &&
@@ -412,7 +411,7 @@ bool trace_finish(struct trace *trace, struct error *error)
     }
     if (!report_damage(trace, error))
         return false;
-    if (!trace->reached_end || (trace->blocks.end != BLOCKS_CUT && !trace->is_cut))
+    if (!facts->was_cut)
         return true;
     if (!format_is_text(facts->format))
         error_format(error, "%s: byte %" PRIu64 ": the file is cut short", name, facts->bytes);
