@@ -14,8 +14,7 @@ enum {
     ALIGNED_PIECE = 64 << 10
 };
 
-// True for /dev/stdout, also where the shell has sent that to a regular file.
-static bool is_standard_output(const struct stat *file)
+bool output_is_standard(const struct stat *file)
 {
     struct stat standard;
     return fstat(STDOUT_FILENO, &standard) == 0 && standard.st_dev == file->st_dev &&
@@ -85,7 +84,7 @@ bool output_open(struct output *output, const char *path, struct error *error)
     *output = (struct output){.name = path, .descriptor = -1};
     struct stat existing;
     bool exists = path && stat(path, &existing) == 0;
-    if (!path || strcmp(path, "-") == 0 || (exists && is_standard_output(&existing))) {
+    if (!path || strcmp(path, "-") == 0 || (exists && output_is_standard(&existing))) {
         output->name = "standard output";
         output->descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     } else if (exists && !S_ISREG(existing.st_mode)) {

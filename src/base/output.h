@@ -5,6 +5,8 @@
 
 #include "base/buffer.h"
 
+struct stat;
+
 struct output {
     struct buffer buffer;
     const char *name; // for messages
@@ -14,6 +16,9 @@ struct output {
     char *final_path;     // NULL unless a regular file is being replaced
     char *temporary_path; // the unfinished file beside it, until output_commit
 };
+
+// True for /dev/stdout, also where the shell has sent that to a regular file.
+bool output_is_standard(const struct stat *file);
 
 // A path of NULL or "-" is standard output. The path is borrowed until output_close, which must
 // follow even on failure.

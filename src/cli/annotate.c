@@ -1,6 +1,7 @@
 #include "views/annotate/annotate.h"
 #include "base/names.h"
 #include "cli/command.h"
+#include "cli/overwrite.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -77,6 +78,8 @@ static bool annotate_each(struct invocation *call, struct error *error)
         return error_set(error, "--output-dir needs the name of a folder");
     struct names paths = {0};
     bool done = name_outputs(&call->operands, &paths, error);
+    for (size_t i = 0; done && i < paths.list.count; i++)
+        done = overwrite_check_chosen(call, paths.list.items[i].start, error);
     done = done && make_folder(output_dir, error);
     // One bad trace does not cost the others.
     size_t failures = 0;

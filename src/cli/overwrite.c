@@ -1,0 +1,180 @@
+#include "cli/overwrite.h"
+
+#include "trace/detect.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    HEAD_SIZE = 1 << 20,
+    // With fewer records, a file is a trace only if they are a good part of its lines. A result may
+    // quote a few lines that look like records.
+    MANY_RECORDS = 16,
+    LINES_PER_RECORD = 4,
+};
+
+// No command writes a file of these kinds. The debug info would not list a header without code.
+static const char *const source_endings[] = {
+    "c",  "h",  "cc",  "hh", "cpp", "hpp", "cxx", "hxx", "inc", "inl", "S",  "asm", "ld", "lds",
+    "rs", "go", "zig", "py", "f",   "f90", "adb", "ads", "cu",  "v",   "sv", "vhd", NULL};
+
+// For these, the line tables are not worth decoding.
+static const char *const result_endings[] = {
+    "txt",  "log",  "out", "csv",       "tsv",     "json", "jsonl", "html",   "svg",
+    "diff", "info", "gz",  "callgrind", "pftrace", "lcov", "pprof", "folded", NULL};
+
+static bool has_ending(const char *name, const char *const *endings)
+{
+    const char *dot = strrchr(name, '.');
+    for (; dot && *endings; endings++) {
+        if (strcmp(dot + 1, *endings) == 0)
+            return true;
+    }
+    return false;
+}
+
+struct source_search {
+    const char *name, *latest_path;
+    bool is_found;
+};
+
+static bool differs_from_source(void *context, const struct line_span *span)
+{
+    struct source_search *search = context;
+    if (!span->path || span->path == search->latest_path)
+        return true;
+    search->latest_path = span->path;
+    const char *name = span->path + strlen(span->path);
+    while (name > span->path && !is_path_separator(name[-1]))
+        name--;
+    search->is_found |= strcmp(name, search->name) == 0;
+    return !search->is_found;
+}
+
+// By name alone, since the sources may have moved since the build.
+static bool find_source(struct program *program, const char *path, bool *is_source,
+                        struct error *error)
+{
+    char target[PATH_MAX];
+    struct source_search search = {basename(realpath(path, target) ? target : path)};
+    search.is_found = has_ending(search.name, source_endings);
+    if (!search.is_found && program && !has_ending(search.name, result_endings) &&
+        !program_each_line(program, differs_from_source, &search, error))
+        return false;
+    *is_source = search.is_found;
+    return true;
+}
+
+static bool is_annotated(struct text head)
+{
+    if (text_starts_with(head, "--- trace\n+++ source\n"))
+        return true;
+    for (struct text line, colour; text_take_line(&head, &line);) {
+        if (text_take(&line, "\033["))
+            text_take_until(&line, 'm', &colour);
+        if (text_starts_with(line, "#; "))
+            return true;
+    }
+    return false;
+}
+
+// The outputs that hold lines of a trace, and so could pass for one.
+static bool is_own_output(const struct command *command, struct text head)
+{
+    if (strcmp(command->name, "annotate") == 0)
+        return is_annotated(head);
+    if (strcmp(command->name, "record") == 0)
+        return text_starts_with(head, "# tracegloss call log ");
+    return text_starts_with(head, "<!DOCTYPE html>") || text_starts_with(head, "<!doctype html>");
+}
+
+static bool is_jit_log(struct text head)
+{
+    return head.length > 2 && head.start[0] == '\x1e' && head.start[2] == '\0';
+}
+
+static bool has_records(const struct line_index *head)
+{
+    for (const struct format *const *format = formats; *format; format++) {
+        size_t records = (*format)->detect ? (*format)->detect(head) : 0;
+        if (records >= MANY_RECORDS ||
+            (records > 0 &&
+             (!format_is_text(*format) || records * LINES_PER_RECORD >= head->ends.count)))
+            return true;
+    }
+    return false;
+}
+
+// Detection reads past a banner. Its verdict is not needed: a file that two formats claim is a
+// trace too.
+static bool find_trace(struct input *input, bool *is_trace, struct error *error)
+{
+    struct head head = {0};
+    struct error reason = {0};
+    detect_format(input, &(struct trace_options){0}, &head, &reason);
+    *is_trace = !reason.is_no_memory && head.lines.ends.count > 0 && has_records(&head.lines);
+    head_free(&head);
+    return !reason.is_no_memory || error_no_memory(error);
+}
+
+static bool refuse(const char *path, const char *kind, struct error *error)
+{
+    return error_set(error, "%s: this is %s; name another output, or replace it with --force", path,
+                     kind);
+}
+
+static bool check_contents(const struct invocation *call, const char *path, struct input *input,
+                           struct text head, struct error *error)
+{
+    if (text_starts_with(head, "\177ELF"))
+        return refuse(path, "an ELF file", error);
+    bool is_trace = is_jit_log(head), is_source = false;
+    if (!is_trace && !find_trace(input, &is_trace, error))
+        return false;
+    if (is_trace)
+        return refuse(path, "a trace", error);
+    return find_source(call->program, path, &is_source, error) &&
+           (!is_source || refuse(path, "a source file", error));
+}
+
+static bool check(const struct invocation *call, const char *path, bool is_chosen,
+                  struct error *error)
+{
+    struct stat status;
+    if (call->force || !path || strcmp(path, "-") == 0 || stat(path, &status) != 0 ||
+        !S_ISREG(status.st_mode) || status.st_size == 0 || output_is_standard(&status))
+        return true;
+    struct input *input = input_open(path, error);
+    struct text head;
+    bool done;
+    if (!input || !input_peek(input, HEAD_SIZE, &head, error))
+        done = !error->is_no_memory && refuse(path, "a file that cannot be read", error);
+    else if (is_own_output(call->command, head))
+        done = true;
+    else if (is_chosen)
+        done = refuse(path, "no earlier output of this command", error);
+    else
+        done = check_contents(call, path, input, head, error);
+    input_close(input);
+    return done;
+}
+
+bool overwrite_check(const struct invocation *call, const char *path, struct error *error)
+{
+    return check(call, path, false, error);
+}
+
+bool overwrite_check_chosen(const struct invocation *call, const char *path, struct error *error)
+{
+    return check(call, path, true, error);
+}
+
+static bool run(struct invocation *call, struct error *error)
+{
+    return overwrite_check(call, call->output_path, error);
+}
+
+// For tracegloss-slurm, whose result is put in place by a later job.
+const struct command check_output_command = {
+    .name = "__check-output", .takes = TAKES_ELF, .run = run};
