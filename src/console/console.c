@@ -1,5 +1,6 @@
 #include "console/console.h"
 
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -104,10 +105,26 @@ static void remove_unfinished_file(int signal_number)
     raise(signal_number);
 }
 
+// A reader such as `head` that has seen enough is no error to report. The status is still not 0,
+// since the command's verdict is unknown. Any other closed pipe becomes an error of write.
+static void end_if_unread(int signal_number)
+{
+    struct pollfd standard = {.fd = STDOUT_FILENO};
+    if (poll(&standard, 1, 0) != 1 || !(standard.revents & (POLLERR | POLLHUP)))
+        return;
+    const char *path = unfinished_file;
+    if (path)
+        unlink(path);
+    static const char erase_bar[] = "\r\033[K";
+    if (bar_is_shown)
+        (void)!write(STDERR_FILENO, erase_bar, sizeof erase_bar - 1);
+    _exit(STATUS_SIGNAL_BASE + signal_number);
+}
+
 static void handle_signals(void)
 {
-    // A closed pipe and a file size limit become errors of write, with their message.
-    signal(SIGPIPE, SIG_IGN);
+    signal(SIGPIPE, end_if_unread);
+    // A file size limit becomes an error of write, with its message.
     signal(SIGXFSZ, SIG_IGN);
     static const int fatal[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
                                 SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU};

@@ -10,6 +10,7 @@ enum exit_status {
     STATUS_DONE = 0,
     STATUS_NO = 1, // the runs differ, or the query found nothing
     STATUS_ERROR = 2,
+    STATUS_SIGNAL_BASE = 128, // as shells report a death by signal
 };
 
 // Prints "tracegloss: warning: ...".
