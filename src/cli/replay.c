@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/peer.h"
 #include "views/gdb/session.h"
 
 #include <errno.h>
@@ -12,7 +13,7 @@
 static const char *port;
 
 static const struct option_spec options[] = {
-    {"port", 0, "N", "wait for GDB on 127.0.0.1:N; 0 takes a free port", .string = &port},
+    {"port", 0, "N", "wait for your GDB on 127.0.0.1:N; 0 is any port", .string = &port},
     {0},
 };
 
@@ -47,6 +48,17 @@ static bool bind_port(int *listener, struct error *error)
            error_set(error, "port %s: %s", port, strerror(errno));
 }
 
+// Every user of the machine can connect, and the run may be none of their business.
+static int accept_own_user(int listener)
+{
+    int connection;
+    while ((connection = accept(listener, NULL, NULL)) >= 0 && !peer_is_own_user(connection)) {
+        warner_send(&console_warner, "refused a connection that is not from this user");
+        close(connection);
+    }
+    return connection;
+}
+
 // The connection takes the place of standard input and output.
 static bool accept_gdb(int listener, const struct output *output, struct error *error)
 {
@@ -56,7 +68,7 @@ static bool accept_gdb(int listener, const struct output *output, struct error *
         return error_system(error, "--port");
     fprintf(stderr, "tracegloss: waiting for GDB: target remote 127.0.0.1:%u\n",
             ntohs(address.sin_port));
-    int connection = accept(listener, NULL, NULL);
+    int connection = accept_own_user(listener);
     if (connection < 0)
         return error_system(error, "--port");
     bool done =
