@@ -5,13 +5,27 @@
 
 #include <signal.h>
 
-// Positive while recording: the number of the log, which changes with its name.
+// Positive while recording: the number of the log. That changes with its name, and in a child.
 enum {
-    RECORDING_UNDECIDED = -1, // until the first section has looked at the environment
-    RECORDING_OFF = 0,
+    RECORDING_OFF = -1,
+    RECORDING_UNDECIDED = 0, // until the first section of this process
+    LARGEST_PAGE = 64 << 10,
 };
 
-extern __attribute__((visibility("hidden"))) atomic_int tracegloss_recording;
+// The kernel zeroes this in a child, also after _Fork or a bare system call, which run no handlers.
+// So it has a page to itself.
+struct process_state {
+    _Alignas(LARGEST_PAGE) atomic_int recording;
+    atomic_int unloads; // calls of dlclose that are under way
+    pid_t id;
+    pthread_once_t once;
+    pthread_mutex_t lock; // for the log, its name and whether it is enabled
+};
+
+extern __attribute__((visibility("hidden"))) struct process_state tracegloss_process;
+
+// Of the latest log that was opened.
+extern __attribute__((visibility("hidden"))) const struct spool *_Atomic tracegloss_current_spool;
 
 // Inside a section a thread takes no signal and cannot be cancelled, and errno is kept.
 struct section {

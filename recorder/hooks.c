@@ -1,10 +1,14 @@
 // The two functions that -finstrument-functions calls. The usual call reads the counter and stores
 // three words in the thread's ring; all else is left to record_slowly.
+#include "hooks.h"
+
 #include "control.h"
 #include "fatal.h"
 #include "images.h"
+#include "stacks.h"
 
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define HOOK __attribute__((visibility("default"), no_instrument_function))
@@ -23,9 +27,11 @@ static _Thread_local struct {
     int log; // which the rest belongs to; 0 before the first call
     bool has_counter, is_watched;
     bool has_ended; // later destructors may still call the hooks
+    bool is_forked; // and has not joined the log since
     struct ring *ring;
     uint64_t limit;                   // of the ring's `stored`, as last seen
     const struct listed_image *image; // that of the latest function
+    struct stack_span stack;          // likewise
     struct thread_history history;    // while there is no ring to hold it
 } thread;
 
@@ -54,6 +60,7 @@ static void end_thread(void *unused)
     thread.ring = NULL;
     thread.has_ended = true;
     tracegloss_remove_signal_stack();
+    tracegloss_stacks_free();
     tracegloss_section_end(&section);
 }
 
@@ -77,8 +84,7 @@ static void prepare_fork(void)
 
 static void begin_child(void)
 {
-    thread.ring = NULL;
-    thread.history.id = (uint32_t)gettid();
+    thread.is_forked = true;
 }
 
 static void watch_threads(void)
@@ -93,8 +99,10 @@ static void join_log(struct turn turn)
     thread.is_watched = turn.is_watched;
     thread.ring = NULL;
     thread.has_counter = turn.writer.spool->has_counter;
-    thread.history = (struct thread_history){.id = (uint32_t)gettid(),
+    thread.history = (struct thread_history){.id = (uint32_t)syscall(SYS_gettid),
+                                             .depth = thread.is_forked ? thread.history.depth : 0,
                                              .moment = tracegloss_clock_now(thread.has_counter)};
+    thread.is_forked = false;
     if (!turn.is_watched && !thread.has_ended)
         tracegloss_add_signal_stack();
 }
@@ -141,14 +149,18 @@ static void record_in_turn(struct turn turn, bool may_store, uintptr_t function,
         join_log(turn);
     if (may_store && !thread.ring && (thread.ring = tracegloss_spool_take_ring(turn.writer))) {
         thread.ring->history = thread.history;
+        thread.ring->images = *tracegloss_images_loaded();
         thread.limit = 0;
     }
     write_own_ring(turn);
+    struct thread_history *history = thread.ring ? &thread.ring->history : &thread.history;
+    if (may_store)
+        history->stack = thread.stack.number;
     if (may_store && thread.ring && store(thread.ring, function, site, is_exit))
         return;
     struct hook_call call = {function, site, 2 * clock_ticks(thread.has_counter) + is_exit};
-    tracegloss_spool_write_call(turn.writer, thread.ring ? &thread.ring->history : &thread.history,
-                                call);
+    tracegloss_write_images(turn.writer, tracegloss_images_loaded());
+    tracegloss_spool_write_call(turn.writer, history, call);
 }
 
 static __attribute__((noinline)) void record_slowly(uintptr_t frame, uintptr_t function,
@@ -157,17 +169,19 @@ static __attribute__((noinline)) void record_slowly(uintptr_t frame, uintptr_t f
     struct section section;
     if (!tracegloss_section_begin(&section))
         return;
-    int log = tracegloss_recording;
-    if (log > RECORDING_OFF) {
+    int log = tracegloss_process.recording;
+    if (log != RECORDING_OFF) {
         static pthread_once_t once = PTHREAD_ONCE_INIT;
         pthread_once(&once, watch_threads);
         if (!thread.log)
             pthread_setspecific(thread_key, &thread);
-        if (!tracegloss_image_at(log, function))
-            tracegloss_images_list();
+        if (!tracegloss_image_at(function))
+            tracegloss_images_update();
         static const struct listed_image none;
         thread.image = &none;
         bool may_store = !interrupts_hook(frame) && !thread.has_ended;
+        if (may_store)
+            tracegloss_stack_learn(frame, &thread.stack);
         struct turn turn = tracegloss_turn_begin();
         if (turn.log == log)
             record_in_turn(turn, may_store, function, site, is_exit);
@@ -178,17 +192,34 @@ static __attribute__((noinline)) void record_slowly(uintptr_t frame, uintptr_t f
 
 static inline bool is_in_listed_image(uintptr_t function)
 {
-    if (__builtin_expect(image_holds(thread.image, function), 1))
+    int unloads = atomic_load_explicit(&tracegloss_process.unloads, memory_order_acquire);
+    if (__builtin_expect(!unloads && image_holds(thread.image, function), 1))
         return true;
-    const struct listed_image *image = tracegloss_image_at(thread.log, function);
+    const struct listed_image *image = tracegloss_image_at(function);
     thread.image = image ? image : thread.image;
     return image != NULL;
+}
+
+static __attribute__((noinline)) bool change_stack(struct ring *ring, uintptr_t frame)
+{
+    struct stack_span span = thread.stack;
+    if (!tracegloss_stack_find(frame, &span) ||
+        (span.number != thread.stack.number && !store(ring, 0, span.number, false)))
+        return false;
+    thread.stack = span;
+    return true;
+}
+
+static inline bool is_on_known_stack(struct ring *ring, uintptr_t frame)
+{
+    return __builtin_expect(frame - thread.stack.low < thread.stack.size, 1) ||
+           change_stack(ring, frame);
 }
 
 static inline __attribute__((always_inline)) void record(uintptr_t function, uintptr_t site,
                                                          bool is_exit)
 {
-    int log = atomic_load_explicit(&tracegloss_recording, memory_order_relaxed);
+    int log = atomic_load_explicit(&tracegloss_process.recording, memory_order_relaxed);
     if (log == RECORDING_OFF)
         return;
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
@@ -196,13 +227,26 @@ static inline __attribute__((always_inline)) void record(uintptr_t function, uin
         thread.busy_frame = frame;
         atomic_signal_fence(memory_order_seq_cst);
         struct ring *ring = thread.ring;
-        bool is_done = ring && is_in_listed_image(function) && store(ring, function, site, is_exit);
+        bool is_done = ring && is_in_listed_image(function) && is_on_known_stack(ring, frame) &&
+                       store(ring, function, site, is_exit);
         atomic_signal_fence(memory_order_seq_cst);
         thread.busy_frame = 0;
         if (__builtin_expect(is_done, 1))
             return;
     }
     record_slowly(frame, function, site, is_exit);
+}
+
+void tracegloss_announce_stack(uintptr_t low, size_t size)
+{
+    if (!thread.log || thread.has_ended || thread.busy_frame)
+        return;
+    thread.busy_frame = (uintptr_t)__builtin_frame_address(0);
+    atomic_signal_fence(memory_order_seq_cst);
+    tracegloss_stack_add(low, size);
+    thread.stack.size = 0;
+    atomic_signal_fence(memory_order_seq_cst);
+    thread.busy_frame = 0;
 }
 
 void __cyg_profile_func_enter(void *function, void *site)

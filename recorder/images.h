@@ -1,22 +1,31 @@
-// The log's "# image BIAS PATH" lines, which say where the program and its libraries are loaded.
+// Which entries of the log's table of images this process has loaded.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "image_table.h"
+
+#include <stdatomic.h>
 
 struct listed_image {
-    int log;
-    uintptr_t start, size;
+    uintptr_t start;
+    _Atomic uintptr_t size; // 0 while it is not loaded
 };
 
 static inline bool image_holds(const struct listed_image *image, uintptr_t address)
 {
-    return address - image->start < image->size;
+    return address - image->start < atomic_load_explicit(&image->size, memory_order_relaxed);
 }
 
-// NULL if this log has no line for the image that holds the address. Needs no section.
-const struct listed_image *tracegloss_image_at(int log, uintptr_t address);
+// NULL if the address is in no image that is known, or if another thread may be unloading that.
+// Needs no section.
+const struct listed_image *tracegloss_image_at(uintptr_t address);
 
-// Writes a line for each image that has none yet. Called in a section but not in a turn: the
-// dynamic linker's lock comes first, since a thread may enter a hook while it holds that.
-void tracegloss_images_list(void);
+// In a turn.
+const struct image_set *tracegloss_images_loaded(void);
+
+// Catches up with the dynamic linker. Called in a section but not in a turn: the dynamic linker's
+// lock comes first, since a thread may enter a hook while it holds that.
+void tracegloss_images_update(void);
+
+// Around dlclose. As soon as that has unmapped a library, another thread can load one in its place.
+void tracegloss_unload_begin(void);
+void tracegloss_unload_end(void);

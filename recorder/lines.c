@@ -102,9 +102,14 @@ char *tracegloss_put_lines(char *out, const struct hook_call *calls, size_t coun
     int64_t start = (int64_t)(then.nanoseconds - origin), depth = history->depth;
     int64_t time = (int64_t)history->latest_time, stamp_time = -LOW_TIME;
     struct piece stamp = {0};
+    uint32_t stack = history->stack;
     for (const struct hook_call *call = calls; call < calls + count; call++) {
         // The calls are in another processor's cache.
         __builtin_prefetch(call + MIN(calls + count - call, CALLS_AHEAD));
+        if (__builtin_expect(!call->function, 0)) {
+            stack = (uint32_t)call->site;
+            continue;
+        }
         int64_t is_exit = (int64_t)(call->stamp & 1);
         int64_t ticks = (int64_t)(call->stamp - 2 * then.ticks) >> 1;
         time = MAX(time, start + (int64_t)((double)ticks * scale));
@@ -117,9 +122,12 @@ char *tracegloss_put_lines(char *out, const struct hook_call *calls, size_t coun
         uint32_t low = (uint32_t)(time - stamp_time);
         out = stamp_time > 0 ? put_two_digits(put_two_digits(out, low / 100), low % 100)
                              : put_decimal(out - 1, low);
+        if (__builtin_expect(stack != 0, 0))
+            out = put_decimal(mempcpy(out, " ", 1), stack);
         *out++ = '\n';
         depth += 1 - 2 * is_exit;
     }
+    history->stack = stack;
     history->depth = depth;
     history->latest_time = (uint64_t)time;
     return out;

@@ -1,16 +1,20 @@
 #include "log.h"
 
+#include "protocol.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
 enum {
-    HIGH_DESCRIPTOR = 200 // leaves the program the numbers that it would have had
+    HIGH_DESCRIPTOR = 200, // leaves the program the numbers that it would have had
+    HEADER_ROOM = 128,
 };
 
 static int open_out_of_the_way(const char *path, int flags)
@@ -85,35 +89,85 @@ static struct spool *create_spool(void)
     return spool;
 }
 
-static bool open_with_spool(struct log *log, const char *path, enum log_claim claim)
+// The id of the recording for which 'tracegloss record' has made a draft of this log, or NULL.
+static const char *recording_id(const char *path)
 {
+    const char *value = secure_getenv(DRAFT_VARIABLE);
+    return value && strlen(value) > RECORDING_ID_LENGTH &&
+                   strcmp(value + RECORDING_ID_LENGTH + 1, path) == 0
+               ? value
+               : NULL;
+}
+
+// Only one program can succeed.
+static bool claim_draft(const char *path, const char *id)
+{
+    static char draft[PATH_MAX + 32];
+    snprintf(draft, sizeof draft, "%.*s" DRAFT_PREFIX "%.*s", (int)(basename(path) - path), path,
+             RECORDING_ID_LENGTH, id);
+    return rename(draft, path) == 0;
+}
+
+static bool starts_with(const char *path, const char *header)
+{
+    char bytes[HEADER_ROOM];
+    size_t length = strlen(header);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool is_same =
+        read(file, bytes, length) == (ssize_t)length && memcmp(bytes, header, length) == 0;
+    close(file);
+    return is_same;
+}
+
+// Opens "PATH.PID". Under 'tracegloss record' its header says whose it is, and a process that has
+// called exec again appends to it.
+static bool open_own_file(struct log *log, const char *path, const char *id, char *header)
+{
+    static char own_path[PATH_MAX + 16];
+    snprintf(own_path, sizeof own_path, "%s.%d", path, getpid());
+    if (!open_file(log, own_path))
+        return false;
+    flock(log->descriptor, LOCK_EX | LOCK_NB);
+    if (id)
+        sprintf(header, LOG_HEADER PROCESS_WORDS "%d" RECORDING_WORDS "%.*s\n", getpid(),
+                RECORDING_ID_LENGTH, id);
+    log->kept_size = id && starts_with(own_path, header) ? log->identity.st_size : 0;
+    return true;
+}
+
+static bool open_with_spool(struct log *log, const char *path, enum log_claim claim, char *header)
+{
+    const char *id = claim == CLAIM_FIRST ? recording_id(path) : NULL;
+    bool has_draft = id && claim_draft(path, id);
     if (!open_file(log, path))
         return false;
-    if (is_taken(log, claim)) {
-        char own_path[PATH_MAX + 16];
-        snprintf(own_path, sizeof own_path, "%s.%d", path, getpid());
-        if (!open_file(log, own_path))
-            return false;
-    } else if (claim == CLAIM_FIRST) {
+    if (has_draft)
+        flock(log->descriptor, LOCK_SH | LOCK_NB);
+    if (has_draft || (claim == CLAIM_FIRST && !S_ISREG(log->identity.st_mode))) {
         log->spool = take_offered_spool();
         log->is_watched = log->spool != NULL;
+    } else if (is_taken(log, claim) && !open_own_file(log, path, id, header)) {
+        return false;
     }
     // Not O_TRUNC, after which ext4 writes even a new file to disk as soon as it is closed.
-    if (log->identity.st_size > 0 && ftruncate(log->descriptor, 0) != 0)
+    if (log->identity.st_size > log->kept_size && ftruncate(log->descriptor, 0) != 0)
         return false;
     return log->spool || (log->spool = create_spool());
 }
 
 bool tracegloss_log_open(struct log *log, const char *path, enum log_claim claim)
 {
-    static const char header[] = "# tracegloss call log 1\n";
-    if (!open_with_spool(log, path, claim)) {
+    char header[HEADER_ROOM] = LOG_HEADER;
+    if (!open_with_spool(log, path, claim, header)) {
         tracegloss_log_close(log);
         return false;
     }
     madvise(log->spool, sizeof *log->spool, MADV_DONTDUMP);
     struct spool_writer writer = tracegloss_log_lock(log);
-    tracegloss_spool_write_text(writer, header, sizeof header - 1);
+    log->spool->log_size = log->kept_size;
+    tracegloss_spool_write_text(writer, header, strlen(header));
     tracegloss_spool_unlock(writer);
     return true;
 }

@@ -12,6 +12,7 @@ struct log {
     bool is_watched;     // 'tracegloss record' has the spool too
     int descriptor;
     struct stat identity;
+    off_t kept_size; // of what the file held before
     char path[PATH_MAX];
 };
 

@@ -86,6 +86,7 @@ size_t tracegloss_spool_write_ring(struct spool_writer writer, struct ring *ring
     uint64_t first = ring->written, last = ring->stored;
     if (first == last)
         return 0;
+    tracegloss_write_images(writer, &ring->images);
     struct moment now = tracegloss_clock_now(writer.spool->has_counter);
     for (uint64_t next = first; next < last; ring->written = next) {
         size_t index = next % RING_CALLS;
@@ -103,6 +104,15 @@ size_t tracegloss_spool_write_all(struct spool_writer writer)
     for (size_t i = 0; i < MIN(writer.spool->rings_used, SPOOL_RINGS); i++)
         count += tracegloss_spool_write_ring(writer, &writer.spool->rings[i]);
     return count;
+}
+
+void tracegloss_spool_set_images(struct spool_writer writer, const struct image_set *images)
+{
+    pid_t self = getpid();
+    for (size_t i = 0; i < writer.spool->rings_used; i++) {
+        if (writer.spool->rings[i].process == self)
+            writer.spool->rings[i].images = *images;
+    }
 }
 
 // A child that ended by _exit, exec or a signal has not given its rings back.

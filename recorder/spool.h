@@ -6,15 +6,12 @@
 // and once more after the program's end, so that nothing is lost however that came.
 #pragma once
 
+#include "image_table.h"
 #include "lines.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/types.h>
-
-// The environment, from 'tracegloss record' to the recorder.
-#define LOG_VARIABLE "TRACEGLOSS_LOG"
-#define SPOOL_VARIABLE "TRACEGLOSS_SPOOL" // the id of a System V shared memory segment
 
 enum {
     RING_CALLS = 1 << 15,
@@ -27,6 +24,7 @@ struct ring {
     _Alignas(CACHE_LINE) _Atomic uint64_t written;
     pid_t process; // 0 in a free ring
     struct thread_history history;
+    struct image_set images; // of that process
     _Alignas(CACHE_LINE) struct hook_call calls[RING_CALLS];
 };
 
@@ -39,6 +37,7 @@ struct spool {
     int fault; // the errno that ended all writing, or 0
     size_t rings_used;
     struct ring rings[SPOOL_RINGS];
+    struct image_table images;
 };
 
 // For zeroed, shared memory and an empty log.
@@ -63,6 +62,9 @@ void tracegloss_spool_trim(struct spool_writer writer);
 // Each returns the number of calls.
 size_t tracegloss_spool_write_ring(struct spool_writer writer, struct ring *ring);
 size_t tracegloss_spool_write_all(struct spool_writer writer);
+
+// For the rings of this process.
+void tracegloss_spool_set_images(struct spool_writer writer, const struct image_set *images);
 
 // An empty ring for a thread of this process, or NULL if all are in use.
 struct ring *tracegloss_spool_take_ring(struct spool_writer writer);

@@ -1,25 +1,24 @@
 #include "cli/command.h"
+#include "cli/overwrite.h"
 #include "cli/recording.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-
-enum {
-    STATUS_SIGNAL_BASE = 128 // as shells report a death by signal
-};
+#include <unistd.h>
 
 static bool report_end(struct invocation *call, const struct recording_outcome *outcome,
                        struct error *error)
 {
     const char *name = call->operands.items[0];
     int status = outcome->wait_status;
-    // A program that may not attach the spool writes the log by itself.
-    struct stat log;
-    if (!outcome->spool_was_taken && stat(call->output_path, &log) == 0 && log.st_size == 0)
+    if (!outcome->has_calls)
         warner_send(&call->warner,
-                    "%s: no call was recorded; it must be compiled with -finstrument-functions, "
-                    "be linked dynamically, and have no hooks of its own",
-                    name);
+                    "%s: no call was recorded, so %s was not written; the program must be compiled "
+                    "with -finstrument-functions, be linked dynamically, and have no hooks of its "
+                    "own",
+                    name, call->output_path);
     if (WIFSIGNALED(status))
         warner_send(&call->warner, "%s was ended by signal %d (%s)", name, WTERMSIG(status),
                     strsignal(WTERMSIG(status)));
@@ -30,6 +29,48 @@ static bool report_end(struct invocation *call, const struct recording_outcome *
                      strerror(outcome->write_fault));
 }
 
+static bool names_file(const char *path, const struct stat *file)
+{
+    struct stat other;
+    return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+static bool is_program(const char *name, const struct stat *file)
+{
+    const char *variable = getenv("PATH");
+    if (strchr(name, '/') || !variable)
+        return names_file(name, file);
+    for (struct text folders = text_of(variable), folder;
+         text_take_until(&folders, ':', &folder);) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%.*s%s%s", TEXT_ARGUMENTS(folder), folder.length ? "/" : "",
+                 name);
+        if (access(path, X_OK) == 0)
+            return names_file(path, file);
+    }
+    return false;
+}
+
+// An argument, or the value of "--option=VALUE", may only happen to be spelled like the log.
+static bool check_inputs(const struct invocation *call, struct error *error)
+{
+    const char *const *words = call->operands.items, *log_path = call->output_path;
+    struct stat log;
+    if (stat(log_path, &log) != 0 || !S_ISREG(log.st_mode))
+        return true;
+    if (is_program(words[0], &log) || names_file("/dev/stdin", &log))
+        return error_set(error, "%s: this input is also the output; choose another", log_path);
+    while (!call->force && *++words) {
+        const char *equals = strchr(*words, '=');
+        if (names_file(*words, &log) || (equals && names_file(equals + 1, &log)))
+            return error_set(error,
+                             "%s: the program is given this file; name another log, or replace it "
+                             "with --force",
+                             log_path);
+    }
+    return true;
+}
+
 static bool run(struct invocation *call, struct error *error)
 {
     if (call->operands.count == 0)
@@ -37,7 +78,8 @@ static bool run(struct invocation *call, struct error *error)
     if (!call->output_path || strcmp(call->output_path, "-") == 0)
         return error_set(error, "record needs -o LOG, since standard output is the program's");
     struct recording_outcome outcome;
-    return recording_run(call->operands.items, call->output_path, &outcome, error) &&
+    return check_inputs(call, error) && overwrite_check(call, call->output_path, error) &&
+           recording_run(call->operands.items, call->output_path, &call->warner, &outcome, error) &&
            report_end(call, &outcome, error);
 }
 

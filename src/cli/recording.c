@@ -1,7 +1,8 @@
 #include "cli/recording.h"
 
 #include "base/array.h"
-#include "base/output.h"
+#include "cli/log_files.h"
+#include "recorder/protocol.h"
 #include "recorder/spool.h"
 
 #include <errno.h>
@@ -28,13 +29,10 @@ enum {
 
 // The log, and the spool from which this process fills it.
 struct recording {
-    int descriptor;
+    struct log_files files;
     struct spool *spool;
     off_t reserved; // on disk, beyond the file's end
     sigset_t awaited, inherited_mask;
-
-    // Where the log is a file: its path, and where the earlier log waits until the program runs.
-    char *file_path, *earlier_path;
 };
 
 static bool find_recorder(struct buffer *path, struct error *error)
@@ -81,18 +79,6 @@ static bool preload_recorder(struct error *error)
     return done;
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-static bool name_log(const char *path, struct error *error)
-{
-    // An unnamed pipe has no real path.
-    char absolute[PATH_MAX];
-    return set_variable(LOG_VARIABLE, realpath(path, absolute) ? absolute : path, error);
-}
-
 // From here on these signals are taken with sigtimedwait.
 static void block_signals(struct recording *recording)
 {
@@ -105,75 +91,17 @@ static void block_signals(struct recording *recording)
     sigprocmask(SIG_BLOCK, &recording->awaited, &recording->inherited_mask);
 }
 
-static bool move_earlier_log(const struct output *output, struct recording *recording,
-                             struct error *error)
+static bool open_log(const char *path, struct recording *recording, struct error *error)
 {
-    char *path;
-    if (asprintf(&path, "%s.old", output->temporary_path) < 0)
-        return error_no_memory(error);
-    if (rename(output->final_path, path) != 0) {
-        error_system(error, output->name);
-        free(path);
-        return false;
-    }
-    recording->earlier_path = path;
-    return true;
-}
-
-// The recorder opens the log by name, so an empty file must be in place before the program starts.
-// The earlier log is only moved aside, in case the program's name was mistyped.
-static bool create_log_file(const char *path, bool exists, struct recording *recording,
-                            struct error *error)
-{
-    struct output output;
-    bool done = output_open(&output, path, error) &&
-                (!exists || move_earlier_log(&output, recording, error));
-    if (done) {
-        done = output_commit(&output, error);
-        recording->file_path = output.final_path;
-        output.final_path = NULL;
-    }
-    output_close(&output);
-    return done;
-}
-
-// Removes the earlier log if the program has started, and else puts it back.
-static void keep_one_log(const struct recording *recording, bool has_started)
-{
-    if (has_started && recording->earlier_path)
-        unlink(recording->earlier_path);
-    else if (recording->earlier_path)
-        rename(recording->earlier_path, recording->file_path);
-    else if (!has_started && recording->file_path)
-        unlink(recording->file_path);
-}
-
-static bool open_descriptor(const char *path, struct recording *recording, struct error *error)
-{
-    recording->descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    return recording->descriptor >= 0 || error_system(error, path);
-}
-
-static bool open_log(const char *path, const char *program, struct recording *recording,
-                     struct error *error)
-{
-    struct stat log, other;
-    bool exists = stat(path, &log) == 0, is_file = exists && S_ISREG(log.st_mode);
-    if (is_file && strchr(program, '/') && stat(program, &other) == 0 && is_same_file(&log, &other))
-        return error_set(error, "%s: this input is also the output; choose another", program);
-    if (is_file && fstat(STDOUT_FILENO, &other) == 0 && is_same_file(&log, &other))
-        return error_set(error, "%s: the program's output goes there; choose another log", path);
-    if (exists && !name_log(path, error))
-        return false;
-    if (exists && !is_file) {
-        // Opening a named pipe waits for its reader, and Ctrl-C must be able to end that.
-        bool is_open = open_descriptor(path, recording, error);
+    // Opening a named pipe waits for its reader, and Ctrl-C must be able to end that.
+    struct stat status;
+    bool may_wait = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+    if (!may_wait)
         block_signals(recording);
-        return is_open;
-    }
-    block_signals(recording);
-    return create_log_file(path, exists, recording, error) &&
-           open_descriptor(path, recording, error) && (exists || name_log(path, error));
+    bool is_open = log_files_open(&recording->files, path, error);
+    if (may_wait)
+        block_signals(recording);
+    return is_open;
 }
 
 // System V's kind of shared memory needs no descriptor, which a wrapper could close, and Linux
@@ -201,13 +129,14 @@ static void reserve_space(struct recording *recording)
     off_t size = recording->spool->log_size, ahead = MIN(size, LARGEST_RESERVE);
     if (recording->reserved >= size + ahead / 2)
         return;
-    fallocate(recording->descriptor, FALLOC_FL_KEEP_SIZE, size, ahead);
+    fallocate(recording->files.draft.descriptor, FALLOC_FL_KEEP_SIZE, size, ahead);
     recording->reserved = size + ahead;
 }
 
 static size_t write_spool(struct recording *recording, bool is_last)
 {
-    struct spool_writer writer = tracegloss_spool_lock(recording->spool, recording->descriptor);
+    struct spool_writer writer =
+        tracegloss_spool_lock(recording->spool, recording->files.draft.descriptor);
     size_t calls = tracegloss_spool_write_all(writer);
     if (!is_last)
         reserve_space(recording);
@@ -265,24 +194,30 @@ static bool start_program(const char *const *words, const struct recording *reco
     return !fault || error_system(error, words[0]);
 }
 
-bool recording_run(const char *const *words, const char *log_path,
+static void report(const struct recording *recording, const struct warner *warner,
+                   struct recording_outcome *outcome)
+{
+    const struct log_files *files = &recording->files;
+    size_t further_logs = log_files_review(files, warner);
+    outcome->has_calls =
+        recording->spool->is_taken || log_files_are_claimed(files) || further_logs > 0;
+    outcome->write_fault = recording->spool->fault;
+}
+
+bool recording_run(const char *const *words, const char *log_path, const struct warner *warner,
                    struct recording_outcome *outcome, struct error *error)
 {
-    struct recording recording = {.descriptor = -1};
+    struct recording recording = {.files = {.draft.descriptor = -1, .earlier = -1}};
     pid_t child;
     bool done = preload_recorder(error) && offer_spool(&recording, error) &&
-                open_log(log_path, words[0], &recording, error) &&
+                open_log(log_path, &recording, error) &&
                 start_program(words, &recording, &child, error);
-    keep_one_log(&recording, done);
-    free(recording.file_path);
-    free(recording.earlier_path);
     if (done) {
         outcome->wait_status = attend(child, &recording);
-        outcome->spool_was_taken = recording.spool->is_taken;
-        outcome->write_fault = recording.spool->fault;
+        report(&recording, warner, outcome);
     }
-    if (recording.descriptor >= 0 && close(recording.descriptor) != 0 && done)
-        done = error_system(error, log_path);
+    struct error second_error;
+    done &= log_files_close(&recording.files, done ? error : &second_error);
     if (recording.spool)
         shmdt(recording.spool);
     return done;

@@ -5,12 +5,12 @@
 
 struct recording_outcome {
     int wait_status;
-    bool spool_was_taken; // by a program that called a hook
-    int write_fault;      // the errno that cut the log short, or 0
+    bool has_calls;  // some program called a hook
+    int write_fault; // the errno that cut the log short, or 0
 };
 
-// `words` are the program's argv; the first is looked for in PATH. If the program cannot be
-// started, an earlier log stays as it was. Call this once in a process: it changes the environment
+// `words` are the program's argv; the first is looked for in PATH. Until there is a call to
+// write, an earlier log stays as it was. Call this once in a process: it changes the environment
 // and leaves signals blocked.
-bool recording_run(const char *const *words, const char *log_path,
+bool recording_run(const char *const *words, const char *log_path, const struct warner *warner,
                    struct recording_outcome *outcome, struct error *error);

@@ -1,12 +1,14 @@
 // Logs of the -finstrument-functions hooks: CygProfiler's lines, which our recorder extends, and
 // the layouts of the recorders that people copy from each other. docs/call-logs.md lists them.
 #include "trace/format.h"
+#include "trace/mapping.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum {
-    LOG_VERSION = 1,
+    LOG_VERSION = 2,
+    BYTE_ORDER_MARK_LENGTH = 3,
     NANOSECONDS = 1000000000,
     MICROSECONDS = 1000000,
 };
@@ -22,7 +24,7 @@ struct record {
     enum event_kind kind;
     bool is_signed; // CygProfiler's layout
     bool has_site, has_fraction;
-    uint64_t thread, function, site;
+    uint64_t thread, function, site, stack;
     uint64_t trailers[2], fraction; // the fraction belongs to the last trailer, in nanoseconds
     size_t trailer_count;
 };
@@ -99,6 +101,17 @@ static void take_trailers(struct text *text, struct record *record)
     }
 }
 
+// Only at the end of the line, since other recorders may be followed by the program's output.
+static void take_stack(struct text *text, struct record *record)
+{
+    struct text rest = *text;
+    uint64_t stack;
+    if (take_count(&rest, &stack) && rest.length == 0) {
+        record->stack = stack;
+        *text = rest;
+    }
+}
+
 // The depth is ignored: threads, fork and longjmp all falsify it.
 static bool take_signed(struct text *text, struct record *record)
 {
@@ -148,6 +161,8 @@ static bool take_record(struct text line, struct text *rest, struct record *reco
         if (!(is_signed ? take_signed : take_worded)(&after, record))
             continue;
         take_trailers(&after, record);
+        if (is_signed && record->trailer_count == 2 && !record->has_fraction)
+            take_stack(&after, record);
         if (is_telling || after.length == 0) {
             *rest = after;
             return true;
@@ -193,12 +208,36 @@ static struct event event_of(const struct record *record, const struct dialect *
     bool thread_trails = time_fields(record) < record->trailer_count;
     return (struct event){
         .kind = record->kind,
-        .flags = HAS_PC | (record->has_site ? HAS_ADDRESS : 0) | (has_time ? HAS_TIME : 0),
+        .flags = HAS_PC | (record->has_site ? HAS_ADDRESS : 0) | (has_time ? HAS_TIME : 0) |
+                 (record->stack ? HAS_VALUE : 0),
         .hart = thread_id(thread_trails ? record->trailers[0] : record->thread),
         .pc = record->function,
         .address = record->site,
+        .value = record->stack,
         .time = has_time ? time_of(record, dialect) : 0,
     };
+}
+
+// The fields after the addresses: none, or the thread, its time and its stack, as far as they go.
+static inline bool parse_plain_trailers(struct fields *fields, const char *line_end,
+                                        struct event *event)
+{
+    uint64_t thread;
+    struct text field = fields_next(fields);
+    if (!field_decimal(field, &thread))
+        return false;
+    event->hart = thread_id(thread);
+    if (text_end(field) == line_end)
+        return true;
+    event->flags |= HAS_TIME;
+    if (!field_decimal(field = fields_next(fields), &event->time))
+        return false;
+    if (text_end(field) == line_end)
+        return true;
+    if (!field_decimal(field = fields_next(fields), &event->value))
+        return false;
+    event->flags |= event->value ? HAS_VALUE : 0;
+    return text_end(field) == line_end;
 }
 
 // The fast path: a line of CygProfiler's or of our recorder's, and nothing else on it.
@@ -206,30 +245,23 @@ static inline bool parse_plain_line(struct batch *batch, struct text line)
 {
     struct fields fields = fields_of(&batch->lines, line);
     struct text sign = fields_next(&fields);
-    uint64_t depth, function, site, thread = 0, time = 0;
-    if (sign.length != 1 || (sign.start[0] != '+' && sign.start[0] != '-') ||
-        !field_decimal(fields_next(&fields), &depth) ||
+    uint64_t depth, function, site;
+    // '+' and '-' differ by 2. Which one comes cannot be predicted, so nothing branches on it.
+    unsigned direction = (uint8_t)sign.start[0] - (unsigned)'+';
+    if (sign.length != 1 || (direction & ~2U) || !field_decimal(fields_next(&fields), &depth) ||
         !field_prefixed_hex(fields_next(&fields), &function))
         return false;
     struct text field = fields_next(&fields);
     if (!field_prefixed_hex(field, &site))
         return false;
-    unsigned flags = HAS_PC | HAS_ADDRESS;
-    if (text_end(field) != text_end(line) && !field_decimal(field = fields_next(&fields), &thread))
-        return false;
-    if (text_end(field) != text_end(line)) {
-        if (!field_decimal(field = fields_next(&fields), &time) ||
-            text_end(field) != text_end(line))
-            return false;
-        flags |= HAS_TIME;
-    }
-    batch_add(batch, (struct event){.kind = sign.start[0] == '+' ? EVENT_ENTRY : EVENT_EXIT,
-                                    .flags = flags,
-                                    .hart = thread_id(thread),
-                                    .pc = function,
-                                    .address = site,
-                                    .time = time});
-    return true;
+    _Static_assert(EVENT_EXIT == EVENT_ENTRY + 1, "the kind is computed");
+    struct event *event = batch_add_kind(batch, EVENT_ENTRY + direction / 2, HAS_PC | HAS_ADDRESS);
+    event->pc = function;
+    event->address = site;
+    if (text_end(field) == text_end(line) || parse_plain_trailers(&fields, text_end(line), event))
+        return true;
+    batch->events.count -= !batch->out_of_memory;
+    return false;
 }
 
 static void add_mapping(struct batch *batch, struct text path, uint64_t loaded, uint64_t linked)
@@ -269,12 +301,35 @@ static void parse_reference(struct program *program, struct batch *batch, struct
                     symbol->start - symbol->image->bias + symbol->is_thumb);
 }
 
+static bool take_header(struct text *line, uint64_t *version)
+{
+    return text_take(line, "# tracegloss call log") && take_count(line, version);
+}
+
+// A header that is not the first line begins another run: logs were joined with cat.
+static void parse_header(struct batch *batch, struct text line, uint64_t version)
+{
+    if (version > LOG_VERSION) {
+        batch->damage = "a call log of a later version begins here; use a newer tracegloss";
+        batch->damage_at = line.start;
+    } else if (batch->offset + (uint64_t)(line.start - batch->block.start) >
+               BYTE_ORDER_MARK_LENGTH) {
+        struct event *restart = batch_add_kind(batch, EVENT_RESTART, IS_FOR_ALL_HARTS);
+        event_set_text(restart, text_of("another log"));
+    }
+}
+
 // The lines that recorders write beside entries and exits.
 static bool parse_remark(const struct reader *reader, struct batch *batch, struct text line)
 {
+    struct text whole = line;
     uint64_t number;
     if (text_take(&line, "# image") && take_pointer(&line, &number))
         add_mapping(batch, text_trim(line), number, 0);
+    else if (text_take(&line, "# unload") && take_pointer(&line, &number))
+        batch_add_unmapping(batch, 0, number, 0);
+    else if (take_header(&line, &number))
+        parse_header(batch, whole, number);
     else if (text_take(&line, "REFERENCE:"))
         parse_reference(reader->program, batch, line);
     else
@@ -309,7 +364,7 @@ static void parse_any_line(const struct reader *reader, struct batch *batch, str
 
 static void parse(const struct reader *reader, struct batch *batch)
 {
-    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+    for (size_t i = 0; i < batch->lines.ends.count && !batch->damage; i++) {
         struct text line = line_index_get(&batch->lines, i);
         if (batch_line_is_cut(batch, line) || !parse_plain_line(batch, line))
             parse_any_line(reader, batch, line);
@@ -328,8 +383,7 @@ static size_t detect(const struct line_index *head)
 static bool check_version(const struct reader *reader, struct text line, struct error *error)
 {
     uint64_t version;
-    if (!text_take(&line, "# tracegloss call log") || !take_count(&line, &version) ||
-        version <= LOG_VERSION)
+    if (!take_header(&line, &version) || version <= LOG_VERSION)
         return true;
     return error_set(error,
                      "%s: this call log has version %" PRIu64

@@ -46,24 +46,27 @@ class Line(NamedTuple):
     name: str
     thread: int
     time: int
+    stack: int
 
 
 class Log:
     """A log of our recorder, held to its documented form."""
 
-    LINE = re.compile(r"([+-]) (0|-?[1-9]\d*) (0x[0-9a-f]+) 0x[0-9a-f]+ ([1-9]\d*) (0|[1-9]\d*)")
+    LINE = re.compile(
+        r"([+-]) (0|-?[1-9]\d*) (0x[0-9a-f]+) 0x[0-9a-f]+ ([1-9]\d*) (0|[1-9]\d*)(?: ([1-9]\d*))?"
+    )
 
     def __init__(self, text, program):
         header, *lines, end = text.split("\n")
-        assert (header, end) == ("# tracegloss call log 1", "")
+        assert (header, end) == ("# tracegloss call log 2", "")
         self.biases = {
             Path(path).name: int(bias, 16)
             for bias, path in re.findall(r"^# image (0x[0-9a-f]+) (.*)$", text, re.M)
         }
         bias = self.biases[program.name]
         names = {hex(at + bias): name for name, at in addresses(program).items()}
-        fields = (self.LINE.fullmatch(line).groups() for line in lines if line[:2] != "# ")
-        self.lines = [Line(s, int(d), names.get(f), int(i), int(t)) for s, d, f, i, t in fields]
+        fields = (self.LINE.fullmatch(line).groups(0) for line in lines if line[:2] != "# ")
+        self.lines = [Line(s, int(d), names.get(f), *map(int, rest)) for s, d, f, *rest in fields]
         self.calls = Counter(line.name for line in self.lines if line.sign == "+")
         self.threads = {}
         for line in self.lines:

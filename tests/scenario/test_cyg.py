@@ -86,8 +86,8 @@ class Reader(Scenario):
         self.assertEqual(self.parse(f"+ 0 {F} {SITE}\n- 1 {F} {SITE}")[1][:2], ("exit", F))
 
     def test_a_later_version_is_refused(self):
-        log = self.write("log", f"# tracegloss call log 2\n+ 0 {F} {SITE}\n")
-        self.assertRefused("version 2.*newer", "info", log)
+        log = self.write("log", f"# tracegloss call log 3\n+ 0 {F} {SITE}\n")
+        self.assertRefused("version 3.*newer", "info", log)
 
     def test_etrace_reference_places_the_program(self):
         program = build("acts.c", *INSTRUMENTED)

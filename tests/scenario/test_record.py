@@ -168,7 +168,7 @@ class Record(EitherWay, Scenario):
         self.write("text", "no program").chmod(0o755)
         self.assertRefused("Exec format error", "record", "-o", "log", "./text")
         in_path = {**os.environ, "PATH": str(self.scratch)}
-        self.assertRefused("acts: ", "record", "-o", "acts", "acts", env=in_path)
+        self.assertRefused("also the output", "record", "-o", "acts", "acts", env=in_path)
         self.assertEqual((self.scratch / "acts").read_bytes()[:4], b"\x7fELF")
         self.assertEqual(self.log.read_text(), "earlier")
         self.assertEqual({path.name for path in self.scratch.iterdir()}, {"acts", "log", "text"})
