@@ -41,8 +41,11 @@ static const struct option_spec options[] = {
 
 static bool show(struct invocation *call, struct run *run, struct error *error)
 {
-    return lists_intervals ? faults_show_intervals(run, &settings, &call->output, error)
-                           : faults_show_summary(run, &settings, &call->output, error);
+    bool done = lists_intervals ? faults_show_intervals(run, &settings, &call->output, error)
+                                : faults_show_summary(run, &settings, &call->output, error);
+    if (run->found_nothing) // in the memory map
+        call->status = STATUS_NO;
+    return done;
 }
 
 static bool read_maps(struct invocation *call, struct error *error)
@@ -55,7 +58,7 @@ static bool read_maps(struct invocation *call, struct error *error)
             return error_no_memory(error);
         call->inputs.items[call->inputs.count++] = map_paths.items[i];
         call->inputs.items[call->inputs.count] = NULL;
-        if (!memory_map_read(&settings.intervals.map, map_paths.items[i], error))
+        if (!memory_map_read(&settings.intervals.map, map_paths.items[i], &call->warner, error))
             return false;
     }
     return true;

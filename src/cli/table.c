@@ -18,6 +18,7 @@
     apply(symbolize) \
     apply(record) \
     apply(compat) \
+    apply(check_output) \
     apply(completion) \
     apply(manual)
 // clang-format on

@@ -42,7 +42,7 @@ static void try_memory_map(struct text bytes)
     struct error error;
     struct memory_file file = memory_file_of(bytes);
     struct memory_map map = {0};
-    if (memory_map_read(&map, file.path, &error)) {
+    if (memory_map_read(&map, file.path, &(struct warner){0}, &error)) {
         for (size_t i = 0; i < map.count; i++) {
             require(i == 0 || map.items[i - 1].last < map.items[i].first);
             require(map.items[i].first > UINT64_MAX - 64 ||

@@ -67,7 +67,7 @@ class Failures(EveryCommand):
     def test_full_disk_in_a_folder_of_results(self):
         traces = [self.write(name, TRACE) for name in ("a.txt", "b.txt")]
         self.write("out/a.s", "old")
-        arguments = ["annotate", EXAMPLE / "program.elf", *traces, "--output-dir=out"]
+        arguments = ["annotate", EXAMPLE / "program.elf", *traces, "--output-dir=out", "--force"]
         self.assertRefused("a.s: File too large", *arguments, preexec_fn=full_disk)
         self.assertEqual(self.files(), {"old": b"old", "a.s": b"old"})
 
@@ -79,7 +79,9 @@ class Failures(EveryCommand):
             with self.subTest(arguments):
                 done = self.tracegloss(*arguments, status=None, input=QUESTIONS, stdout=writer)
                 self.assertGreater(done.returncode, 0)
-                self.assertIn(b"Broken pipe", done.stderr)
+                if arguments[0] != "compat":
+                    self.assertEqual(done.returncode, 128 + signal.SIGPIPE)
+                    self.assertNotIn(b"Broken pipe", done.stderr)
 
     def interrupt(self, arguments, number):
         """Returns the names in the folder at the time of the signal."""

@@ -227,6 +227,15 @@ static bool check_cover(const struct memory_map *map, struct error *error)
     return true;
 }
 
+static bool is_map_touched(const struct finder *finder)
+{
+    for (size_t i = 0; i < finder->chunks.count; i++) {
+        if (finder->chunks.items[i]->touched)
+            return true;
+    }
+    return false;
+}
+
 bool intervals_find(struct run *run, const struct interval_options *options,
                     struct interval_receiver receiver, struct interval_totals *totals,
                     struct error *error)
@@ -250,6 +259,12 @@ bool intervals_find(struct run *run, const struct interval_options *options,
     if (done && finder.unsized_count > 0)
         warner_send(&run->warner, "%s: accesses of unknown size are left out (%" PRIu64 " of them)",
                     facts->input->name, finder.unsized_count);
+    if (done && options->map.count > 0 && !is_map_touched(&finder)) {
+        warner_send(&run->warner,
+                    "%s touches no byte of the memory map; is the map of another build?",
+                    facts->input->name);
+        run->found_nothing = true;
+    }
     *totals = finder.totals;
     map_free(&finder.by_number);
     free(finder.chunks.items);

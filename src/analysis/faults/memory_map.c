@@ -3,6 +3,7 @@
 #include "input/input.h"
 #include "trace/detect.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -25,9 +26,22 @@ static bool take_c_number(struct text *text, uint64_t *value)
     return true;
 }
 
-static bool add_lines(struct memory_map *map, const char *name, struct text lines,
-                      struct error *error)
+// `nm -S` pads hex numbers with zeros. Below 8, octal and hex agree.
+static bool is_doubtful_octal(struct text number, uint64_t value)
 {
+    return value > 7 && number.start[0] == '0' && is_digit(number.start[1]);
+}
+
+// A range that is longer than its address is high, but not by much, was meant as "START END".
+static bool looks_like_end(uint64_t address, uint64_t length)
+{
+    return length > address && length - address < address;
+}
+
+static bool add_lines(struct memory_map *map, const char *name, struct text lines,
+                      const struct warner *warner, struct error *error)
+{
+    size_t octal_lines = 0, end_lines = 0;
     size_t number = 0, count_before = map->count;
     for (struct text line; text_take_line(&lines, &line);) {
         number++;
@@ -35,12 +49,25 @@ static bool add_lines(struct memory_map *map, const char *name, struct text line
         if (!text_take_until(&line, '#', &words) || (words = text_trim(words)).length == 0)
             continue;
         uint64_t address, length;
-        if (!take_c_number(&words, &address) || !text_take_blanks(&words) ||
-            !take_c_number(&words, &length) || words.length > 0)
+        struct text first = words;
+        bool has_address = take_c_number(&words, &address) && text_take_blanks(&words);
+        struct text second = words;
+        if (!has_address || !take_c_number(&words, &length) || words.length > 0)
             return error_set(error,
                              "%s:%zu: a memory map has an address and a length on each line, "
                              "such as '0x200000 64'",
                              name, number);
+        if ((is_doubtful_octal(first, address) || is_doubtful_octal(second, length)) &&
+            octal_lines++ == 0)
+            warner_send(warner,
+                        "%s:%zu: a leading 0 means octal, as in FAIL*, so this is %" PRIu64
+                        " bytes at 0x%" PRIx64 "; write 0x before hex numbers",
+                        name, number, length, address);
+        if (looks_like_end(address, length) && end_lines++ == 0)
+            warner_send(warner,
+                        "%s:%zu: the second number is a length, here of %" PRIu64
+                        " bytes; if it is the range's end, write %" PRIu64,
+                        name, number, length, length - address);
         if (length > 0 && address + (length - 1) < address)
             return error_set(error, "%s:%zu: the range goes past the last address", name, number);
         if (length > 0 && !array_push(map, (struct memory_range){address, address + length - 1}))
@@ -68,7 +95,8 @@ static void merge_overlaps(struct memory_map *map)
     map->count = kept;
 }
 
-bool memory_map_read(struct memory_map *map, const char *path, struct error *error)
+bool memory_map_read(struct memory_map *map, const char *path, const struct warner *warner,
+                     struct error *error)
 {
     struct input *input = input_open(path, error);
     struct text lines;
@@ -76,7 +104,8 @@ bool memory_map_read(struct memory_map *map, const char *path, struct error *err
     if (done && lines.length > MAX_FILE_SIZE)
         done = error_set(error, "%s: the memory map is larger than the limit of %d MB", path,
                          MAX_FILE_SIZE >> 20);
-    done = done && add_lines(map, path, text_after(lines, byte_order_mark_length(lines)), error);
+    done = done &&
+           add_lines(map, path, text_after(lines, byte_order_mark_length(lines)), warner, error);
     merge_overlaps(map);
     input_close(input);
     return done;

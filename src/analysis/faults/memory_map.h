@@ -11,8 +11,9 @@ struct memory_map {
     size_t count, capacity;
 };
 
-// Adds the file's ranges. It must have at least one.
-bool memory_map_read(struct memory_map *map, const char *path, struct error *error);
+// Adds the file's ranges. It must have at least one. Warns of lines that are likely to be misread.
+bool memory_map_read(struct memory_map *map, const char *path, const struct warner *warner,
+                     struct error *error);
 
 // A bit for each of the 64 bytes from `start` on, the first lowest, that is set if it is mapped.
 uint64_t memory_map_mask(const struct memory_map *map, uint64_t start);
