@@ -12,6 +12,7 @@ printf '%s\\n' "$@" >>sbatch-words
 [[ ! -f meanwhile ]] || sh meanwhile
 last=
 while [[ $1 == -* ]]; do
+    [[ $1 != --partition=typo ]] || exit 1
     [[ $1 != --array=* ]] || last=${1##*-}
     shift
 done
@@ -20,7 +21,11 @@ for task in $(seq 0 "${last:-0}"); do
 done
 echo '7;cluster'
 """,
-    "squeue": "#!/bin/sh\n[ ! -f queue ] || cat queue\n",
+    "squeue": """\
+#!/bin/sh
+echo "$SQUEUE_PARTITION" "$@" >>squeue-words
+[ ! -f queue ] || cat queue
+""",
     "scontrol": "#!/bin/sh\necho 'MaxArraySize            = 2'\n",
 }
 
@@ -89,12 +94,12 @@ class Bookkeeping(Farm):
         self.assertRead([a, b])
         self.assertAsInOneRun([a, b])
 
-    def test_a_bad_trace_leaves_no_result_but_keeps_the_others(self):
+    def test_a_bad_trace_keeps_the_earlier_result_and_the_other_parts(self):
         traces = self.make_traces([0, 1])
         self.result.write_text("last night's")
         self.write("bad", "dear diary\n")
         self.assertIn("bad has no part", self.farm(["bad", *traces], "--wait", status=2))
-        self.assertFalse(self.result.exists())
+        self.assertEqual(self.result.read_text(), "last night's")
         (partial,) = self.scratch.glob("*.work/*/partial.pprof")
         self.assertAsInOneRun(traces, result=partial)
 
@@ -103,6 +108,40 @@ class Bookkeeping(Farm):
         for files in "*/0.txt", "*.elf":
             self.write("meanwhile", f"touch -t 200001010000 {files}")
             self.assertIn("has changed since", self.farm(traces, "--wait", status=2))
+
+    def test_a_failure_keeps_the_earlier_result(self):
+        traces = self.make_traces([0])
+        self.farm(traces, "--wait")
+        earlier = self.result.read_bytes()
+        self.farm(traces, "--wait", "--sbatch=--partition=typo", status=2)
+        messages = self.farm(traces, "--wait", "--", "--from=insn:5000", status=1)
+        self.assertIn("no trace reaches the region", messages)
+        self.assertEqual(self.result.read_bytes(), earlier)
+
+    def test_a_forgotten_name_after_o(self):
+        first, second = self.make_traces([0, 1])
+        self.assertIn("this is a trace", self.farm([second], "-o", first, status=2))
+        self.farm([second], "-o", first, "--force")
+        self.assertAsInOneRun([second], result=first)
+
+    def test_a_cluster_without_arrays(self):
+        self.install("scontrol", "#!/bin/sh\necho 'MaxArraySize = 0'\n")
+        self.install("tracegloss", '#!/bin/sh\nexec "$REAL_TRACEGLOSS" "$@"\n')
+        traces = self.make_traces(range(3))
+        self.farm(traces, "--wait", "--tasks=2")
+        self.assertAsInOneRun(traces)
+        words = (self.scratch / "sbatch-words").read_text()
+        self.assertNotIn("--array", words)
+        self.assertIn("--dependency=afterany:7:7\n", words)
+
+    def test_waiting_asks_the_jobs_cluster_without_filters(self):
+        self.environment["SQUEUE_PARTITION"] = "other"
+        self.write("queue", "CLUSTER: cluster\n")
+        self.farm(self.make_traces([0]), "--wait", "--sbatch=--clusters=far,cluster")
+        asked = [line.split()[:2] for line in (self.scratch / "squeue-words").read_text().splitlines()]
+        self.assertEqual(
+            asked, [["--clusters=far,cluster", "--all"], ["--clusters=cluster", "--all"]]
+        )
 
     def test_refusals(self):
         traces = self.make_traces([0])
