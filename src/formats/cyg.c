@@ -240,6 +240,18 @@ static inline bool parse_plain_trailers(struct fields *fields, const char *line_
     return text_end(field) == line_end;
 }
 
+// Those of a program that is not position-independent are short, and take one vector operation.
+static inline bool convert_addresses(struct text first, struct text second, uint64_t *function,
+                                     uint64_t *site)
+{
+    if (((first.length - 3) | (second.length - 3)) >= 8)
+        return field_prefixed_hex(first, function) && field_prefixed_hex(second, site);
+    return eight_bytes_match(first.start, "0x??????") &&
+           eight_bytes_match(second.start, "0x??????") &&
+           digits_as_hex_pair(digits_load(first.start + 2, first.length - 2),
+                              digits_load(second.start + 2, second.length - 2), function, site);
+}
+
 // The fast path: a line of CygProfiler's or of our recorder's, and nothing else on it.
 static inline bool parse_plain_line(struct batch *batch, struct text line)
 {
@@ -248,11 +260,10 @@ static inline bool parse_plain_line(struct batch *batch, struct text line)
     uint64_t depth, function, site;
     // '+' and '-' differ by 2. Which one comes cannot be predicted, so nothing branches on it.
     unsigned direction = (uint8_t)sign.start[0] - (unsigned)'+';
-    if (sign.length != 1 || (direction & ~2U) || !field_decimal(fields_next(&fields), &depth) ||
-        !field_prefixed_hex(fields_next(&fields), &function))
+    if (sign.length != 1 || (direction & ~2U) || !field_decimal(fields_next(&fields), &depth))
         return false;
-    struct text field = fields_next(&fields);
-    if (!field_prefixed_hex(field, &site))
+    struct text first = fields_next(&fields), field = fields_next(&fields);
+    if (!convert_addresses(first, field, &function, &site))
         return false;
     _Static_assert(EVENT_EXIT == EVENT_ENTRY + 1, "the kind is computed");
     struct event *event = batch_add_kind(batch, EVENT_ENTRY + direction / 2, HAS_PC | HAS_ADDRESS);

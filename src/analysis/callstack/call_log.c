@@ -1,4 +1,5 @@
-// A log of entries and exits says what is called, but not what longjmp leaves behind.
+// A log of entries and exits says what is called, but not what longjmp leaves behind. Each
+// coroutine is a task. Our recorder numbers their stacks; in other logs only exits show a switch.
 #include "analysis/callstack/engine.h"
 
 enum {
@@ -11,24 +12,119 @@ enum {
     INLINES_ITSELF,
 };
 
-// False when memory runs out.
-static bool frame_of(struct stacks *stacks, const struct event *event, struct stack_frame *frame)
+static uint64_t hash_pair(uint64_t first, uint64_t second)
+{
+    return (3 * first + second) * 0x9e3779b97f4a7c15;
+}
+
+static __attribute__((noinline)) bool look_up(struct stacks *stacks, const struct event *event,
+                                              struct known_call *call)
 {
     struct code *code = stacks->code;
     const struct site *entry = code_site(code, event->pc);
     bool has_site = event->flags & HAS_ADDRESS;
-    *frame = (struct stack_frame){.kind = FRAME_CALL, .return_address = event->address};
+    *call = (struct known_call){event->pc, event->address, .version = code->mappings.version};
     if (entry) {
-        frame->home = frame->function = entry->function;
+        call->home = call->function = entry->function;
         if (entry->function->kind != FUNCTION_NAMED)
-            frame->function =
+            call->function =
                 functions_discover(&code->functions, entry->pc, entry->function->image);
         // Some byte of the call instruction, whether or not the address has the Thumb bit.
         if (has_site)
-            frame->call_site = code_site(code, (event->address & stacks->address_mask) - 1);
+            call->call_site = code_site(code, (event->address & stacks->address_mask) - 1);
     }
-    stacks->internal->failed |= !frame->function || (has_site && !frame->call_site);
+    stacks->internal->failed |= !call->function || (has_site && !call->call_site);
     return !stacks->internal->failed;
+}
+
+// NULL when memory runs out. Valid until the next event.
+static inline const struct known_call *call_of(struct stacks *stacks, const struct event *event)
+{
+    size_t index = hash_pair(event->pc, event->address) >> (64 - KNOWN_CALL_BITS);
+    struct known_call *call = &stacks->internal->call_log.known[index];
+    bool is_known = call->pc == event->pc && call->return_address == event->address &&
+                    call->version == stacks->code->mappings.version && call->function;
+    return is_known || look_up(stacks, event, call) ? call : NULL;
+}
+
+static inline struct stack_frame frame_of(const struct known_call *call, enum frame_kind kind)
+{
+    return (struct stack_frame){.kind = kind,
+                                .function = call->function,
+                                .home = call->home,
+                                .call_site = call->call_site,
+                                .return_address = call->return_address};
+}
+
+static bool is_called_from_top(const struct task *task, const struct known_call *call)
+{
+    return task->frames.count > 0 && call->call_site &&
+           call->call_site->function == task_top(task)->home;
+}
+
+static bool is_top(const struct task *task, const struct known_call *call)
+{
+    return task->frames.count > 0 && task_top(task)->function == call->function &&
+           task_top(task)->return_address == call->return_address;
+}
+
+static bool has_stack(const struct task *task, uint64_t number)
+{
+    const struct logged_stack *stack = &task->internal->logged_stack;
+    for (size_t i = 0; i <= stack->aliases; i++) {
+        if (stack->numbers[i] == number)
+            return true;
+    }
+    return false;
+}
+
+static void add_alias(struct task *task, uint64_t number)
+{
+    struct logged_stack *stack = &task->internal->logged_stack;
+    stack->aliases += stack->aliases < NUMBERS_PER_STACK - 1;
+    stack->numbers[stack->aliases] = number;
+}
+
+static __attribute__((noinline)) void change_stack(struct stacks *stacks, const struct event *event,
+                                                   const struct known_call *call)
+{
+    struct hart *hart = stacks->hart;
+    stacks->internal->call_log.has_stack_numbers = true;
+    if (has_stack(hart->task, event->value))
+        return;
+    for (size_t i = hart->parked.count; i > 0; i--) {
+        if (has_stack(hart->parked.items[i - 1], event->value)) {
+            task_switch(stacks, hart->parked.items[i - 1]);
+            return;
+        }
+    }
+    // At the limit, this may be a coroutine that has been forgotten, in the same function.
+    if (event->kind == EVENT_ENTRY && hart->parked.count < STACKS_MAX_PARKED &&
+        is_called_from_top(hart->task, call) && call->call_site->function->kind == FUNCTION_NAMED)
+        add_alias(hart->task, event->value);
+    else if (task_switch(stacks, NULL))
+        hart->task->internal->logged_stack.numbers[0] = event->value;
+}
+
+// The task that the event belongs to, which becomes the running one.
+static inline struct task *task_of(struct stacks *stacks, const struct event *event,
+                                   const struct known_call *call)
+{
+    if (event->value != stacks->hart->task->internal->logged_stack.numbers[0])
+        change_stack(stacks, event, call);
+    return stacks->hart->task;
+}
+
+// Remembers the calls, since one that returns after all was only suspended.
+static void unwind(struct stacks *stacks, struct task *task, size_t keep)
+{
+    for (size_t i = keep; i < task->frames.count; i++) {
+        const struct stack_frame *frame = &task->frames.items[i];
+        uint64_t key = hash_pair((uintptr_t)frame->function, frame->return_address);
+        stacks->internal->failed |= !map_put(&stacks->internal->call_log.unwound, key, 1);
+    }
+    stacks->counts.unwinds += keep < task->frames.count;
+    frames_close(stacks, task, keep, FRAME_UNWOUND);
 }
 
 static bool search_own_inlining(struct stacks *stacks, const struct function *function)
@@ -86,16 +182,16 @@ static void drop_abandoned_frames(struct stacks *stacks, struct task *task, cons
     while (keep > 0 && keep < task->frames.count &&
            frames[keep].return_address == frames[keep - 1].return_address)
         keep++;
-    stacks->counts.unwinds += keep < task->frames.count;
-    frames_close(stacks, task, keep, FRAME_UNWOUND);
+    unwind(stacks, task, keep);
 }
 
 void call_log_entry(struct stacks *stacks, const struct event *event)
 {
-    struct task *task = stacks->hart->task;
-    struct stack_frame frame;
-    if (!frame_of(stacks, event, &frame))
+    const struct known_call *call = call_of(stacks, event);
+    if (!call)
         return;
+    struct task *task = task_of(stacks, event, call);
+    struct stack_frame frame = frame_of(call, FRAME_CALL);
     const struct site *site = frame.call_site;
     if (site && task->frames.count > 0 && task_top(task)->home != site->function) {
         if (is_inlined(stacks, task, &frame))
@@ -107,7 +203,7 @@ void call_log_entry(struct stacks *stacks, const struct event *event)
 }
 
 // The innermost frame of the function, by preference with that return address, as a depth.
-static size_t find_exited(const struct task *task, const struct stack_frame *exited)
+static size_t find_exited(const struct task *task, const struct known_call *exited)
 {
     size_t innermost = 0;
     size_t depth = search_start(task, task->frames.count, (uintptr_t)exited->function);
@@ -122,23 +218,51 @@ static size_t find_exited(const struct task *task, const struct stack_frame *exi
     return innermost;
 }
 
-void call_log_exit(struct stacks *stacks, const struct event *event)
+// For a log without stack numbers: switches to the coroutine that this exit must belong to, if any.
+// `is_open` says whether the running task has the function.
+static bool guess_switch(struct stacks *stacks, const struct known_call *call, bool is_open)
 {
-    struct task *task = stacks->hart->task;
-    struct stack_frame frame;
-    if (!frame_of(stacks, event, &frame))
-        return;
-    size_t depth = find_exited(task, &frame);
-    if (depth == 0 && task->frames.count > 0 && frame.call_site &&
-        frame.call_site->function == task_top(task)->home) {
+    struct hart *hart = stacks->hart;
+    const struct call_log *log = &stacks->internal->call_log;
+    if (log->has_stack_numbers || hart->task->frames.count == 0)
+        return false;
+    struct task *resumed = NULL;
+    for (size_t i = 0; i < hart->parked.count && !resumed; i++)
+        resumed = is_top(hart->parked.items[i], call) ? hart->parked.items[i] : NULL;
+    uint64_t key = hash_pair((uintptr_t)call->function, call->return_address);
+    if (!resumed && (is_open || !map_get(&log->unwound, key)))
+        return false;
+    stacks->counts.guesses++;
+    stacks->internal->call_log.guessed_switches++;
+    return task_switch(stacks, resumed);
+}
+
+static __attribute__((noinline)) void exit_out_of_turn(struct stacks *stacks, struct task *task,
+                                                       const struct known_call *call)
+{
+    size_t depth = find_exited(task, call);
+    if (depth == 0 && is_called_from_top(task, call)) {
         stacks->counts.guesses++; // its entry was lost
         return;
     }
-    stacks->counts.unwinds += depth < task->frames.count;
-    frames_close(stacks, task, depth, FRAME_UNWOUND);
-    if (depth == 0) {
-        frame.kind = FRAME_ROOT;
-        stacks_root_found(stacks, task, frame, NULL);
+    if (depth < task->frames.count && guess_switch(stacks, call, depth > 0)) {
+        task = stacks->hart->task;
+        depth = task->frames.count;
     }
+    unwind(stacks, task, depth);
+    if (depth == 0)
+        stacks_root_found(stacks, task, frame_of(call, FRAME_ROOT), NULL);
     frames_close(stacks, task, task->frames.count - 1, FRAME_RETURNED);
+}
+
+void call_log_exit(struct stacks *stacks, const struct event *event)
+{
+    const struct known_call *call = call_of(stacks, event);
+    if (!call)
+        return;
+    struct task *task = task_of(stacks, event, call);
+    if (is_top(task, call))
+        frames_close(stacks, task, task->frames.count - 1, FRAME_RETURNED);
+    else
+        exit_out_of_turn(stacks, task, call);
 }

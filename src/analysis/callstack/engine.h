@@ -2,6 +2,7 @@
 // task with a frame, so the rules need not check. A stack pointer of 0 is always an unknown one.
 #pragma once
 
+#include "analysis/callstack/call_log.h"
 #include "analysis/callstack/stacks.h"
 
 // Where a longjmp may land: setjmp was called from here, when the stack had this many frames.
@@ -30,6 +31,7 @@ struct task_internal {
     struct suspend_point suspended;
     struct cost absent; // what the hart has spent elsewhere
     struct cost parked_at;
+    struct logged_stack logged_stack;
     uint8_t ended_marks; // see struct stack_marks
 };
 
@@ -60,6 +62,7 @@ struct stacks_internal {
     ARRAY(struct flow_node *) cut_nodes;
     uint32_t range_count;
 
+    struct call_log call_log;
     struct map self_inlining; // see call_log.c
     frame_list inline_frames;
     struct hart no_hart; // stands for the hart until there is one

@@ -98,6 +98,7 @@ void stacks_free(struct stacks *stacks)
     free(internal->cut_nodes.items);
     free(stacks->ranges.items);
     map_free(&internal->self_inlining);
+    map_free(&internal->call_log.unwound);
     free(internal->inline_frames.items);
     free(stacks);
 }
@@ -445,6 +446,12 @@ void stacks_warn(const struct stacks *stacks, const char *trace_name, const stru
                     " calls; unless the program throws that often, the trace may have gaps or be "
                     "of another build",
                     trace_name, counts->guesses, counts->frames);
+    if (stacks->internal->call_log.guessed_switches > 0)
+        warner_send(warner,
+                    "%s: calls return after others have unwound them, so the program seems to have "
+                    "coroutines, and %" PRIu64
+                    " switches were guessed; 'tracegloss record' logs them",
+                    trace_name, stacks->internal->call_log.guessed_switches);
     if (counts->overflows > 0)
         warner_send(warner,
                     "%s: a call stack grew past the limit of %d frames, and was begun anew; "
