@@ -22,21 +22,11 @@ add_compile_options($<$<C_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 
 include(GNUInstallDirs)
 
-find_package(Threads REQUIRED)
-set(system_libraries Threads::Threads)
-
-function(require_library name header)
-  string(TOUPPER ${name} prefix)
-  find_library(${prefix}_LIBRARY ${name} REQUIRED)
-  find_path(${prefix}_INCLUDE_DIR ${header} REQUIRED)
-  include_directories(SYSTEM ${${prefix}_INCLUDE_DIR})
-  set(system_libraries ${system_libraries} ${${prefix}_LIBRARY} PARENT_SCOPE)
-endfunction()
-
+include(cmake/dependencies.cmake)
 require_library(isal isa-l/igzip_lib.h)
 require_library(zstd zstd.h)
 require_library(lzma lzma.h)
-require_library(iberty libiberty/demangle.h)
+optional_library(iberty libiberty/demangle.h "C++ and Rust names will stay mangled")
 
 # Everything but the command line, so that tests and fuzzers link what the program does.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)

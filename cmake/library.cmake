@@ -37,5 +37,6 @@ target_link_options(library_shared PRIVATE LINKER:--version-script=${exports})
 target_link_libraries(library_shared PRIVATE ${system_libraries})
 
 # By name, since the user's machine may keep them elsewhere.
-set(static_link_flags -lisal -lzstd -llzma -liberty -pthread)
+list(TRANSFORM linked_library_names PREPEND -l OUTPUT_VARIABLE static_link_flags)
+list(APPEND static_link_flags -pthread)
 target_link_libraries(library_static INTERFACE ${static_link_flags})
