@@ -166,7 +166,7 @@ class Files(Systems):
         self.record(50, log="b")
         self.write("ab", b"".join((self.scratch / name).read_bytes() for name in "ab"))
         self.assertSameInEveryMode("dump", "ab")
-        self.write("later", (self.scratch / "a").read_bytes() + b"# tracegloss call log 3\n")
+        self.write("later", (self.scratch / "a").read_bytes() * 9 + b"# tracegloss call log 3\n")
         self.assertRefused(r"later:\d+: .*later version", "top", self.program, "later")
 
     def test_version_1(self):
