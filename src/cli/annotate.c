@@ -107,6 +107,7 @@ static bool run(struct invocation *call, struct error *error)
                          call->operands.items[0], call->operands.items[1]);
     settings.objdump = call->objdump;
     settings.warner = call->warner;
+    call->trace_options.is_live = true;
     annotator = annotator_create(&settings, call->program, call->sources, error);
     bool done =
         annotator && (output_dir ? annotate_each(call, error) : invocation_show(call, show, error));
