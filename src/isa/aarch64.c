@@ -41,6 +41,7 @@ static struct instruction decode(struct text bytes, uint64_t address, bool thumb
     (void)thumb;
     struct instruction instruction = classify(isa_first_word(bytes), address);
     instruction.length = 4;
+    instruction.is_sleep = (isa_first_word(bytes) | 0x20) == 0xd503207f; // wfe, wfi
     return instruction;
 }
 
@@ -128,6 +129,7 @@ const struct isa_info isa_aarch64 = {
     .decode = decode,
     .registers = registers,
     .stack_pointer = SP,
+    .argument_count = 8,
     .has_flags = true,
     .has_bank_suffixes = true,
     .operands = &operands,

@@ -78,6 +78,8 @@ static struct instruction decode_arm(uint32_t word, uint64_t address)
         condition > ALWAYS ? arm_unconditional(word, target) : arm_conditional(word, target);
     instruction.is_conditional = condition < ALWAYS && instruction.kind != INSTRUCTION_PLAIN;
     instruction.length = 4;
+    instruction.is_sleep =
+        condition <= ALWAYS && isa_bits(word, 27, 1) == 0x320f002 >> 1; // wfe, wfi
     return instruction;
 }
 
@@ -164,6 +166,7 @@ static struct instruction decode_thumb(uint32_t word, uint64_t address)
                                          ? thumb_wide(first, isa_bits(word, 31, 16), address + 4)
                                          : thumb_narrow(first, address + 4);
     instruction.length = is_wide ? 4 : 2;
+    instruction.is_sleep = (first | 0x10) == 0xbf30 || (word | 0x10000) == 0x8003f3af; // wfe, wfi
     return instruction;
 }
 
@@ -313,6 +316,7 @@ const struct isa_info isa_arm = {
     .handlers_return_normally = true,
     .registers = registers,
     .stack_pointer = SP,
+    .argument_count = 4,
     .has_flags = true,
     .has_bank_suffixes = true,
     .has_overlapping_floats = true,

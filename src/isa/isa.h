@@ -87,6 +87,7 @@ struct isa_info {
 
     const struct register_family *registers; // their names
     uint16_t stack_pointer;                  // its id
+    uint8_t first_argument, argument_count;  // the integer registers that a call's arguments go in
     bool has_zero_register;                  // integer register 0 always reads as 0
     bool has_flags;                          // conditional instructions read REGISTER_FLAGS
     bool has_bank_suffixes;                  // traces write names such as "r13_svc" or "SP_EL1"

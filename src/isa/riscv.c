@@ -90,6 +90,8 @@ static struct instruction decode_system(uint32_t word)
     case 0x70200073: // mnret
     case 0x7b200073: // dret
         return instruction_of_kind(INSTRUCTION_TRAP_RETURN);
+    case 0x10500073: // wfi
+        return (struct instruction){INSTRUCTION_PLAIN, .is_sleep = true};
     default: // fflags, frm and fcsr are in the floating-point unit
         return offloadable(isa_bits(word, 14, 12) != 0 && isa_bits(word, 31, 20) <= 3);
     }
@@ -273,7 +275,8 @@ static const char *const stub_prefixes[] = {"__riscv_save_", "__riscv_restore_",
     .stub_prefixes = stub_prefixes
 #define COMMON                                                                                     \
     .may_offload = true, .has_standard_trap_causes = true, .registers = registers,                 \
-    .stack_pointer = RISCV_SP, .has_zero_register = true, .operands = &riscv_operands
+    .stack_pointer = RISCV_SP, .first_argument = 10, .argument_count = 8,                          \
+    .has_zero_register = true, .operands = &riscv_operands
 
 const struct isa_info isa_riscv32 = {
     .name = "RV32",

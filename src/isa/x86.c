@@ -192,6 +192,8 @@ static struct instruction classify(const struct decoder *decoder, uint64_t targe
     case TWO_BYTE + 0x07: // sysret
     case TWO_BYTE + 0x35: // sysexit
         return instruction_of_kind(INSTRUCTION_TRAP_RETURN);
+    case 0xf4: // hlt
+        return (struct instruction){INSTRUCTION_PLAIN, .is_sleep = true};
     case 0xcc:            // int3
     case 0xcd:            // int
     case TWO_BYTE + 0x05: // syscall
