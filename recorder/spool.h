@@ -36,8 +36,8 @@ struct spool {
     off_t log_size;
     int fault; // the errno that ended all writing, or 0
     size_t rings_used;
-    struct ring rings[SPOOL_RINGS];
     struct image_table images;
+    struct ring rings[SPOOL_RINGS];
 };
 
 // For zeroed, shared memory and an empty log.

@@ -3,11 +3,13 @@
 #include "trace/detect.h"
 
 #include <limits.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    HEAD_SIZE = 1 << 20,
+    HEAD_SIZE = 8 << 20, // as far as detection looks
+    SAMPLE_SIZE = 24 << 10,
     // With fewer records, a file is a trace only if they are a good part of its lines. A result may
     // quote a few lines that look like records.
     MANY_RECORDS = 16,
@@ -94,27 +96,64 @@ static bool is_jit_log(struct text head)
     return head.length > 2 && head.start[0] == '\x1e' && head.start[2] == '\0';
 }
 
-static bool has_records(const struct line_index *head)
+static bool has_records(const struct line_index *lines, bool is_start)
 {
-    for (const struct format *const *format = formats; *format; format++) {
-        size_t records = (*format)->detect ? (*format)->detect(head) : 0;
+    for (const struct format *const *each = formats; *each; each++) {
+        const struct format *format = *each;
+        bool is_text = format_is_text(format);
+        size_t records = format->detect && (is_text || is_start) ? format->detect(lines) : 0;
         if (records >= MANY_RECORDS ||
-            (records > 0 &&
-             (!format_is_text(*format) || records * LINES_PER_RECORD >= head->ends.count)))
+            (records > 0 && (!is_text || records * LINES_PER_RECORD >= lines->ends.count)))
             return true;
     }
     return false;
 }
 
-// Detection reads past a banner. Its verdict is not needed: a file that two formats claim is a
-// trace too.
-static bool find_trace(struct input *input, bool *is_trace, struct error *error)
+// Detection prepares the lines. Its verdict is not needed: what two formats claim is a trace too.
+static bool judge_sample(struct text sample, bool is_start, bool *is_trace, struct error *error)
 {
+    struct input *input = input_open_memory("sample", sample, error);
+    if (!input)
+        return false;
     struct head head = {0};
     struct error reason = {0};
     detect_format(input, &(struct trace_options){0}, &head, &reason);
-    *is_trace = !reason.is_no_memory && head.lines.ends.count > 0 && has_records(&head.lines);
+    *is_trace =
+        !reason.is_no_memory && head.lines.ends.count > 0 && has_records(&head.lines, is_start);
     head_free(&head);
+    input_close(input);
+    return !reason.is_no_memory || error_no_memory(error);
+}
+
+// Samples that lie ever further apart get past a banner, and cost little on a large result.
+static bool find_trace(struct text head, bool *is_trace, struct error *error)
+{
+    size_t last = head.length - MIN(head.length, SAMPLE_SIZE);
+    for (size_t offset = 0;; offset = MIN(4 * offset + SAMPLE_SIZE, last)) {
+        struct text sample = {head.start + offset, MIN(head.length, SAMPLE_SIZE)};
+        if (!judge_sample(sample, offset == 0, is_trace, error))
+            return false;
+        if (*is_trace || offset == last)
+            return true;
+    }
+}
+
+// Detection cannot know a layout that the user describes, as with --trace-option pattern=...
+static bool fits_given_format(const struct invocation *call, struct text head, bool *is_trace,
+                              struct error *error)
+{
+    struct trace_options options = {.format = call->trace_options.format,
+                                    .settings = call->trace_options.settings};
+    if (!options.format && options.settings.count == 0)
+        return true;
+    struct error reason = {0};
+    struct batch batch = {0};
+    struct trace *trace = trace_open(input_open_memory("sample", head, &reason), &options, &reason);
+    if (trace && format_is_text(trace_facts(trace)->format) &&
+        trace_next(trace, CONTENT_INSTRUCTIONS, &batch, &reason))
+        *is_trace = 2 * trace_facts(trace)->skipped_lines < trace_facts(trace)->lines;
+    batch_free(&batch);
+    trace_close(trace);
     return !reason.is_no_memory || error_no_memory(error);
 }
 
@@ -124,13 +163,14 @@ static bool refuse(const char *path, const char *kind, struct error *error)
                      kind);
 }
 
-static bool check_contents(const struct invocation *call, const char *path, struct input *input,
-                           struct text head, struct error *error)
+static bool check_contents(const struct invocation *call, const char *path, struct text head,
+                           struct error *error)
 {
     if (text_starts_with(head, "\177ELF"))
         return refuse(path, "an ELF file", error);
     bool is_trace = is_jit_log(head), is_source = false;
-    if (!is_trace && !find_trace(input, &is_trace, error))
+    if ((!is_trace && !find_trace(head, &is_trace, error)) ||
+        (!is_trace && !fits_given_format(call, head, &is_trace, error)))
         return false;
     if (is_trace)
         return refuse(path, "a trace", error);
@@ -155,7 +195,7 @@ static bool check(const struct invocation *call, const char *path, bool is_chose
     else if (is_chosen)
         done = refuse(path, "no earlier output of this command", error);
     else
-        done = check_contents(call, path, input, head, error);
+        done = check_contents(call, path, head, error);
     input_close(input);
     return done;
 }

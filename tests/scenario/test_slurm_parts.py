@@ -138,7 +138,9 @@ class Bookkeeping(Farm):
         self.environment["SQUEUE_PARTITION"] = "other"
         self.write("queue", "CLUSTER: cluster\n")
         self.farm(self.make_traces([0]), "--wait", "--sbatch=--clusters=far,cluster")
-        asked = [line.split()[:2] for line in (self.scratch / "squeue-words").read_text().splitlines()]
+        asked = [
+            line.split()[:2] for line in (self.scratch / "squeue-words").read_text().splitlines()
+        ]
         self.assertEqual(
             asked, [["--clusters=far,cluster", "--all"], ["--clusters=cluster", "--all"]]
         )
