@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/file_list.h"
 #include "cli/options.h"
+#include "cli/overwrite.h"
 #include "formats/dynamorio/symbol_file.h"
 
 #include <fcntl.h>
@@ -254,7 +255,8 @@ bool invocation_require_one_operand(const struct invocation *call, struct error 
 
 bool invocation_open_output(struct invocation *call, const char *path, struct error *error)
 {
-    if (!console_open_output(&call->output, path, call->inputs.items, error))
+    if (!console_open_output(&call->output, path, call->inputs.items, error) ||
+        !overwrite_check(call, path, error))
         return false;
     struct buffer *buffer = &call->output.buffer;
     const char *no_color = getenv("NO_COLOR");
