@@ -2,9 +2,17 @@
 
 #include "base/buffer.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <stdlib.h>
+
+#ifdef WITHOUT_IBERTY
+static bool spell_out(struct buffer *text, const char *name)
+{
+    (void)text, (void)name;
+    return false;
+}
+#else
+#include <libiberty/demangle.h>
 
 // A name refers back to its own parts, so 300 bytes can spell out more than any memory holds.
 enum {
@@ -36,6 +44,7 @@ static bool spell_out(struct buffer *text, const char *name)
     text->length = 0;
     return cplus_demangle_v3_callback(name, style, add_piece, &spelling);
 }
+#endif
 
 // NULL if the name stays as it is.
 static const char *demangle(struct demangler *demangler, const char *name)
