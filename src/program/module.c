@@ -6,6 +6,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+static uint64_t offset_in_file(const struct elf *elf, uint64_t address)
+{
+    struct text bytes = elf_bytes_at(elf, address);
+    return bytes.length > 0 ? (uint64_t)(bytes.start - elf->bytes.start) : 0;
+}
+
 static bool check_is_linked(const struct elf *elf, struct error *error)
 {
     if (elf->type == ET_REL)
@@ -53,6 +59,7 @@ static bool describe_image(struct module *module, struct error *error)
         .entry = elf_code_address(elf, elf->entry),
         .code_start = code->starts.first,
         .code_end = code->starts.last,
+        .code_offset = offset_in_file(elf, code->starts.first),
         .build_id = elf->build_id,
     };
     return indexed || error_no_memory(error);

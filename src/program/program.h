@@ -45,6 +45,7 @@ struct image {
     uint64_t shift;
     const char *overlay; // the one section of the file that this image stands for, or NULL
     uint64_t entry, code_start, code_end; // as linked, without the bias
+    uint64_t code_offset;                 // of `code_start` in the file
     struct text build_id;                 // raw bytes; may be empty
     struct module *module;                // the symbolizer's own; NULL for a recalled image
 };

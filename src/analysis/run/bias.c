@@ -249,7 +249,8 @@ static bool look_ahead(struct search *search, struct trace *trace, size_t limit,
     bool has_memory = true;
     bias_evidence_forget(&search->finder);
     while (fork && has_memory && !batch.is_last && !all_are_placed(search->program) &&
-           search->seen.count < MAX_EVIDENCE && trace_next(fork, CONTENT_OPCODES, &batch, &fault)) {
+           search->seen.count < MAX_EVIDENCE &&
+           trace_next(fork, CONTENT_OPCODES | CONTENT_FRAGMENTS, &batch, &fault)) {
         for (size_t i = 0; i < batch.events.count && has_memory; i++)
             has_memory = take_event(search, &batch.events.items[i]);
     }
