@@ -81,15 +81,19 @@ class ByLabel(ProfileScenario):
                     self.assertEqual(rows.pop("handler")["calls"], 1)
                     self.assertEqual(rows, expected)
 
-    def test_a_named_vector_settles_an_interrupt_after_a_return(self):
+    def test_a_handler_after_a_return_is_known_by_how_it_ends(self):
         files = self.pcs(f"work+1 leaf+0 leaf+1 {HANDLER} work+2")
+        self.assertHas(self.edges(*files), {("leaf", "handler"): 1})
+
+    def test_a_named_vector_settles_a_handler_whose_end_is_not_seen(self):
+        files = self.pcs("work+1 leaf+0 leaf+1 handler+0")
         self.assertHas(self.edges(*files), {("leaf", "handler"): 0})
         self.assertHas(self.edges(*files, "--trap-vector=handler"), {("leaf", "handler"): 1})
         self.assertRefused("'nothing' is neither", "top", *files, "--trap-vector=nothing")
 
     def test_regions_follow_the_same_stacks(self):
-        files = self.pcs(f"work+1 leaf+0 leaf+1 {HANDLER} work+2")
-        for options, handler in [([], 0), (["--trap-vector=handler"], 2)]:
+        files = self.pcs("work+1 leaf+0 leaf+1 handler+0")
+        for options, handler in [([], 0), (["--trap-vector=handler"], 1)]:
             counts = self.column("self", *files, "--inside=leaf", *options)
             self.assertHas(counts, {"leaf": 2, "handler": handler, "work": 0})
 

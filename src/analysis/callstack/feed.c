@@ -1,107 +1,7 @@
-// Turns events into pairs of instructions, and keeps each hart's clocks and stack pointer.
-#include "analysis/callstack/engine.h"
+// Turns events into pairs of steps, and keeps each hart's clocks and stack pointer.
+#include "analysis/callstack/ahead.h"
 
-#include "isa/registers.h"
-
-#include <inttypes.h>
-#include <stdlib.h>
-
-enum {
-    FEW_GUESSES = 10,
-    FRAMES_PER_TOLERABLE_GUESS = 20,
-};
-
-unsigned stacks_needs(const struct stacks_options *options)
-{
-    return CONTENT_OPCODES | CONTENT_TRAPS | CONTENT_STACK_POINTER | CONTENT_CYCLES | CONTENT_TIME |
-           (options && options->task_variable ? CONTENT_MEMORY : 0);
-}
-
-struct symbol_search {
-    const char *name;
-    uint64_t address;
-    bool found;
-};
-
-static bool match_symbol(void *context, const struct symbol *symbol)
-{
-    struct symbol_search *search = context;
-    search->found = strcmp(symbol->name, search->name) == 0;
-    search->address = symbol->start;
-    return !search->found;
-}
-
-static bool add_vector(struct stacks *stacks, const char *name, struct error *error)
-{
-    struct symbol_search search = {name};
-    struct text number = text_of(name);
-    search.found = text_take_prefixed_hex(&number, &search.address) && number.length == 0;
-    if (!search.found && stacks->code->program)
-        program_each_symbol(stacks->code->program, match_symbol, &search);
-    if (!search.found)
-        return error_set(error, "the trap vector '%s' is neither a function nor an address", name);
-    return map_put(&stacks->internal->given_vectors, search.address & stacks->address_mask, true) ||
-           error_no_memory(error);
-}
-
-struct stacks *stacks_create(struct code *code, const struct stacks_options *options,
-                             const struct stack_listener *listener, const struct stack_gate *gate,
-                             struct error *error)
-{
-    struct whole_stacks {
-        struct stacks stacks;
-        struct stacks_internal internal;
-    } *whole = malloc(sizeof *whole);
-    if (!whole) {
-        error_no_memory(error);
-        return NULL;
-    }
-    whole->internal = (struct stacks_internal){
-        .listener = listener ? *listener : (struct stack_listener){0},
-        .gate = gate ? *gate : (struct stack_gate){0},
-        .no_hart.plain_flags = EVENT_FLAG_NEVER,
-        .sp_register = register_stack_pointer(code->isa),
-    };
-    whole->stacks = (struct stacks){
-        .hart = &whole->internal.no_hart,
-        .address_mask = instruction_address_mask(code->isa),
-        .code = code,
-        .options = *options,
-        .internal = &whole->internal,
-    };
-    for (size_t i = 0; i < options->vector_count; i++) {
-        if (!add_vector(&whole->stacks, options->vectors[i], error)) {
-            stacks_free(&whole->stacks);
-            return NULL;
-        }
-    }
-    return &whole->stacks;
-}
-
-void stacks_free(struct stacks *stacks)
-{
-    if (!stacks)
-        return;
-    for (size_t i = 0; i < stacks->harts.count; i++) {
-        struct hart *hart = stacks_hart(stacks, i);
-        for (size_t j = 0; j < hart->parked.count; j++)
-            task_free(hart->parked.items[j]);
-        task_free(hart->task);
-        free(hart->parked.items);
-    }
-    hart_table_free(&stacks->harts);
-    struct stacks_internal *internal = stacks->internal;
-    free(internal->nodes_by_site.items);
-    map_free(&internal->given_vectors);
-    arena_free(&internal->nodes);
-    map_free(&internal->cuts);
-    free(internal->cut_nodes.items);
-    free(stacks->ranges.items);
-    map_free(&internal->self_inlining);
-    map_free(&internal->call_log.unwound);
-    free(internal->inline_frames.items);
-    free(stacks);
-}
+#include <sys/param.h>
 
 static struct hart *add_hart(struct stacks *stacks, uint32_t id)
 {
@@ -120,15 +20,21 @@ static struct hart *add_hart(struct stacks *stacks, uint32_t id)
     return &whole->hart;
 }
 
-static bool select_hart(struct stacks *stacks, uint32_t id)
+void stacks_select(struct stacks *stacks, struct hart *hart)
+{
+    stacks->hart = hart;
+    stacks->is_outside = hart->internal->was_outside;
+    stacks->code->mappings.hart = hart->id;
+}
+
+bool stacks_select_hart(struct stacks *stacks, uint32_t id)
 {
     if (stacks->hart->id == id && stacks->hart->internal)
         return true;
     struct hart *hart = hart_table_find(&stacks->harts, id);
     if (!hart && !(hart = add_hart(stacks, id)))
         return false;
-    stacks->hart = hart;
-    stacks->is_outside = hart->internal->was_outside;
+    stacks_select(stacks, hart);
     return true;
 }
 
@@ -143,6 +49,8 @@ void stacks_consult_gate(struct stacks *stacks, bool is_final)
     if (task) {
         marks.open = task->frames.count > 0 ? task_top(task)->marks : 0;
         marks.ended = task->internal->ended_marks;
+        if (task->internal->traps.count == 0 || stacks->options.nests_traps)
+            marks.task = task->name;
     }
     bool is_inside = true;
     internal->failed =
@@ -163,8 +71,8 @@ static uint64_t advance(uint64_t *clock, uint64_t now, bool has_begun, uint64_t 
     return elapsed;
 }
 
-static void charge(struct stacks *stacks, const struct event *event, uint64_t instructions,
-                   bool counts)
+// What the step has taken. It moves the hart's clocks on.
+static struct cost cost_of(struct stacks *stacks, const struct event *event, uint64_t instructions)
 {
     struct hart *hart = stacks->hart;
     struct cost cost = {instructions};
@@ -175,106 +83,169 @@ static void charge(struct stacks *stacks, const struct event *event, uint64_t in
     stacks->clocks |=
         (event->flags & HAS_CYCLE ? CONTENT_CYCLES : 0) | (event->time ? CONTENT_TIME : 0);
     hart->internal->has_begun |= (event->flags & (HAS_CYCLE | HAS_TIME)) != 0;
+    return cost;
+}
+
+static void charge(struct hart *hart, struct cost cost, bool counts)
+{
     hart->latest = counts ? cost : (struct cost){0};
     cost_add(&hart->spent, hart->latest);
 }
 
-// Where the hart stands after its latest instruction.
-static struct suspend_point suspend_point_of(const struct stacks *stacks, const struct hart *hart)
+// A core logs `wfi` when it begins to wait, or when it wakes. So the sleep is in the cost of that
+// step or of the next, and is whatever exceeds an ordinary step.
+static void take_out_sleep(struct stacks *stacks, struct task *task, const struct site *site,
+                           struct cost *cost)
 {
-    struct suspend_point suspended = {.node = hart->node, .faulted = hart->internal->faulted};
-    if (hart->internal->sees_sp_writes)
-        suspended.sp = hart->internal->trap_is_due ? hart->internal->trap_sp : hart->sp;
-    else if (hart->sp && hart->internal->sp_shown_at == hart->instructions)
-        suspended.sp = hart->sp + (uint64_t)hart->node->instruction.stack_change;
-    suspended.identity =
-        stacks->options.task_variable ? hart->internal->task_variable : suspended.sp;
-    return suspended;
+    const struct stack_listener *listener = &stacks->internal->listener;
+    struct cost asleep = {0, cost->cycles - MIN(cost->cycles, cost->instructions),
+                          cost->time - MIN(cost->time, stacks->hart->internal->awake_time)};
+    if (!listener->slept || stacks->is_outside || stacks->internal->failed ||
+        (!asleep.cycles && !asleep.time))
+        return;
+    *cost = cost_less(*cost, asleep);
+    stacks->internal->failed = !listener->slept(listener->context, task, site, asleep);
+}
+
+// Where the hart stands after its latest instruction, and before `to`.
+static struct suspend_point suspend_point_of(const struct stacks *stacks,
+                                             const struct flow_node *to)
+{
+    const struct hart *hart = stacks->hart;
+    const struct hart_internal *internal = hart->internal;
+    struct suspend_point point = {hart->node, hart_sp_after(hart),
+                                  .identity = internal->task_variable,
+                                  .faulted = internal->faulted};
+    if (internal->due_count > 0) {
+        point.sp = internal->sees_sp_writes ? internal->trap_sp : point.sp;
+        return point;
+    }
+    const struct event *shown =
+        hart_shows_sp_late(hart) ? ahead_register(stacks, to, stacks->sp_register) : NULL;
+    if (shown) {
+        point.sp = 0;
+        *(shown->flags & IS_INEXACT ? &point.near_sp : &point.sp) =
+            shown->value & stacks->address_mask;
+    }
+    return point;
 }
 
 static void follow_core(struct stacks *stacks, struct flow_node *node)
 {
     struct hart *hart = stacks->hart;
+    stacks->calls_are_unknown = !isa_info(stacks->code->isa)->decode;
     if (!hart->node) {
         hart->internal->first_node = node;
-        node->is_vector |= hart->internal->trap_is_due;
+        node->is_vector |= hart->internal->due_count > 0;
         if (hart->task) // a coprocessor was first
             frames_close(stacks, hart->task, 0, FRAME_RETURNED);
         stacks_start_task(stacks, (struct suspend_point){0}, node);
         return;
     }
-    struct suspend_point from = suspend_point_of(stacks, hart);
-    uint64_t traps = stacks->counts.traps;
-    if (hart->internal->trap_is_due)
+    struct suspend_point from = suspend_point_of(stacks, node);
+    if (stacks->calls_are_unknown) {
+        stacks->counts.traps += hart->internal->due_count;
+        stacks_transfer(stacks, from, node);
+    } else if (hart->internal->due_count > 0) {
         trap_enter(stacks, from, node);
-    else if (!stacks_transfer(stacks, from, node))
+    } else if (!stacks_transfer(stacks, from, node)) {
         stacks_discontinuity(stacks, from, node);
-    hart->internal->begins_handler = stacks->counts.traps != traps;
+    }
 }
 
-static void take_instruction(struct stacks *stacks, const struct event *event)
+static void take_offloaded(struct stacks *stacks, const struct event *event, struct flow_step step)
 {
     struct hart *hart = stacks->hart;
-    struct flow_range *range = event->kind == EVENT_RANGE ? flow_range_of(stacks, event) : NULL;
-    struct flow_node *node = range                        ? range->first
-                             : event->kind == EVENT_RANGE ? NULL
-                                                          : flow_node_executed(stacks, event);
-    if (!node) {
+    hart->offloaded_site = step.first->site;
+    if (!hart->task)
+        stacks_start_task(stacks, (struct suspend_point){0}, step.first);
+    stacks_consult_gate(stacks, true);
+    if ((hart->plain_flags ^ event->flags) & IS_OUTSIDE)
+        hart->plain_flags = EVENT_FLAG_NEVER;
+    step.first->has_run = true;
+    hart->instructions += step.count;
+    charge(hart, cost_of(stacks, event, step.count), !stacks->is_outside);
+}
+
+static void take_instructions(struct stacks *stacks, const struct event *event)
+{
+    struct hart *hart = stacks->hart;
+    struct hart_internal *internal = hart->internal;
+    struct flow_step step;
+    if (!flow_step_of(stacks, hart->node, event, &step)) {
         stacks->internal->failed = true;
         return;
     }
-    hart->internal->is_rerun = false;
+    hart->range = step.range;
     if (event->flags & IS_BESIDE_CORE) {
-        hart->offloaded_site = node->site;
-        if (!hart->task)
-            stacks_start_task(stacks, (struct suspend_point){0}, node);
-        stacks_consult_gate(stacks, true);
-        if ((hart->plain_flags ^ event->flags) & IS_OUTSIDE)
-            hart->plain_flags = EVENT_FLAG_NEVER;
-    } else {
-        follow_core(stacks, node);
-        stacks_consult_gate(stacks, true);
-        hart->node = range ? range->last : node;
-        hart->range = range;
-        hart->internal->trap_is_due = false;
-        hart->internal->faulted = event->flags & IS_UNRETIRED;
-        hart->node->has_faulted |= hart->internal->faulted;
-        hart->plain_flags = hart->internal->faulted || hart->internal->begins_handler
-                                ? EVENT_FLAG_NEVER
-                                : event->flags;
-    }
-    node->has_run = true;
-    uint64_t count = range ? range->count : 1;
-    hart->instructions += count;
-    charge(stacks, event, count - hart->internal->is_rerun, !stacks->is_outside);
-}
-
-static void take_trap(struct stacks *stacks, const struct event *event)
-{
-    struct hart *hart = stacks->hart;
-    hart->plain_flags = EVENT_FLAG_NEVER;
-    if (hart->internal->trap_is_due)
+        take_offloaded(stacks, event, step);
         return;
-    hart->internal->trap_is_due = true;
-    hart->internal->trap_is_interrupt = event->flags & IS_INTERRUPT;
-    hart->internal->trap_sp = hart->sp;
-    hart->internal->faulted |= !hart->internal->trap_is_interrupt && (event->flags & HAS_PC) &&
-                               hart->node && hart->node->pc == (event->pc & stacks->address_mask);
-    if (hart->internal->faulted)
-        hart->node->has_faulted = true;
+    }
+    const struct site *sleep =
+        hart->node && hart->node->instruction.is_sleep ? hart->node->site : NULL;
+    internal->is_rerun = false;
+    follow_core(stacks, step.first);
+    stacks_consult_gate(stacks, true);
+    if (stacks->internal->failed)
+        return;
+    if (step.first->instruction.is_sleep) {
+        internal->awake_time = sleep ? internal->awake_time : hart->latest.time;
+        sleep = step.first->site;
+        hart->task->sleeps += !stacks->is_outside;
+        stacks->counts.sleeps += !stacks->is_outside;
+    } else if (step.first->is_watched) {
+        rtos_note_creation(stacks, step.first);
+    }
+    step.first->has_run = true;
+    hart->node = step.last;
+    internal->due_count = 0;
+    internal->faulted = event->flags & IS_UNRETIRED;
+    step.last->has_faulted |= internal->faulted;
+    hart->plain_flags =
+        internal->faulted || step.last->instruction.is_sleep ? EVENT_FLAG_NEVER : event->flags;
+    hart->instructions += step.count;
+    struct cost cost = cost_of(stacks, event, step.count - internal->is_rerun);
+    if (sleep)
+        take_out_sleep(stacks, hart->task, sleep, &cost);
+    charge(hart, cost, !stacks->is_outside);
 }
 
 static void take_stack_pointer(struct stacks *stacks, const struct event *event)
 {
     struct hart *hart = stacks->hart;
-    hart->sp = event->value & stacks->address_mask;
-    hart->internal->sp_shown_at = hart->instructions;
-    hart->internal->sees_sp_writes |= event->kind == EVENT_REGISTER_WRITE;
-    // Values are shown before their instruction, so only now is the interrupted one's effect seen.
-    if (hart->internal->begins_handler && !hart->internal->sees_sp_writes &&
-        !stacks->options.task_variable && hart->task->internal->traps.count > 0)
-        hart->task->internal->traps.items[hart->task->internal->traps.count - 1].identity =
-            hart->sp;
+    struct hart_internal *internal = hart->internal;
+    uint64_t sp = event->value & stacks->address_mask;
+    if (hart->task && internal->due_count == 0)
+        hart->task->internal->near_sp = sp;
+    if (event->kind == EVENT_REGISTER_WRITE) {
+        internal->sees_sp_writes = !internal->misses_writes;
+    } else {
+        internal->shows_sp = true;
+        // Where registers are dumped now and then, only some of the changes are seen as writes.
+        internal->misses_writes |=
+            internal->sees_sp_writes && sp != hart->sp && stacks->options.habits.smallest_dump > 0;
+        internal->sees_sp_writes &= !internal->misses_writes;
+    }
+    if (event->flags & IS_INEXACT)
+        return;
+    bool is_with_latest = !(event->flags & HAS_PC) ||
+                          (hart->node && hart->node->pc == (event->pc & stacks->address_mask));
+    hart->sp = sp;
+    internal->sp_shown_at = is_with_latest ? hart->instructions : 0;
+}
+
+static void take_register(struct stacks *stacks, const struct event *event)
+{
+    struct arguments *arguments = &stacks->hart->internal->arguments;
+    const struct isa_info *isa = isa_info(stacks->code->isa);
+    uint32_t index = event->register_id - isa->first_argument;
+    bool has_value = event->flags & HAS_VALUE;
+    if (event->register_id == stacks->sp_register && has_value) {
+        take_stack_pointer(stacks, event);
+    } else if (index < MIN(isa->argument_count, MAX_ARGUMENTS)) {
+        arguments->values[index] = event->value;
+        arguments->known = (uint8_t)((arguments->known & ~(1U << index)) | has_value << index);
+    }
 }
 
 static void take_store(struct stacks *stacks, const struct event *event)
@@ -301,7 +272,7 @@ static void take_call(struct stacks *stacks, const struct event *event, bool was
     if (!hart->task && !task_switch(stacks, NULL))
         return;
     stacks_consult_gate(stacks, false);
-    charge(stacks, event, 0, !was_outside && !stacks->is_outside);
+    charge(hart, cost_of(stacks, event, 0), !was_outside && !stacks->is_outside);
     if (event->kind == EVENT_ENTRY)
         call_log_entry(stacks, event);
     else
@@ -309,22 +280,10 @@ static void take_call(struct stacks *stacks, const struct event *event, bool was
     stacks_consult_gate(stacks, true);
 }
 
-static void end_tasks(struct stacks *stacks, struct hart *hart)
-{
-    stacks->hart = hart;
-    stacks->is_outside = hart->internal->was_outside;
-    if (hart->task)
-        task_end(stacks, hart->task);
-    hart->task = NULL;
-    for (size_t i = 0; i < hart->parked.count; i++)
-        task_end(stacks, hart->parked.items[i]);
-    hart->parked.count = 0;
-}
-
 // After a gap or a restart nothing is known of the hart, and the time between is nobody's.
 static void forget_hart(struct stacks *stacks, struct hart *hart)
 {
-    end_tasks(stacks, hart);
+    hart_end_tasks(stacks, hart);
     hart->plain_flags = EVENT_FLAG_NEVER;
     hart->node = NULL;
     hart->sp = 0;
@@ -343,58 +302,48 @@ static void take_break(struct stacks *stacks, const struct event *event)
     }
 }
 
-static bool concerns_stacks(const struct stacks *stacks, const struct event *event)
+static void take_mapping(struct stacks *stacks, const struct event *event)
 {
-    switch (event->kind) {
-    case EVENT_INSTRUCTION:
-    case EVENT_RANGE:
-    case EVENT_TRAP:
-    case EVENT_ENTRY:
-    case EVENT_EXIT:
-        return true;
-    case EVENT_REGISTER_WRITE:
-    case EVENT_REGISTER_VALUE:
-        return event->register_id == stacks->internal->sp_register && (event->flags & HAS_VALUE);
-    case EVENT_STORE:
-        return stacks->options.task_variable && (event->flags & HAS_VALUE);
-    default:
-        return false;
-    }
+    uint64_t version = stacks->code->mappings.version;
+    stacks->internal->failed |= !code_take_mapping(stacks->code, event);
+    if (stacks->code->mappings.version != version)
+        flow_forget(stacks);
+}
+
+static void take_step(struct stacks *stacks, const struct event *event)
+{
+    bool was_outside = stacks->is_outside;
+    stacks->hart->internal->was_outside = stacks->is_outside = event->flags & IS_OUTSIDE;
+    if (event->kind == EVENT_ENTRY || event->kind == EVENT_EXIT)
+        take_call(stacks, event, was_outside);
+    else
+        take_instructions(stacks, event);
 }
 
 bool stacks_feed(struct stacks *stacks, const struct event *event)
 {
-    if (!concerns_stacks(stacks, event)) {
-        if (!event_breaks_flow(event))
-            return true;
-        take_break(stacks, event);
-        return !stacks->internal->failed;
-    }
-    if (stacks->internal->failed || !select_hart(stacks, event->hart))
+    if (stacks->internal->failed)
         return false;
-    bool was_outside = stacks->is_outside;
-    if (event->kind == EVENT_TRAP) {
-        take_trap(stacks, event);
-    } else if (event->kind == EVENT_STORE) {
+    if (event_is_step(event) || event->kind == EVENT_RANGE) {
+        if (!stacks_select_hart(stacks, event->hart))
+            return false;
+        take_step(stacks, event);
+    } else if (event->kind == EVENT_MAPPING) {
+        take_mapping(stacks, event);
+    } else if (event_breaks_flow(event)) {
+        take_break(stacks, event);
+    } else if (stacks_ignore(stacks, event) || event->kind == EVENT_SAMPLE) {
+        return true;
+    } else if (!stacks_select_hart(stacks, event->hart)) {
+        return false;
+    } else if (event->kind == EVENT_TRAP) {
+        trap_announce(stacks, event);
+    } else if (event->kind == EVENT_STORE && (event->flags & HAS_VALUE)) {
         take_store(stacks, event);
     } else if (event->kind == EVENT_REGISTER_WRITE || event->kind == EVENT_REGISTER_VALUE) {
-        take_stack_pointer(stacks, event);
-    } else {
-        stacks->hart->internal->was_outside = stacks->is_outside = event->flags & IS_OUTSIDE;
-        if (event->kind == EVENT_INSTRUCTION || event->kind == EVENT_RANGE)
-            take_instruction(stacks, event);
-        else
-            take_call(stacks, event, was_outside);
+        take_register(stacks, event);
     }
     return !stacks->internal->failed;
-}
-
-bool stacks_follow_transfer(struct stacks *stacks, const struct event *event)
-{
-    bool is_one_step = event->kind == EVENT_INSTRUCTION ||
-                       (event->kind == EVENT_RANGE && stacks_known_range(stacks, event) &&
-                        !stacks_known_range(stacks, event)->first->has_faulted);
-    return is_one_step && hart_is_ready_for(stacks->hart, event) && stacks_feed(stacks, event);
 }
 
 bool stacks_feed_through_gate(struct stacks *stacks, struct event *step)
@@ -411,53 +360,21 @@ size_t stacks_count_plain(const struct stacks *stacks, const struct event *event
     struct flow_node *node = hart->node;
     for (size_t i = 0; i < count; i++) {
         const struct event *event = &events[i];
-        if (!event_is_step(event) && event->kind != EVENT_TRAP && !event_breaks_flow(event))
+        if (!event_is_step(event) && event->kind != EVENT_RANGE) {
+            if (event->kind == EVENT_TRAP || event->kind == EVENT_MAPPING ||
+                event_breaks_flow(event))
+                return i;
             continue;
-        if (event->kind != EVENT_INSTRUCTION || event->hart != hart->id ||
-            ((event->flags ^ hart->plain_flags) & ~(uint32_t)IS_OUTSIDE) ||
-            !flow_node_follow(&node, event->pc & stacks->address_mask, event->opcode))
+        }
+        if (event->hart != hart->id || ((event->flags ^ hart->plain_flags) & ~(uint32_t)IS_OUTSIDE))
+            return i;
+        const struct flow_range *range =
+            event->kind == EVENT_RANGE ? stacks_known_range(stacks, event) : NULL;
+        if (range && (range->first == node->straight || range->first == node->branch))
+            node = range->last;
+        else if (event->kind != EVENT_INSTRUCTION ||
+                 !flow_node_follow(&node, event->pc & stacks->address_mask, event->opcode))
             return i;
     }
     return count;
-}
-
-bool stacks_fail(const struct stacks *stacks, struct error *error)
-{
-    if (!stacks->internal->has_too_many_harts)
-        return error_no_memory(error);
-    return error_set(error, "the trace has more harts or threads than the limit of %d",
-                     STACKS_MAX_HARTS);
-}
-
-bool stacks_finish(struct stacks *stacks)
-{
-    for (size_t i = 0; i < stacks->harts.count; i++)
-        end_tasks(stacks, stacks_hart(stacks, i));
-    return !stacks->internal->failed;
-}
-
-void stacks_warn(const struct stacks *stacks, const char *trace_name, const struct warner *warner)
-{
-    const struct stack_counts *counts = &stacks->counts;
-    if (counts->guesses > FEW_GUESSES &&
-        counts->guesses > counts->frames / FRAMES_PER_TOLERABLE_GUESS)
-        warner_send(warner,
-                    "%s: the call stack had to be guessed %" PRIu64 " times in %" PRIu64
-                    " calls; unless the program throws that often, the trace may have gaps or be "
-                    "of another build",
-                    trace_name, counts->guesses, counts->frames);
-    if (stacks->internal->call_log.guessed_switches > 0)
-        warner_send(warner,
-                    "%s: calls return after others have unwound them, so the program seems to have "
-                    "coroutines, and %" PRIu64
-                    " switches were guessed; 'tracegloss record' logs them",
-                    trace_name, stacks->internal->call_log.guessed_switches);
-    if (counts->overflows > 0)
-        warner_send(warner,
-                    "%s: a call stack grew past the limit of %d frames, and was begun anew; "
-                    "this may be endless recursion",
-                    trace_name, STACKS_MAX_DEPTH);
-    if (stacks->options.task_variable && !stacks->internal->has_task_variable)
-        warner_send(warner, "%s: the trace shows no value stored to '%s'", trace_name,
-                    stacks->options.task_variable);
 }

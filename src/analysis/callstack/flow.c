@@ -1,7 +1,40 @@
 // The engine's nodes, one for each instruction that it has met, and the ranges that it cuts.
 #include "analysis/callstack/engine.h"
 
-static struct flow_node *node_of(struct stacks *stacks, const struct site *site)
+static bool is_context_switcher(const struct site *site)
+{
+    struct text name = text_of(site->function->symbol ? site->function->symbol : "");
+    return text_ends_with(name, "swapcontext") || text_ends_with(name, "setcontext");
+}
+
+static struct instruction instruction_of(const struct site *site, uint64_t pc)
+{
+    struct instruction instruction = site->instruction;
+    instruction.target += instruction.is_direct ? pc - site->pc : 0;
+    return instruction;
+}
+
+static struct flow_node *create_node(struct stacks *stacks, const struct site *site, uint64_t pc)
+{
+    struct stacks_internal *internal = stacks->internal;
+    struct flow_node model = {
+        .pc = pc,
+        .site = site,
+        .is_vector = map_get(&internal->given_vectors, site->pc),
+        .is_watched =
+            site->instruction.is_sleep || map_get(&internal->task_names.creators, site->pc),
+        .function = site->function,
+        .instruction = instruction_of(site, pc),
+    };
+    model.switches_tasks = site->instruction.kind == INSTRUCTION_JUMP &&
+                           !site->instruction.is_direct && is_context_switcher(site);
+    if (site->instruction.has_delay_slot)
+        model.instruction = (struct instruction){INSTRUCTION_PLAIN, site->instruction.length,
+                                                 .has_delay_slot = true};
+    return arena_copy(&internal->nodes, &model, sizeof model);
+}
+
+static struct flow_node *node_of(struct stacks *stacks, const struct site *site, uint64_t pc)
 {
     struct stacks_internal *internal = stacks->internal;
     if (!site)
@@ -11,36 +44,83 @@ static struct flow_node *node_of(struct stacks *stacks, const struct site *site)
             return NULL;
     }
     struct flow_node **node = &internal->nodes_by_site.items[site->index];
-    if (*node)
-        return *node;
-    struct flow_node model = {
-        .pc = site->pc,
-        .site = site,
-        .is_vector = map_get(&internal->given_vectors, site->pc),
-        .function = site->function,
-        .instruction = site->instruction,
-    };
-    return *node = arena_copy(&internal->nodes, &model, sizeof model);
+    while (*node && (*node)->pc != pc)
+        node = &(*node)->alias;
+    return *node ? *node : (*node = create_node(stacks, site, pc));
 }
 
-struct flow_node *flow_node_executed(struct stacks *stacks, const struct event *event)
+// The node that an instruction has when it runs in the delay slot of a transfer.
+static struct flow_node *slot_of(struct stacks *stacks, struct flow_node *transfer,
+                                 const struct flow_node *plain)
 {
-    struct flow_node *node = node_of(stacks, code_executed(stacks->code, event));
-    if (node)
+    if (transfer->partner && transfer->partner->site == plain->site)
+        return transfer->partner;
+    struct flow_node model = {
+        .pc = plain->pc,
+        .opcode = plain->opcode,
+        .switches_tasks = transfer->switches_tasks,
+        .site = plain->site,
+        .function = plain->function,
+        .instruction = instruction_of(transfer->site, transfer->pc),
+        .is_delay_slot = true,
+        .partner = transfer,
+    };
+    model.instruction.length = plain->instruction.length;
+    model.instruction.has_delay_slot = false;
+    return transfer->partner = arena_copy(&stacks->internal->nodes, &model, sizeof model);
+}
+
+static bool is_slot(const struct flow_node *before, uint64_t pc)
+{
+    return before && before->instruction.has_delay_slot && node_end(before) == pc;
+}
+
+static struct flow_node *node_executed(struct stacks *stacks, struct flow_node *before,
+                                       const struct event *event)
+{
+    uint64_t pc = event->pc & stacks->address_mask;
+    struct flow_node **recent = recent_node(stacks, pc), *node = *recent;
+    if (!node || node->pc != pc || node->opcode != event->opcode) {
+        if (!(node = *recent = node_of(stacks, code_executed(stacks->code, event), pc)))
+            return NULL;
         node->opcode = event->opcode;
-    return node;
+    }
+    return is_slot(before, pc) ? slot_of(stacks, before, node) : node;
 }
 
 struct flow_node *flow_node_at(struct stacks *stacks, uint64_t pc)
 {
-    return node_of(stacks, code_site(stacks->code, pc));
+    return node_of(stacks, code_site(stacks->code, pc), pc);
 }
 
-struct event flow_instruction_of(const struct event *range, size_t n)
+void flow_link(struct stacks *stacks, struct flow_node *from, struct flow_node *to,
+               bool is_straight)
+{
+    // A branch that is followed counts as taken at the instruction before, which a slot is not.
+    if (to->is_watched || from->instruction.is_sleep || (from->is_delay_slot && !is_straight))
+        return;
+    if (!from->straight && !from->branch && !array_push(&stacks->internal->linked, from))
+        stacks->internal->failed = true;
+    else
+        *(is_straight ? &from->straight : &from->branch) = to;
+}
+
+void flow_forget(struct stacks *stacks)
+{
+    struct stacks_internal *internal = stacks->internal;
+    for (size_t i = 0; i < internal->linked.count; i++)
+        internal->linked.items[i]->straight = internal->linked.items[i]->branch = NULL;
+    internal->linked.count = stacks->ranges.count = 0;
+    map_free(&internal->cuts);
+    memset(internal->recent, 0, sizeof internal->recent);
+}
+
+// Instruction `n` of a range event, without its clocks.
+static struct event instruction_in(const struct event *range, size_t n)
 {
     const struct range_instruction *instruction = event_range_instruction(range, n);
     struct event event = {.kind = EVENT_INSTRUCTION,
-                          .flags = range->flags | instruction->flags,
+                          .flags = HAS_PC | (range->flags & IS_THUMB) | instruction->flags,
                           .hart = range->hart,
                           .size = instruction->size,
                           .opcode = instruction->opcode,
@@ -48,12 +128,6 @@ struct event flow_instruction_of(const struct event *range, size_t n)
                           .assembly = {0, (uint16_t)instruction->assembly.length},
                           .privilege = range->privilege};
     event_set_text(&event, instruction->assembly);
-    if (n + 1 < range->count) {
-        event.flags &= ~(HAS_TIME | HAS_CYCLE | IS_UNRETIRED);
-    } else {
-        event.time = range->time;
-        event.cycle = range->cycle;
-    }
     return event;
 }
 
@@ -61,58 +135,76 @@ struct event flow_instruction_of(const struct event *range, size_t n)
 static bool runs_on(const struct flow_node *node, const struct flow_node *next)
 {
     const struct instruction *instruction = &node->instruction;
-    if (node->function != next->function)
+    if (node->function != next->function || next->is_watched || instruction->is_sleep)
         return false;
     if (instruction->kind == INSTRUCTION_UNKNOWN)
         return true;
     bool is_untaken_branch = instruction->kind == INSTRUCTION_JUMP && instruction->is_conditional &&
                              instruction->target != next->pc;
-    return next->pc == node->pc + instruction->length &&
+    return next->pc == node_end(node) &&
            (instruction->kind == INSTRUCTION_PLAIN || is_untaken_branch);
 }
 
-static struct flow_range *cut_range(struct stacks *stacks, const struct event *event)
+// Puts the nodes of the event's first step in `cut_nodes`.
+static bool cut_nodes(struct stacks *stacks, const struct event *event)
 {
     struct stacks_internal *internal = stacks->internal;
-    internal->cut_nodes.count = 0;
-    for (size_t n = 0; n < event->count; n++) {
-        struct event instruction = flow_instruction_of(event, n);
-        struct flow_node *node = flow_node_executed(stacks, &instruction);
-        if (node && n > 0 && !runs_on(internal->cut_nodes.items[n - 1], node))
+    struct flow_node *before = NULL;
+    for (internal->cut_nodes.count = 0; internal->cut_nodes.count < event->count;) {
+        struct event instruction = instruction_in(event, internal->cut_nodes.count);
+        struct flow_node *node = node_executed(stacks, before, &instruction);
+        if (node && before && !runs_on(before, node))
             break;
         if (!node || !array_push(&internal->cut_nodes, node))
-            return NULL;
+            return false;
+        before = node;
     }
-    size_t count = internal->cut_nodes.count;
-    struct flow_range *range =
-        arena_allocate(&internal->nodes, sizeof *range + count * sizeof(const struct site *));
-    if (!range)
-        return NULL;
-    range->first = internal->cut_nodes.items[0];
-    range->last = internal->cut_nodes.items[count - 1];
-    range->offset = event->first;
-    range->count = (uint16_t)count;
-    range->index = internal->range_count++;
-    for (size_t n = 0; n < count; n++)
-        range->sites[n] = internal->cut_nodes.items[n]->site;
-    return range;
+    return true;
 }
 
-static uint64_t key_of(const struct event *event, uint16_t count)
+static uint64_t key_of(const struct event *event, size_t count)
 {
     return (uint64_t)event->range->index << 32 | (uint64_t)event->first << 16 | count;
 }
 
-struct flow_range *flow_range_of(struct stacks *stacks, const struct event *event)
+// The flow range of `cut_nodes`. Code that is mapped again gets the one that it had before.
+static struct flow_range *intern_cut(struct stacks *stacks, const struct event *event)
+{
+    struct stacks_internal *internal = stacks->internal;
+    struct flow_node *const *nodes = internal->cut_nodes.items;
+    size_t count = internal->cut_nodes.count;
+    uint64_t key =
+        (key_of(event, count) ^ (uint64_t)nodes[0]->site->index << 44) * 0xff51afd7ed558ccd;
+    struct flow_range *range;
+    for (; (range = map_get_pointer(&internal->all_cuts, key)); key++) {
+        bool is_same = range->first == nodes[0] && range->last == nodes[count - 1] &&
+                       range->count == count && range->offset == event->first;
+        for (size_t n = 0; is_same && n < count; n++)
+            is_same = range->sites[n] == nodes[n]->site;
+        if (is_same)
+            return range;
+    }
+    range = arena_allocate(&internal->nodes, sizeof *range + count * sizeof(const struct site *));
+    if (!range || !map_put_pointer(&internal->all_cuts, key, range))
+        return NULL;
+    range->first = nodes[0];
+    range->last = nodes[count - 1];
+    range->offset = event->first;
+    range->count = (uint16_t)count;
+    range->index = internal->range_count++;
+    for (size_t n = 0; n < count; n++)
+        range->sites[n] = nodes[n]->site;
+    return range;
+}
+
+static struct flow_range *range_of(struct stacks *stacks, const struct event *event)
 {
     struct map *cuts = &stacks->internal->cuts;
     struct flow_range *range = stacks_known_range(stacks, event);
     if (range || (range = map_get_pointer(cuts, key_of(event, event->count))))
         return range;
-    if (!(range = cut_range(stacks, event)))
+    if (!cut_nodes(stacks, event) || !(range = intern_cut(stacks, event)))
         return NULL;
-    struct flow_range *same = map_get_pointer(cuts, key_of(event, range->count));
-    range = same ? same : range;
     while (stacks->ranges.count <= event->range->index) {
         if (!array_push(&stacks->ranges, NULL))
             return NULL;
@@ -120,20 +212,41 @@ struct flow_range *flow_range_of(struct stacks *stacks, const struct event *even
     struct flow_range **usual = &stacks->ranges.items[event->range->index];
     if (range->offset == 0 && (!*usual || (*usual)->count < range->count))
         *usual = range;
-    return map_put_pointer(cuts, key_of(event, event->count), range) &&
-                   map_put_pointer(cuts, key_of(event, range->count), range)
-               ? range
-               : NULL;
+    return map_put_pointer(cuts, key_of(event, event->count), range) ? range : NULL;
+}
+
+// A range that begins in a delay slot gives that instruction up first.
+static bool begins_with_slot(const struct stacks *stacks, const struct flow_node *before,
+                             const struct event *range)
+{
+    return is_slot(before, event_range_instruction(range, 0)->pc & stacks->address_mask);
+}
+
+bool flow_step_of(struct stacks *stacks, struct flow_node *before, const struct event *event,
+                  struct flow_step *step)
+{
+    *step = (struct flow_step){.count = 1};
+    if (event->kind != EVENT_RANGE)
+        return (step->first = step->last = node_executed(stacks, before, event));
+    struct event part = *event;
+    bool is_in_slot = begins_with_slot(stacks, before, event);
+    part.count = is_in_slot ? 1 : part.count;
+    struct flow_range *range = range_of(stacks, &part);
+    if (!range)
+        return false;
+    *step = (struct flow_step){range->first, range->last, range, range->count};
+    return !is_in_slot || (step->first = step->last = slot_of(stacks, before, range->first));
 }
 
 bool stacks_cut_range(struct stacks *stacks, struct event *rest, struct event *step)
 {
-    const struct flow_range *range = flow_range_of(stacks, rest);
-    if (!range)
+    struct flow_step whole;
+    if (!stacks_select_hart(stacks, rest->hart) ||
+        !flow_step_of(stacks, stacks->hart->node, rest, &whole))
         return false;
     *step = *rest;
     // An instruction that runs again after a fault is not counted again.
-    step->count = range->first->has_faulted ? 1 : range->count;
+    step->count = whole.first->has_faulted ? 1 : (uint16_t)whole.count;
     rest->first += step->count;
     rest->count -= step->count;
     if (rest->count > 0) {

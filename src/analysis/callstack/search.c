@@ -1,5 +1,9 @@
 #include "analysis/callstack/engine.h"
 
+enum {
+    LONGEST_CALL = 7 // in bytes
+};
+
 bool stacks_reaches(const struct stacks *stacks, uint64_t address, const struct flow_node *to)
 {
     if (address == to->pc)
@@ -20,54 +24,65 @@ bool stacks_reaches(const struct stacks *stacks, uint64_t address, const struct 
     return address == to->pc;
 }
 
-static bool returns_to(const struct stacks *stacks, const struct stack_frame *frame,
-                       const struct flow_node *to, uint64_t sp, bool is_innermost)
+bool stacks_falls_through(const struct stacks *stacks, struct suspend_point from,
+                          const struct flow_node *to)
 {
-    if (frame->kind != FRAME_CALL || (sp && frame->sp && sp != frame->sp))
+    const struct instruction *instruction = &from.node->instruction;
+    bool is_plain = instruction->kind == INSTRUCTION_PLAIN ||
+                    instruction->kind == INSTRUCTION_SYSTEM_CALL || from.faulted;
+    if (instruction->is_direct && instruction->target == to->pc && !from.faulted)
         return false;
-    return frame->return_address == to->pc ||
-           (is_innermost && stacks_reaches(stacks, frame->return_address, to));
+    if (instruction->has_delay_slot && to->pc == node_end(from.node) + instruction->length)
+        return from.node->site->instruction.is_conditional; // not taken, and the slot is skipped
+    // In Thumb, an earlier instruction may have made this one conditional.
+    bool may_be_guarded =
+        from.node->site->is_thumb && to->function == from.node->function && !to->is_vector;
+    return (is_plain || instruction->is_conditional || instruction->may_be_plain ||
+            may_be_guarded) &&
+           stacks_reaches(stacks, node_end(from.node), to);
+}
+
+bool stacks_expects_return(const struct stacks *stacks, const struct task *task,
+                           const struct flow_node *to)
+{
+    const struct stack_frame *frame = returning_frame(task);
+    return frame->kind == FRAME_CALL && frame > task->frames.items &&
+           stacks_reaches(stacks, frame->return_address, to);
 }
 
 size_t stacks_find_return(const struct stacks *stacks, const struct task *task,
-                          const struct flow_node *to, uint64_t sp)
+                          const struct flow_node *to)
 {
     size_t base = chain_base(task, task->frames.count);
-    if (base > 0 && returns_to(stacks, &task->frames.items[base], to, sp, true))
+    if (stacks_expects_return(stacks, task, to))
         return base;
-    for (size_t i = search_start(task, base, to->pc); i-- > 1;) {
-        if (returns_to(stacks, &task->frames.items[i], to, sp, false))
-            return i;
-    }
     for (size_t i = task->internal->setjmp_points.count; i-- > 0;) {
-        const struct setjmp_point *point = &task->internal->setjmp_points.items[i];
-        if (point->address == to->pc && (!sp || !point->sp || sp == point->sp))
-            return point->depth;
+        if (task->internal->setjmp_points.items[i].address == to->pc)
+            return task->internal->setjmp_points.items[i].depth;
+    }
+    for (size_t i = search_start(task, base, to->pc); i-- > 1;) {
+        const struct stack_frame *frame = &task->frames.items[i];
+        if (frame->kind == FRAME_CALL && frame->return_address == to->pc)
+            return i;
     }
     return 0;
 }
 
-size_t stacks_find_function(const struct task *task, size_t depth, const struct function *home,
-                            uint64_t sp)
+size_t task_find_function(const struct task *task, size_t depth, const struct function *home)
 {
-    size_t innermost = 0;
-    for (depth = search_start(task, depth, (uintptr_t)home); depth > 0; depth--) {
-        const struct stack_frame *frame = &task->frames.items[depth - 1];
-        if (frame->home != home)
-            continue;
-        // Of a recursive function's frames, those below the stack pointer are gone.
-        if (!sp || !frame->sp || frame->sp > sp)
-            return depth;
-        innermost = innermost ? innermost : depth;
-    }
-    return innermost;
+    depth = search_start(task, depth, (uintptr_t)home);
+    while (depth > 0 && task->frames.items[depth - 1].home != home)
+        depth--;
+    return depth;
 }
 
 // A trace may leave out the instruction that trapped, and its handler may step over it.
 static bool resumes(const struct stacks *stacks, uint64_t address, const struct flow_node *to)
 {
+    const struct stacks_options *options = &stacks->options;
     return stacks_reaches(stacks, address, to) ||
-           address + code_peek(stacks->code, address, to->site->is_thumb).length == to->pc;
+           (options->habits.omits_trapping_instructions &&
+            address + code_peek(stacks->code, address, to->site->is_thumb).length == to->pc);
 }
 
 bool suspend_point_leads_to(const struct stacks *stacks, const struct task *task,
@@ -75,8 +90,11 @@ bool suspend_point_leads_to(const struct stacks *stacks, const struct task *task
 {
     const struct flow_node *from = suspended->node;
     const struct instruction *instruction = &from->instruction;
-    uint64_t next = from->pc + instruction->length;
-    if (from == to || next == to->pc)
+    uint64_t next = node_end(from);
+    if (from->pc == to->pc || suspended->is_before_node)
+        return from->pc == to->pc;
+    if (next == to->pc || (suspended->next_pc && suspended->next_pc == to->pc) ||
+        (from->is_delay_slot && from->partner == to))
         return true;
     if (instruction->is_direct)
         return resumes(stacks, instruction->target, to) ||
@@ -84,12 +102,24 @@ bool suspend_point_leads_to(const struct stacks *stacks, const struct task *task
     switch (instruction->kind) {
     case INSTRUCTION_PLAIN:
     case INSTRUCTION_SYSTEM_CALL:
-        return resumes(stacks, next, to);
+        return resumes(stacks, next, to) || from->branch == to;
     case INSTRUCTION_RETURN:
-        return stacks_find_return(stacks, task, to, 0) != 0;
+        return stacks_find_return(stacks, task, to) != 0;
     case INSTRUCTION_CALL:
-        return to->site->is_entry || to->function->kind != FUNCTION_NAMED;
+        return !suspended->next_pc && (to->site->is_entry || !node_is_named(to));
     default:
-        return to->site->is_entry || to->function == from->function;
+        return !suspended->next_pc && (to->site->is_entry || to->function == from->function ||
+                                       stacks_expects_return(stacks, task, to));
     }
+}
+
+const struct site *stacks_call_before(struct stacks *stacks, const struct flow_node *to)
+{
+    for (unsigned distance = 2; distance <= LONGEST_CALL + 1; distance++) {
+        struct instruction before = code_peek(stacks->code, to->pc - distance, to->site->is_thumb);
+        if (before.kind == INSTRUCTION_CALL &&
+            before.length * (1U + before.has_delay_slot) == distance)
+            return code_site(stacks->code, to->pc - distance);
+    }
+    return NULL;
 }

@@ -20,8 +20,10 @@
 
 enum {
     STACKS_MAX_HARTS = 1 << 16,
-    STACKS_MAX_DEPTH = 1 << 18, // a deeper stack is closed, and begun anew
-    STACKS_MAX_PARKED = 1024,   // tasks of one hart; one more closes the longest parked
+    STACKS_MAX_DEPTH = 1 << 18,         // a deeper stack is closed, and begun anew
+    STACKS_MAX_PARKED = 1024,           // tasks of one hart; one more closes the longest parked
+    STACKS_LOOK_AHEAD = 4096,           // instructions
+    STACKS_LOOK_AHEAD_EVENTS = 1 << 17, // and events of all kinds
 };
 
 // An instruction costs the cycles and time since the one before it on its hart.
@@ -101,13 +103,23 @@ struct flow_node {
     uint64_t pc;
     // Successors that are known to leave the stack as it is, or NULL.
     struct flow_node *straight, *branch;
-    const struct site *site;
     uint32_t opcode; // as the trace gave it, or 0
     bool is_vector;  // traps enter here
     bool has_run;
-    bool has_faulted;
+    bool is_watched;     // it must be fed each time, so nothing links to it
+    bool switches_tasks; // it has gone to another task without a trap, as `swapcontext` does
+    const struct site *site;
     const struct function *function; // the site's
-    struct instruction instruction;  // the site's, with a run-time target
+    const struct function *callee;   // of a frame that a plain call opens here, once there was one
+    // The site's, with a run-time target. A transfer that has a delay slot is plain here, and the
+    // slot has a node of its own that makes the transfer.
+    struct instruction instruction;
+    bool is_delay_slot;
+    bool is_jump_target; // an indirect jump has come here without leaving its frame
+    bool has_faulted;
+    int8_t switch_habit;       // above 0 if it has mostly led to another task
+    struct flow_node *partner; // its delay slot, or the transfer whose slot it is
+    struct flow_node *alias;   // the same site at another PC
 };
 
 // Part or all of a reader's range. Only its last instruction can leave the function or change the
@@ -168,8 +180,9 @@ struct stack_listener {
 
 // What one task's stack says of the functions that a gate watches. Bit n is function n.
 struct stack_marks {
-    uint8_t open;  // it is on the stack
-    uint8_t ended; // its outermost call has ended since the task's previous step
+    uint8_t open;     // it is on the stack
+    uint8_t ended;    // its outermost call has ended since the task's previous step
+    const char *task; // its name; NULL in a trap handler, unless traps nest
 };
 
 // Decides from the stacks which steps are in the region, as `--inside` does. A listener needs the
@@ -197,6 +210,20 @@ struct stack_counts {
     uint64_t frames, traps, inferred_traps, unwinds, switches, guesses, overflows, sleeps;
 };
 
+// How far the engine must see beyond a step to take it.
+enum sight {
+    SIGHT_NONE,
+    SIGHT_EFFECTS, // up to the next step
+    SIGHT_FAR,     // STACKS_LOOK_AHEAD
+};
+
+// What comes after the step that is being fed. Without it, the engine guesses more.
+struct stacks_ahead {
+    enum sight sight;
+    const struct event *step;       // with the rest of the reader's range, if it was cut from one
+    const struct event *next, *end; // `end` may also be set for stacks_follow_transfer
+};
+
 struct stacks {
     struct hart *hart;       // of the latest event
     struct hart_table harts; // see stacks_hart
@@ -207,6 +234,9 @@ struct stacks {
     // view must show no count of calls and no total.
     bool calls_are_unknown;
     unsigned clocks; // CONTENT_CYCLES and CONTENT_TIME, once they have been seen to run
+    uint32_t sp_register;
+    bool takes_arguments; // of an RTOS's functions, for the names of its tasks: CONTENT_REGISTERS
+    struct stacks_ahead ahead;
     struct stack_counts counts;
     struct code *code;
     struct stacks_options options;
@@ -222,6 +252,12 @@ struct stacks *stacks_create(struct code *code, const struct stacks_options *opt
                              struct error *error);
 void stacks_free(struct stacks *stacks);
 
+// For an instruction or range that is about to be fed. It makes that hart the current one.
+enum sight stacks_sight_needed(struct stacks *stacks, const struct event *event);
+
+// True if the events up to `end` are enough for SIGHT_EFFECTS.
+bool stacks_sees_effects(const struct event *step, const struct event *end);
+
 // Moves the front of a range event, as much as makes one step, to `step`. Nothing is left once its
 // `count` is 0. False when memory runs out.
 bool stacks_cut_range(struct stacks *stacks, struct event *rest, struct event *step);
@@ -230,8 +266,11 @@ bool stacks_cut_range(struct stacks *stacks, struct event *rest, struct event *s
 // too many.
 bool stacks_feed(struct stacks *stacks, const struct event *event);
 
-// The same for an instruction, entry or exit on which the gate is to set IS_OUTSIDE.
+// The same for a step on which the gate is to set IS_OUTSIDE.
 bool stacks_feed_through_gate(struct stacks *stacks, struct event *step);
+
+// The current hart's trap handler has saved a task's registers at this address, or loaded them.
+void stacks_note_context(struct stacks *stacks, uint64_t address, bool is_restore);
 
 // Looks ahead, and changes nothing: how many of the events are sure to leave every stack as it is.
 size_t stacks_count_plain(const struct stacks *stacks, const struct event *events, size_t count);
@@ -258,6 +297,21 @@ static inline struct hart *stacks_hart(const struct stacks *stacks, size_t index
 static inline struct stack_frame *task_top(const struct task *task)
 {
     return &task->frames.items[task->frames.count - 1];
+}
+
+static inline uint32_t event_instruction_count(const struct event *event)
+{
+    return event->kind == EVENT_RANGE ? event->count : event->kind == EVENT_INSTRUCTION;
+}
+
+// True for most of the events that need not be fed.
+static inline bool stacks_ignore(const struct stacks *stacks, const struct event *event)
+{
+    if (event->kind == EVENT_REGISTER_WRITE || event->kind == EVENT_REGISTER_VALUE)
+        return event->register_id != stacks->sp_register &&
+               (event->kind == EVENT_REGISTER_VALUE || !stacks->takes_arguments);
+    return event->kind == EVENT_LOAD || event->kind == EVENT_TEXT ||
+           (event->kind == EVENT_STORE && !stacks->options.task_variable);
 }
 
 enum step {

@@ -1,17 +1,58 @@
 #include "analysis/callstack/engine.h"
 
+#include <sys/param.h>
+
 enum {
-    MAX_NESTED_TRAPS = 32 // more, and they cannot be traps that will return
+    MAX_NESTED_TRAPS = 32, // more, and they cannot be traps that will return
+    MAX_CAUSES = 1 << 16,
+    MAX_CAUSE_NAME = 120,
 };
 
-// How sure it is that a trap returns to a given task.
-enum resume_match {
-    MATCH_NONE,
-    MATCH_ADDRESS_BUT_NOT_IDENTITY,
-    MATCH_IDENTITY,
-    MATCH_ADDRESS,
-    MATCH_BOTH,
-};
+static const struct trap_cause *cause_of(struct stacks *stacks, const struct event *event)
+{
+    static const struct trap_cause nameless[] = {{""}, {"", .is_interrupt = true}};
+    struct stacks_internal *internal = stacks->internal;
+    struct trap_cause cause = {NULL, event->value, event->flags & HAS_VALUE,
+                               event->flags & IS_INTERRUPT};
+    struct {
+        uint64_t number, flags;
+        char name[MAX_CAUSE_NAME];
+    } key = {cause.number, event->flags & (HAS_VALUE | IS_INTERRUPT)};
+    size_t length = MIN(event->text_length, MAX_CAUSE_NAME), number;
+    memcpy(key.name, event_text(event).start, length);
+    struct text text = {(const char *)&key, sizeof key - sizeof key.name + length};
+    if (names_find(&internal->cause_keys, text, &number))
+        return internal->causes.items[number];
+    if (internal->causes.count == MAX_CAUSES)
+        return &nameless[cause.is_interrupt];
+    cause.name = arena_copy(&stacks->code->storage, key.name, length);
+    const struct trap_cause *kept = arena_copy(&stacks->code->storage, &cause, sizeof cause);
+    if (cause.name && kept && array_reserve(&internal->causes, 1) &&
+        names_add(&internal->cause_keys, text, &number))
+        return internal->causes.items[internal->causes.count++] = kept;
+    internal->failed = true;
+    return nameless;
+}
+
+void trap_announce(struct stacks *stacks, const struct event *event)
+{
+    struct hart *hart = stacks->hart;
+    struct hart_internal *internal = hart->internal;
+    uint64_t pc = event->flags & HAS_PC ? event->pc & stacks->address_mask : 0;
+    bool is_at_latest = (event->flags & HAS_PC) && hart->node && hart->node->pc == pc;
+    hart->plain_flags = EVENT_FLAG_NEVER;
+    if (internal->due_count == 0) {
+        internal->trap_sp = hart->sp;
+        internal->faulted |= is_at_latest && !(event->flags & IS_INTERRUPT);
+        if (internal->faulted)
+            hart->node->has_faulted = true;
+    } else if (internal->due_count == MAX_DUE_TRAPS || !pc || is_at_latest ||
+               pc == internal->due[internal->due_count - 1].pc) {
+        return; // the same trap has become another, as a fault that escalates
+    }
+    internal->due[internal->due_count++] =
+        (struct due_trap){cause_of(stacks, event), pc, event->flags & IS_GUESSED};
+}
 
 static size_t innermost_trap(const struct task *task)
 {
@@ -21,11 +62,12 @@ static size_t innermost_trap(const struct task *task)
     return index;
 }
 
-// Closes the innermost trap's frames, and gives where that trap stopped the task.
-static struct suspend_point close_trap(struct stacks *stacks, struct task *task)
+struct suspend_point trap_close(struct stacks *stacks, struct task *task)
 {
     struct suspend_point suspended = task->internal->traps.items[task->internal->traps.count - 1];
     frames_close(stacks, task, innermost_trap(task), FRAME_RETURNED);
+    task->internal->near_sp = suspended.near_sp;
+    suspended.is_in_trampoline = false;
     return suspended;
 }
 
@@ -62,114 +104,84 @@ static void restart(struct stacks *stacks, const struct flow_node *to)
 static bool leaves_trap(const struct stacks *stacks, const struct flow_node *from)
 {
     const struct task *task = stacks->hart->task;
+    enum instruction_kind kind = from->instruction.kind;
     if (task->internal->traps.count == 0)
         return false;
-    return from->instruction.kind == INSTRUCTION_TRAP_RETURN ||
-           (isa_info(stacks->code->isa)->handlers_return_normally &&
-            from->instruction.kind == INSTRUCTION_RETURN &&
-            innermost_trap(task) == chain_base(task, task->frames.count));
+    if (kind == INSTRUCTION_SYSTEM_CALL)
+        return task->internal->traps.items[task->internal->traps.count - 1].is_in_trampoline &&
+               returning_frame(task)->kind == FRAME_TRAP;
+    return kind == INSTRUCTION_TRAP_RETURN ||
+           (isa_info(stacks->code->isa)->handlers_return_normally && kind == INSTRUCTION_RETURN &&
+            returning_frame(task)->kind == FRAME_TRAP);
 }
 
-void trap_enter(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
+static void open_handler(struct stacks *stacks, struct suspend_point from, struct flow_node *to,
+                         struct due_trap trap)
 {
-    struct hart *hart = stacks->hart;
-    bool is_interrupt = hart->internal->trap_is_due && hart->internal->trap_is_interrupt;
-    struct flow_node *omitted = NULL;
-    if (leaves_trap(stacks, from.node) && !from.faulted)
-        from = close_trap(stacks, hart->task); // a tail chain: the task never got to run
-    else if (!is_interrupt && !from.faulted)
-        omitted = stacks_omitted_system_call(stacks, from.node);
-    if (omitted && stacks_transfer(stacks, from, omitted))
-        from.node = omitted;
-
-    struct task *task = hart->task;
+    struct task *task = stacks->hart->task;
     to->is_vector = true;
     stacks->counts.traps++;
-    stacks->counts.inferred_traps += !hart->internal->trap_is_due;
+    stacks->counts.inferred_traps += trap.cause->is_inferred;
+    if (trap.is_guessed)
+        stacks_guess(stacks, task, task->frames.count - 1);
+    if (!from.is_by_trap) {
+        from.is_by_trap = true;
+        from.near_sp = task->internal->near_sp;
+        // A record may also give the last instruction that ran.
+        from.next_pc = trap.cause->is_interrupt && trap.pc != from.node->pc ? trap.pc : 0;
+    }
+    task->internal->near_sp = 0;
     if (task->internal->traps.count == MAX_NESTED_TRAPS || task->frames.count >= STACKS_MAX_DEPTH) {
-        stacks->counts.guesses += task->internal->traps.count + 1;
+        stacks->counts.guesses += task->internal->traps.count;
+        stacks_guess(stacks, task, 0);
         restart(stacks, to);
     } else if (array_reserve(&task->frames, 1) && array_push(&task->internal->traps, from)) {
-        frame_open(stacks, task,
-                   &(struct stack_frame){.function = code_callee(stacks->code, to->site),
-                                         .home = to->function,
-                                         .call_site = site_of(from),
-                                         .kind = FRAME_TRAP});
+        struct stack_frame frame = stacks_frame_at(stacks, FRAME_TRAP, from.node->site, to);
+        frame.cause = trap.cause;
+        frame_open(stacks, task, &frame);
     } else {
         stacks->internal->failed = true;
     }
 }
 
-static enum resume_match match_of(const struct stacks *stacks, const struct task *task,
-                                  const struct suspend_point *suspended, uint64_t identity,
-                                  const struct flow_node *to)
+static bool is_reset(const struct stacks *stacks, const struct flow_node *to)
 {
-    if (!suspended->node)
-        return MATCH_NONE;
-    bool is_known = identity && suspended->identity,
-         is_same = is_known && identity == suspended->identity;
-    if (!suspend_point_leads_to(stacks, task, suspended, to))
-        return is_same && !to->site->is_entry ? MATCH_IDENTITY : MATCH_NONE;
-    return is_same ? MATCH_BOTH : is_known ? MATCH_ADDRESS_BUT_NOT_IDENTITY : MATCH_ADDRESS;
+    const struct image *image = to->function->image;
+    return to == stacks->hart->internal->first_node && !to->is_vector && image &&
+           ((image->entry + image->bias) & stacks->address_mask) == to->site->pc;
 }
 
-// The parked task that matches best, if better than `match`.
-static struct task *best_parked(const struct stacks *stacks, uint64_t identity,
-                                const struct flow_node *to, enum resume_match match)
+void trap_enter(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
 {
-    const struct hart *hart = stacks->hart;
-    enum resume_match perfect = identity ? MATCH_BOTH : MATCH_ADDRESS;
-    struct task *best = NULL;
-    for (size_t i = hart->parked.count; match < perfect && i-- > 0;) {
-        struct task *task = hart->parked.items[i];
-        enum resume_match its = match_of(stacks, task, &task->internal->suspended, identity, to);
-        if (its > match) {
-            match = its;
-            best = task;
-        }
-    }
-    return best;
-}
-
-// Applies, at last, the transfer that the running task was stopped in.
-static void resume(struct stacks *stacks, struct suspend_point suspended, struct flow_node *to)
-{
-    struct hart *hart = stacks->hart;
-    if (hart->internal->sees_sp_writes)
-        suspended.sp = hart->sp;
-    if (suspended.faulted && suspended.node == to) {
-        hart->internal->is_rerun = to->instruction.kind != INSTRUCTION_SYSTEM_CALL;
+    static const struct trap_cause inferred = {"", .is_inferred = true};
+    struct hart_internal *hart = stacks->hart->internal;
+    if (to->function != from.node->function && is_reset(stacks, to)) {
+        restart(stacks, to);
         return;
     }
-    if (suspended.node->instruction.kind == INSTRUCTION_TRAP_RETURN ||
-        !stacks_transfer(stacks, suspended, to))
-        stacks_land(stacks, (struct suspend_point){0}, to);
-}
-
-static void resume_parked(struct stacks *stacks, struct suspend_point from, struct task *task,
-                          struct flow_node *to)
-{
-    struct suspend_point suspended = task->internal->suspended;
-    if (stacks_leave_for(stacks, from, task))
-        resume(stacks, suspended, to);
-}
-
-void trap_return(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
-{
-    struct task *task = stacks->hart->task;
-    uint64_t identity = from.identity;
-    enum resume_match match = MATCH_NONE;
-    if (task->internal->traps.count > 0) {
-        from = close_trap(stacks, task);
-        match = match_of(stacks, task, &from, identity, to);
+    struct due_trap trap = hart->due_count > 0 ? hart->due[0] : (struct due_trap){&inferred};
+    struct flow_node *omitted = NULL;
+    if (!from.is_by_trap && leaves_trap(stacks, from.node) && !from.faulted) {
+        from = trap_close(stacks, stacks->hart->task); // a tail chain: the task never got to run
+    } else if (!from.is_by_trap) {
+        hart->restored = 0;
+        // What the trace shows for the handler may be another stack.
+        from.sp = hart->due_count > 0 ? from.sp : hart_sp_after(stacks->hart);
+        if (!trap.cause->is_interrupt && !from.faulted)
+            omitted = stacks_omitted_system_call(stacks, from.node);
     }
-    struct task *other = best_parked(stacks, identity, to, match);
-    if (other)
-        resume_parked(stacks, from, other, to);
-    else if (match != MATCH_NONE)
-        resume(stacks, from, to);
-    else
-        stacks_land(stacks, from, to);
+    if (omitted && stacks_transfer(stacks, from, omitted))
+        from.node = omitted;
+    // Each further trap came before the first instruction of the handler of the one before.
+    for (size_t i = 1; i < hart->due_count && hart->due[i].pc != to->pc; i++) {
+        struct flow_node *handler = flow_node_at(stacks, hart->due[i].pc);
+        if (!handler)
+            return;
+        open_handler(stacks, from, handler, trap);
+        from = (struct suspend_point){handler, .is_before_node = true};
+        trap = hart->due[i];
+    }
+    open_handler(stacks, from, to, trap);
 }
 
 bool trap_returns_to(const struct stacks *stacks, const struct flow_node *to)
@@ -178,19 +190,6 @@ bool trap_returns_to(const struct stacks *stacks, const struct flow_node *to)
     return task->internal->traps.count > 0 && !to->is_vector &&
            suspend_point_leads_to(
                stacks, task, &task->internal->traps.items[task->internal->traps.count - 1], to);
-}
-
-bool trap_resume_parked(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
-{
-    // The task may have stopped at a return that is just as unmatched, and would hand back.
-    if (to->site->is_entry || stacks->internal->is_resuming)
-        return false;
-    struct task *task = best_parked(stacks, 0, to, MATCH_NONE);
-    stacks->internal->is_resuming = true;
-    if (task)
-        resume_parked(stacks, from, task, to);
-    stacks->internal->is_resuming = false;
-    return task != NULL;
 }
 
 static bool looks_like_trap(struct stacks *stacks, struct suspend_point from,
@@ -203,13 +202,15 @@ static bool looks_like_trap(struct stacks *stacks, struct suspend_point from,
     if (to->function->kind != FUNCTION_NAMED)
         return !stays || !to->has_run;
     const struct task *task = stacks->hart->task;
-    return !stays &&
-           (to->site->is_entry || !stacks_find_function(task, task->frames.count, to->function, 0));
+    return to->site->is_entry
+               ? !stays || from.node->instruction.kind != INSTRUCTION_PLAIN
+               : !stays && (!task_find_function(task, task->frames.count, to->function));
 }
 
 void stacks_discontinuity(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
 {
-    if (trap_returns_to(stacks, to)) {
+    // A signal's handler may have changed where the task goes on, or which task does.
+    if (trap_returns_to(stacks, to) || (!to->is_vector && leaves_trap(stacks, from.node))) {
         trap_return(stacks, from, to);
     } else if (to == stacks->hart->internal->first_node && !to->is_vector &&
                (to->function != from.node->function ||
@@ -220,8 +221,8 @@ void stacks_discontinuity(struct stacks *stacks, struct suspend_point from, stru
     } else if (to->function != from.node->function) {
         stacks_land(stacks, from, to); // the trace has a gap
     } else if (to->pc < from.node->pc && from.node->instruction.kind == INSTRUCTION_PLAIN) {
-        from.node->branch = to; // a hardware loop
+        flow_link(stacks, from.node, to, false); // a hardware loop
     } else {
-        stacks->counts.guesses++;
+        stacks_guess(stacks, stacks->hart->task, stacks->hart->task->frames.count - 1);
     }
 }

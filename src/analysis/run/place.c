@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/suggestion.h"
 #include "program/sources.h"
+#include "trace/range.h"
 
 #include <sys/param.h>
 
@@ -248,6 +249,13 @@ unsigned place_needs(const struct place *place)
 
 static bool has_opcode(const struct place *place, const struct event *event)
 {
+    if (event->kind == EVENT_RANGE) {
+        const struct range_instruction *first = event_range_instruction(event, 0);
+        return has_opcode(place, &(struct event){.flags = first->flags,
+                                                 .size = first->size,
+                                                 .opcode = first->opcode,
+                                                 .pc = first->pc});
+    }
     if (event->flags & HAS_OPCODE)
         return event->opcode == place->number;
     struct text code = place->program ? program_bytes(place->program, event->pc) : text_of("");

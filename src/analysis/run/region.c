@@ -1,9 +1,13 @@
 #include "analysis/run/region.h"
 
-#include "analysis/run/place.h"
+#include "analysis/run/borders.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+enum {
+    MAX_LISTED_TASKS = 12
+};
 
 enum phase {
     PHASE_BEFORE,
@@ -26,12 +30,18 @@ struct hart_progress {
     bool reached_from, reached_to; // at any time
     bool is_selected;
     bool in_function;      // that of --inside, or there is none
+    bool in_task;          // likewise, of --task
     uint8_t on_stack;      // enum watch, at its latest step
     uint8_t just_returned; // the functions whose exit that step was
 };
 
 struct region {
     struct place from, to, inside;
+    const char *task;
+    struct names other_tasks; // the first few
+    const char *latest_task;  // the name that was compared last
+    bool is_latest_task, has_found_task;
+    struct borders borders;
     struct stack_gate gate; // zeroed unless a place needs call stacks
     bool repeat;
     bool has_hart, stops_early;
@@ -45,7 +55,8 @@ struct region {
 
 bool region_is_wanted(const struct region_options *options)
 {
-    return options->from || options->to || options->inside || options->hart || options->repeat;
+    return options->from || options->to || options->inside || options->hart || options->task ||
+           options->repeat;
 }
 
 static bool parse_boundaries(struct region *region, const struct region_options *options,
@@ -85,6 +96,7 @@ static bool select_hart(struct region *region, uint32_t number)
         .phase = region->from.kind == PLACE_NONE ? PHASE_INSIDE : PHASE_BEFORE,
         .is_selected = !region->has_hart || number == region->hart_number,
         .in_function = region->inside.kind == PLACE_NONE,
+        .in_task = !region->task,
     };
     return true;
 }
@@ -110,14 +122,16 @@ static bool check_function(struct region *region, struct hart_progress *hart,
            place_covers(&region->inside, event->pc, &hart->in_function, error);
 }
 
-// Moves the hart on by an instruction, entry or exit.
+// Moves the hart on by a step. A range has been split so that its first instruction speaks for it.
 static inline bool advance(struct region *region, struct hart_progress *hart,
                            const struct event *step, struct stack_marks marks, struct error *error)
 {
     if (!hart->is_selected || hart->phase == PHASE_AFTER)
         return true;
     bool starts = false, stops = false;
-    uint64_t number = hart->instructions += step->kind == EVENT_INSTRUCTION;
+    uint32_t count = event_instruction_count(step);
+    uint64_t number = hart->instructions + (count > 0);
+    hart->instructions += count;
     bool may_start = hart->phase == PHASE_BEFORE || region->repeat;
     if (!check_function(region, hart, step, marks.open, error) ||
         (may_start &&
@@ -145,8 +159,9 @@ static inline bool advance(struct region *region, struct hart_progress *hart,
 static bool is_inside(const struct region *region, const struct hart_progress *hart)
 {
     if (!hart)
-        return region->from.kind == PLACE_NONE && region->inside.kind == PLACE_NONE;
-    return hart->is_selected && hart->in_function && hart->phase == PHASE_INSIDE;
+        return region->from.kind == PLACE_NONE && region->inside.kind == PLACE_NONE &&
+               !region->task;
+    return hart->is_selected && hart->in_function && hart->in_task && hart->phase == PHASE_INSIDE;
 }
 
 bool region_is_over(const struct region *region)
@@ -165,7 +180,7 @@ bool region_mark(struct region *region, struct event *events, size_t *count, str
         if (!is_text && !select_hart(region, event->hart))
             return error_no_memory(error);
         struct hart_progress *hart = region->latest;
-        if (event_is_step(event) &&
+        if ((event_is_step(event) || event->kind == EVENT_RANGE) &&
             !advance(region, hart, event, (struct stack_marks){hart->on_stack}, error))
             return false;
         if (is_inside(region, hart))
@@ -199,6 +214,19 @@ static bool mark_frame(void *context, const struct stack_frame *frame, uint8_t *
     return done;
 }
 
+static bool is_wanted_task(struct region *region, const char *name)
+{
+    if (!name || name == region->latest_task)
+        return name && region->is_latest_task;
+    region->latest_task = name;
+    region->is_latest_task = strcmp(name, region->task) == 0;
+    region->has_found_task |= region->is_latest_task;
+    // Only for a message, so running out of memory does no harm.
+    if (!region->has_found_task && *name && region->other_tasks.list.count < MAX_LISTED_TASKS)
+        names_add(&region->other_tasks, text_of(name), &(size_t){0});
+    return region->is_latest_task;
+}
+
 static bool admit_step(void *context, const struct event *step, struct stack_marks marks,
                        bool is_final, bool *is_admitted)
 {
@@ -210,6 +238,7 @@ static bool admit_step(void *context, const struct event *step, struct stack_mar
     uint8_t leaving = step->kind == EVENT_EXIT ? hart.on_stack & ~marks.open : 0;
     struct stack_marks seen = {marks.open | leaving, (marks.ended | hart.just_returned) & ~leaving};
     hart.on_stack = marks.open;
+    hart.in_task = !region->task || is_wanted_task(region, marks.task);
     hart.just_returned = leaving;
     struct error unused;
     if (!advance(region, &hart, step, seen, &unused))
@@ -231,18 +260,21 @@ static bool configure(struct region *region, const struct region_options *option
         return error_set(error, "--hart takes a whole number, not '%s'", options->hart);
     if (options->repeat && !(options->from && options->to))
         return error_set(error, "--repeat needs --from and --to");
-    if ((options->from || options->to || options->inside) &&
+    if ((options->from || options->to || options->inside || options->task) &&
         !(facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS)))
         return error_set(error,
                          "%s: this trace has neither instructions nor calls, so it has no regions",
                          facts->input->name);
     region->repeat = options->repeat;
+    region->task = options->task;
+    region->borders = (struct borders){{&region->from, &region->to, &region->inside}};
     region->has_hart = options->hart != NULL;
     region->stops_early = region->has_hart || facts->format->has_one_hart;
     if (!parse_boundaries(region, options, trace, program, error) ||
         (options->inside && !parse_inside(region, options->inside, trace, program, error)))
         return false;
-    if (options->inside || region->from.kind == PLACE_RETURN || region->to.kind == PLACE_RETURN)
+    if (options->inside || options->task || region->from.kind == PLACE_RETURN ||
+        region->to.kind == PLACE_RETURN)
         region->gate = (struct stack_gate){region, mark_frame, admit_step};
     return true;
 }
@@ -265,6 +297,8 @@ void region_free(struct region *region)
     place_free(&region->from);
     place_free(&region->to);
     hart_table_free(&region->harts);
+    names_free(&region->other_tasks);
+    borders_free(&region->borders);
     free(region);
 }
 
@@ -273,9 +307,30 @@ unsigned region_needs(const struct region *region)
     return place_needs(&region->from) | place_needs(&region->to);
 }
 
+bool region_takes_ranges(const struct region *region)
+{
+    return !(region_needs(region) & (CONTENT_CYCLES | CONTENT_TIME));
+}
+
+bool region_split_ranges(struct region *region, struct batch *batch, struct error *error)
+{
+    return borders_split(&region->borders, batch, error);
+}
+
 const struct stack_gate *region_gate(const struct region *region)
 {
     return region->gate.admits ? &region->gate : NULL;
+}
+
+static void warn_of_task(const struct region *region, const struct warner *warner)
+{
+    struct error message;
+    error_format(&message, "no task '%s' ran", region->task);
+    for (size_t i = 0; i < region->other_tasks.list.count; i++)
+        error_format(&message, "%s%s'%s'", message.message, i == 0 ? "; the tasks are " : ", ",
+                     region->other_tasks.list.items[i].start);
+    warner_send(warner, "%s%s", message.message,
+                region->other_tasks.list.count == MAX_LISTED_TASKS ? " and maybe more" : "");
 }
 
 bool region_finish(const struct region *region, const struct warner *warner)
@@ -290,6 +345,8 @@ bool region_finish(const struct region *region, const struct warner *warner)
     bool missed_from = region->from.kind != PLACE_NONE && !reached_from;
     if (region->has_hart && !has_hart)
         warner_send(warner, "the trace has nothing of hart %" PRIu64, region->hart_number);
+    else if (region->task && !region->has_found_task)
+        warn_of_task(region, warner);
     else if (missed_from && reached_to)
         warner_send(warner, "--from %s was not reached before --to %s", region->from.words,
                     region->to.words);

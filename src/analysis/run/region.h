@@ -1,4 +1,4 @@
-// The part of a run that --from, --to, --inside and --hart select.
+// The part of a run that --from, --to, --inside, --task and --hart select.
 #pragma once
 
 #include "analysis/callstack/stacks.h"
@@ -9,6 +9,7 @@ struct region_options {
     const char *from, *to;
     const char *inside;
     const char *hart;
+    const char *task;
     bool repeat;
 };
 
@@ -26,6 +27,13 @@ unsigned region_needs(const struct region *region);
 // For a region that depends on the call stacks, as `--inside` and "return:" do; else NULL. Steps
 // that may change a stack go through the gate, in place of region_mark.
 const struct stack_gate *region_gate(const struct region *region);
+
+// False if it must see single instructions.
+bool region_takes_ranges(const struct region *region);
+
+// Splits each of the batch's ranges at the region's borders, so that a range is then inside or
+// outside as a whole. Batches come in order, before they are marked.
+bool region_split_ranges(struct region *region, struct batch *batch, struct error *error);
 
 // Sets IS_OUTSIDE on those of the events that are left out. Events come in order. Once no later
 // event can be inside, it stops and lowers `count` to what it has marked.

@@ -17,6 +17,7 @@ bool run_open_input(struct run *run, struct input *input, const struct trace_opt
     if (!run->trace)
         return false;
     run->stack_options.habits = trace_facts(run->trace)->habits;
+    run->stack_options.shows_all_traps = trace_facts(run->trace)->shows.traps == SHOWS_ALL;
     if (run->program && !(bias_place_images(run->program, run->trace, &run->warner, error) &&
                           (run->elf_match = elf_match_create(run->program, error))))
         return false;

@@ -1,5 +1,5 @@
 // Takes each batch through the stages that run.h lists.
-#include "analysis/run/run.h"
+#include "analysis/run/follow.h"
 #include "trace/program_order.h"
 
 struct stages {
@@ -7,110 +7,34 @@ struct stages {
     const struct view *view;
     const struct stack_view *stack_view;
     struct program_order *order; // NULL if the events keep the trace's order
+    struct follower follower;
+    bool has_ranges;
 };
 
-static bool feed(const struct stages *stages, const struct event *event, struct error *error)
-{
-    const struct stack_view *view = stages->stack_view;
-    if (!stacks_feed(stages->run->stacks, event))
-        return stacks_fail(stages->run->stacks, error);
-    return !view->fed || view->fed(view->context, event, error);
-}
-
-static bool feed_range(const struct stages *stages, struct event rest, struct error *error)
-{
-    for (struct event step; rest.count > 0;) {
-        if (!stacks_cut_range(stages->run->stacks, &rest, &step))
-            return error_no_memory(error);
-        if (!feed(stages, &step, error))
-            return false;
-    }
-    return true;
-}
-
-// Gives the events to the engine and the view. Their IS_OUTSIDE is already known.
-static bool follow_events(const struct stages *stages, const struct event *event,
-                          const struct event *end, struct error *error)
-{
-    struct stacks *stacks = stages->run->stacks;
-    const struct stack_view view = *stages->stack_view;
-    for (; event < end; event++) {
-        if (event->kind == EVENT_INSTRUCTION || event->kind == EVENT_RANGE) {
-            if (view.effects_ended)
-                view.effects_ended(view.context);
-            if (view.follow && !(event = view.follow(view.context, event, end)))
-                return error_no_memory(error);
-            while (!view.follow && event < end &&
-                   (stacks_follow_range(stacks, event) || stacks_follow(stacks, event)))
-                event++;
-            if (event == end)
-                break;
-        }
-        if (!(event->kind == EVENT_RANGE ? feed_range(stages, *event, error)
-                                         : feed(stages, event, error)))
-            return false;
-    }
-    return true;
-}
-
-static bool follow_through_gate(const struct stages *stages, struct event *step,
-                                struct error *error)
-{
-    const struct stack_view *view = stages->stack_view;
-    if (view->effects_ended && step->kind == EVENT_INSTRUCTION)
-        view->effects_ended(view->context);
-    if (!stacks_feed_through_gate(stages->run->stacks, step))
-        return stacks_fail(stages->run->stacks, error);
-    return !view->fed || view->fed(view->context, step, error);
-}
-
-// The region and the engine take turns: the region marks the events that leave the stacks as they
-// are, and is asked about each other step while the engine takes it.
-static bool follow_gated(const struct stages *stages, struct events *events, struct error *error)
+static bool select_and_follow(struct stages *stages, struct batch *batch, struct error *error)
 {
     struct run *run = stages->run;
-    size_t done = 0;
-    while (done < events->count && !region_is_over(run->region)) {
-        struct event *next = &events->items[done];
-        size_t count = stacks_count_plain(run->stacks, next, events->count - done);
-        if (count == 0 && event_is_step(next)) {
-            if (!follow_through_gate(stages, next, error))
-                return false;
-            done++;
-            continue;
-        }
-        count += count == 0; // a trap, a gap or a restart
-        if (!region_mark(run->region, next, &count, error) ||
-            !follow_events(stages, next, next + count, error))
-            return false;
-        done += count;
-    }
-    events->count = done;
-    return true;
-}
-
-static bool select_and_follow(const struct stages *stages, struct events *events,
-                              struct error *error)
-{
-    struct run *run = stages->run;
-    if (run->region && region_gate(run->region))
-        return follow_gated(stages, events, error);
-    if (run->region && !region_mark(run->region, events->items, &events->count, error))
+    struct region *region = run->region;
+    if (region && stages->has_ranges && !region_split_ranges(region, batch, error))
         return false;
-    return !run->stacks || events->count == 0 ||
-           follow_events(stages, events->items, events->items + events->count, error);
+    if (region && !region_gate(region)) {
+        if (!region_mark(region, batch->events.items, &batch->events.count, error))
+            return false;
+        batch->is_last |= region_is_over(region);
+    }
+    return !run->stacks || follower_take(&stages->follower, batch, error);
 }
 
 static bool consume(void *context, struct batch *batch, struct error *error)
 {
-    const struct stages *stages = context;
+    struct stages *stages = context;
     const struct view *view = stages->view;
     struct run *run = stages->run;
     if (run->elf_match && !elf_match_consume(run->elf_match, batch, error))
         return false;
     if (stages->order && !program_order_apply(stages->order, batch))
         return error_no_memory(error);
-    if (!select_and_follow(stages, &batch->events, error))
+    if (!select_and_follow(stages, batch, error))
         return false;
     batch->is_last |= run->region && region_is_over(run->region);
     return !view->consume || view->consume(view->context, batch, error);
@@ -130,15 +54,22 @@ static bool read_in_stages(struct stages *stages, struct error *error)
         .needs = stages->view->needs | stages->stack_view->needs |
                  (run->elf_match ? ELF_MATCH_NEEDS : 0) |
                  (run->stacks ? stacks_needs(&run->stack_options) : 0) |
+                 (run->stacks && run->stacks->takes_arguments ? CONTENT_REGISTERS : 0) |
                  (run->region ? region_needs(run->region) : 0),
         .context = stages,
         .consume = consume,
         .format = format,
         .output = stages->view->output,
     };
-    if (run->region || stages->order)
+    // The engine uses up the ranges that it cuts, so only a view that follows it can have them.
+    if (stages->order || (run->region && !region_takes_ranges(run->region)) ||
+        (run->stacks && !(stages->stack_view->needs & CONTENT_RANGES)))
         whole.needs &= ~(unsigned)CONTENT_RANGES;
-    if (!trace_read(run->trace, &whole, error))
+    stages->has_ranges = whole.needs & trace_facts(run->trace)->supplies & CONTENT_RANGES;
+    stages->follower = (struct follower){run, stages->stack_view};
+    bool done = trace_read(run->trace, &whole, error);
+    held_events_free(&stages->follower.held);
+    if (!done)
         return false;
     // An ELF file of another program has a warning of its own, which explains the guesses.
     if (run->stacks &&

@@ -33,6 +33,7 @@ static struct call_row row_of(const struct call_track *track, const struct stack
         .kind = frame->kind,
         .part = CALL_BEGINNING,
         .began_unseen = frame->began_unseen,
+        .is_guessed = frame->is_guessed,
         .run = 1,
     };
 }
@@ -80,6 +81,7 @@ static void merge(struct call_track *track, size_t later, size_t end)
     size_t length = end - later;
     for (size_t i = later; i < end; i++) {
         rows[i - length].calls += rows[i].calls;
+        rows[i - length].is_guessed |= rows[i].is_guessed;
         cost_add(&rows[i - length].cost, rows[i].cost);
     }
     memmove(rows + later, rows + end, (track->rows.count - end) * sizeof *rows);
@@ -183,6 +185,7 @@ bool call_track_close(struct call_track *track, const struct stack_frame *frame,
     }
     struct call_row *row = &track->rows.items[level.row];
     row->part = CALL_WHOLE;
+    row->is_guessed = frame->is_guessed;
     row->cost = cost;
     row->end = end;
     row->size = (uint32_t)(track->rows.count - level.row);

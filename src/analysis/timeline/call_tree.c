@@ -6,7 +6,8 @@
 struct task_record {
     struct call_track track;
     uint32_t hart, number;
-    bool has_ended;
+    const struct task *task; // NULL once it has ended
+    const char *name;        // from then on
 };
 
 struct builder {
@@ -29,7 +30,8 @@ static struct task_record *record_of(struct builder *builder, struct task *task)
         free(record);
         return NULL;
     }
-    record->hart = task->hart->id;
+    record->hart = task->first_hart;
+    record->task = task;
     record->number = task->number;
     builder->task_count++;
     builder->growth++;
@@ -112,8 +114,10 @@ static bool end_task(void *context, struct task *task)
 {
     (void)context;
     struct task_record *record = task->tag;
-    if (record)
-        record->has_ended = true;
+    if (record) {
+        record->task = NULL;
+        record->name = task->name;
+    }
     return true;
 }
 
@@ -135,13 +139,14 @@ static bool give_out(struct builder *builder, struct error *error)
             .items = record->track.rows.items,
             .hart = record->hart,
             .task = record->number,
+            .task_name = record->task ? record->task->name : record->name,
             .is_only_task = builder->task_count == 1,
             .content = builder->content | builder->stacks->clocks,
             .code = builder->stacks->code,
         };
         done = done && (rows.count == 0 || options->receive(options->context, &rows, error));
         call_track_forget(&record->track, rows.count);
-        if (record->has_ended)
+        if (!record->task)
             free_record(record);
         else
             builder->tasks.items[kept++] = record;
@@ -164,6 +169,12 @@ bool call_tree_read(struct run *run, const struct call_tree_options *options,
     const struct trace_facts *facts = trace_facts(run->trace);
     struct builder builder = {options,
                               .content = facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS)};
+    if ((facts->supplies & CONTENT_INSTRUCTIONS) && !isa_info(facts->isa)->decode)
+        return error_set(
+            error, "%s: %s, so the calls are not known; 'top' shows where the time went",
+            facts->input->name,
+            run->program ? "this instruction set is not decoded"
+                         : "no ELF file is given and the trace names no instruction set");
     struct stack_listener listener = {&builder, .opened = open_call, .closed = close_call,
                                       .found_root = open_root, .task_ended = end_task};
     struct stack_view view = {CONTENT_RANGES, &builder, .fed = give_out_if_due};

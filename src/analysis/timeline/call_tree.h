@@ -29,6 +29,7 @@ struct call_row {
     uint32_t size;                // in rows, with its callees; 1 unless CALL_WHOLE
     uint8_t kind, end, part;      // enum frame_kind, frame_end and call_part
     bool began_unseen;
+    bool is_guessed; // a guess has touched one of its calls
 
     // If not 0, this and the next calls of its caller, `period` in all, were made `turns` times.
     uint8_t period;
@@ -45,10 +46,11 @@ struct call_row {
 struct call_rows {
     const struct call_row *items;
     size_t count;
-    uint32_t hart, task;
+    uint32_t hart, task; // the hart that the task began on, and its number there
+    const char *task_name;
     bool is_only_task; // so far
     unsigned content;  // as in a profile
-    const struct code *code;
+    struct code *code;
 };
 
 struct call_tree_options {

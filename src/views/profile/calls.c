@@ -74,8 +74,10 @@ static void add_heading(struct printer *printer, const struct call_rows *rows)
     buffer_add(buffer, printer->has_named_task ? "\n" : "");
     buffer_style(buffer, STYLE_HEADING);
     buffer_printf(buffer, "%s %u", rows->content & CONTENT_CALLS ? "thread" : "hart", rows->hart);
-    if (rows->task > 0)
-        buffer_printf(buffer, ", task %u", rows->task);
+    if (rows->task > 0) {
+        buffer_add(buffer, ", task ");
+        buffer_add_untrusted(buffer, text_of(rows->task_name));
+    }
     buffer_style(buffer, STYLE_PLAIN);
     buffer_add_char(buffer, '\n');
     printer->has_named_task = true;
@@ -123,13 +125,13 @@ static void add_remark(struct buffer *buffer, enum style style, const char *rema
     buffer_add_styled(buffer, style, text_of(remark));
 }
 
-static void add_text_row(const struct printer *printer, const struct call_row *row,
-                         const struct origin *origin)
+static void add_text_row(const struct printer *printer, struct code *code,
+                         const struct call_row *row, const struct origin *origin)
 {
     struct buffer *buffer = &printer->output->buffer;
     add_margin(printer, row, row->depth);
     buffer_add(buffer, row->part == CALL_ENDING ? "end of " : "");
-    buffer_add_styled(buffer, STYLE_FUNCTION, text_of(row->function->name));
+    buffer_add_styled(buffer, STYLE_FUNCTION, text_of(code_label(code, row->function)));
     if (origin->place.path && row->part != CALL_ENDING) {
         buffer_add(buffer, "  ");
         figures_add_place(buffer, &origin->place);
@@ -145,6 +147,8 @@ static void add_text_row(const struct printer *printer, const struct call_row *r
         add_remark(buffer, STYLE_ALERT, "(unwound)");
     if (row->end == FRAME_UNFINISHED)
         add_remark(buffer, STYLE_FAINT, "(unfinished)");
+    if (row->is_guessed)
+        add_remark(buffer, STYLE_ALERT, "(guessed)");
     buffer_add_char(buffer, '\n');
 }
 
@@ -186,8 +190,9 @@ static const char *outcome_name(const struct call_row *row)
 }
 
 static const struct table_column columns[] = {
-    {"hart"},   {"task"}, {"depth"},   {"name"},   {"kind"}, {"calls"}, {"instructions"},
-    {"cycles"}, {"time"}, {"outcome"}, {"caller"}, {"file"}, {"line"},
+    {"hart"},   {"task"},         {"depth"},  {"name"},      {"kind"},
+    {"calls"},  {"instructions"}, {"cycles"}, {"time"},      {"outcome"},
+    {"caller"}, {"file"},         {"line"},   {"task_name"}, {"guessed"},
 };
 
 static bool write_row(struct table *table, const struct call_rows *rows, const struct call_row *row,
@@ -207,6 +212,8 @@ static bool write_row(struct table *table, const struct call_rows *rows, const s
     table_string(table, origin->caller);
     table_string(table, origin->place.path);
     table_number_if(table, origin->place.line != 0, origin->place.line);
+    table_string(table, rows->task_name);
+    table_bool(table, row->is_guessed);
     return table_end_row(table, error);
 }
 
@@ -220,7 +227,7 @@ static bool print_row(struct printer *printer, const struct call_rows *rows,
         return write_row(&printer->table, rows, row, &origin, error);
     if (!follow_cycles(printer, row, error))
         return false;
-    add_text_row(printer, row, &origin);
+    add_text_row(printer, rows->code, row, &origin);
     return output_drain(printer->output, error);
 }
 

@@ -1,0 +1,103 @@
+// The short way through calls, returns and jumps that the rules have seen the like of before. Each
+// case does just what transfers.c and returns.c would.
+#include "analysis/callstack/frames.h"
+
+// False if the stack pointer after the latest instruction is for the rules to find.
+static inline bool find_sp(const struct stacks *stacks, const struct event *event, uint64_t *sp)
+{
+    const struct hart *hart = stacks->hart;
+    *sp = hart->sp ? hart_sp_after(hart) : 0;
+    return !hart_shows_sp_late(hart) || (stacks->ahead.end && event + 1 < stacks->ahead.end &&
+                                         event_instruction_count(event + 1) > 0);
+}
+
+static inline bool take_call(struct stacks *stacks, const struct flow_node *from,
+                             const struct flow_node *to, uint64_t sp)
+{
+    struct task *task = stacks->hart->task;
+    if (!to->callee || from->instruction.may_return || to->pc == node_end(from) ||
+        (from->function->is_stub && !to->site->is_entry) || !task_has_room(stacks, task))
+        return false;
+    stacks_tell_jump(stacks, from);
+    struct stack_frame *frame = frame_push(stacks, task, FRAME_CALL, to->callee, to->function);
+    frame->call_site = transfer_site(from);
+    frame->return_address = node_end(from);
+    frame->sp = sp && !to->function->is_stub ? sp - (uint64_t)from->instruction.stack_change : 0;
+    frame_announce(stacks, task, frame);
+    return true;
+}
+
+static inline bool take_return(struct stacks *stacks, const struct flow_node *from,
+                               const struct flow_node *to, uint64_t sp)
+{
+    struct task *task = stacks->hart->task;
+    size_t base = chain_base(task, task->frames.count);
+    const struct stack_frame *frame = &task->frames.items[base];
+    if (frame->kind != FRAME_CALL || frame->return_address != to->pc || base == 0 ||
+        frame[-1].home != to->function || (sp && frame->sp && sp != frame->sp) ||
+        to->pc == node_end(from))
+        return false;
+    stacks_tell_jump(stacks, from);
+    if (base + 1 == task->frames.count && frame_is_ordinary(task, frame))
+        frame_pop(stacks, task, FRAME_RETURNED);
+    else
+        frames_close(stacks, task, base, FRAME_RETURNED);
+    return true;
+}
+
+static bool take_jump(struct stacks *stacks, const struct flow_node *from,
+                      const struct flow_node *to)
+{
+    const struct task *task = stacks->hart->task;
+    bool is_direct = from->instruction.is_direct;
+    if (!is_direct && !to->site->is_entry) {
+        if (!to->is_jump_target || task_top(task)->home != to->function ||
+            returning_frame(task)->return_address == to->pc)
+            return false;
+    } else if (is_direct && to->function == from->function && !from->is_delay_slot) {
+        return false; // to be linked
+    }
+    if (to->pc == node_end(from))
+        return false;
+    stacks_tell_jump(stacks, from);
+    if (is_direct)
+        stacks_jump(stacks, transfer_site(from), to);
+    else
+        stacks_jump_indirectly(stacks, transfer_site(from), to);
+    return true;
+}
+
+bool stacks_follow_transfer(struct stacks *stacks, const struct event *event)
+{
+    struct hart *hart = stacks->hart;
+    struct flow_range *range = NULL;
+    struct flow_node *to = NULL;
+    if (event->kind == EVENT_RANGE) {
+        range = stacks_known_range(stacks, event);
+        to = range ? range->first : NULL;
+    } else if (event->kind == EVENT_INSTRUCTION) {
+        uint64_t pc = event->pc & stacks->address_mask;
+        to = *recent_node(stacks, pc);
+        to = to && to->pc == pc && to->opcode == event->opcode ? to : NULL;
+    }
+    uint64_t sp;
+    if (!to || !hart_is_ready_for(hart, event) || !to->has_run || to->is_vector || to->is_watched ||
+        !find_sp(stacks, event, &sp))
+        return false;
+    const struct flow_node *from = hart->node;
+    enum instruction_kind kind = from->instruction.kind;
+    if (from->instruction.is_direct
+            ? from->instruction.target != to->pc
+            : from->switches_tasks ||
+                  (to->site->is_entry && hart->task->internal->naming == NAMING_AT_ENTRY))
+        return false;
+    if (!(kind == INSTRUCTION_RETURN ? take_return(stacks, from, to, sp)
+          : kind == INSTRUCTION_CALL ? take_call(stacks, from, to, sp)
+                                     : kind == INSTRUCTION_JUMP && take_jump(stacks, from, to)) ||
+        stacks->internal->failed)
+        return false;
+    hart->node = range ? range->last : to;
+    hart->range = range;
+    stacks_charge_plain(stacks, event, range ? range->count : 1);
+    return true;
+}

@@ -1,0 +1,212 @@
+// Which task goes on when a trap returns.
+#include "analysis/callstack/ahead.h"
+#include "analysis/callstack/choice.h"
+
+// How well a task fits the place that a trap returns to.
+enum resume_match {
+    MATCH_NONE,
+    MATCH_ADDRESS_BUT_NOT_STACK,
+    MATCH_STACK_ALONE,
+    MATCH_ADDRESS,
+    MATCH_IDENTITY,
+};
+
+// The tasks that fit best so far.
+struct resumption {
+    const struct suspend_point *from; // the return
+    const struct flow_node *to;
+    enum resume_match match;
+    struct candidates candidates;
+};
+
+// After an indirect call or jump, the entry of any function could be next.
+static bool fits_any_entry(const struct suspend_point *suspended, const struct flow_node *to)
+{
+    const struct instruction *instruction = &suspended->node->instruction;
+    return to->site->is_entry && !instruction->is_direct && !suspended->next_pc &&
+           (instruction->kind == INSTRUCTION_CALL || instruction->kind == INSTRUCTION_JUMP);
+}
+
+static enum resume_match match_of(const struct stacks *stacks, const struct task *task,
+                                  const struct suspend_point *suspended,
+                                  const struct resumption *resumption)
+{
+    const struct suspend_point *from = resumption->from;
+    const struct flow_node *to = resumption->to;
+    if (!suspended->node)
+        return MATCH_NONE;
+    bool leads = suspend_point_leads_to(stacks, task, suspended, to), is_entry = to->site->is_entry;
+    if (from->identity && suspended->identity) {
+        if (from->identity == suspended->identity)
+            return leads || !is_entry ? MATCH_IDENTITY : MATCH_NONE;
+        return leads && !is_entry ? MATCH_ADDRESS_BUT_NOT_STACK : MATCH_NONE;
+    }
+    bool knows_sp = from->sp && suspended->sp;
+    if (!leads)
+        return knows_sp && from->sp == suspended->sp && !is_entry ? MATCH_STACK_ALONE : MATCH_NONE;
+    // Elsewhere, an entry is rather the start of a new task.
+    uint64_t sp = suspend_point_any_sp(from), its = suspend_point_any_sp(suspended);
+    bool is_near = sp && its && address_distance(sp, its) <= SP_TOLERANCE;
+    if (is_entry && !is_near &&
+        (task->hart != stacks->hart || (knows_sp && stacks->hart->internal->task_count > 1)))
+        return MATCH_NONE;
+    return knows_sp && from->sp != suspended->sp ? MATCH_ADDRESS_BUT_NOT_STACK : MATCH_ADDRESS;
+}
+
+static void consider(const struct stacks *stacks, struct resumption *resumption, struct task *task,
+                     const struct suspend_point *suspended)
+{
+    enum resume_match match = match_of(stacks, task, suspended, resumption);
+    if (match == MATCH_NONE || match < resumption->match)
+        return;
+    struct candidate candidate = {task, task->frames.count, suspend_point_any_sp(suspended)};
+    const struct flow_node *node = suspended->node, *to = resumption->to;
+    // Its transfer is still to come.
+    if (!suspended->is_before_node && to->pc != node->pc && to->pc != node_end(node)) {
+        size_t keep =
+            node->instruction.kind == INSTRUCTION_RETURN ? stacks_find_return(stacks, task, to) : 0;
+        candidate.keep = keep ? keep : candidate.keep;
+        candidate.pending_return = node->instruction.kind == INSTRUCTION_CALL ? node_end(node) : 0;
+    }
+    uint64_t sp = suspend_point_any_sp(resumption->from);
+    bool is_proven = match == MATCH_IDENTITY || (sp && sp == candidate.sp);
+    if (match > resumption->match) {
+        if (task->hart != stacks->hart && resumption->match != MATCH_NONE && !is_proven)
+            return;
+        candidates_clear(&resumption->candidates);
+    }
+    resumption->match = match;
+    candidates_add(stacks, &resumption->candidates, candidate, sp);
+}
+
+static void consider_parked(const struct stacks *stacks, struct resumption *resumption)
+{
+    struct task *task;
+    for (struct parked_cursor at = {0}; (task = stacks_next_parked(stacks, &at));)
+        consider(stacks, resumption, task, &task->internal->suspended);
+}
+
+// Another hart may have saved a task for this one to run, and still be in its handler. The task is
+// then taken from under that handler, which goes on by itself.
+static void take_from_other_hart(struct stacks *stacks, struct resumption *resumption)
+{
+    struct hart *own = stacks->hart;
+    for (size_t i = 0; i < stacks->harts.count && i < MAX_SHARING_HARTS; i++) {
+        struct hart *hart = stacks_hart(stacks, i);
+        struct task *task = hart->task;
+        if (hart == own || !task || task->internal->traps.count != 1 ||
+            match_of(stacks, task, task->internal->traps.items, resumption) < MATCH_ADDRESS)
+            continue;
+        struct event *undecided = stacks->internal->undecided;
+        bool is_outside = stacks->is_outside;
+        stacks->internal->undecided = NULL;
+        stacks_select(stacks, hart);
+        stacks_guess(stacks, task, 0);
+        task->internal->suspended = trap_close(stacks, task);
+        struct stack_frame rest = stacks_frame_at(stacks, FRAME_ROOT, NULL, hart->node);
+        rest.began_unseen = true;
+        bool is_parked = task_switch(stacks, NULL);
+        if (is_parked)
+            frame_open(stacks, hart->task, &rest);
+        stacks_select(stacks, own);
+        stacks->is_outside = is_outside;
+        stacks->internal->undecided = undecided;
+        if (is_parked)
+            consider(stacks, resumption, task, &task->internal->suspended);
+        return;
+    }
+}
+
+// Applies, at last, the transfer that the running task was stopped in.
+static void resume(struct stacks *stacks, struct suspend_point suspended, uint64_t sp,
+                   struct flow_node *to)
+{
+    suspended.sp = sp ? sp : suspended.sp;
+    suspended.near_sp = 0;
+    suspended.is_by_trap = false;
+    if (suspended.is_before_node ||
+        (suspended.node->is_delay_slot && suspended.node->partner == to))
+        return;
+    if (suspended.faulted && suspended.node == to) {
+        stacks->hart->internal->is_rerun = to->instruction.kind != INSTRUCTION_SYSTEM_CALL;
+        return;
+    }
+    if (suspended.node->instruction.kind == INSTRUCTION_TRAP_RETURN ||
+        !stacks_transfer(stacks, suspended, to))
+        stacks_land(stacks, (struct suspend_point){0}, to);
+}
+
+// `own` is where the running task has stopped.
+static void resume_chosen(struct stacks *stacks, struct resumption *resumption,
+                          struct suspend_point own, struct flow_node *to)
+{
+    uint64_t guesses = stacks->counts.guesses, sp = suspend_point_any_sp(resumption->from);
+    struct candidate chosen = candidates_choose(stacks, &resumption->candidates, resumption->from);
+    bool stays = chosen.task == stacks->hart->task;
+    struct suspend_point suspended = stays ? own : chosen.task->internal->suspended;
+    bool is_near = sp && chosen.sp && address_distance(sp, chosen.sp) <= SP_TOLERANCE;
+    // It may as well be a task that has not been seen yet.
+    bool is_weak = resumption->match == MATCH_ADDRESS_BUT_NOT_STACK ||
+                   (resumption->match == MATCH_ADDRESS && fits_any_entry(&suspended, to));
+    if (is_weak && !is_near && stacks->hart->internal->task_count > 1 &&
+        guesses == stacks->counts.guesses)
+        stacks_guess(stacks, chosen.task, 0);
+    if (stays || stacks_leave_for(stacks, own, chosen.task))
+        resume(stacks, suspended, resumption->from->sp, to);
+}
+
+void trap_return(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
+{
+    struct hart *hart = stacks->hart;
+    struct task *task = hart->task;
+    if (hart->internal->restored)
+        from.identity = hart->internal->restored;
+    struct resumption resumption = {&from, to};
+    struct suspend_point own = from;
+    bool is_in_trap = task->internal->traps.count > 0;
+    if (is_in_trap) {
+        own = trap_close(stacks, task);
+        consider(stacks, &resumption, task, &own);
+    }
+    consider_parked(stacks, &resumption);
+    if (resumption.match == MATCH_NONE && !to->site->is_entry)
+        take_from_other_hart(stacks, &resumption);
+    if (resumption.match != MATCH_NONE) {
+        resume_chosen(stacks, &resumption, own, to);
+    } else if (is_in_trap && to->site->is_entry && !stacks->options.shows_all_traps &&
+               !hart->internal->restored && ahead_resumes_at(stacks, &own)) {
+        trap_enter(stacks, own, to); // a tail chain
+    } else {
+        node_note_switch(from.node, true);
+        stacks_land(stacks, own, to);
+    }
+    hart->internal->restored = 0;
+}
+
+bool trap_resume_parked(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
+{
+    // The task may have stopped at a return that is just as unmatched, and would hand back.
+    if (stacks->internal->is_resuming || stacks->internal->parked_count == 0)
+        return false;
+    struct suspend_point anonymous = from;
+    anonymous.identity = 0;
+    struct resumption resumption = {&anonymous, to};
+    consider_parked(stacks, &resumption);
+    if (resumption.match == MATCH_NONE)
+        return false;
+    stacks->internal->is_resuming = true;
+    resume_chosen(stacks, &resumption, from, to);
+    stacks->internal->is_resuming = false;
+    return true;
+}
+
+void stacks_note_context(struct stacks *stacks, uint64_t address, bool is_restore)
+{
+    struct task *task = stacks->hart->task;
+    if (!task || task->internal->traps.count == 0)
+        return;
+    if (is_restore)
+        stacks->hart->internal->restored = address;
+    else
+        task->internal->traps.items[task->internal->traps.count - 1].identity = address;
+}

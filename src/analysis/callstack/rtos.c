@@ -1,0 +1,218 @@
+// A kernel is told a task's name, function and parameter when it makes the task. Where the trace
+// has registers, they are read from that call, and the name from the ELF file.
+#include "analysis/callstack/ahead.h"
+
+#include <ctype.h>
+
+enum {
+    MAX_CREATIONS = 1024, // one more forgets the oldest
+    LONGEST_NAME = 64,
+};
+
+enum argument {
+    NO_ARGUMENT,
+    FIRST,
+    SECOND,
+    THIRD,
+    FOURTH,
+    FIFTH,
+};
+
+// Which argument has what. A function without `function` adds to the task with that handle, or
+// without `handle` to the latest one.
+static const struct creator {
+    const char *symbol;
+    uint8_t function, name, parameter, stack_top, handle;
+} creators[] = {
+    // FreeRTOS
+    {"xTaskCreate", FIRST, SECOND, FOURTH},
+    {"xTaskCreateStatic", FIRST, SECOND, FOURTH},
+    {"xTaskCreateAffinitySet", FIRST, SECOND, FOURTH},
+    {"xTaskCreateStaticAffinitySet", FIRST, SECOND, FOURTH},
+    {"pxPortInitialiseStack", .stack_top = FIRST},
+    // ThreadX
+    {"_tx_thread_create", THIRD, SECOND, FOURTH},
+    // Zephyr
+    {"z_setup_new_thread", FOURTH, .parameter = FIFTH, .handle = FIRST},
+    {"z_impl_k_thread_name_set", .name = SECOND, .handle = FIRST},
+};
+
+// Tasks that a kernel makes for itself.
+static const struct {
+    const char *function, *name;
+} own_tasks[] = {
+    {"prvIdleTask", "IDLE"},
+    {"prvTimerTask", "Tmr Svc"},
+    {"_tx_timer_thread_entry", "System Timer Thread"},
+    {"bg_thread_main", "main"},
+};
+
+bool is_common_entry(const struct function *function)
+{
+    static const char *const entries[] = {
+        "vPortTaskWrapper",
+        "tx_thread_shell_entry",
+        "z_thread_entry",
+        "z_thread_entry_wrapper",
+        "arch_user_mode_enter",
+        "clone",
+        "clone3",
+        "thread_start",
+        "start_thread",
+        "start_context",
+        "startcontext",
+    };
+    if (!function->symbol)
+        return function->kind == FUNCTION_NAMELESS && function->image;
+    const char *name = function->symbol + strspn(function->symbol, "_");
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        if (strcmp(name, entries[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+// A printable string of the ELF file, or an empty text.
+static struct text string_at(const struct program *program, uint64_t address)
+{
+    struct text bytes = program_bytes(program, address);
+    size_t length = 0;
+    while (length < bytes.length && length < LONGEST_NAME && isprint((uint8_t)bytes.start[length]))
+        length++;
+    bool is_whole = address != 0 && length < bytes.length && bytes.start[length] == '\0';
+    return (struct text){bytes.start, is_whole ? length : 0};
+}
+
+struct search {
+    struct task_names *names;
+    struct program *program;
+    bool failed;
+};
+
+static bool note_creator(void *context, const struct symbol *symbol)
+{
+    struct search *search = context;
+    for (size_t i = 0; i < COUNT_OF(creators); i++) {
+        if (symbol->name[0] == creators[i].symbol[0] &&
+            strcmp(symbol->name, creators[i].symbol) == 0)
+            search->failed |= !map_put(&search->names->creators, symbol->start, i + 1);
+    }
+    return !search->failed;
+}
+
+bool rtos_find(struct task_names *names, struct program *program)
+{
+    struct search search = {names, program};
+    program_each_symbol(program, note_creator, &search);
+    return !search.failed;
+}
+
+// The argument's value before `to`. False, and 0, if the trace does not show it.
+static bool read_argument(const struct stacks *stacks, const struct flow_node *to,
+                          enum argument argument, uint64_t *value)
+{
+    const struct isa_info *isa = isa_info(stacks->code->isa);
+    const struct hart_internal *hart = stacks->hart->internal;
+    *value = 0;
+    if (argument == NO_ARGUMENT || argument > isa->argument_count)
+        return false;
+    unsigned index = argument - FIRST;
+    const struct event *shown = ahead_register(stacks, to, isa->first_argument + index);
+    if (!shown && (hart->misses_writes || !(hart->arguments.known >> index & 1)))
+        return false;
+    *value = low_bytes(shown ? shown->value : hart->arguments.values[index], isa->word_size);
+    return true;
+}
+
+static void forget_creation(struct task_names *names, struct creation *creation)
+{
+    const struct creation *last = &names->creations.items[--names->creations.count];
+    memmove(creation, creation + 1, (size_t)(last - creation) * sizeof *creation);
+}
+
+// The latest with that handle, or of all for 0; or NULL.
+static struct creation *find_creation(const struct task_names *names, uint64_t handle)
+{
+    for (size_t i = names->creations.count; i-- > 0;) {
+        if (!handle || names->creations.items[i].handle == handle)
+            return &names->creations.items[i];
+    }
+    return NULL;
+}
+
+void rtos_note_creation(struct stacks *stacks, const struct flow_node *to)
+{
+    struct task_names *names = &stacks->internal->task_names;
+    const struct creator *creator = &creators[map_get(&names->creators, to->site->pc) - 1];
+    struct creation seen = {0};
+    uint64_t name;
+    read_argument(stacks, to, creator->name, &name);
+    read_argument(stacks, to, creator->stack_top, &seen.stack_top);
+    read_argument(stacks, to, creator->handle, &seen.handle);
+    seen.name = string_at(stacks->code->program, name);
+    seen.has_parameter = read_argument(stacks, to, creator->parameter, &seen.parameter);
+    if (read_argument(stacks, to, creator->function, &seen.function)) {
+        seen.function &= stacks->address_mask;
+        if (names->creations.count == MAX_CREATIONS)
+            forget_creation(names, names->creations.items);
+        stacks->internal->failed |= !array_push(&names->creations, seen);
+        return;
+    }
+    struct creation *known = find_creation(names, seen.handle);
+    if (known && seen.stack_top && !known->stack_top)
+        known->stack_top = seen.stack_top;
+    if (known && seen.handle && seen.name.length > 0)
+        known->name = seen.name;
+}
+
+size_t rtos_count_creations(const struct stacks *stacks, const struct flow_node *entry)
+{
+    const struct task_names *names = &stacks->internal->task_names;
+    size_t count = 0;
+    for (size_t i = 0; i < names->creations.count; i++)
+        count += names->creations.items[i].function == entry->pc;
+    return count;
+}
+
+// NULL if there is none, or if several with different names fit.
+static struct creation *match_creation(struct stacks *stacks, const struct flow_node *entry,
+                                       bool is_fed)
+{
+    const struct task_names *names = &stacks->internal->task_names;
+    uint64_t parameter = 0, sp = 0;
+    bool has_parameter = is_fed && read_argument(stacks, entry, FIRST, &parameter);
+    const struct event *shown = is_fed ? ahead_register(stacks, entry, stacks->sp_register) : NULL;
+    if (shown || (is_fed && stacks->hart->internal->sees_sp_writes))
+        sp = shown ? shown->value & stacks->address_mask : stacks->hart->sp;
+    struct creation *best = NULL;
+    int best_fit = -1;
+    bool is_ambiguous = false;
+    for (size_t i = 0; i < names->creations.count; i++) {
+        struct creation *each = &names->creations.items[i];
+        if (each->function != entry->pc)
+            continue;
+        int fit = 2 * (sp && address_distance(sp, each->stack_top) <= SP_TOLERANCE) +
+                  (has_parameter && each->has_parameter && each->parameter == parameter);
+        if (fit > best_fit) {
+            best = each;
+            best_fit = fit;
+            is_ambiguous = false;
+        } else if (fit == best_fit) {
+            is_ambiguous |= !text_equals(each->name, best->name);
+        }
+    }
+    return is_ambiguous ? NULL : best;
+}
+
+struct text rtos_claim_name(struct stacks *stacks, const struct flow_node *entry, bool is_fed)
+{
+    struct creation *creation = match_creation(stacks, entry, is_fed);
+    struct text name = creation ? creation->name : text_of("");
+    if (creation)
+        forget_creation(&stacks->internal->task_names, creation);
+    for (size_t i = 0; i < COUNT_OF(own_tasks) && name.length == 0; i++) {
+        if (function_has_name(entry->function, own_tasks[i].function))
+            name = text_of(own_tasks[i].name);
+    }
+    return name;
+}

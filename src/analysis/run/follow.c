@@ -1,0 +1,155 @@
+#include "analysis/run/follow.h"
+
+static const struct event *find_far_limit(const struct follower *follower)
+{
+    const struct event *event = follower->end;
+    for (uint64_t seen = 0; event > follower->first && seen < STACKS_LOOK_AHEAD &&
+                            follower->end - event < STACKS_LOOK_AHEAD_EVENTS;)
+        seen += event_instruction_count(--event);
+    return event;
+}
+
+// Shows the engine what comes after a step. False if the batch does not have enough of that.
+static bool show_ahead(struct follower *follower, const struct event *step)
+{
+    struct stacks *stacks = follower->run->stacks;
+    enum sight sight = stacks_sight_needed(stacks, step);
+    if (sight == SIGHT_FAR && !follower->far_limit)
+        follower->far_limit = find_far_limit(follower);
+    if (sight != SIGHT_NONE && !follower->is_last &&
+        !(sight == SIGHT_FAR ? step < follower->far_limit
+                             : stacks_sees_effects(step, follower->end))) {
+        follower->lacking = sight;
+        return false;
+    }
+    stacks->ahead = (struct stacks_ahead){sight, step, step + 1, follower->end};
+    return true;
+}
+
+static inline bool feed(const struct follower *follower, struct event *event, bool is_gated,
+                        struct error *error)
+{
+    const struct stack_view *view = follower->view;
+    struct stacks *stacks = follower->run->stacks;
+    if (!(is_gated ? stacks_feed_through_gate(stacks, event) : stacks_feed(stacks, event)))
+        return stacks_fail(stacks, error);
+    return !view->fed || view->fed(view->context, event, error);
+}
+
+// Feeds an instruction, or each step of a range. If `lacking` is then set, the event is what is
+// left of it.
+static bool feed_code(struct follower *follower, struct event *event, bool is_gated,
+                      struct error *error)
+{
+    struct stacks *stacks = follower->run->stacks;
+    if (event->kind == EVENT_INSTRUCTION)
+        return !show_ahead(follower, event) || feed(follower, event, is_gated, error);
+    while (event->count > 0 && show_ahead(follower, event)) {
+        struct event rest = *event, step;
+        if (!stacks_cut_range(stacks, &rest, &step))
+            return stacks_fail(stacks, error);
+        if (!feed(follower, &step, is_gated, error))
+            return false;
+        *event = rest;
+    }
+    return true;
+}
+
+static inline bool is_code(const struct event *event)
+{
+    return event->kind == EVENT_INSTRUCTION || event->kind == EVENT_RANGE;
+}
+
+// The hot loop of a view that has none. Returns the first event that it has not taken.
+static const struct event *follow_plain(struct stacks *stacks, const struct event *event,
+                                        const struct event *end)
+{
+    while (event < end && (stacks_follow_range(stacks, event) || stacks_follow(stacks, event)))
+        event++;
+    return event;
+}
+
+// For events whose IS_OUTSIDE is already known. Moves `*at` to `end`, unless `lacking` is set.
+static bool follow_events(struct follower *follower, struct event **at, const struct event *end,
+                          struct error *error)
+{
+    struct stacks *stacks = follower->run->stacks;
+    const struct stack_view view = *follower->view;
+    struct event *event = *at;
+    for (; event < end; event++) {
+        if (is_code(event)) {
+            if (view.effects_ended)
+                view.effects_ended(view.context);
+            const struct event *refused = view.follow ? view.follow(view.context, event, end)
+                                                      : follow_plain(stacks, event, end);
+            if (!refused)
+                return error_no_memory(error);
+            if ((event += refused - event) == end)
+                break;
+        }
+        bool done;
+        if (!is_code(event))
+            done = stacks_ignore(stacks, event) ? !view.fed || view.fed(view.context, event, error)
+                                                : feed(follower, event, false, error);
+        else if (stacks_follow_transfer(stacks, event))
+            done = !view.fed || view.fed(view.context, event, error);
+        else
+            done = feed_code(follower, event, false, error);
+        if (!done)
+            return false;
+        if (follower->lacking)
+            break;
+    }
+    *at = event;
+    return true;
+}
+
+// The region and the engine take turns: the region marks the events that leave the stacks as they
+// are, and is asked about each other step while the engine takes it.
+static bool follow_gated(struct follower *follower, struct event **at, struct error *error)
+{
+    struct run *run = follower->run;
+    const struct stack_view *view = follower->view;
+    while (*at < follower->end && !follower->lacking && !region_is_over(run->region)) {
+        struct event *next = *at;
+        size_t count = stacks_count_plain(run->stacks, next, (size_t)(follower->end - next));
+        if (count > 0 || !(event_is_step(next) || is_code(next))) {
+            count += count == 0; // a trap, a mapping, a gap or a restart
+            if (!region_mark(run->region, next, &count, error) ||
+                !follow_events(follower, at, next + count, error))
+                return false;
+            continue;
+        }
+        if (view->effects_ended && is_code(next))
+            view->effects_ended(view->context);
+        if (!(is_code(next) ? feed_code(follower, next, true, error)
+                            : feed(follower, next, true, error)))
+            return false;
+        *at += !follower->lacking;
+    }
+    return true;
+}
+
+bool follower_take(struct follower *follower, struct batch *batch, struct error *error)
+{
+    struct run *run = follower->run;
+    if (!held_events_release(&follower->held, batch, batch->is_last))
+        return error_no_memory(error);
+    if (batch->events.count == 0)
+        return true;
+    struct event *at = follower->first = batch->events.items;
+    run->stacks->ahead.end = follower->end = at + batch->events.count;
+    follower->far_limit = NULL;
+    follower->is_last = batch->is_last;
+    follower->lacking = SIGHT_NONE;
+    bool done = run->region && region_gate(run->region)
+                    ? follow_gated(follower, &at, error)
+                    : follow_events(follower, &at, follower->end, error);
+    run->stacks->ahead = (struct stacks_ahead){0};
+    size_t taken = (size_t)(at - follower->first);
+    if (done && follower->lacking)
+        return held_events_keep(&follower->held, batch, taken, follower->lacking) ||
+               error_no_memory(error);
+    batch->events.count = taken;
+    return done;
+}

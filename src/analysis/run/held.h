@@ -1,0 +1,23 @@
+// Events that the stack engine cannot take until it sees further, kept from one batch to the next.
+#pragma once
+
+#include "analysis/callstack/stacks.h"
+#include "trace/batch.h"
+
+// A zeroed one holds nothing.
+struct held_events {
+    struct events events;
+    uint64_t instructions; // among them
+    enum sight sight;      // that the first one needs
+    struct arena text;
+};
+
+// Takes the batch's events from this index on. False when memory runs out.
+bool held_events_keep(struct held_events *held, struct batch *batch, size_t first,
+                      enum sight sight);
+
+// Puts them back before the events of the next batch; or, if that is still too little to go on,
+// takes those too. With `is_last` it always gives all back. False when memory runs out.
+bool held_events_release(struct held_events *held, struct batch *batch, bool is_last);
+
+void held_events_free(struct held_events *held);
