@@ -44,6 +44,9 @@ struct habits {
     // A register's new value may be logged after later instructions, with IS_LATE.
     bool has_late_results;
 
+    // The value shown for an operand is what the core read, not a tracer's copy that may be stale.
+    bool has_exact_operands;
+
     // An instruction that traps, such as `ecall`, may be left out: its handler follows the
     // instruction before it.
     bool omits_trapping_instructions;
