@@ -17,6 +17,7 @@ static bool show(struct invocation *call, struct run *run, struct error *error)
 
 static bool run(struct invocation *call, struct error *error)
 {
+    call->trace_options.is_live = true;
     return invocation_show(call, show, error);
 }
 

@@ -77,10 +77,17 @@ static void read_assembly(struct text assembly, struct riscv_operands *operands)
     operands->destination = access.loads || is_atomic ? ids[0] : RISCV_ZERO;
 }
 
-static void add_effects(const struct reader *reader, struct batch *batch,
+static bool is_access(struct text name)
+{
+    return text_is_ignoring_case(name, "RA") || text_is_ignoring_case(name, "WA") ||
+           text_is_ignoring_case(name, "AMO");
+}
+
+// False if one of them is damaged.
+static bool add_effects(const struct reader *reader, struct batch *batch,
                         const struct event *instruction)
 {
-    struct text rest = text_after(event_text(instruction), instruction->body), name, value;
+    struct text rest = text_after(event_text(instruction), instruction->body), name, value = {0};
     rest.length = (size_t)((const char *)memrchr(rest.start, '#', rest.length) - rest.start);
     text_take_word(&rest, &name); // the hart
     text_take_word(&rest, &name); // the PC
@@ -92,7 +99,7 @@ static void add_effects(const struct reader *reader, struct batch *batch,
     while (text_take_blanks(&rest) && rest.length > 0) {
         name = (struct text){rest.start, strcspn(rest.start, ":=#")};
         if (name.length >= rest.length)
-            break;
+            return false;
         bool is_write = *text_end(name) == '=';
         rest = text_after(rest, name.length + 1);
         uint32_t id;
@@ -100,6 +107,9 @@ static void add_effects(const struct reader *reader, struct batch *batch,
         struct optional_value shown = is_register && id >= REGISTER_FLOAT ? take_float(&rest)
                                       : text_take_word(&rest, &value)     ? optional_hex(value)
                                                                       : (struct optional_value){0};
+        if (is_register ? id < REGISTER_FLOAT && (!shown.is_known || value.length != 8)
+                        : !shown.is_known || !is_access(name))
+            return false;
         if (is_register)
             riscv_registers_add(is_write ? &operands.writes : &operands.reads,
                                 (struct riscv_register){id, 8, shown});
@@ -110,6 +120,7 @@ static void add_effects(const struct reader *reader, struct batch *batch,
     if (!operands.address.is_known)
         operands.access = (struct riscv_access){0};
     riscv_add_operands(reader, batch, instruction, &operands);
+    return true;
 }
 
 static bool open_trace(struct reader *reader, const struct line_index *head, struct error *error)
@@ -148,10 +159,12 @@ static void parse(const struct reader *reader, struct batch *batch)
             continue;
         }
         event_set_text(&event, line);
+        size_t count = batch->events.count;
         batch_add(batch, event);
-        if (reader->needs & (CONTENT_REGISTERS | CONTENT_MEMORY) ||
-            (reader->needs & CONTENT_STACK_POINTER && may_write_sp(line)))
-            add_effects(reader, batch, &event);
+        if ((reader->needs & (CONTENT_REGISTERS | CONTENT_MEMORY) ||
+             (reader->needs & CONTENT_STACK_POINTER && may_write_sp(line))) &&
+            !add_effects(reader, batch, &event))
+            batch_reject_line(batch, count, line);
     }
 }
 

@@ -318,6 +318,7 @@ const struct format pcs_format = {
     .habits = {.boot_rom = RISCV_BOOT_ROM, .omits_trapping_instructions = true},
     .detect = detect_pcs,
     .open = open_pcs,
+    .is_bare = true,
     .close = reader_free_state,
     .parse = parse_list,
 };
@@ -339,6 +340,7 @@ const struct format pc_sp_format = {
     .habits = {.boot_rom = RISCV_BOOT_ROM, .omits_trapping_instructions = true},
     .detect = detect_pc_sp,
     .open = open_pc_sp,
+    .is_bare = true,
     .close = reader_free_state,
     .parse = parse_list,
 };
@@ -359,6 +361,7 @@ const struct format samples_format = {
     .supplies = CONTENT_SAMPLES | CONTENT_TEXT,
     .detect = detect_samples,
     .open = open_samples,
+    .is_bare = true,
     .close = reader_free_state,
     .parse = parse_list,
 };
@@ -380,6 +383,7 @@ const struct format addr_count_format = {
     .supplies = CONTENT_SAMPLES | CONTENT_TEXT,
     .detect = detect_addr_count,
     .open = open_addr_count,
+    .is_bare = true,
     .close = reader_free_state,
     .parse = parse_list,
 };
@@ -401,6 +405,7 @@ const struct format count_addr_format = {
     .supplies = CONTENT_SAMPLES | CONTENT_TEXT,
     .detect = detect_count_addr,
     .open = open_count_addr,
+    .is_bare = true,
     .close = reader_free_state,
     .parse = parse_list,
 };

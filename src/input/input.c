@@ -239,17 +239,18 @@ static bool choose_codec(struct input *input, struct error *error)
     struct text head;
     if (!input_peek(input, CODEC_MAGIC_SIZE, &head, error))
         return false;
-    input->codec = codec_for(head);
-    if (!input->codec)
+    const struct codec *codec = codec_for(head);
+    if (!codec)
         return true;
+    if (!peek(input, codec_head_size(head), STORED_BLOCK, &head, error))
+        return false;
+    input->codec = codec;
     input->facts.compression = input->codec->name;
     input->codec_state = input->codec->create();
     input->stored_block = malloc(STORED_BLOCK);
     if (!input->codec_state || !input->stored_block)
         return error_no_memory(error);
     // What was peeked is the codec's input, not its output.
-    if (!peek(input, codec_head_size(head), STORED_BLOCK, &head, error))
-        return false;
     memcpy(input->stored_block, head.start, head.length);
     input->stream =
         (struct codec_stream){.in = {input->stored_block, head.length}, .between_parts = true};

@@ -1,5 +1,7 @@
 #include "trace/batch.h"
 
+#include "trace/cleaning.h"
+
 #include <stdlib.h>
 
 struct event *batch_add_growing(struct batch *batch)
@@ -42,15 +44,20 @@ void *batch_storage(struct batch *batch, size_t size)
     return array_reserve(&batch->marks, pointers) ? batch->marks.items : NULL;
 }
 
-void batch_reset(struct batch *batch)
+void batch_forget_events(struct batch *batch)
 {
     batch->events.count = 0;
-    batch->lines.ends.count = 0;
-    batch->output.length = 0;
     batch->unparsed_count = 0;
     batch->has_unfinished = false;
     batch->damage = NULL;
     batch->damage_at = NULL;
+}
+
+void batch_reset(struct batch *batch)
+{
+    batch_forget_events(batch);
+    batch->lines.ends.count = batch->original.ends.count = 0;
+    batch->output.length = 0;
     batch->is_last = batch->has_more = batch->is_cut = false;
     arena_free(&batch->kept_text);
 }
@@ -58,6 +65,8 @@ void batch_reset(struct batch *batch)
 void batch_free(struct batch *batch)
 {
     line_index_free(&batch->lines);
+    line_index_free(&batch->original);
+    cleaning_free(batch->cleaning);
     free(batch->events.items);
     free(batch->parsed.items);
     free(batch->marks.items);

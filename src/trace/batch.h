@@ -23,9 +23,8 @@ struct batch {
     struct text block;       // whole records, followed by LINES_PADDING readable bytes
     uint64_t offset;         // of the block in the decompressed input
     struct line_index lines; // of a text format
-    bool has_noise;
-    bool is_last;  // of the trace; a view may set it too, to stop the reading
-    bool has_more; // the next batch comes from the same block
+    bool is_last;            // of the trace; a view may set it too, to stop the reading
+    bool has_more;           // the next batch comes from the same block
 
     // Where lines had to be cleaned, `block` and `lines` are a copy, and this indexes what was
     // read. Else it has no lines.
@@ -137,6 +136,9 @@ struct text batch_keep_text(struct batch *batch, struct text text);
 
 // Room in `marks` for `size` bytes for each event, not initialized. NULL when memory runs out.
 void *batch_storage(struct batch *batch, size_t size);
+
+// Undoes what `parse` did.
+void batch_forget_events(struct batch *batch);
 
 // Empties the batch for the next block.
 void batch_reset(struct batch *batch);

@@ -1,6 +1,7 @@
 #include "trace/blocks.h"
 
-#include "trace/detect.h"
+#include "trace/cleaning.h"
+#include "trace/head.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -15,10 +16,10 @@ enum {
 // speed when that address and the file position agree in their offset within a page.
 static char *prepare_room(struct blocks *blocks, struct batch *batch, size_t size)
 {
-    size_t carried = blocks->carry.length;
-    if (!batch->memory || carried > batch->headroom || size > batch->room) {
+    size_t carried = blocks->carry.length, before = blocks->look_back.length + carried;
+    if (!batch->memory || before > batch->headroom || size > batch->room) {
         free(batch->memory);
-        batch->headroom = roundup(carried + 1, PAGE);
+        batch->headroom = roundup(before + 1, PAGE);
         batch->room = roundup(size, PAGE);
         batch->memory = aligned_alloc(PAGE, batch->headroom + batch->room + (size_t)2 * PAGE);
         if (!batch->memory)
@@ -26,6 +27,7 @@ static char *prepare_room(struct blocks *blocks, struct batch *batch, size_t siz
     }
     char *room = batch->memory + batch->headroom + (blocks->offset + carried) % PAGE;
     memcpy(room - carried, buffer_text(&blocks->carry).start, carried);
+    memcpy(room - before, buffer_text(&blocks->look_back).start, before - carried);
     return room;
 }
 
@@ -42,6 +44,18 @@ static size_t finish(struct blocks *blocks, struct text rest)
 {
     blocks->end = rest.length > 0 || input_was_cut(blocks->input) ? BLOCKS_CUT : BLOCKS_ENDED;
     return blocks->format->split ? 0 : rest.length;
+}
+
+static void keep_last_lines(struct blocks *blocks, struct batch *batch)
+{
+    batch->look_back = blocks->look_back.length;
+    const char *first = batch->block.start - batch->look_back, *start = text_end(batch->block);
+    for (size_t i = 0; i < CLEANING_LOOK_BACK && start > first; i++) {
+        const char *line_end = memrchr(first, '\n', (size_t)(start - 1 - first));
+        start = line_end ? line_end + 1 : first;
+    }
+    blocks->look_back.length = 0;
+    buffer_add_text(&blocks->look_back, text_between(start, text_end(batch->block)));
 }
 
 bool blocks_next(struct blocks *blocks, struct batch *batch)
@@ -75,5 +89,7 @@ bool blocks_next(struct blocks *blocks, struct batch *batch)
     batch->offset = blocks->offset + mark;
     batch->is_last = blocks->end != BLOCKS_GO_ON;
     blocks->offset += whole;
-    return !blocks->carry.failed;
+    if (blocks->looks_back)
+        keep_last_lines(blocks, batch);
+    return !blocks->carry.failed && !blocks->look_back.failed;
 }

@@ -16,9 +16,11 @@ struct blocks {
     const struct format *format;
     const struct reader *reader;
     size_t block_size;
+    bool looks_back; // the lines that cleaning.h needs are put before each block
 
     uint64_t offset;     // of the next block
     struct buffer carry; // the incomplete record that followed the last block
+    struct buffer look_back;
     enum block_end end;
     struct error failure; // for BLOCKS_FAILED
 };

@@ -344,7 +344,7 @@ bool program_order_apply(struct program_order *order, struct batch *batch)
     struct events logged = batch->events;
     order->released.count = 0;
     for (size_t i = 0; i < logged.count && !order->failed; i++) {
-        if (logged.items[i].kind != EVENT_TEXT)
+        if (logged.items[i].kind != EVENT_TEXT || logged.items[i].flags & IS_DAMAGED)
             take(order, &logged.items[i]);
     }
     if (batch->is_last)

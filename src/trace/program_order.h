@@ -42,7 +42,7 @@ struct program_order *program_order_create(const struct trace_facts *facts,
 void program_order_free(struct program_order *order);
 
 // Replaces the batch's events by those whose place is now known; with the last batch, by all that
-// are left. EVENT_TEXT is dropped. Other events keep their text only for a view that needs
-// CONTENT_ASSEMBLY, an instruction only its assembly, and until the next call. False when memory
-// runs out.
+// are left. EVENT_TEXT is dropped unless it IS_DAMAGED. Other events keep their text only for a
+// view that needs CONTENT_ASSEMBLY, an instruction only its assembly, and until the next call.
+// False when memory runs out.
 bool program_order_apply(struct program_order *order, struct batch *batch);

@@ -1,10 +1,12 @@
 #include "trace/trace.h"
 
 #include "trace/blocks.h"
+#include "trace/cleaning.h"
 #include "trace/code_names.h"
-#include "trace/damaged_line.h"
 #include "trace/detect.h"
+#include "trace/original_lines.h"
 #include "trace/range.h"
+#include "trace/restarts.h"
 #include "trace/steps.h"
 
 #include <inttypes.h>
@@ -20,6 +22,9 @@ struct trace {
     struct trace_facts facts;
     struct reader reader;
     struct blocks blocks;
+    struct cleaner cleaner; // it has no format if the input is taken as it is
+    struct original_lines original_lines;
+    struct restarts restarts;
 
     struct range_table ranges;
     struct code_names names;
@@ -31,7 +36,6 @@ struct trace {
     bool has_events;
     bool reached_end; // false if a view stopped sooner; a fault at the end is then not reported
     uint64_t first_skipped_line;
-    uint64_t escaped_lines, first_escaped_line;
     const char *damage;
     uint64_t damage_position; // a line of a text format, else a byte offset
     struct sample_hits sample_hits;
@@ -110,6 +114,36 @@ static bool open_reader(struct trace *trace, const struct format *format,
     return opened;
 }
 
+// A format that supplies nothing only passes lines on, as the old tools' do.
+static bool open_cleaner(struct trace *trace, const struct head *head, struct error *error)
+{
+    const struct format *format = trace->facts.format;
+    if (!format_is_text(format) || !format->supplies)
+        return true;
+    trace->blocks.looks_back = true;
+    trace->cleaner =
+        (struct cleaner){format, &trace->reader, head->prefix, trace->options.portable};
+    return cleaner_open(&trace->cleaner, &head->lines) || error_no_memory(error);
+}
+
+// Shared settings may be meant for the other trace, so they select a format only if none is
+// detected.
+static const struct format *choose_format(struct trace *trace, struct head *head,
+                                          struct error *error)
+{
+    struct trace_options *options = &trace->options;
+    const struct format *selected =
+        options->format ? NULL : settings_select_format(options->settings, formats);
+    if (selected && options->settings.are_shared) {
+        const struct format *detected = detect_format(trace->blocks.input, options, head, error);
+        if (detected && !detected->is_bare)
+            return detected;
+    }
+    if (selected)
+        options->format = selected;
+    return detect_format(trace->blocks.input, options, head, error);
+}
+
 struct trace *trace_open(struct input *input, const struct trace_options *options,
                          struct error *error)
 {
@@ -122,16 +156,15 @@ struct trace *trace_open(struct input *input, const struct trace_options *option
         return NULL;
     }
     trace->options = *options;
-    if (!options->format)
-        trace->options.format = settings_select_format(options->settings, formats);
     trace->blocks = (struct blocks){
         .input = input,
         .reader = &trace->reader,
         .block_size = options->block_size ? options->block_size : DEFAULT_BLOCK_SIZE,
     };
     struct head head = {0};
-    const struct format *format = detect_format(input, &trace->options, &head, error);
-    bool opened = format && open_reader(trace, format, &head.lines, error);
+    const struct format *format = choose_format(trace, &head, error);
+    bool opened = format && open_reader(trace, format, &head.lines, error) &&
+                  open_cleaner(trace, &head, error);
     head_free(&head);
     if (opened)
         return trace;
@@ -157,6 +190,8 @@ void trace_close(struct trace *trace)
         trace->facts.format->close(&trace->reader);
     input_close(trace->blocks.input);
     buffer_free(&trace->blocks.carry);
+    buffer_free(&trace->blocks.look_back);
+    original_lines_free(&trace->original_lines);
     range_expansion_free(&trace->expansion);
     range_table_free(&trace->ranges);
     code_names_free(&trace->names);
@@ -204,38 +239,14 @@ bool trace_split(struct trace *trace, struct batch *batch, struct error *error)
     return true;
 }
 
-// True if the block has a NUL, as a crash or a serial port leaves, or a terminal's escape. A reader
-// might skip a field that holds either, and so lose part of a record. The padding ends the search.
-static bool has_noise(struct text block)
-{
-    return strchrnul(block.start, '\033') < text_end(block);
-}
-
-// Blanks out each line that has a NUL while the block is parsed, so that it counts as skipped.
-static void parse_around_nuls(const struct trace *trace, struct batch *batch)
-{
-    char *block = (char *)batch->block.start;
-    struct text original = batch_keep_text(batch, batch->block);
-    if (batch->out_of_memory)
-        return;
-    for (size_t i = 0; i < batch->lines.ends.count; i++) {
-        struct text line = line_index_get(&batch->lines, i);
-        if (memchr(line.start, '\0', line.length))
-            memset(block + (line.start - block), '\0', line.length);
-    }
-    trace->facts.format->parse(&trace->reader, batch);
-    memcpy(block, original.start, original.length);
-}
-
 bool trace_parse(const struct trace *trace, struct batch *batch, struct error *error)
 {
     const struct format *format = trace->facts.format;
-    bool is_text = format_is_text(format);
-    if (is_text && !line_index_build(&batch->lines, batch->block, trace->options.portable))
-        return error_no_memory(error);
-    batch->has_noise = is_text && has_noise(batch->block);
-    if (batch->has_noise)
-        parse_around_nuls(trace, batch);
+    if (trace->cleaner.format)
+        batch->out_of_memory |= !cleaner_parse(&trace->cleaner, batch);
+    else if (format_is_text(format) &&
+             !line_index_build(&batch->lines, batch->block, trace->options.portable))
+        batch->out_of_memory = true;
     else if (format->parse)
         format->parse(&trace->reader, batch);
     return !batch->out_of_memory || error_no_memory(error);
@@ -260,16 +271,8 @@ static void count_skipped_lines(struct trace *trace, const struct batch *batch)
             continue;
         if (trace->facts.skipped_lines++ == 0)
             trace->first_skipped_line = line_number_at(trace, batch, event->text);
-        if (line_may_be_record(event_text(event)) && trace->facts.damaged_lines++ == 0)
+        if ((event->flags & IS_DAMAGED) && trace->facts.damaged_lines++ == 0)
             trace->facts.first_damaged_line = line_number_at(trace, batch, event->text);
-    }
-}
-
-static void count_escaped_lines(struct trace *trace, const struct batch *batch)
-{
-    for (size_t i = 0; i < batch->lines.ends.count; i++) {
-        if (text_find(line_index_get(&batch->lines, i), "\033") && trace->escaped_lines++ == 0)
-            trace->first_escaped_line = trace->facts.lines + i + 1;
     }
 }
 
@@ -329,14 +332,18 @@ static bool resolve_events(struct trace *trace, struct batch *batch, struct erro
         count_skipped_lines(trace, batch);
     for (size_t i = 0; i < batch->events.count && !trace->has_events; i++)
         trace->has_events = batch->events.items[i].kind != EVENT_TEXT;
-    return true;
+    if (!trace->cleaner.format)
+        return true;
+    if (!format->reports_restarts)
+        restarts_insert(&trace->restarts, &trace->facts, trace->options.program, batch);
+    return !(trace->reader.needs & CONTENT_ORIGINAL_LINES) ||
+           original_lines_restore(&trace->original_lines, batch) || error_no_memory(error);
 }
 
 static bool finish_block(struct trace *trace, struct batch *batch, struct error *error)
 {
-    if (batch->has_noise)
-        count_escaped_lines(trace, batch);
-    trace->facts.bytes = batch->offset + batch->block.length;
+    struct text as_read = batch->original.ends.count > 0 ? batch->original.block : batch->block;
+    trace->facts.bytes = batch->offset + as_read.length;
     trace->facts.lines += batch->lines.ends.count;
     trace->reached_end = batch->is_last && !trace->damage;
     trace->facts.was_cut = trace->reached_end && (trace->blocks.end == BLOCKS_CUT || batch->is_cut);
@@ -385,6 +392,18 @@ static bool tolerate(const struct trace *trace, const struct error *error)
     return !trace->options.strict;
 }
 
+static void note_time_unit(const struct trace *trace)
+{
+    const struct time_scale *scale = &trace->facts.time_scale;
+    const struct warner *warner = &trace->options.warner;
+    const char *name = trace->reader.name, *unit = time_scale_unit(scale);
+    if (unit)
+        warner_note(warner, "%s: times are counted in %s, to keep their fractions", name, unit);
+    else
+        warner_note(warner, "%s: times are multiplied by 10^%d, to keep their fractions", name,
+                    scale->decimals);
+}
+
 bool trace_finish(struct trace *trace, struct error *error)
 {
     const struct trace_facts *facts = &trace->facts;
@@ -392,20 +411,14 @@ bool trace_finish(struct trace *trace, struct error *error)
     const struct sample_namer *namer = &trace->options.sample_namer;
     if (namer->name)
         namer->report(namer->context, trace->sample_hits, &trace->options.warner);
+    if (facts->time_scale.decimals > 0 && trace->reader.needs & CONTENT_TIME)
+        note_time_unit(trace);
     if (facts->skipped_lines > 0) {
         error_format(error, "%s:%" PRIu64 ": this line is not in the format '%s'", name,
                      trace->first_skipped_line, facts->format->name);
         if (facts->skipped_lines > 1)
             error_format(error, "%s (%" PRIu64 " such lines in all)", error->message,
                          facts->skipped_lines);
-        if (!tolerate(trace, error))
-            return false;
-    }
-    if (trace->escaped_lines > 0) {
-        error_format(error,
-                     "%s:%" PRIu64 ": this line has a terminal escape, and may be misread (%" PRIu64
-                     " in all)",
-                     name, trace->first_escaped_line, trace->escaped_lines);
         if (!tolerate(trace, error))
             return false;
     }

@@ -142,6 +142,11 @@ void info_add_text(struct buffer *buffer, const struct run *run, const struct ev
                    counts->harts);
     add_range(buffer, "pc", &counts->pc, buffer_add_address);
     add_range(buffer, "time", &counts->time, buffer_add_decimal);
+    const char *unit = time_scale_unit(&facts->time_scale);
+    if (unit && facts->time_scale.decimals > 0) {
+        info_begin_line(buffer, "time unit");
+        buffer_printf(buffer, "%s\n", unit);
+    }
     add_range(buffer, "cycles", &counts->cycle, buffer_add_decimal);
     if (counts->counts[EVENT_GAP] > 0)
         info_add_count(buffer, "gaps", counts->counts[EVENT_GAP]);

@@ -45,7 +45,7 @@ class Text(ReaderScenario):
         self.assertEqual(done.stdout.count(b"\ninstruction,"), 2)
         self.assertIn(b"nul:2: this line is not in the format", done.stderr)
         trace = self.write("escape", line + line.replace("<--", "\033[1m<--") + line)
-        self.assertRefused("escape:2: this line has a terminal escape", "dump", "--strict", trace)
+        self.assertEqual(self.output("dump", "--strict", "-fcsv", trace).count(",a0,"), 3)
 
     def test_streams_lanes_and_atomics(self):
         trace = """

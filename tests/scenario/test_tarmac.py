@@ -32,7 +32,7 @@ class Instructions(ReaderScenario):
                 "0x200 skipped time=300 opcode=0x3a00001 privilege=1 text=MOVEQ r0,#1"
             ),
             "396ns ES (00000200:--------) T thrd_s:": "0x200 unretired thumb time=396",
-            "2.5 us IT 000000c0 4770 BX lr": "0xc0 thumb time=2 opcode=0x4770 text=BX lr",
+            "2.5 us IT 000000c0 4770 BX lr": "0xc0 thumb time=2500 opcode=0x4770 text=BX lr",
         }
         keys = ["time", "cycle", "opcode", "privilege", "text"]
         for line, event in dialects.items():
@@ -99,8 +99,8 @@ class Effects(ReaderScenario):
             "R X1 00000001 --------": ["write x1"],
             "R X1 0000000000000xx0": ["write x1"],
             "R Q2 11111111 22222222 33333333 44444444": ["write v2 = 0x3333333344444444"],
-            "R Q2 11111111 22222222 -------- --------": [],
-            "R V2<127:64> 1111111122222222\nR V2<63:0> 00000005": ["write v2 = 0x5"],
+            "R Q2 11111111 22222222 -------- --------": ["write v2"],
+            "R V2<127:64> 1111111122222222\nR V2<63:0> 00000005": ["write v2", "write v2 = 0x5"],
             "R DC CISW 00000000:00000000": [],
         }
         self.assertEffects(AARCH64, effects)

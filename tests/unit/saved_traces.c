@@ -184,7 +184,7 @@ static void insert_noise(const struct sample *sample, const struct events *expec
 {
     for (size_t at = 0; is_plain_text(sample) && at < sample->bytes.length; at += 3) {
         require_same_or_message(sample, expected, at, (struct text){"", 1}, "not in the format");
-        require_same_or_message(sample, expected, at, text_of("\033[0m"), "escape");
+        require_same_or_message(sample, expected, at, text_of("\033"), "not in the format");
     }
 }
 

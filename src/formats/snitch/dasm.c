@@ -50,7 +50,10 @@ static bool read_columns(const struct line_index *lines, struct text line, struc
         event->assembly = span_of(line, assembly);
         return mark ? text_starts_with(*dictionary, "{") : event->privilege && assembly.length > 0;
     }
-    if (text_take_hex(&assembly, &word) && word != 0) {
+    // The digits of an undefined opcode are x or z.
+    if (!text_ends_with(assembly, ")") || assembly.length > strlen("0123456789abcdef)"))
+        return false;
+    if (text_take_hex(&assembly, &word) && assembly.length == 1 && word != 0) {
         event->flags |= HAS_OPCODE;
         event->opcode = (uint32_t)word;
     }

@@ -3,7 +3,7 @@
 #include "formats/riscv/late.h"
 
 enum {
-    MAX_WORDS = 4
+    MAX_WORDS = 5
 };
 
 struct line {
@@ -11,7 +11,7 @@ struct line {
     struct batch *batch;
     struct event *event;
     struct text mnemonic, first_operand;
-    bool expects_result, has_trapped;
+    bool expects_result, has_trapped, is_damaged;
 };
 
 // Signed decimal, or prefixed hex.
@@ -126,9 +126,43 @@ static void add_write(struct line *line, struct text unit, struct text name, str
         riscv_add_register(line->reader, line->batch, line->event, EVENT_REGISTER_WRITE, written);
 }
 
+// Undefined digits and floats such as "nan" pass; console text inside a number does not.
+static bool is_broken_number(struct text word)
+{
+    if (word.length > strlen("Word[") && word.start[4] == '[') {
+        if (!text_ends_with(word, "]"))
+            return true;
+        word = text_between(word.start + strlen("Word["), text_end(word) - 1);
+    }
+    if (word.length == 0 || !is_digit(word.start[0]))
+        return false;
+    for (size_t i = 1; i < word.length; i++) {
+        if (hex_digit(word.start[i]) < 0 && !strchr("xXzZ.+-", word.start[i]))
+            return true;
+    }
+    return false;
+}
+
+// A note that has an arrow or '=' has exactly its words around it.
+static bool is_broken_note(const struct text *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct text word = words[i];
+        bool is_result = text_is(word, "<--");
+        bool is_sign =
+            is_result || text_is(word, "=") || text_is(word, "<~~") || text_is(word, "~~>");
+        if (is_result && !(text_starts_with(words[0], "(") && text_ends_with(words[0], ")")))
+            return true;
+        if (is_sign ? i != 1 + (size_t)is_result || count != i + 2 : is_broken_number(word))
+            return true;
+    }
+    return false;
+}
+
 static void add_note(struct line *line, const struct text *words, size_t count)
 {
     bool has_run = line->event->kind == EVENT_INSTRUCTION && !(line->event->flags & IS_UNRETIRED);
+    line->is_damaged |= is_broken_note(words, count);
     if (count >= 4 && text_is(words[2], "<--")) {
         add_write(line, words[0], words[1], words[3]);
     } else if (count >= 3 && has_run) {
@@ -200,7 +234,12 @@ void snitch_add_notes(const struct reader *reader, struct batch *batch)
     fields_next(&fields);
     read_notes(&line, &fields);
     announce_result(&line);
-    if (line.has_trapped)
+    // Only a view of effects has every line's notes read, so only it can lose a line alike
+    // everywhere.
+    if (line.is_damaged && reader->needs & (CONTENT_REGISTERS | CONTENT_MEMORY) &&
+        !batch_line_is_cut(batch, rest))
+        batch_reject_line(batch, (size_t)(event - batch->events.items), event_text(event));
+    else if (line.has_trapped)
         riscv_add_trap(batch, line.event, false);
 }
 

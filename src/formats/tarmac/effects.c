@@ -8,6 +8,7 @@
 enum {
     WORD_SIZE = 8,
     WORD_DIGITS = 16,
+    MAX_REGISTER_BITS = 2048,
     WINDOW_SIZE = 16,
     RTL_TYPE_LENGTH = 8, // "MNW4___D"
     ARM_PC = REGISTER_INTEGER + 15,
@@ -18,6 +19,7 @@ struct number {
     uint64_t low, high;
     uint64_t unknown, unchanged; // one bit for each of the last 64 digits
     size_t digits;
+    struct text text;
 };
 
 static bool add_digits(struct number *number, struct text word)
@@ -51,9 +53,12 @@ static bool read_number(struct fields *fields, struct text word, struct number *
     *number = (struct number){0};
     if (!add_digits(number, word))
         return false;
-    do
+    const char *start = word.start, *end;
+    do {
+        end = text_end(word);
         word = fields_next(fields);
-    while (word.length >= 8 && add_digits(number, word));
+    } while (word.length >= 8 && add_digits(number, word));
+    number->text = text_between(start, end);
     return number->digits > 0;
 }
 
@@ -72,6 +77,17 @@ static bool is_whole(const struct reader *reader, uint32_t id, size_t digits)
     if (id == REGISTER_FLAGS)
         return digits == 8;
     return id < REGISTER_FLOAT && digits == (size_t)2 * isa_word_size(reader->isa);
+}
+
+// For a write to the upper part of a register: the digits below it are marked as not written.
+static struct text pad_digits(struct batch *batch, struct text digits, size_t below)
+{
+    char *padded = arena_allocate(&batch->kept_text, digits.length + below);
+    batch->out_of_memory |= !padded;
+    if (!padded)
+        return digits;
+    memset(mempcpy(padded, digits.start, digits.length), '-', below);
+    return (struct text){padded, digits.length + below};
 }
 
 bool tarmac_parse_register(const struct reader *reader, struct batch *batch,
@@ -97,12 +113,13 @@ bool tarmac_parse_register(const struct reader *reader, struct batch *batch,
         (batch_line_is_cut(batch, line->text) && !is_whole(reader, id, number.digits)))
         return false;
 
-    // Only the low 64 bits are kept, so a write that leaves them unchanged is dropped.
     uint64_t top = 63, bottom = 0, shown = (UINT64_C(1) << MIN(number.digits, WORD_DIGITS)) - 1;
     if (range.length > 0 && !(text_take_decimal(&range, &top) && text_take(&range, ":") &&
                               text_take_decimal(&range, &bottom)))
         return false;
-    if (bottom > 63 || (number.unchanged & shown) == shown)
+    // A register of 64 bits or fewer that stays as it was is not written.
+    if (bottom > MAX_REGISTER_BITS ||
+        (number.digits <= WORD_DIGITS && (number.unchanged & shown) == shown))
         return true;
     struct event *write = batch_add_effect(batch, stamp, EVENT_REGISTER_WRITE);
     write->register_id = id;
@@ -116,6 +133,10 @@ bool tarmac_parse_register(const struct reader *reader, struct batch *batch,
         write->flags |= HAS_VALUE;
         write->value = low_bytes(number.low, write->size);
     }
+    if (bottom > 0)
+        event_set_digits(write, pad_digits(batch, number.text, bottom / 4));
+    else if (number.digits > WORD_DIGITS || number.unknown)
+        event_set_digits(write, number.text);
     return true;
 }
 

@@ -94,16 +94,18 @@ void tarmac_split_line(const struct line_index *lines, struct text text, struct 
     }
 }
 
-// A fraction is dropped.
-static inline bool read_time(struct text time, struct text unit, struct event *event)
+static inline bool read_time(const struct parser *parser, struct event *event)
 {
+    static const struct time_scale whole;
+    struct text time = parser->time;
     uint64_t value;
     if (time.length == 0)
         return true;
-    if (!field_decimal(time, &value) &&
-        !(text_take_decimal(&time, &value) && text_take(&time, ".")))
+    bool is_cycle = tarmac_unit_is_cycles(parser->unit);
+    const struct time_scale *scale = is_cycle ? &whole : &parser->reader->time_scale;
+    if ((scale->decimals > 0 || !field_decimal(time, &value)) &&
+        !(time_scale_take(scale, &time, &value) && time.length == 0))
         return false;
-    bool is_cycle = tarmac_unit_is_cycles(unit);
     event->flags |= is_cycle ? HAS_CYCLE : HAS_TIME;
     event->cycle = is_cycle ? value : 0;
     event->time = is_cycle ? 0 : value;
@@ -319,7 +321,7 @@ static inline bool add_instruction(struct parser *parser, struct tarmac_line *li
     struct text mode = {line->text.start, 0};
     if (!tarmac_parse_instruction(line, batch_line_is_cut(parser->batch, line->text), event, &mode,
                                   &(bool){0}) ||
-        has_second_record(line->fields) || !read_time(parser->time, parser->unit, event))
+        has_second_record(line->fields) || !read_time(parser, event))
         return false;
     if (!text_equals(mode, parser->mode_name)) {
         parser->mode_name = mode;
@@ -341,7 +343,7 @@ static inline bool add_other(struct parser *parser, struct tarmac_line *line)
         note_time(parser, line);
         note_cpu(parser, line->cpu);
     }
-    if (!read_time(parser->time, parser->unit, &stamp) || has_second_record(line->fields))
+    if (!read_time(parser, &stamp) || has_second_record(line->fields))
         return false;
     if (reader->needs & CONTENT_TEXT)
         batch_add_text(batch, line->text);
@@ -377,6 +379,6 @@ __attribute__((flatten)) void tarmac_parse(const struct reader *reader, struct b
         }
     }
     struct event clock = {.kind = TARMAC_CLOCK};
-    if (parser.time.length > 0 && read_time(parser.time, parser.unit, &clock))
+    if (parser.time.length > 0 && read_time(&parser, &clock))
         batch_add(batch, clock);
 }

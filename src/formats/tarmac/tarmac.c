@@ -41,6 +41,7 @@ struct state {
 struct survey {
     size_t instructions, others, registers, events, cycles, times;
     enum isa isa;
+    struct time_scale time_scale;
 };
 
 static struct survey survey(const struct line_index *head)
@@ -57,6 +58,8 @@ static struct survey survey(const struct line_index *head)
             found.isa = is_aarch64 || found.isa == ISA_AARCH64 ? ISA_AARCH64 : ISA_ARM;
             found.cycles += tarmac_unit_is_cycles(line.unit);
             found.times += line.time.length > 0 && !tarmac_unit_is_cycles(line.unit);
+            if (!tarmac_unit_is_cycles(line.unit))
+                time_scale_widen(&found.time_scale, line.time, line.unit);
             continue;
         }
         bool is_event = text_is(line.type, "E") || text_is(line.type, "ES");
@@ -78,6 +81,7 @@ static size_t detect(const struct line_index *head)
 static bool open_trace(struct reader *reader, const struct line_index *head, struct error *error)
 {
     struct survey found = survey(head);
+    reader->time_scale = found.time_scale;
     if (found.cycles == 0)
         reader->supplies &= ~CONTENT_CYCLES;
     if (found.times == 0)
