@@ -23,10 +23,14 @@ enum event_kind {
     // does not follow from the last. Every view gets them, whatever it needs.
     EVENT_GAP,     // part of the run is missing here, as after an overflow of a trace buffer
     EVENT_RESTART, // the program starts again: a reset, or a second run appended to the file
+    // A kernel saves the registers of the task that it has stopped at `address`, or restores those
+    // of the task that it will resume. Only for views with CONTENT_CONTEXTS.
+    EVENT_CONTEXT_SAVE,
+    EVENT_CONTEXT_RESTORE,
 };
 
 enum {
-    EVENT_KIND_COUNT = EVENT_RESTART + 1,
+    EVENT_KIND_COUNT = EVENT_CONTEXT_RESTORE + 1,
     // From here to 255, kinds are a reader's own: records that its `parse` leaves for its
     // `resolve`, which removes them. No view sees one.
     EVENT_FIRST_SCRATCH = 0x80,
@@ -218,4 +222,5 @@ enum content {
     // A view that needs this only shows what the trace says, and counts nothing. Any other is
     // refused a trace that lacks most of the run, such as a QEMU log without `nochain`.
     CONTENT_FRAGMENTS = 1 << 20,
+    CONTENT_CONTEXTS = 1 << 24, // where task switches save and restore
 };

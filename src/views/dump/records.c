@@ -151,6 +151,8 @@ FOLDED void add_fields_of_kind(struct record *record, enum isa isa, const struct
     case EVENT_RESTART:
         add_string(record, COLUMN_TEXT, event_text(event));
         break;
+    case EVENT_CONTEXT_SAVE:
+    case EVENT_CONTEXT_RESTORE:
     case EVENT_RANGE: // not asked for
         break;
     }

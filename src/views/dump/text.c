@@ -141,6 +141,8 @@ static void add_description(struct buffer *buffer, enum isa isa, const struct du
         buffer_add(buffer, dump_kind_name(event->kind));
         add_text_after(buffer, " ", event_text(event));
         break;
+    case EVENT_CONTEXT_SAVE:
+    case EVENT_CONTEXT_RESTORE:
     case EVENT_RANGE: // not asked for
         break;
     case EVENT_TEXT:
