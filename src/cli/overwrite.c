@@ -81,13 +81,15 @@ static bool is_annotated(struct text head)
     return false;
 }
 
-// The outputs that hold lines of a trace, and so could pass for one.
+// The outputs that are traces, or hold lines of one and so could pass for one.
 static bool is_own_output(const struct command *command, struct text head)
 {
     if (strcmp(command->name, "annotate") == 0)
         return is_annotated(head);
     if (strcmp(command->name, "record") == 0)
         return text_starts_with(head, "# tracegloss call log ");
+    if (strcmp(command->name, "run") == 0)
+        return text_starts_with(head, "\x89TGT");
     return text_starts_with(head, "<!DOCTYPE html>") || text_starts_with(head, "<!doctype html>");
 }
 
