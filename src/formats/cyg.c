@@ -218,26 +218,39 @@ static struct event event_of(const struct record *record, const struct dialect *
     };
 }
 
-// The fields after the addresses: none, or the thread, its time and its stack, as far as they go.
-static inline bool parse_plain_trailers(struct fields *fields, const char *line_end,
-                                        struct event *event)
+// A line of under 64 bytes whose fields are one blank apart.
+struct plain_line {
+    const char *start, *next;
+    uint64_t stops; // a bit for the byte after each field that is left
+};
+
+// There must be one left.
+static inline struct text next_plain_field(struct plain_line *line)
+{
+    struct text field = text_between(line->next, line->start + __builtin_ctzll(line->stops));
+    line->next = text_end(field) + 1;
+    line->stops &= line->stops - 1;
+    return field;
+}
+
+// The fields after the addresses: the thread, its time and its stack, as far as they go.
+static inline bool parse_plain_trailers(struct plain_line line, struct event *event)
 {
     uint64_t thread;
-    struct text field = fields_next(fields);
-    if (!field_decimal(field, &thread))
+    if (!field_decimal(next_plain_field(&line), &thread))
         return false;
     event->hart = thread_id(thread);
-    if (text_end(field) == line_end)
+    if (!line.stops)
         return true;
     event->flags |= HAS_TIME;
-    if (!field_decimal(field = fields_next(fields), &event->time))
+    if (!field_decimal(next_plain_field(&line), &event->time))
         return false;
-    if (text_end(field) == line_end)
+    if (!line.stops)
         return true;
-    if (!field_decimal(field = fields_next(fields), &event->value))
+    if (!field_decimal(next_plain_field(&line), &event->value))
         return false;
     event->flags |= event->value ? HAS_VALUE : 0;
-    return text_end(field) == line_end;
+    return !line.stops;
 }
 
 // Those of a program that is not position-independent are short, and take one vector operation.
@@ -253,23 +266,26 @@ static inline bool convert_addresses(struct text first, struct text second, uint
 }
 
 // The fast path: a line of CygProfiler's or of our recorder's, and nothing else on it.
-static inline bool parse_plain_line(struct batch *batch, struct text line)
+static inline bool parse_plain_line(struct batch *batch, struct text text)
 {
-    struct fields fields = fields_of(&batch->lines, line);
-    struct text sign = fields_next(&fields);
-    uint64_t depth, function, site;
     // '+' and '-' differ by 2. Which one comes cannot be predicted, so nothing branches on it.
-    unsigned direction = (uint8_t)sign.start[0] - (unsigned)'+';
-    if (sign.length != 1 || (direction & ~2U) || !field_decimal(fields_next(&fields), &depth))
+    unsigned direction = (uint8_t)text.start[0] - (unsigned)'+';
+    uint64_t stops = fields_of(&batch->lines, text).stops, depth, function, site;
+    if (text.length >= 64 || (direction & ~2U) || (stops & 3) != 2 || stops >> text.length != 1)
         return false;
-    struct text first = fields_next(&fields), field = fields_next(&fields);
-    if (!convert_addresses(first, field, &function, &site))
+    // A second blank becomes part of a field, which is then no number.
+    struct plain_line line = {text.start, text.start + 2, stops - 2};
+    if (!line.stops || !field_decimal(next_plain_field(&line), &depth) ||
+        !(line.stops & (line.stops - 1)))
+        return false;
+    struct text first = next_plain_field(&line);
+    if (!convert_addresses(first, next_plain_field(&line), &function, &site))
         return false;
     _Static_assert(EVENT_EXIT == EVENT_ENTRY + 1, "the kind is computed");
     struct event *event = batch_add_kind(batch, EVENT_ENTRY + direction / 2, HAS_PC | HAS_ADDRESS);
     event->pc = function;
     event->address = site;
-    if (text_end(field) == text_end(line) || parse_plain_trailers(&fields, text_end(line), event))
+    if (!line.stops || parse_plain_trailers(line, event))
         return true;
     batch->events.count -= !batch->out_of_memory;
     return false;
