@@ -1,6 +1,6 @@
 // A log of entries and exits says what is called, but not what longjmp leaves behind. Each
 // coroutine is a task. Our recorder numbers their stacks; in other logs only exits show a switch.
-#include "analysis/callstack/engine.h"
+#include "analysis/callstack/frames.h"
 
 enum {
     DEEPEST_INLINING = 64 // more frames with one return address are recursion
@@ -174,7 +174,7 @@ static bool is_inlined(struct stacks *stacks, const struct task *task,
 // A call from a function deeper in the stack shows that the frames above it are gone.
 static void drop_abandoned_frames(struct stacks *stacks, struct task *task, const struct site *site)
 {
-    size_t keep = stacks_find_function(task, task->frames.count, site->function, 0);
+    size_t keep = task_find_function(task, task->frames.count, site->function);
     const struct stack_frame *frames = task->frames.items;
     // In a log that began in mid-run, the caller of the outermost frame has none of its own.
     if (keep == 0 && !(frames[0].call_site && frames[0].call_site->function == site->function))
@@ -232,9 +232,11 @@ static bool guess_switch(struct stacks *stacks, const struct known_call *call, b
     uint64_t key = hash_pair((uintptr_t)call->function, call->return_address);
     if (!resumed && (is_open || !map_get(&log->unwound, key)))
         return false;
-    stacks->counts.guesses++;
+    if (!task_switch(stacks, resumed))
+        return false;
     stacks->internal->call_log.guessed_switches++;
-    return task_switch(stacks, resumed);
+    stacks_guess(stacks, hart->task, resumed ? resumed->frames.count - 1 : 0);
+    return true;
 }
 
 static __attribute__((noinline)) void exit_out_of_turn(struct stacks *stacks, struct task *task,
@@ -242,7 +244,7 @@ static __attribute__((noinline)) void exit_out_of_turn(struct stacks *stacks, st
 {
     size_t depth = find_exited(task, call);
     if (depth == 0 && is_called_from_top(task, call)) {
-        stacks->counts.guesses++; // its entry was lost
+        stacks_guess(stacks, task, task->frames.count - 1); // its entry was lost
         return;
     }
     if (depth < task->frames.count && guess_switch(stacks, call, depth > 0)) {
@@ -265,4 +267,47 @@ void call_log_exit(struct stacks *stacks, const struct event *event)
         frames_close(stacks, task, task->frames.count - 1, FRAME_RETURNED);
     else
         exit_out_of_turn(stacks, task, call);
+}
+
+// True if the event goes on with the running task, inside the region and on a clock that runs.
+static inline bool continues_task(const struct stacks *stacks, const struct event *event)
+{
+    const struct hart *hart = stacks->hart;
+    return hart->task && hart->id == event->hart && !stacks->is_outside &&
+           !(event->flags & (IS_OUTSIDE | HAS_CYCLE)) && event->time >= hart->time &&
+           (hart->time > 0 ? hart->internal->has_begun : !(event->flags & HAS_TIME)) &&
+           event->value == hart->task->internal->logged_stack.numbers[0] &&
+           hart->task->frames.count > 0;
+}
+
+static inline void charge_time(struct hart *hart, uint64_t now)
+{
+    hart->latest = (struct cost){.time = now - hart->time};
+    hart->spent.time += now - hart->time;
+    hart->time = now;
+}
+
+bool stacks_follow_call(struct stacks *stacks, const struct event *event)
+{
+    const struct known_call *call = continues_task(stacks, event) ? call_of(stacks, event) : NULL;
+    if (!call)
+        return false;
+    struct task *task = stacks->hart->task;
+    if (event->kind == EVENT_EXIT) {
+        if (!is_top(task, call) || !frame_is_ordinary(task, task_top(task)))
+            return false;
+        charge_time(stacks->hart, event->time);
+        frame_pop(stacks, task, FRAME_RETURNED);
+    } else {
+        if (!task_has_room(stacks, task) || (call->call_site && !is_called_from_top(task, call)))
+            return false;
+        charge_time(stacks->hart, event->time);
+        struct stack_frame *frame =
+            frame_push(stacks, task, FRAME_CALL, call->function, call->home);
+        frame->call_site = call->call_site;
+        frame->return_address = call->return_address;
+        frame->sp = 0;
+        frame_announce(stacks, task, frame);
+    }
+    return !stacks->internal->failed;
 }

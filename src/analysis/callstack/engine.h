@@ -271,13 +271,6 @@ size_t stacks_find_return(const struct stacks *stacks, const struct task *task,
 // The innermost frame of the function among the first `depth`.
 size_t task_find_function(const struct task *task, size_t depth, const struct function *home);
 
-static inline size_t stacks_find_function(const struct task *task, size_t depth,
-                                          const struct function *home, uint64_t sp)
-{
-    (void)sp;
-    return task_find_function(task, depth, home);
-}
-
 // True if the instruction at which the task stopped can be followed by `to`.
 bool suspend_point_leads_to(const struct stacks *stacks, const struct task *task,
                             const struct suspend_point *suspended, const struct flow_node *to);

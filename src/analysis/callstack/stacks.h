@@ -409,3 +409,6 @@ static inline enum step stacks_follow_range(struct stacks *stacks, const struct 
 // For an instruction or range that those two have refused: takes it if it follows a plain call,
 // return or jump. The listener hears of that as from stacks_feed. What it refuses must be fed.
 bool stacks_follow_transfer(struct stacks *stacks, const struct event *event);
+
+// The same for an entry that the innermost frame makes, or that frame's exit.
+bool stacks_follow_call(struct stacks *stacks, const struct event *event);

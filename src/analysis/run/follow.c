@@ -88,7 +88,10 @@ static bool follow_events(struct follower *follower, struct event **at, const st
                 break;
         }
         bool done;
-        if (!is_code(event))
+        if ((event->kind == EVENT_ENTRY || event->kind == EVENT_EXIT) &&
+            stacks_follow_call(stacks, event))
+            done = !view.fed || view.fed(view.context, event, error);
+        else if (!is_code(event))
             done = stacks_ignore(stacks, event) ? !view.fed || view.fed(view.context, event, error)
                                                 : feed(follower, event, false, error);
         else if (stacks_follow_transfer(stacks, event))
