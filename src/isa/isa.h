@@ -44,8 +44,9 @@ struct isa_plt_layout {
 
 // What is particular to the ELF files of an instruction set.
 struct isa_elf {
-    uint16_t machines[2]; // the values of e_machine
-    uint8_t word_size;    // 4 or 8 if only one ELF class is this instruction set, else 0
+    uint16_t machines[2];     // the values of e_machine
+    uint8_t word_size;        // 4 or 8 if only one ELF class is this instruction set, else 0
+    uint32_t undecoded_flags; // bits of e_flags that announce an encoding which `decode` lacks
 
     uint32_t plt_relocation;              // the type that fills a stub's pointer: R_*_JUMP_SLOT
     struct isa_plt_layout plt_layouts[2]; // the first that explains the section's size is taken
