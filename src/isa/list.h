@@ -10,6 +10,12 @@
     X(AARCH64, aarch64)         \
     X(X86, x86)                 \
     X(X86_64, x86_64)           \
+    X(XTENSA, xtensa)           \
+    X(MIPS, mips)               \
+    X(MIPSEL, mipsel)           \
+    X(MIPS64, mips64)           \
+    X(MIPS64EL, mips64el)       \
+    X(POWERPC, powerpc)         \
     X(POWERPC64, powerpc64)     \
     X(POWERPC64LE, powerpc64le) \
     X(S390X, s390x)

@@ -138,6 +138,100 @@ TEST(x86)
     check(ISA_X86, false, protected_mode);
 }
 
+TEST(powerpc)
+{
+    static const struct example examples[] = {
+        {"bl .-4", BYTES("\x4b\xff\xff\xfd"), CALL, 0xffc},
+        {"b .+64", BYTES("\x48\x00\x00\x40"), JUMP, 0x1040},
+        {"ba 0x100", BYTES("\x48\x00\x01\x02"), JUMP, 0x100},
+        {"bcl 20, 31, .+4", BYTES("\x42\x9f\x00\x05"), JUMP, 0x1004},
+        {"bdnz .-8", BYTES("\x42\x00\xff\xf8"), JUMP, 0xff8, true},
+        {"bnel .+16", BYTES("\x40\x82\x00\x11"), CALL, 0x1010, true},
+        {"blr", BYTES("\x4e\x80\x00\x20"), RETURN},
+        {"beqlr", BYTES("\x4d\x82\x00\x20"), RETURN, 0, true},
+        {"blrl", BYTES("\x4e\x80\x00\x21"), CALL},
+        {"bctr", BYTES("\x4e\x80\x04\x20"), JUMP},
+        {"bctrl", BYTES("\x4e\x80\x04\x21"), CALL},
+        {"rfi", BYTES("\x4c\x00\x00\x64"), TRAP_RETURN},
+        {"rfci", BYTES("\x4c\x00\x00\x66"), TRAP_RETURN},
+        {"sc", BYTES("\x44\x00\x00\x02"), SYSTEM_CALL},
+        {"trap", BYTES("\x7f\xe0\x00\x08"), SYSTEM_CALL},
+        {"crxor 6, 6, 6", BYTES("\x4c\xc6\x31\x82"), PLAIN},
+        {"mflr 0", BYTES("\x7c\x08\x02\xa6"), PLAIN},
+        {0},
+    };
+    check(ISA_POWERPC, false, examples);
+}
+
+TEST(mips)
+{
+    static const struct example release_2[] = {
+        {"jal 0x2000", BYTES("\x0c\x00\x08\x00"), CALL, 0x2000},
+        {"j 0x800", BYTES("\x08\x00\x02\x00"), JUMP, 0x800},
+        {"bal .+16", BYTES("\x04\x11\x00\x03"), CALL, 0x1010},
+        {"bal .+8", BYTES("\x04\x11\x00\x01"), JUMP, 0x1008},
+        {"bltzal $4, .-4", BYTES("\x04\x90\xff\xfe"), CALL, 0xffc, true},
+        {"b .+16", BYTES("\x10\x00\x00\x03"), JUMP, 0x1010},
+        {"bnel $4, $5, .+16", BYTES("\x54\x85\x00\x03"), JUMP, 0x1010, true},
+        {"blez $4, .+16", BYTES("\x18\x80\x00\x03"), JUMP, 0x1010, true},
+        {"bc1t .+16", BYTES("\x45\x01\x00\x03"), JUMP, 0x1010, true},
+        {"jr $ra", BYTES("\x03\xe0\x00\x08"), RETURN},
+        {"jr $25", BYTES("\x03\x20\x00\x08"), JUMP},
+        {"jalr $25", BYTES("\x03\x20\xf8\x09"), CALL},
+        {"jr $26", BYTES("\x03\x40\x00\x08"), TRAP_RETURN},
+        {"eret", BYTES("\x42\x00\x00\x18"), TRAP_RETURN},
+        {"syscall", BYTES("\x00\x00\x00\x0c"), SYSTEM_CALL},
+        {"teqi $4, 1", BYTES("\x04\x8c\x00\x01"), PLAIN},
+        {"mfc0 $4, $24", BYTES("\x40\x04\xc0\x00"), PLAIN},
+        {0},
+    };
+    static const struct example release_6[] = {
+        {"balc .+16", BYTES("\x03\x00\x00\xe8"), CALL, 0x1010},
+        {"bc .-4", BYTES("\xfe\xff\xff\xcb"), JUMP, 0xffc},
+        {"beqzc $4, .+16", BYTES("\x03\x00\x80\xd8"), JUMP, 0x1010, true},
+        {"bnec $4, $5, .+16", BYTES("\x03\x00\x85\x60"), JUMP, 0x1010, true},
+        {"bgezalc $4, .+16", BYTES("\x03\x00\x84\x18"), CALL, 0x1010, true},
+        {"bltuc $4, $5, .+16", BYTES("\x03\x00\x85\x1c"), JUMP, 0x1010, true},
+        {"jrc $ra", BYTES("\x00\x00\x1f\xd8"), RETURN},
+        {"jalrc $25", BYTES("\x00\x00\x19\xf8"), CALL},
+        {"jr $ra", BYTES("\x09\x00\xe0\x03"), RETURN},
+        {0},
+    };
+    check(ISA_MIPS, false, release_2);
+    check(ISA_MIPSEL, false, release_6);
+    assert_true(instruction_decode(ISA_MIPS, false, 0, release_2[0].bytes).has_delay_slot);
+    assert_false(instruction_decode(ISA_MIPSEL, false, 0, release_6[0].bytes).has_delay_slot);
+}
+
+TEST(xtensa)
+{
+    static const struct example examples[] = {
+        {"call0 .-8", BYTES("\x45\xff\xff"), CALL, 0xff8},
+        {"callx0 a3", BYTES("\xc0\x03\x00"), CALL},
+        {"ret", BYTES("\x80\x00\x00"), RETURN},
+        {"ret.n", BYTES("\x0d\xf0"), RETURN},
+        {"jx a3", BYTES("\xa0\x03\x00"), JUMP},
+        {"j .-5", BYTES("\xc6\xfd\xff"), JUMP, 0xffb},
+        {"beqz a2, .+200", BYTES("\x16\x42\x0c"), JUMP, 0x10c8, true},
+        {"bnez.n a2, .+40", BYTES("\xec\x42"), JUMP, 0x1028, true},
+        {"blti a2, 4, .-9", BYTES("\xa6\x42\xf3"), JUMP, 0xff7, true},
+        {"bgeui a2, 8, .+9", BYTES("\xf6\x82\x05"), JUMP, 0x1009, true},
+        {"bbci a2, 3, .+9", BYTES("\x37\x62\x05"), JUMP, 0x1009, true},
+        {"rfe", BYTES("\x00\x30\x00"), TRAP_RETURN},
+        {"rfi 2", BYTES("\x10\x32\x00"), TRAP_RETURN},
+        {"syscall", BYTES("\x00\x50\x00"), SYSTEM_CALL},
+        {"break.n 1", BYTES("\x2d\xf1"), SYSTEM_CALL},
+        {"movi.n a2, 70", BYTES("\x4c\x62"), PLAIN},
+        {"isync", BYTES("\x00\x20\x00"), PLAIN},
+        {"call8 .+8", BYTES("\x65\x00\x00"), CALL, 0x1008},
+        {"entry a1, 32", BYTES("\x36\x41\x00"), PLAIN},
+        {"retw.n", BYTES("\x1d\xf0"), RETURN},
+        {"loopnez a3, .+10", BYTES("\x76\x93\x06"), JUMP, 0x100a, true},
+        {0},
+    };
+    check(ISA_XTENSA, false, examples);
+}
+
 TEST(the_start_of_a_long_instruction_gives_no_target)
 {
     struct instruction call = instruction_of_opcode(ISA_X86_64, false, 0x1000, 0xfffffbe8, 5);
@@ -149,9 +243,15 @@ TEST(the_start_of_a_long_instruction_gives_no_target)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(riscv), cmocka_unit_test(aarch64),
-        cmocka_unit_test(arm),   cmocka_unit_test(thumb),
-        cmocka_unit_test(x86),   cmocka_unit_test(the_start_of_a_long_instruction_gives_no_target),
+        cmocka_unit_test(riscv),
+        cmocka_unit_test(aarch64),
+        cmocka_unit_test(arm),
+        cmocka_unit_test(thumb),
+        cmocka_unit_test(x86),
+        cmocka_unit_test(powerpc),
+        cmocka_unit_test(mips),
+        cmocka_unit_test(xtensa),
+        cmocka_unit_test(the_start_of_a_long_instruction_gives_no_target),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
