@@ -1,21 +1,11 @@
 #include "analysis/faults/intervals.h"
 
-#include "base/map.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 enum {
-    CHUNK_SIZE = 64,
-    MAX_COVERED_BYTES = 256 << 20,
-};
-
-// Where the open interval of each byte starts.
-struct chunk {
-    uint64_t start;
-    uint64_t mapped, touched; // a bit for each byte
-    struct margin open[CHUNK_SIZE];
+    MAX_COVERED_BYTES = 256 << 20
 };
 
 struct finder {
@@ -32,28 +22,8 @@ struct finder {
     struct event previous; // access, in a trace without instructions; zeroed before the first
     uint64_t unsized_count;
 
-    struct map by_number;
-    ARRAY(struct chunk *) chunks;
-    struct arena storage;
-    struct chunk unmapped; // stands for every chunk that has no mapped byte
+    struct open_intervals open;
 };
-
-static struct chunk *add_chunk(struct finder *finder, uint64_t start)
-{
-    const struct memory_map *map = &finder->options->map;
-    uint64_t mapped = map->count > 0 ? memory_map_mask(map, start) : UINT64_MAX;
-    if (mapped == 0)
-        return &finder->unmapped;
-    struct chunk *chunk = arena_allocate(&finder->storage, sizeof *chunk);
-    if (!chunk || !array_push(&finder->chunks, chunk) ||
-        !map_put_pointer(&finder->by_number, start / CHUNK_SIZE, chunk))
-        return NULL;
-    chunk->start = start;
-    chunk->mapped = mapped;
-    for (size_t i = 0; i < CHUNK_SIZE; i++)
-        chunk->open[i] = finder->origin;
-    return chunk;
-}
 
 static bool flush(const struct finder *finder, struct interval *interval, struct error *error)
 {
@@ -63,9 +33,9 @@ static bool flush(const struct finder *finder, struct interval *interval, struct
     return done;
 }
 
-// Adds a byte to the interval, or else hands that over and starts the next.
+// Adds bytes to the interval, or else hands that over and starts the next.
 static inline bool extend(const struct finder *finder, struct interval *interval, uint64_t address,
-                          const struct margin *left, struct error *error)
+                          uint64_t size, const struct margin *left, struct error *error)
 {
     // The last instruction of the run leaves nothing open.
     if (left->instruction > interval->right.instruction)
@@ -77,7 +47,7 @@ static inline bool extend(const struct finder *finder, struct interval *interval
         interval->address = address;
         interval->left = *left;
     }
-    interval->size++;
+    interval->size += size;
     return true;
 }
 
@@ -86,27 +56,48 @@ static struct margin margin_now(const struct finder *finder, uint64_t pc)
     return (struct margin){MAX(finder->totals.instructions, 1) - 1, finder->now, pc};
 }
 
+// Ends the open intervals of `size` bytes that lie in one chunk, and opens the next.
+static bool touch(struct finder *finder, struct interval *interval, uint64_t address, unsigned size,
+                  struct error *error)
+{
+    const struct memory_map *map = &finder->options->map;
+    struct margin next = {interval->right.instruction + 1, finder->now + 1, interval->right.pc};
+    unsigned first = address % OPEN_CHUNK_SIZE;
+    uint64_t start = address - first, bytes = UINT64_MAX >> (OPEN_CHUNK_SIZE - size) << first;
+    struct open_chunk *chunk = open_intervals_chunk(&finder->open, address);
+    if (chunk && open_chunk_is_piece(chunk, bytes)) {
+        struct margin *open = open_chunk_margin(chunk, first);
+        // An instruction that reads a byte and then writes it closes one interval.
+        if (open->instruction == next.instruction)
+            return true;
+        bool done = extend(finder, interval, address, size, open, error);
+        *open = next;
+        return done;
+    }
+    uint64_t mapped = chunk ? chunk->mapped : map->count ? memory_map_mask(map, start) : UINT64_MAX;
+    bytes &= mapped;
+    for (uint64_t rest = bytes; rest; rest &= rest - 1) {
+        unsigned offset = (unsigned)__builtin_ctzll(rest);
+        const struct margin *open = open_chunk_margin(chunk, offset);
+        if (open && open->instruction == next.instruction)
+            bytes ^= UINT64_C(1) << offset;
+        else if (!extend(finder, interval, start + offset, 1, open ? open : &finder->origin, error))
+            return false;
+    }
+    return bytes == 0 || open_intervals_set(&finder->open, start, mapped, bytes, next) ||
+           error_no_memory(error);
+}
+
 static bool take_access(struct finder *finder, const struct event *event, struct error *error)
 {
     struct interval interval = {.right = margin_now(finder, event->pc),
                                 .is_read = event->kind == EVENT_LOAD};
-    struct margin next = {interval.right.instruction + 1, finder->now + 1, event->pc};
-    struct chunk *chunk = NULL;
     finder->unsized_count += event->size == 0;
-    for (size_t i = 0; i < event->size; i++) {
-        uint64_t address = event->address + i, offset = address % CHUNK_SIZE;
-        if (!chunk || offset == 0) {
-            chunk = map_get_pointer(&finder->by_number, address / CHUNK_SIZE);
-            if (!chunk && !(chunk = add_chunk(finder, address - offset)))
-                return error_no_memory(error);
-        }
-        // An instruction that reads a byte and then writes it closes one interval.
-        if (!(chunk->mapped >> offset & 1) || chunk->open[offset].instruction == next.instruction)
-            continue;
-        if (!extend(finder, &interval, address, &chunk->open[offset], error))
+    for (unsigned done = 0, size; done < event->size; done += size) {
+        uint64_t address = event->address + done;
+        size = MIN(event->size - done, OPEN_CHUNK_SIZE - (unsigned)(address % OPEN_CHUNK_SIZE));
+        if (!touch(finder, &interval, address, size, error))
             return false;
-        chunk->open[offset] = next;
-        chunk->touched |= UINT64_C(1) << offset;
     }
     return flush(finder, &interval, error);
 }
@@ -167,24 +158,22 @@ static bool consume(void *context, struct batch *batch, struct error *error)
     return true;
 }
 
-static int compare_chunks(const void *a, const void *b)
-{
-    return COMPARE((*(struct chunk *const *)a)->start, (*(struct chunk *const *)b)->start);
-}
-
 static bool close_touched(struct finder *finder, struct interval *interval, struct error *error)
 {
-    array_sort(&finder->chunks, compare_chunks);
-    for (size_t i = 0; i < finder->chunks.count; i++) {
-        const struct chunk *chunk = finder->chunks.items[i];
-        for (uint64_t rest = chunk->touched; rest; rest &= rest - 1) {
-            size_t offset = (size_t)__builtin_ctzll(rest);
+    uint64_t *numbers = open_intervals_in_order(&finder->open);
+    bool done = numbers || error_no_memory(error);
+    for (size_t i = 0; done && i < finder->open.chunks.count; i++) {
+        uint64_t start = numbers[i] * OPEN_CHUNK_SIZE;
+        struct open_chunk *chunk = open_intervals_chunk(&finder->open, start);
+        for (uint64_t rest = chunk->touched; done && rest; rest &= rest - 1) {
+            unsigned offset = (unsigned)__builtin_ctzll(rest);
             finder->totals.bytes++;
-            if (!extend(finder, interval, chunk->start + offset, &chunk->open[offset], error))
-                return false;
+            done = extend(finder, interval, start + offset, 1, open_chunk_margin(chunk, offset),
+                          error);
         }
     }
-    return true;
+    free(numbers);
+    return done;
 }
 
 static bool close_mapped(struct finder *finder, struct interval *interval, struct error *error)
@@ -194,10 +183,9 @@ static bool close_mapped(struct finder *finder, struct interval *interval, struc
         uint64_t size = map->items[i].last - map->items[i].first + 1;
         finder->totals.bytes += size;
         for (uint64_t address = map->items[i].first; size > 0; address++, size--) {
-            const struct chunk *chunk = map_get_pointer(&finder->by_number, address / CHUNK_SIZE);
-            const struct margin *left =
-                chunk ? &chunk->open[address % CHUNK_SIZE] : &finder->origin;
-            if (!extend(finder, interval, address, left, error))
+            const struct margin *left = open_chunk_margin(
+                open_intervals_chunk(&finder->open, address), address % OPEN_CHUNK_SIZE);
+            if (!extend(finder, interval, address, 1, left ? left : &finder->origin, error))
                 return false;
         }
     }
@@ -227,15 +215,6 @@ static bool check_cover(const struct memory_map *map, struct error *error)
     return true;
 }
 
-static bool is_map_touched(const struct finder *finder)
-{
-    for (size_t i = 0; i < finder->chunks.count; i++) {
-        if (finder->chunks.items[i]->touched)
-            return true;
-    }
-    return false;
-}
-
 bool intervals_find(struct run *run, const struct interval_options *options,
                     struct interval_receiver receiver, struct interval_totals *totals,
                     struct error *error)
@@ -259,15 +238,13 @@ bool intervals_find(struct run *run, const struct interval_options *options,
     if (done && finder.unsized_count > 0)
         warner_send(&run->warner, "%s: accesses of unknown size are left out (%" PRIu64 " of them)",
                     facts->input->name, finder.unsized_count);
-    if (done && options->map.count > 0 && !is_map_touched(&finder)) {
+    if (done && options->map.count > 0 && finder.open.chunks.count == 0) {
         warner_send(&run->warner,
                     "%s touches no byte of the memory map; is the map of another build?",
                     facts->input->name);
         run->found_nothing = true;
     }
     *totals = finder.totals;
-    map_free(&finder.by_number);
-    free(finder.chunks.items);
-    arena_free(&finder.storage);
+    open_intervals_free(&finder.open);
     return done;
 }

@@ -8,18 +8,13 @@
 #pragma once
 
 #include "analysis/faults/memory_map.h"
+#include "analysis/faults/open_intervals.h"
 #include "analysis/run/run.h"
 
 struct interval_options {
     struct memory_map map; // if empty, every byte counts
     bool covers_map;       // mapped bytes that are never touched have an interval too
     bool ends_in_read;     // the end of the run counts as a read of every byte, not a write
-};
-
-// Both ends are inclusive.
-struct margin {
-    uint64_t instruction, time;
-    uint64_t pc; // of the access before the interval or at its end; 0 if there is none
 };
 
 // Stands for `size` adjacent bytes, each with the same interval.
