@@ -28,6 +28,8 @@ static const struct option_spec region_options[] = {
      .flag = &shared_options.region.repeat},
     {"inside", 0, "FUNCTION", "only while FUNCTION is on the stack",
      .string = &shared_options.region.inside},
+    {"task", 0, "NAME", "only this task, without trap handlers",
+     .string = &shared_options.region.task},
     {"hart", 0, "N", "only this hart or thread", .string = &shared_options.region.hart},
     {0},
 };
