@@ -48,6 +48,7 @@ target_link_libraries(tracegloss PRIVATE core)
 
 include(web/pages.cmake)
 add_subdirectory(recorder)
+add_subdirectory(plugin)
 include(cmake/library.cmake)
 include(cmake/install.cmake)
 include(cmake/package.cmake)

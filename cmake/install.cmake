@@ -33,6 +33,11 @@ path_between(bin_to_recorder ${CMAKE_INSTALL_BINDIR} ${recorder_dir})
 set_property(SOURCE src/cli/recording.c PROPERTY COMPILE_DEFINITIONS
              RECORDER_FOLDER="${bin_to_recorder}")
 
+# The QEMU plugin.
+install(TARGETS plugin DESTINATION ${recorder_dir})
+set_property(SOURCE src/cli/run_plugin.c PROPERTY COMPILE_DEFINITIONS
+             PLUGIN_FOLDER="${bin_to_recorder}")
+
 # The library.
 install(FILES include/tracegloss.h TYPE INCLUDE)
 install(TARGETS library_shared library_static EXPORT libraries

@@ -3,6 +3,7 @@
 // Each is NAME_command, and all but compat have a file of their own.
 // clang-format off
 #define EACH_COMMAND(apply) \
+    apply(run) \
     apply(annotate) \
     apply(dump) \
     apply(info) \

@@ -13,6 +13,7 @@
     apply(cva6) \
     apply(rocket) \
     apply(qemu) \
+    apply(tgt) \
     apply(execlog) \
     apply(tarmac) \
     apply(gem5) \

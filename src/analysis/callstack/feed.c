@@ -342,6 +342,8 @@ bool stacks_feed(struct stacks *stacks, const struct event *event)
         take_store(stacks, event);
     } else if (event->kind == EVENT_REGISTER_WRITE || event->kind == EVENT_REGISTER_VALUE) {
         take_register(stacks, event);
+    } else if (event->kind == EVENT_CONTEXT_SAVE || event->kind == EVENT_CONTEXT_RESTORE) {
+        stacks_note_context(stacks, event->address, event->kind == EVENT_CONTEXT_RESTORE);
     }
     return !stacks->internal->failed;
 }

@@ -14,7 +14,7 @@ enum {
 unsigned stacks_needs(const struct stacks_options *options)
 {
     return CONTENT_OPCODES | CONTENT_TRAPS | CONTENT_STACK_POINTER | CONTENT_CYCLES | CONTENT_TIME |
-           (options && options->task_variable ? CONTENT_MEMORY : 0);
+           CONTENT_CONTEXTS | (options && options->task_variable ? CONTENT_MEMORY : 0);
 }
 
 struct stacks *stacks_create(struct code *code, const struct stacks_options *options,
