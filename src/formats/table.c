@@ -56,7 +56,8 @@ const struct format *format_named(const char *name, struct error *error)
 const char *formats_advice_for(unsigned content)
 {
     if (content & CONTENT_MEMORY)
-        return "memory accesses; Spike records them with --log-commits, QEMU with its execlog "
+        return "memory accesses; 'tracegloss run --memory' records them, Spike with "
+               "--log-commits, QEMU with its execlog "
                "plugin or, for RISC-V, with single steps and -d in_asm,exec,nochain,cpu";
     if (content & CONTENT_CALLS)
         return "order of execution; record an instruction trace, or use 'tracegloss record'";
