@@ -47,6 +47,15 @@ struct build build_of(const struct image *image)
     return build;
 }
 
+uint64_t build_stamp(const struct image *image)
+{
+    struct build build = build_of(image);
+    uint64_t stamp = 0;
+    for (size_t i = 0; i < sizeof stamp; i++)
+        stamp = stamp << 8 | (i < build.id.length ? (uint8_t)build.id.start[i] : 0);
+    return stamp | build.checksum;
+}
+
 bool build_equals(const struct build *a, const struct build *b)
 {
     return text_equals(a->id, b->id) && a->checksum == b->checksum &&

@@ -17,6 +17,9 @@ struct build build_of(const struct image *image);
 struct elf;
 struct build build_of_elf(const struct elf *elf);
 
+// The build in 64 bits, as a trace's mappings state it.
+uint64_t build_stamp(const struct image *image);
+
 bool build_equals(const struct build *a, const struct build *b);
 
 // "build id 8f1c..." or "checksum 61d0...", and whether it is stripped.

@@ -1,11 +1,18 @@
 #include "program/elf.h"
 
+#include "program/spans.h"
+
 #include <elf.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    // A file up to this size is copied, so that nothing done to it later can fault the process.
+    LARGEST_COPY = 1 << 20
+};
 
 struct header_table {
     uint64_t offset, count, entry_size;
@@ -37,6 +44,22 @@ static bool take_part(const struct elf *elf, uint64_t offset, uint64_t size, str
     return true;
 }
 
+static void *load(int descriptor, size_t size)
+{
+    if (size > LARGEST_COPY)
+        return mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    char *copy =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    ssize_t got = 1;
+    for (size_t done = 0; copy != MAP_FAILED && done < size && got > 0; done += (size_t)got) {
+        if ((got = read(descriptor, copy + done, size - done)) < 0) {
+            munmap(copy, size);
+            return MAP_FAILED;
+        }
+    }
+    return copy;
+}
+
 static bool map_file(struct elf *elf, struct error *error)
 {
     // Debug info chooses some of these paths, and merely opening a device can have effects.
@@ -52,7 +75,8 @@ static bool map_file(struct elf *elf, struct error *error)
     // Its size is asked again, in case a linker has just replaced it.
     void *bytes = descriptor < 0 || fstat(descriptor, &status) != 0
                       ? MAP_FAILED
-                      : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+                      : load(descriptor, (size_t)status.st_size);
+    elf->status = status;
     if (bytes == MAP_FAILED)
         error_system(error, elf->path);
     else
@@ -170,7 +194,8 @@ static bool read_segments(struct elf *elf, const struct header_table *table, str
         uint32_t type = cursor_u32(&cursor);
         uint32_t flags = elf->word_size == 8 ? cursor_u32(&cursor) : 0;
         uint64_t offset = cursor_unsigned(&cursor, elf->word_size);
-        struct elf_segment segment = {.address = cursor_unsigned(&cursor, elf->word_size)};
+        struct elf_segment segment = {.address = cursor_unsigned(&cursor, elf->word_size),
+                                      .offset = offset};
         cursor_bytes(&cursor, elf->word_size); // the physical address
         uint64_t stored_size = cursor_unsigned(&cursor, elf->word_size);
         segment.size = cursor_unsigned(&cursor, elf->word_size);
@@ -182,6 +207,10 @@ static bool read_segments(struct elf *elf, const struct header_table *table, str
             return cut_short(elf, "a segment", error);
         if (type == PT_NOTE && elf->sections.count == 0)
             find_build_id(elf, segment.contents);
+        if (type == PT_INTERP)
+            elf->loader = segment.contents;
+        if (type == PT_DYNAMIC)
+            elf->dynamic = segment.contents;
         if (type == PT_LOAD && !array_push(&elf->segments, segment))
             return error_no_memory(error);
     }
@@ -216,6 +245,41 @@ void elf_close(struct elf *elf)
     *elf = (struct elf){0};
 }
 
+bool elf_check_unchanged(const struct elf *elf, struct error *error)
+{
+    struct stat now;
+    const struct stat *then = &elf->status;
+    if (!elf->path || stat(elf->path, &now) != 0 || !elf_is_file(elf, &now) ||
+        (now.st_size == then->st_size && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+         now.st_mtim.tv_nsec == then->st_mtim.tv_nsec))
+        return true;
+    return error_set(error, "%s: the ELF file was changed while it was in use", elf->path);
+}
+
+bool elf_select_overlay(struct elf *elf, const char *name)
+{
+    struct elf_section *sections = elf->sections.items;
+    span_list code = {0};
+    bool done = true;
+    for (uint32_t i = 0; done && i < elf->sections.count; i++) {
+        struct elf_section *section = &sections[i];
+        if (name)
+            section->is_left_out = strcmp(section->name, name) != 0;
+        else if (elf_section_is_code(section) && section->size > 0)
+            done = array_push(&code, (struct address_span){section->address,
+                                                           section->address + section->size, i});
+    }
+    done = done && span_list_sort(&code);
+    for (size_t i = 1, furthest = 0; done && i < code.count; i++) {
+        const struct address_span *span = &code.items[i], *before = &code.items[furthest];
+        if (span->start < before->end)
+            sections[span->value].is_left_out = sections[before->value].is_left_out = true;
+        furthest = span->end > before->end ? i : furthest;
+    }
+    free(code.items);
+    return done;
+}
+
 const struct elf_section *elf_section_named(const struct elf *elf, const char *name)
 {
     for (size_t i = 0; i < elf->sections.count; i++) {
@@ -238,17 +302,22 @@ const struct elf_section *elf_section_of_type(const struct elf *elf, uint32_t ty
 
 bool elf_section_is_code(const struct elf_section *section)
 {
-    return (section->flags & SHF_ALLOC) && (section->flags & SHF_EXECINSTR);
+    return (section->flags & SHF_ALLOC) && (section->flags & SHF_EXECINSTR) &&
+           !section->is_left_out;
 }
 
 struct text elf_bytes_at(const struct elf *elf, uint64_t address)
 {
+    bool is_left_out = false;
     for (size_t i = 0; i < elf->sections.count; i++) {
         const struct elf_section *section = &elf->sections.items[i];
-        if ((section->flags & SHF_ALLOC) && address - section->address < section->contents.length)
+        if (!(section->flags & SHF_ALLOC) || address - section->address >= section->contents.length)
+            continue;
+        if (!section->is_left_out)
             return text_after(section->contents, address - section->address);
+        is_left_out = true;
     }
-    for (size_t i = 0; i < elf->segments.count; i++) {
+    for (size_t i = 0; !is_left_out && i < elf->segments.count; i++) {
         const struct elf_segment *segment = &elf->segments.items[i];
         if (address - segment->address < segment->contents.length)
             return text_after(segment->contents, address - segment->address);

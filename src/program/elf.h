@@ -10,15 +10,18 @@
 #include "base/text.h"
 #include "isa/isa.h"
 
+#include <sys/stat.h>
+
 struct elf_section {
     const char *name;
     uint32_t type, link;
     uint64_t flags, address, size;
     struct text contents; // as stored; empty if the file holds none
+    bool is_left_out;     // it belongs to another image of this file: see elf_select_overlay
 };
 
 struct elf_segment {
-    uint64_t address, size;
+    uint64_t address, size, offset;
     bool executable;
     struct text contents;
 };
@@ -35,11 +38,25 @@ struct elf {
     ARRAY(struct elf_section) sections;
     ARRAY(struct elf_segment) segments; // those that are loaded
     struct text build_id;
+    struct text loader, dynamic; // the contents of those segments
+    struct stat status;          // when it was opened
 };
 
 // Leaves the file closed on failure.
 bool elf_open(struct elf *elf, const char *path, struct error *error);
 void elf_close(struct elf *elf);
+
+static inline bool elf_is_file(const struct elf *elf, const struct stat *status)
+{
+    return elf->status.st_dev == status->st_dev && elf->status.st_ino == status->st_ino;
+}
+
+// Fails if the file has been written to since it was opened. To replace or remove it does no harm.
+bool elf_check_unchanged(const struct elf *elf, struct error *error);
+
+// Overlays are code sections that share addresses. For a `name` this leaves out all other sections,
+// and for NULL the overlays. False when memory runs out.
+bool elf_select_overlay(struct elf *elf, const char *name);
 
 // The first such section that has contents, or NULL.
 const struct elf_section *elf_section_named(const struct elf *elf, const char *name);

@@ -23,6 +23,19 @@ struct symbol linked_function(const struct image *image, uint64_t address)
                            .is_thumb = found->is_thumb};
 }
 
+bool linked_code_at_offset(const struct image *image, uint64_t offset, uint64_t *address)
+{
+    const struct elf *elf = &image->module->elf;
+    // A mapping begins at a page, and so before its segment.
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        const struct elf_segment *segment = &elf->segments.items[i];
+        *address = segment->address + (offset - segment->offset);
+        if (segment->executable && offset < segment->offset + segment->contents.length)
+            return true;
+    }
+    return false;
+}
+
 uint64_t linked_code_segment(const struct image *image)
 {
     const struct elf *elf = &image->module->elf;

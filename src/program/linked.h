@@ -11,5 +11,8 @@ struct text linked_code(const struct image *image, uint64_t address);
 // The function symbol whose size covers the address. Its `name` is NULL if there is none.
 struct symbol linked_function(const struct image *image, uint64_t address);
 
+// The address at which the code with this offset in the file was linked. False if there is none.
+bool linked_code_at_offset(const struct image *image, uint64_t offset, uint64_t *address);
+
 // Where the first executable segment begins.
 uint64_t linked_code_segment(const struct image *image);

@@ -11,6 +11,11 @@ static uint64_t offset_in_file(const struct elf *elf, uint64_t address)
     struct text bytes = elf_bytes_at(elf, address);
     return bytes.length > 0 ? (uint64_t)(bytes.start - elf->bytes.start) : 0;
 }
+enum {
+    LONGEST_PADDING = 16, // between two sections of one extent
+    MAX_EXTENTS = 256,    // further ones are joined to the last
+    MAX_OVERLAYS = 1024,  // a file with more is taken as one image
+};
 
 static bool check_is_linked(const struct elf *elf, struct error *error)
 {
@@ -42,12 +47,49 @@ static bool list_code(const struct elf *elf, span_list *list)
     return true;
 }
 
-static bool describe_image(struct module *module, struct error *error)
+// A loader maps a position-independent file as a whole.
+static bool list_extents(struct module *module, span_list *code)
+{
+    if (!span_list_sort(code))
+        return false;
+    for (size_t i = 0; i < code->count; i++) {
+        struct code_extent next = {code->items[i].start, code->items[i].end};
+        size_t count = module->extents.count;
+        struct code_extent *last = count ? &module->extents.items[count - 1] : NULL;
+        if (next.end <= next.start)
+            continue;
+        if (last && (module->elf.type == ET_DYN || count == MAX_EXTENTS ||
+                     next.start < last->end + LONGEST_PADDING))
+            last->end = MAX(last->end, next.end);
+        else if (!array_push(&module->extents, next))
+            return false;
+    }
+    return true;
+}
+
+static bool select_sections(struct elf *elf, const char *overlay,
+                            const struct program_options *options)
+{
+    if (!options->splits_overlays || elf->type == ET_DYN)
+        return true;
+    bool done = elf_select_overlay(elf, overlay);
+    size_t count = 0;
+    for (size_t i = 0; !overlay && i < elf->sections.count; i++)
+        count += elf->sections.items[i].is_left_out;
+    for (size_t i = 0; count > MAX_OVERLAYS && i < elf->sections.count; i++)
+        elf->sections.items[i].is_left_out = false;
+    return done;
+}
+
+static bool describe_image(struct module *module, const char *overlay,
+                           const struct program_options *options, struct error *error)
 {
     const struct elf *elf = &module->elf;
     struct spans *code = &module->code;
     span_list list = {0};
-    bool indexed = list_code(elf, &list) && spans_build(code, &list, &module->storage);
+    bool indexed = select_sections(&module->elf, overlay, options) &&
+                   dynamic_read(&module->dynamic, elf) && list_code(elf, &list) &&
+                   list_extents(module, &list) && spans_build(code, &list, &module->storage);
     free(list.items);
     module->image = (struct image){
         .path = elf->path,
@@ -61,8 +103,10 @@ static bool describe_image(struct module *module, struct error *error)
         .code_end = code->starts.last,
         .code_offset = offset_in_file(elf, code->starts.first),
         .build_id = elf->build_id,
+        .overlay = overlay ? arena_copy(&module->storage, overlay, strlen(overlay)) : NULL,
+        .module = module,
     };
-    return indexed || error_no_memory(error);
+    return (indexed && (!overlay || module->image.overlay)) || error_no_memory(error);
 }
 
 static bool has_dwarf(const struct elf *elf)
@@ -88,11 +132,14 @@ static bool open_debug_info(struct module *module, const struct program_options 
         .code = &module->code,
         .symbols = &module->symbols,
         .options = options,
+        .is_overlay = module->image.overlay,
     };
     const struct elf *described = module->named = &module->elf;
     if (!has_dwarf(described) &&
         debug_files_open_separate(&module->debug_file, &module->elf, context_search(context))) {
         described = &module->debug_file;
+        context_check(context,
+                      select_sections(&module->debug_file, module->image.overlay, options));
         if (elf_section_of_type(described, SHT_SYMTAB))
             module->named = described;
     }
@@ -102,8 +149,8 @@ static bool open_debug_info(struct module *module, const struct program_options 
     return true;
 }
 
-struct module *module_open(const char *path, const struct program_options *options,
-                           struct error *error)
+struct module *module_open(const char *path, const char *overlay,
+                           const struct program_options *options, struct error *error)
 {
     struct module *module = calloc(1, sizeof *module);
     if (!module) {
@@ -111,8 +158,8 @@ struct module *module_open(const char *path, const struct program_options *optio
         return NULL;
     }
     if (!elf_open(&module->elf, path, error) || !check_is_linked(&module->elf, error) ||
-        !describe_image(module, error) || !open_debug_info(module, options, error) ||
-        !read_code_symbols(module, options, error)) {
+        !describe_image(module, overlay, options, error) ||
+        !open_debug_info(module, options, error) || !read_code_symbols(module, options, error)) {
         module_close(module);
         return NULL;
     }
@@ -124,6 +171,8 @@ void module_close(struct module *module)
     dwarf_close(&module->dwarf);
     symbols_free(&module->symbols);
     symbols_free(&module->variables);
+    free(module->extents.items);
+    free(module->dynamic.needed.items);
     elf_close(&module->debug_file);
     elf_close(&module->elf);
     arena_free(&module->storage);
@@ -136,7 +185,9 @@ bool module_read_variables(struct module *module, struct error *error)
         return true;
     module->has_read_variables = true;
     module->dwarf.globals.symbols = &module->variables;
-    return symbols_read(&module->variables, module->named, SYMBOLS_OF_DATA, error);
+    bool names_labels = module->dwarf.context.options->names_labels;
+    return symbols_read(&module->variables, module->named,
+                        names_labels ? SYMBOLS_OF_DATA_AND_LABELS : SYMBOLS_OF_DATA, error);
 }
 
 // NULL where the symbol names the function better.
@@ -155,7 +206,8 @@ bool module_locate(struct module *module, uint64_t address, frame_list *frames,
         return false;
     bool is_assembly = false;
     const struct subprogram *function = dwarf_locate(&module->dwarf, address, frames, &is_assembly);
-    const char **name = &frames->items[frames->count - 1].function;
+    struct frame *outermost = &frames->items[frames->count - 1];
+    const char **name = &outermost->function;
 
     struct symbols *symbols = &module->symbols;
     const struct elf_symbol *symbol = symbols_find(symbols, address);
@@ -168,12 +220,43 @@ bool module_locate(struct module *module, uint64_t address, frame_list *frames,
     if (function && !(is_assembly && symbol)) {
         *name = source_name(function, symbol);
         location->entry = function->entry;
-        location->declared_path = function->path;
-        location->declared_line = function->line;
+        location->declared_path = outermost->declared_path = function->path;
+        location->declared_line = outermost->declared_line = function->line;
     } else if (symbol && !symbols_entry(symbols, symbol, &location->entry)) {
         return false;
     }
     if (!*name && symbol && !(*name = symbols_source_name(symbols, symbol)))
         return false;
+    return !module->dwarf.context.out_of_memory;
+}
+
+// Aliases are everywhere, so the debug info is searched only where their names leave a doubt.
+static bool may_be_folded(const struct module *module, struct demangler *demangler,
+                          const struct elf_symbol *first, size_t count)
+{
+    // A distribution's library, such as glibc, has thousands of aliases and much debug info.
+    if (!module->image.has_lines || (module->dynamic.soname && module->debug_file.path))
+        return false;
+    const char *name = demangler_apply(demangler, first->name);
+    for (size_t i = 1; i < count; i++) {
+        if (first[i].is_function && strcmp(demangler_apply(demangler, first[i].name), name) != 0)
+            return true;
+    }
+    return false;
+}
+
+bool module_list_folded(struct module *module, struct demangler *demangler, uint64_t address,
+                        frame_list *functions)
+{
+    size_t count;
+    const struct elf_symbol *first = symbols_starting_at(&module->symbols, address, &count);
+    if (count < 2 || !may_be_folded(module, demangler, first, count))
+        return true;
+    for (size_t i = 0; i < count; i++) {
+        const struct frame *function = folded_definition(&module->dwarf.folded, &first[i]);
+        if (function && !array_push(functions, *function))
+            return false;
+    }
+    functions->count = functions->count > 1 ? functions->count : 0;
     return !module->dwarf.context.out_of_memory;
 }

@@ -4,11 +4,14 @@
 #pragma once
 
 #include "program/dwarf/dwarf.h"
+#include "program/dynamic.h"
 
 struct module {
-    struct image image;
+    struct image image;         // as linked; a program has copies of it
     struct elf elf, debug_file; // the second may be closed
     struct spans code;
+    ARRAY(struct code_extent) extents;
+    struct dynamic dynamic;
     const struct elf *named; // `elf` or `debug_file`: whose symbol table is used
     struct symbols symbols;
     struct symbols variables; // filled in by module_read_variables
@@ -17,8 +20,9 @@ struct module {
     struct arena storage;
 };
 
-struct module *module_open(const char *path, const struct program_options *options,
-                           struct error *error);
+// With `overlay`, the module has only the section of that name.
+struct module *module_open(const char *path, const char *overlay,
+                           const struct program_options *options, struct error *error);
 void module_close(struct module *module);
 
 bool module_read_variables(struct module *module, struct error *error);
@@ -26,3 +30,7 @@ bool module_read_variables(struct module *module, struct error *error);
 // Fails only when memory runs out.
 bool module_locate(struct module *module, uint64_t address, frame_list *frames,
                    struct location *location);
+
+// See program_folded_at.
+bool module_list_folded(struct module *module, struct demangler *demangler, uint64_t address,
+                        frame_list *functions);

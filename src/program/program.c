@@ -1,152 +1,34 @@
-#include "program/program.h"
-
+// Look-ups in a program. images.c keeps its list of images.
 #include "base/suggestion.h"
-#include "program/demangle.h"
+#include "program/found.h"
+#include "program/internal.h"
 #include "program/variables.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
-
-struct program {
-    ARRAY(struct image *) images;
-    struct program *origin; // owns the modules: the program itself, unless it is a fork
-
-    // Under the origin's lock.
-    struct map locations; // what program_locate has answered, by address
-    frame_list frames;
-    struct arena storage;
-
-    // Of the origin alone.
-    struct program_options options;
-    pthread_mutex_t lock; // also for all that the modules decode on demand
-    struct demangler demangler;
-};
-
-static void lock(struct program *program)
-{
-    pthread_mutex_lock(&program->origin->lock);
-}
-
-static void unlock(struct program *program)
-{
-    pthread_mutex_unlock(&program->origin->lock);
-}
-
-struct program *program_create(const struct program_options *options, struct error *error)
-{
-    struct program *program = malloc(sizeof *program);
-    if (program)
-        *program = (struct program){
-            .origin = program, .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER};
-    else
-        error_no_memory(error);
-    return program;
-}
-
-void program_free(struct program *program)
-{
-    if (!program)
-        return;
-    for (size_t i = 0; program->origin == program && i < program->images.count; i++) {
-        if (program->images.items[i]->module)
-            module_close(program->images.items[i]->module);
-    }
-    free(program->images.items);
-    pthread_mutex_destroy(&program->lock);
-    map_free(&program->locations);
-    free(program->frames.items);
-    demangler_free(&program->demangler);
-    arena_free(&program->storage);
-    free(program);
-}
-
-static bool add_copy(struct program *program, const struct image *image)
-{
-    struct image *copy = arena_copy(&program->storage, image, sizeof *image);
-    return copy && array_push(&program->images, copy);
-}
-
-struct program *program_fork(struct program *program, struct error *error)
-{
-    struct program *fork = program_create(&program->options, error);
-    if (!fork)
-        return NULL;
-    fork->origin = program->origin;
-    for (size_t i = 0; i < program->images.count; i++) {
-        if (!add_copy(fork, program->images.items[i])) {
-            program_free(fork);
-            error_no_memory(error);
-            return NULL;
-        }
-    }
-    return fork;
-}
-
-bool program_add_image(struct program *program, const char *path, const uint64_t *bias,
-                       struct error *error)
-{
-    if (!array_reserve(&program->images, 1))
-        return error_no_memory(error);
-    struct module *module = module_open(path, &program->options, error);
-    if (!module)
-        return false;
-    module->image.module = module;
-    program->images.items[program->images.count++] = &module->image;
-    map_free(&program->locations);
-    if (bias)
-        program_place_image(program, program->images.count - 1, *bias);
-    return true;
-}
-
-bool program_recall_image(struct program *program, const struct image *image)
-{
-    struct image absent = *image;
-    absent.module = NULL;
-    return add_copy(program, &absent);
-}
 
 bool program_recall_location(struct program *program, uint64_t address,
                              const struct location *location)
 {
     struct location *kept = arena_copy(&program->storage, location, sizeof *location);
-    return kept && map_put_pointer(&program->locations, address, kept);
+    return kept && map_put_pointer(&program->recalled, address, kept);
 }
 
-void program_place_image(struct program *program, size_t index, uint64_t bias)
+// The next image that has a file, from `*index` on; or NULL.
+static const struct image *next_with_file(const struct program *program, size_t *index)
 {
-    struct image *image = program->images.items[index];
-    lock(program);
-    image->bias = bias;
-    image->placed = true;
-    map_free(&program->locations);
-    unlock(program);
-}
-
-size_t program_image_count(const struct program *program)
-{
-    return program->images.count;
-}
-
-const struct image *program_image(const struct program *program, size_t index)
-{
-    return program->images.items[index];
-}
-
-size_t program_image_number(const struct program *program, const struct image *image)
-{
-    for (size_t i = 0; image && i < program->images.count; i++) {
-        if (program->images.items[i] == image)
-            return i + 1;
+    while (*index < program->image_count) {
+        const struct image *image = program->images[(*index)++];
+        if (image->module)
+            return image;
     }
-    return 0;
+    return NULL;
 }
 
-// How many images there is a file for: all of them, or none if they were recalled.
-static size_t module_count(const struct program *program)
+// A library that the user did not ask about.
+static bool image_is_dependency(const struct image *image)
 {
-    return program->images.count > 0 && program->images.items[0]->module ? program->images.count
-                                                                         : 0;
+    return image->was_found && image_is_library(image);
 }
 
 // Where images overlap, the first whose place is known wins, and else the first.
@@ -154,8 +36,8 @@ static const struct image *image_with(const struct program *program, uint64_t ad
                                       bool (*holds)(const struct module *module, uint64_t linked))
 {
     const struct image *unplaced = NULL;
-    for (size_t i = 0; i < module_count(program); i++) {
-        const struct image *image = program->images.items[i];
+    const struct image *image;
+    for (size_t i = 0; (image = next_with_file(program, &i));) {
         if (!holds(image->module, address - image->bias))
             continue;
         if (image->placed)
@@ -178,6 +60,18 @@ static bool holds_bytes(const struct module *module, uint64_t linked)
 static bool holds_variable(const struct module *module, uint64_t linked)
 {
     return symbols_find(&module->variables, linked);
+}
+
+const struct image *program_image_at(const struct program *program, uint64_t address)
+{
+    const struct image *image = image_with(program, address, holds_code);
+    for (size_t i = 0; !image && i < program->image_count; i++) {
+        const struct image *recalled = program->images[i];
+        uint64_t linked = address - recalled->bias;
+        if (!recalled->module && linked >= recalled->code_start && linked < recalled->code_end)
+            image = recalled;
+    }
+    return image;
 }
 
 static bool locate(struct program *program, uint64_t address, frame_list *frames,
@@ -206,6 +100,7 @@ static bool locate(struct program *program, uint64_t address, frame_list *frames
 static bool locate_and_keep(struct program *program, uint64_t address, struct location *location)
 {
     struct location *kept = map_get_pointer(&program->locations, address);
+    kept = kept ? kept : map_get_pointer(&program->recalled, address);
     if (kept) {
         *location = *kept;
         return true;
@@ -223,18 +118,18 @@ static bool locate_and_keep(struct program *program, uint64_t address, struct lo
 bool program_locate(struct program *program, uint64_t address, struct location *location,
                     struct error *error)
 {
-    lock(program);
+    program_lock(program);
     bool done = locate_and_keep(program, address, location);
-    unlock(program);
+    program_unlock(program);
     return done || error_no_memory(error);
 }
 
 bool program_locate_into(struct program *program, uint64_t address, frame_list *frames,
                          struct location *location, struct error *error)
 {
-    lock(program);
+    program_lock(program);
     bool done = locate(program, address, frames, location);
-    unlock(program);
+    program_unlock(program);
     return done || error_no_memory(error);
 }
 
@@ -242,9 +137,9 @@ const char *program_display_name(struct program *program, const char *name)
 {
     if (!name || !program->options.demangle)
         return name;
-    lock(program);
+    program_lock(program);
     name = demangler_apply(&program->origin->demangler, name);
-    unlock(program);
+    program_unlock(program);
     return name;
 }
 
@@ -255,10 +150,10 @@ bool program_shortens_names(const struct program *program)
 
 bool program_check_names(struct program *program, struct error *error)
 {
-    lock(program);
+    program_lock(program);
     bool are_sound = !program->origin->demangler.out_of_memory;
-    unlock(program);
-    return are_sound || error_no_memory(error);
+    program_unlock(program);
+    return (are_sound || error_no_memory(error)) && program_check_files(program, error);
 }
 
 struct text program_bytes(const struct program *program, uint64_t address)
@@ -286,25 +181,33 @@ bool program_is_thumb(const struct program *program, uint64_t address)
                                       image->module->elf.entry & 1);
 }
 
+bool image_each_symbol(const struct image *image,
+                       bool (*visit)(void *context, const struct symbol *symbol), void *context)
+{
+    for (size_t i = 0; image->module && i < image->module->symbols.list.count; i++) {
+        const struct elf_symbol *entry = &image->module->symbols.list.items[i];
+        struct symbol symbol = {
+            .name = entry->name,
+            .image = image,
+            .start = entry->start + image->bias,
+            .size = entry->size,
+            .is_function = entry->is_function,
+            .is_thumb = entry->is_thumb,
+            .is_weak = entry->is_weak,
+            .is_resolver = entry->is_resolver,
+        };
+        if (!entry->is_object && !visit(context, &symbol))
+            return false;
+    }
+    return true;
+}
+
 void program_each_symbol(struct program *program,
                          bool (*visit)(void *context, const struct symbol *symbol), void *context)
 {
-    for (size_t i = 0; i < module_count(program); i++) {
-        const struct image *image = program->images.items[i];
-        const struct module *module = image->module;
-        for (size_t k = 0; k < module->symbols.list.count; k++) {
-            const struct elf_symbol *entry = &module->symbols.list.items[k];
-            struct symbol symbol = {
-                .name = entry->name,
-                .image = image,
-                .start = entry->start + image->bias,
-                .size = entry->size,
-                .is_function = entry->is_function,
-                .is_thumb = entry->is_thumb,
-            };
-            if (!entry->is_object && !visit(context, &symbol))
-                return;
-        }
+    for (size_t i = 0; i < program->image_count; i++) {
+        if (!image_each_symbol(program->images[i], visit, context))
+            return;
     }
 }
 
@@ -314,16 +217,18 @@ bool program_each_line(struct program *program,
 {
     line_span_list lines = {0};
     bool going = true, has_memory = true;
-    for (size_t i = 0; going && i < module_count(program); i++) {
-        const struct image *image = program->images.items[i];
+    const struct image *image;
+    for (size_t i = 0; going && (image = next_with_file(program, &i));) {
+        if (image_is_dependency(image))
+            continue;
         struct module *module = image->module;
         // A unit at a time, so that the visitor is called without the lock.
         for (size_t unit = 0, found = true; going && found; unit++) {
             lines.count = 0;
-            lock(program);
+            program_lock(program);
             found = dwarf_list_lines(&module->dwarf, unit, &lines);
             going = has_memory = !module->dwarf.context.out_of_memory;
-            unlock(program);
+            program_unlock(program);
             for (size_t k = 0; going && k < lines.count; k++) {
                 struct line_span *span = &lines.items[k];
                 span->image = image;
@@ -337,6 +242,30 @@ bool program_each_line(struct program *program,
     return has_memory || error_no_memory(error);
 }
 
+bool program_folded_at(struct program *program, uint64_t address, frame_list *functions)
+{
+    const struct image *image = image_with(program, address, holds_code);
+    functions->count = 0;
+    if (!image)
+        return true;
+    program_lock(program);
+    bool done = module_list_folded(image->module, &program->origin->demangler,
+                                   address - image->bias, functions);
+    program_unlock(program);
+    return done;
+}
+
+bool program_list_source_paths(struct program *program, struct names *paths)
+{
+    bool done = true;
+    const struct image *image;
+    program_lock(program);
+    for (size_t i = 0; done && (image = next_with_file(program, &i));)
+        done = image_is_dependency(image) || dwarf_list_paths(&image->module->dwarf, paths);
+    program_unlock(program);
+    return done;
+}
+
 // The last step of each look-up of a variable.
 static bool place_variable(const struct image *image, struct variable *variable,
                            struct error *error)
@@ -348,25 +277,47 @@ static bool place_variable(const struct image *image, struct variable *variable,
 
 static bool read_variables(struct program *program, struct error *error)
 {
-    for (size_t i = 0; i < module_count(program); i++) {
-        if (!module_read_variables(program->images.items[i]->module, error))
+    const struct image *image;
+    for (size_t i = 0; (image = next_with_file(program, &i));) {
+        if (!module_read_variables(image->module, error))
             return false;
     }
     return true;
+}
+
+bool program_each_variable(struct program *program,
+                           bool (*visit)(void *context, const struct variable *variable),
+                           void *context, struct error *error)
+{
+    program_lock(program);
+    size_t count = program->image_count;
+    bool done = read_variables(program, error), going = done;
+    program_unlock(program);
+    const struct image *image;
+    for (size_t i = 0; going && (image = next_with_file(program, &i)) && i <= count;) {
+        const symbol_list *list = &image->module->variables.list;
+        for (size_t k = 0; going && k < list->count; k++) {
+            const struct elf_symbol *symbol = &list->items[k];
+            uint64_t start = symbol->start + image->bias;
+            going = visit(context, &(struct variable){symbol->name, start, symbol->size, "", start,
+                                                      symbol->size, symbol->name});
+        }
+    }
+    return done;
 }
 
 bool program_variable_at(struct program *program, uint64_t address, struct variable *variable,
                          struct error *error)
 {
     *variable = (struct variable){.field = ""};
-    lock(program);
+    program_lock(program);
     bool done = read_variables(program, error);
     const struct image *image = done ? image_with(program, address, holds_variable) : NULL;
     if (image) {
         variables_describe(image->module, address - image->bias, variable);
         done = place_variable(image, variable, error);
     }
-    unlock(program);
+    program_unlock(program);
     return done;
 }
 
@@ -384,9 +335,11 @@ static uint64_t address_of(struct namesake variable)
 static size_t find_namesakes(struct program *program, struct text name, struct namesake found[2])
 {
     size_t count = 0;
-    for (size_t i = 0; i < module_count(program); i++) {
-        const struct image *image = program->images.items[i];
+    const struct image *image;
+    for (size_t i = 0; (image = next_with_file(program, &i));) {
         struct module *module = image->module;
+        if (count > 0 && image_is_dependency(image))
+            continue;
         for (size_t k = 0; count < 2 && k < module->variables.list.count; k++) {
             struct namesake next = {image, &module->variables.list.items[k]};
             if (variables_is_named(module, &program->origin->demangler, next.symbol, name) &&
@@ -400,8 +353,9 @@ static size_t find_namesakes(struct program *program, struct text name, struct n
 static bool refuse_variable(const struct program *program, struct text name, struct error *error)
 {
     struct suggestion suggestion = {name};
-    for (size_t i = 0; i < module_count(program); i++) {
-        const struct symbols *variables = &program->images.items[i]->module->variables;
+    const struct image *image;
+    for (size_t i = 0; (image = next_with_file(program, &i));) {
+        const struct symbols *variables = &image->module->variables;
         for (size_t k = 0; k < variables->list.count; k++)
             suggestion_consider(&suggestion, text_of(variables->list.items[k].name));
     }
@@ -435,9 +389,9 @@ static bool find_variable(struct program *program, struct text whole, struct var
 bool program_variable_named(struct program *program, const char *name, struct variable *variable,
                             struct error *error)
 {
-    lock(program);
+    program_lock(program);
     bool found =
         read_variables(program, error) && find_variable(program, text_of(name), variable, error);
-    unlock(program);
+    program_unlock(program);
     return found;
 }

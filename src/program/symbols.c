@@ -55,13 +55,30 @@ static bool is_assembler_mark(const char *name)
     return name[0] == '$' || (name[0] == '.' && name[1] == 'L');
 }
 
+// The marks of linkers and start-up code, such as __bss_start, _sdata and __global_pointer$, name
+// no data. objcopy's _binary_NAME_start does.
+static bool is_data_label(const struct table_reader *reader, struct table_entry entry,
+                          const struct elf_section *section)
+{
+    struct text name = text_of(reader->names.start + entry.name);
+    bool is_mark = is_assembler_mark(name.start) || text_is(name, "data_start") ||
+                   text_is(name, "end") || text_ends_with(name, "_end") ||
+                   (name.start[0] == '_' && !text_starts_with(name, "_binary_"));
+    return reader->kind == SYMBOLS_OF_DATA_AND_LABELS && !is_mark &&
+           !(section->flags & (SHF_EXECINSTR | SHF_TLS)) &&
+           entry.value - section->address < section->size;
+}
+
 static bool is_wanted(const struct table_reader *reader, struct table_entry entry,
                       const struct elf_section *section)
 {
     unsigned type = ELF64_ST_TYPE(entry.info);
     bool in_code = elf_section_is_code(section);
-    if (reader->kind == SYMBOLS_OF_DATA)
-        return (section->flags & SHF_ALLOC) && entry.size > 0 &&
+    if (section->is_left_out)
+        return false;
+    if (reader->kind != SYMBOLS_OF_CODE)
+        return (section->flags & SHF_ALLOC) &&
+               (entry.size > 0 || is_data_label(reader, entry, section)) &&
                (type == STT_OBJECT || (type == STT_NOTYPE && !in_code));
     // A linker script's marks, such as _etext, may lie outside the section they are filed under.
     return in_code && entry.value - section->address < section->size &&
@@ -132,6 +149,8 @@ static bool add_entry(struct table_reader *reader, struct table_entry entry)
         .file = ELF64_ST_BIND(entry.info) == STB_LOCAL ? reader->file : 0,
         .is_function = type == STT_FUNC || type == STT_GNU_IFUNC,
         .is_object = type == STT_OBJECT,
+        .is_weak = ELF64_ST_BIND(entry.info) == STB_WEAK,
+        .is_resolver = type == STT_GNU_IFUNC,
     };
     symbol.is_thumb =
         isa_info(elf->isa)->has_thumb_state && symbol.is_function && (entry.value & 1);
@@ -164,6 +183,23 @@ static void assign_ranges(struct symbols *symbols, span_list *places)
     places->count = count;
 }
 
+// Gives each label the size of its range. One that lies inside a variable names nothing.
+static void size_labels(struct symbols *symbols, span_list *ranges)
+{
+    size_t kept = 0;
+    uint64_t covered = 0;
+    for (size_t i = 0; i < ranges->count; i++) {
+        struct address_span range = ranges->items[i];
+        struct elf_symbol *symbol = &symbols->list.items[range.value - 1];
+        if (symbol->size == 0 && range.start < covered)
+            continue;
+        symbol->size = range.end - range.start;
+        covered = MAX(covered, range.end);
+        ranges->items[kept++] = range;
+    }
+    ranges->count = kept;
+}
+
 static bool read_table(struct symbols *symbols, struct table_reader *reader)
 {
     // Reserved at once: untouched pages cost nothing, and growing would copy.
@@ -191,6 +227,8 @@ static bool read_table(struct symbols *symbols, struct table_reader *reader)
         symbols->list.items[i] = reader->symbols.items[places->items[i].value - 1];
     symbols->list.count = places->count;
     assign_ranges(symbols, places);
+    if (reader->kind == SYMBOLS_OF_DATA_AND_LABELS)
+        size_labels(symbols, places);
     return spans_build(&symbols->index, places, &symbols->storage);
 }
 
@@ -216,6 +254,23 @@ bool symbols_read(struct symbols *symbols, const struct elf *elf, enum symbol_ki
     free(reader.places.items);
     free(reader.states.items);
     return done || error_no_memory(error);
+}
+
+const struct elf_symbol *symbols_starting_at(const struct symbols *symbols, uint64_t address,
+                                             size_t *count)
+{
+    const struct elf_symbol *items = symbols->list.items;
+    size_t low = 0, high = symbols->list.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (items[middle].start < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (*count = 0; low + *count < symbols->list.count && items[low + *count].start == address;)
+        ++*count;
+    return *count ? &items[low] : NULL;
 }
 
 // Where such a suffix starts, or NULL. It ends the name, or another follows it.

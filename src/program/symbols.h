@@ -12,8 +12,8 @@
 struct elf_symbol {
     const char *name;
     uint64_t start, size; // as linked, without the Thumb bit
-    uint32_t file : 29;   // for a local symbol, which source file it follows in the table; else 0
-    bool is_function : 1, is_object : 1, is_thumb : 1;
+    uint32_t file : 27;   // for a local symbol, which source file it follows in the table; else 0
+    bool is_function : 1, is_object : 1, is_thumb : 1, is_weak : 1, is_resolver : 1;
     uint32_t around; // for a label inside a function, that function's index plus one; else 0
 };
 
@@ -22,6 +22,8 @@ typedef ARRAY(struct elf_symbol) symbol_list;
 enum symbol_kind {
     SYMBOLS_OF_CODE, // whatever is in a code section, constants included
     SYMBOLS_OF_DATA, // whatever has a size and is no code
+    // Also labels such as an assembler's "input:", which reach to the next symbol.
+    SYMBOLS_OF_DATA_AND_LABELS,
 };
 
 // A zeroed table is empty.
@@ -46,6 +48,10 @@ static inline const struct elf_symbol *symbols_find(const struct symbols *symbol
     uint32_t number = spans_find(&symbols->index, address);
     return number ? &symbols->list.items[number - 1] : NULL;
 }
+
+// The first of the `count` symbols that start at the address.
+const struct elf_symbol *symbols_starting_at(const struct symbols *symbols, uint64_t address,
+                                             size_t *count);
 
 // Whether the code at the address is Thumb, by the mapping symbols and the functions' Thumb bits.
 // Returns `otherwise` where neither tells.

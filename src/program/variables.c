@@ -56,6 +56,8 @@ void variables_describe(struct module *module, uint64_t address, struct variable
 bool variables_is_named(struct module *module, struct demangler *demangler,
                         const struct elf_symbol *symbol, struct text name)
 {
+    if (symbol->size == 0) // a label that another symbol hides
+        return false;
     if (text_is(name, symbol->name) || text_is(name, demangler_apply(demangler, symbol->name)))
         return true;
     // The search spares most symbols a look at the debug info.

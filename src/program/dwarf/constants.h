@@ -31,6 +31,7 @@ enum {
     DW_TAG_variable = 0x34,
     DW_TAG_volatile_type = 0x35,
     DW_TAG_restrict_type = 0x37,
+    DW_TAG_namespace = 0x39,
     DW_TAG_rvalue_reference_type = 0x42,
     DW_TAG_atomic_type = 0x47,
     DW_TAG_call_site = 0x48,
@@ -49,10 +50,12 @@ enum {
     DW_AT_high_pc = 0x12,
     DW_AT_language = 0x13,
     DW_AT_comp_dir = 0x1b,
+    DW_AT_lower_bound = 0x22,
     DW_AT_upper_bound = 0x2f,
     DW_AT_abstract_origin = 0x31,
     DW_AT_count = 0x37,
     DW_AT_data_member_location = 0x38,
+    DW_AT_decl_column = 0x39,
     DW_AT_decl_file = 0x3a,
     DW_AT_decl_line = 0x3b,
     DW_AT_declaration = 0x3c,
@@ -125,13 +128,31 @@ enum {
     DW_FORM_GNU_str_index = 0x1f02,
     DW_FORM_GNU_ref_alt = 0x1f20,
     DW_FORM_GNU_strp_alt = 0x1f21,
+    DW_FORM_LLVM_addrx_offset = 0x2001,
 };
 
 enum {
     DW_LANG_C89 = 0x01,
     DW_LANG_C = 0x02,
+    DW_LANG_Ada83 = 0x03,
+    DW_LANG_C_plus_plus = 0x04,
+    DW_LANG_Cobol74 = 0x05,
+    DW_LANG_Modula2 = 0x0a,
     DW_LANG_C99 = 0x0c,
+    DW_LANG_Ada95 = 0x0d,
+    DW_LANG_PLI = 0x0f,
+    DW_LANG_Modula3 = 0x17,
+    DW_LANG_C_plus_plus_03 = 0x19,
+    DW_LANG_C_plus_plus_11 = 0x1a,
     DW_LANG_C11 = 0x1d,
+    DW_LANG_Julia = 0x1f,
+    DW_LANG_C_plus_plus_14 = 0x21,
+    DW_LANG_Fortran03 = 0x22,
+    DW_LANG_Fortran08 = 0x23,
+    DW_LANG_C_plus_plus_17 = 0x2a,
+    DW_LANG_C_plus_plus_20 = 0x2b,
+    DW_LANG_Fortran18 = 0x2d,
+    DW_LANG_Ada2012 = 0x2f,
     DW_LANG_Assembly = 0x31,
     DW_LANG_Mips_Assembler = 0x8001, // what GNU as and clang write for every processor
 };
@@ -175,6 +196,7 @@ enum {
 
 enum {
     DW_SECT_INFO = 1,
+    DW_SECT_TYPES = 2, // before DWARF 5
     DW_SECT_ABBREV = 3,
     DW_SECT_STR_OFFSETS = 6,
     DW_SECT_RNGLISTS = 8,

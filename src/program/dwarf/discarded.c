@@ -26,6 +26,19 @@ bool discarded_is_live(const struct symbols *symbols, const struct entry *entry,
     return symbols->list.count == 0;
 }
 
+bool discarded_is_named_at(const struct symbols *symbols, const struct entry *entry,
+                           struct address_span span)
+{
+    struct identity identity = entry_identity(entry);
+    size_t count;
+    const struct elf_symbol *first = symbols_starting_at(symbols, span.start, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (names_symbol(&identity, first[i].name))
+            return true;
+    }
+    return false;
+}
+
 struct sequence_choice {
     const struct code_at_zero *code;
     size_t seen, best;

@@ -12,3 +12,8 @@ bool discarded_is_live(const struct symbols *symbols, const struct entry *entry,
 
 // Which of the unit's line sequences at address 0 is live, counting from 1; 0 if none is.
 size_t discarded_live_sequence(struct unit *unit);
+
+// For an overlay: whether one of its symbols names the function that has this range. If not, the
+// function is another overlay's.
+bool discarded_is_named_at(const struct symbols *symbols, const struct entry *entry,
+                           struct address_span span);

@@ -4,13 +4,15 @@
 
 bool dwarf_open(struct dwarf *dwarf, const struct elf *elf)
 {
-    dwarf->units.file = dwarf->globals.file = file_open(&dwarf->context, elf, "");
+    dwarf->units.file = dwarf->globals.file = dwarf->folded.file =
+        file_open(&dwarf->context, elf, "");
     return dwarf->units.file != NULL;
 }
 
 void dwarf_close(struct dwarf *dwarf)
 {
     unit_index_free(&dwarf->units);
+    folded_free(&dwarf->folded);
     globals_free(&dwarf->globals);
     context_free(&dwarf->context);
 }
@@ -47,7 +49,8 @@ static bool list_sequence(void *context, const struct line_sequence *sequence)
 {
     struct line_lister *lister = context;
     // A copy that the linker dropped may have been given the address of the one that it kept.
-    if (unit_index_find(&lister->dwarf->units, sequence->start) != lister->unit)
+    if (unit_index_find(&lister->dwarf->units, sequence->start) != lister->unit &&
+        !folded_has_code_at(&lister->dwarf->folded, lister->unit, sequence->start))
         return true;
     for (struct line_row row = sequence->marks[0], next; !row.is_end; row = next) {
         next = line_program_next(lister->unit->line_header, &row);
@@ -73,4 +76,18 @@ bool dwarf_list_lines(struct dwarf *dwarf, size_t index, line_span_list *lines)
         !line_table_each_sequence(lister.unit, list_sequence, &lister))
         lines->count = count;
     return lister.unit != NULL;
+}
+
+bool dwarf_list_paths(struct dwarf *dwarf, struct names *paths)
+{
+    struct unit *unit;
+    for (size_t i = 0, number; (unit = unit_numbered(dwarf->units.file, i)); i++) {
+        const struct line_header *header = line_header_of(unit);
+        for (size_t file = 0; header && file <= header->file_count; file++) {
+            const char *path = line_header_path(unit, file);
+            if (path && !names_add(paths, text_of(path), &number))
+                return false;
+        }
+    }
+    return !dwarf->context.out_of_memory;
 }

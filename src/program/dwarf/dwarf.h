@@ -3,6 +3,7 @@
 // After any call, `context.out_of_memory` says whether the answer can be trusted.
 #pragma once
 
+#include "program/dwarf/folded.h"
 #include "program/dwarf/globals.h"
 #include "program/dwarf/scopes.h"
 #include "program/dwarf/unit_index.h"
@@ -11,10 +12,11 @@ struct dwarf {
     struct dwarf_context context;
     struct unit_index units;
     struct globals globals;
+    struct folded folded;
 };
 
-// The caller has set the first four members of the context. Reads nothing yet, and borrows the
-// file. False when memory runs out.
+// The caller has set the members up to `is_overlay` of the context. Reads nothing yet, and borrows
+// the file. False when memory runs out.
 bool dwarf_open(struct dwarf *dwarf, const struct elf *elf);
 void dwarf_close(struct dwarf *dwarf);
 
@@ -31,3 +33,6 @@ typedef ARRAY(struct line_span) line_span_list;
 // Appends the line rows of the unit with this index, except those of discarded code. False if there
 // is no such unit.
 bool dwarf_list_lines(struct dwarf *dwarf, size_t index, line_span_list *lines);
+
+// Adds the path of each file that a line table lists. False when memory runs out.
+bool dwarf_list_paths(struct dwarf *dwarf, struct names *paths);

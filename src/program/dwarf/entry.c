@@ -7,6 +7,7 @@ static const uint8_t standard_slots[] = {
     [DW_AT_specification] = SLOT_ORIGIN,
     [DW_AT_decl_file] = SLOT_DECLARED_FILE,
     [DW_AT_decl_line] = SLOT_DECLARED_LINE,
+    [DW_AT_decl_column] = SLOT_DECLARED_COLUMN,
     [DW_AT_low_pc] = SLOT_LOW_PC,
     [DW_AT_high_pc] = SLOT_HIGH_PC,
     [DW_AT_ranges] = SLOT_RANGES,
@@ -21,6 +22,7 @@ static const uint8_t standard_slots[] = {
     [DW_AT_bit_size] = SLOT_BIT_SIZE,
     [DW_AT_bit_offset] = SLOT_BIT_OFFSET,
     [DW_AT_data_bit_offset] = SLOT_DATA_BIT_OFFSET,
+    [DW_AT_lower_bound] = SLOT_LOWER_BOUND,
     [DW_AT_upper_bound] = SLOT_UPPER_BOUND,
     [DW_AT_count] = SLOT_COUNT,
     [DW_AT_language] = SLOT_LANGUAGE,
@@ -157,6 +159,8 @@ struct identity entry_identity(const struct entry *entry)
         }
         if (!identity.line)
             identity.line = entry_number(source, SLOT_DECLARED_LINE, 0);
+        identity.first_unit = source->unit;
+        identity.first_entry = source->start;
         if (!entry_follow(source, SLOT_ORIGIN, &origin))
             return identity;
         source = &origin;

@@ -13,6 +13,7 @@ enum slot {
     SLOT_ORIGIN, // the abstract instance or declaration that has the other attributes
     SLOT_DECLARED_FILE,
     SLOT_DECLARED_LINE,
+    SLOT_DECLARED_COLUMN,
     SLOT_LOW_PC,
     SLOT_HIGH_PC,
     SLOT_RANGES,
@@ -27,6 +28,7 @@ enum slot {
     SLOT_BIT_SIZE,
     SLOT_BIT_OFFSET,
     SLOT_DATA_BIT_OFFSET,
+    SLOT_LOWER_BOUND,
     SLOT_UPPER_BOUND,
     SLOT_COUNT,
     SLOT_LANGUAGE,
@@ -84,6 +86,9 @@ struct identity {
     const char *name, *linkage_name;
     struct unit *file_unit; // whose line table numbers the file
     uint64_t file, line;
+    // The last entry in the chain of origins, whose parents are its namespaces and classes.
+    struct unit *first_unit;
+    const uint8_t *first_entry;
 };
 
 struct identity entry_identity(const struct entry *entry);

@@ -56,6 +56,9 @@ void context_free(struct dwarf_context *context)
         file_free(context->files.items[i]);
     free(context->files.items);
     map_free(&context->split_units);
+    map_free(&context->split_types);
+    map_free(&context->type_views);
+    map_free(&context->tidy_paths);
     names_free(&context->strings);
     arena_free(&context->storage);
 }

@@ -29,10 +29,14 @@ struct dwarf_context {
     const struct spans *code;
     const struct symbols *symbols;
     const struct program_options *options;
+    bool is_overlay; // the debug info also describes other code at the same addresses
     ARRAY(struct dwarf_file *) files;
     struct dwarf_file *supplement, *package;
     bool sought_supplement, sought_package;
     struct map split_units; // of the package: each unit's row in the index, by its id
+    struct map split_types; // the same for its type units, by signature
+    struct map type_views;  // the files that hold those which were read, by signature
+    struct map tidy_paths;  // by the path as recorded, which is interned
     struct arena storage;
     struct names strings; // paths and names that were put together
     bool warned_of_damage, warned_of_missing_file;

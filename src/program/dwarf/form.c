@@ -10,6 +10,7 @@ enum layout {
     LAYOUT_ULEB,
     LAYOUT_SLEB,
     LAYOUT_STRING,
+    LAYOUT_ULEB_AND_WORD,
 };
 
 // For a block, the layout is that of its length.
@@ -73,6 +74,8 @@ static struct form describe_extension(uint64_t form)
         return forms[DW_FORM_strp_sup];
     case DW_FORM_GNU_ref_alt:
         return (struct form){LAYOUT_OFFSET, 0, VALUE_SUPPLEMENT_REFERENCE};
+    case DW_FORM_LLVM_addrx_offset:
+        return (struct form){LAYOUT_ULEB_AND_WORD, 0, VALUE_ADDRESS_INDEX_AND_OFFSET};
     default:
         return (struct form){LAYOUT_UNKNOWN};
     }
@@ -102,6 +105,8 @@ int form_size(uint64_t code, struct encoding encoding)
         return form.kind == VALUE_BLOCK ? SIZE_IN_LEB : SIZE_OF_LEB;
     case LAYOUT_STRING:
         return SIZE_OF_STRING;
+    case LAYOUT_ULEB_AND_WORD:
+        return SIZE_IRREGULAR;
     default:
         return code == DW_FORM_indirect ? SIZE_IRREGULAR : SIZE_UNKNOWN;
     }
@@ -147,6 +152,10 @@ void form_read(struct cursor *cursor, uint64_t code, struct encoding encoding, s
         break;
     case LAYOUT_STRING:
         value->bytes = (const uint8_t *)cursor_string(cursor);
+        break;
+    case LAYOUT_ULEB_AND_WORD:
+        value->number = cursor_uleb(cursor) << 32;
+        value->number |= cursor_u32(cursor);
         break;
     default:
         cursor_fail(cursor);

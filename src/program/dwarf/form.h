@@ -14,6 +14,7 @@ enum value_kind {
     VALUE_BLOCK,    // `number` bytes
     VALUE_ADDRESS,
     VALUE_ADDRESS_INDEX,
+    VALUE_ADDRESS_INDEX_AND_OFFSET, // in the high and the low 32 bits
     VALUE_LIST_INDEX,
     VALUE_STRING,
     VALUE_STRING_OFFSET,

@@ -1,5 +1,7 @@
 #include "program/dwarf/line_header.h"
 
+#include "program/dwarf/source_path.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -173,5 +175,6 @@ const char *line_header_path(struct unit *unit, uint64_t file)
     if (entry->directory - first < header->directory_count)
         add_component(&path, header->directories[entry->directory - first].name);
     add_component(&path, entry->name);
-    return entry->path = context_intern(unit->file->context, &path);
+    struct dwarf_context *context = unit->file->context;
+    return entry->path = source_path_tidy(context, context_intern(context, &path));
 }

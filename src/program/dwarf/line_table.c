@@ -1,6 +1,7 @@
 #include "program/dwarf/line_table.h"
 
 #include "program/dwarf/discarded.h"
+#include "program/dwarf/overlay.h"
 
 #include <stdlib.h>
 
@@ -35,6 +36,8 @@ static bool visit_if_live(void *context, const struct line_sequence *sequence)
 
 bool line_table_each_sequence(struct unit *unit, sequence_visitor *visit, void *context)
 {
+    if (unit->file->context->is_overlay)
+        return overlay_each_sequence(unit, visit, context);
     struct live_filter filter = {.visit = visit, .context = context, .unit = unit};
     return line_program_run(unit, visit_if_live, &filter);
 }

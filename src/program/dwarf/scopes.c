@@ -2,6 +2,7 @@
 
 #include "program/dwarf/discarded.h"
 #include "program/dwarf/line_header.h"
+#include "program/dwarf/qualified.h"
 #include "program/dwarf/ranges.h"
 #include "program/dwarf/split.h"
 
@@ -9,7 +10,7 @@
 #include <stdlib.h>
 
 struct inlined_call {
-    const char *callee;
+    struct frame callee; // its name and where it is defined
     struct frame site;
 };
 
@@ -61,7 +62,10 @@ static void check_function(struct scope_reader *reader, const struct entry *entr
         // GNU as leaves the Thumb bit in the address of a function.
         if (elf_code_address(reader->context->elf, span->start) != span->start)
             *span = (struct address_span){span->start - 1, span->end - span->end % 2, span->value};
-        if (span->start == 0 && !judge_code_at_zero(reader->scopes, entry, span->end))
+        if (reader->context->is_overlay) {
+            if (i == first && !discarded_is_named_at(reader->context->symbols, entry, *span))
+                reader->spans.count = first;
+        } else if (span->start == 0 && !judge_code_at_zero(reader->scopes, entry, span->end))
             reader->spans.count = first;
     }
 }
@@ -177,7 +181,10 @@ static const struct inlined_call *read_call(struct unit *unit, struct scope *sco
         return scope->call;
     struct identity identity = entry_identity(&entry);
     struct inlined_call call = {
-        .callee = identity.linkage_name ? identity.linkage_name : identity.name,
+        .callee.function =
+            identity.linkage_name ? identity.linkage_name : qualified_name(&identity),
+        .callee.declared_path = identity_path(&identity),
+        .callee.declared_line = (uint32_t)identity.line,
         .site.path = line_header_path(unit, entry_number(&entry, SLOT_CALL_FILE, UINT64_MAX)),
         .site.line = (uint32_t)entry_number(&entry, SLOT_CALL_LINE, 0),
         .site.column = (uint32_t)entry_number(&entry, SLOT_CALL_COLUMN, 0),
@@ -205,10 +212,19 @@ static const struct subprogram *read_function(struct unit *unit, struct scope *s
         .name = identity.name,
         .linkage_name = identity.linkage_name,
         .entry = first_address(&entry),
-        .path = identity.file_unit ? line_header_path(identity.file_unit, identity.file) : NULL,
+        .path = identity_path(&identity),
         .line = (uint32_t)identity.line,
     };
     return scope->function = context_copy(unit->file->context, &function, sizeof function);
+}
+
+const struct subprogram *scopes_function_at(struct unit *unit, uint64_t address)
+{
+    struct scopes *scopes = scopes_of(unit);
+    uint32_t number = scopes ? spans_find(&scopes->index, address) : 0;
+    while (number && scopes->items[number - 1].caller)
+        number = scopes->items[number - 1].caller;
+    return number ? read_function(scopes->unit, &scopes->items[number - 1]) : NULL;
 }
 
 const struct subprogram *scopes_find(struct unit *unit, uint64_t address, frame_list *frames)
@@ -223,7 +239,10 @@ const struct subprogram *scopes_find(struct unit *unit, uint64_t address, frame_
         const struct inlined_call *call = read_call(scopes->unit, scope);
         if (!call || !context_check(unit->file->context, array_push(frames, call->site)))
             break;
-        frames->items[frames->count - 2].function = call->callee;
+        struct frame *callee = &frames->items[frames->count - 2];
+        callee->function = call->callee.function;
+        callee->declared_path = call->callee.declared_path;
+        callee->declared_line = call->callee.declared_line;
     }
     const struct subprogram *function = scope->caller ? NULL : read_function(scopes->unit, scope);
     if (function && scopes->unit->state == UNIT_OPEN)

@@ -25,4 +25,7 @@ struct code_at_zero {
 // address.
 const struct subprogram *scopes_find(struct unit *unit, uint64_t address, frame_list *frames);
 
+// That function alone.
+const struct subprogram *scopes_function_at(struct unit *unit, uint64_t address);
+
 const struct code_at_zero *scopes_code_at_zero(struct unit *unit);

@@ -6,3 +6,6 @@
 
 // The unit that has the entries: the other half of a skeleton if that is found, else the unit.
 struct unit *split_full_unit(struct unit *unit);
+
+// The type unit with this signature in the image's package, for a file that lacks it; or NULL.
+struct unit *split_type_unit(struct dwarf_file *file, uint64_t signature);

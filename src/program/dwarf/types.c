@@ -28,6 +28,20 @@ static bool find_type(const struct entry *typed, struct entry *type)
     return unit_spoil(typed->unit, typed->start, "types refer to each other in a cycle");
 }
 
+// 0 if a bound is known only at run time.
+static uint64_t dimension_size(const struct entry *range)
+{
+    if (entry_has(range, SLOT_COUNT))
+        return entry_number(range, SLOT_COUNT, 0);
+    bool has_lower = entry_has(range, SLOT_LOWER_BOUND);
+    if (!entry_has(range, SLOT_UPPER_BOUND) ||
+        range->values[SLOT_UPPER_BOUND].kind != VALUE_CONSTANT ||
+        (has_lower && range->values[SLOT_LOWER_BOUND].kind != VALUE_CONSTANT))
+        return 0;
+    return entry_number(range, SLOT_UPPER_BOUND, 0) + 1 -
+           entry_number(range, SLOT_LOWER_BOUND, range->unit->counts_from_one);
+}
+
 // The product of an array's dimensions from this one on; 0 if one is unknown.
 static uint64_t element_count(const struct entry *array, size_t first, size_t *dimensions)
 {
@@ -35,9 +49,8 @@ static uint64_t element_count(const struct entry *array, size_t first, size_t *d
     struct entry range;
     *dimensions = 0;
     for (struct walk walk = walk_below(array); walk_next_child(&walk, &range);) {
-        uint64_t last = entry_number(&range, SLOT_UPPER_BOUND, UINT64_MAX);
         if (range.abbreviation->tag == DW_TAG_subrange_type && (*dimensions)++ >= first)
-            count *= entry_number(&range, SLOT_COUNT, last + 1);
+            count *= dimension_size(&range);
     }
     return count;
 }

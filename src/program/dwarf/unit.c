@@ -1,6 +1,7 @@
 #include "program/dwarf/unit.h"
 
 #include "program/dwarf/entry.h"
+#include "program/dwarf/split.h"
 
 bool unit_spoil(struct unit *unit, const uint8_t *at, const char *fault)
 {
@@ -128,7 +129,8 @@ struct unit *unit_with_signature(struct dwarf_file *file, uint64_t signature)
             list_type_unit(unit);
         }
     }
-    return map_get_pointer(&file->type_units, signature);
+    struct unit *unit = map_get_pointer(&file->type_units, signature);
+    return unit ? unit : split_type_unit(file, signature);
 }
 
 static void read_bases(struct unit *unit, const struct entry *root)
@@ -142,6 +144,24 @@ static void read_bases(struct unit *unit, const struct entry *root)
     unit->split_ranges_base = entry_number(root, SLOT_SPLIT_RANGES_BASE, 0);
     if (entry_has(root, SLOT_LOW_PC))
         unit->base_address = unit_address(unit, &root->values[SLOT_LOW_PC]);
+}
+
+// DWARF 5, table 7.17: Ada, COBOL, Fortran, Pascal, Modula, PL/I and Julia.
+static bool counts_from_one(uint64_t language)
+{
+    return language == DW_LANG_Ada83 ||
+           (language >= DW_LANG_Cobol74 && language <= DW_LANG_Modula2) ||
+           (language >= DW_LANG_Ada95 && language <= DW_LANG_PLI) || language == DW_LANG_Modula3 ||
+           language == DW_LANG_Julia || language == DW_LANG_Fortran03 ||
+           language == DW_LANG_Fortran08 ||
+           (language >= DW_LANG_Fortran18 && language <= DW_LANG_Ada2012);
+}
+
+static bool is_cpp(uint64_t language)
+{
+    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
+           language == DW_LANG_C_plus_plus_17 || language == DW_LANG_C_plus_plus_20;
 }
 
 bool unit_open(struct unit *unit)
@@ -158,6 +178,8 @@ bool unit_open(struct unit *unit)
     unit->is_assembly = language == DW_LANG_Mips_Assembler || language == DW_LANG_Assembly;
     unit->is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
                  language == DW_LANG_C11;
+    unit->is_cpp = is_cpp(language);
+    unit->counts_from_one = counts_from_one(language);
     unit->has_lines = entry_has(&root, SLOT_LINES);
     unit->lines_offset = entry_number(&root, SLOT_LINES, 0);
     unit->id = entry_number(&root, SLOT_SPLIT_ID, unit->id);
@@ -212,10 +234,13 @@ const char *unit_string(struct unit *unit, const struct value *value)
 
 uint64_t unit_address(struct unit *unit, const struct value *value)
 {
-    if (value->kind != VALUE_ADDRESS_INDEX)
+    bool has_offset = value->kind == VALUE_ADDRESS_INDEX_AND_OFFSET;
+    if (value->kind != VALUE_ADDRESS_INDEX && !has_offset)
         return value->number;
+    uint64_t index = has_offset ? value->number >> 32 : value->number;
     const struct unit *skeleton = unit_skeleton(unit);
     unsigned size = unit->encoding.address_size;
-    return table_element(unit, skeleton->file, SECTION_ADDR,
-                         skeleton->address_base + value->number * size, size);
+    return table_element(unit, skeleton->file, SECTION_ADDR, skeleton->address_base + index * size,
+                         size) +
+           (has_offset ? (uint32_t)value->number : 0);
 }

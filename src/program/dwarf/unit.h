@@ -27,7 +27,8 @@ struct unit {
 
     // Known once it is open.
     const struct abbreviations *abbreviations;
-    bool is_assembly, is_c, has_lines;
+    bool is_assembly, is_c, is_cpp, has_lines;
+    bool counts_from_one;               // the default lower bound of its arrays
     const char *directory, *split_name; // or NULL
     uint64_t base_address, lines_offset;
     uint64_t string_base, address_base, list_base, split_ranges_base;
@@ -39,6 +40,7 @@ struct unit {
     struct line_header *line_header;
     struct line_table *line_table;
     struct scopes *scopes;
+    struct nesting *nesting;
 };
 
 // Each gives NULL if there is no such unit. The unit may not be open yet.

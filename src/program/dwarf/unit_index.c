@@ -1,6 +1,7 @@
 #include "program/dwarf/unit_index.h"
 
 #include "program/dwarf/line_table.h"
+#include "program/dwarf/overlay.h"
 #include "program/dwarf/ranges.h"
 
 #include <stdlib.h>
@@ -157,6 +158,8 @@ static struct unit *find_at_zero(struct unit_index *index, uint64_t address)
 
 struct unit *unit_index_find(struct unit_index *index, uint64_t address)
 {
+    if (index->file->context->is_overlay)
+        return overlay_find_unit(index->file, address);
     struct unit *unit = find_in(index, &index->listed, read_listed, address);
     // An assembly unit may reach too far, over a unit that is not listed.
     struct frame unused;
