@@ -106,7 +106,9 @@ static bool read_header(struct elf *elf, struct layout *layout, struct error *er
     elf->entry = cursor_unsigned(&cursor, elf->word_size);
     layout->segments.offset = cursor_unsigned(&cursor, elf->word_size);
     layout->sections.offset = cursor_unsigned(&cursor, elf->word_size);
-    cursor_bytes(&cursor, 6); // flags, and the size of this header
+    if (cursor_u32(&cursor) & isa_info(elf->isa)->elf.undecoded_flags)
+        elf->isa = ISA_UNKNOWN;
+    cursor_u16(&cursor); // the size of this header
     layout->segments.entry_size = cursor_u16(&cursor);
     layout->segments.count = cursor_u16(&cursor);
     layout->sections.entry_size = cursor_u16(&cursor);
