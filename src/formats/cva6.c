@@ -10,6 +10,11 @@
 
 struct state {
     uint32_t hart;
+    struct event trap; // held back, since its tval may follow
+};
+
+enum {
+    TRAP_VALUE = EVENT_FIRST_SCRATCH // a "tval:" line, with that number as its address
 };
 
 struct columns {
@@ -74,36 +79,54 @@ static bool take_item(struct text *rest, struct text *before, struct text *name,
     return text_take_word(rest, value);
 }
 
-static void add_effects(const struct reader *reader, struct batch *batch,
+// Takes the items of a line. False if other output has broken into them.
+static bool read_items(const struct batch *batch, struct text rest, struct riscv_operands *operands)
+{
+    struct text before, name, value;
+    bool is_first = true;
+    for (; take_item(&rest, &before, &name, &value); is_first = false) {
+        uint32_t id;
+        if (batch_line_is_cut(batch, value) && value.length < 16)
+            return true;
+        struct optional_value shown = optional_hex(value);
+        if (shown.is_malformed || (!is_first && before.length > 0))
+            return false;
+        if (text_is(name, "VA")) {
+            operands->address = shown;
+        } else if (riscv_register_named(name, &id) && value.length % 8 == 0) {
+            // Nothing but its place and the opcode marks the result.
+            bool is_result = is_first && id == operands->destination;
+            riscv_registers_add(is_result ? &operands->writes : &operands->reads,
+                                (struct riscv_register){id, 8, shown});
+        } else if (!text_is(name, "PA")) {
+            return false;
+        }
+    }
+    return is_first || operands->is_cut || text_trim(rest).length == 0;
+}
+
+static bool add_effects(const struct reader *reader, struct batch *batch,
                         const struct event *instruction, struct text rest)
 {
     struct riscv_operands operands;
     riscv_operands_start(&operands, reader, instruction->opcode);
+    if (operands.access.is_shared)
+        riscv_operands_choose(&operands, reader, instruction->opcode, riscv_meaning_in(rest));
     operands.is_cut = batch_line_is_cut(batch, event_text(instruction));
-    struct text before, name, value;
-    for (bool is_first = true; take_item(&rest, &before, &name, &value); is_first = false) {
-        uint32_t id;
-        if (batch_line_is_cut(batch, value) && value.length < 16)
-            break;
-        if (text_is(name, "VA")) {
-            operands.address = optional_hex(value);
-        } else if (riscv_register_named(name, &id)) {
-            // Nothing but its place and the opcode marks the result.
-            bool is_result = is_first && id == operands.destination;
-            riscv_registers_add(is_result ? &operands.writes : &operands.reads,
-                                (struct riscv_register){id, 8, optional_hex(value)});
-        }
-    }
+    if (!read_items(batch, rest, &operands))
+        return false;
     // The tracer shows no registers for an instruction that it does not know.
     if (operands.writes.count == 0 && !operands.is_cut)
         riscv_registers_add(&operands.writes, (struct riscv_register){operands.destination, 8});
     riscv_add_operands(reader, batch, instruction, &operands);
+    return true;
 }
 
 static void add_instruction(const struct reader *reader, struct batch *batch, struct text line,
                             const struct columns *columns)
 {
     const struct state *state = reader->state;
+    size_t count = batch->events.count;
     struct event instruction = {0};
     event_set_text(&instruction, line);
     riscv_set_instruction(&instruction, reader, columns->address, columns->word);
@@ -124,8 +147,9 @@ static void add_instruction(const struct reader *reader, struct batch *batch, st
         instruction.assembly = span_of(line, assembly);
     }
     batch_add(batch, instruction);
-    if (is_log && instruction.opcode != 0 && riscv_needs_effects(reader, instruction.opcode))
-        add_effects(reader, batch, &instruction, columns->rest);
+    if (is_log && instruction.opcode != 0 && riscv_needs_effects(reader, instruction.opcode) &&
+        !add_effects(reader, batch, &instruction, columns->rest))
+        batch_reject_line(batch, count, line);
 }
 
 // " TIME, PC: HEX, Cause: WORDS[, ]". This time is in another unit than that of the other lines.
@@ -182,6 +206,19 @@ static bool add_exception(const struct reader *reader, struct batch *batch, stru
     trap.hart = state->hart;
     trap.pc = low_bytes(trap.pc, riscv_register_size(reader));
     batch_add(batch, trap);
+    batch->has_unfinished = true;
+    return true;
+}
+
+static bool add_trap_value(struct batch *batch, struct text line)
+{
+    struct text rest = text_trim(line);
+    uint64_t value;
+    if (!text_take(&rest, "tval:") || batch_line_is_cut(batch, line) ||
+        !field_hex(text_trim(rest), &value))
+        return false;
+    batch_add_kind(batch, TRAP_VALUE, 0)->address = value;
+    batch->has_unfinished = true;
     return true;
 }
 
@@ -192,11 +229,43 @@ static void parse(const struct reader *reader, struct batch *batch)
         struct columns columns;
         if (read_columns(&batch->lines, line, &columns))
             add_instruction(reader, batch, line, &columns);
-        else if (add_exception(reader, batch, line) || text_starts_with(text_trim(line), "tval:"))
+        else if (add_exception(reader, batch, line) || add_trap_value(batch, line))
             riscv_add_remark(reader, batch, line);
         else
             batch_add_unparsed(batch, line);
     }
+}
+
+static void release_trap(struct state *state, struct batch *batch)
+{
+    if (state->trap.kind == EVENT_TRAP)
+        batch_add(batch, state->trap);
+    state->trap.kind = EVENT_TEXT;
+}
+
+// A trap waits for the line with its tval, or else for the next instruction or trap.
+static bool join_trap_values(struct reader *reader, struct batch *batch, struct error *error)
+{
+    (void)error;
+    struct state *state = reader->state;
+    if (!batch->has_unfinished && state->trap.kind != EVENT_TRAP)
+        return true;
+    struct events parsed = batch_take_events(batch);
+    for (const struct event *event = parsed.items; parsed.count-- > 0; event++) {
+        if (event->kind == TRAP_VALUE) {
+            state->trap.flags |= HAS_ADDRESS;
+            state->trap.address = low_bytes(event->address, riscv_register_size(reader));
+        }
+        if (event->kind != EVENT_TEXT)
+            release_trap(state, batch);
+        if (event->kind == EVENT_TRAP)
+            state->trap = *event;
+        else if (event->kind != TRAP_VALUE)
+            batch_add(batch, *event);
+    }
+    if (batch->is_last)
+        release_trap(state, batch);
+    return true;
 }
 
 struct survey {
@@ -256,4 +325,5 @@ const struct format cva6_format = {
     .open = open_trace,
     .close = reader_free_state,
     .parse = parse,
+    .resolve = join_trap_values,
 };

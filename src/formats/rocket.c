@@ -82,13 +82,22 @@ static bool read_columns(struct text rest, struct columns *columns)
     return field_hex(word, &columns->word) || !columns->has_retired;
 }
 
-// The PC has one bit more than a virtual address, and that is its sign.
 static struct optional_value pc_of(struct text digits)
 {
     struct optional_value pc = optional_hex(digits);
-    if (pc.is_known && digits.length < 16 && pc.value >> 39 && pc.value >> 4 * (digits.length - 1))
-        pc.value |= UINT64_MAX << (63 - __builtin_clzll(pc.value));
+    pc.value = riscv_extend_short_pc(pc.value, digits.length);
     return pc;
+}
+
+// All ports have the same number of digits, so one that other output has broken into stands out.
+static bool has_whole_ports(const struct columns *columns)
+{
+    struct text values[] = {columns->write.value, columns->reads[0].value, columns->reads[1].value};
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        if (values[i].length != values[0].length || optional_hex(values[i]).is_malformed)
+            return false;
+    }
+    return true;
 }
 
 // Whether the line's write port holds an integer result, of this instruction or an earlier one.
@@ -109,6 +118,7 @@ static bool add_effects(const struct reader *reader, struct batch *batch,
     const struct state *state = reader->state;
     struct riscv_operands operands;
     riscv_operands_start(&operands, reader, instruction->opcode);
+    riscv_operands_choose(&operands, reader, instruction->opcode, RISCV_MEANING_FLOAT);
     // A port that is not used, or stands for a floating-point operand, shows noise.
     uint32_t sources = riscv_integer_sources(instruction->opcode, riscv_register_size(reader));
     for (size_t i = 0; i < COUNT_OF(columns->reads); i++) {
@@ -133,7 +143,8 @@ static bool add_line(const struct reader *reader, struct batch *batch, struct te
 {
     const struct state *state = reader->state;
     struct columns columns;
-    if (!read_columns(line, &columns))
+    if (!read_columns(line, &columns) ||
+        (reader->needs & RISCV_EFFECTS && !has_whole_ports(&columns)))
         return false;
     struct optional_value pc = pc_of(columns.pc);
     if (!pc.is_known && (columns.has_retired || !state->logs_every_cycle))
@@ -261,10 +272,7 @@ const struct format rocket_format = {
     .summary = "+verbose output of Rocket Chip, Chipyard and FireSim",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_CYCLES | CONTENT_OPCODES |
                 CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
-    .shows = {.traps = SHOWS_ALL,
-              .loads = SHOWS_ALL,
-              .stores = SHOWS_ALL,
-              .register_writes = SHOWS_ALL},
+    .shows = {.traps = SHOWS_ALL, .register_writes = SHOWS_ALL},
     .habits = {.boot_rom = RISCV_BOOT_ROM, .omits_trapping_instructions = true},
     .detect = detect,
     .open = open_log,

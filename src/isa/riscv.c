@@ -97,14 +97,31 @@ static struct instruction decode_system(uint32_t word)
     }
 }
 
+static struct instruction decode_branch(uint32_t word, uint64_t address)
+{
+    return instruction_branch(
+        address + isa_sign_extend(isa_bits(word, 31, 31) << 12 | isa_bits(word, 30, 25) << 5 |
+                                      isa_bits(word, 11, 8) << 1 | isa_bits(word, 7, 7) << 11,
+                                  13));
+}
+
+// CORE-V's cv.beqimm and cv.bneimm. Other vendors have ordinary instructions there.
+static struct instruction decode_custom_0(uint32_t word, uint64_t address)
+{
+    if (isa_bits(word, 14, 12) < 6)
+        return offloadable(true);
+    struct instruction branch = decode_branch(word, address);
+    branch.may_be_plain = branch.is_offloadable = true;
+    return branch;
+}
+
 static struct instruction decode_full(uint32_t word, uint64_t address)
 {
     switch (isa_bits(word, 6, 0)) {
+    case 0x0b:
+        return decode_custom_0(word, address);
     case 0x63:
-        return instruction_branch(
-            address + isa_sign_extend(isa_bits(word, 31, 31) << 12 | isa_bits(word, 30, 25) << 5 |
-                                          isa_bits(word, 11, 8) << 1 | isa_bits(word, 7, 7) << 11,
-                                      13));
+        return decode_branch(word, address);
     case 0x67:
         return through_register(isa_bits(word, 11, 7), isa_bits(word, 19, 15));
     case 0x6f:
@@ -174,6 +191,7 @@ static const struct register_family registers[] = {
     {"fa", REGISTER_FLOAT + 10, 0, 8},
     {"f", REGISTER_FLOAT, 0, 32},
     {"v", REGISTER_VECTOR, 0, 32},
+    {"cap", RISCV_CAPABILITY, 0, 32},
     {"fflags", .id = REGISTER_CONTROL + 0x001},
     {"frm", .id = REGISTER_CONTROL + 0x002},
     {"fcsr", .id = REGISTER_CONTROL + 0x003},

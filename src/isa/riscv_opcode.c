@@ -34,7 +34,11 @@ enum atomic_operation {
     LOAD_RESERVED = 0x02,
     STORE_CONDITIONAL = 0x03,
     AMO_XOR = 0x04,
+    AMO_CAS = 0x05,
+    LOAD_ACQUIRE = 0x06,
+    STORE_RELEASE = 0x07,
     AMO_OR = 0x08,
+    SHADOW_STACK_SWAP = 0x09,
     AMO_AND = 0x0c,
     AMO_MIN = 0x10,
     AMO_MAX = 0x14,
@@ -58,39 +62,48 @@ static struct riscv_access vector_access(uint32_t opcode, bool stores)
                                  .size = is_indexed ? 0 : 1 << (width & 3)};
 }
 
-static struct riscv_access full_access(uint32_t opcode)
+static struct riscv_access atomic_access(uint32_t opcode, unsigned register_size)
+{
+    unsigned operation = isa_bits(opcode, 31, 27), size = 1U << isa_bits(opcode, 14, 12);
+    bool is_known = operation <= SHADOW_STACK_SWAP || operation % 4 == 0;
+    if (!is_known || size > (operation == AMO_CAS ? 2 : 1) * register_size)
+        return (struct riscv_access){0};
+    return (struct riscv_access){
+        .loads = operation != STORE_CONDITIONAL && operation != STORE_RELEASE,
+        .stores = operation != LOAD_RESERVED && operation != LOAD_ACQUIRE,
+        .is_conditional = operation == STORE_CONDITIONAL,
+        .size = size,
+        .base = isa_bits(opcode, 19, 15),
+        .data = isa_bits(opcode, 24, 20),
+        .is_pair = size > register_size,
+        .compares = operation == AMO_CAS,
+    };
+}
+
+static struct riscv_access full_access(uint32_t opcode, unsigned register_size)
 {
     unsigned major = isa_bits(opcode, 6, 0), width = isa_bits(opcode, 14, 12);
-    struct riscv_access access = {.size = 1 << (width & 3), .base = isa_bits(opcode, 19, 15)};
-    unsigned bank = REGISTER_INTEGER;
-    if (major == LOAD_FP || major == STORE_FP) {
-        if (width == 0 || width > 4)
-            return vector_access(opcode, major == STORE_FP);
-        access.size = 1 << width;
-        bank = REGISTER_FLOAT;
-    }
-    switch (major) {
-    case LOAD:
-    case LOAD_FP:
+    bool is_float = major == LOAD_FP || major == STORE_FP;
+    if (major == AMO)
+        return atomic_access(opcode, register_size);
+    if (is_float && (width == 0 || width > 4))
+        return vector_access(opcode, major == STORE_FP);
+    // The other widths of LOAD and STORE are RV128's, or a vendor's.
+    if (!is_float && !(major == LOAD && width < 7) && !(major == STORE && width < 4))
+        return (struct riscv_access){0};
+    struct riscv_access access = {.size = 1 << (is_float ? width : width & 3),
+                                  .base = isa_bits(opcode, 19, 15)};
+    access.is_pair = !is_float && access.size > register_size;
+    if (major == LOAD || major == LOAD_FP) {
         access.loads = true;
         access.offset = (int32_t)isa_sign_extend(isa_bits(opcode, 31, 20), 12);
         return access;
-    case STORE:
-    case STORE_FP:
-        access.stores = true;
-        access.data = bank + isa_bits(opcode, 24, 20);
-        access.offset =
-            (int32_t)isa_sign_extend(isa_bits(opcode, 31, 25) << 5 | isa_bits(opcode, 11, 7), 12);
-        return access;
-    case AMO:
-        access.is_conditional = isa_bits(opcode, 31, 27) == STORE_CONDITIONAL;
-        access.loads = !access.is_conditional;
-        access.stores = isa_bits(opcode, 31, 27) != LOAD_RESERVED;
-        access.data = isa_bits(opcode, 24, 20);
-        return access;
-    default:
-        return (struct riscv_access){0};
     }
+    access.stores = true;
+    access.data = (is_float ? REGISTER_FLOAT : REGISTER_INTEGER) + isa_bits(opcode, 24, 20);
+    access.offset =
+        (int32_t)isa_sign_extend(isa_bits(opcode, 31, 25) << 5 | isa_bits(opcode, 11, 7), 12);
+    return access;
 }
 
 // Zcb's c.lbu, c.lhu, c.lh, c.sb and c.sh.
@@ -130,6 +143,18 @@ static int32_t compressed_offset(uint32_t opcode, bool is_word)
                     : isa_bits(opcode, 6, 5) << 3 | isa_bits(opcode, 4, 2) << 6);
 }
 
+// Among the words of c.fsdsp: cm.push, cm.pop, cm.popretz and cm.popret.
+static bool pushes_or_pops(uint32_t opcode)
+{
+    return (opcode & 0xf903) == 0xb802 && isa_bits(opcode, 7, 4) >= 4;
+}
+
+// Those, cm.jt and cm.jalt, and cm.mvsa01 and cm.mva01s.
+static bool is_zcmp_or_zcmt(uint32_t opcode)
+{
+    return pushes_or_pops(opcode) || (opcode & 0xfc03) == 0xa002 || (opcode & 0xfc23) == 0xac22;
+}
+
 static struct riscv_access compressed_access(uint32_t opcode, unsigned register_size)
 {
     unsigned quadrant = isa_bits(opcode, 1, 0), type = isa_bits(opcode, 14, 13);
@@ -138,22 +163,40 @@ static struct riscv_access compressed_access(uint32_t opcode, unsigned register_
         return narrow_access(opcode);
     if (quadrant == 1 || type == 0)
         return (struct riscv_access){0};
-    bool is_word = type == 2 || (type == 3 && register_size == 4);
+    bool is_single = type == 3 && register_size == 4, is_word = type == 2 || is_single;
+    unsigned data = from_sp && stores ? isa_bits(opcode, 6, 2)
+                    : from_sp         ? isa_bits(opcode, 11, 7)
+                                      : short_register(opcode, 2);
     return (struct riscv_access){
         .loads = !stores,
         .stores = stores,
         .size = is_word ? 4 : 8,
         .base = from_sp ? RISCV_SP : short_register(opcode, 7),
-        .data = (moves_float(opcode, register_size) ? REGISTER_FLOAT : REGISTER_INTEGER) +
-                (from_sp ? isa_bits(opcode, 6, 2) : short_register(opcode, 2)),
+        .data = (moves_float(opcode, register_size) ? REGISTER_FLOAT : REGISTER_INTEGER) + data,
         .offset = compressed_offset(opcode, is_word),
+        // Zclsd names only even registers.
+        .is_shared = is_single ? data % 2 == 0 : is_zcmp_or_zcmt(opcode),
     };
 }
 
 struct riscv_access riscv_access_of(uint32_t opcode, unsigned register_size)
 {
     return riscv_is_compressed(opcode) ? compressed_access(opcode, register_size)
-                                       : full_access(opcode);
+                                       : full_access(opcode, register_size);
+}
+
+struct riscv_access riscv_access_without_floats(uint32_t opcode, unsigned register_size)
+{
+    if (isa_bits(opcode, 14, 13) == 3) { // Zclsd has the words of RV64's c.ld and c.sd
+        struct riscv_access access = compressed_access(opcode, 8);
+        access.is_pair = true;
+        return access;
+    }
+    if (!pushes_or_pops(opcode))
+        return (struct riscv_access){0};
+    bool pushes = isa_bits(opcode, 10, 9) == 0;
+    return (struct riscv_access){
+        .loads = !pushes, .stores = pushes, .is_multiple = true, .size = register_size};
 }
 
 static uint8_t size_of_letter(char letter)
@@ -257,7 +300,7 @@ static unsigned full_destination(uint32_t opcode)
     case SYSTEM:
         return rd;
     case LOAD_FP:
-        return full_access(opcode).is_multiple ? RISCV_ZERO : REGISTER_FLOAT + rd;
+        return full_access(opcode, 8).is_multiple ? RISCV_ZERO : REGISTER_FLOAT + rd;
     case MADD:
     case MSUB:
     case NMSUB:
@@ -305,7 +348,8 @@ bool riscv_atomic_result(uint32_t opcode, const uint64_t *loaded, uint64_t opera
                          uint64_t *stored)
 {
     *stored = operand;
-    if (isa_bits(opcode, 31, 27) == AMO_SWAP)
+    unsigned operation = isa_bits(opcode, 31, 27);
+    if (operation == AMO_SWAP || operation == SHADOW_STACK_SWAP || operation == AMO_CAS)
         return true;
     if (!loaded)
         return false;
@@ -313,7 +357,7 @@ bool riscv_atomic_result(uint32_t opcode, const uint64_t *loaded, uint64_t opera
     // Extending both signs keeps their order as unsigned numbers too.
     int64_t a = (int64_t)isa_sign_extend(*loaded, width),
             b = (int64_t)isa_sign_extend(operand, width);
-    switch (isa_bits(opcode, 31, 27)) {
+    switch (operation) {
     case AMO_ADD:
         *stored = *loaded + operand;
         return true;
@@ -375,7 +419,7 @@ static void add_sources(uint32_t opcode, unsigned register_size, struct operand_
 static enum opcode_class classify(uint32_t opcode, unsigned register_size)
 {
     unsigned major = isa_bits(opcode, 6, 0);
-    if (riscv_access_of(opcode, register_size).is_multiple)
+    if (riscv_access_of(opcode, register_size).is_multiple || pushes_or_pops(opcode))
         return OPCODE_UNUSUAL;
     if (riscv_is_compressed(opcode))
         return OPCODE_SCALAR;
@@ -388,11 +432,12 @@ static enum opcode_class classify(uint32_t opcode, unsigned register_size)
     return is_scalar ? OPCODE_SCALAR : OPCODE_UNUSUAL;
 }
 
-// cycle, time, instret and the performance counters, with their machine-mode and upper halves.
+// cycle, time, instret and the performance counters, with their machine-mode and upper halves;
+// and mip, which a timer sets.
 static bool is_counter(uint32_t id)
 {
     uint32_t first = (id - REGISTER_CONTROL) & ~0x9fU;
-    return first == 0xb00 || first == 0xc00;
+    return first == 0xb00 || first == 0xc00 || id == REGISTER_CONTROL + 0x344;
 }
 
 const struct isa_operands riscv_operands = {

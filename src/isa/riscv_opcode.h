@@ -8,6 +8,7 @@
 enum {
     RISCV_ZERO = REGISTER_INTEGER + 0,
     RISCV_SP = REGISTER_INTEGER + 2,
+    RISCV_CAPABILITY = REGISTER_FLAGS + 32, // what CHERIoT keeps beside each register's address
 };
 
 // Zeroed for an instruction that is not known to access memory.
@@ -18,11 +19,17 @@ struct riscv_access {
     uint8_t size;        // of one element; 0 if the word does not tell
     uint16_t base, data; // the registers of the address and of what is stored
     int32_t offset;
+    bool is_pair;   // of integer registers, the even one with the low half: Zilsd, amocas
+    bool compares;  // amocas, which stores only if it loads what its destination held
+    bool is_shared; // a compressed float access, whose word means something else without an FPU
 };
 
 // `register_size` is 4 for RV32 and 8 for RV64, which give some compressed words different
 // meanings.
 struct riscv_access riscv_access_of(uint32_t opcode, unsigned register_size);
+
+// What a word that `is_shared` does in Zcmp, Zcmt or Zclsd.
+struct riscv_access riscv_access_without_floats(uint32_t opcode, unsigned register_size);
 
 // The same from a mnemonic, which may be one of PULP's. It does not tell registers or offset.
 struct riscv_access riscv_access_named(struct text mnemonic);

@@ -2,6 +2,7 @@
 # ruff: noqa: E501
 
 from riscv_support import ReaderScenario
+from support import DATA
 
 IBEX = """
     Time\tCycle\tPC\tInsn\tDecoded instruction\tRegister and memory contents
@@ -65,7 +66,7 @@ class Ibex(ReaderScenario):
 
     def test_steps_of_a_pop_that_returns_to_itself(self):
         steps = """
-            1\t1\t00000080\t00c12083\tlw\tx1,12(x2)\t x1=0x00000080 PA:0x0000040c expand_insn: (0xbe42 cm.popret {ra},16)
+            1\t1\t00000080\t00c12083\tlw\tx1,12(x2)\t x1=0x00000080 PA:0x0000040c load:0x00000080 expand_insn: (0xbe42 cm.popret {ra},16)
             2\t2\t00000080\t00008067\tjalr\tx0,0(x1)\t x0=0x00000000 expand_insn: (0xbe42 cm.popret {ra},16)"""
         events = self.assertReads(
             2 * steps + "\n", 2 * "0x80\n0x80 ra=0x80\n0x80 load 0x40c/4=0x80\n"
@@ -98,6 +99,53 @@ class Ibex(ReaderScenario):
         first = self.assertReads(trace, expected, name="trace_core_01_3.log")[0]
         self.assertEqual((first["time"], first["hart"], first["size"]), ("136", "35", ""))
 
+    def test_an_access_is_what_the_labels_show(self):
+        """No label, no access; and "??" marks the bytes that were not stored."""
+        trace = """
+            18\t5\t00000080\t00e02023\tsw\tx14,0(x0)\t x14:0x00000003 PA:0x00000000
+            20\t6\t00000084\t00e02023\tsw\tx14,0(x0)\t PA:0x00000000 store:0x??02??03
+            22\t7\t00000088\t00002703\tlw\tx14,0(x0)\t x14=0x00000003 PA:0x00000000 load:0x00000004
+        """
+        expected = """
+            0x80
+            0x80 a4:0x3
+            0x84
+            0x84 store 0x0/1=0x3
+            0x84 store 0x2/1=0x2
+            0x88
+            0x88 a4=0x3
+            0x88 load 0x0/4=0x4
+        """
+        self.assertReads(trace, expected)
+
+    def test_core_v_loads_that_are_printed_without_their_prefix(self):
+        """The words are llvm-mc's for cv.lw a0,a2(a1) and cv.sh a0,(a1),a2; the last is unknown."""
+        trace = """
+            Time Cycle PC Instr Ctx Decoded instruction Register and memory contents
+            10 1 00000100 0cc5b52b lw x10, x12(x11) x10=0000002a PA:00001008
+            20 2 00000104 22a5b62b sh x10, x12(x11!) x10:0000002a PA:00001000
+            30 3 00000108 00a5c023 INVALID x10:0000002a
+        """
+        expected = """
+            0x100
+            0x100 a0=0x2a
+            0x100 load 0x1008/4=0x2a
+            0x104
+            0x104 a0:0x2a
+            0x104 store 0x1000/2=0x2a
+            0x108
+            0x108 a0:0x2a
+        """
+        self.assertReads(trace, expected)
+
+    def test_clocks(self):
+        line = "{} {} 0000010{} 00000013 nop\n"
+        times = [line.format(f"{t} ns", n, 4 * n) for n, t in enumerate(["0.125", "1.125", "1.5"])]
+        found = self.events(self.write("t.log", "".join(times)))
+        self.assertEqual([event["time"] for event in found], ["125", "1125", "1500"])
+        stuck = self.write("t.log", "".join(line.format(10 * n, 0, 4 * n) for n in range(3)))
+        self.assertEqual([event["cycle"] for event in self.events(stuck)], [""] * 3)
+
     def test_cuts(self):
         self.assertCutsInventNothing("ibex", IBEX)
 
@@ -119,10 +167,11 @@ class Cva6(ReaderScenario):
             0x80000000 a0:0x400
             0x80000000 a1:0x3
             0x80000000 a0=0x5
-            0x80000000 load 0x400/4=0x5
-            0x80000000 store 0x400/4=0x8
+            0x80000000 load 0x400/4=0x5 inferred
+            0x80000000 store 0x400/4=0x8 inferred
             0x80000004
             0x80000004 a0:0x5
+            0x80000004 a1:?
             0x80000008 trap 0xd
             0x80000100 trap 0x7 interrupt
             0x80000200
@@ -172,10 +221,10 @@ class Rocket(ReaderScenario):
             0x80000000
             0x80000000 sp:0x410
             0x80000000 a0=?
-            0x80000000 load 0x408/8=?
+            0x80000000 load 0x408/8=? inferred
             0xffffffff80000004
             0xffffffff80000004 sp:0x410
-            0xffffffff80000004 store 0x418/8=?
+            0xffffffff80000004 store 0x418/8=? inferred
             0x80000008 trap ?
             0x80000100
             0x80000100 a0=0x3
@@ -199,3 +248,12 @@ class Rocket(ReaderScenario):
                 "0x100\n0x100 a1:0x54\n0x100 a2:0x2\n0x104\n0x104 t0=0x1000\n0x100 a0=0x2a late"
             )
             self.assertReads(trace, expected)
+
+
+class Gem5(ReaderScenario):
+    def test_rv32_with_extended_signs(self):
+        line = "{}: system.cpu: T0 : 0x{}80000080    : sw a1, 0(a0) : MemWrite :  D=0x7 A=0x{}80004000\n"
+        old, new = (self.write(f"t{sign}", line.format(5, sign, sign)) for sign in ("", "f" * 8))
+        elf = DATA / "mem" / "demo-rv32.elf"
+        self.assertEqual(self.events(elf, new)[1], self.events(elf, old)[1])
+        self.assertEqual(self.events(elf, new)[1]["variable"], "g_limit")

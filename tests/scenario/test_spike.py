@@ -63,6 +63,42 @@ class Spike(ReaderScenario):
         trace = "core   0: 3 0x00000100 (0xb852) x2  0x00000ff0 mem 0x00000ffc 0x00000007\n"
         self.assertReads(trace, "0x100\n0x100 sp=0xff0\n0x100 store 0xffc/4=0x7")
 
+    def test_pairs_of_registers_on_rv32(self):
+        """Zilsd's ld, and Zclsd's c.ld and c.sd, which have the words of c.flw and c.fsw."""
+        trace = """
+            core   0: 3 0x00000000 (0x00053603) x12 0x11111111 x13 0x22222222 mem 0x00001000
+            core   0: 3 0x00000004 (0x6110) x12 0x11111111 x13 0x22222222 mem 0x00001000
+            core   0: 3 0x00000006 (0xe110) mem 0x00001000 0x2222222211111111
+            core   0: 3 0x00000008 (0x6110) f12 0x11111111 mem 0x00001000
+        """
+        accesses = [brief(e) for e in self.events(self.write("t", lines(trace))) if e["address"]]
+        expected = [
+            f"{kind} 0x1000/8=0x2222222211111111" for kind in ("0x0 load", "0x4 load", "0x6 store")
+        ]
+        self.assertEqual(accesses, [*expected, "0x8 load 0x1000/4=0x11111111"])
+
+    def test_quads(self):
+        """fsq and flq are two accesses in Spike, and so is the store of amocas.q."""
+        a, b, low, high = (f"0x{n:016x}" for n in (0x1000, 0x1008, 1, 2))
+        trace = f"""
+            core   0: 3 0x0000000000000010 (0x00154027) mem {a} {low} mem {b} {high}
+            core   0: 3 0x0000000000000014 (0x00054087) f1  {high}{low[2:]} mem {a} mem {b}
+            core   0: 3 0x0000000000000018 (0x28e5462f) x12 {low} x13 {high} mem {a} mem {a} {high} mem {b} {low}
+        """
+        accesses = [e for e in self.events(self.write("t", lines(trace))) if e["address"]]
+        self.assertEqual(
+            [(e["kind"], e["address"], e["size"], e["value"]) for e in accesses],
+            [
+                ("store", "0x1000", "8", "0x1"),
+                ("store", "0x1008", "8", "0x2"),
+                ("load", "0x1000", "8", "0x1"),
+                ("load", "0x1008", "8", "0x2"),
+                ("load", "0x1000", "16", "0x1"),
+                ("store", "0x1000", "8", "0x2"),
+                ("store", "0x1008", "8", "0x1"),
+            ],
+        )
+
     def test_old_rv32_log_with_extended_signs(self):
         trace = """
             core   0: 0xffffffff80001680 (0x00000297) auipc   t0, 0x0
@@ -173,6 +209,11 @@ class Imitations(ReaderScenario):
         """
         events = self.assertReads(trace, expected, name="trace_rvfi_hart_12.dasm")
         self.assertEqual({event["hart"] for event in events}, {"12"})
+
+    def test_rockets_short_addresses_and_debug_mode(self):
+        trace = "7 0x0000000800 (0x00c0006f)\n1 0xff80000000 (0x00000013)\n"
+        events = self.assertReads(trace, "0x800\n0xffffffff80000000")
+        self.assertEqual([event["privilege"] for event in events], ["D", "S"])
 
     def test_rockets_late_results(self):
         trace = """

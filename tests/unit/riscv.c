@@ -52,6 +52,30 @@ TEST(opcodes_tell_their_effects)
     }
 }
 
+// The words are llvm-mc's.
+TEST(words_with_two_meanings_or_none)
+{
+    const uint32_t cm_push = 0xb852, cm_pop = 0xbaf2, cm_mva01s = 0xac66, cm_jalt = 0xa0a2;
+    assert_true(riscv_access_of(cm_push, 4).is_shared && riscv_access_of(cm_jalt, 8).is_shared);
+    assert_true(riscv_access_without_floats(cm_push, 4).stores);
+    assert_true(riscv_access_without_floats(cm_pop, 4).loads);
+    assert_int_equal(riscv_access_without_floats(cm_mva01s, 4).size, 0);
+    assert_int_equal(riscv_access_without_floats(cm_jalt, 4).size, 0);
+    assert_false(riscv_access_of(0xa422, 8).is_shared); // c.fsdsp fs0,8(sp)
+
+    const uint32_t amoadd_b = 0x00e5062f, lw_aq = 0x3405a52f, sw_rl = 0x3aa5a02f;
+    assert_int_equal(riscv_access_of(amoadd_b, 4).size, 1);
+    assert_true(riscv_access_of(lw_aq, 4).loads && !riscv_access_of(lw_aq, 4).stores);
+    assert_true(riscv_access_of(sw_rl, 4).stores && !riscv_access_of(sw_rl, 4).loads);
+
+    // LOAD, STORE and AMO with a width or an operation that no extension has.
+    static const uint32_t unknown[] = {0x0005f503, 0x00a5c023, 0x00e5762f, 0xf8e5262f};
+    for (size_t i = 0; i < COUNT_OF(unknown); i++) {
+        struct riscv_access access = riscv_access_of(unknown[i], 8);
+        assert_false(access.loads || access.stores);
+    }
+}
+
 TEST(atomic_words_compare_with_and_without_sign)
 {
     const uint32_t amomin_w = 0x80b6252f, amomaxu_w = 0xe0b6252f;
@@ -123,6 +147,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(opcodes_tell_their_effects),
+        cmocka_unit_test(words_with_two_meanings_or_none),
         cmocka_unit_test(atomic_words_compare_with_and_without_sign),
         cmocka_unit_test(the_stack_pointer_is_found_without_the_other_effects),
     };

@@ -1,9 +1,15 @@
 // gem5's Exec trace: from records to events.
 #include "formats/gem5/records.h"
 #include "formats/streams.h"
+#include "trace/code_names.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+enum {
+    // gem5 names the nearest symbol below an address, however far: "_end+140737350460435".
+    LARGEST_FUNCTION = 1 << 20
+};
 
 // An address, or for want of one a symbol's number and an offset.
 struct place {
@@ -47,6 +53,13 @@ static size_t detect(const struct line_index *head)
     return records;
 }
 
+// Mnemonics that no other instruction set has in gem5's spelling.
+static bool is_riscv(struct text assembly)
+{
+    return text_starts_with(assembly, "c_") || text_starts_with(assembly, "auipc") ||
+           text_starts_with(assembly, "csrr");
+}
+
 static bool open_trace(struct reader *reader, const struct line_index *head, struct error *error)
 {
     size_t ticks = 0, results = 0;
@@ -54,6 +67,8 @@ static bool open_trace(struct reader *reader, const struct line_index *head, str
         struct gem5_line line;
         if (gem5_parse_line(head, line_index_get(head, i), &line)) {
             ticks += line.has_tick;
+            if (reader->isa == ISA_UNKNOWN && is_riscv(line.rest))
+                reader->isa = ISA_RISCV64;
             results += text_find(line.rest, " D=") != NULL;
         }
     }
@@ -163,6 +178,12 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
     struct state *state = reader->state;
     struct events records = batch_take_events(batch);
     for (struct event *record = records.items; records.count-- > 0; record++) {
+        if (record->kind == GEM5_NAME) {
+            if (record->value < LARGEST_FUNCTION &&
+                !code_names_add(reader->names, record->pc, event_text(record), record->value))
+                return error_no_memory(error);
+            continue;
+        }
         if (record->kind == GEM5_STREAM || record->kind == GEM5_SYMBOL) {
             if (!(record->kind == GEM5_STREAM ? switch_stream : look_up)(reader, record, error))
                 return false;

@@ -121,6 +121,25 @@ static bool read_result(const struct batch *batch, struct text results, const ch
            (rest.length > 0 || digits.length == DATA_DIGITS || !batch_line_is_cut(batch, rest));
 }
 
+// Whether other output has broken into the number after a key.
+static bool is_broken(const struct batch *batch, struct text results, const char *key)
+{
+    const char *found = text_find(results, key);
+    if (!found || batch_line_is_cut(batch, results))
+        return false;
+    struct text rest = text_between(found + strlen(key), text_end(results)), digits;
+    if (text_starts_with(rest, "[")) // a vector
+        return false;
+    return found == results.start || !is_blank(found[-1]) || !text_take_word(&rest, &digits) ||
+           digits.length > DATA_DIGITS || !field_hex(digits, &(uint64_t){0});
+}
+
+// Since version 24.1, gem5 extends the sign of RV32's addresses.
+static uint64_t address_in(const struct reader *reader, uint64_t printed)
+{
+    return low_bytes(printed, isa_word_size(reader->isa));
+}
+
 static void add_access(const struct reader *reader, struct batch *batch, const struct event *owner,
                        struct text assembly, struct text results)
 {
@@ -132,7 +151,7 @@ static void add_access(const struct reader *reader, struct batch *batch, const s
         return;
     struct event *access = batch_add_effect(batch, owner, is_store ? EVENT_STORE : EVENT_LOAD);
     access->flags |= HAS_ADDRESS;
-    access->address = address;
+    access->address = address_in(reader, address);
     access->size = access_size_of(reader->isa, assembly, 1);
     if (read_result(batch, results, "D=0x", &data)) {
         access->flags |= HAS_VALUE;
@@ -169,21 +188,27 @@ static void add_riscv_result(const struct reader *reader, struct batch *batch,
 static void add_line(const struct reader *reader, struct batch *batch, struct text text,
                      struct gem5_line *line)
 {
-    uint64_t offset = 0;
-    if (!line->has_pc) {
-        take_last_number(&line->symbol, '+', &offset);
-        struct event *symbol = batch_add_text(batch, line->symbol);
-        symbol->kind = GEM5_SYMBOL;
-        symbol->value = offset;
-    }
     struct text assembly = assembly_of(&batch->lines, line);
     struct text results = text_between(text_end(assembly), text_end(text));
+    if (reader->needs & (CONTENT_MEMORY | CONTENT_REGISTERS) &&
+        (is_broken(batch, results, "D=0x") || is_broken(batch, results, "A=0x"))) {
+        batch_add_unparsed(batch, text);
+        return;
+    }
+    if (!line->has_pc || (reader->names && line->symbol.length > 0)) {
+        uint64_t offset = 0;
+        take_last_number(&line->symbol, '+', &offset);
+        struct event *symbol = batch_add_text(batch, line->symbol);
+        symbol->kind = line->has_pc ? GEM5_NAME : GEM5_SYMBOL;
+        symbol->pc = line->pc;
+        symbol->value = offset;
+    }
     struct event event = {
         .kind = !line->is_micro_op    ? EVENT_INSTRUCTION
                 : line->micro_pc == 0 ? GEM5_FIRST_MICRO_OP
                                       : GEM5_MICRO_OP,
         .flags = (line->has_pc ? HAS_PC : 0) | (line->has_tick ? HAS_TIME : 0),
-        .pc = line->pc,
+        .pc = address_in(reader, line->pc),
         .time = line->has_tick ? line->tick : 0,
         .assembly = span_of(text, assembly),
     };

@@ -11,6 +11,7 @@
 enum gem5_record_kind {
     GEM5_STREAM = EVENT_FIRST_SCRATCH, // text: the CPU of the records that follow; hart: its thread
     GEM5_SYMBOL,         // text, and value: the offset; where the next line is, which has no PC
+    GEM5_NAME,           // the same for a line that has its PC, which is here too
     GEM5_FIRST_MICRO_OP, // as an instruction
     GEM5_MICRO_OP,
 };

@@ -20,6 +20,8 @@ enum {
 // A number that a trace may leave out, round, or print with undefined bits.
 struct optional_value {
     bool is_known, is_inexact;
+    bool is_malformed;           // the field is no number at all
+    uint16_t x_digits, z_digits; // bit n for hex digit n; in `value` those digits are 0
     uint64_t value;
 };
 
@@ -28,14 +30,26 @@ static inline struct optional_value known(uint64_t value)
     return (struct optional_value){.is_known = true, .value = value};
 }
 
-// Hex with or without its prefix, from a padded block.
+// The slow half of optional_hex.
+struct optional_value optional_undefined(struct text digits);
+
+static inline struct text without_hex_prefix(struct text field)
+{
+    bool has_prefix = field.length > 2 && field.start[0] == '0' && (field.start[1] | 0x20) == 'x';
+    return text_after(field, has_prefix ? 2 : 0);
+}
+
+// Hex of up to 64 bits with or without its prefix, from a padded block.
 static inline struct optional_value optional_hex(struct text field)
 {
-    struct optional_value shown = {0};
-    if (field.length > 2 && field.start[0] == '0' && (field.start[1] | 0x20) == 'x')
-        field = text_after(field, 2);
-    shown.is_known = field_hex(field, &shown.value);
-    return shown;
+    uint64_t value;
+    field = without_hex_prefix(field);
+    return field_hex(field, &value) ? known(value) : optional_undefined(field);
+}
+
+static inline bool optional_is_undefined(struct optional_value shown)
+{
+    return shown.x_digits | shown.z_digits;
 }
 
 // The bits of a number that was printed in decimal, as a double and as the register's bits for a
@@ -55,6 +69,13 @@ static inline unsigned riscv_register_size(const struct reader *reader)
 static inline char riscv_privilege_of(char digit)
 {
     return digit >= '0' && digit <= '3' ? "USDM"[digit - '0'] : 0;
+}
+
+// Rocket's PC has one bit more than a virtual address, and that is its sign.
+static inline uint64_t riscv_extend_short_pc(uint64_t pc, size_t digits)
+{
+    bool is_negative = digits - 1 < 15 && pc >> 39 && pc >> 4 * (digits - 1);
+    return is_negative ? pc | UINT64_MAX << (63 - __builtin_clzll(pc)) : pc;
 }
 
 // The number that follows `stem` in the name of the trace's file, in base 10 or 16; else 0.
@@ -149,6 +170,25 @@ struct riscv_register {
     struct optional_value contents;
 };
 
+// The slow half of riscv_set_value.
+void riscv_set_undefined(struct batch *batch, struct event *effect, struct optional_value shown);
+
+// Cuts the value to the effect's size.
+static inline void riscv_set_value(struct batch *batch, struct event *effect,
+                                   struct optional_value shown)
+{
+    if (shown.is_known) {
+        effect->flags |= HAS_VALUE | (shown.is_inexact ? IS_INEXACT : 0);
+        effect->value = low_bytes(shown.value, effect->size);
+    } else if (optional_is_undefined(shown)) {
+        riscv_set_undefined(batch, effect, shown);
+    }
+}
+
+// For a value that fills a pair of registers. `effect` may be NULL.
+void riscv_set_pair(const struct reader *reader, struct batch *batch, struct event *effect,
+                    uint64_t low, uint64_t high);
+
 // Each adds an effect of `owner` if the view needs it, and returns it or NULL.
 
 static inline struct event *riscv_add_register(const struct reader *reader, struct batch *batch,
@@ -161,10 +201,7 @@ static inline struct event *riscv_add_register(const struct reader *reader, stru
     bool is_integer = shown.id < REGISTER_FLOAT || shown.id >= REGISTER_CONTROL;
     event->register_id = shown.id;
     event->size = is_integer ? riscv_register_size(reader) : shown.size;
-    if (shown.contents.is_known) {
-        event->flags |= HAS_VALUE | (shown.contents.is_inexact ? IS_INEXACT : 0);
-        event->value = low_bytes(shown.contents.value, event->size);
-    }
+    riscv_set_value(batch, event, shown.contents);
     return event;
 }
 
@@ -180,10 +217,9 @@ static inline struct event *riscv_add_access(const struct reader *reader, struct
     if (address.is_known) {
         event->flags |= HAS_ADDRESS;
         event->address = low_bytes(address.value, riscv_register_size(reader));
+    } else if (optional_is_undefined(address)) {
+        event->has_undefined_address = true;
     }
-    if (data.is_known) {
-        event->flags |= HAS_VALUE | (data.is_inexact ? IS_INEXACT : 0);
-        event->value = low_bytes(data.value, size);
-    }
+    riscv_set_value(batch, event, data);
     return event;
 }

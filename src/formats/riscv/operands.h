@@ -34,6 +34,20 @@ static inline void riscv_operands_start(struct riscv_operands *operands,
     operands->is_cut = false;
 }
 
+// Which of its meanings a word has whose access `is_shared`. While that is not known, no access is
+// worked out for it, unless the registers that are given show a float being moved.
+enum riscv_meaning {
+    RISCV_MEANING_UNKNOWN,
+    RISCV_MEANING_FLOAT,
+    RISCV_MEANING_OTHER, // Zcmp, Zcmt or Zclsd
+};
+
+enum riscv_meaning riscv_meaning_in(struct text assembly);
+
+// After riscv_operands_start. It does nothing for a word that has only one meaning.
+void riscv_operands_choose(struct riscv_operands *operands, const struct reader *reader,
+                           uint32_t opcode, enum riscv_meaning meaning);
+
 static inline void riscv_registers_add(struct riscv_registers *registers,
                                        struct riscv_register shown)
 {
@@ -41,7 +55,7 @@ static inline void riscv_registers_add(struct riscv_registers *registers,
         registers->items[registers->count++] = shown;
 }
 
-// Adds only the loads and stores.
+// Adds only the loads and stores. They are IS_INFERRED unless the line has their address.
 void riscv_add_accesses(const struct reader *reader, struct batch *batch,
                         const struct event *instruction, const struct riscv_operands *operands);
 

@@ -41,8 +41,9 @@ static inline bool take_hart(struct fields *fields, struct text *field, struct e
 static inline bool take_executed(struct fields *fields, struct text field,
                                  struct executed *executed)
 {
-    if (field.length == 1 && riscv_privilege_of(field.start[0])) {
-        executed->privilege = riscv_privilege_of(field.start[0]);
+    // Rocket's level has a third bit, for debug mode.
+    if (field.length == 1 && field.start[0] >= '0' && field.start[0] <= '7') {
+        executed->privilege = field.start[0] > '3' ? 'D' : riscv_privilege_of(field.start[0]);
         field = fields_next(fields);
     } else if (executed->hart == SPIKE_NO_HART) {
         return false;
@@ -50,8 +51,10 @@ static inline bool take_executed(struct fields *fields, struct text field,
     executed->pc_digits = field.length - 2;
     struct text word = fields_next(fields);
     executed->end = text_end(word);
-    return field_prefixed_hex(field, &executed->pc) && word.length > 2 && word.start[0] == '(' &&
-           text_ends_with(word, ")") &&
+    if (!field_prefixed_hex(field, &executed->pc))
+        return false;
+    executed->pc = riscv_extend_short_pc(executed->pc, executed->pc_digits);
+    return word.length > 2 && word.start[0] == '(' && text_ends_with(word, ")") &&
            field_prefixed_hex((struct text){word.start + 1, word.length - 2}, &executed->opcode);
 }
 
@@ -113,20 +116,25 @@ static inline struct event *fetch_of(const struct reader *reader, struct batch *
                : NULL;
 }
 
+// `count` is how many events the batch had before the commit line.
 static inline void retire(const struct reader *reader, struct batch *batch,
                           struct event *instruction, struct text line,
-                          const struct executed *commit)
+                          const struct executed *commit, size_t count)
 {
     instruction->privilege = commit->privilege;
     if (instruction->text != line.start)
         riscv_add_remark(reader, batch, line);
-    if (riscv_needs_effects(reader, instruction->opcode))
-        spike_add_effects(reader, batch, instruction, text_between(commit->end, text_end(line)));
+    if (riscv_needs_effects(reader, instruction->opcode) &&
+        !spike_add_effects(reader, batch, instruction, text_between(commit->end, text_end(line)))) {
+        instruction->privilege = 0;
+        batch_reject_line(batch, count, line);
+    }
 }
 
 static inline void add_executed(const struct reader *reader, struct batch *batch, struct text line,
                                 const struct executed *executed)
 {
+    size_t count = batch->events.count;
     if (executed->is_interrupt)
         batch_add(batch, (struct event){
                              .kind = EVENT_TRAP, .flags = IS_INTERRUPT, .hart = executed->hart});
@@ -137,7 +145,7 @@ static inline void add_executed(const struct reader *reader, struct batch *batch
         added->hart = executed->hart;
     }
     if (executed->privilege) {
-        retire(reader, batch, added, line, executed);
+        retire(reader, batch, added, line, executed, count);
     } else if (reader->needs & (CONTENT_ASSEMBLY | CONTENT_TEXT)) {
         struct text assembly = text_between(executed->end, text_end(line));
         text_take(&assembly, " ");
@@ -214,8 +222,13 @@ static bool add_remark(const struct reader *reader, struct batch *batch, struct 
         batch_add(batch,
                   (struct event){
                       .kind = SPIKE_REPEATS, .hart = hart, .text = line.start, .value = count});
-    } else if (!text_is(word, ">>>>") && !text_is(word, "tval") && !text_is(word, "badaddr") &&
-               !text_is(word, "trigger")) {
+    } else if (text_is(word, "tval") || text_is(word, "badaddr")) {
+        if (batch_line_is_cut(batch, line) || !field_prefixed_hex(text_trim(rest), &count))
+            return false;
+        batch_add(batch, (struct event){.kind = SPIKE_TRAP_VALUE,
+                                        .hart = hart,
+                                        .address = low_bytes(count, riscv_register_size(reader))});
+    } else if (!text_is(word, ">>>>") && !text_is(word, "trigger")) {
         return false;
     }
     riscv_add_remark(reader, batch, line);
@@ -256,7 +269,8 @@ static inline size_t add_fetch(const struct reader *reader, struct batch *batch,
     unsigned size = batch->events.items[batch->events.count - 1].size;
     if (!commits_in_columns(next, line, size, pc_digits, executed) || !riscv_make_room(batch, next))
         return 1;
-    retire(reader, batch, &batch->events.items[batch->events.count - 1], next, executed);
+    retire(reader, batch, &batch->events.items[batch->events.count - 1], next, executed,
+           batch->events.count);
     return 2;
 }
 
@@ -350,6 +364,10 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
         reader->habits.max_overtakers = RISCV_MAX_OVERTAKERS;
     }
     reader->habits.has_late_results = found.has_bare_commits; // Rocket's "x10 p10"
+    if (found.has_bare_commits || !found.commits)             // the cores log no control registers
+        reader->shows.other_writes = found.commits ? SHOWS_SOME : SHOWS_NONE;
+    if (found.has_bare_commits) // CVA6 omits loads of floats and into x0
+        reader->shows.loads = SHOWS_SOME;
     if (!found.fetches)
         reader->supplies &= ~CONTENT_TRAPS;
     if (!found.has_assembly)
@@ -377,7 +395,8 @@ const struct format spike_format = {
     .shows = {.traps = SHOWS_ALL,
               .loads = SHOWS_ALL,
               .stores = SHOWS_ALL,
-              .register_writes = SHOWS_ALL},
+              .register_writes = SHOWS_ALL,
+              .other_writes = SHOWS_ALL},
     .habits = {.boot_rom = RISCV_BOOT_ROM},
     .detect = detect,
     .open = open_log,

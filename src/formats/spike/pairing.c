@@ -191,6 +191,9 @@ static inline void add_event(const struct reader *reader, struct spike_pairing *
     if (event->kind == EVENT_TRAP) {
         event->hart = hart_id;
         add_trap(pairing, batch, *event);
+    } else if (event->kind == SPIKE_TRAP_VALUE) {
+        pairing->hart->trap.flags |= HAS_ADDRESS;
+        pairing->hart->trap.address = event->address;
     } else if (event->kind == SPIKE_REPEATS) {
         start_repeats(pairing, batch, event, hart_id);
     } else {

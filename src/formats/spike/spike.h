@@ -15,6 +15,7 @@
 enum {
     SPIKE_NO_HART = INT32_MAX,           // of a line with no "core N:"
     SPIKE_REPEATS = EVENT_FIRST_SCRATCH, // "Executed N times": the line, and N as its value
+    SPIKE_TRAP_VALUE,                    // "tval 0xV": V as its address
 };
 
 struct spike_pairing;
@@ -25,8 +26,9 @@ struct spike {
     struct spike_pairing *pairing;
 };
 
-// `items` is what follows the opcode on a commit line.
-void spike_add_effects(const struct reader *reader, struct batch *batch,
+// `items` is what follows the opcode on a commit line. False if they are damaged; some effects may
+// have been added by then.
+bool spike_add_effects(const struct reader *reader, struct batch *batch,
                        const struct event *instruction, struct text items);
 
 // Rocket's "x 6 p 6 0xV" on a line of its own. False for any other line.

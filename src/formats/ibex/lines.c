@@ -1,11 +1,6 @@
-// The trace_core_*.log of Ibex, and of PULP's CV32E40P and RI5CY:
-//
-//     TIME [UNIT] CYCLE PC INSN [(CONTEXT)] ASSEMBLY EFFECTS
-//
-// Effects are "x5:V" for a read, "x5=V" for a write and "PA:A". The labels "load:" and "store:"
-// were swapped for years, so the opcode decides what the access was.
+// Reads the columns of a line, and joins the steps of a push or pop.
+#include "formats/ibex/ibex.h"
 #include "formats/riscv/habits.h"
-#include "formats/riscv/operands.h"
 #include "formats/riscv/stamp.h"
 
 #include <stdlib.h>
@@ -18,14 +13,8 @@ enum {
     RETURNING_STEP = 'r',
 };
 
-struct state {
-    uint32_t hart;
-    bool is_pulp; // its tracers may print a compressed instruction in the 32-bit form
-    struct optional_value stepping; // the PC whose next step may follow
-};
-
 struct columns {
-    struct text printed_time, printed_cycle, pc;
+    struct text printed_time, unit, printed_cycle, pc;
     struct text rest; // the line from its mnemonic on
     uint64_t time, cycle, address, word;
     bool has_time, is_cancelled;
@@ -65,16 +54,20 @@ static inline bool read_tabbed_instruction(struct text text, struct columns *col
                               &columns->address, &columns->word);
 }
 
-static bool read_columns(const struct line_index *lines, struct text line, struct columns *columns)
+static bool read_columns(const struct line_index *lines, const struct time_scale *scale,
+                         struct text line, struct columns *columns)
 {
     struct fields fields = fields_of(lines, line);
     struct text time = columns->printed_time = fields_next(&fields);
     if (time.length == 0 || !is_digit(time.start[0]))
         return false;
-    columns->has_time = text_take_decimal(&time, &columns->time);
+    columns->has_time = time_scale_take(scale, &time, &columns->time);
+    columns->unit = time;
     struct text cycle = fields_next(&fields);
-    if (cycle.length <= 2 && text_ends_with(cycle, "s")) // the unit
+    if (cycle.length <= 2 && text_ends_with(cycle, "s")) {
+        columns->unit = cycle;
         cycle = fields_next(&fields);
+    }
     columns->printed_cycle = cycle;
     return field_decimal(cycle, &columns->cycle) && read_instruction(&fields, columns);
 }
@@ -83,14 +76,20 @@ static bool read_columns(const struct line_index *lines, struct text line, struc
 struct model {
     struct stamp_model stamp;
     struct span printed_time;
+    uint64_t time_factor, fraction; // which turn the whole part of a time into the event's
 };
 
-static void learn(struct model *model, struct text line, const struct columns *columns)
+static void learn(struct model *model, const struct time_scale *scale, struct text line,
+                  const struct columns *columns)
 {
     struct text fraction = columns->printed_time;
     uint64_t whole;
-    if (!text_take_decimal(&fraction, &whole))
+    if (!columns->has_time || !text_take_decimal(&fraction, &whole))
         return;
+    model->time_factor = 1;
+    for (unsigned i = 0; i < scale->decimals; i++)
+        model->time_factor *= 10;
+    model->fraction = columns->time - whole * model->time_factor;
     stamp_model_learn(&model->stamp, text_between(line.start, columns->pc.start),
                       text_between(columns->printed_time.start, fraction.start),
                       columns->printed_cycle);
@@ -103,6 +102,7 @@ static inline bool read_like_model(const struct line_index *lines, struct text l
     if (!stamp_model_read(&model->stamp, line, &columns->time, &columns->cycle))
         return false;
     columns->has_time = true;
+    columns->time = columns->time * model->time_factor + model->fraction;
     columns->printed_time =
         (struct text){line.start + model->printed_time.start, model->printed_time.length};
     struct text rest = text_after(line, model->stamp.length);
@@ -110,103 +110,6 @@ static inline bool read_like_model(const struct line_index *lines, struct text l
         return true;
     struct fields fields = fields_of(lines, rest);
     return read_instruction(&fields, columns);
-}
-
-// Where the name of an effect ends; 0 for a field that is no effect.
-static inline size_t name_length(struct text field)
-{
-    for (size_t i = 2; i < field.length && i <= strlen("store"); i++) {
-        if (field.start[i] == ':' || field.start[i] == '=')
-            return i;
-    }
-    return 0;
-}
-
-static inline void read_effect(struct text name, bool is_write, struct text number,
-                               struct riscv_operands *operands)
-{
-    // A capability's other bits follow a '+'.
-    if (number.length > 10 && number.start[10] == '+')
-        number.length = 10;
-    struct optional_value value = optional_hex(number);
-    uint32_t id;
-    if (name.start[0] == 'P')
-        operands->address = value;
-    else if (name.start[0] == 'l')
-        operands->loaded = value;
-    else if (name.start[0] == 's' && name.length == strlen("store"))
-        operands->stored = value;
-    else if (riscv_register_named(name, &id))
-        riscv_registers_add(is_write ? &operands->writes : &operands->reads,
-                            (struct riscv_register){id, 4, value});
-}
-
-// "x5:0xV" or "x15=0xV" with eight digits, which nearly all of Ibex's effects are.
-static inline bool read_usual_effect(struct text field, struct riscv_operands *operands)
-{
-    size_t digits = field.length - strlen("x:0x12345678");
-    if (digits - 1 > 1 || field.start[0] != 'x')
-        return false;
-    const char *mark = field.start + 1 + digits;
-    unsigned ones = (uint8_t)mark[-1] - '0', tens = digits == 2 ? (uint8_t)mark[-2] - '0' : 0;
-    uint64_t value;
-    bool fits = digits_as_hex(digits_load(mark + 3, 8), &value);
-    fits &= eight_bytes_match(mark, "?0x?????");
-    fits &= (*mark == ':') | (*mark == '=');
-    fits &= (ones < 10) & (tens < 10) & (10 * tens + ones < 32);
-    if (__builtin_expect(fits, true))
-        riscv_registers_add(*mark == '=' ? &operands->writes : &operands->reads,
-                            (struct riscv_register){10 * tens + ones, 4, known(value)});
-    return fits;
-}
-
-// PULP's own loads and stores have the registers of the standard ones.
-static void read_pulp_access(struct text mnemonic, uint32_t word, struct riscv_operands *operands)
-{
-    operands->access = riscv_access_named(mnemonic);
-    operands->access.data = word >> 20 & 31;
-    operands->destination = operands->access.loads ? word >> 7 & 31 : RISCV_ZERO;
-    if (!operands->address.is_known)
-        operands->access = (struct riscv_access){0};
-}
-
-// `rest` is the line from its mnemonic on.
-FLATTEN __attribute__((noinline)) static void add_effects(const struct reader *reader,
-                                                          struct batch *batch,
-                                                          const struct event *instruction,
-                                                          struct text rest, uint32_t word)
-{
-    struct riscv_operands operands;
-    riscv_operands_start(&operands, reader, word);
-    operands.is_cut = batch_line_is_cut(batch, rest);
-    struct fields fields = fields_of(&batch->lines, rest);
-    struct text mnemonic = fields_next(&fields);
-    for (struct text field; (field = fields_next(&fields)).length > 0;) {
-        size_t length = read_usual_effect(field, &operands) ? 0 : name_length(field);
-        if (length == 0)
-            continue;
-        struct text number = text_after(field, length + 1);
-        if (!batch_line_is_cut(batch, number) ||
-            number.length >= (text_starts_with(number, "0x") ? 10 : 8))
-            read_effect((struct text){field.start, length}, field.start[length] == '=', number,
-                        &operands);
-    }
-    // PULP's tracers may have shifted the stored data to its byte lane; Ibex's does not.
-    operands.stored.is_known &= !((const struct state *)reader->state)->is_pulp;
-    if (text_starts_with(mnemonic, "p.") || text_starts_with(mnemonic, "cv."))
-        read_pulp_access(mnemonic, word, &operands);
-    riscv_add_operands(reader, batch, instruction, &operands);
-}
-
-// `rest` is the line from its mnemonic on.
-static struct text assembly_in(const struct batch *batch, struct text rest)
-{
-    struct fields fields = fields_of(&batch->lines, rest);
-    struct text assembly = fields_next(&fields);
-    for (struct text field; (field = fields_next(&fields)).length > 0 && !name_length(field) &&
-                            !text_is(field, "expand_insn:");)
-        assembly = text_between(assembly.start, text_end(field));
-    return assembly;
 }
 
 // "... expand_insn: (0xWORD ASSEMBLY)" names the instruction that the line is a step of.
@@ -230,11 +133,13 @@ static void read_step(struct batch *batch, struct event *instruction)
 static inline struct event *add_instruction(const struct reader *reader, struct batch *batch,
                                             struct text line, const struct columns *columns)
 {
-    const struct state *state = reader->state;
+    const struct ibex *state = reader->state;
     struct event *event = batch_add_text(batch, line);
     riscv_set_instruction(event, reader, columns->address, columns->word);
-    event->flags |= HAS_CYCLE;
-    event->cycle = columns->cycle;
+    if (reader->supplies & CONTENT_CYCLES) {
+        event->flags |= HAS_CYCLE;
+        event->cycle = columns->cycle;
+    }
     event->hart = state->hart;
     event->printed_time = span_of(line, columns->printed_time);
     event->body = span_of(line, columns->pc).start;
@@ -250,6 +155,7 @@ static inline struct event *add_instruction(const struct reader *reader, struct 
 static inline void add_line(const struct reader *reader, struct batch *batch, struct text line,
                             const struct columns *columns)
 {
+    size_t count = batch->events.count;
     struct event *event = add_instruction(reader, batch, line, columns);
     struct text rest = columns->rest;
     if (rest.start[0] == '=') { // "==>": an interrupt came before it
@@ -263,14 +169,19 @@ static inline void add_line(const struct reader *reader, struct batch *batch, st
     uint32_t word = event->opcode;
     if (has_trapped || columns->is_cancelled || word == ECALL)
         event->flags |= IS_UNRETIRED;
-    if (reader->needs & CONTENT_ASSEMBLY)
-        event->assembly = span_of(line, assembly_in(batch, rest));
-    else if (reader->needs & CONTENT_TEXT)
-        event->assembly = riscv_rough_assembly(line, rest);
-    if (text_ends_with(line, ")"))
-        read_step(batch, event);
-    if (riscv_needs_effects(reader, word))
-        add_effects(reader, batch, event, rest, word);
+    bool needs_effects = riscv_needs_effects(reader, word);
+    if (!needs_effects || !ibex_add_usual_effects(reader, batch, event, rest)) {
+        if (reader->needs & CONTENT_ASSEMBLY)
+            event->assembly = span_of(line, ibex_assembly_in(batch, rest));
+        else if (reader->needs & CONTENT_TEXT)
+            event->assembly = riscv_rough_assembly(line, rest);
+        if (text_ends_with(line, ")"))
+            read_step(batch, event);
+        if (needs_effects && !ibex_add_effects(reader, batch, event, rest, word)) {
+            batch_reject_line(batch, count, line);
+            return;
+        }
+    }
     if (has_trapped)
         riscv_add_trap(batch, event, false);
 }
@@ -285,9 +196,9 @@ __attribute__((noinline)) static void add_any_line(const struct reader *reader, 
                                                    struct text line, struct model *model)
 {
     struct columns columns;
-    if (read_columns(&batch->lines, line, &columns)) {
+    if (read_columns(&batch->lines, &reader->time_scale, line, &columns)) {
         add_line(reader, batch, line, &columns);
-        learn(model, line, &columns);
+        learn(model, &reader->time_scale, line, &columns);
     } else if (is_header(line)) {
         batch_add_text(batch, line)->flags = IS_ASIDE;
     } else {
@@ -314,7 +225,7 @@ FLATTEN static void parse(const struct reader *restrict reader, struct batch *re
 static bool join_steps(struct reader *reader, struct batch *batch, struct error *error)
 {
     (void)error;
-    struct state *state = reader->state;
+    struct ibex *state = reader->state;
     if (!batch->has_unfinished && !state->stepping.is_known)
         return true;
     for (size_t i = 0; i < batch->events.count; i++) {
@@ -338,23 +249,31 @@ static bool join_steps(struct reader *reader, struct batch *batch, struct error 
 struct survey {
     size_t records;
     bool is_ibex, marks_traps;
+    bool time_advances, cycle_advances;
+    struct time_scale time_scale;
 };
 
 static struct survey survey(const struct line_index *head)
 {
     struct survey found = {0};
     bool has_header = false;
+    struct columns first = {0};
     for (size_t i = 0; i < head->ends.count; i++) {
         struct text line = line_index_get(head, i);
         struct columns columns;
-        if (read_columns(head, line, &columns)) {
+        if (read_columns(head, &(struct time_scale){0}, line, &columns)) {
+            first = first.pc.start ? first : columns;
+            found.time_advances |= !text_equals(columns.printed_time, first.printed_time);
+            found.cycle_advances |= columns.cycle != first.cycle;
+            time_scale_widen(&found.time_scale, columns.printed_time, columns.unit);
             // A tracer that pads compressed words or prints capabilities is new enough to mark
             // traps with "-->" and "==>".
             struct text after_pc = text_between(text_end(columns.pc), text_end(line));
             found.records++;
             found.is_ibex |= !has_header && text_starts_with(after_pc, "\t");
             found.marks_traps |= text_starts_with(after_pc, "\t    ") || text_find(line, "+0x") ||
-                                 text_find(line, "-->") || text_find(line, "==>");
+                                 text_find(line, "-->") || text_find(line, "==>") ||
+                                 text_find(line, "0x??");
         } else if (is_header(line)) {
             found.records++;
             has_header = true;
@@ -387,13 +306,18 @@ static uint32_t hart_in_name(const struct reader *reader)
 
 static bool open_log(struct reader *reader, const struct line_index *head, struct error *error)
 {
-    struct state *state = reader->state = calloc(1, sizeof *state);
+    struct ibex *state = reader->state = calloc(1, sizeof *state);
     if (!state)
         return error_no_memory(error);
     struct survey found = survey(head);
     state->hart = hart_in_name(reader);
     state->is_pulp = !found.is_ibex;
+    state->is_recent = found.is_ibex && found.marks_traps;
     reader->isa = ISA_RISCV32;
+    reader->time_scale = found.time_scale;
+    // Some cores that borrow this tracer never count cycles.
+    if (found.time_advances && !found.cycle_advances)
+        reader->supplies &= ~CONTENT_CYCLES;
     if (state->is_pulp)
         reader->habits = (struct habits){.max_overtakers = RISCV_MAX_OVERTAKERS,
                                          .omits_trapping_instructions = true};
@@ -412,6 +336,7 @@ const struct format ibex_format = {
               .loads = SHOWS_ALL,
               .stores = SHOWS_ALL,
               .register_writes = SHOWS_ALL},
+    .habits = {.has_exact_operands = true},
     .detect = detect,
     .open = open_log,
     .close = reader_free_state,
