@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "cli/two_builds.h"
 
-static struct diff_options diff_options;
+static struct diff_options diff_options = {.max_differences = 1};
 static struct strings base_elf_files;
 
 enum {
@@ -16,6 +16,10 @@ static const struct option_spec options[] = {
     {"pc-only", 0, NULL, "compare no values", .flag = &diff_options.pc_only},
     {"ignore-counters", 0, NULL, "let counters and what derives from them differ",
      .flag = &diff_options.ignores_counters},
+    {"max", 0, "N", "show up to N differences (default 1)",
+     .number = &diff_options.max_differences},
+    {"resync", 0, NULL, "allow interrupts at other moments, and wait loops of other lengths",
+     .flag = &diff_options.resyncs},
     {"base-elf", 0, "ELF", "the program of run A, if it is another build", .list = &base_elf_files},
     {0},
 };
@@ -56,6 +60,7 @@ static bool open_run(const struct invocation *call, size_t side, struct program 
     struct trace_options trace_options = call->trace_options;
     trace_options.program = program;
     trace_options.jobs /= 2;
+    trace_options.settings.are_shared = true;
     if (side == 0 && !call->quiet)
         trace_options.progress = console_progress();
     return run_open(run, call->operands.items[side], &trace_options, &call->run_options, error) &&
@@ -86,10 +91,15 @@ static bool compare(struct invocation *call, struct run runs[2], struct error *e
     struct diff diff;
     diff_options.has_two_builds = base_elf_files.count > 0;
     diff_options.region = &call->run_options.region;
+    const struct trace_facts *a = trace_facts(runs[0].trace), *b = trace_facts(runs[1].trace);
+    if (!settings_check_shared(call->trace_options.settings, a->format, b->format, a->input->name,
+                               error))
+        return false;
     bool done = diff_runs(&diff, runs, &diff_options, error);
     console_end_progress();
     // A damaged trace gives no verdict.
-    done = done && run_finish(&runs[0], error) && run_finish(&runs[1], error);
+    done = done && run_finish(&runs[0], error) && run_finish(&runs[1], error) &&
+           diff_check_verdict(&diff, error);
     if (done && call->form == FORM_JSON)
         diff_add_json(&call->output.buffer, &diff);
     else if (done)
@@ -107,6 +117,8 @@ static bool run(struct invocation *call, struct error *error)
                          call->operands.count);
     if (strcmp(paths[0], "-") == 0 && strcmp(paths[1], "-") == 0)
         return error_set(error, "only one of the traces can be standard input");
+    if (diff_options.max_differences - 1 >= DIFF_MAX_DIFFERENCES)
+        return error_set(error, "--max takes a number from 1 to %d", DIFF_MAX_DIFFERENCES);
     warn_of_two_builds(call->program, BASE_ELF_ADVICE, &call->warner);
     struct program *base = NULL;
     struct run runs[2] = {0};
@@ -131,9 +143,10 @@ const struct command diff_command = {
         "shows the first different value and the first different PC, each with its source\n"
         "line, call stack, the instructions before it and those that wrote its operands.\n"
         "The exit status is 0 if the runs are equal, and 1 if they differ, if one is cut\n"
-        "short or if nothing was compared.\n\n"
+        "short or if nothing was compared. The report ends with what was not compared.\n\n"
         "  tracegloss diff spike.log trace_core_00000000.log prog.elf\n"
         "  tracegloss diff spike.log rtl.log prog.elf --ignore-counters --from main\n"
+        "  tracegloss diff spike.log rtl.log prog.elf --resync --max 10\n"
         "  tracegloss diff old.log new.log new.elf --base-elf old.elf --pc-only\n",
     .forms = forms,
     .options = options,

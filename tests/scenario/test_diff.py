@@ -360,7 +360,8 @@ class LiningUp(Diff):
     def test_a_run_is_complete_when_main_has_returned(self):
         for end in (AFTER_MAIN, AFTER_MAIN + 1, AFTER_MAIN + 4):
             self.assertEqualRuns(DEMO, DEMO[:end], ELF)
-        self.assertEqualRuns(DEMO, DEMO[: AFTER_MAIN + 2] + DEMO[AFTER_MAIN + 3 :], ELF)
+        astray = DEMO[: AFTER_MAIN + 2] + DEMO[AFTER_MAIN + 3 :]
+        self.assertParts(DEMO, astray, ELF, pc=(AFTER_MAIN + 3, AFTER_MAIN + 3))
         self.assertCutShort("b", DEMO, DEMO[: AFTER_MAIN - 1], ELF)
         self.assertCutShort("a", DEMO[:LOAD], DEMO, ELF)
         self.assertCutShort("ab", DEMO[:LOAD], DEMO[:LOAD], ELF)

@@ -3,7 +3,8 @@
 #include "analysis/run/bias_evidence.h"
 
 enum {
-    PAGE_OFFSET_MASK = 0xfff
+    PAGE_OFFSET_MASK = 0xfff,
+    SAME_PATH = 8, // instructions, for runs to count as having met again
 };
 
 static const struct image *image_at(const struct program *program, uint64_t pc)
@@ -71,30 +72,61 @@ bool align_same_data(const struct pair *pair, uint64_t a, uint64_t b)
     return false;
 }
 
-bool align_is_boot_code(const struct hart_queue *queue)
+// A trace that does not tell its instruction set may be of any machine, so its reader can only
+// guess. But it may be of the same machine as the other, and so have that one's ROM.
+static struct boot_rom rom_of(const struct pair *pair, size_t side)
 {
+    const struct trace_facts *facts = pair_facts(pair, side);
+    if (facts->isa == ISA_UNKNOWN)
+        facts = pair_facts(pair, !side);
+    return facts->isa == ISA_UNKNOWN ? (struct boot_rom){0} : facts->habits.boot_rom;
+}
+
+bool align_is_boot_code(const struct pair *pair, size_t side)
+{
+    const struct hart_queue *queue = &pair->queues[side];
     struct diff_event *instruction = hart_queue_head(queue);
     if (queue->was_outside) // the user has said where to begin
         return false;
     if (queue->side->run->program)
         return !image_at(queue->side->run->program, instruction->pc);
-    struct boot_rom rom = queue->side->facts->habits.boot_rom;
+    struct boot_rom rom = rom_of(pair, side);
     if (instruction->pc >= rom.end)
         return false;
-    while (instruction && instruction->pc < rom.end && instruction->index <= rom.max_instructions)
+    for (uint32_t i = 0; instruction && instruction->pc < rom.end && i < rom.max_instructions; i++)
         instruction = hart_queue_after(queue, instruction);
     return instruction && instruction->pc >= rom.ram_start;
 }
 
-// The next place to which boot code may have handed over: the target of a jump, up to main.
+static bool has_result(struct record record)
+{
+    return record_effect(record, EVENT_REGISTER_WRITE) || record_effect(record, EVENT_STORE);
+}
+
+// The next place to which boot code may have handed over: the target of a jump, up to main. Where
+// no ELF file shows main, only a jump that does nothing else is passed over.
 static struct diff_event *next_entry(const struct hart_queue *queue, struct diff_event *instruction)
 {
+    if (!queue->side->has_main) {
+        struct instruction decoded = hart_queue_decode(queue, instruction);
+        bool only_jumps = decoded.kind == INSTRUCTION_JUMP && !decoded.is_conditional &&
+                          !has_result(hart_queue_record(queue, instruction));
+        return only_jumps ? hart_queue_after(queue, instruction) : NULL;
+    }
     for (struct diff_event *next;; instruction = next) {
         next = hart_queue_after(queue, instruction);
-        if (!next || (queue->side->has_main && instruction->pc == queue->side->main))
+        if (!next || instruction->pc == queue->side->main)
             return NULL;
         if (!hart_queue_follows(queue, instruction, next))
             return next;
+    }
+}
+
+static void skip_to(struct pair *pair, struct diff_event *const meeting[2], enum unchecked why)
+{
+    for (size_t side = 0; side < 2; side++) {
+        while (pair_head(pair, side) != meeting[side])
+            pair_skip(pair, side, why);
     }
 }
 
@@ -111,28 +143,86 @@ bool align_start(struct pair *pair)
             meeting[1] = y;
         }
     }
-    for (size_t side = 0; meeting[0] && side < 2; side++) {
-        for (; hart_queue_head(&pair->queues[side]) != meeting[side]; pair->result.boot[side]++)
-            hart_queue_pass(&pair->queues[side]);
-    }
+    if (meeting[0])
+        skip_to(pair, meeting, UNCHECKED_BOOT_CODE);
     return meeting[0] != NULL;
+}
+
+// The instructions of one queue, as far as the horizon.
+struct outlook {
+    struct diff_event *items[HART_QUEUE_HORIZON + 1];
+    size_t count;
+    bool reaches_end;
+};
+
+static void look_ahead(const struct hart_queue *queue, struct outlook *outlook)
+{
+    outlook->count = 0;
+    for (struct diff_event *each = hart_queue_head(queue); each;
+         each = hart_queue_after(queue, each))
+        outlook->items[outlook->count++] = each;
+    outlook->reaches_end = hart_queue_record(queue, outlook->items[outlook->count - 1]).end ==
+                           queue->events.items + queue->events.count;
+}
+
+static bool take_same_path(const struct pair *pair, const struct outlook outlooks[2], size_t a,
+                           size_t b)
+{
+    for (size_t i = 0; i < SAME_PATH; i++) {
+        if (a + i == outlooks[0].count || b + i == outlooks[1].count)
+            return i > 0 && outlooks[a + i < outlooks[0].count].reaches_end;
+        if (!align_same_pc(pair, outlooks[0].items[a + i], outlooks[1].items[b + i]))
+            return false;
+    }
+    return true;
+}
+
+bool align_rejoin(struct pair *pair, enum unchecked why)
+{
+    struct outlook outlooks[2];
+    look_ahead(&pair->queues[0], &outlooks[0]);
+    look_ahead(&pair->queues[1], &outlooks[1]);
+    for (size_t sum = 0; sum < outlooks[0].count + outlooks[1].count; sum++) {
+        for (size_t a = 0; a <= sum && a < outlooks[0].count; a++) {
+            if (sum - a >= outlooks[1].count || !take_same_path(pair, outlooks, a, sum - a))
+                continue;
+            skip_to(pair, (struct diff_event *[]){outlooks[0].items[a], outlooks[1].items[sum - a]},
+                    why);
+            pair->is_in_step = false;
+            pair->traps[0] = pair->traps[1] = (struct diff_event){0};
+            return true;
+        }
+    }
+    return false;
+}
+
+// The core's latest instruction before a position.
+static struct diff_event *core_before(const struct hart_queue *queue, struct diff_event *position)
+{
+    do
+        position = hart_queue_before(queue, position);
+    while (position && position->flags & IS_BESIDE_CORE);
+    return position;
 }
 
 bool align_jumps_to_itself(const struct hart_queue *queue)
 {
-    if (!queue->site)
+    struct diff_event *latest =
+        queue->head > 0 ? core_before(queue, queue->events.items + queue->head) : NULL;
+    if (!latest)
         return false;
-    struct instruction last = queue->site->instruction;
+    struct instruction last = hart_queue_decode(queue, latest);
     if (last.kind == INSTRUCTION_JUMP && last.is_direct && !last.is_conditional)
-        return last.target == queue->site->pc;
-    return queue->was_repeat && (last.kind == INSTRUCTION_JUMP || last.kind == INSTRUCTION_UNKNOWN);
+        return last.target == latest->pc;
+    const struct diff_event *before = core_before(queue, latest);
+    return before && before->pc == latest->pc &&
+           (last.kind == INSTRUCTION_JUMP || last.kind == INSTRUCTION_UNKNOWN);
 }
 
-static bool meets(const struct pair *pair, size_t side, const struct diff_event *own,
-                  const struct diff_event *other)
+bool align_is_idling(const struct hart_queue *queue)
 {
-    return own && other &&
-           (side == 0 ? align_same_pc(pair, own, other) : align_same_pc(pair, other, own));
+    const struct diff_event *head = hart_queue_head(queue), *latest = hart_queue_latest(queue);
+    return head && latest && head->pc == latest->pc && align_jumps_to_itself(queue);
 }
 
 // The instruction's write to a data register; NULL if it has none, or also stores or traps.
@@ -153,14 +243,14 @@ static bool is_omitted_trap(const struct pair *pair, size_t side)
 {
     const struct hart_queue *queue = &pair->queues[side];
     struct diff_event *head = hart_queue_head(queue), *next = hart_queue_after(queue, head);
+    if (!pair_facts(pair, !side)->habits.omits_trapping_instructions)
+        return false;
     if (head->flags & IS_UNRETIRED && next && next->flags & IS_UNRETIRED)
         return true; // so did the handler's first instruction
-    if (!meets(pair, side, next, hart_queue_head(&pair->queues[!side])))
+    if (!align_meets(pair, side, next, hart_queue_head(&pair->queues[!side])))
         return false;
     if (head->flags & IS_UNRETIRED)
         return true;
-    if (!pair->queues[!side].side->facts->habits.omits_trapping_instructions)
-        return false;
     uint8_t kind = hart_queue_decode(queue, head).kind;
     bool may_trap = kind == INSTRUCTION_SYSTEM_CALL ||
                     (kind == INSTRUCTION_PLAIN && !(head->flags & IS_BESIDE_CORE) &&
@@ -181,36 +271,69 @@ static struct diff_event *find_overtaken(const struct pair *pair, size_t side)
     if (!result || !theirs || !hart_queue_follows(other, slow, theirs))
         return NULL;
     uint32_t most = queue->side->facts->habits.max_overtakers;
-    for (uint32_t i = 0; i < most && meets(pair, side, own, theirs); i++) {
+    for (uint32_t i = 0; i < most && align_meets(pair, side, own, theirs); i++) {
         if (record_write(hart_queue_record(queue, own), result->register_id))
             return NULL;
         own = hart_queue_after(queue, own);
         theirs = hart_queue_after(other, theirs);
     }
-    return meets(pair, side, own, slow) && !meets(pair, side, own, theirs) ? own : NULL;
+    return align_meets(pair, side, own, slow) && !align_meets(pair, side, own, theirs) ? own : NULL;
+}
+
+static bool is_offloadable(const struct hart_queue *queue, const struct diff_event *instruction)
+{
+    return instruction->flags & IS_BESIDE_CORE ||
+           hart_queue_decode(queue, instruction).is_offloadable;
+}
+
+// Where the coprocessor's instructions go among the core's is sometimes a guess. Each unit keeps
+// its own order, so the other run's head may be the next instruction of the unit that is not at our
+// head.
+static struct diff_event *find_in_other_unit(const struct pair *pair, size_t side)
+{
+    const struct hart_queue *queue = &pair->queues[side];
+    if (queue->side->facts->habits.offloading.longest_run == 0)
+        return NULL;
+    struct diff_event *each = hart_queue_head(queue);
+    bool is_offloaded = is_offloadable(queue, each);
+    while (each && is_offloadable(queue, each) == is_offloaded)
+        each = hart_queue_after(queue, each);
+    return align_meets(pair, side, each, pair_head(pair, !side)) ? each : NULL;
+}
+
+// Some producers log x86's string instructions once, and others once for each element.
+static bool is_repeated_string_instruction(const struct pair *pair, size_t side)
+{
+    const struct hart_queue *queue = &pair->queues[side];
+    const struct diff_event *head = hart_queue_head(queue), *latest = hart_queue_latest(queue);
+    return isa_info(queue->side->isa)->has_any_length && latest && latest->pc == head->pc &&
+           pair_facts(pair, !side)->shows.stores != SHOWS_ALL &&
+           hart_queue_decode(queue, head).kind == INSTRUCTION_PLAIN;
+}
+
+static bool skip_keeping_traps(struct pair *pair, size_t side, enum unchecked why)
+{
+    traps_note(pair, side, hart_queue_record(&pair->queues[side], pair_head(pair, side)));
+    pair_skip(pair, side, why);
+    return true;
 }
 
 bool align_heads(struct pair *pair)
 {
     for (size_t side = 0; side < 2; side++) {
-        struct hart_queue *queue = &pair->queues[side];
-        if (align_jumps_to_itself(queue) && hart_queue_head(queue)->pc == queue->site->pc) {
-            hart_queue_pass(queue);
-            return true;
-        }
+        if (align_is_idling(&pair->queues[side]))
+            return skip_keeping_traps(pair, side, UNCHECKED_IDLE_LOOP);
+        if (is_repeated_string_instruction(pair, side))
+            return skip_keeping_traps(pair, side, UNCHECKED_REPEAT);
         struct diff_event *late = find_overtaken(pair, side);
-        if (late) {
-            hart_queue_hoist(queue, late);
-            pair->result.reordered++;
-            return true;
+        if (late || (late = find_in_other_unit(pair, side))) {
+            hart_queue_hoist(&pair->queues[side], late);
+            return pair_leave_unchecked(pair, UNCHECKED_ORDER);
         }
     }
     for (size_t side = 0; side < 2; side++) {
-        if (is_omitted_trap(pair, side)) {
-            hart_queue_pass(&pair->queues[side]);
-            pair->result.traps[side]++;
-            return true;
-        }
+        if (is_omitted_trap(pair, side))
+            return skip_keeping_traps(pair, side, UNCHECKED_TRAPPING);
     }
     return false;
 }

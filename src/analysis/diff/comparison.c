@@ -1,5 +1,6 @@
 #include "analysis/diff/comparison.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -28,7 +29,9 @@ static struct pair *pair_of(struct comparison *comparison, uint32_t hart, struct
         return NULL;
     }
     pair->diff = comparison->diff;
+    pair->has_one_format = comparison->sides[0].facts->format == comparison->sides[1].facts->format;
     for (size_t side = 0; side < 2; side++) {
+        pair->queues[side].stack = &comparison->no_stack;
         pair->queues[side].side = &comparison->sides[side];
         pair->queues[side].hart = hart;
     }
@@ -41,12 +44,36 @@ static bool is_of_no_hart(const struct comparison *comparison, const struct even
            (comparison->has_chosen_hart && event->hart != comparison->chosen_hart);
 }
 
+// A break before a hart's first instruction only matters if it is a gap.
+static bool note_break(struct comparison *comparison, size_t side, const struct event *event,
+                       struct error *error)
+{
+    bool is_gap = event->kind == EVENT_GAP, is_for_all = event->flags & IS_FOR_ALL_HARTS;
+    if (!is_for_all && comparison->has_chosen_hart && event->hart != comparison->chosen_hart)
+        return true;
+    struct pair *named = is_for_all ? NULL : pair_of(comparison, event->hart, error);
+    for (size_t i = 0; i < (is_for_all ? comparison->pairs.count : named != NULL); i++) {
+        struct hart_queue *queue = &(named ? named : pair_at(comparison, i))->queues[side];
+        queue->breaks |= is_gap ? FOLLOWS_GAP : queue->added > 0 ? FOLLOWS_RESTART : 0;
+    }
+    return is_for_all || named;
+}
+
+static bool find_stack(struct hart_queue *queue, struct error *error)
+{
+    struct stack_mirror *stack = hart_table_get(&queue->side->mirrors, queue->hart, sizeof *stack);
+    queue->stack = stack ? stack : queue->stack;
+    return stack || error_no_memory(error);
+}
+
 bool comparison_take(struct comparison *comparison, size_t side, struct events *events,
                      struct share *share, struct error *error)
 {
     while (events->count > 0 && !share_is_spent(*share)) {
         const struct event *event = events->items;
         size_t taken = 1;
+        if (event_breaks_flow(event) && !note_break(comparison, side, event, error))
+            return false;
         if (!is_of_no_hart(comparison, event)) {
             struct pair *pair = pair_of(comparison, event->hart, error);
             if (!pair)
@@ -54,7 +81,10 @@ bool comparison_take(struct comparison *comparison, size_t side, struct events *
             struct hart_queue *queue = &pair->queues[side];
             uint64_t before = queue->added;
             queue->hart = event->hart;
+            if (queue->stack == &comparison->no_stack && !find_stack(queue, error))
+                return false;
             if (pair->has_concluded) {
+                queue->stack->is_dropped = true;
                 queue->added += event->kind == EVENT_INSTRUCTION;
             } else {
                 // No more events than the share has instructions, so that it ends right after one.
@@ -115,7 +145,21 @@ static bool was_parked(const struct pair *pair)
 {
     const struct snapshot *last = pair->result.last.snapshots;
     return last[0].events.count > 0 && last[1].events.count > 0 &&
-           !pair->queues[0].has_entered_main;
+           !pair->queues[0].stack->has_entered_main;
+}
+
+// What is left unchecked at every instruction follows from the formats.
+static void count_standing_omissions(struct pair *pair)
+{
+    struct hart_diff *result = &pair->result;
+    unsigned a = pair_facts(pair, 0)->supplies, b = pair_facts(pair, 1)->supplies;
+    uint64_t valued = result->compared - result->unchecked[UNCHECKED_VALUES];
+    result->unchecked[UNCHECKED_NO_REGISTERS] = (a | b) & CONTENT_REGISTERS ? 0 : valued;
+    result->unchecked[UNCHECKED_NO_MEMORY] = (a | b) & CONTENT_MEMORY ? 0 : valued;
+    if (a & (CONTENT_TIME | CONTENT_CYCLES) && b & (CONTENT_TIME | CONTENT_CYCLES))
+        result->unchecked[UNCHECKED_TIMING] = result->compared;
+    result->unchecked[UNCHECKED_INITIAL_STATE] =
+        pair->queues[0].initial_effects + pair->queues[1].initial_effects;
 }
 
 static bool gather_results(struct comparison *comparison, struct error *error)
@@ -126,6 +170,7 @@ static bool gather_results(struct comparison *comparison, struct error *error)
         struct pair *pair = pair_at(comparison, i);
         struct hart_diff *result = &pair->result;
         result->hart = pair->queues[0].hart;
+        count_standing_omissions(pair);
         if (has_program_ended && was_parked(pair))
             result->ending = ENDING_TOGETHER;
         if ((result->has_instructions[0] || result->has_instructions[1]) &&
@@ -146,6 +191,7 @@ static bool open_sides(struct comparison *comparison, struct run runs[2], struct
     for (size_t i = 0; i < 2; i++) {
         struct side *side = &comparison->sides[i];
         side->run = &runs[i];
+        side->chosen_hart = comparison->has_chosen_hart ? &comparison->chosen_hart : NULL;
         side->isa = facts[i]->isa != ISA_UNKNOWN ? facts[i]->isa : facts[!i]->isa;
         // A log that extends the sign of its PCs looks like one of the 64-bit sibling.
         enum isa narrow = isa_info(side->isa)->narrow_sibling;
@@ -200,4 +246,34 @@ bool diff_is_equal(const struct diff *diff)
             return false;
     }
     return diff->harts.count > 0;
+}
+
+bool diff_check_verdict(const struct diff *diff, struct error *error)
+{
+    for (size_t i = 0; i < 2 && diff_is_equal(diff); i++) {
+        const struct side *side = &diff->comparison->sides[i];
+        const char *name = side->facts->input->name;
+        if (side->facts->damaged_lines > 0)
+            return error_set(error,
+                             "%s:%" PRIu64 ": this line is damaged (%" PRIu64 " in all); the rest "
+                             "agrees, but the runs cannot be called equal",
+                             name, side->facts->first_damaged_line, side->facts->damaged_lines);
+        if (side->lacks_pcs)
+            return error_set(error,
+                             "%s: some instructions have no address, so the runs cannot be called "
+                             "equal; give the ELF file",
+                             name);
+    }
+    return true;
+}
+
+void diff_sum_unchecked(const struct diff *diff, uint64_t sums[UNCHECKED_COUNT])
+{
+    for (size_t what = 0; what < UNCHECKED_COUNT; what++) {
+        sums[what] = 0;
+        for (size_t i = 0; i < diff->harts.count; i++)
+            sums[what] += diff->harts.items[i]->unchecked[what];
+    }
+    for (size_t side = 0; side < 2; side++)
+        sums[UNCHECKED_SKIPPED_LINE] += diff->comparison->sides[side].facts->skipped_lines;
 }

@@ -11,6 +11,7 @@ struct comparison {
     bool has_one_hart;       // both formats have one hart in a file, so its number is ignored
     bool has_chosen_hart;
     uint64_t chosen_hart;
+    struct stack_mirror no_stack; // of a queue that has had no event yet
 
     uint64_t waiting[2]; // instructions that have been taken and not compared, by side
     uint64_t fresh;      // instructions of both sides taken since comparison_advance

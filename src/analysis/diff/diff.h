@@ -1,9 +1,10 @@
-// Finds the first value and the first PC in which two runs differ. docs/diff.md has the rules.
+// Finds where two runs differ, and counts what it could not compare. docs/diff.md has the rules.
 //
 // Every array of two here is indexed by side: 0 is run A, and 1 is run B.
 #pragma once
 
 #include "analysis/callstack/backtrace.h"
+#include "analysis/diff/diff_event.h"
 #include "analysis/run/run.h"
 
 enum {
@@ -11,34 +12,9 @@ enum {
     DIFF_MAX_BACKLOG = 750000, // events that wait for the other trace to catch up
     DIFF_CONTEXT = 6,          // instructions that are shown before a difference
     DIFF_MAX_OPERANDS = 16,
+    DIFF_MAX_DIFFERENCES = 10000,
+    DIFF_MAX_RESYNCS = 100000, // that are listed for one hart; further ones are only counted
 };
-
-// What a comparison keeps of an event. An instruction is followed by its effects.
-struct diff_event {
-    uint8_t kind, size;
-    uint16_t flags;
-    union {
-        uint32_t opcode;
-        uint32_t register_id;
-    };
-    union {
-        uint64_t pc; // of an instruction or trap
-        uint64_t address;
-    };
-    union {
-        struct {                 // of an instruction
-            uint64_t index : 56; // within its hart, from 1
-            uint64_t privilege : 8;
-        };
-        uint64_t value;
-    };
-    uint64_t moment; // of an instruction: its time if it HAS_TIME, else its cycle
-};
-
-static inline bool diff_event_is_access(const struct diff_event *item)
-{
-    return item->kind == EVENT_LOAD || item->kind == EVENT_STORE;
-}
 
 // The instruction that last wrote a register.
 struct writer {
@@ -46,7 +22,7 @@ struct writer {
     uint64_t pc, value;
     uint32_t opcode;
     uint16_t register_id;
-    uint16_t flags; // HAS_OPCODE and HAS_VALUE
+    uint16_t flags; // HAS_OPCODE, HAS_VALUE and IS_INEXACT
 };
 
 // What is shown of one run at one instruction.
@@ -67,7 +43,54 @@ enum diff_field {
     FIELD_DATA,
     FIELD_TRAP_CAUSE,
     FIELD_PRIVILEGE,
+    FIELD_SIZE, // of an access
+    FIELD_TRAP_PC,
+    FIELD_TRAP_ADDRESS,
+    FIELD_TRAP_STATUS,
     FIELD_COUNT,
+};
+
+// What was not compared. docs/diff.md explains each.
+enum unchecked {
+    // Fields and effects of instructions that were paired.
+    UNCHECKED_OPCODE,
+    UNCHECKED_PRIVILEGE,
+    UNCHECKED_CONDITION,
+    UNCHECKED_TIMING,
+    UNCHECKED_REGISTER,
+    UNCHECKED_CONTROL_REGISTER,
+    UNCHECKED_OPERAND,
+    UNCHECKED_LOAD,
+    UNCHECKED_STORE,
+    UNCHECKED_ADDRESS,
+    UNCHECKED_SIZE,
+    UNCHECKED_DATA,
+    UNCHECKED_TRAP,
+    UNCHECKED_TRAP_DETAIL,
+    UNCHECKED_INFERRED,
+    UNCHECKED_UNDEFINED,
+    UNCHECKED_UPPER_BYTES,
+    UNCHECKED_LATE_RESULT,
+    UNCHECKED_INITIAL_STATE,
+    // Instructions that were paired.
+    UNCHECKED_NO_REGISTERS,
+    UNCHECKED_NO_MEMORY,
+    UNCHECKED_VALUES,
+    UNCHECKED_DERIVED,
+    UNCHECKED_ORDER,
+    // Instructions of either run that were passed over.
+    UNCHECKED_BOOT_CODE,
+    UNCHECKED_EXIT_CODE,
+    UNCHECKED_IDLE_LOOP,
+    UNCHECKED_TRAPPING,
+    UNCHECKED_REPEAT,
+    UNCHECKED_IN_GAP,
+    UNCHECKED_RESYNC,
+    UNCHECKED_APART,
+    // Of the traces.
+    UNCHECKED_GAP,
+    UNCHECKED_SKIPPED_LINE,
+    UNCHECKED_COUNT,
 };
 
 struct mismatch {
@@ -77,8 +100,18 @@ struct mismatch {
 };
 
 struct difference {
-    bool was_found;
+    bool is_of_pc;
+    struct mismatch mismatch; // unless it `is_of_pc`
     struct snapshot snapshots[2];
+};
+
+// A place where --resync passed over instructions of one run.
+struct resync {
+    bool is_interrupt; // else rounds of a wait loop
+    uint8_t side;
+    uint64_t indexes[2]; // of each run's next instruction at that moment; 0 if it had ended
+    uint64_t pc;         // of the first that was passed over
+    uint64_t instructions;
 };
 
 enum diff_ending {
@@ -94,20 +127,21 @@ struct hart_diff {
     enum diff_ending ending;
     uint64_t compared; // pairs of instructions
     uint64_t fields[FIELD_COUNT];
-    struct difference value, pc, last;
-    struct mismatch mismatch; // what differs at `value`
-    bool differs_before_main;
-    bool has_moved_code; // an instruction was paired with one at another address
-
-    // Instructions that were left out, and allowances that were made.
-    uint64_t boot[2], traps[2], exit[2];
-    uint64_t reordered, derived;
+    uint64_t unchecked[UNCHECKED_COUNT];
+    // In order. After as many as were asked for, only the first of PCs can follow.
+    ARRAY(struct difference) differences;
+    struct difference last; // for ENDING_EARLY
+    ARRAY(struct resync) resyncs;
+    uint64_t resync_count;
+    bool differs_before_main, differs_after_main; // at the first difference
+    bool has_moved_code;      // an instruction was paired with one at another address
     bool has_instructions[2]; // in the region
 };
 
 struct diff_options {
-    bool pc_only, ignores_counters;
-    bool has_two_builds; // so a function may lie at another address in each run
+    bool pc_only, ignores_counters, resyncs;
+    uint64_t max_differences; // of each hart; at least 1
+    bool has_two_builds;      // so a function may lie at another address in each run
     const struct region_options *region;
 };
 
@@ -128,9 +162,25 @@ struct text diff_assembly(const struct diff *diff, size_t side, uint64_t pc);
 
 bool diff_is_equal(const struct diff *diff);
 
+// Fails if no difference was found, but one may hide in a damaged line or an unknown PC.
+bool diff_check_verdict(const struct diff *diff, struct error *error);
+
+// The sums over all harts, with what concerns the whole of each trace.
+void diff_sum_unchecked(const struct diff *diff, uint64_t sums[UNCHECKED_COUNT]);
+
+// NULL if there is none.
+static inline const struct difference *hart_diff_first(const struct hart_diff *hart, bool of_pc)
+{
+    for (size_t i = 0; i < hart->differences.count; i++) {
+        if (hart->differences.items[i].is_of_pc == of_pc)
+            return &hart->differences.items[i];
+    }
+    return NULL;
+}
+
 static inline bool hart_diff_is_equal(const struct hart_diff *hart)
 {
-    return !hart->value.was_found &&
+    return hart->differences.count == 0 &&
            (hart->ending == ENDING_COMPLETE || hart->ending == ENDING_TOGETHER);
 }
 

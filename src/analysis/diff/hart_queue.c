@@ -10,6 +10,15 @@ enum {
     MAX_TAKEN = 128 // events at a time, so that a queue reserves little room that it does not use
 };
 
+const struct diff_event *record_effect(struct record record, enum event_kind kind)
+{
+    for (const struct diff_event *effect = record.end; --effect > record.instruction;) {
+        if (effect->kind == kind)
+            return effect;
+    }
+    return NULL;
+}
+
 const struct diff_event *record_write(struct record record, uint32_t register_id)
 {
     for (const struct diff_event *effect = record.instruction + 1; effect < record.end; effect++) {
@@ -19,54 +28,76 @@ const struct diff_event *record_write(struct record record, uint32_t register_id
     return NULL;
 }
 
-static bool is_compared_effect(const struct event *event)
+static inline bool is_usual_effect(const struct event *event)
 {
-    if (event->flags & IS_LATE) // its instruction was not found
-        return false;
-    // Traces show float and control registers that the instruction does not read.
-    if (event->kind == EVENT_REGISTER_VALUE)
-        return event->register_id < REGISTER_FLOAT;
-    return event->kind >= EVENT_REGISTER_WRITE && event->kind <= EVENT_TRAP;
+    return event->kind - (unsigned)EVENT_REGISTER_WRITE <= EVENT_STORE - EVENT_REGISTER_WRITE &&
+           (event->flags & (HAS_DIGITS | HAS_VALUE)) == HAS_VALUE &&
+           event->size <= sizeof event->value &&
+           (event->kind < EVENT_LOAD || event->flags & HAS_ADDRESS);
+}
+
+static void add_any_effect(struct hart_queue *queue, const struct event *event)
+{
+    struct side *side = queue->side;
+    if (event->kind < EVENT_REGISTER_WRITE || event->kind > EVENT_TRAP)
+        return;
+    if (queue->added == 0)
+        queue->initial_effects++;
+    else if (array_reserve(&queue->events, diff_event_most_parts(event)))
+        queue->events.count += diff_event_convert(event, side->address_mask, side->is_big_endian,
+                                                  queue->events.items + queue->events.count);
+    else
+        side->failed = true;
 }
 
 size_t hart_queue_add(struct hart_queue *queue, const struct event *events, size_t count)
 {
     struct side *side = queue->side;
     uint32_t hart = events->hart;
+    if (events->kind != EVENT_INSTRUCTION && (queue->added == 0 || !is_usual_effect(events))) {
+        add_any_effect(queue, events);
+        return 1;
+    }
     count = MIN(count, MAX_TAKEN);
     if (!array_reserve(&queue->events, count)) {
         side->failed = true;
         return count;
     }
     // Local copies: the compiler must assume that a store to an item changes the originals.
-    struct diff_event *item = queue->events.items + queue->events.count;
+    struct diff_event *items = queue->events.items;
+    size_t end = queue->events.count, newest = queue->newest, second = queue->second_newest;
     uint64_t added = queue->added, mask = side->address_mask;
-    unsigned room = queue->effects_room;
+    unsigned breaks = queue->breaks, common_flags = HAS_PC;
     const struct event *event = events;
-    for (; event < events + count && event->hart == hart; event++) {
-        item->kind = event->kind;
-        item->size = event->size;
-        item->flags = (uint16_t)event->flags;
-        item->opcode = event->opcode;
+    for (; event < events + count && event->hart == hart; event++, end++) {
         if (event->kind == EVENT_INSTRUCTION) {
-            item->pc = event->pc & mask;
-            item->value = 0; // so that setting its two bit fields needs no load
-            item->index = ++added;
-            item->privilege = (uint8_t)event->privilege;
-            item->moment = event->flags & HAS_TIME ? event->time : event->cycle;
-            side_note_assembly(side, item->pc, event);
-            item++;
-            room = HART_QUEUE_MAX_EFFECTS;
-        } else if (room > 0 && is_compared_effect(event)) {
-            item->address = event->kind == EVENT_TRAP ? event->pc & mask : event->address;
-            item->value = event->value;
-            room--;
-            item++;
+            items[end] = (struct diff_event){
+                .kind = EVENT_INSTRUCTION,
+                .size = event->size,
+                .flags = (event->flags & DIFF_EVENT_FLAGS) | breaks,
+                .opcode = event->opcode,
+                .pc = event->pc & mask,
+                .index = ++added,
+                .privilege = (uint8_t)event->privilege,
+                .moment = event->flags & HAS_TIME ? event->time : event->cycle,
+            };
+            side_note_assembly(side, event->pc & mask, event);
+            common_flags &= event->flags;
+            breaks = 0;
+            second = newest;
+            newest = end;
+        } else if (is_usual_effect(event)) {
+            items[end] = diff_event_of_effect(event);
+        } else {
+            break;
         }
     }
-    queue->events.count = (size_t)(item - queue->events.items);
+    side->lacks_pcs |= !common_flags;
+    queue->events.count = end;
+    queue->newest = newest;
+    queue->second_newest = second;
     queue->added = added;
-    queue->effects_room = room;
+    queue->breaks = breaks;
     return (size_t)(event - events);
 }
 
@@ -85,6 +116,8 @@ void hart_queue_compact(struct hart_queue *queue, size_t slack)
         return;
     memmove(queue->events.items, queue->events.items + spent, rest * sizeof(struct diff_event));
     queue->head -= spent;
+    queue->newest -= MIN(queue->newest, spent);
+    queue->second_newest -= MIN(queue->second_newest, spent);
     queue->events.count = rest;
     // A queue that keeps pace would only grow again, so it is left its room.
     size_t capacity = rest + rest / 2 + 2 * slack;
@@ -100,28 +133,59 @@ void hart_queue_compact(struct hart_queue *queue, size_t slack)
 struct diff_event *hart_queue_after(const struct hart_queue *queue, struct diff_event *instruction)
 {
     struct diff_event *next = hart_queue_record(queue, instruction).end;
-    size_t limit = MIN(queue->events.count, queue->head + HART_QUEUE_HORIZON);
+    size_t limit = instruction == hart_queue_head(queue)
+                       ? queue->events.count
+                       : MIN(queue->events.count, queue->head + HART_QUEUE_HORIZON);
     return next < queue->events.items + limit ? next : NULL;
+}
+
+struct diff_event *hart_queue_before(const struct hart_queue *queue, struct diff_event *position)
+{
+    const struct diff_event *first = queue->events.items + hart_queue_first_kept(queue);
+    while (position > first) {
+        if ((--position)->kind == EVENT_INSTRUCTION)
+            return position;
+    }
+    return NULL;
+}
+
+static void reverse(struct diff_event *first, struct diff_event *end)
+{
+    for (; end - first > 1; first++) {
+        struct diff_event last = *--end;
+        *end = *first;
+        *first = last;
+    }
 }
 
 void hart_queue_hoist(struct hart_queue *queue, struct diff_event *instruction)
 {
     struct diff_event *head = hart_queue_head(queue),
                       *end = hart_queue_record(queue, instruction).end;
-    for (size_t left = (size_t)(end - instruction); left > 0; left--) {
-        struct diff_event last = end[-1];
-        memmove(head + 1, head, (size_t)(end - 1 - head) * sizeof *head);
-        *head = last;
-    }
+    reverse(head, instruction);
+    reverse(instruction, end);
+    reverse(head, end);
 }
 
 struct instruction hart_queue_decode(const struct hart_queue *queue,
                                      const struct diff_event *instruction)
 {
-    struct event event = hart_queue_engine_event(queue, instruction, instruction->pc);
-    const struct site *site = code_executed(queue->side->code, &event);
-    queue->side->failed |= !site;
-    return site ? site->instruction : (struct instruction){0};
+    const struct program *program = queue->side->run->program;
+    enum isa isa = queue->side->isa;
+    bool has_opcode = instruction->flags & HAS_OPCODE;
+    bool is_thumb = isa_info(isa)->has_thumb_state &&
+                    (instruction->flags & IS_THUMB || instruction->size == 2 ||
+                     (!has_opcode && program && program_is_thumb(program, instruction->pc)));
+    struct instruction decoded = {.length = instruction->size};
+    // An opcode may be only the start of its instruction, so there the file knows better.
+    if (program && (!has_opcode || isa_info(isa)->has_any_length))
+        decoded = instruction_at(program, isa, is_thumb, instruction->pc);
+    if (has_opcode && decoded.kind == INSTRUCTION_UNKNOWN)
+        decoded = instruction_of_opcode(isa, is_thumb, instruction->pc, instruction->opcode,
+                                        instruction->size);
+    if (decoded.kind == INSTRUCTION_UNKNOWN)
+        decoded.length = instruction->size;
+    return decoded;
 }
 
 bool hart_queue_follows(const struct hart_queue *queue, const struct diff_event *first,
@@ -129,19 +193,6 @@ bool hart_queue_follows(const struct hart_queue *queue, const struct diff_event 
 {
     unsigned length = hart_queue_decode(queue, first).length;
     return second->pc - first->pc - 1 < (length ? length : 4U);
-}
-
-void hart_queue_feed(struct hart_queue *queue, const struct diff_event *item, uint64_t pc)
-{
-    struct event event = hart_queue_engine_event(queue, item, pc);
-    if (item->kind != EVENT_INSTRUCTION) {
-        event.address = item->address;
-        event.value = item->value;
-    }
-    queue->side->fed = queue;
-    queue->side->failed |= !stacks_feed(queue->side->stacks, &event);
-    if (item->kind == EVENT_INSTRUCTION)
-        queue->stacks_hart = queue->side->stacks->hart;
 }
 
 void hart_queue_infer_write(struct hart_queue *queue, const struct diff_event *instruction)

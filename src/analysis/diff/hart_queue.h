@@ -1,16 +1,15 @@
 // One hart of one run: a queue of the instructions that wait to be compared, each followed by its
 // effects, and the state (call stack, register writers) left by those that have passed.
 //
-// The comparison looks ahead by at most HART_QUEUE_HORIZON events, and only when twice as many are
-// queued or the trace has ended. So its result does not depend on where batches end.
+// The comparison looks ahead by at most HART_QUEUE_HORIZON events, and only when more than those
+// are queued or the trace has ended. So its result does not depend on where batches end.
 #pragma once
 
 #include "analysis/diff/side.h"
 
 enum {
     HART_QUEUE_HORIZON = 1024, // in events
-    HART_QUEUE_MAX_EFFECTS = 500,
-    HART_QUEUE_KEPT = 256, // passed events that are kept for snapshots, at least
+    HART_QUEUE_KEPT = 256,     // passed events that are kept for snapshots, at least
     HART_QUEUE_WRITERS = 384,
 };
 
@@ -19,16 +18,14 @@ struct hart_queue {
     uint32_t hart;
     ARRAY(struct diff_event) events; // those before `head` have passed
     size_t head;
-    uint64_t added;        // instructions so far
-    unsigned effects_room; // how many more effects the newest instruction may have
+    uint64_t added;               // instructions so far
+    size_t newest, second_newest; // where those two instructions are in `events`, or 0
+    unsigned breaks;              // FOLLOWS_GAP and FOLLOWS_RESTART, for the next instruction
+    uint64_t initial_effects;     // those that came before any instruction
 
     // The state after the instructions that have passed.
-    const struct hart *stacks_hart; // NULL before the first
-    const struct site *site;        // of the latest; NULL before the first
-    bool was_outside, was_repeat, has_dumped;
-    size_t main_depth;
-    bool has_entered_main;
-    bool has_finished; // main has returned, or exit was called
+    struct stack_mirror *stack; // never NULL
+    bool was_outside, has_dumped;
     struct writer writers[HART_QUEUE_WRITERS];
 };
 
@@ -39,17 +36,10 @@ size_t hart_queue_add(struct hart_queue *queue, const struct event *events, size
 // Frees the room of passed events, once there are well over `slack` of them.
 void hart_queue_compact(struct hart_queue *queue, size_t slack);
 
-// Whether the head has all its effects.
-static inline bool hart_queue_head_is_whole(const struct hart_queue *queue)
-{
-    return queue->side->has_ended || queue->events.count - queue->head > HART_QUEUE_HORIZON;
-}
-
 // Whether every instruction that hart_queue_after can reach has all its effects.
 static inline bool hart_queue_is_ready(const struct hart_queue *queue)
 {
-    return queue->side->has_ended ||
-           queue->events.count - queue->head > 2 * (size_t)HART_QUEUE_HORIZON;
+    return queue->side->has_ended || queue->second_newest >= queue->head + HART_QUEUE_HORIZON;
 }
 
 // The instruction that is next; NULL if there is none.
@@ -90,11 +80,24 @@ static inline bool hart_queue_has_dump(const struct hart_queue *queue, struct re
            record.instruction[smallest].kind == EVENT_REGISTER_VALUE;
 }
 
+// The record's last effect of a kind, or NULL.
+const struct diff_event *record_effect(struct record record, enum event_kind kind);
+
 // The record's write to a register, or NULL.
 const struct diff_event *record_write(struct record record, uint32_t register_id);
 
-// The instruction that follows a queued one; NULL past the end or the horizon.
+// The instruction that follows a queued one; NULL past the end or the horizon. The head's
+// successor is within the horizon however many effects the head has.
 struct diff_event *hart_queue_after(const struct hart_queue *queue, struct diff_event *instruction);
+
+// The instruction before a position in the queue; NULL if none is kept.
+struct diff_event *hart_queue_before(const struct hart_queue *queue, struct diff_event *position);
+
+// The latest instruction that has passed; NULL before the first.
+static inline struct diff_event *hart_queue_latest(const struct hart_queue *queue)
+{
+    return queue->head > 0 ? hart_queue_before(queue, queue->events.items + queue->head) : NULL;
+}
 
 // Moves a queued instruction and its effects to the head.
 void hart_queue_hoist(struct hart_queue *queue, struct diff_event *instruction);
@@ -116,15 +119,12 @@ static inline struct writer writer_of(const struct diff_event *instruction,
         .value = write->value,
         .opcode = instruction->opcode,
         .register_id = (uint16_t)write->register_id,
-        .flags = (instruction->flags & HAS_OPCODE) | (write->flags & HAS_VALUE),
+        .flags =
+            (instruction->flags & HAS_OPCODE) |
+            (write->flags & (HAS_DIGIT_MASKS | IS_LATE) ? 0
+                                                        : write->flags & (HAS_VALUE | IS_INEXACT)),
     };
 }
 
 // The passed instruction that last wrote a register. Its `index` is 0 if no write was seen.
 struct writer hart_queue_writer(const struct hart_queue *queue, uint32_t register_id);
-
-// The running task, which holds the call stack; NULL before the first instruction.
-static inline const struct task *hart_queue_task(const struct hart_queue *queue)
-{
-    return queue->stacks_hart ? queue->stacks_hart->task : NULL;
-}

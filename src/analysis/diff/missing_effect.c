@@ -57,40 +57,61 @@ static bool may_be_banked(const struct missing_effect *missing)
                                             record_write(missing->record, sp));
 }
 
-static bool write_is_missed(const struct missing_effect *missing)
+enum judgement {
+    JUDGED_UNCHECKED,
+    JUDGED_AGREED, // the trace shows in another way that it had the same effect
+    JUDGED_MISSED,
+};
+
+// Between two dumps effects can only be worked out, and not always. The next dump will tell.
+static enum judgement judge_between_dumps(const struct missing_effect *missing)
 {
-    const struct diff_event *write = missing->effect;
-    const struct side *side = missing->other->side;
-    if (!(side->facts->supplies & CONTENT_REGISTERS) || write->register_id >= REGISTER_VECTOR)
-        return false;
-    struct writer held = hart_queue_writer(missing->other, write->register_id);
-    bool is_integer = write->register_id < REGISTER_FLOAT;
-    if (side->facts->shows.register_writes == SHOWS_ALL && (is_integer || held.index > 0) &&
-        (class_of(missing) == OPCODE_SCALAR || class_of(missing) == OPCODE_ATOMIC))
-        return true;
-    // Other traces may show only the registers that change, or only those that were asked for.
-    bool is_alike =
-        missing->operands->has_only_explicit_effects && pair_has_one_format(missing->pair);
-    if (!(held.flags & HAS_VALUE))
-        return is_alike && side->facts->supplies == missing->queue->side->facts->supplies;
-    if (!(write->flags & HAS_VALUE) || low_bytes(held.value ^ write->value, write->size) == 0)
-        return false;
-    return is_alike || (is_integer && !may_be_banked(missing) && is_ordinary(missing));
+    const struct diff_event *effect = missing->effect;
+    bool is_followed = effect->register_id < REGISTER_FLOAT &&
+                       missing->queue->side->facts->shows.register_writes == SHOWS_ALL;
+    return effect->kind == EVENT_REGISTER_WRITE && (is_followed || missing->queue->has_dumped)
+               ? JUDGED_AGREED
+               : JUDGED_UNCHECKED;
 }
 
-// Simulators differ in how they split a wide or misaligned access.
-static bool may_be_part_of_another(const struct missing_effect *missing)
+static bool shows_every_write(const struct missing_effect *missing, struct writer held)
 {
-    const struct diff_event *access = missing->effect;
-    struct record record = missing->other_record;
-    for (const struct diff_event *each = record.instruction + 1; each < record.end; each++) {
-        if (each->kind == access->kind &&
-            (!(each->flags & access->flags & HAS_ADDRESS) || each->size == 0 ||
-             access->address - each->address < each->size ||
-             each->address - access->address < access->size))
-            return true;
-    }
-    return false;
+    const struct completeness *shows = &missing->other->side->facts->shows;
+    uint32_t id = missing->effect->register_id;
+    if (shows->other_writes == SHOWS_ALL &&
+        (id < REGISTER_FLAGS || missing->queue->side->facts->shows.other_writes == SHOWS_ALL))
+        return true;
+    return shows->register_writes == SHOWS_ALL &&
+           (id < REGISTER_FLOAT || (id < REGISTER_VECTOR && held.index > 0)) &&
+           (class_of(missing) == OPCODE_SCALAR || class_of(missing) == OPCODE_ATOMIC);
+}
+
+static enum judgement judge_write(const struct missing_effect *missing)
+{
+    const struct diff_event *write = missing->effect;
+    // In a loop, what a coprocessor does late may have been put with the wrong round.
+    bool may_be_misplaced = (missing->queue->side->facts->habits.has_late_results ||
+                             missing->other->side->facts->habits.has_late_results) &&
+                            write->register_id >= REGISTER_FLOAT;
+    if (!(missing->other->side->facts->supplies & CONTENT_REGISTERS) || may_be_misplaced)
+        return JUDGED_UNCHECKED;
+    struct writer held = hart_queue_writer(missing->other, write->register_id);
+    if (shows_every_write(missing, held))
+        return JUDGED_MISSED;
+    // Other traces may show only the registers that change, or only those that were asked for.
+    bool is_alike = pair_has_one_dialect(missing->pair);
+    bool is_explicit = missing->operands->has_only_explicit_effects;
+    if (!(held.flags & HAS_VALUE) || write->offset > 0)
+        return is_alike && is_explicit ? JUDGED_MISSED : JUDGED_UNCHECKED;
+    if ((write->flags & (HAS_VALUE | HAS_DIGIT_MASKS)) != HAS_VALUE)
+        return JUDGED_UNCHECKED;
+    if (low_bytes(held.value ^ write->value, write->size) == 0)
+        return JUDGED_AGREED;
+    bool is_expected = is_alike || write->register_id < REGISTER_FLOAT;
+    return (is_alike && is_explicit) ||
+                   (is_expected && !may_be_banked(missing) && is_ordinary(missing))
+               ? JUDGED_MISSED
+               : JUDGED_UNCHECKED;
 }
 
 // Valgrind drops a load that nothing uses, and CVA6's commit log those of floats and into x0.
@@ -110,19 +131,55 @@ static bool access_is_missed(const struct missing_effect *missing)
     const struct completeness *shows = &side->facts->shows;
     bool is_shown = (access->kind == EVENT_LOAD ? shows->loads : shows->stores) == SHOWS_ALL ||
                     missing->pair->shared_accesses >> access->kind & 1;
-    if (!(side->facts->supplies & CONTENT_MEMORY) || !is_shown || may_be_part_of_another(missing))
+    if (!(side->facts->supplies & CONTENT_MEMORY) || !is_shown)
         return false;
-    if (access->kind == EVENT_LOAD)
-        return is_load_of_integer(missing) && is_ordinary(missing);
     bool is_explicit = missing->operands->has_only_explicit_effects;
-    if (pair_has_one_format(missing->pair))
-        return is_explicit ? class_of(missing) != OPCODE_ATOMIC : is_ordinary(missing);
+    if (is_explicit && pair_has_one_dialect(missing->pair))
+        return true;
+    if (access->kind == EVENT_LOAD)
+        return ((is_explicit && shows->loads == SHOWS_ALL) || is_load_of_integer(missing)) &&
+               is_ordinary(missing);
     // A store of no known size may only be cache maintenance.
-    return (is_explicit || access->size > 0) && is_ordinary(missing);
+    return (is_explicit || access->size > 0 || missing->pair->has_one_format) &&
+           is_ordinary(missing);
 }
 
-bool missing_effect_is_difference(const struct pair *pair, const struct record records[2],
-                                  size_t side, const struct diff_event *effect)
+// A trace that has an instruction's effects on further lines may end before those.
+static bool may_have_been_cut(const struct missing_effect *missing)
+{
+    const struct hart_queue *queue = missing->other;
+    if (missing->other_record.end < queue->events.items + queue->events.count)
+        return false;
+    const struct diff_event *before = hart_queue_latest(queue);
+    bool lacks_commit =
+        before && before->privilege && !missing->other_record.instruction->privilege;
+    return queue->side->facts->shows.register_writes != SHOWS_ALL || lacks_commit ||
+           queue->side->facts->habits.has_late_results;
+}
+
+static enum judgement judge(const struct missing_effect *missing)
+{
+    unsigned flags = missing->record.instruction->flags | missing->other_record.instruction->flags;
+    if (flags & IS_UNRETIRED || missing->effect->flags & IS_INFERRED || may_have_been_cut(missing))
+        return JUDGED_UNCHECKED;
+    if (missing->other->has_dumped || hart_queue_has_dump(missing->other, missing->other_record))
+        return judge_between_dumps(missing);
+    if (missing->effect->kind == EVENT_REGISTER_WRITE)
+        return judge_write(missing);
+    return access_is_missed(missing) ? JUDGED_MISSED : JUDGED_UNCHECKED;
+}
+
+static enum unchecked unchecked_kind_of(const struct diff_event *effect)
+{
+    if (diff_event_is_access(effect))
+        return effect->kind == EVENT_LOAD ? UNCHECKED_LOAD : UNCHECKED_STORE;
+    if (effect->offset > 0)
+        return UNCHECKED_UPPER_BYTES;
+    return effect->register_id >= REGISTER_FLAGS ? UNCHECKED_CONTROL_REGISTER : UNCHECKED_REGISTER;
+}
+
+bool missing_effect_agrees(struct pair *pair, const struct record records[2], size_t side,
+                           const struct diff_event *effect)
 {
     const struct diff_event *own = records[side].instruction, *theirs = records[!side].instruction;
     struct missing_effect missing = {
@@ -137,18 +194,9 @@ bool missing_effect_is_difference(const struct pair *pair, const struct record r
                 : theirs->flags & HAS_OPCODE ? theirs
                                              : NULL,
     };
-    bool may_be_cut =
-        records[!side].end == missing.other->events.items + missing.other->events.count;
-    // In a loop, what a coprocessor does late may have been put with the wrong round.
-    bool may_be_misplaced = missing.queue->side->facts->habits.has_late_results &&
-                            effect->kind == EVENT_REGISTER_WRITE &&
-                            effect->register_id >= REGISTER_FLOAT;
-    // Between two dumps effects can only be worked out, and not always. The next dump will tell.
-    bool is_dumping =
-        missing.other->has_dumped || hart_queue_has_dump(missing.other, records[!side]);
-    if ((own->flags | theirs->flags) & IS_UNRETIRED || may_be_cut || may_be_misplaced || is_dumping)
-        return false;
-    if (effect->kind == EVENT_REGISTER_WRITE)
-        return write_is_missed(&missing);
-    return diff_event_is_access(effect) && access_is_missed(&missing);
+    enum judgement judgement = judge(&missing);
+    if (judgement == JUDGED_MISSED)
+        return values_disagree(pair, diff_event_is_access(effect) ? FIELD_ADDRESS : FIELD_REGISTER,
+                               side == 0 ? effect : NULL, side == 0 ? NULL : effect);
+    return judgement == JUDGED_AGREED || pair_leave_unchecked(pair, unchecked_kind_of(effect));
 }

@@ -8,34 +8,15 @@
 #include "analysis/diff/hart_queue.h"
 #include "isa/registers.h"
 
-// The slow halves.
-void hart_queue_feed(struct hart_queue *queue, const struct diff_event *item, uint64_t pc);
+// The slow half of hart_queue_leave.
 void hart_queue_infer_write(struct hart_queue *queue, const struct diff_event *instruction);
 
-// A queued event in the form that the stack engine takes.
-static inline struct event hart_queue_engine_event(const struct hart_queue *queue,
-                                                   const struct diff_event *item, uint64_t pc)
-{
-    return (struct event){.kind = item->kind,
-                          .size = item->size,
-                          .flags = item->flags & ~(HAS_TIME | HAS_CYCLE | IS_OUTSIDE),
-                          .hart = queue->hart,
-                          .opcode = item->opcode,
-                          .pc = pc};
-}
-
+// It may be called more than once for an instruction.
 static inline void hart_queue_enter(struct hart_queue *queue)
 {
-    struct stacks *stacks = queue->side->stacks;
     const struct diff_event *head = &queue->events.items[queue->head];
-    struct event event = hart_queue_engine_event(queue, head, head->pc);
-    if (!stacks_follow(stacks, &event))
-        hart_queue_feed(queue, head, head->pc);
-    queue->was_outside = head->flags & IS_OUTSIDE;
-    if (!(head->flags & IS_BESIDE_CORE)) {
-        queue->was_repeat = queue->site == stacks->hart->node->site;
-        queue->site = stacks->hart->node->site;
-    }
+    if (head->index >= queue->stack->quiet_until && !stack_mirror_replay(queue->stack, head->index))
+        queue->side->failed = true;
 }
 
 // A register's index in `writers`. Control registers share slots, which is harmless as few are in
@@ -49,18 +30,11 @@ static inline void hart_queue_leave(struct hart_queue *queue, struct record head
 {
     const struct side *side = queue->side;
     const struct diff_event *instruction = head.instruction;
-    uint32_t sp = register_stack_pointer(side->isa);
     for (const struct diff_event *effect = instruction + 1; effect < head.end; effect++) {
-        bool is_write = effect->kind == EVENT_REGISTER_WRITE;
-        if (is_write)
+        if (effect->kind == EVENT_REGISTER_WRITE && effect->offset == 0)
             queue->writers[hart_queue_slot(effect->register_id)] = writer_of(instruction, effect);
-        if (effect->kind == EVENT_TRAP)
-            hart_queue_feed(queue, effect, effect->pc);
-        else if (effect->kind == EVENT_STORE
-                     ? side->has_task_variable
-                     : effect->register_id == sp && effect->kind != EVENT_LOAD)
-            hart_queue_feed(queue, effect, instruction->pc);
     }
+    queue->was_outside = instruction->flags & IS_OUTSIDE;
     if (hart_queue_has_dump(queue, head))
         queue->has_dumped = true;
     if (side->infers_writes)

@@ -142,6 +142,7 @@ static bool consume(void *context, struct batch *batch, struct error *error)
     struct reading *reading = source->reading;
     bool done = true;
     pthread_mutex_lock(&reading->lock);
+    side_deliver_changes(&reading->comparison->sides[source->side]);
     for (struct events left = batch->events; done && left.count > 0 && !reading->has_stopped;) {
         done = comparison_take(reading->comparison, source->side, &left, &source->share, error);
         if (done)
@@ -161,8 +162,8 @@ static void *read_source(void *context)
     struct side *side = &reading->comparison->sides[source->side];
     unsigned values = CONTENT_REGISTERS | CONTENT_MEMORY; // shown even where they are not compared
     struct view view = {
-        .needs = stacks_needs(&side->run->stack_options) | values | CONTENT_OPCODES |
-                 CONTENT_ASSEMBLY | CONTENT_TIME | CONTENT_CYCLES,
+        .needs = CONTENT_TRAPS | values | CONTENT_OPCODES | CONTENT_ASSEMBLY | CONTENT_TIME |
+                 CONTENT_CYCLES,
         .context = source,
         .consume = consume,
     };

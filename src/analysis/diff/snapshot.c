@@ -3,23 +3,11 @@
 
 #include <stdlib.h>
 
-// The instruction before a position in the queue; NULL if none is kept.
-static struct diff_event *instruction_before(const struct hart_queue *queue,
-                                             struct diff_event *position)
-{
-    const struct diff_event *first = queue->events.items + hart_queue_first_kept(queue);
-    while (position > first) {
-        if ((--position)->kind == EVENT_INSTRUCTION)
-            return position;
-    }
-    return NULL;
-}
-
 // The latest write to a register before `instruction`, among the events that are kept.
 static struct writer writer_before(const struct hart_queue *queue, struct diff_event *instruction,
                                    uint32_t id)
 {
-    while ((instruction = instruction_before(queue, instruction))) {
+    while ((instruction = hart_queue_before(queue, instruction))) {
         const struct diff_event *write = record_write(hart_queue_record(queue, instruction), id);
         if (write)
             return writer_of(instruction, write);
@@ -49,10 +37,10 @@ bool snapshot_take(struct snapshot *snapshot, const struct pair *pair, size_t si
 {
     const struct hart_queue *queue = &pair->queues[side];
     struct diff_event *head = queue->events.items + queue->head,
-                      *latest = instruction_before(queue, head);
+                      *latest = hart_queue_before(queue, head);
     struct diff_event *focus = kind == SNAPSHOT_OF_END ? latest : head, *first = focus;
-    for (int i = 0; i < DIFF_CONTEXT && instruction_before(queue, first); i++)
-        first = instruction_before(queue, first);
+    for (int i = 0; i < DIFF_CONTEXT && hart_queue_before(queue, first); i++)
+        first = hart_queue_before(queue, first);
     size_t count = (size_t)(hart_queue_record(queue, focus).end - first);
     if (!array_reserve(&snapshot->events, count))
         return error_no_memory(error);
@@ -63,12 +51,28 @@ bool snapshot_take(struct snapshot *snapshot, const struct pair *pair, size_t si
         take_operands(snapshot, pair, side, kind == SNAPSHOT_OF_VALUE ? head : latest);
 
     struct bare_stack bare;
-    bare_stack_take(&bare, hart_queue_task(queue), focus->pc, true);
+    bare_stack_take(&bare, &queue->stack->task, focus->pc, true);
     return backtrace_fill(&snapshot->stack, &bare, queue->side->run->program, error);
 }
 
-void snapshot_free(struct snapshot *snapshot)
+bool difference_take(struct difference *difference, struct pair *pair, bool is_of_pc,
+                     struct error *error)
 {
-    free(snapshot->events.items);
-    free(snapshot->stack.frames.items);
+    *difference = (struct difference){is_of_pc, pair->mismatch};
+    for (size_t side = 0; side < 2; side++) {
+        hart_queue_enter(&pair->queues[side]);
+        if (!snapshot_take(&difference->snapshots[side], pair, side,
+                           is_of_pc ? SNAPSHOT_OF_PC : SNAPSHOT_OF_VALUE, error))
+            return false;
+    }
+    return true;
+}
+
+void difference_free(struct difference *difference)
+{
+    for (size_t side = 0; side < 2; side++) {
+        free(difference->snapshots[side].events.items);
+        free(difference->snapshots[side].stack.frames.items);
+    }
+    *difference = (struct difference){0};
 }

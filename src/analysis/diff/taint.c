@@ -1,4 +1,4 @@
-// For --ignore-counters: tracks the registers and bytes that were computed from a counter.
+// For --ignore-counters and --resync: tracks the registers and bytes that may differ.
 #include "analysis/diff/pair.h"
 #include "isa/operands.h"
 
@@ -21,12 +21,12 @@ static bool is_tainted_load(const struct taint *taint, const struct diff_event *
     return false;
 }
 
-bool taint_reaches(const struct pair *pair, const struct record records[2])
+bool taint_reaches(const struct pair *pair, const struct record records[2], bool with_counters)
 {
     uint32_t ids[DIFF_MAX_OPERANDS];
     size_t known = records[0].instruction->flags & HAS_OPCODE ? 0 : 1;
     for (size_t i = operands_of(pair, known, records[known], ids); i-- > 0;) {
-        if (operands_is_counter(pair->queues[known].side->isa, ids[i]) ||
+        if ((with_counters && operands_is_counter(pair->queues[known].side->isa, ids[i])) ||
             map_get(&pair->taint.registers, ids[i]))
             return true;
     }

@@ -4,19 +4,16 @@
 
 #include <sys/param.h>
 
-static bool disagree(struct pair *pair, enum diff_field field, const struct diff_event *a,
+enum {
+    FEW_EFFECTS = 128 // a record with more gets an index
+};
+
+bool values_disagree(struct pair *pair, enum diff_field field, const struct diff_event *a,
                      const struct diff_event *b)
 {
     static const struct diff_event none;
-    pair->result.mismatch = (struct mismatch){field, {a ? *a : none, b ? *b : none}, false};
+    pair->mismatch = (struct mismatch){field, {a ? *a : none, b ? *b : none}, false};
     return false;
-}
-
-static bool is_same_address(const struct pair *pair, const struct diff_event *a,
-                            const struct diff_event *b)
-{
-    return ((a->address ^ b->address) & (pair->queues[0].side->address_mask | 1)) == 0 ||
-           align_same_data(pair, a->address, b->address);
 }
 
 // A rounded number compares only with one that was rounded in the same way.
@@ -25,193 +22,354 @@ static bool have_values(const struct pair *pair, const struct diff_event *a,
 {
     return a->flags & b->flags & HAS_VALUE &&
            (!((a->flags | b->flags) & IS_INEXACT) ||
-            (a->flags & b->flags & IS_INEXACT && pair_has_one_format(pair)));
+            (a->flags & b->flags & IS_INEXACT && pair->has_one_format));
 }
 
-static bool is_same_value(const struct pair *pair, const struct diff_event *a,
-                          const struct diff_event *b)
+// An X or Z differs from any other digit. Two of them may hide anything.
+static bool have_same_digits(struct pair *pair, const struct diff_event *a,
+                             const struct diff_event *b, unsigned size)
 {
-    if (a->value == b->value)
-        return true;
+    unsigned shown = size - 1 < 7 ? (1U << 2 * size) - 1 : UINT16_MAX;
+    if ((a->unwritten_digits ^ b->unwritten_digits) & shown)
+        pair_leave_unchecked(pair, UNCHECKED_UPPER_BYTES);
+    shown &= ~(a->unwritten_digits | b->unwritten_digits);
+    if (((a->x_digits ^ b->x_digits) | (a->z_digits ^ b->z_digits)) & shown)
+        return false;
+    for (unsigned digit = 0; shown >> digit; digit++) {
+        if (shown >> digit & 1 && (a->value ^ b->value) >> 4 * digit & 15)
+            return false;
+    }
+    return !((a->x_digits | a->z_digits) & shown) ||
+           pair_leave_unchecked(pair, UNCHECKED_UNDEFINED);
+}
+
+static bool have_same_value(struct pair *pair, const struct diff_event *a,
+                            const struct diff_event *b)
+{
     unsigned size = a->size && b->size ? MIN(a->size, b->size) : MAX(a->size, b->size);
+    if ((a->flags | b->flags) & HAS_DIGIT_MASKS)
+        return have_same_digits(pair, a, b, size);
     return low_bytes(a->value ^ b->value, size) == 0 || align_same_data(pair, a->value, b->value);
 }
 
-static size_t count_kind(struct record record, const struct diff_event *end, uint8_t kind)
+// Whether a register that is only shown may hold another value in each run.
+static bool may_hold_anything(const struct pair *pair, uint32_t id)
 {
-    size_t count = 0;
-    for (const struct diff_event *effect = record.instruction + 1; effect < end; effect++)
-        count += effect->kind == kind;
-    return count;
+    // A handler that was passed over has left its marks in the control registers.
+    return map_get(&pair->taint.registers, id) || map_get(&pair->reported, id) ||
+           (id >= REGISTER_FLAGS && pair->result.resync_count > 0) ||
+           (pair->diff->options.ignores_counters &&
+            operands_is_counter(pair->queues[0].side->isa, id));
 }
 
-// The effect in `other` that stands for the same thing: of a register the last, and of accesses
-// the one at the same address, or else in the same position among equally many.
-static const struct diff_event *partner_of(const struct diff_event *effect, struct record own,
-                                           struct record other)
+static enum unchecked unchecked_value_of(const struct diff_event *effect)
 {
-    const struct diff_event *found = NULL;
-    for (const struct diff_event *each = other.instruction + 1; each < other.end; each++) {
-        if (each->kind == effect->kind &&
-            (diff_event_is_access(effect) ? each->address == effect->address
-                                          : each->register_id == effect->register_id))
-            found = each;
-    }
-    if (found || !diff_event_is_access(effect) ||
-        count_kind(own, own.end, effect->kind) != count_kind(other, other.end, effect->kind))
-        return found;
-    size_t before = count_kind(own, effect, effect->kind);
-    for (found = other.instruction + 1; found->kind != effect->kind || before-- > 0;)
-        found++;
-    return found;
+    if (effect->kind != EVENT_REGISTER_WRITE)
+        return diff_event_is_access(effect) ? UNCHECKED_DATA : UNCHECKED_OPERAND;
+    return effect->register_id >= REGISTER_FLAGS ? UNCHECKED_CONTROL_REGISTER : UNCHECKED_REGISTER;
 }
 
-static inline bool effects_agree(struct pair *pair, const struct diff_event *a,
-                                 const struct diff_event *b)
+bool effects_agree(struct pair *pair, const struct diff_event *a, const struct diff_event *b)
 {
-    uint64_t *compared = pair->result.fields;
-    enum diff_field field = FIELD_REGISTER;
-    if (diff_event_is_access(a)) {
-        field = FIELD_DATA;
-        pair->shared_accesses |= 1U << a->kind;
-        if (a->flags & b->flags & HAS_ADDRESS) {
-            compared[FIELD_ADDRESS]++;
-            if (!is_same_address(pair, a, b))
-                return disagree(pair, FIELD_ADDRESS, a, b);
-        }
-    } else if (a->kind == EVENT_TRAP) {
-        if (!isa_info(pair->queues[0].side->isa)->has_standard_trap_causes &&
-            !pair_has_one_format(pair))
-            return true;
-        field = FIELD_TRAP_CAUSE;
-    }
+    unsigned flags = a->flags | b->flags;
+    enum diff_field field = diff_event_is_access(a) ? FIELD_DATA : FIELD_REGISTER;
     if (!have_values(pair, a, b))
+        return pair_leave_unchecked(pair, unchecked_value_of(a));
+    if (flags & IS_TRUNCATED)
+        pair_leave_unchecked(pair, UNCHECKED_UPPER_BYTES);
+    pair->result.fields[field] += !(flags & IS_INFERRED);
+    if (have_same_value(pair, a, b))
         return true;
-    compared[field]++;
-    return is_same_value(pair, a, b) ||
-           (a->kind == EVENT_REGISTER_VALUE && map_get(&pair->taint.registers, a->register_id)) ||
-           disagree(pair, field, a, b);
+    return a->kind == EVENT_REGISTER_VALUE && may_hold_anything(pair, a->register_id)
+               ? pair_leave_unchecked(pair, UNCHECKED_OPERAND)
+               : values_disagree(pair, field, a, b);
 }
 
-// Compares a dump of all registers, as QEMU makes, with what the other run last wrote to them.
-// Registers that were written by code that was left out may differ.
-static bool dump_agrees(struct pair *pair, struct record record, size_t side)
+// Finds the effects of a record by kind, register and part.
+struct register_index {
+    struct record record;
+    struct map by_key; // empty for a short record, which is searched
+};
+
+static uint64_t key_of(const struct diff_event *effect)
 {
-    const struct hart_queue *other = &pair->queues[!side];
-    if (other->side->facts->shows.register_writes != SHOWS_ALL ||
-        !hart_queue_has_dump(&pair->queues[side], record))
+    return effect->offset << 24 | (uint64_t)effect->register_id << 4 | effect->kind;
+}
+
+static bool is_placed_register(const struct diff_event *effect)
+{
+    return diff_event_is_register(effect) && !(effect->flags & IS_LATE);
+}
+
+static bool index_registers(struct register_index *index, struct record record)
+{
+    *index = (struct register_index){record};
+    if (record.end - record.instruction <= FEW_EFFECTS)
         return true;
-    for (const struct diff_event *shown = record.instruction + 1; shown < record.end; shown++) {
-        if (shown->kind != EVENT_REGISTER_VALUE)
-            continue;
-        struct writer writer = hart_queue_writer(other, shown->register_id);
-        if (writer.index < pair->in_step_from[!side])
-            continue;
-        struct diff_event held = *shown;
-        held.flags = writer.flags;
-        held.value = writer.value;
-        if (!effects_agree(pair, side == 0 ? shown : &held, side == 0 ? &held : shown))
+    for (struct diff_event *each = record.instruction + 1; each < record.end; each++) {
+        if (is_placed_register(each) && !map_put_pointer(&index->by_key, key_of(each), each))
             return false;
     }
     return true;
 }
 
-// The usual case: both list the same effects in the same order.
-static inline bool are_alike(const struct record records[2])
+// The last one that is like `effect`, or NULL.
+static const struct diff_event *find_like(const struct register_index *index,
+                                          const struct diff_event *effect)
+{
+    struct record record = index->record;
+    if (record.end - record.instruction > FEW_EFFECTS)
+        return map_get_pointer(&index->by_key, key_of(effect));
+    for (const struct diff_event *each = record.end; --each > record.instruction;) {
+        if (each->register_id == effect->register_id && each->kind == effect->kind &&
+            each->offset == effect->offset && !(each->flags & IS_LATE))
+            return each;
+    }
+    return NULL;
+}
+
+// Compares a register that only one trace shows with what the other run last wrote to it.
+// Registers that were written by code that was left out may differ.
+static bool shown_value_agrees(struct pair *pair, const struct record records[2], size_t side,
+                               const struct diff_event *shown)
+{
+    const struct hart_queue *queue = &pair->queues[side], *other = &pair->queues[!side];
+    const struct completeness *shows = &other->side->facts->shows;
+    uint32_t id = shown->register_id;
+    // A trap changes control registers, and no trace lists that as writes.
+    bool is_followed = id < REGISTER_FLOAT
+                           ? shows->register_writes == SHOWS_ALL
+                           : id < REGISTER_VECTOR && shows->other_writes == SHOWS_ALL;
+    if (!is_followed || shown->offset > 0 || pair_has_one_dialect(pair))
+        return pair_leave_unchecked(pair, UNCHECKED_OPERAND);
+    // A step of a push or pop may read what an earlier step wrote.
+    struct record before = {records[side].instruction, (struct diff_event *)shown};
+    bool is_exact = hart_queue_has_dump(queue, records[side]) ||
+                    (queue->side->facts->habits.has_exact_operands && !record_write(before, id));
+    struct writer writer = hart_queue_writer(other, id);
+    if (!is_exact || writer.index < pair->in_step_from[!side])
+        return pair_leave_unchecked(pair, UNCHECKED_OPERAND);
+    struct diff_event held = {.kind = shown->kind,
+                              .size = shown->size,
+                              .flags = writer.flags & ~HAS_OPCODE,
+                              .register_id = id,
+                              .value = writer.value};
+    return effects_agree(pair, side == 0 ? shown : &held, side == 0 ? &held : shown);
+}
+
+static bool lone_register_agrees(struct pair *pair, const struct record records[2], size_t side,
+                                 const struct diff_event *effect)
+{
+    return effect->kind == EVENT_REGISTER_VALUE
+               ? shown_value_agrees(pair, records, side, effect)
+               : missing_effect_agrees(pair, records, side, effect);
+}
+
+static bool register_agrees(struct pair *pair, const struct diff_event *a,
+                            const struct diff_event *b)
+{
+    // Snitch's traces show float registers that the instruction does not read.
+    bool may_be_noise =
+        a->kind == EVENT_REGISTER_VALUE && a->register_id >= REGISTER_FLOAT &&
+        (!pair->has_one_format || pair_facts(pair, 0)->habits.offloading.longest_run > 0);
+    return may_be_noise ? pair_leave_unchecked(pair, UNCHECKED_OPERAND) : effects_agree(pair, a, b);
+}
+
+static bool registers_of_side_agree(struct pair *pair, const struct record records[2],
+                                    const struct register_index indexes[2], size_t side)
+{
+    struct record own = records[side];
+    for (const struct diff_event *effect = own.instruction + 1; effect < own.end; effect++) {
+        if (effect->flags & IS_LATE) // its instruction was not found
+            pair_leave_unchecked(pair, UNCHECKED_LATE_RESULT);
+        if (!is_placed_register(effect) || find_like(&indexes[side], effect) != effect)
+            continue;
+        const struct diff_event *partner = find_like(&indexes[!side], effect);
+        if (partner ? side == 0 && !register_agrees(pair, effect, partner)
+                    : !lone_register_agrees(pair, records, side, effect))
+            return false;
+    }
+    return true;
+}
+
+static bool registers_agree(struct pair *pair, const struct record records[2])
+{
+    struct register_index indexes[2];
+    for (size_t side = 0; side < 2; side++)
+        pair->queues[side].side->failed |= !index_registers(&indexes[side], records[side]);
+    bool agree = registers_of_side_agree(pair, records, indexes, 0) &&
+                 registers_of_side_agree(pair, records, indexes, 1);
+    for (size_t side = 0; side < 2; side++) {
+        if (indexes[side].by_key.slots)
+            map_free(&indexes[side].by_key);
+    }
+    return agree;
+}
+
+// The usual case: both state the same effects, whole and in the same order.
+static inline bool count_if_identical(struct pair *pair, const struct record records[2])
+{
+    const struct diff_event *a = records[0].instruction, *b = records[1].instruction;
+    size_t count = (size_t)(records[0].end - a) - 1, accesses = 0;
+    if (records[1].end - b != records[0].end - a)
+        return false;
+    for (a++, b++; a < records[0].end; a++, b++) {
+        bool is_access = diff_event_is_access(a);
+        if (memcmp(a, b, offsetof(struct diff_event, moment)) != 0 || a->kind == EVENT_TRAP ||
+            a->flags != (is_access ? HAS_ADDRESS | HAS_VALUE : HAS_VALUE) || a->size == 0)
+            return false;
+        accesses += is_access;
+        pair->shared_accesses |= 1U << a->kind;
+    }
+    pair->result.fields[FIELD_REGISTER] += count - accesses;
+    pair->result.fields[FIELD_ADDRESS] += accesses;
+    pair->result.fields[FIELD_SIZE] += accesses;
+    pair->result.fields[FIELD_DATA] += accesses;
+    return true;
+}
+
+// The same register may be written more than once, so the same lists are compared in order.
+static bool registers_are_alike(const struct record records[2])
 {
     const struct diff_event *a = records[0].instruction, *b = records[1].instruction;
     if (records[0].end - a != records[1].end - b)
         return false;
     for (a++, b++; a < records[0].end; a++, b++) {
-        if (a->kind != b->kind || a->register_id != b->register_id || a->address != b->address)
+        if (a->kind != b->kind || (a->flags | b->flags) & IS_LATE ||
+            (diff_event_is_register(a) && key_of(a) != key_of(b)))
             return false;
     }
     return true;
 }
 
-static bool all_effects_agree(struct pair *pair, const struct record records[2])
+static bool alike_registers_agree(struct pair *pair, const struct record records[2])
 {
-    if (are_alike(records)) {
-        const struct diff_event *a = records[0].instruction + 1, *b = records[1].instruction + 1;
-        while (a < records[0].end && effects_agree(pair, a, b))
-            a++, b++;
-        return a == records[0].end;
-    }
-    if (!dump_agrees(pair, records[0], 0) || !dump_agrees(pair, records[1], 1))
-        return false;
-    for (size_t side = 0; side < 2; side++) {
-        struct record own = records[side];
-        for (const struct diff_event *effect = own.instruction + 1; effect < own.end; effect++) {
-            if (!diff_event_is_access(effect) && partner_of(effect, own, own) != effect)
-                continue; // the register is written again
-            const struct diff_event *partner = partner_of(effect, own, records[!side]);
-            if (partner && side == 0 && !effects_agree(pair, effect, partner))
-                return false;
-            if (!partner && missing_effect_is_difference(pair, records, side, effect))
-                return disagree(pair, diff_event_is_access(effect) ? FIELD_ADDRESS : FIELD_REGISTER,
-                                side == 0 ? effect : NULL, side == 0 ? NULL : effect);
-        }
+    const struct diff_event *a = records[0].instruction + 1, *b = records[1].instruction + 1;
+    for (; a < records[0].end; a++, b++) {
+        if (diff_event_is_register(a) && !register_agrees(pair, a, b))
+            return false;
     }
     return true;
 }
 
-// A result that is the same in both runs is clean, whatever it was made from.
-static void spread_taint(struct pair *pair, const struct record records[2], bool is_derived)
+__attribute__((noinline)) static bool any_effects_agree(struct pair *pair,
+                                                        const struct record records[2])
 {
+    unsigned kinds = 0;
     for (size_t side = 0; side < 2; side++) {
-        struct record own = records[side];
-        for (const struct diff_event *effect = own.instruction + 1; effect < own.end; effect++) {
-            const struct diff_event *partner =
-                is_derived ? partner_of(effect, own, records[!side]) : NULL;
-            bool is_same = partner && have_values(pair, effect, partner) &&
-                           effect->address == partner->address &&
-                           is_same_value(pair, effect, partner);
-            if (!taint_mark(&pair->taint, effect, is_derived && !is_same))
-                pair->queues[side].side->failed = true;
-        }
+        for (const struct diff_event *each = records[side].instruction; ++each < records[side].end;)
+            kinds |= 1U << each->kind;
     }
+    bool agree = (registers_are_alike(records) ? alike_registers_agree(pair, records)
+                                               : registers_agree(pair, records)) &&
+                 (!(kinds & 1U << EVENT_LOAD) || accesses_agree(pair, records, EVENT_LOAD)) &&
+                 (!(kinds & 1U << EVENT_STORE) || accesses_agree(pair, records, EVENT_STORE));
+    if (!agree || !(kinds & 1U << EVENT_TRAP))
+        return agree;
+    traps_note(pair, 0, records[0]);
+    traps_note(pair, 1, records[1]);
+    return traps_agree(pair, false);
 }
 
 static bool opcodes_agree(struct pair *pair, const struct diff_event *a, const struct diff_event *b)
 {
-    if (!(a->flags & b->flags & HAS_OPCODE))
-        return true;
     // Some cores log a compressed instruction in its expanded form.
-    if (a->opcode != b->opcode && !pair_has_one_format(pair) &&
-        opcodes_differ_in_compression(pair->queues[0].side->isa, a->opcode, b->opcode))
-        return true;
+    if (!(a->flags & b->flags & HAS_OPCODE) ||
+        (a->opcode != b->opcode && (!pair->has_one_format || !a->size != !b->size) &&
+         opcodes_differ_in_compression(pair->queues[0].side->isa, a->opcode, b->opcode)))
+        return pair_leave_unchecked(pair, UNCHECKED_OPCODE);
     pair->result.fields[FIELD_OPCODE]++;
-    return a->opcode == b->opcode || disagree(pair, FIELD_OPCODE, a, b);
+    return a->opcode == b->opcode || values_disagree(pair, FIELD_OPCODE, a, b);
 }
 
 static bool privileges_agree(struct pair *pair, const struct diff_event *a,
                              const struct diff_event *b)
 {
     if (!a->privilege || !b->privilege)
-        return true;
+        return a->privilege == b->privilege || pair_leave_unchecked(pair, UNCHECKED_PRIVILEGE);
     pair->result.fields[FIELD_PRIVILEGE]++;
-    if (a->privilege == b->privilege)
-        return true;
     // Most formats show debug mode as machine mode.
-    bool is_debug_and_machine =
-        MIN(a->privilege, b->privilege) == 'D' && MAX(a->privilege, b->privilege) == 'M';
-    return (is_debug_and_machine && !pair_has_one_format(pair)) ||
-           disagree(pair, FIELD_PRIVILEGE, a, b);
+    if (a->privilege != b->privilege && !pair_has_one_dialect(pair) &&
+        MIN(a->privilege, b->privilege) == 'D' && MAX(a->privilege, b->privilege) == 'M')
+        return pair_leave_unchecked(pair, UNCHECKED_PRIVILEGE);
+    return a->privilege == b->privilege || values_disagree(pair, FIELD_PRIVILEGE, a, b);
+}
+
+// Only a number may differ. An effect that is missing, of another size or undefined still counts.
+static bool may_be_derived(const struct mismatch *mismatch)
+{
+    const struct diff_event *a = &mismatch->events[0], *b = &mismatch->events[1];
+    bool is_number = mismatch->field == FIELD_REGISTER || mismatch->field == FIELD_DATA ||
+                     mismatch->field == FIELD_ADDRESS;
+    // A trace may show only the registers that change.
+    return is_number && (a->kind == b->kind || mismatch->field == FIELD_REGISTER) &&
+           !((a->flags | b->flags) & HAS_DIGIT_MASKS);
+}
+
+static bool shows_value_of(struct record record, uint8_t kind)
+{
+    const struct diff_event *effect = record_effect(record, kind);
+    return effect && effect->flags & HAS_VALUE;
+}
+
+// A result that is the same in both runs is clean, whatever it was made from.
+static void spread_taint(struct pair *pair, const struct record records[2], bool is_derived,
+                         bool agree)
+{
+    for (size_t side = 0; side < 2; side++) {
+        struct record own = records[side];
+        for (const struct diff_event *effect = own.instruction + 1; effect < own.end; effect++) {
+            if (effect->kind != EVENT_REGISTER_WRITE && effect->kind != EVENT_STORE)
+                continue;
+            bool is_same =
+                agree && effect->flags & HAS_VALUE && shows_value_of(records[!side], effect->kind);
+            if (!taint_mark(&pair->taint, effect, is_derived && !is_same))
+                pair->queues[side].side->failed = true;
+        }
+    }
+}
+
+// A register that differs is reported once, and not again wherever it is shown.
+static void track_reported(struct pair *pair, const struct record records[2], bool agree)
+{
+    for (const struct diff_event *each = records[0].instruction; ++each < records[0].end;) {
+        if (each->kind == EVENT_REGISTER_WRITE && pair->reported.count > 0 &&
+            record_write(records[1], each->register_id))
+            map_remove(&pair->reported, each->register_id);
+    }
+    const struct diff_event *events = pair->mismatch.events;
+    if (!agree && pair->mismatch.field == FIELD_REGISTER &&
+        !map_put(&pair->reported, events[events[0].kind == EVENT_TEXT].register_id, true))
+        pair->queues[0].side->failed = true;
+}
+
+// For effects that differ, or where some earlier ones did.
+__attribute__((noinline)) static bool make_allowances(struct pair *pair,
+                                                      const struct record records[2], bool agree)
+{
+    bool ignores_counters = pair->diff->options.ignores_counters;
+    bool is_derived =
+        taint_reaches(pair, records, ignores_counters) || (!agree && resync_is_poll(pair, records));
+    bool is_allowed = !agree && is_derived && may_be_derived(&pair->mismatch);
+    if (is_derived || !taint_is_empty(&pair->taint))
+        spread_taint(pair, records, is_derived, agree);
+    if (is_allowed)
+        return pair_leave_unchecked(pair, UNCHECKED_DERIVED);
+    track_reported(pair, records, agree);
+    pair->mismatch.reads_counter = !agree && !is_derived && taint_reaches(pair, records, true);
+    return agree;
 }
 
 bool values_agree(struct pair *pair, const struct record records[2])
 {
     const struct diff_event *a = records[0].instruction, *b = records[1].instruction;
-    if (!opcodes_agree(pair, a, b) || !privileges_agree(pair, a, b))
+    if ((pair->traps[0].kind | pair->traps[1].kind && !traps_agree(pair, true)) ||
+        !opcodes_agree(pair, a, b) || !privileges_agree(pair, a, b))
         return false;
-    bool agree = all_effects_agree(pair, records);
-    if (!pair->diff->options.ignores_counters) {
-        if (!agree)
-            pair->result.mismatch.reads_counter = taint_reaches(pair, records);
-        return agree;
-    }
-    bool is_derived = taint_reaches(pair, records);
-    pair->result.derived += is_derived && !agree;
-    spread_taint(pair, records, is_derived);
-    return agree || is_derived;
+    if ((a->flags ^ b->flags) & IS_SKIPPED) // producers differ on a branch that is not taken
+        pair_leave_unchecked(pair, UNCHECKED_CONDITION);
+    bool agree = count_if_identical(pair, records) || any_effects_agree(pair, records);
+    return (agree && !pair->diff->options.ignores_counters && taint_is_empty(&pair->taint) &&
+            pair->reported.count == 0) ||
+           make_allowances(pair, records, agree);
 }

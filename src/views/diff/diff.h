@@ -16,8 +16,18 @@ bool diff_add_text(struct buffer *buffer, const struct diff *diff,
 void diff_add_json(struct buffer *buffer, const struct diff *diff);
 
 enum {
-    MISMATCH_ROOM = sizeof "0x" + 16
+    MISMATCH_ROOM = sizeof "interrupt 0x" + 16
 };
+
+struct unchecked_words {
+    const char *key;        // in JSON
+    const char *one, *many; // after the count, in text
+};
+
+extern const struct unchecked_words unchecked_words[UNCHECKED_COUNT];
+
+// An effect's value, such as "0xc8" or "0x12xx".
+const char *effect_value_word(const struct diff_event *effect, char room[MISMATCH_ROOM]);
 
 // What one run has in the field that differs, as "0xc8" or "M". NULL if it lacks the effect.
 const char *mismatch_word(const struct mismatch *mismatch, size_t side, char room[MISMATCH_ROOM]);

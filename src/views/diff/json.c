@@ -2,10 +2,20 @@
 #include "views/backtrace.h"
 #include "views/diff/diff.h"
 
+#include <stdlib.h>
+
 static const char *const side_keys[] = {"a", "b"};
 static const char *const field_keys[FIELD_COUNT] = {
-    [FIELD_OPCODE] = "opcode", [FIELD_REGISTER] = "register",     [FIELD_ADDRESS] = "address",
-    [FIELD_DATA] = "data",     [FIELD_TRAP_CAUSE] = "trap_cause", [FIELD_PRIVILEGE] = "privilege",
+    [FIELD_OPCODE] = "opcode",
+    [FIELD_REGISTER] = "register",
+    [FIELD_ADDRESS] = "address",
+    [FIELD_DATA] = "data",
+    [FIELD_TRAP_CAUSE] = "trap_cause",
+    [FIELD_PRIVILEGE] = "privilege",
+    [FIELD_SIZE] = "size",
+    [FIELD_TRAP_PC] = "trap_pc",
+    [FIELD_TRAP_ADDRESS] = "trap_address",
+    [FIELD_TRAP_STATUS] = "trap_status",
 };
 
 static void add_register(struct json *json, const struct diff *diff, uint32_t id)
@@ -36,49 +46,99 @@ static void add_snapshot(struct json *json, const struct diff *diff,
     json_close_array(json);
 }
 
-static const struct difference *difference_of(const struct hart_diff *hart, bool of_value)
-{
-    return of_value ? &hart->value : &hart->pc;
-}
+struct found {
+    uint32_t hart;
+    const struct difference *difference; // or NULL
+};
 
-static void add_difference(struct json *json, const struct diff *diff, const struct hart_diff *hart,
-                           bool of_value)
+static void add_difference(struct json *json, const char *key, const struct diff *diff,
+                           struct found found)
 {
-    const char *key = of_value ? "first_value_difference" : "first_pc_difference";
-    if (!hart || !difference_of(hart, of_value)->was_found) {
+    const struct difference *difference = found.difference;
+    if (!difference) {
         json_null(json, key);
         return;
     }
+    const struct mismatch *mismatch = difference->is_of_pc ? NULL : &difference->mismatch;
     json_open_object(json, key);
-    json_unsigned(json, "hart", hart->hart);
-    if (of_value)
-        json_string(json, "field", field_keys[hart->mismatch.field]);
-    if (of_value && hart->mismatch.field == FIELD_REGISTER)
-        add_register(json, diff, mismatch_subject(&hart->mismatch)->register_id);
+    json_unsigned(json, "hart", found.hart);
+    json_string(json, "field", mismatch ? field_keys[mismatch->field] : "pc");
+    if (mismatch && mismatch->field == FIELD_REGISTER) {
+        add_register(json, diff, mismatch_subject(mismatch)->register_id);
+        json_unsigned(json, "offset", mismatch_subject(mismatch)->offset);
+    } else if (mismatch && diff_event_is_access(mismatch_subject(mismatch))) {
+        json_string(json, "access",
+                    mismatch_subject(mismatch)->kind == EVENT_LOAD ? "load" : "store");
+    }
     for (size_t side = 0; side < 2; side++) {
         json_open_object(json, side_keys[side]);
-        add_snapshot(json, diff, &difference_of(hart, of_value)->snapshots[side]);
+        add_snapshot(json, diff, &difference->snapshots[side]);
         char room[MISMATCH_ROOM];
-        if (of_value)
-            json_string(json, "value", mismatch_word(&hart->mismatch, side, room));
+        if (mismatch)
+            json_string(json, "value", mismatch_word(mismatch, side, room));
         json_close_object(json);
     }
     json_close_object(json);
 }
 
-// The hart that differs after the fewest instructions of run A, or NULL.
-static const struct hart_diff *earliest(const struct diff *diff, bool of_value)
+// By the instruction's number in run A, then by hart.
+static int compare_found(const void *first, const void *second)
 {
-    const struct hart_diff *found = NULL;
-    uint64_t index = UINT64_MAX;
+    const struct found *a = first, *b = second;
+    uint64_t in_a = snapshot_focus(a->difference->snapshots)->index,
+             in_b = snapshot_focus(b->difference->snapshots)->index;
+    if (in_a != in_b)
+        return COMPARE(in_a, in_b);
+    return a->hart != b->hart ? COMPARE(a->hart, b->hart) : COMPARE(a->difference, b->difference);
+}
+
+static void add_differences(struct json *json, const struct diff *diff)
+{
+    ARRAY(struct found) all = {0};
     for (size_t i = 0; i < diff->harts.count; i++) {
-        const struct difference *difference = difference_of(diff->harts.items[i], of_value);
-        if (difference->was_found && snapshot_focus(difference->snapshots)->index < index) {
-            found = diff->harts.items[i];
-            index = snapshot_focus(difference->snapshots)->index;
-        }
+        const struct hart_diff *hart = diff->harts.items[i];
+        for (size_t k = 0; k < hart->differences.count; k++)
+            json->buffer->failed |=
+                !array_push(&all, (struct found){hart->hart, &hart->differences.items[k]});
     }
-    return found;
+    array_sort(&all, compare_found);
+    struct found firsts[2] = {0}; // of values, and of PCs
+    for (size_t i = all.count; i-- > 0;)
+        firsts[all.items[i].difference->is_of_pc] = all.items[i];
+    add_difference(json, "first_value_difference", diff, firsts[0]);
+    add_difference(json, "first_pc_difference", diff, firsts[1]);
+    json_open_array(json, "differences");
+    for (size_t i = 0; i < all.count && i < diff->options.max_differences; i++)
+        add_difference(json, NULL, diff, all.items[i]);
+    json_close_array(json);
+    free(all.items);
+}
+
+static void add_unchecked(struct json *json, const uint64_t counts[UNCHECKED_COUNT])
+{
+    json_open_object(json, "unchecked");
+    for (size_t what = 0; what < UNCHECKED_COUNT; what++) {
+        if (counts[what] > 0)
+            json_unsigned(json, unchecked_words[what].key, counts[what]);
+    }
+    json_close_object(json);
+}
+
+static void add_resyncs(struct json *json, const struct hart_diff *hart)
+{
+    for (size_t i = 0; i < hart->resyncs.count; i++) {
+        const struct resync *place = &hart->resyncs.items[i];
+        json_open_object(json, NULL);
+        json_unsigned(json, "hart", hart->hart);
+        json_string(json, "kind", place->is_interrupt ? "interrupt" : "wait_loop");
+        json_string(json, "run", side_keys[place->side]);
+        json_address(json, "pc", place->pc);
+        json_unsigned(json, "instructions", place->instructions);
+        for (size_t side = 0; side < 2; side++)
+            json_unsigned_or_null(json, side_keys[side], place->indexes[side],
+                                  place->indexes[side]);
+        json_close_object(json);
+    }
 }
 
 static void add_hart(struct json *json, const struct diff *diff, const struct hart_diff *hart)
@@ -93,8 +153,11 @@ static void add_hart(struct json *json, const struct diff *diff, const struct ha
             json_string(json, NULL, side_keys[side]);
     }
     json_close_array(json);
-    add_difference(json, diff, hart, true);
-    add_difference(json, diff, hart, false);
+    add_unchecked(json, hart->unchecked);
+    add_difference(json, "first_value_difference", diff,
+                   (struct found){hart->hart, hart_diff_first(hart, false)});
+    add_difference(json, "first_pc_difference", diff,
+                   (struct found){hart->hart, hart_diff_first(hart, true)});
     json_close_object(json);
 }
 
@@ -114,8 +177,14 @@ void diff_add_json(struct buffer *buffer, const struct diff *diff)
     for (size_t field = 0; field < FIELD_COUNT; field++)
         json_unsigned(&json, field_keys[field], fields[field]);
     json_close_object(&json);
-    add_difference(&json, diff, earliest(diff, true), true);
-    add_difference(&json, diff, earliest(diff, false), false);
+    uint64_t unchecked[UNCHECKED_COUNT];
+    diff_sum_unchecked(diff, unchecked);
+    add_unchecked(&json, unchecked);
+    add_differences(&json, diff);
+    json_open_array(&json, "resyncs");
+    for (size_t i = 0; i < diff->harts.count; i++)
+        add_resyncs(&json, diff->harts.items[i]);
+    json_close_array(&json);
     json_open_array(&json, "harts");
     for (size_t i = 0; i < diff->harts.count; i++)
         add_hart(&json, diff, diff->harts.items[i]);

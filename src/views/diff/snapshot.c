@@ -58,6 +58,8 @@ static void add_effect(struct diff_page *page, size_t side, const struct diff_ev
     struct buffer *buffer = page->buffer;
     if (effect->kind == EVENT_REGISTER_WRITE) {
         register_add_name(buffer, diff_isa(page->diff), effect->register_id);
+        if (effect->offset > 0)
+            buffer_printf(buffer, "+%" PRIu64, effect->offset);
     } else if (effect->kind == EVENT_TRAP) {
         buffer_add(buffer, effect->flags & IS_INTERRUPT ? "then interrupt" : "then trap");
     } else {
@@ -71,7 +73,8 @@ static void add_effect(struct diff_page *page, size_t side, const struct diff_ev
         buffer_add(buffer, effect->kind == EVENT_TRAP   ? " "
                            : effect->flags & IS_INEXACT ? " ~ "
                                                         : " = ");
-        buffer_add_address(buffer, effect->value);
+        char room[MISMATCH_ROOM];
+        buffer_add(buffer, effect_value_word(effect, room));
     }
 }
 
@@ -104,6 +107,22 @@ static size_t add_instruction(struct diff_page *page, size_t side, const struct 
     return position;
 }
 
+void diff_add_place(struct diff_page *page, size_t side, uint64_t pc)
+{
+    struct buffer *buffer = page->buffer;
+    struct program *program = page->diff->runs[side].program;
+    struct bare_stack bare;
+    struct backtrace place = {0};
+    bare_stack_take(&bare, NULL, pc, true);
+    if (!backtrace_fill(&place, &bare, program, page->error)) {
+        page->failed = true;
+    } else if (place.frames.items->function) {
+        buffer_add(buffer, "  in ");
+        backtrace_add_text(buffer, &place);
+    }
+    free(place.frames.items);
+}
+
 static void add_operand(struct diff_page *page, size_t side, const struct writer *writer)
 {
     struct buffer *buffer = page->buffer;
@@ -117,17 +136,7 @@ static void add_operand(struct diff_page *page, size_t side, const struct writer
         buffer_printf(buffer, " = 0x%" PRIx64, writer->value);
     buffer_printf(buffer, " from %" PRIu64 "  0x%" PRIx64 "  ", writer->index, writer->pc);
     add_assembly(page, side, writer->pc, writer->flags & HAS_OPCODE, writer->opcode);
-    struct program *program = page->diff->runs[side].program;
-    struct bare_stack bare;
-    struct backtrace place = {0};
-    bare_stack_take(&bare, NULL, writer->pc, true);
-    if (!backtrace_fill(&place, &bare, program, page->error)) {
-        page->failed = true;
-    } else if (place.frames.items->function) {
-        buffer_add(buffer, "  in ");
-        backtrace_add_text(buffer, &place);
-    }
-    free(place.frames.items);
+    diff_add_place(page, side, writer->pc);
     buffer_add_char(buffer, '\n');
 }
 

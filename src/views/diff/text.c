@@ -2,7 +2,6 @@
 #include "views/diff/snapshot.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 static const char *plural(uint64_t count)
 {
@@ -27,64 +26,83 @@ static void add_snapshots(struct diff_page *page, const struct difference *diffe
     }
 }
 
-const char *mismatch_word(const struct mismatch *mismatch, size_t side, char room[MISMATCH_ROOM])
-{
-    const struct diff_event *item = &mismatch->events[side];
-    uint64_t number = mismatch->field == FIELD_OPCODE    ? item->opcode
-                      : mismatch->field == FIELD_ADDRESS ? item->address
-                                                         : item->value;
-    if (mismatch->field == FIELD_PRIVILEGE)
-        snprintf(room, MISMATCH_ROOM, "%c", (char)item->privilege);
-    else
-        snprintf(room, MISMATCH_ROOM, "0x%" PRIx64, number);
-    return item->kind != EVENT_TEXT ? room : NULL;
-}
-
 static void add_subject(struct diff_page *page, const struct mismatch *mismatch)
 {
+    static const char *const names[FIELD_COUNT] = {
+        [FIELD_OPCODE] = "the opcode",
+        [FIELD_PRIVILEGE] = "the privilege level",
+        [FIELD_TRAP_CAUSE] = "the cause of a trap",
+        [FIELD_TRAP_PC] = "the PC at which a trap struck",
+        [FIELD_TRAP_ADDRESS] = "the address or value of a trap",
+        [FIELD_TRAP_STATUS] = "the status of a trap",
+    };
     struct buffer *buffer = page->buffer;
     const struct diff_event *subject = mismatch_subject(mismatch);
     bool is_load = subject->kind == EVENT_LOAD;
     if (mismatch->field == FIELD_REGISTER) {
         buffer_add(buffer,
-                   subject->kind == EVENT_REGISTER_VALUE ? "the operand " : "the write to ");
+                   subject->kind == EVENT_REGISTER_VALUE ? "the value of " : "the write to ");
         register_add_name(buffer, diff_isa(page->diff), subject->register_id);
-    } else if (mismatch->field == FIELD_DATA) {
-        buffer_add(buffer, is_load ? "the data loaded from " : "the data stored to ");
+        if (subject->offset > 0)
+            buffer_printf(buffer, ", from its byte %" PRIu64 " on,", subject->offset);
+    } else if (mismatch->field == FIELD_DATA || mismatch->field == FIELD_SIZE) {
+        buffer_add(buffer, mismatch->field == FIELD_DATA ? "the data " : "the number of bytes ");
+        buffer_add(buffer, is_load ? "loaded from " : "stored to ");
         diff_add_address(page, 0, subject->address);
     } else if (mismatch->field == FIELD_ADDRESS) {
         buffer_add(buffer, is_load ? "the address of a load" : "the address of a store");
-    } else if (mismatch->field == FIELD_PRIVILEGE) {
-        buffer_add(buffer, "the privilege level");
     } else {
-        buffer_add(buffer, mismatch->field == FIELD_OPCODE ? "the opcode" : "the cause of a trap");
+        buffer_add(buffer, names[mismatch->field]);
     }
 }
 
-static void add_value_difference(struct diff_page *page, const struct hart_diff *hart)
+static void add_mismatch(struct diff_page *page, const struct mismatch *mismatch)
 {
     struct buffer *buffer = page->buffer;
-    start_heading(page, hart, "First different value: ");
-    add_subject(page, &hart->mismatch);
+    add_subject(page, mismatch);
     for (size_t side = 0; side < 2; side++) {
         char room[MISMATCH_ROOM];
-        const char *word = mismatch_word(&hart->mismatch, side, room);
+        const char *word = mismatch_word(mismatch, side, room);
         buffer_printf(buffer, " %s %s in %c", side == 0 ? "is" : "and", word ? word : "missing",
                       side_letter(side));
     }
     buffer_add_char(buffer, '\n');
-    if (hart->mismatch.reads_counter)
+    if (mismatch->reads_counter)
         buffer_add(buffer, "It comes from a counter; --ignore-counters allows for that.\n");
-    add_snapshots(page, &hart->value);
 }
 
-static void add_pc_difference(struct diff_page *page, const struct hart_diff *hart)
+static void add_difference(struct diff_page *page, const struct hart_diff *hart,
+                           const struct difference *difference)
 {
-    const struct snapshot *snapshots = hart->pc.snapshots;
-    start_heading(page, hart, "First different PC: ");
-    buffer_printf(page->buffer, "A goes to 0x%" PRIx64 " and B to 0x%" PRIx64 "\n",
-                  snapshot_focus(&snapshots[0])->pc, snapshot_focus(&snapshots[1])->pc);
-    add_snapshots(page, &hart->pc);
+    const struct snapshot *snapshots = difference->snapshots;
+    bool is_first = difference == hart_diff_first(hart, difference->is_of_pc);
+    if (difference->is_of_pc) {
+        start_heading(page, hart, is_first ? "First different PC: " : "Different PC: ");
+        buffer_printf(page->buffer, "A goes to 0x%" PRIx64 " and B to 0x%" PRIx64 "\n",
+                      snapshot_focus(&snapshots[0])->pc, snapshot_focus(&snapshots[1])->pc);
+    } else {
+        start_heading(page, hart, is_first ? "First different value: " : "Different value: ");
+        add_mismatch(page, &difference->mismatch);
+    }
+    add_snapshots(page, difference);
+}
+
+static void add_resyncs(struct diff_page *page, const struct hart_diff *hart)
+{
+    struct buffer *buffer = page->buffer;
+    start_heading(page, hart, "Lined up again ");
+    buffer_printf(buffer, "%" PRIu64 " time%s\n", hart->resync_count, plural(hart->resync_count));
+    for (size_t i = 0; i < hart->resyncs.count; i++) {
+        const struct resync *place = &hart->resyncs.items[i];
+        buffer_printf(buffer,
+                      "  %c  instruction %" PRIu64 ": passed over %" PRIu64 " of %s at 0x%" PRIx64,
+                      side_letter(place->side), place->indexes[place->side], place->instructions,
+                      place->is_interrupt ? "an interrupt's handler" : "a wait loop", place->pc);
+        diff_add_place(page, place->side, place->pc);
+        buffer_add_char(buffer, '\n');
+    }
+    if (hart->resync_count > hart->resyncs.count)
+        buffer_printf(buffer, "  and %" PRIu64 " more\n", hart->resync_count - hart->resyncs.count);
 }
 
 static void add_early_end(struct diff_page *page, const struct hart_diff *hart)
@@ -112,24 +130,17 @@ static void add_fields(struct buffer *buffer, const struct hart_diff *hart)
     buffer_printf(buffer, "%" PRIu64 " PC%s", hart->compared, plural(hart->compared));
     for (size_t field = 0; field < FIELD_COUNT; field++) {
         uint64_t count = hart->fields[field];
-        if (count > 0)
+        if (count > 0 && names[field])
             buffer_printf(buffer, ", %" PRIu64 " %s%s%s", count, names[field],
                           field == FIELD_ADDRESS && count > 1 ? "e" : "", plural(count));
     }
     buffer_add_char(buffer, '\n');
 }
 
-static void add_left_out(struct buffer *buffer, const uint64_t counts[2], const char *what)
-{
-    if (counts[0] > 0 || counts[1] > 0)
-        buffer_printf(buffer, "  left out %s: %" PRIu64 " in A, %" PRIu64 " in B\n", what,
-                      counts[0], counts[1]);
-}
-
 static void add_stats(struct diff_page *page, const struct hart_diff *hart)
 {
     struct buffer *buffer = page->buffer;
-    if (hart->compared == 0 && !hart->pc.was_found) {
+    if (hart->compared == 0 && hart->differences.count == 0) {
         start_heading(page, hart, "Nothing was compared: ");
         if (hart->has_instructions[0] && hart->has_instructions[1])
             buffer_add(buffer, "the runs do not meet in the program's code\n");
@@ -140,25 +151,35 @@ static void add_stats(struct diff_page *page, const struct hart_diff *hart)
         start_heading(page, hart, "Compared ");
         add_fields(buffer, hart);
     }
-    add_left_out(buffer, hart->boot, "instructions of boot code");
-    add_left_out(buffer, hart->traps, "trapping instructions that one trace omits");
-    add_left_out(buffer, hart->exit, "instructions of exit code that differs");
-    if (hart->reordered > 0)
-        buffer_printf(buffer, "  put in order %" PRIu64 " instruction%s that finished late\n",
-                      hart->reordered, plural(hart->reordered));
-    if (hart->derived > 0)
-        buffer_printf(buffer, "  ignored %" PRIu64 " result%s derived from counters\n",
-                      hart->derived, plural(hart->derived));
     if (hart->ending == ENDING_TOGETHER)
         buffer_add(buffer, "  both traces stop at the same instruction, which may not be the "
                            "program's end\n");
-    if (hart->value.was_found)
-        buffer_add(buffer, "  after the first different value, only PCs were compared\n");
-    if (hart->value.was_found && hart->has_moved_code)
+    if (hart_diff_first(hart, false) && hart->unchecked[UNCHECKED_VALUES] > 0)
+        buffer_add(buffer,
+                   "  after the last value shown, only PCs were compared; --max N goes on\n");
+    if (hart_diff_first(hart, false) && hart->has_moved_code)
         buffer_add(buffer,
                    "  the code has moved, which alone changes values; --pc-only leaves them out\n");
     if (hart->differs_before_main)
         buffer_add(buffer, "  they differ before main is called; --from main leaves that out\n");
+    if (hart->differs_after_main)
+        buffer_add(buffer, "  they differ in the exit code, where a test writes its verdict\n");
+}
+
+static void add_unchecked(struct buffer *buffer, const struct diff *diff)
+{
+    uint64_t sums[UNCHECKED_COUNT];
+    bool has_heading = false;
+    diff_sum_unchecked(diff, sums);
+    for (size_t what = 0; what < UNCHECKED_COUNT; what++) {
+        if (sums[what] == 0)
+            continue;
+        if (!has_heading)
+            buffer_add_styled(buffer, STYLE_HEADING, text_of("\nUnchecked:"));
+        buffer_printf(buffer, "%s%11" PRIu64 "  %s\n", has_heading ? "" : "\n", sums[what],
+                      sums[what] == 1 ? unchecked_words[what].one : unchecked_words[what].many);
+        has_heading = true;
+    }
 }
 
 static void add_trace(struct buffer *buffer, const struct diff *diff, size_t side)
@@ -180,7 +201,8 @@ static void add_advice(struct buffer *buffer, const struct diff *diff)
     for (size_t i = 0; i < diff->harts.count; i++) {
         const struct hart_diff *hart = diff->harts.items[i];
         compared += hart->compared;
-        values += hart->value.was_found + hart->fields[FIELD_REGISTER] + hart->fields[FIELD_DATA];
+        values += (hart_diff_first(hart, false) != NULL) + hart->fields[FIELD_REGISTER] +
+                  hart->fields[FIELD_DATA];
     }
     if (compared > 0 && values == 0 && !diff->options.pc_only)
         buffer_add(buffer, "Data was not compared. Spike records it with --log-commits, QEMU with "
@@ -192,7 +214,7 @@ static const char *verdict_of(const struct diff *diff)
     const char *verdict = "Not equal: nothing was compared.";
     for (size_t i = 0; i < diff->harts.count; i++) {
         const struct hart_diff *hart = diff->harts.items[i];
-        if (hart->value.was_found || hart->pc.was_found)
+        if (hart->differences.count > 0)
             return "The runs differ.";
         if (hart->compared > 0)
             verdict = "Not equal: the runs agree as far as both go, but a part is missing.";
@@ -212,13 +234,14 @@ bool diff_add_text(struct buffer *buffer, const struct diff *diff,
     add_advice(buffer, diff);
     for (size_t i = 0; i < diff->harts.count; i++) {
         const struct hart_diff *hart = diff->harts.items[i];
-        if (hart->value.was_found)
-            add_value_difference(&page, hart);
-        if (hart->pc.was_found)
-            add_pc_difference(&page, hart);
+        if (hart->resync_count > 0)
+            add_resyncs(&page, hart);
+        for (size_t k = 0; k < hart->differences.count; k++)
+            add_difference(&page, hart, &hart->differences.items[k]);
         if (hart->ending == ENDING_EARLY)
             add_early_end(&page, hart);
         add_stats(&page, hart);
     }
+    add_unchecked(buffer, diff);
     return !page.failed;
 }

@@ -1,0 +1,234 @@
+"""One small RV32 run, written in every format that `diff` takes.
+
+A line is a list of pieces: fixed text, and `Field`s that a test may change, drop or add to.
+"""
+
+from dataclasses import dataclass
+
+START, DATA = 0x80000000, 0x80001000
+NAMES = {5: "t0", 6: "t1", 7: "t2", 10: "a0", 11: "a1"}
+
+
+@dataclass
+class Step:
+    word: int
+    text: str
+    reads: dict
+    write: tuple = None  # register, value
+    access: tuple = None  # "load" or "store", address, size, value
+    csr: int = None  # written to mscratch
+    pc: int = 0
+
+
+@dataclass
+class Field:
+    kind: str
+    form: str  # with a place for the number
+    number: int
+    extra: str = ""  # another item of this kind, which the instruction does not have
+
+    def __str__(self):
+        return self.form.format(self.number)
+
+
+def make_run():
+    steps = [Step(0x800012B7, "lui t0, 0x80001", {}, (5, DATA))]
+    for n in 0x123, 0x456:
+        word = n << 20 | 0x313
+        steps += [
+            Step(word, f"addi t1, zero, {n}", {}, (6, n)),
+            Step(0x0062A023, "sw t1, 0(t0)", {5: DATA, 6: n}, None, ("store", DATA, 4, n)),
+            Step(0x00629223, "sh t1, 4(t0)", {5: DATA, 6: n}, None, ("store", DATA + 4, 2, n)),
+            Step(0x0002A383, "lw t2, 0(t0)", {5: DATA}, (7, n), ("load", DATA, 4, n)),
+            Step(0x00730533, "add a0, t1, t2", {6: n, 7: n}, (10, 2 * n)),
+            Step(0x34051073, "csrrw zero, mscratch, a0", {10: 2 * n}, csr=2 * n),
+        ]
+    steps += [Step(0x13, "addi zero, zero, 0", {}), Step(0x6F, "jal zero, 0", {})]
+    for n, step in enumerate(steps):
+        step.pc = START + 4 * n
+    return steps
+
+
+RUN = make_run()
+
+
+def pc(step, form="{:08x}"):
+    return Field("pc", form, step.pc)
+
+
+def opcode(step, form="{:08x}"):
+    return Field("opcode", form, step.word)
+
+
+def write(step, form):
+    """`form` has the register's {x} or {name}, and then {{}} for the value."""
+    if not step.write:
+        return []
+    number, value = step.write
+    extra = form.format(x=11, name="a1").format(9)
+    return [Field("register", form.format(x=number, name=NAMES[number]), value, extra)]
+
+
+def reads(step, form):
+    return [Field("operand", form.format(x=r, name=NAMES[r]), v) for r, v in step.reads.items()]
+
+
+def spike(step, _):
+    line = [
+        "core   0: 3 0x",
+        pc(step),
+        " (0x",
+        opcode(step),
+        ")",
+        *write(step, " x{x:<2} 0x{{:08x}}"),
+    ]
+    if step.csr:
+        line += [Field("csr", " c832_mscratch 0x{:08x}", step.csr, " c833_mepc 0x00000000")]
+    if step.access:
+        kind, address, size, value = step.access
+        line += [Field("address", " mem 0x{:08x}", address, " mem 0x80002000")]
+        line += [Field("data", f" 0x{{:0{2 * size}x}}", value)] * (kind == "store")
+    return line
+
+
+def spike_fetches(step, _):
+    return ["core   0: 0x", pc(step), " (0x", opcode(step), f") {step.text}"]
+
+
+def ibex(step, n):
+    text = step.text.replace(" ", "\t", 1).replace(" ", "")
+    line = [f"{20 * n:15}\t{n:10}\t", pc(step), "\t", opcode(step), f"\t{text}\t"]
+    line += reads(step, " x{x}:0x{{:08x}}") + write(step, " x{x}=0x{{:08x}}")
+    if step.access:
+        kind, address, size, value = step.access
+        line += [Field("address", " PA:0x{:08x}", address)]
+        line += [Field("data", f" {kind}:0x{'??' * (4 - size)}{{:0{2 * size}x}}", value)]
+    return line
+
+
+def cv32e40p(step, n):
+    line = [f"{10 * n}.000 ns {n} ", pc(step), " ", opcode(step), f"     {step.text}  "]
+    line += write(step, " x{x}={{:08x}}") + reads(step, " x{x}:{{:08x}}")
+    return line + ([Field("address", " PA:{:08x}", step.access[1])] if step.access else [])
+
+
+def cva6(step, n):
+    line = [f"{10 * n}ns {n} M ", pc(step), " 0 ", opcode(step), f" {step.text}  "]
+    line += write(step, " {name}  :{{:016x}}") + reads(step, " {name}  :{{:016x}}")
+    return line + ([Field("address", " VA: {:08x}", step.access[1])] if step.access else [])
+
+
+def cva6_dasm(step, n):
+    return [f"{n:20} 0x", pc(step), " M (0x", opcode(step), ") DASM(0)"]
+
+
+def rocket(step, n):
+    line = [f"C0: {3 * n} [1] pc=[", pc(step), "]"]
+    line += [
+        f.__class__(f.kind, f.form, f.number) for f in write(step, " W[r{x:2}={{:08x}}][1]")
+    ] or [" W[r 0=00000000][0]"]
+    line += (reads(step, " R[r{x:2}={{:08x}}]") + [" R[r 0=00000000]"] * 2)[:2]
+    return [*line, " inst=[", opcode(step), "]"]
+
+
+def gem5(step, n):
+    line = [f"{1000 * n}: system.cpu: T0 : 0x", pc(step), f"    : {step.text} : "]
+    kind, address, _, value = step.access or [None] * 4
+    line += [{"load": "MemRead", "store": "MemWrite", None: "IntAlu"}[kind] + " : "]
+    if step.write or kind:
+        line += [
+            Field("register", " D=0x{:016x}", step.write[1])
+            if step.write
+            else Field("data", " D=0x{:016x}", value)
+        ]
+    return line + ([Field("address", " A=0x{:x}", address)] if kind else [])
+
+
+def execlog(step, _):
+    line = ["0, 0x", pc(step), ", 0x", opcode(step), f', "{step.text}"']
+    if step.access:
+        kind, address = step.access[:2]
+        line += [Field("address", f", {kind}, 0x{{:08x}}", address, ", store, 0x80002000")]
+    return line + write(step, ", {name} -> 0x{{:08x}}")
+
+
+def qemu(step, n):
+    """With `-d in_asm,exec,cpu`: several lines, and the state before the instruction."""
+    state = dict(earlier.write for earlier in RUN[:n] if earlier.write)
+    csr = [0, *(earlier.csr for earlier in RUN[:n] if earlier.csr)][-1]
+    line = [f"----------------\nIN: \n0x{step.pc:x}:  ", opcode(step), f"  {step.text}\n\n"]
+    line += [f"Trace 0: 0x7f0000{n:02x}0100 [00000000/{step.pc:x}/00000000/ff000201]\n"]
+    line += [f" pc       {step.pc:x}", Field("dumped csr", "\n mscratch {:08x}", csr)]
+    for r in range(32):
+        field = Field("dump", f"\n x{r}/r{r} {{:08x}}", state.get(r, 0))
+        line += [field if r in state else str(field)]
+    return line
+
+
+def banshee(step, n):
+    line = [f"{n + 1:08} {n + 1:08} 0000 ", pc(step), " "]
+    if step.access:
+        kind, address = step.access[:2]
+        line += [Field("address", " RA:{:08x}" if kind == "load" else " WA:{:08x}", address)]
+    line += reads(step, " x{x}:{{:08x}}") + write(step, " x{x}={{:08x}}")
+    return [*line, f"  # {step.text}"]
+
+
+def snitch(step, n):
+    line = [f"{10 * n + 10} {n + 1} M 0x", pc(step), f" {step.text} #; "]
+    line += reads(step, "{name}  = {{}}, ")
+    kind, address, size, value = step.access or [None] * 4
+    place = Field("address", f"{'Word' if size == 4 else 'Half'}[0x{{:08x}}]", address)
+    if kind == "store":
+        return [*line, Field("data", "{} ~~> ", value), place]
+    if kind == "load":
+        late = f"\n{10 * n + 15} {n + 1} M #; "
+        return [*line, "t2  <~~ ", place, late, Field("register", "(lsu) t2  <-- {}", value)]
+    return line + [Field(f.kind, f.form, f.number) for f in write(step, "(wrb) {name}  <-- {{}}")]
+
+
+def lackey(step, _):
+    line = ["I  ", pc(step), ",4"]
+    if step.access:
+        kind, address, size, _ = step.access
+        letter = kind[0].upper()
+        line += [Field("address", f"\n {letter} {{:08x}},{size}", address, "\n S 80002000,4")]
+    return line
+
+
+def tarmac(step, n):
+    """Only an Arm core writes it, so it has no opcodes or registers in common with the others."""
+    line = [
+        f"{n} clk IT ({n}) ",
+        pc(step),
+        " ",
+        Field("opcode", "{:08x}", 0xE1A00000),
+        " A svc : op",
+    ]
+    if step.access:
+        kind, address, size, value = step.access
+        line += [
+            f"\n{n} clk M{'R' if kind == 'load' else 'W'}{size}",
+            Field("address", " {:08x}", address),
+        ]
+        line += [Field("data", f" {{:0{2 * size}x}}", value)]
+    return line + write(step, f"\n{n} clk R r{{x}} {{{{:08x}}}}")
+
+
+def pcs(step, _):
+    return [pc(step)]
+
+
+RISCV = [spike, spike_fetches, ibex, cv32e40p, cva6, cva6_dasm, rocket, gem5, execlog, qemu]
+RISCV += [banshee, snitch]
+NEUTRAL = [lackey, pcs]
+PAIRS = [(a, b) for a in RISCV + NEUTRAL for b in RISCV + NEUTRAL]
+PAIRS += [(tarmac, tarmac), *((tarmac, b) for b in NEUTRAL), *((a, tarmac) for a in NEUTRAL)]
+
+
+def lines_of(form):
+    return [form(step, n) for n, step in enumerate(RUN)]
+
+
+def text_of(lines):
+    return "".join("".join(map(str, line)) + "\n" for line in lines)
