@@ -237,6 +237,9 @@ static bool list_branches(struct builder *builder, const struct line_span *span,
             instruction.kind == INSTRUCTION_JUMP || instruction.kind == INSTRUCTION_RETURN;
         bool is_branch = (instruction.is_conditional || is_guarded) &&
                          (leaves || instruction.kind == INSTRUCTION_CALL);
+        // A vendor's branch, such as cv.bneimm, is known to be one only if it was seen to jump.
+        if (is_branch && instruction.may_be_plain)
+            is_branch = busiest_in(builder, pc, pc + 1).taken > 0;
         if (is_branch) {
             struct site_sum sum = busiest_in(builder, pc, pc + 1);
             struct coverage_branch branch = {file, span->line, pc, sum.taken,
