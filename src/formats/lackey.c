@@ -8,6 +8,7 @@ enum {
 };
 
 struct state {
+    bool has_run; // since the latest banner
     bool has_pc;
     uint64_t pc; // of the latest instruction
     struct buffer image;
@@ -101,7 +102,10 @@ static void parse_other(struct batch *batch, struct text line)
         return;
     }
     batch_add_text(batch, line);
-    if (text_take(&rest, "Reading syms from "))
+    if (text_starts_with(rest, "Lackey, an example"))
+        event_set_text(batch_add_kind(batch, EVENT_RESTART, IS_FOR_ALL_HARTS),
+                       text_of("the run starts again"));
+    else if (text_take(&rest, "Reading syms from "))
         batch_add_text(batch, rest)->kind = RECORD_IMAGE;
     else if (text_take(&rest, "svma ") && text_take_prefixed_hex(&rest, &linked) &&
              text_take(&rest, ", avma ") && text_take_prefixed_hex(&rest, &address) &&
@@ -130,15 +134,70 @@ static void add_access(struct batch *batch, enum event_kind kind, uint64_t addre
     access->address = address;
 }
 
+// A line exactly as lackey prints it: "I  0040114f,5" or " S 1fff000d58,8".
+static inline bool parse_in_columns(struct text text, struct line *line)
+{
+    const size_t lead = strlen("I  "), shortest = strlen("I  0040114f,5");
+    if (text.length < shortest)
+        return false;
+    const char *at = text.start, *comma = text_end(text) - 2;
+    line->type = (char)(at[0] ^ at[1] ^ ' ');
+    line->size = (uint64_t)(comma[1] - '0');
+    bool is_access = (at[0] == ' ') & ((at[1] == 'L') | (at[1] == 'S') | (at[1] == 'M'));
+    bool is_instruction = (at[0] == 'I') & (at[1] == ' ');
+    size_t digits = (size_t)(comma - at) - lead;
+    if (!((is_access | is_instruction) & (at[2] == ' ') & (*comma == ',') & (line->size <= 9) &
+          (digits <= 16)))
+        return false;
+    // Addresses of 8 and of 10 digits alternate at random, so both take the same path.
+    uint64_t high = digits_load(at + lead, 8), low, zeros = EVERY_BYTE('0');
+    unsigned extra = 4 * (unsigned)(digits - 8); // half of the bits of the digits before the last 8
+    high = high << (32 - extra) << (32 - extra) | zeros >> extra >> extra;
+    bool is_hex = digits_as_hex_pair(high, digits_load(comma - 8, 8), &high, &low);
+    line->address = high << 32 | low;
+    return is_hex;
+}
+
+// For a view of instructions alone. Adds the lines from `number` on for as long as they are in
+// columns, and returns the first that is not. Each line is written as an event, but only an
+// instruction's is kept: a branch on the type would often be mispredicted.
+static size_t parse_instructions(struct batch *restrict batch, size_t number)
+{
+    const uint32_t *ends = batch->lines.ends.items;
+    const char *block = batch->block.start, *at = line_index_get(&batch->lines, number).start;
+    size_t whole_lines = batch->lines.ends.count - !text_ends_with(batch->block, "\n");
+    if (!array_reserve(&batch->events, batch->lines.ends.count - number))
+        return number;
+    struct event *event = batch->events.items + batch->events.count;
+    for (struct line line; number < whole_lines; number++) {
+        struct text text = text_between(at, block + ends[number]);
+        if (!parse_in_columns(text, &line))
+            break;
+        *event = (struct event){.kind = EVENT_INSTRUCTION, .flags = HAS_PC, .pc = line.address};
+        event_set_text(event, text);
+        event->size = (uint8_t)line.size;
+        event += line.type == 'I';
+        at = text_end(text) + 1;
+    }
+    batch->events.count = (size_t)(event - batch->events.items);
+    return number;
+}
+
 static void parse(const struct reader *reader, struct batch *batch)
 {
     // Accesses are all that some traces have, and a file without events would be refused.
     bool needs_accesses =
         reader->needs & CONTENT_MEMORY || !(reader->supplies & CONTENT_INSTRUCTIONS);
+    bool needs_only_instructions = !needs_accesses && !(reader->needs & CONTENT_TEXT);
+    batch->has_unfinished = needs_accesses;
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
+        if (needs_only_instructions &&
+            (i = parse_instructions(batch, i)) == batch->lines.ends.count)
+            break;
         struct text text = line_index_get(&batch->lines, i);
         struct line line;
-        if (!parse_line(&batch->lines, text, &line)) {
+        if (!parse_in_columns(text, &line) && !parse_line(&batch->lines, text, &line)) {
+            batch->has_unfinished = true;
             parse_other(batch, text);
             continue;
         }
@@ -165,10 +224,13 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
     struct state *state = reader->state;
     struct events *events = &batch->events;
     size_t kept = 0;
+    state->has_run |= !batch->has_unfinished && events->count > 0;
+    if (!batch->has_unfinished)
+        return true;
     for (size_t i = 0; i < events->count; i++) {
         struct event *event = &events->items[i];
         if (event->kind == EVENT_INSTRUCTION) {
-            state->has_pc = true;
+            state->has_run = state->has_pc = true;
             state->pc = event->pc;
         } else if (event->kind == EVENT_LOAD || event->kind == EVENT_STORE) {
             event->flags |= state->has_pc ? HAS_PC : 0;
@@ -177,6 +239,10 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
             if (state->image.length == 0)
                 continue;
             event_set_text(event, batch_keep_text(batch, buffer_text(&state->image)));
+        } else if (event->kind == EVENT_RESTART) {
+            if (!state->has_run)
+                continue;
+            state->has_run = state->has_pc = false;
         } else if (event->kind == RECORD_IMAGE) {
             state->image.length = 0;
             buffer_add_text(&state->image, event_text(event));
@@ -194,6 +260,7 @@ const struct format lackey_format = {
     .summary = "valgrind --tool=lackey --trace-mem=yes",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_MEMORY | CONTENT_TEXT,
     .has_one_hart = true,
+    .reports_restarts = true,
     .shows = {.loads = SHOWS_ALL, .stores = SHOWS_ALL},
     .detect = detect,
     .open = open_trace,

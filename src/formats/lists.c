@@ -3,8 +3,7 @@
 // Nothing but the look of its numbers marks a list, so detection is wary: most lines must fit, the
 // addresses must look like addresses, and no other format may claim the file. Lists that fit
 // equally well report the same number of records, and the user is asked.
-#include "formats/dynamorio/symbol_file.h"
-#include "formats/riscv/habits.h"
+#include "formats/list_table.h"
 #include "isa/registers.h"
 #include "trace/format.h"
 
@@ -33,6 +32,7 @@ struct entry {
 struct list {
     enum layout layout;
     size_t address_width; // of the widest address that ends a whole line of the head
+    struct list_table table;
 };
 
 #define IN_LINE static inline __attribute__((always_inline))
@@ -41,9 +41,8 @@ IN_LINE bool read_address(struct text cell, uint64_t *address)
 {
     if (field_prefixed_hex(cell, address) || field_hex(cell, address))
         return true;
-    struct text rest = cell;
     uint64_t value = 0;
-    bool is_address = debugger_take_address(&rest, &value) && rest.length == 0;
+    bool is_address = cell_address(cell, &value);
     *address = value;
     return is_address;
 }
@@ -116,8 +115,18 @@ static bool has_grouped_digits(const struct cells *cells)
 static bool read_unusual_line(enum layout layout, struct text line, struct entry *entry)
 {
     struct cells cells = cells_between_separators(line);
-    return !(layout == LAYOUT_ADDR_COUNT && has_grouped_digits(&cells)) &&
-           read_cells(layout, &cells, entry);
+    if (!(layout == LAYOUT_ADDR_COUNT && has_grouped_digits(&cells)) &&
+        read_cells(layout, &cells, entry))
+        return true;
+    // The first count with thousands marks may come long after the head.
+    const struct text *cell = cells.items;
+    const char *end = text_end(cell[cell[2].length > 0 ? 2 : 1]);
+    if (layout != LAYOUT_ADDR_COUNT || cell[1].length == 0 || !is_digit(end[-1]) ||
+        !cell_looks_like_address(cell[0]) || text_find(text_between(cell[1].start, end), "x"))
+        return false;
+    *entry = (struct entry){.pc_text = cell[0]};
+    return read_address(cell[0], &entry->pc) &&
+           cell_count(text_between(cell[1].start, end), false, &entry->count);
 }
 
 IN_LINE bool read_line(enum layout layout, const struct line_index *lines, struct text line,
@@ -194,32 +203,81 @@ static inline void add_instruction(const struct reader *reader, struct batch *ba
     }
 }
 
+__attribute__((noinline)) static bool read_row(const struct list *list, struct text line,
+                                               struct entry *entry)
+{
+    const struct list_table *table = &list->table;
+    struct table_row row;
+    table_row_split(&row, line, table->separator);
+    *entry = (struct entry){.count = 1, .pc_text = row.cells[table->address]};
+    if (list->layout == LAYOUT_PC_SP) {
+        entry->sp_text = row.cells[table->sp];
+        entry->is_interrupted =
+            row.count > 0 && text_is_ignoring_case(row.cells[row.count - 1], "irq");
+    }
+    return cell_address(entry->pc_text, &entry->pc) &&
+           (list->layout != LAYOUT_PC_SP || cell_address(entry->sp_text, &entry->sp)) &&
+           (table->count == NO_COLUMN || table_row_count(table, &row, &entry->count));
+}
+
+static inline void parse_any_line(const struct reader *reader, struct batch *batch,
+                                  struct text line)
+{
+    const struct list *list = reader->state;
+    struct entry entry;
+    bool is_table = list->table.is_needed;
+    bool is_entry;
+    if (is_table) {
+        struct entry row; // so that a plain line's entry can stay in registers
+        is_entry = read_row(list, line, &row);
+        entry = row;
+    } else {
+        is_entry = read_line(list->layout, &batch->lines, line, &entry);
+    }
+    is_entry = is_entry && !(batch_line_is_cut(batch, line) && may_be_cut(list, &entry, line));
+    if (is_entry && (reader->supplies & CONTENT_SAMPLES))
+        add_sample(reader, batch, &entry, line);
+    else if (is_entry)
+        add_instruction(reader, batch, &entry, line);
+    else if (is_remark(line) || (is_table && list_table_is_remark(&list->table, line)))
+        batch_add_text(batch, line);
+    else
+        batch_add_unparsed(batch, line);
+}
+
+// Adds the lines from `number` on for as long as each is a PC and nothing else, and returns the
+// first that is not. There must be room for an event for each line.
+static size_t parse_lone_pcs(struct batch *restrict batch, size_t number)
+{
+    const uint32_t *ends = batch->lines.ends.items;
+    const char *block = batch->block.start, *at = line_index_get(&batch->lines, number).start;
+    size_t whole_lines = batch->lines.ends.count - !text_ends_with(batch->block, "\n");
+    struct event *event = batch->events.items + batch->events.count;
+    for (; number < whole_lines; number++, event++) {
+        struct text line = text_between(at, block + ends[number]);
+        uint64_t pc;
+        if (!field_hex(text_after(line, line.length > 2 && at[1] == 'x' && at[0] == '0' ? 2 : 0),
+                       &pc))
+            break;
+        *event = (struct event){.kind = EVENT_INSTRUCTION, .flags = HAS_PC, .pc = pc};
+        event_set_text(event, line);
+        at = text_end(line) + 1;
+    }
+    batch->events.count = (size_t)(event - batch->events.items);
+    return number;
+}
+
 static void parse_list(const struct reader *reader, struct batch *batch)
 {
     const struct list *list = reader->state;
-    for (size_t i = 0; i < batch->lines.ends.count; i++) {
-        struct text line = line_index_get(&batch->lines, i);
-        struct entry entry;
-        bool is_entry = read_line(list->layout, &batch->lines, line, &entry) &&
-                        !(batch_line_is_cut(batch, line) && may_be_cut(list, &entry, line));
-        if (is_entry && (reader->supplies & CONTENT_SAMPLES))
-            add_sample(reader, batch, &entry, line);
-        else if (is_entry)
-            add_instruction(reader, batch, &entry, line);
-        else if (is_remark(line))
-            batch_add_text(batch, line);
-        else
-            batch_add_unparsed(batch, line);
+    size_t count = batch->lines.ends.count;
+    bool has_lone_pcs = list->layout == LAYOUT_PCS && !list->table.is_needed &&
+                        array_reserve(&batch->events, count);
+    for (size_t i = 0; i < count; i++) {
+        if (has_lone_pcs && (i = parse_lone_pcs(batch, i)) == count)
+            break;
+        parse_any_line(reader, batch, line_index_get(&batch->lines, i));
     }
-}
-
-// Neither a word such as "face" nor a plain decimal number, unless padded to a register's width.
-static bool looks_like_address(struct text cell)
-{
-    size_t digits = 0;
-    for (size_t i = 0; i < cell.length; i++)
-        digits += is_digit(cell.start[i]);
-    return (digits > 0 && digits < cell.length) || cell.length == 8 || cell.length == 16;
 }
 
 struct survey {
@@ -244,8 +302,8 @@ static struct survey survey_head(enum layout layout, const struct line_index *he
         }
         survey.entries++;
         survey.convincing_entries +=
-            looks_like_address(entry.pc_text) &&
-            (entry.sp_text.length == 0 || looks_like_address(entry.sp_text));
+            cell_looks_like_address(entry.pc_text) &&
+            (entry.sp_text.length == 0 || cell_looks_like_address(entry.sp_text));
         survey.sp_changes += entry.sp != sp;
         survey.steps +=
             entry.is_interrupted || (entry.pc > pc && entry.pc - pc <= longest_instruction);
@@ -256,15 +314,6 @@ static struct survey survey_head(enum layout layout, const struct line_index *he
             survey.address_width = MAX(survey.address_width, final_address_width(&entry, line));
     }
     return survey;
-}
-
-static bool is_claimed_by_another_format(const struct line_index *head)
-{
-    for (const struct format *const *format = formats; *format; format++) {
-        if ((*format)->parse != parse_list && (*format)->detect(head) > 0)
-            return true;
-    }
-    return false;
 }
 
 static bool is_convincing(enum layout layout, const struct survey *survey)
@@ -279,12 +328,75 @@ static bool is_convincing(enum layout layout, const struct survey *survey)
     return survey->entries >= survey->other_lines && has_addresses && is_steady && runs;
 }
 
-static size_t detect_list(enum layout layout, const struct line_index *head)
+static bool fits_table(enum layout layout, const struct list_table *table)
+{
+    if (table->question)
+        return layout == LAYOUT_SAMPLES;
+    if (table->count != NO_COLUMN)
+        return layout == (table->address < table->count ? LAYOUT_ADDR_COUNT : LAYOUT_COUNT_ADDR);
+    if (table->sp != NO_COLUMN)
+        return layout == LAYOUT_PC_SP;
+    return layout == LAYOUT_SAMPLES ||
+           (layout == LAYOUT_PCS && (table->column_count == 1 || table->has_steps));
+}
+
+static size_t count_entries(enum layout layout, const struct line_index *head)
 {
     struct survey survey = survey_head(layout, head);
     bool fits =
         survey.has_histogram_heading ? layout == LAYOUT_ADDR_COUNT : is_convincing(layout, &survey);
-    return fits && !is_claimed_by_another_format(head) ? survey.entries : 0;
+    return fits ? survey.entries : 0;
+}
+
+static size_t detect_list(enum layout layout, const struct line_index *head)
+{
+    struct list_table table;
+    size_t entries = count_entries(layout, head);
+    if (list_table_survey(&table, head) && (table.is_needed || table.question)) {
+        if (table.is_needed)
+            entries = fits_table(layout, &table) ? table.rows : 0;
+        else if (layout == LAYOUT_SAMPLES) // only to ask, and any other reading is better
+            entries =
+                count_entries(LAYOUT_ADDR_COUNT, head) + count_entries(LAYOUT_PC_SP, head) == 0;
+    }
+    return entries;
+}
+
+static bool ask_for_columns(const struct reader *reader, const struct list_table *table,
+                            struct error *error)
+{
+    return error_set(error,
+                     "%s: %s list of addresses, but %s; choose the columns by number or heading, "
+                     "as in --trace-option address=%zu, and --trace-option count=N if there is one",
+                     reader->name,
+                     table->is_needed ? "this is a"
+                                      : "not a trace in any known format. It may be a",
+                     table->question, table->address % NO_COLUMN + 1);
+}
+
+// What the user says of the layout holds against a guess, but not against a heading.
+static bool settle_table(struct list *list, const struct reader *reader, struct error *error)
+{
+    struct list_table *table = &list->table;
+    bool is_chosen = reader_setting(reader, "address") || reader_setting(reader, "count") ||
+                     reader_setting(reader, "sp");
+    bool is_guess = table->title_count == 0 && !is_chosen;
+    bool has_counts = list->layout == LAYOUT_ADDR_COUNT || list->layout == LAYOUT_COUNT_ADDR;
+    bool lacks_column = (has_counts && table->count == NO_COLUMN) ||
+                        (list->layout == LAYOUT_PC_SP && table->sp == NO_COLUMN);
+    if (lacks_column &&
+        (is_guess || (table->column_count == 2 && !is_chosen && !table->has_clock))) {
+        table->is_needed = false;
+        return true;
+    }
+    if (lacks_column && !table->question)
+        table->question = has_counts ? "it has no count" : "it has no stack pointer";
+    if (!(reader->supplies & CONTENT_SAMPLES))
+        table->count = NO_COLUMN;
+    if (list->layout == LAYOUT_PCS && table->question && table->address != NO_COLUMN &&
+        table->is_needed)
+        return true;
+    return !table->question || ask_for_columns(reader, table, error);
 }
 
 static bool open_list(enum layout layout, struct reader *reader, const struct line_index *head,
@@ -297,8 +409,17 @@ static bool open_list(enum layout layout, struct reader *reader, const struct li
     *list = (struct list){layout, survey.address_width};
     if (!survey.has_interrupt)
         reader->supplies &= ~(unsigned)CONTENT_TRAPS;
-    return true;
+    return list_table_open(&list->table, reader, head, error) && settle_table(list, reader, error);
 }
+
+#define ADDRESS_HELP "the column of the address: its heading, or its number from 1"
+#define COUNT_HELP "the column of the count, or 'none'"
+
+static const struct format_option pcs_options[] = {{"address", ADDRESS_HELP}, {0}};
+static const struct format_option pc_sp_options[] = {
+    {"address", ADDRESS_HELP}, {"sp", "the column of the stack pointer"}, {0}};
+static const struct format_option samples_options[] = {
+    {"address", ADDRESS_HELP, .selects_format = true}, {"count", COUNT_HELP, true}, {0}};
 
 static size_t detect_pcs(const struct line_index *head)
 {
@@ -315,7 +436,8 @@ const struct format pcs_format = {
     .summary = "one address a line, in order of execution",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TEXT,
     // Such a list is usually cut from a simulator's log.
-    .habits = {.boot_rom = RISCV_BOOT_ROM, .omits_trapping_instructions = true},
+    .habits = {.omits_trapping_instructions = true},
+    .options = pcs_options,
     .detect = detect_pcs,
     .open = open_pcs,
     .is_bare = true,
@@ -337,7 +459,8 @@ const struct format pc_sp_format = {
     .name = "pc-sp",
     .summary = "address and stack pointer, in order of execution",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_STACK_POINTER | CONTENT_TRAPS | CONTENT_TEXT,
-    .habits = {.boot_rom = RISCV_BOOT_ROM, .omits_trapping_instructions = true},
+    .habits = {.omits_trapping_instructions = true},
+    .options = pc_sp_options,
     .detect = detect_pc_sp,
     .open = open_pc_sp,
     .is_bare = true,
@@ -359,6 +482,7 @@ const struct format samples_format = {
     .name = "samples",
     .summary = "one sampled address a line, in no order",
     .supplies = CONTENT_SAMPLES | CONTENT_TEXT,
+    .options = samples_options,
     .detect = detect_samples,
     .open = open_samples,
     .is_bare = true,
@@ -381,6 +505,7 @@ const struct format addr_count_format = {
     .name = "addr-count",
     .summary = "address, then count",
     .supplies = CONTENT_SAMPLES | CONTENT_TEXT,
+    .options = samples_options,
     .detect = detect_addr_count,
     .open = open_addr_count,
     .is_bare = true,
@@ -403,6 +528,7 @@ const struct format count_addr_format = {
     .name = "count-addr",
     .summary = "count, then address",
     .supplies = CONTENT_SAMPLES | CONTENT_TEXT,
+    .options = samples_options,
     .detect = detect_count_addr,
     .open = open_count_addr,
     .is_bare = true,

@@ -1,5 +1,7 @@
 #include "input/codec.h"
 
+#include "base/cursor.h"
+
 #include <isa-l/igzip_lib.h>
 #include <lzma.h>
 #include <stdlib.h>
@@ -9,7 +11,8 @@
 
 // The most that `zstd --long` uses, and more than xz's largest dictionary.
 enum {
-    MAX_WINDOW_LOG = 31
+    MAX_WINDOW_LOG = 31,
+    XZ_THREADS_MEMORY = 256 << 20,
 };
 
 static const char damaged[] = "the data is damaged";
@@ -57,6 +60,18 @@ static const char *gzip_decode(void *opaque, struct codec_stream *stream)
     return status < 0 ? damaged : NULL;
 }
 
+// Only bgzip's members tell their size, in an extra field of the header.
+static size_t gzip_frame_size(struct text bytes)
+{
+    const size_t extra_field = 10, size_field = 16;
+    if (bytes.length < size_field + 2 || !text_starts_with(bytes, "\x1f\x8b\x08\x04") ||
+        memcmp(bytes.start + extra_field, "\6\0BC\2\0", size_field - extra_field) != 0)
+        return 0;
+    struct cursor field = cursor_over(bytes.start + size_field, 2, false);
+    size_t size = (size_t)cursor_u16(&field) + 1;
+    return size <= bytes.length ? size : 0;
+}
+
 static void *zstd_create(void)
 {
     ZSTD_DCtx *state = ZSTD_createDCtx();
@@ -94,6 +109,27 @@ static void zstd_destroy(void *state)
     ZSTD_freeDCtx(state);
 }
 
+static size_t zstd_frame_size(struct text bytes)
+{
+    size_t size = ZSTD_findFrameCompressedSize(bytes.start, bytes.length);
+    return ZSTD_isError(size) ? 0 : size;
+}
+
+// From 5.4 on, liblzma unpacks the blocks of `xz -T` on several threads.
+static lzma_ret xz_start(lzma_stream *state, size_t jobs)
+{
+    const uint64_t limit = UINT64_C(1) << MAX_WINDOW_LOG;
+#if LZMA_VERSION >= 50040002
+    const lzma_mt options = {
+        .threads = (uint32_t)jobs, .memlimit_threading = XZ_THREADS_MEMORY, .memlimit_stop = limit};
+    if (jobs > 1)
+        return lzma_stream_decoder_mt(state, &options);
+#else
+    (void)jobs;
+#endif
+    return lzma_stream_decoder(state, limit, 0);
+}
+
 static void *xz_create(void)
 {
     return calloc(1, sizeof(lzma_stream));
@@ -105,7 +141,7 @@ static const char *xz_decode(void *opaque, struct codec_stream *stream)
     if (stream->between_parts) {
         if (!skip_padding(stream))
             return NULL;
-        if (lzma_stream_decoder(state, UINT64_C(1) << MAX_WINDOW_LOG, 0) != LZMA_OK)
+        if (xz_start(state, stream->jobs) != LZMA_OK)
             return codec_no_memory;
     }
     state->next_in = (const uint8_t *)stream->in.start;
@@ -138,8 +174,9 @@ static void xz_destroy(void *state)
 
 const struct codec *codec_for(struct text head)
 {
-    static const struct codec gzip = {"gzip", gzip_create, gzip_decode, free};
-    static const struct codec zstd = {"zstd", zstd_create, zstd_decode, zstd_destroy};
+    static const struct codec gzip = {"gzip", gzip_create, gzip_decode, free, gzip_frame_size};
+    static const struct codec zstd = {"zstd", zstd_create, zstd_decode, zstd_destroy,
+                                      zstd_frame_size};
     static const struct codec xz = {"xz", xz_create, xz_decode, xz_destroy};
     if (text_starts_with(head, "\x1f\x8b"))
         return &gzip;

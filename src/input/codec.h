@@ -8,6 +8,7 @@ struct codec_stream {
     char *out;      // and advances this
     char *out_end;
     bool between_parts; // a member or frame has just ended, so the file may end here
+    size_t jobs;        // threads that the codec may use
 };
 
 struct codec {
@@ -16,6 +17,9 @@ struct codec {
     // Decodes until the input or the room runs out. Returns NULL, or what is wrong in words.
     const char *(*decode)(void *state, struct codec_stream *stream);
     void (*destroy)(void *state);
+    // Optional: the size of the frame that starts these bytes, if it is all there and can be
+    // unpacked by itself; else 0.
+    size_t (*frame_size)(struct text bytes);
 };
 
 enum {

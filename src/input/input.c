@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "input/codec.h"
+#include "input/frames.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,6 +35,8 @@ struct input {
     void *codec_state;
     struct codec_stream stream;
     char *stored_block;
+    struct frames *frames;
+    bool has_tried_frames;
 
     struct buffer peeked;
     struct text ahead; // decoded and not yet consumed: the end of `peeked`, or borrowed memory
@@ -81,12 +84,45 @@ static size_t read_stored(struct input *input, char *room, size_t size)
     return 0;
 }
 
+void input_set_jobs(struct input *input, size_t jobs)
+{
+    input->stream.jobs = input->facts.is_file ? jobs : 1;
+}
+
+// Once a first frame has ended, those after it are unpacked in parallel for as long as that goes
+// well.
+static size_t read_frames(struct input *input, char *room, size_t size)
+{
+    struct codec_stream *stream = &input->stream;
+    uint64_t position = input->stored_position - stream->in.length;
+    if (!input->has_tried_frames && stream->between_parts && stream->jobs > 1 &&
+        input->codec->frame_size && position > 0 && position < input->facts.stored_size) {
+        input->has_tried_frames = true;
+        input->frames = frames_start(input->codec, input->descriptor,
+                                     input->origin + (off_t)position, stream->jobs);
+    }
+    if (!input->frames)
+        return 0;
+    size_t got = frames_read(input->frames, room, size);
+    input->stored_position = (uint64_t)(frames_position(input->frames) - input->origin);
+    input->stored_ended = false;
+    stream->in.length = 0;
+    if (got == 0) {
+        frames_free(input->frames);
+        input->frames = NULL;
+    }
+    return got;
+}
+
 static size_t decompress(struct input *input, char *room, size_t size)
 {
     struct codec_stream *stream = &input->stream;
+    size_t got = read_frames(input, room, size);
+    if (got > 0)
+        return got;
     stream->out = room;
     stream->out_end = room + size;
-    for (;;) {
+    for (bool has_ended = false;;) {
         const char *fault = input->codec->decode(input->codec_state, stream);
         if (fault) {
             error_format(&input->failure, "%s: %s stream, near byte %" PRIu64 ": %s",
@@ -101,10 +137,12 @@ static size_t decompress(struct input *input, char *room, size_t size)
             continue;
         stream->in = (struct text){input->stored_block,
                                    read_stored(input, input->stored_block, STORED_BLOCK)};
-        if (stream->in.length == 0) {
+        // A codec's threads may still have output, which it waits for when it is given no input.
+        if (stream->in.length == 0 && (has_ended || input->failed)) {
             input->cut = !stream->between_parts && !input->failed;
             return 0;
         }
+        has_ended = stream->in.length == 0;
     }
 }
 
@@ -355,6 +393,7 @@ void input_close(struct input *input)
 {
     if (!input)
         return;
+    frames_free(input->frames);
     if (input->codec_state)
         input->codec->destroy(input->codec_state);
     if (input->descriptor >= 0)

@@ -24,6 +24,9 @@ struct input *input_open_memory(const char *name, struct text bytes, struct erro
 // `pipe_limit` bytes, which are held in memory. Close it before the first is used again.
 struct input *input_fork(struct input *input, size_t pipe_limit, struct error *error);
 
+// Lets a compressed file be unpacked on so many threads, where its frames allow that.
+void input_set_jobs(struct input *input, size_t jobs);
+
 void input_close(struct input *input);
 
 // Reads `size` bytes, or fewer if the input ends or a pipe has no more waiting. 0 bytes mean the

@@ -230,15 +230,15 @@ static bool starts_with_broken_number(struct text line)
 
 // For the line after a skipped one: whether it looks more like a record with the start of that one
 // before it.
-static bool is_second_half(const struct cleaning *cleaning, size_t number)
+static bool is_second_half(const struct cleaner *cleaner, const struct cleaning *cleaning,
+                           size_t number)
 {
     struct text first = text_trim(cleaning->lines.items[number - 1].text);
     struct text second = cleaning->lines.items[number].text;
     struct neighbours neighbours = neighbours_of(cleaning, number);
     if (text_trim(second).length == 0)
         return false;
-    struct shape alone = shape_of(second);
-    size_t to_beat = shape_likeness(&alone, neighbours.shapes, neighbours.count);
+    size_t to_beat = likeness(cleaner, &neighbours, shape_of(second));
     if (to_beat < SHAPE_LENGTH && !is_blank(second.start[0]) && starts_with_broken_number(first))
         return true;
     for (size_t kept = 1; kept < MIN(first.length, SHAPE_LENGTH); kept++) {
@@ -306,7 +306,7 @@ static bool plan_repairs(const struct cleaner *cleaner, const struct batch *batc
     for (size_t i = cleaning->earlier_count; i < cleaning->lines.count; i++) {
         struct line_state *line = &cleaning->lines.items[i];
         if (!line->is_skipped) {
-            line->is_hidden = i > 0 && line[-1].is_skipped && is_second_half(cleaning, i);
+            line->is_hidden = i > 0 && line[-1].is_skipped && is_second_half(cleaner, cleaning, i);
         } else if (!cleaner->format->is_bare && !batch_line_is_cut(batch, line->text)) {
             line->console_length = (uint32_t)find_record(cleaner, cleaning, i);
             line->is_hidden &= line->console_length == 0;

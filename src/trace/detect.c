@@ -68,14 +68,14 @@ struct jury {
     bool excludes_bare;
 };
 
-static struct verdict judge(const struct line_index *head, struct jury jury)
+static struct verdict judge_some(const struct line_index *head, struct jury jury, bool are_bare)
 {
     const struct format *const alone[] = {jury.only, NULL};
     unsigned serves = jury.serves;
     struct verdict verdict = {0};
     for (const struct format *const *each = jury.only ? alone : formats; *each; each++) {
         const struct format *format = *each;
-        if (format->is_bare && jury.excludes_bare)
+        if (format->is_bare != are_bare)
             continue;
         size_t records = format->detect ? format->detect(head) : 0;
         verdict.claimants += records > 0;
@@ -92,6 +92,13 @@ static struct verdict judge(const struct line_index *head, struct jury jury)
     return verdict;
 }
 
+// Any real trace wins over the numbers that its program printed.
+static struct verdict judge(const struct line_index *head, struct jury jury)
+{
+    struct verdict verdict = judge_some(head, jury, false);
+    return verdict.best || jury.excludes_bare ? verdict : judge_some(head, jury, true);
+}
+
 // Asking each format about every line would be half of the work on a small trace. It is needless
 // where one alone knows the first lines, and knows most of the others too.
 static struct verdict judge_quickly(const struct line_index *head, struct jury jury)
@@ -101,7 +108,7 @@ static struct verdict judge_quickly(const struct line_index *head, struct jury j
     struct line_index first = *head;
     first.ends.count = MIN(first.ends.count, GLANCED_LINES);
     struct verdict verdict = judge(&first, jury);
-    if (verdict.claimants == 1 &&
+    if (verdict.claimants == 1 && !verdict.best->is_bare &&
         (verdict.records = verdict.best->detect(head)) > head->ends.count / 2)
         return verdict;
     return judge(head, jury);

@@ -11,10 +11,13 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 // A block, its events and its output fit a core's second-level cache together.
 enum {
-    DEFAULT_BLOCK_SIZE = 128 << 10
+    DEFAULT_BLOCK_SIZE = 128 << 10,
+    SMALLEST_BLOCK_SIZE = 32 << 10,
+    LINES_IN_BLOCK = 6 << 10,
 };
 
 struct trace {
@@ -114,6 +117,13 @@ static bool open_reader(struct trace *trace, const struct format *format,
     return opened;
 }
 
+// Short lines make many events, which would not fit the cache.
+static size_t block_size_for(const struct head *head)
+{
+    size_t line_length = head->copy.length / (head->lines.ends.count + 1);
+    return MIN(MAX(line_length * LINES_IN_BLOCK, SMALLEST_BLOCK_SIZE), DEFAULT_BLOCK_SIZE);
+}
+
 // A format that supplies nothing only passes lines on, as the old tools' do.
 static bool open_cleaner(struct trace *trace, const struct head *head, struct error *error)
 {
@@ -121,6 +131,8 @@ static bool open_cleaner(struct trace *trace, const struct head *head, struct er
     if (!format_is_text(format) || !format->supplies)
         return true;
     trace->blocks.looks_back = true;
+    if (!trace->options.block_size)
+        trace->blocks.block_size = block_size_for(head);
     trace->cleaner =
         (struct cleaner){format, &trace->reader, head->prefix, trace->options.portable};
     return cleaner_open(&trace->cleaner, &head->lines) || error_no_memory(error);
@@ -156,6 +168,7 @@ struct trace *trace_open(struct input *input, const struct trace_options *option
         return NULL;
     }
     trace->options = *options;
+    input_set_jobs(input, options->jobs);
     trace->blocks = (struct blocks){
         .input = input,
         .reader = &trace->reader,

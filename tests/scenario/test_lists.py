@@ -58,9 +58,13 @@ class Lists(Scenario):
 
     def test_grouped_digits_are_no_count_and_percentage(self):
         clean = "".join(f"{address} {count}\n" for address, count in COUNTS)
-        for line in "80000120 1,234,567", '80000120,"1,050,000"', '80000120,"1,234.00"':
-            self.assertEqual(self.samples(f"{clean}{line}\n"), COUNTS)
-            self.assertRefused("list:4: this line is not", "dump", "list", "--strict")
+        for line, count in (
+            ("80000120 1,234,567", 1234567),
+            ('80000120,"1,050,000"', 1050000),
+            ('80000120,"1,234.00"', 1234),
+        ):
+            samples = self.samples(f"{clean}{line}\n", "--strict")
+            self.assertEqual(samples, [*COUNTS, ("0x80000120", count)])
         self.assertEqual(self.samples(f"{clean}80000120,9,6.57\n"), [*COUNTS, ("0x80000120", 9)])
 
     def test_a_cut_invents_no_address(self):

@@ -95,7 +95,7 @@ static bool are_same(const struct events *a, const struct events *b, bool has_li
 
 static bool is_plain_text(const struct sample *sample)
 {
-    return !sample->format->split && !sample->is_compressed;
+    return format_is_text(sample->format) && !sample->is_compressed;
 }
 
 static int failures;
