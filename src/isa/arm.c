@@ -167,6 +167,7 @@ static struct instruction decode_thumb(uint32_t word, uint64_t address)
                                          : thumb_narrow(first, address + 4);
     instruction.length = is_wide ? 4 : 2;
     instruction.is_sleep = (first | 0x10) == 0xbf30 || (word | 0x10000) == 0x8003f3af; // wfe, wfi
+    instruction.sets_task_stack = (word & ~0xfU) == 0x8809f380;
     return instruction;
 }
 

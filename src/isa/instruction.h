@@ -21,11 +21,12 @@ struct instruction {
     uint8_t kind;
     uint8_t length; // in bytes; 0 if unknown
     bool is_conditional;
-    bool is_direct;      // `target` holds where it goes
-    bool may_be_plain;   // another extension gives these bits to an ordinary instruction
-    bool may_return;     // a call that hints "return, then call", as coroutines do
-    bool is_offloadable; // a core may hand it to a coprocessor
-    bool is_sleep;       // a plain instruction that waits for an interrupt or event, as `wfi` does
+    bool is_direct;       // `target` holds where it goes
+    bool may_be_plain;    // another extension gives these bits to an ordinary instruction
+    bool may_return;      // a call that hints "return, then call", as coroutines do
+    bool is_offloadable;  // a core may hand it to a coprocessor
+    bool is_sleep;        // a plain instruction that waits for an interrupt or event, as `wfi` does
+    bool sets_task_stack; // it loads the stack pointer that tasks use: Cortex-M's "msr psp"
     // The transfer happens after the next instruction, and a call returns past that one. `length`
     // is its own. Where a branch that is not taken skips the slot, nothing more need be said.
     bool has_delay_slot;
