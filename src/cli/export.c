@@ -1,6 +1,8 @@
 #include "views/export/export.h"
+#include "analysis/merge/profile_file_encode.h"
 #include "cli/options.h"
 #include "cli/profiles.h"
+#include "views/profile/figures.h"
 
 #include <fnmatch.h>
 
@@ -36,7 +38,7 @@ static const struct exporter {
 } exporters[] = {
     [FOLDED] = {{"*.folded", "*.collapsed"}, FOR_FLAMES, export_folded},
     [SVG] = {{"*.svg"}, FOR_FLAMES, export_svg},
-    [PPROF] = {{"*.pprof", "*.pb.gz", "*.pprof.gz"}, USES_UNIT | USES_INLINE, export_pprof},
+    [PPROF] = {{"*.pprof", "*.pb.gz", "*.pprof.gz"}, FOR_FLAMES, export_pprof},
     [CALLGRIND] = {{"*.callgrind", "callgrind.out*"}, USES_INLINE, export_callgrind},
     [PERFETTO] = {{"*.pftrace", "*.perfetto", "*.perfetto-trace"},
                   FOR_TIMELINES,
@@ -119,19 +121,48 @@ static bool show_timeline(struct invocation *call, struct run *run, struct error
            exporters[call->form].from_run(run, &settings, &call->output, error);
 }
 
+static struct profile_detail detail_for(enum form form)
+{
+    struct profile_detail detail = {.counts_jumps = form == LCOV};
+    if (form == PPROF)
+        profile_file_detail(&detail);
+    else if (form == FOLDED || form == SVG)
+        detail.paths = settings.shows_inlined ? PATHS_OF_ADDRESSES : PATHS_OF_FUNCTIONS;
+    return detail;
+}
+
+static void note_pruning(const struct invocation *call, const struct profile *profile)
+{
+    struct cost pruned = profile_pruned_cost(profile, settings.shows_inlined);
+    if (cost_is_zero(pruned))
+        return;
+    struct buffer note = {0};
+    figures_add_pruned(&note, pruned, profile->total);
+    warner_note(&call->warner, "%.*s", TEXT_ARGUMENTS(buffer_text(&note)));
+    buffer_free(&note);
+}
+
+static bool check_coverage(const struct profile *profile, struct error *error)
+{
+    return !(profile->content & CONTENT_SAMPLES) ||
+           error_set(error, "samples cannot show that code did not run, so they give no coverage; "
+                            "'top --by line' shows the lines that were sampled");
+}
+
 static bool show_profile(struct invocation *call, struct error *error)
 {
     if (!invocation_open_output(call, call->output_path, error) || !check_output(call, error))
         return false;
-    // Whoever reads a pprof file may want mnemonics.
-    unsigned needs = call->form == PPROF ? CONTENT_ASSEMBLY : 0;
+    struct profile_detail detail = detail_for(call->form);
     struct profile *profile =
-        invocation_profile(call, &call->operands, call->program, needs, error);
+        invocation_profile(call, &call->operands, call->program, &detail, error);
     if (!profile)
         return false;
     struct buffer title = {0};
     provenance_add_title(&profile->provenance, &title);
-    bool done = ((settings.title = buffer_string(&title)) || error_no_memory(error)) &&
+    note_pruning(call, profile);
+    bool done = (call->form != LCOV || check_coverage(profile, error)) &&
+                ((settings.title = buffer_string(&title)) || error_no_memory(error)) &&
                 exporters[call->form].from_profile(profile, &settings, &call->output, error);
     buffer_free(&title);
     profile_free(profile);

@@ -7,19 +7,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+uint64_t given_max_paths = DEFAULT_MAX_PATHS;
+
 struct merge_options invocation_merge_options(const struct invocation *call,
                                               const struct strings *files, struct program *program,
-                                              unsigned needs)
+                                              const struct profile_detail *detail)
 {
     struct merge_options options = {
         .paths = files->items,
         .count = files->count,
-        .each = {call->trace_options, &call->run_options, needs, call->command->serves},
+        .each = {call->trace_options, &call->run_options, .serves = call->command->serves},
         .jobs = shared_options.jobs ? shared_options.jobs : console_processors(),
         .blank_program = call->blank_program,
         .failures = console_warner,
     };
     options.each.trace.program = program;
+    if (detail)
+        options.each.detail = *detail;
+    options.each.detail.max_paths = given_max_paths;
     if (!call->quiet)
         options.each.trace.progress = console_progress();
     return options;
@@ -78,9 +83,10 @@ struct profile *invocation_read_profile(struct invocation *call,
 }
 
 struct profile *invocation_profile(struct invocation *call, const struct strings *files,
-                                   struct program *program, unsigned needs, struct error *error)
+                                   struct program *program, const struct profile_detail *detail,
+                                   struct error *error)
 {
-    struct merge_options options = invocation_merge_options(call, files, program, needs);
+    struct merge_options options = invocation_merge_options(call, files, program, detail);
     return invocation_read_profile(call, &options, error);
 }
 

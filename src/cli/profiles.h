@@ -4,22 +4,29 @@
 #include "analysis/merge/merge.h"
 #include "cli/command.h"
 
+// What --max-paths was set to.
+extern uint64_t given_max_paths;
+
 // For the options of a command that TAKES_MANY.
 #define FILE_LIST_OPTION                                                                           \
+    {"files-from", 0, "FILE", "read the files that FILE lists, one on each line",                  \
+     .list = &given_file_lists},                                                                   \
     {                                                                                              \
-        "files-from", 0, "FILE", "read the files that FILE lists, one on each line",               \
-            .list = &given_file_lists                                                              \
+        "max-paths", 0, "N", "keep at most N call paths (100000; 0 is all)",                       \
+            .number = &given_max_paths                                                             \
     }
 
 // The canonical profile of the files. `program` may be NULL. It is not changed, so views must use
 // the profile's own, whose images are placed. Prints the warnings, and why any file was left out.
+// With a `detail` of NULL it has the tables alone.
 struct profile *invocation_profile(struct invocation *call, const struct strings *files,
-                                   struct program *program, unsigned needs, struct error *error);
+                                   struct program *program, const struct profile_detail *detail,
+                                   struct error *error);
 
 // invocation_profile in two steps, for a command that changes the options in between.
 struct merge_options invocation_merge_options(const struct invocation *call,
                                               const struct strings *files, struct program *program,
-                                              unsigned needs);
+                                              const struct profile_detail *detail);
 struct profile *invocation_read_profile(struct invocation *call,
                                         const struct merge_options *options, struct error *error);
 

@@ -7,11 +7,14 @@
 #include <pthread.h>
 #include <stdio.h>
 
-static bool shows_inlined;
+static bool shows_inlined, holds_no_source, holds_all_source;
 
 static const struct option_spec options[] = {
     {"inline", 0, NULL, "inlined functions have frames and rows of their own",
      .flag = &shows_inlined},
+    {"no-source", 0, NULL, "leave out the text of the source files", .flag = &holds_no_source},
+    {"all-source", 0, NULL, "also hold the text of files in which nothing ran",
+     .flag = &holds_all_source},
     FILE_LIST_OPTION,
     {0},
 };
@@ -40,7 +43,12 @@ static struct report report_for(struct invocation *call, const char *name, struc
     if (fault)
         buffer_printf(&notes->lines, "%s\n", fault->message);
     call->output.buffer.failed |= notes->lines.failed;
-    return (struct report){name, buffer_text(&notes->lines), call->sources, &call->output};
+    enum report_sources held = holds_no_source    ? REPORT_NO_SOURCES
+                               : holds_all_source ? REPORT_ALL_SOURCES
+                                                  : REPORT_SOURCES_THAT_RAN;
+    return (struct report){basename(name), buffer_text(&notes->lines),
+                           call->sources,  &call->output,
+                           held,           &call->warner};
 }
 
 static bool show_log(struct invocation *call, struct input *input, struct notes *notes,
@@ -84,8 +92,10 @@ static bool show_profile(struct invocation *call, struct input *input, struct no
         input && !profile_file_is_pprof(input) ? input_facts(input)->name : NULL;
     struct timeline timeline = {0};
     struct profile_watcher watcher = timeline_watcher(&timeline);
+    struct profile_detail detail = {0};
+    report_ask_for_detail(shows_inlined, &detail);
     struct merge_options reading =
-        invocation_merge_options(call, &call->operands, call->program, CONTENT_ASSEMBLY);
+        invocation_merge_options(call, &call->operands, call->program, &detail);
     reading.opened = input;
     reading.failures = reading.each.trace.warner = (struct warner){note, notes};
     reading.each.watcher = trace_name ? &watcher : NULL;
@@ -116,6 +126,8 @@ static bool run(struct invocation *call, struct error *error)
 {
     if (call->operands.count == 0)
         return invocation_lacks_trace(call, error);
+    if (holds_no_source && holds_all_source)
+        return error_set(error, "--no-source cannot go with --all-source");
     if (!invocation_open_output(call, call->output_path, error))
         return false;
     if (call->output.buffer.terminal)
@@ -134,8 +146,8 @@ const struct command report_command = {
         "Writes one HTML file that needs no network: a summary, a flame graph, a\n"
         "timeline, the functions, and the source with its costs and coverage. For PyPy's\n"
         "JIT log it shows loops, bridges, failing guards and ops. The file holds the text\n"
-        "of the source files. Several traces, or exported pprof files, are summed; a sum\n"
-        "has no timeline.\n\n"
+        "of the source files in which something ran. Several traces, or exported pprof\n"
+        "files, are summed; a sum has no timeline.\n\n"
         "  tracegloss report fw.elf trace.log -o report.html\n"
         "  tracegloss report prog.jitlog -o report.html\n",
     .options = options,

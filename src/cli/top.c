@@ -22,8 +22,8 @@ static const char *const forms[] = {
     [TABLE_TEXT] = "text", [TABLE_CSV] = "csv", [TABLE_JSON] = "json", NULL};
 
 static const struct option_spec options[] = {
-    {"by", 0, "WHAT", "function, line, address, file or mnemonic", .string = &key_word,
-     .choices = ranking_key_names},
+    {"by", 0, "WHAT", "function, line, address, file, mnemonic, image, hart or task",
+     .string = &key_word, .choices = ranking_key_names},
     {"rows", 'n', "ROWS", "how many to show (text: 25; 0 is all)", .number = &settings.rows},
     {"inline", 0, NULL, "inlined functions have rows of their own",
      .flag = &settings.ranking.splits_inlined},
@@ -49,8 +49,17 @@ static bool can_rank(const struct invocation *call, const struct profile *profil
             warner_send(&call->warner, "functions have no names without the program's ELF file");
         return true;
     }
+    if (by == BY_TASK && (profile->content & CONTENT_SAMPLES))
+        return error_set(error, "samples have no order, so they tell no tasks; try --by hart");
+    if (by == BY_TASK || by == BY_HART)
+        return !profile->provenance.has_unknown_part ||
+               error_set(error, "a pprof file of version 1 has no %ss; export its traces again",
+                         ranking_key_names[by]);
+    if (by == BY_IMAGE)
+        return has_program || error_set(error, "--by image needs the program's ELF file");
     if (profile->content & CONTENT_CALLS)
-        return error_set(error, "a call log records no instructions, so it goes only by function");
+        return error_set(error, "a call log records no instructions, so it goes only by function, "
+                                "image, hart or task");
     // A sample may come with its line.
     return has_program || (profile->content & CONTENT_SAMPLES) ||
            (by != BY_LINE && by != BY_FILE) ||
@@ -63,8 +72,9 @@ static bool rank(struct invocation *call, const struct strings *files, struct pr
 {
     struct ranking_options ranking = settings.ranking;
     bool needs_text = ranking.by == BY_MNEMONIC;
-    run->profile =
-        invocation_profile(call, files, program, needs_text ? CONTENT_ASSEMBLY : 0, error);
+    struct profile_detail detail = {0};
+    ranking_ask_for_detail(&ranking, &detail);
+    run->profile = invocation_profile(call, files, program, &detail, error);
     if (!run->profile || !can_rank(call, run->profile, error))
         return false;
     if (needs_text && program &&
@@ -82,7 +92,7 @@ static void free_ranked_run(struct ranked_run *run)
     profile_free(run->profile);
 }
 
-static bool show_ranking(struct invocation *call, const struct ranked_run *run, struct error *error)
+static bool show_ranking(struct invocation *call, struct ranked_run *run, struct error *error)
 {
     const char *within = settings.ranking.within;
     if (within && run->ranking.rows.count == 0) {
@@ -168,14 +178,22 @@ static bool prepare_comparison(struct invocation *call, struct profile_compariso
 static bool show_comparison(struct invocation *call, const struct ranked_run runs[SIDES],
                             struct profile_comparison *comparison, struct error *error)
 {
-    uint64_t old_traces = runs[OLD].profile->provenance.runs;
-    uint64_t new_traces = runs[NEW].profile->provenance.runs;
+    const struct provenance *old = &runs[OLD].profile->provenance;
+    const struct provenance *new = &runs[NEW].profile->provenance;
+    uint64_t old_traces = old->runs, new_traces = new->runs;
     if (old_traces != new_traces)
         warner_send(&call->warner, "the old run sums %" PRIu64 " trace%s, and the new one %" PRIu64,
                     old_traces, old_traces == 1 ? "" : "s", new_traces);
+    if (!old->has_unknown_part && !new->has_unknown_part && !old->stack_hints != !new->stack_hints)
+        warner_send(&call->warner, "only the %s run was read with %s",
+                    old->stack_hints ? "old" : "new",
+                    old->stack_hints ? old->stack_hints : new->stack_hints);
     if (!profiles_compare(comparison, runs, error))
         return false;
-    if (profile_comparison_is_over_threshold(comparison))
+    if (*comparison->shortfall.message && settings.form == TABLE_CSV)
+        warner_send(&call->warner, "the new run is cut short: %s", comparison->shortfall.message);
+    settings.shortens_names = program_shortens_names(runs[NEW].profile->code->program);
+    if (profile_comparison_fails(comparison))
         call->status = STATUS_NO;
     return top_show_comparison(comparison, &settings, &call->output, error);
 }
@@ -227,7 +245,8 @@ const struct command top_command = {
         "Counts the instructions, cycles and calls of each function: its own (self), and\n"
         "with all that it called (total). Also reads call logs, lists of samples and the\n"
         "pprof files of export; several files are summed. With --base it shows what got\n"
-        "slower or faster. The threshold overlooks growth below 1% of the old run.\n\n"
+        "slower or faster. The threshold overlooks growth below 1% of the old run, and\n"
+        "fails a run that did not get as far as the old one.\n\n"
         "  tracegloss top fw.elf trace.log\n"
         "  tracegloss top fw.elf trace.log --by line --inside fir_filter\n"
         "  tracegloss top fw.elf trace.log --source main\n"

@@ -5,27 +5,17 @@
 
 #include <inttypes.h>
 
-static struct cost total_cost(const struct saved_profile *saved)
-{
-    struct cost total = {0};
-    for (size_t i = 0; i < saved->leaves.count; i++)
-        cost_add(&total, saved->leaves.items[i].cost);
-    return total;
-}
-
 static uint64_t count_of_kind(const struct saved_profile *saved)
 {
-    if (!(saved->content & CONTENT_CALLS))
-        return total_cost(saved).instructions;
-    uint64_t calls = 0;
-    for (size_t i = 0; i < saved->nodes.count; i++)
-        calls += saved->nodes.items[i].calls;
-    return calls;
+    return saved->content & CONTENT_CALLS ? profile_data_calls(&saved->data)
+                                          : profile_data_total(&saved->data).instructions;
 }
 
 static bool was_made_from(const struct provenance *provenance, const struct program *program)
 {
-    size_t found = 0, count = program_image_count(program);
+    size_t found = 0, required = 0, count = program_image_count(program);
+    for (size_t i = 0; i < provenance->images.count; i++)
+        required += provenance_requires_image(provenance, i);
     for (size_t i = 0; i < count; i++) {
         struct build given = build_of(program_image(program, i));
         size_t at = 0;
@@ -33,8 +23,30 @@ static bool was_made_from(const struct provenance *provenance, const struct prog
                !build_equals(&given, &provenance->images.items[at].build))
             at++;
         found += at < provenance->images.count;
+        required -= at < provenance->images.count && provenance_requires_image(provenance, at);
     }
-    return found == count && found == provenance->images.count;
+    return found == count && required == 0;
+}
+
+static void add_making(struct buffer *buffer, const struct provenance *provenance)
+{
+    info_begin_line(buffer, "region");
+    buffer_add_untrusted(buffer, text_of(provenance->region                    ? provenance->region
+                                         : provenance_knows_region(provenance) ? "the whole run"
+                                                                               : "not recorded"));
+    buffer_add_char(buffer, '\n');
+    if (provenance->stack_hints) {
+        info_begin_line(buffer, "stacks");
+        buffer_add_untrusted(buffer, text_of(provenance->stack_hints));
+        buffer_add_char(buffer, '\n');
+    }
+    if (provenance->cut_runs || provenance->missing_files) {
+        info_begin_line(buffer, "partial");
+        provenance_describe_losses(provenance, buffer);
+        buffer_add_char(buffer, '\n');
+    }
+    if (provenance->gaps)
+        info_add_count(buffer, "gaps", provenance->gaps);
 }
 
 static void add_provenance(struct buffer *buffer, const struct provenance *provenance)
@@ -45,6 +57,7 @@ static void add_provenance(struct buffer *buffer, const struct provenance *prove
     buffer_add(buffer, ")");
     buffer_add(buffer, provenance->nests_traps ? " --nest-traps" : "");
     buffer_add(buffer, provenance->drops_tail_callers ? " --drop-tail-callers\n" : "\n");
+    add_making(buffer, provenance);
     for (size_t i = 0; i < provenance->images.count; i++) {
         const struct image_record *record = &provenance->images.items[i];
         info_begin_line(buffer, "made from");
@@ -64,9 +77,9 @@ void info_add_profile_file_text(struct buffer *buffer, const struct input_facts 
     add_provenance(buffer, &saved->provenance);
     info_add_count(buffer, profile_file_kind_name(saved->content), count_of_kind(saved));
     if (saved->content & CONTENT_TIME)
-        info_add_count(buffer, "time", total_cost(saved).time);
+        info_add_count(buffer, "time", profile_data_total(&saved->data).time);
     if (saved->content & CONTENT_CYCLES)
-        info_add_count(buffer, "cycles", total_cost(saved).cycles);
+        info_add_count(buffer, "cycles", profile_data_total(&saved->data).cycles);
     if (program) {
         info_begin_line(buffer, "elf fits");
         buffer_add(buffer, was_made_from(&saved->provenance, program)
@@ -79,8 +92,8 @@ void info_add_profile_file_json(struct buffer *buffer, const struct input_facts 
                                 const struct saved_profile *saved, const struct program *program)
 {
     static const char *const counts[] = {
-        "instructions", "loads", "stores", "traps",    "calls",         "samples",      "first_pc",
-        "last_pc",      "harts", "gaps",   "restarts", "trace_options", "skipped_lines"};
+        "instructions", "loads",   "stores", "traps",    "calls",         "samples",
+        "first_pc",     "last_pc", "harts",  "restarts", "trace_options", "skipped_lines"};
     struct json json = {.buffer = buffer, .expanded_levels = 1};
     json_open_object(&json, NULL);
     json_string(&json, "file", input->name);
@@ -94,6 +107,17 @@ void info_add_profile_file_json(struct buffer *buffer, const struct input_facts 
         json_bool(&json, "elf_fits", was_made_from(&saved->provenance, program));
     else
         json_null(&json, "elf_fits");
-    json_unsigned(&json, "traces", saved->provenance.runs);
+    const struct provenance *provenance = &saved->provenance;
+    bool is_known = !provenance->has_unknown_part;
+    json_unsigned(&json, "traces", provenance->runs);
+    if (provenance_knows_region(provenance))
+        json_string(&json, "region", provenance->region ? provenance->region : "");
+    else
+        json_null(&json, "region");
+    json_unsigned_or_null(&json, "gaps", is_known || provenance->gaps, provenance->gaps);
+    json_unsigned_or_null(&json, "cut_traces", is_known || provenance->cut_runs,
+                          provenance->cut_runs);
+    json_unsigned_or_null(&json, "missing_files", is_known || provenance->missing_files,
+                          provenance->missing_files);
     json_close_object(&json);
 }

@@ -2,6 +2,7 @@
 // again, whatever the checksum says.
 #include "analysis/merge/profile_file.h"
 #include "analysis/merge/profile_file_encode.h"
+#include "analysis/profile/edges.h"
 #include "analysis/profile/ranking.h"
 #include "base/cursor.h"
 #include "fuzz.h"
@@ -13,18 +14,21 @@
 static bool decode(struct saved_profile *saved, struct text file)
 {
     size_t offset;
-    if (!text_take(&file, "\xc2\x3e\x0a" PROFILE_FILE_SIGNATURE "\xc8\x3e\x01\xd2\x3e"))
+    if (!text_take(&file, "\xc2\x3e\x0a" PROFILE_FILE_SIGNATURE "\xc8\x3e"))
+        return false;
+    uint64_t version = text_take(&file, "\x01") ? 1 : text_take(&file, "\x02") ? 2 : 0;
+    if (version == 0 || !text_take(&file, "\xd2\x3e"))
         return false;
     struct cursor rest = cursor_over(file.start, file.length, false);
     uint64_t size = cursor_uleb(&rest);
     struct text bytes = {(const char *)rest.at, MIN(size, cursor_left(&rest))};
-    return !profile_file_decode(saved, bytes, &offset);
+    return !profile_file_decode(saved, version, bytes, &offset);
 }
 
 static void show(const struct profile *profile)
 {
     struct error error;
-    for (enum ranking_key by = BY_FUNCTION; by <= BY_MNEMONIC; by++) {
+    for (enum ranking_key by = BY_FUNCTION; by <= BY_TASK; by++) {
         struct ranking ranking = {0};
         require(ranking_build(&ranking, profile, &(struct ranking_options){by, true}, &error));
         ranking_free(&ranking);
@@ -51,13 +55,15 @@ static void show(const struct profile *profile)
 static void sum_and_show(const struct saved_profile *saved, struct program *program)
 {
     struct error error;
-    struct profile_sum sum = {0};
+    struct profile_sum sum = {{.max_paths = 20}, program, program_image_count(program)};
+    profile_file_detail(&sum.detail);
+    require(provenance_list_images(&sum.saved.provenance, program));
+    provenance_identify_builds(&sum.saved.provenance, 0);
     bool is_summed = true;
     for (int i = 0; i < 2; i++)
         is_summed = is_summed && profile_sum_add(&sum, saved, &error);
     if (is_summed) {
-        require(profile_sum_finish(&sum, &error));
-        struct profile *profile = profile_load(&sum.saved, program, &error);
+        struct profile *profile = profile_sum_finish(&sum, &error);
         require(profile);
         show(profile);
         profile_free(profile);

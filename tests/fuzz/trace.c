@@ -2,7 +2,7 @@
 // size, and they go on through the stack engine into a profile.
 #include "fuzz.h"
 
-#include "analysis/profile/profile.h"
+#include "analysis/profile/rows.h"
 
 enum {
     MAX_EVENTS = 200000 // a few bytes may stand for billions, which would pass for a hang
@@ -75,6 +75,10 @@ static void compare_block_sizes(struct text bytes, struct trace_options options,
     require(!is_read || whole.hash == pieces.hash);
 }
 
+// The budget is so small that short traces are pruned too.
+static const struct profile_detail detail = {CONTENT_ASSEMBLY, true, PATHS_OF_ADDRESSES,
+                                             ALL_STORED_GROUPINGS, .max_paths = 4};
+
 static void make_profile(struct text bytes, const struct trace_options *options)
 {
     struct error error;
@@ -84,7 +88,7 @@ static void make_profile(struct text bytes, const struct trace_options *options)
         return;
     if (run_open_input(&run, input_open_memory("fuzz", bytes, &error), options,
                        &(struct run_options){0}, &error)) {
-        profile_free(profile_of_run(&run, CONTENT_ASSEMBLY, NULL, &error));
+        profile_free(profile_of_run(&run, &detail, NULL, &error));
         run_finish(&run, &error);
     }
     run_close(&run);

@@ -1,5 +1,6 @@
 """Sums of many traces and pprof files."""
 
+import csv
 import gzip
 import json
 import random
@@ -386,17 +387,24 @@ class Files(Many):
             kind, view = table.name.split(".", 1)
             file = VERSION_1 if kind == "traps" else DATA / f"pprof/version-1-{kind}.pb.gz"
             with self.subTest(table=table.name):
-                self.assertSameLines(self.bytes(*views[view], file), table.read_bytes())
+                ours, theirs = self.output(*views[view], file), table.read_text()
+                if view == "folded":
+                    self.assertSameLines(ours, theirs)
+                    continue
+                # Columns have been added at the end.
+                expected = list(csv.reader(theirs.splitlines()))
+                rows = [row[: len(expected[0])] for row in csv.reader(ours.splitlines())]
+                self.assertEqual(rows, expected)
 
     def test_it_ends_with_its_checksum(self):
         plain = gzip.decompress(self.part(ELF, TRACE).read_bytes())
-        self.assertTrue(plain.startswith(HEADER + b"\1"))
+        self.assertTrue(plain.startswith(HEADER + b"\2"))
         self.assertEqual(plain[-6:], b"\xdd\x3e" + zlib.crc32(plain[:-6]).to_bytes(4, "little"))
 
     def test_faults_have_their_place(self):
         size, packed = len(self.plain), VERSION_1.read_bytes()
         for contents, pattern in [
-            (self.plain.replace(HEADER + b"\1", HEADER + b"\2"), "byte 13: .*version 2.*newer"),
+            (self.plain.replace(HEADER + b"\1", HEADER + b"\3"), "byte 13: .*version 3.*newer"),
             (self.plain[:500], "byte 500: the file is cut short"),
             (self.plain[:-1], f"byte {size - 1}: the file is cut short"),
             (self.plain.replace(b"crc_byte", b"crc_bite"), f"byte {size - 6}: the checksum"),

@@ -121,7 +121,7 @@ class Base(ProfileScenario):
         self.assertHas(result["rows"][1], {"old_calls": 0, "new_calls": 1})
         as_csv = [
             {key: str(value) for key, value in each.items()}
-            | {"unit": "instructions", "over_threshold": "false"}
+            | {"unit": "instructions", "over_threshold": "false", "overlooked": "false"}
             for each in result["rows"]
         ]
         self.assertEqual(self.table(*self.builds), as_csv)
@@ -170,9 +170,10 @@ class Base(ProfileScenario):
         )
 
     def test_an_empty_profile_does_not_pass_for_a_fast_one(self):
-        run = EXAMPLE / "program.elf", EXAMPLE / "trace.txt"
-        self.output("export", *run, "--from=insn:100", "-o", "a.pprof")
-        self.output("export", *run, "--from=insn:99999", "-o", "b.pprof", status=1)
+        elf, trace = EXAMPLE / "program.elf", EXAMPLE / "trace.txt"
+        start = self.write("start.txt", b"".join(trace.read_bytes().splitlines(True)[:50]))
+        self.output("export", elf, trace, "--from=insn:100", "-o", "a.pprof")
+        self.output("export", elf, start, "--from=insn:100", "-o", "b.pprof", status=1)
         both = "top", "--base=a.pprof", "b.pprof", "--threshold=5"
         self.assertIn("b.pprof: the profile is empty", self.messages(*both, status=1))
         self.tracegloss("top", "a.pprof", "b.pprof", status=0)

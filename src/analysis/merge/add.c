@@ -3,6 +3,7 @@
 // Counts add up. Where two profiles describe one thing differently, as when two formats spell one
 // instruction, the description that sorts first is kept. So the order of adding does not matter.
 #include "analysis/merge/saved_profile.h"
+#include "analysis/profile/prune.h"
 
 #include <stdlib.h>
 
@@ -11,7 +12,7 @@ struct addition {
     struct profile_sum *sum;
     struct saved_profile *saved; // the sum's
     const struct saved_profile *addend;
-    uint32_t *functions, *sites, *nodes; // row numbers in the sum, by those in the addend
+    uint32_t *images, *functions, *sites; // row numbers in the sum, by those in the addend
     bool failed;
 };
 
@@ -26,6 +27,10 @@ static int compare_locations(const struct location *a, const struct location *b)
         order = order ? order : COMPARE(a->frames[i].line, b->frames[i].line);
         order =
             order ? order : compare_optional_strings(a->frames[i].function, b->frames[i].function);
+        order = order ? order
+                      : compare_optional_strings(a->frames[i].declared_path,
+                                                 b->frames[i].declared_path);
+        order = order ? order : COMPARE(a->frames[i].declared_line, b->frames[i].declared_line);
     }
     order = order ? order : compare_optional_strings(a->declared_path, b->declared_path);
     order = order ? order : COMPARE(a->declared_line, b->declared_line);
@@ -56,7 +61,9 @@ static void offer_location(struct addition *addition, const struct location **ke
     for (size_t i = 0; frames && i < location->depth; i++) {
         const struct frame *frame = &location->frames[i];
         frames[i] = (struct frame){keep_string(addition, frame->function),
-                                   keep_string(addition, frame->path), frame->line};
+                                   keep_string(addition, frame->path), frame->line,
+                                   .declared_line = frame->declared_line,
+                                   .declared_path = keep_string(addition, frame->declared_path)};
     }
     struct location copy = {.frames = frames,
                             .depth = location->depth,
@@ -76,15 +83,21 @@ static uint32_t number_row(struct addition *addition, struct names *keys, const 
     return (uint32_t)index + 1;
 }
 
+static bool needs_locations(const struct addition *addition, const struct saved_function *function)
+{
+    return function->image > addition->sum->given_images || saved_is_named_sample(function);
+}
+
 static bool add_function(struct addition *addition, size_t index)
 {
     const struct saved_function *more = &addition->addend->functions.items[index];
     struct saved_profile *saved = addition->saved;
     const char *name = saved_is_named_sample(more) ? keep_string(addition, more->name) : NULL;
-    uint64_t key[] = {(uint64_t)more->image << 16 | (unsigned)more->kind << 8 | more->is_stub,
+    uint32_t image = addition->images[more->image];
+    uint64_t key[] = {(uint64_t)image << 16 | (unsigned)more->kind << 8 | more->is_stub,
                       more->start, (uintptr_t)name};
     uint32_t number = number_row(addition, &addition->sum->function_keys, key, sizeof key);
-    struct saved_function fresh = {more->image, more->kind, more->is_stub, more->start};
+    struct saved_function fresh = {image, more->kind, more->is_stub, more->start};
     if (addition->failed ||
         (number > saved->functions.count && !array_push(&saved->functions, fresh)))
         return false;
@@ -92,7 +105,8 @@ static bool add_function(struct addition *addition, size_t index)
     struct saved_function *row = &saved->functions.items[number - 1];
     row->size = more->size > row->size ? more->size : row->size;
     offer_string(addition, &row->name, more->name);
-    if (!addition->sum->has_program)
+    offer_string(addition, &row->folded, more->folded);
+    if (needs_locations(addition, row))
         offer_location(addition, &row->head, more->head);
     return true;
 }
@@ -115,81 +129,64 @@ static bool add_site(struct addition *addition, size_t index)
     addition->sites[index + 1] = number;
     struct saved_site *row = &saved->sites.items[number - 1];
     offer_string(addition, &row->assembly, more->assembly);
-    if (is_stated || !addition->sum->has_program)
+    if (needs_locations(addition, &saved->functions.items[fresh.function - 1]))
         offer_location(addition, &row->location, more->location);
     return true;
 }
 
-static bool add_node(struct addition *addition, size_t index)
+static bool is_same_image(const struct image_record *a, const struct image_record *b)
 {
-    const struct saved_node *more = &addition->addend->nodes.items[index];
-    struct saved_profile *saved = addition->saved;
-    struct saved_node fresh = {addition->nodes[more->parent], addition->sites[more->call_site],
-                               addition->functions[more->function], more->kind};
-    uint64_t key[] = {(uint64_t)fresh.parent << 32 | fresh.call_site,
-                      (uint64_t)fresh.function << 32 | fresh.kind};
-    uint32_t number = number_row(addition, &addition->sum->node_keys, key, sizeof key);
-    if (addition->failed || (number > saved->nodes.count && !array_push(&saved->nodes, fresh)))
-        return false;
-    addition->nodes[index + 1] = number;
-    saved->nodes.items[number - 1].calls += more->calls;
-    return true;
+    return build_equals(&a->build, &b->build) &&
+           compare_optional_strings(a->image.overlay, b->image.overlay) == 0;
 }
 
-static bool add_leaf(struct addition *addition, size_t index)
+// The index in the sum, or the count of its images if it has none such. One file may have been
+// loaded twice, so an image of the sum matches only one of an addend.
+static size_t find_image(const struct addition *addition, size_t index)
 {
-    struct saved_leaf more = addition->addend->leaves.items[index];
-    struct saved_profile *saved = addition->saved;
-    more.node = addition->nodes[more.node];
-    more.site = addition->sites[more.site];
-    if (addition->sum->has_one_input)
-        return array_push(&saved->leaves, more);
-    uint64_t key = (uint64_t)more.node << 32 | more.site;
-    uint64_t number = map_get(&addition->sum->leaves, key);
-    if (!number)
-        return array_push(&saved->leaves, more) &&
-               map_put(&addition->sum->leaves, key, saved->leaves.count);
-    cost_add(&saved->leaves.items[number - 1].cost, more.cost);
-    saved->leaves.items[number - 1].taken += more.taken;
-    return true;
-}
-
-static bool add_interruption(struct addition *addition, size_t index)
-{
-    struct saved_interruption more = addition->addend->interruptions.items[index];
-    struct saved_profile *saved = addition->saved;
-    more.function = addition->functions[more.function];
-    more.handler = addition->functions[more.handler];
-    uint64_t key = (uint64_t)more.function << 32 | more.handler;
-    uint64_t number = map_get(&addition->sum->interruptions, key);
-    if (!number)
-        return array_push(&saved->interruptions, more) &&
-               map_put(&addition->sum->interruptions, key, saved->interruptions.count);
-    saved->interruptions.items[number - 1].count += more.count;
-    return true;
+    const struct provenance *provenance = &addition->saved->provenance;
+    const struct image_record *more = &addition->addend->provenance.images.items[index];
+    if (index < addition->sum->given_images)
+        return index;
+    size_t at = addition->sum->given_images;
+    for (; at < provenance->images.count; at++) {
+        bool is_free = is_same_image(&provenance->images.items[at], more);
+        for (size_t earlier = 1; is_free && earlier <= index; earlier++)
+            is_free = addition->images[earlier] != at + 1;
+        if (is_free)
+            break;
+    }
+    return at;
 }
 
 static bool add_image(struct addition *addition, size_t index)
 {
     const struct image_record *more = &addition->addend->provenance.images.items[index];
     struct provenance *provenance = &addition->saved->provenance;
-    if (index == provenance->images.count) {
+    size_t at = find_image(addition, index);
+    bool is_first = provenance->runs == 0 || at == provenance->images.count;
+    if (at == provenance->images.count) {
         struct image_record fresh = *more;
         fresh.image.path = NULL;
+        fresh.image.module = NULL;
+        fresh.image.overlay = keep_string(addition, more->image.overlay);
         fresh.build.id.start = provenance_keep(provenance, more->build.id);
         fresh.image.build_id = fresh.build.id;
         if (!fresh.build.id.start || !array_push(&provenance->images, fresh))
             return false;
     }
-    struct image *image = &provenance->images.items[index].image;
-    if (!addition->sum->has_program) {
+    addition->images[index + 1] = (uint32_t)at + 1;
+    struct image *image = &provenance->images.items[at].image;
+    if (at >= addition->sum->given_images) {
         offer_string(addition, &image->path, more->image.path);
         image->has_lines |= more->image.has_lines;
+        image->code_offset = image->code_offset ? image->code_offset : more->image.code_offset;
     }
-    bool is_first = provenance->runs == 0;
-    if (is_first || (more->image.placed && (!image->placed || more->image.bias < image->bias))) {
+    uint64_t bias = more->image.bias - more->image.shift;
+    if (is_first || (more->image.placed && (!image->placed || bias < image->bias))) {
         image->placed = more->image.placed;
-        image->bias = more->image.bias;
+        image->bias = bias;
+        image->shift = 0;
     }
     return true;
 }
@@ -204,6 +201,14 @@ static bool add_rows(struct addition *addition, size_t count,
     return true;
 }
 
+// `list` may be NULL.
+static void add_to_set(struct addition *addition, struct names *set, const char *list)
+{
+    size_t unused;
+    for (struct text rest = text_of(list ? list : ""), item; text_take_until(&rest, ',', &item);)
+        addition->failed |= !names_add(set, text_trim(item), &unused);
+}
+
 static bool add_provenance(struct addition *addition)
 {
     struct provenance *provenance = &addition->saved->provenance;
@@ -215,18 +220,20 @@ static bool add_provenance(struct addition *addition)
     provenance->missing_clocks |= more->missing_clocks;
     provenance->nests_traps = more->nests_traps;
     provenance->drops_tail_callers = more->drops_tail_callers;
-    size_t unused;
-    for (struct text rest = text_of(more->formats), format; text_take_until(&rest, ',', &format);)
-        addition->failed |= !names_add(&addition->sum->formats, text_trim(format), &unused);
+    offer_string(addition, &provenance->region, more->region);
+    provenance->cut_runs += more->cut_runs;
+    provenance->missing_files += more->missing_files;
+    provenance->gaps += more->gaps;
+    provenance->has_unknown_part |= more->has_unknown_part;
+    add_to_set(addition, &addition->sum->formats, more->formats);
+    add_to_set(addition, &addition->sum->stack_hints, more->stack_hints);
     return !addition->failed;
 }
 
 // False on overflow. No row's count exceeds the total, so checking that is enough.
 static bool add_total(struct cost *total, const struct saved_profile *addend)
 {
-    struct cost more = {0};
-    for (size_t i = 0; i < addend->leaves.count; i++)
-        cost_add(&more, addend->leaves.items[i].cost);
+    struct cost more = profile_data_total(&addend->data);
     cost_add(total, more);
     return total->instructions >= more.instructions && total->cycles >= more.cycles &&
            total->time >= more.time;
@@ -240,6 +247,24 @@ static void add_counts(struct stack_counts *sum, const struct stack_counts *more
     sum->unwinds += more->unwinds;
     sum->switches += more->switches;
     sum->guesses += more->guesses;
+    sum->sleeps += more->sleeps;
+}
+
+// Pruning must know the rows that each site is in, which takes a profile with code.
+static bool make_room(struct profile_sum *sum, struct error *error)
+{
+    struct path_budget budget = path_budget_of(&sum->detail);
+    if (!path_tree_exceeds(&sum->saved.data.paths, budget))
+        return true;
+    struct profile *profile = profile_load_code(&sum->saved, sum->program, error);
+    if (!profile)
+        return false;
+    profile->data = sum->saved.data;
+    bool done = profile_prune(profile, &sum->detail, path_budget_halved(budget), error);
+    sum->saved.data = profile->data;
+    profile->data = (struct profile_data){0};
+    profile_free(profile);
+    return done;
 }
 
 bool profile_sum_add(struct profile_sum *sum, const struct saved_profile *addend,
@@ -247,73 +272,33 @@ bool profile_sum_add(struct profile_sum *sum, const struct saved_profile *addend
 {
     if (!add_total(&sum->total, addend))
         return error_set(error, "the runs add up to more than 64 bits can count");
+    if (!make_room(sum, error))
+        return false;
     sum->saved.content |= addend->content;
     add_counts(&sum->saved.counts, &addend->counts);
     struct addition addition = {sum, &sum->saved, addend};
+    addition.images = calloc(addend->provenance.images.count + 1, sizeof(uint32_t));
     addition.functions = calloc(addend->functions.count + 1, sizeof(uint32_t));
     addition.sites = calloc(addend->sites.count + 1, sizeof(uint32_t));
-    addition.nodes = calloc(addend->nodes.count + 1, sizeof(uint32_t));
-    bool done = addition.functions && addition.sites && addition.nodes &&
+    struct renumbering numbers = {addition.functions, addition.sites};
+    bool done = addition.images && addition.functions && addition.sites &&
                 add_provenance(&addition) &&
                 add_rows(&addition, addend->functions.count, add_function) &&
                 add_rows(&addition, addend->sites.count, add_site) &&
-                add_rows(&addition, addend->nodes.count, add_node) &&
-                add_rows(&addition, addend->leaves.count, add_leaf) &&
-                add_rows(&addition, addend->interruptions.count, add_interruption);
+                profile_data_add_tables(&sum->saved.data, &addend->data, numbers) &&
+                (!profile_detail_needs_tree(&sum->detail) ||
+                 path_tree_add(&sum->saved.data.paths, &addend->data.paths, numbers));
+    free(addition.images);
     free(addition.functions);
     free(addition.sites);
-    free(addition.nodes);
     return done || error_no_memory(error);
-}
-
-static int compare_texts(const void *left, const void *right)
-{
-    return strcmp(((const struct text *)left)->start, ((const struct text *)right)->start);
-}
-
-static bool join_formats(struct profile_sum *sum)
-{
-    struct buffer joined = {0};
-    array_sort(&sum->formats.list, compare_texts);
-    for (size_t i = 0; i < sum->formats.list.count; i++)
-        buffer_printf(&joined, "%s%s", i ? ", " : "", sum->formats.list.items[i].start);
-    struct provenance *provenance = &sum->saved.provenance;
-    provenance->formats = joined.failed ? NULL : provenance_keep(provenance, buffer_text(&joined));
-    buffer_free(&joined);
-    return provenance->formats != NULL;
-}
-
-static void drop_missing_clocks(struct profile_sum *sum)
-{
-    struct saved_profile *saved = &sum->saved;
-    // Each format of instructions has its own unit of time. That of call logs is the nanosecond.
-    if (sum->formats.list.count > 1 && !(saved->content & CONTENT_CALLS))
-        saved->provenance.missing_clocks |= CONTENT_TIME;
-    saved->content &= ~saved->provenance.missing_clocks;
-    for (size_t i = 0; i < saved->leaves.count; i++) {
-        struct cost *cost = &saved->leaves.items[i].cost;
-        cost->cycles = saved->content & CONTENT_CYCLES ? cost->cycles : 0;
-        cost->time = saved->content & CONTENT_TIME ? cost->time : 0;
-    }
-}
-
-bool profile_sum_finish(struct profile_sum *sum, struct error *error)
-{
-    // Frees the indexes early, since loading the sum needs memory too.
-    names_free(&sum->site_keys);
-    names_free(&sum->node_keys);
-    map_free(&sum->leaves);
-    drop_missing_clocks(sum);
-    return join_formats(sum) || error_no_memory(error);
 }
 
 void profile_sum_free(struct profile_sum *sum)
 {
     saved_profile_free(&sum->saved);
     names_free(&sum->formats);
+    names_free(&sum->stack_hints);
     names_free(&sum->function_keys);
     names_free(&sum->site_keys);
-    names_free(&sum->node_keys);
-    map_free(&sum->leaves);
-    map_free(&sum->interruptions);
 }

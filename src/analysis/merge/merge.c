@@ -23,6 +23,15 @@ struct reading {
     struct merge *merge;
     size_t index;
     uint64_t position;
+    struct merge_input addend;
+    enum merge_input_state state;
+    struct error error; // unless the addend is whole
+};
+
+// The ways in which the files have described one aspect.
+struct descriptions {
+    struct names texts;        // the first is summed
+    ARRAY(size_t) first_files; // the first that has each
 };
 
 struct merge {
@@ -32,14 +41,14 @@ struct merge {
     struct file *files;      // the largest first, so that none is left to run alone at the end
     uint64_t total_size;
     size_t next_file;
-    struct reading readings[PIPELINE_MAX_WORKERS];
+    struct reading *readings; // by worker
 
     pthread_mutex_t lock; // for what follows
     struct profile_sum sum;
     struct deferred_warnings warnings;
     uint64_t position;
-    struct names descriptions;     // as merge_input_describe gives them; the first is summed
-    ARRAY(size_t) first_described; // by description: the first file that has it
+    struct descriptions descriptions[ASPECT_COUNT];
+    unsigned offered_clocks;                // that some file has
     size_t first_without[COUNT_OF(clocks)]; // the first file without it, or SIZE_MAX
 };
 
@@ -58,7 +67,9 @@ static int compare_files(const void *left, const void *right)
 static bool list_files(struct merge *merge, struct error *error)
 {
     const struct merge_options *options = merge->options;
-    if (!(merge->files = calloc(options->count, sizeof *merge->files)))
+    merge->files = calloc(options->count, sizeof *merge->files);
+    merge->readings = calloc(PIPELINE_MAX_WORKERS, sizeof *merge->readings);
+    if (!merge->files || !merge->readings)
         return error_no_memory(error);
     size_t dashes = 0;
     for (size_t i = 0; i < options->count; i++) {
@@ -109,19 +120,37 @@ static void report_progress(void *context, uint64_t done, uint64_t total)
     pthread_mutex_unlock(&merge->lock);
 }
 
-// Adds a file to the sum, unless its description differs from the first. Files are started in
-// order, so all files before this one will still be read. The error therefore names the same two
-// files whatever the timing.
-static bool admit(struct merge *merge, size_t index, const struct merge_input *addend,
-                  struct text description, struct error *error)
+// Fails if the file's description differs from the first. Files are started in order, so all files
+// before this one will still be read. The error therefore names the same two files whatever the
+// timing.
+static bool note_description(struct descriptions *descriptions, size_t index, struct text text,
+                             struct error *error)
 {
     size_t number;
-    if (!names_add(&merge->descriptions, description, &number) ||
-        (number == merge->first_described.count && !array_push(&merge->first_described, index)))
+    if (!names_add(&descriptions->texts, text, &number) ||
+        (number == descriptions->first_files.count &&
+         !array_push(&descriptions->first_files, index)))
         return error_no_memory(error);
-    merge->first_described.items[number] = MIN(merge->first_described.items[number], index);
-    if (number > 0)
-        return error_set(error, "the files cannot be added up");
+    descriptions->first_files.items[number] = MIN(descriptions->first_files.items[number], index);
+    return number == 0 || error_set(error, "the files cannot be added up");
+}
+
+static bool admit(struct merge *merge, size_t index, const struct merge_input *addend,
+                  struct error *error)
+{
+    bool agrees = true;
+    for (enum merge_aspect aspect = 0; aspect < ASPECT_COUNT; aspect++) {
+        struct buffer text = {0};
+        merge_input_describe(addend, aspect, merge->sum.given_images > 0, &text);
+        if (text.failed)
+            agrees = error_no_memory(error);
+        else if (text.length > 0)
+            agrees &=
+                note_description(&merge->descriptions[aspect], index, buffer_text(&text), error);
+        buffer_free(&text);
+    }
+    if (!agrees)
+        return false;
     for (size_t i = 0; i < COUNT_OF(clocks); i++) {
         if (addend->saved.provenance.missing_clocks & clocks[i].content)
             merge->first_without[i] = MIN(merge->first_without[i], index);
@@ -130,32 +159,17 @@ static bool admit(struct merge *merge, size_t index, const struct merge_input *a
     return profile_sum_add(&merge->sum, &addend->saved, error);
 }
 
-static bool add_to_sum(struct merge *merge, size_t index, const struct merge_input *addend,
-                       struct error *error)
-{
-    struct buffer description = {0};
-    merge_input_describe(addend, merge->sum.has_program, &description);
-    pthread_mutex_lock(&merge->lock);
-    bool done = description.failed ? error_no_memory(error)
-                                   : admit(merge, index, addend, buffer_text(&description), error);
-    pthread_mutex_unlock(&merge->lock);
-    buffer_free(&description);
-    return done;
-}
-
 // False if the whole merge has failed.
-static bool add_or_leave_out(struct reading *reading, const struct merge_input *addend,
-                             enum merge_input_state state, struct error *error)
+static bool add_or_leave_out(struct merge *merge, const struct reading *reading,
+                             struct error *error)
 {
-    struct merge *merge = reading->merge;
-    if (state == MERGE_INPUT_WHOLE)
-        return add_to_sum(merge, reading->index, addend, error);
-    if (merge->options->count == 1 || state == MERGE_INPUT_REFUSED || error->is_no_memory)
+    if (reading->state == MERGE_INPUT_WHOLE)
+        return admit(merge, reading->index, &reading->addend, error);
+    *error = reading->error;
+    if (merge->options->count == 1 || reading->state == MERGE_INPUT_REFUSED || error->is_no_memory)
         return false;
-    pthread_mutex_lock(&merge->lock);
     deferred_warnings_add(&merge->warnings, name_of(merge, reading->index), NULL, error->message);
     merge->outcome->left_out++;
-    pthread_mutex_unlock(&merge->lock);
     return true;
 }
 
@@ -169,6 +183,7 @@ static enum pipeline_flow claim_file(void *context, size_t worker, struct error 
 
 static enum pipeline_flow read_file(void *context, size_t worker, struct error *error)
 {
+    (void)error;
     struct merge *merge = context;
     struct reading *reading = &merge->readings[worker];
     const struct file *file = &merge->files[reading->index];
@@ -178,20 +193,31 @@ static enum pipeline_flow read_file(void *context, size_t worker, struct error *
     each.trace.progress =
         (struct progress){each.trace.progress.report ? report_progress : NULL, reading};
     struct input *input =
-        merge->options->opened ? merge->options->opened : input_open(file->path, error);
-    struct merge_input addend = {0};
-    enum merge_input_state state = merge_input_read(&addend, input, &each, &merge->given, error);
+        merge->options->opened ? merge->options->opened : input_open(file->path, &reading->error);
+    reading->state =
+        merge_input_read(&reading->addend, input, &each, &merge->given, &reading->error);
     report_progress(reading, MAX(file->size, reading->position), 0);
-    bool goes_on = add_or_leave_out(reading, &addend, state, error);
-    merge_input_free(&addend);
+    return FLOW_CONTINUE;
+}
+
+static enum pipeline_flow add_file(void *context, size_t worker, struct error *error)
+{
+    struct merge *merge = context;
+    struct reading *reading = &merge->readings[worker];
+    pthread_mutex_lock(&merge->lock);
+    bool goes_on = add_or_leave_out(merge, reading, error);
+    pthread_mutex_unlock(&merge->lock);
+    merge_input_free(&reading->addend);
+    reading->addend = (struct merge_input){0};
     return goes_on ? FLOW_CONTINUE : FLOW_FAILED;
 }
 
-static void explain_mixture(const struct merge *merge, struct error *error)
+static void explain_mixture(const struct merge *merge, const struct descriptions *descriptions,
+                            struct error *error)
 {
-    const size_t *firsts = merge->first_described.items;
+    const size_t *firsts = descriptions->first_files.items;
     size_t first = 0, second = 1;
-    for (size_t i = 1; i < merge->first_described.count; i++) {
+    for (size_t i = 1; i < descriptions->first_files.count; i++) {
         if (firsts[i] < firsts[first]) {
             second = first;
             first = i;
@@ -201,18 +227,27 @@ static void explain_mixture(const struct merge *merge, struct error *error)
     }
     error_format(error, "%s and %s cannot be added up: the first has %s; the second has %s",
                  name_of(merge, firsts[first]), name_of(merge, firsts[second]),
-                 merge->descriptions.list.items[first].start,
-                 merge->descriptions.list.items[second].start);
+                 descriptions->texts.list.items[first].start,
+                 descriptions->texts.list.items[second].start);
 }
 
 static bool read_files(struct merge *merge, struct error *error)
 {
-    static const struct pipeline_stage stages[] = {{claim_file, .in_order = true}, {read_file}};
     const struct merge_options *options = merge->options;
+    // What is pruned depends on the order of adding. Tables do not, so no worker need wait.
+    const struct pipeline_stage stages[] = {
+        {claim_file, .in_order = true},
+        {read_file},
+        {add_file, .in_order = profile_detail_needs_tree(&options->each.detail)},
+    };
     size_t workers = MIN(MIN(options->jobs, options->count), PIPELINE_MAX_WORKERS);
     bool done = pipeline_run(stages, COUNT_OF(stages), merge, workers, error);
-    if (merge->first_described.count > 1)
-        explain_mixture(merge, error);
+    for (size_t i = 0; i < workers; i++)
+        merge_input_free(&merge->readings[i].addend);
+    for (size_t aspect = ASPECT_COUNT; aspect-- > 0;) {
+        if (merge->descriptions[aspect].first_files.count > 1)
+            explain_mixture(merge, &merge->descriptions[aspect], error);
+    }
     // After a failure no warnings are sent, since which files had been read depends on timing.
     if (!done && options->count > 1)
         return false;
@@ -223,9 +258,10 @@ static bool read_files(struct merge *merge, struct error *error)
                     error_set(error, "none of the %zu files could be read", options->count));
 }
 
-static void warn_of_dropped_clocks(const struct merge *merge, unsigned dropped)
+static void warn_of_dropped_clocks(const struct merge *merge, const struct profile *profile)
 {
     const struct warner *warner = &merge->options->each.trace.warner;
+    unsigned dropped = merge->offered_clocks & ~profile->content;
     for (size_t i = 0; i < COUNT_OF(clocks); i++) {
         if (!(dropped & clocks[i].content))
             continue;
@@ -234,20 +270,18 @@ static void warn_of_dropped_clocks(const struct merge *merge, unsigned dropped)
                         name_of(merge, merge->first_without[i]), clocks[i].name);
         else
             warner_send(warner, "each format has its own unit of time (%s), so the sum has none",
-                        merge->sum.saved.provenance.formats);
+                        profile->provenance.formats);
     }
 }
 
 static struct profile *finish_sum(struct merge *merge, struct error *error)
 {
-    struct saved_profile *saved = &merge->sum.saved;
-    unsigned offered = saved->content;
-    if (!profile_sum_finish(&merge->sum, error))
-        return NULL;
-    warn_of_dropped_clocks(merge, offered & ~saved->content);
-    const struct merge_options *options = merge->options;
-    struct program *given = options->each.trace.program;
-    return profile_load(saved, given ? given : options->blank_program, error);
+    merge->offered_clocks = merge->sum.saved.content;
+    merge->sum.saved.provenance.missing_files += merge->outcome->left_out;
+    struct profile *profile = profile_sum_finish(&merge->sum, error);
+    if (profile)
+        warn_of_dropped_clocks(merge, profile);
+    return profile;
 }
 
 // Lists the program's images twice: the sum's list changes as runs are added, while workers check
@@ -257,10 +291,10 @@ static bool list_images(struct merge *merge, struct error *error)
     const struct program *program = merge->options->each.trace.program;
     struct provenance *given = &merge->given;
     bool done = provenance_list_images(given, program);
-    provenance_identify_builds(given);
+    provenance_identify_builds(given, 0);
     for (size_t i = 0; done && i < given->images.count; i++)
         done = array_push(&merge->sum.saved.provenance.images, given->images.items[i]);
-    merge->sum.has_program = program != NULL;
+    merge->sum.given_images = given->images.count;
     return done || error_no_memory(error);
 }
 
@@ -268,8 +302,9 @@ struct profile *merge_files(const struct merge_options *options, struct merge_ou
                             struct error *error)
 {
     *outcome = (struct merge_outcome){.found_nothing = true};
+    struct program *given = options->each.trace.program;
     struct merge merge = {options, outcome, .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .sum.has_one_input = options->count == 1,
+                          .sum = {options->each.detail, given ? given : options->blank_program},
                           .first_without = {SIZE_MAX, SIZE_MAX}};
     bool is_ready = list_files(&merge, error) && list_images(&merge, error);
     if (!is_ready)
@@ -278,10 +313,13 @@ struct profile *merge_files(const struct merge_options *options, struct merge_ou
         is_ready && read_files(&merge, error) ? finish_sum(&merge, error) : NULL;
     provenance_free(&merge.given);
     free(merge.files);
+    free(merge.readings);
     pthread_mutex_destroy(&merge.lock);
     profile_sum_free(&merge.sum);
     deferred_warnings_free(&merge.warnings);
-    names_free(&merge.descriptions);
-    free(merge.first_described.items);
+    for (size_t aspect = 0; aspect < ASPECT_COUNT; aspect++) {
+        names_free(&merge.descriptions[aspect].texts);
+        free(merge.descriptions[aspect].first_files.items);
+    }
     return profile;
 }

@@ -1,8 +1,8 @@
 // Sums any number of traces and profile files, which are read in parallel.
 //
-// The result and the warnings depend neither on the order of the files nor on the number of
-// threads. A file that cannot be read to its end is left out. Files that cannot be added up, such
-// as those of two builds, are an error, since nothing tells which of them were meant.
+// The result and the warnings depend neither on the order in which the files are named nor on the
+// number of threads. A file that cannot be read to its end is left out. Files that cannot be added
+// up, such as those of two builds, are an error, since nothing tells which of them were meant.
 #pragma once
 
 #include "analysis/merge/merge_input.h"

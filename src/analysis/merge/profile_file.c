@@ -73,6 +73,7 @@ struct reading {
     struct input *input;
     uint64_t offset; // of what has not been consumed
     uint32_t checksum;
+    uint64_t version;
     struct error *error;
 };
 
@@ -112,7 +113,7 @@ static bool read_header(struct reading *reading, uint64_t *tables_size)
                        "another program wrote or rewrote this pprof file; only those of "
                        "'tracegloss export' can be read");
     uint64_t version_at = head.length - cursor_left(&cursor);
-    uint64_t version =
+    uint64_t version = reading->version =
         take_tag(&cursor, PROFILE_FILE_FIELD_VERSION, WIRE_NUMBER) ? cursor_uleb(&cursor) : 0;
     if (version > PROFILE_FILE_VERSION) {
         error_format(reading->error,
@@ -141,7 +142,7 @@ static bool read_tables(struct reading *reading, uint64_t size, struct saved_pro
     if (bytes.length < size)
         return fail_at_end(reading, bytes, "the file is cut short");
     size_t offset;
-    const char *fault = profile_file_decode(saved, bytes, &offset);
+    const char *fault = profile_file_decode(saved, reading->version, bytes, &offset);
     if (fault == profile_file_no_memory)
         return error_no_memory(reading->error);
     if (fault)

@@ -1,5 +1,6 @@
 // Decodes the tables of a profile file, and checks every row number and flag in them.
 #include "analysis/merge/profile_file.h"
+#include "analysis/profile/rows.h"
 #include "base/cursor.h"
 
 #include <stdlib.h>
@@ -10,11 +11,13 @@ const char profile_file_no_memory[] = "out of memory";
 // callers need not check each read.
 struct decoder {
     struct saved_profile *saved;
+    bool is_version_1;
     struct cursor cursor;
     const uint8_t *latest; // where the latest number began
     const char *fault;
     ARRAY(struct text) strings;
     ARRAY(const struct location *) locations;
+    ARRAY(struct path_node *) nodes;
 };
 
 static void require(struct decoder *decoder, bool holds, const char *fault)
@@ -54,6 +57,12 @@ static uint32_t take_u32(struct decoder *decoder)
 static size_t take_count(struct decoder *decoder, size_t least)
 {
     return take_within(decoder, least, cursor_left(&decoder->cursor));
+}
+
+// Later versions may set flags that mean nothing yet.
+static uint64_t take_flags(struct decoder *decoder, uint64_t of_version_1)
+{
+    return take_within(decoder, 0, decoder->is_version_1 ? of_version_1 : UINT64_MAX);
 }
 
 static uint32_t take_row(struct decoder *decoder, size_t rows)
@@ -103,9 +112,11 @@ static void decode_summary(struct decoder *decoder)
     struct saved_profile *saved = decoder->saved;
     struct provenance *provenance = &saved->provenance;
     saved->content = kinds[take_within(decoder, 0, PROFILE_FILE_OF_SAMPLES)];
-    uint64_t flags = take_within(decoder, 0, PROFILE_FILE_ALL_FLAGS);
+    uint64_t flags = take_flags(decoder, PROFILE_FILE_FLAGS_OF_VERSION_1);
     saved->content |= (flags & PROFILE_FILE_HAS_CYCLES ? CONTENT_CYCLES : 0) |
-                      (flags & PROFILE_FILE_HAS_TIME ? CONTENT_TIME : 0);
+                      (flags & PROFILE_FILE_HAS_TIME ? CONTENT_TIME : 0) |
+                      (flags & PROFILE_FILE_LACKS_CALLS ? CONTENT_LACKS_CALLS : 0);
+    provenance->has_unknown_part = decoder->is_version_1 || (flags & PROFILE_FILE_HAS_UNKNOWN_PART);
     provenance->missing_clocks = (flags & PROFILE_FILE_LACKS_CYCLES ? CONTENT_CYCLES : 0) |
                                  (flags & PROFILE_FILE_LACKS_TIME ? CONTENT_TIME : 0);
     provenance->nests_traps = flags & PROFILE_FILE_NESTS_TRAPS;
@@ -133,7 +144,7 @@ static void decode_image(struct decoder *decoder)
     struct text id = take_text(decoder);
     image->build_id = record.build.id = id.start ? id : text_of("");
     record.build.checksum = take(decoder);
-    uint64_t flags = take_within(decoder, 0, PROFILE_FILE_IMAGE_ALL_FLAGS);
+    uint64_t flags = take_flags(decoder, PROFILE_FILE_IMAGE_FLAGS_OF_VERSION_1);
     record.build.has_symbols = flags & PROFILE_FILE_IMAGE_HAS_SYMBOLS;
     image->has_lines = flags & PROFILE_FILE_IMAGE_HAS_LINES;
     image->position_independent = flags & PROFILE_FILE_IMAGE_IS_MOVABLE;
@@ -141,6 +152,11 @@ static void decode_image(struct decoder *decoder)
     image->bias = take_within(decoder, 0, image->placed ? UINT64_MAX : 0);
     image->code_start = take(decoder);
     image->code_end = take(decoder);
+    image->was_found = flags & PROFILE_FILE_IMAGE_WAS_FOUND;
+    if (!decoder->is_version_1) {
+        image->code_offset = take(decoder);
+        image->overlay = take_string(decoder);
+    }
     require(decoder, decoder->saved->provenance.images.count < PROFILE_FILE_MAX_IMAGES,
             "the profile has more than the limit of 4096 images");
     require_memory(decoder, array_push(&decoder->saved->provenance.images, record));
@@ -155,6 +171,10 @@ static void decode_location(struct decoder *decoder)
         frames[i].function = take_string(decoder);
         frames[i].path = take_string(decoder);
         frames[i].line = take_u32(decoder);
+        if (!decoder->is_version_1) {
+            frames[i].declared_path = take_string(decoder);
+            frames[i].declared_line = take_u32(decoder);
+        }
     }
     location.frames = frames;
     location.entry = take(decoder);
@@ -176,6 +196,7 @@ static void decode_function(struct decoder *decoder)
     require(decoder, (row.kind == FUNCTION_NAMED) == (row.name != NULL),
             "the file is damaged: a function's name does not suit its kind");
     row.head = take_location(decoder);
+    row.folded = decoder->is_version_1 ? NULL : take_string(decoder);
     require_memory(decoder, array_push(&saved->functions, row));
 }
 
@@ -195,33 +216,119 @@ static void decode_site(struct decoder *decoder)
     require_memory(decoder, array_push(&saved->sites, row));
 }
 
+static void decode_leaf(struct decoder *decoder, struct path_node *node)
+{
+    struct saved_profile *saved = decoder->saved;
+    uint32_t site = (uint32_t)take_within(decoder, decoder->is_version_1, saved->sites.count);
+    require(decoder, node->key.function || !site, "the file is damaged: a pruned node has code");
+    struct path_leaf *leaf = path_add_leaf(&saved->data.paths, node, site, 1);
+    require_memory(decoder, leaf);
+    if (!leaf)
+        return;
+    leaf->cost.instructions = take(decoder);
+    leaf->cost.cycles = take(decoder);
+    leaf->cost.time = take(decoder);
+    leaf->taken = take_within(decoder, 0, leaf->cost.instructions);
+}
+
 static void decode_node(struct decoder *decoder)
 {
     struct saved_profile *saved = decoder->saved;
-    struct saved_node row = {.parent = take_row_or_none(decoder, saved->nodes.count)};
-    row.call_site = take_row_or_none(decoder, saved->sites.count);
-    row.function = take_row(decoder, saved->functions.count);
-    row.kind = (uint8_t)take_within(decoder, 0, FRAME_TRAP);
-    row.calls = take(decoder);
-    require_memory(decoder, array_push(&saved->nodes, row));
-    for (size_t left = take_count(decoder, 0); left > 0 && !decoder->fault; left--) {
-        struct saved_leaf leaf = {(uint32_t)saved->nodes.count};
-        leaf.site = take_row(decoder, saved->sites.count);
-        leaf.cost.instructions = take(decoder);
-        leaf.cost.cycles = take(decoder);
-        leaf.cost.time = take(decoder);
-        leaf.taken = take_within(decoder, 0, leaf.cost.instructions);
-        require_memory(decoder, array_push(&saved->leaves, leaf));
+    uint32_t above = take_row_or_none(decoder, decoder->nodes.count);
+    struct path_node *parent = above ? decoder->nodes.items[above - 1] : NULL;
+    require(decoder, !parent || parent->key.function,
+            "the file is damaged: a pruned node has a child");
+    struct path_key key = {.call_site = take_row_or_none(decoder, saved->sites.count)};
+    key.function =
+        (uint32_t)take_within(decoder, decoder->is_version_1 || !parent, saved->functions.count);
+    key.kind = (uint32_t)take_within(decoder, 0, FRAME_TRAP);
+    if (decoder->fault)
+        return;
+    struct path_node *node = path_child(&saved->data.paths, parent, key);
+    require_memory(decoder, node && array_push(&decoder->nodes, node));
+    if (decoder->fault)
+        return;
+    node->calls += take(decoder);
+    for (size_t left = take_count(decoder, 0); left > 0 && !decoder->fault; left--)
+        decode_leaf(decoder, node);
+}
+
+static uint32_t take_key_part(struct decoder *decoder, enum key_part kind)
+{
+    const struct saved_profile *saved = decoder->saved;
+    switch (kind) {
+    case KEY_UNUSED:
+        return 0;
+    case KEY_NUMBER:
+        return take_u32(decoder);
+    case KEY_FUNCTION:
+    case KEY_OPTIONAL_FUNCTION:
+        return (uint32_t)take_within(decoder, kind == KEY_FUNCTION, saved->functions.count);
+    case KEY_SITE:
+    case KEY_OPTIONAL_SITE:
+        return (uint32_t)take_within(decoder, kind == KEY_SITE, saved->sites.count);
+    default:
+        return take_row_or_none(decoder, saved->data.names.list.count);
     }
+}
+
+static struct tally_key take_key(struct decoder *decoder, enum profile_table table)
+{
+    struct tally_key key;
+    for (size_t i = 0; i < TALLY_KEY_SIZE; i++)
+        key.parts[i] = take_key_part(decoder, profile_table_keys[table][i]);
+    return key;
+}
+
+static void add_tally(struct decoder *decoder, enum profile_table table, const struct tally *tally)
+{
+    bool is_known =
+        table != TABLE_OF_PRUNED_TOTALS || tally->key.parts[ORIGIN_GROUPING] < STORED_GROUPINGS;
+    if (is_known && !decoder->fault)
+        require_memory(decoder, tallies_add(&decoder->saved->data.tables[table], tally));
 }
 
 static void decode_interruption(struct decoder *decoder)
 {
-    struct saved_profile *saved = decoder->saved;
-    struct saved_interruption row = {.function = take_row(decoder, saved->functions.count)};
-    row.handler = take_row(decoder, saved->functions.count);
-    row.count = take(decoder);
-    require_memory(decoder, array_push(&saved->interruptions, row));
+    struct tally tally = {take_key(decoder, TABLE_OF_INTERRUPTIONS)};
+    tally.count = take(decoder);
+    add_tally(decoder, TABLE_OF_INTERRUPTIONS, &tally);
+}
+
+static void decode_tallies(struct decoder *decoder, enum profile_table table)
+{
+    uint64_t columns = take(decoder);
+    for (size_t left = take_count(decoder, 0); left > 0 && !decoder->fault; left--) {
+        struct tally_key key = take_key(decoder, table);
+        uint64_t figures[PROFILE_FILE_FIGURES] = {0};
+        for (uint64_t i = 0; i < columns && !decoder->fault; i++) {
+            uint64_t figure = take(decoder);
+            if (i < PROFILE_FILE_FIGURES)
+                figures[i] = figure;
+        }
+        struct cost cost = {figures[0], figures[1], figures[2]};
+        add_tally(decoder, table, &(struct tally){key, cost, figures[3], figures[4]});
+    }
+}
+
+static void decode_making(struct decoder *decoder)
+{
+    struct provenance *provenance = &decoder->saved->provenance;
+    provenance->region = take_string(decoder);
+    provenance->stack_hints = take_string(decoder);
+    provenance->cut_runs = take(decoder);
+    provenance->missing_files = take(decoder);
+    provenance->gaps = take(decoder);
+    decoder->saved->counts.sleeps = take(decoder);
+}
+
+static void decode_name(struct decoder *decoder)
+{
+    struct names *names = &decoder->saved->data.names;
+    const char *name = take_string(decoder);
+    size_t known = names->list.count, number = 0;
+    require_memory(decoder, !name || names_add(names, text_of(name), &number));
+    require(decoder, name && number == known, "the file is damaged: a task has no name of its own");
 }
 
 static void decode_table(struct decoder *decoder, void (*decode_row)(struct decoder *decoder))
@@ -230,9 +337,40 @@ static void decode_table(struct decoder *decoder, void (*decode_row)(struct deco
         decode_row(decoder);
 }
 
-const char *profile_file_decode(struct saved_profile *saved, struct text bytes, size_t *offset)
+// A section may have more than this version knows, or be unknown altogether.
+static void decode_section(struct decoder *decoder)
 {
-    struct decoder decoder = {saved, cursor_over(bytes.start, bytes.length, false)};
+    uint64_t section = take(decoder);
+    size_t size = take_count(decoder, 0);
+    struct cursor contents = cursor_part(&decoder->cursor, size), rest = decoder->cursor;
+    require(decoder, !rest.failed, "the file is damaged: a section ends too soon");
+    if (decoder->fault)
+        return;
+    decoder->cursor = contents;
+    if (section == PROFILE_FILE_SECTION_MAKING)
+        decode_making(decoder);
+    else if (section == PROFILE_FILE_SECTION_NAMES)
+        decode_table(decoder, decode_name);
+    else if (section - PROFILE_FILE_FIRST_TABLE < PROFILE_TABLE_COUNT)
+        decode_tallies(decoder, section - PROFILE_FILE_FIRST_TABLE);
+    decoder->cursor = rest;
+}
+
+// Version 1 has the whole tree, and so needed no other table.
+static void decode_end_of_version_1(struct decoder *decoder)
+{
+    struct saved_profile *saved = decoder->saved;
+    decode_table(decoder, decode_interruption);
+    require(decoder, cursor_left(&decoder->cursor) == 0,
+            "the file is damaged: there is more after the last table");
+    if (!decoder->fault)
+        require_memory(decoder, profile_data_derive_tables(&saved->data, saved->functions.count));
+}
+
+const char *profile_file_decode(struct saved_profile *saved, uint64_t version, struct text bytes,
+                                size_t *offset)
+{
+    struct decoder decoder = {saved, version == 1, cursor_over(bytes.start, bytes.length, false)};
     const uint8_t *start = decoder.cursor.at;
     decode_table(&decoder, decode_string);
     decode_summary(&decoder);
@@ -241,11 +379,13 @@ const char *profile_file_decode(struct saved_profile *saved, struct text bytes, 
     decode_table(&decoder, decode_function);
     decode_table(&decoder, decode_site);
     decode_table(&decoder, decode_node);
-    decode_table(&decoder, decode_interruption);
-    require(&decoder, cursor_left(&decoder.cursor) == 0,
-            "the file is damaged: there is more after the last table");
+    if (decoder.is_version_1)
+        decode_end_of_version_1(&decoder);
+    while (!decoder.fault && cursor_left(&decoder.cursor) > 0)
+        decode_section(&decoder);
     *offset = (size_t)(decoder.latest - start);
     free(decoder.strings.items);
     free(decoder.locations.items);
+    free(decoder.nodes.items);
     return decoder.fault;
 }

@@ -3,10 +3,15 @@
 #include "analysis/merge/profile_file.h"
 #include "base/protobuf.h"
 
+#include <stdlib.h>
+
 // Strings and locations are numbered as they are met, and stored before the rows that use them.
 struct encoder {
     struct names strings, locations;
+    struct map string_numbers; // by address, which saves reading long names again
     struct buffer summary, location, rows;
+    uint32_t *node_numbers; // by index
+    uint32_t node_count;
 };
 
 // Writes the number, from 1, that `contents` has in the table, adding it if it is new.
@@ -19,10 +24,14 @@ static void add_number_of(struct buffer *buffer, struct names *table, struct tex
 
 static void add_string(struct encoder *encoder, struct buffer *buffer, const char *string)
 {
-    if (string)
-        add_number_of(buffer, &encoder->strings, text_of(string));
-    else
-        protobuf_varint(buffer, 0);
+    uint64_t number = string ? map_get(&encoder->string_numbers, (uintptr_t)string) : 0;
+    size_t index = 0;
+    if (string && !number) {
+        buffer->failed |= !names_add(&encoder->strings, text_of(string), &index) ||
+                          !map_put(&encoder->string_numbers, (uintptr_t)string, index + 1);
+        number = index + 1;
+    }
+    protobuf_varint(buffer, number);
 }
 
 static void add_numbers(struct buffer *buffer, const uint64_t *numbers, size_t count)
@@ -44,6 +53,8 @@ static void add_location(struct encoder *encoder, const struct location *locatio
         add_string(encoder, row, location->frames[i].function);
         add_string(encoder, row, location->frames[i].path);
         protobuf_varint(row, location->frames[i].line);
+        add_string(encoder, row, location->frames[i].declared_path);
+        protobuf_varint(row, location->frames[i].declared_line);
     }
     protobuf_varint(row, location->entry);
     add_string(encoder, row, location->declared_path);
@@ -64,6 +75,8 @@ static void add_summary(struct encoder *encoder, const struct profile *profile)
                         (content & CONTENT_TIME ? PROFILE_FILE_HAS_TIME : 0) |
                         (missing & CONTENT_CYCLES ? PROFILE_FILE_LACKS_CYCLES : 0) |
                         (missing & CONTENT_TIME ? PROFILE_FILE_LACKS_TIME : 0) |
+                        (content & CONTENT_LACKS_CALLS ? PROFILE_FILE_LACKS_CALLS : 0) |
+                        (provenance->has_unknown_part ? PROFILE_FILE_HAS_UNKNOWN_PART : 0) |
                         (provenance->nests_traps ? PROFILE_FILE_NESTS_TRAPS : 0) |
                         (provenance->drops_tail_callers ? PROFILE_FILE_DROPS_TAIL_CALLERS : 0));
     protobuf_varint(buffer, provenance->runs);
@@ -90,10 +103,13 @@ static void add_images(struct encoder *encoder, const struct provenance *provena
         uint64_t flags = (build->has_symbols ? PROFILE_FILE_IMAGE_HAS_SYMBOLS : 0) |
                          (image->has_lines ? PROFILE_FILE_IMAGE_HAS_LINES : 0) |
                          (image->position_independent ? PROFILE_FILE_IMAGE_IS_MOVABLE : 0) |
-                         (image->placed ? PROFILE_FILE_IMAGE_IS_PLACED : 0);
-        uint64_t numbers[] = {build->checksum, flags, image->bias, image->code_start,
-                              image->code_end};
+                         (image->placed ? PROFILE_FILE_IMAGE_IS_PLACED : 0) |
+                         (image->was_found ? PROFILE_FILE_IMAGE_WAS_FOUND : 0);
+        uint64_t numbers[] = {
+            build->checksum,   flags,           image->placed ? image->bias - image->shift : 0,
+            image->code_start, image->code_end, image->code_offset};
         add_numbers(buffer, numbers, COUNT_OF(numbers));
+        add_string(encoder, buffer, image->overlay);
     }
 }
 
@@ -107,6 +123,7 @@ static void add_code(struct encoder *encoder, const struct saved_profile *saved)
         add_numbers(rows, numbers, COUNT_OF(numbers));
         add_string(encoder, rows, row->name);
         add_location(encoder, row->head);
+        add_string(encoder, rows, row->folded);
     }
     protobuf_varint(rows, saved->sites.count);
     for (size_t i = 0; i < saved->sites.count; i++) {
@@ -120,30 +137,92 @@ static void add_code(struct encoder *encoder, const struct saved_profile *saved)
     }
 }
 
-// profile_save lists the leaves in the order of their nodes.
-static void add_tree(struct buffer *rows, const struct saved_profile *saved)
+static bool number_node(void *context, struct path_node *node)
 {
-    protobuf_varint(rows, saved->nodes.count);
-    for (size_t i = 0, next = 0; i < saved->nodes.count; i++) {
-        const struct saved_node *node = &saved->nodes.items[i];
-        size_t end = next;
-        while (end < saved->leaves.count && saved->leaves.items[end].node == i + 1)
-            end++;
-        uint64_t numbers[] = {node->parent, node->call_site, node->function,
-                              node->kind,   node->calls,     end - next};
-        add_numbers(rows, numbers, COUNT_OF(numbers));
-        for (; next < end; next++) {
-            const struct saved_leaf *leaf = &saved->leaves.items[next];
-            uint64_t figures[] = {leaf->site, leaf->cost.instructions, leaf->cost.cycles,
-                                  leaf->cost.time, leaf->taken};
-            add_numbers(rows, figures, COUNT_OF(figures));
-        }
+    struct encoder *encoder = context;
+    encoder->node_numbers[node->index] = ++encoder->node_count;
+    return true;
+}
+
+static bool add_node(void *context, struct path_node *node)
+{
+    struct encoder *encoder = context;
+    uint64_t leaves = 0;
+    for (const struct path_leaf *leaf = node->leaves; leaf; leaf = leaf->next)
+        leaves++;
+    uint64_t numbers[] = {node->parent ? encoder->node_numbers[node->parent->index] : 0,
+                          node->key.call_site,
+                          node->key.function,
+                          node->key.kind,
+                          node->calls,
+                          leaves};
+    add_numbers(&encoder->rows, numbers, COUNT_OF(numbers));
+    for (const struct path_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
+        uint64_t figures[] = {leaf->site, leaf->cost.instructions, leaf->cost.cycles,
+                              leaf->cost.time, leaf->taken};
+        add_numbers(&encoder->rows, figures, COUNT_OF(figures));
     }
-    protobuf_varint(rows, saved->interruptions.count);
-    for (size_t i = 0; i < saved->interruptions.count; i++) {
-        const struct saved_interruption *row = &saved->interruptions.items[i];
-        uint64_t numbers[] = {row->function, row->handler, row->count};
-        add_numbers(rows, numbers, COUNT_OF(numbers));
+    return true;
+}
+
+static void add_tree(struct encoder *encoder, const struct path_tree *tree)
+{
+    if (!(encoder->node_numbers = calloc(tree->index_limit + 1, sizeof(uint32_t)))) {
+        encoder->rows.failed = true;
+        return;
+    }
+    path_tree_walk(tree, (struct path_visitor){encoder, number_node});
+    protobuf_varint(&encoder->rows, encoder->node_count);
+    path_tree_walk(tree, (struct path_visitor){encoder, add_node});
+}
+
+// The result is for protobuf_close, which puts in the length.
+static size_t open_section(struct buffer *rows, unsigned section)
+{
+    protobuf_varint(rows, section);
+    buffer_add_char(rows, 0);
+    return rows->length;
+}
+
+static void add_tallies(struct buffer *rows, enum profile_table table,
+                        const struct tallies *tallies)
+{
+    size_t section = open_section(rows, PROFILE_FILE_FIRST_TABLE + table);
+    protobuf_varint(rows, PROFILE_FILE_FIGURES);
+    protobuf_varint(rows, tallies->count);
+    for (size_t i = 0; i < tallies->count; i++) {
+        const struct tally *tally = &tallies->items[i];
+        for (size_t part = 0; part < TALLY_KEY_SIZE && profile_table_keys[table][part]; part++)
+            protobuf_varint(rows, tally->key.parts[part]);
+        uint64_t figures[PROFILE_FILE_FIGURES] = {tally->cost.instructions, tally->cost.cycles,
+                                                  tally->cost.time, tally->count,
+                                                  tally->nested_calls};
+        add_numbers(rows, figures, COUNT_OF(figures));
+    }
+    protobuf_close(rows, section);
+}
+
+static void add_sections(struct encoder *encoder, const struct profile *profile)
+{
+    struct buffer *rows = &encoder->rows;
+    const struct provenance *provenance = &profile->provenance;
+    size_t section = open_section(rows, PROFILE_FILE_SECTION_MAKING);
+    add_string(encoder, rows, provenance->region);
+    add_string(encoder, rows, provenance->stack_hints);
+    uint64_t numbers[] = {provenance->cut_runs, provenance->missing_files, provenance->gaps,
+                          profile->counts.sleeps};
+    add_numbers(rows, numbers, COUNT_OF(numbers));
+    protobuf_close(rows, section);
+
+    section = open_section(rows, PROFILE_FILE_SECTION_NAMES);
+    protobuf_varint(rows, profile->data.names.list.count);
+    for (size_t i = 0; i < profile->data.names.list.count; i++)
+        add_string(encoder, rows, profile->data.names.list.items[i].start);
+    protobuf_close(rows, section);
+
+    for (enum profile_table table = 0; table < PROFILE_TABLE_COUNT; table++) {
+        if (profile_table(profile, table)->count > 0)
+            add_tallies(rows, table, profile_table(profile, table));
     }
 }
 
@@ -167,12 +246,13 @@ bool profile_file_add_head(struct buffer *buffer, const struct profile *profile,
 {
     struct saved_profile saved = {0};
     struct encoder encoder = {0};
-    bool done = profile_save(&saved, profile, true, error);
+    bool done = profile_save_code(&saved, profile, true, error);
     if (done) {
         add_summary(&encoder, profile);
         add_images(&encoder, &profile->provenance);
         add_code(&encoder, &saved);
-        add_tree(&encoder.rows, &saved);
+        add_tree(&encoder, &profile->data.paths);
+        add_sections(&encoder, profile);
         protobuf_string(buffer, PROFILE_FILE_FIELD_SIGNATURE, PROFILE_FILE_SIGNATURE);
         protobuf_number(buffer, PROFILE_FILE_FIELD_VERSION, PROFILE_FILE_VERSION);
         size_t start = protobuf_open(buffer, PROFILE_FILE_FIELD_TABLES);
@@ -184,6 +264,8 @@ bool profile_file_add_head(struct buffer *buffer, const struct profile *profile,
     saved_profile_free(&saved);
     names_free(&encoder.strings);
     names_free(&encoder.locations);
+    map_free(&encoder.string_numbers);
+    free(encoder.node_numbers);
     buffer_free(&encoder.summary);
     buffer_free(&encoder.location);
     buffer_free(&encoder.rows);

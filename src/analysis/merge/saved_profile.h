@@ -1,4 +1,5 @@
-// A profile as flat tables, which is the form in which runs are added up and stored.
+// A profile that needs no ELF file, which is the form in which runs are added up and stored. It has
+// the same figures as a profile, and describes the functions and sites that they refer to.
 //
 // Its addresses are as linked, so it does not matter where a run had loaded its images. Rows refer
 // to each other by number, from 1; 0 is none.
@@ -18,6 +19,7 @@ struct saved_function {
     bool is_stub;
     uint64_t start, size;
     const char *name;            // NULL unless FUNCTION_NAMED
+    const char *folded;          // see struct function
     const struct location *head; // the source position of `start`, or NULL
 };
 
@@ -29,24 +31,6 @@ struct saved_site {
     const struct location *location; // or NULL; part of a named sample's identity
 };
 
-// A node comes after its parent.
-struct saved_node {
-    uint32_t parent, call_site, function;
-    uint8_t kind; // enum frame_kind
-    uint64_t calls;
-};
-
-struct saved_leaf {
-    uint32_t node, site;
-    struct cost cost;
-    uint64_t taken;
-};
-
-struct saved_interruption {
-    uint32_t function, handler;
-    uint64_t count;
-};
-
 // A zeroed one is empty.
 struct saved_profile {
     struct provenance provenance;
@@ -54,9 +38,7 @@ struct saved_profile {
     struct stack_counts counts;
     ARRAY(struct saved_function) functions;
     ARRAY(struct saved_site) sites;
-    ARRAY(struct saved_node) nodes;
-    ARRAY(struct saved_leaf) leaves;
-    ARRAY(struct saved_interruption) interruptions;
+    struct profile_data data;
 };
 
 void saved_profile_free(struct saved_profile *saved);
@@ -66,35 +48,40 @@ static inline bool saved_is_named_sample(const struct saved_function *function)
     return function->kind == FUNCTION_NAMED && !function->image;
 }
 
-// Fills the empty tables of `saved`, which then borrows strings from the profile. `with_lines` also
-// stores the source position of every address, for readers that lack the ELF files.
-bool profile_save(struct saved_profile *saved, const struct profile *profile, bool with_lines,
-                  struct error *error);
+// Describes the profile's functions and sites in `saved`, which then borrows strings from the
+// profile. `with_lines` also stores the source position of every address, for readers that lack the
+// ELF files.
+bool profile_save_code(struct saved_profile *saved, const struct profile *profile, bool with_lines,
+                       struct error *error);
 
-// The sum so far. It grows with the distinct paths and addresses, not with the number of runs.
+// The sum so far. It grows with the code that ran and the budget of paths, and not with the number
+// of runs.
 //
-// It starts zeroed. If the ELF files were given, the caller also lists their images and sets
-// `has_program`; the sum then keeps no source positions.
+// Set the first two members, and zero the rest. If the ELF files were given, the caller also lists
+// their images and sets `given_images`; the sum keeps no source positions for those.
 struct profile_sum {
+    struct profile_detail detail;
+    struct program *program; // the one given, or else one without images
+    size_t given_images;
     struct saved_profile saved;
-    bool has_program;
-    bool has_one_input; // only one profile will be added, so leaves need no index
     struct cost total;
-    struct names formats, function_keys, site_keys, node_keys;
-    struct map leaves, interruptions;
+    struct names formats, stack_hints, function_keys, site_keys;
 };
 
-// The addend must agree with the earlier ones in what merge_input_describe says, and list the same
-// images in the same order.
+// The addend must agree with the earlier ones in what merge_input_describe says, and begin with the
+// given images. If paths are kept, the result depends on the order of the addends once those have
+// to be pruned.
 bool profile_sum_add(struct profile_sum *sum, const struct saved_profile *addend,
                      struct error *error);
 
-// Lists the formats, and drops the clocks that not all runs share. Nothing may be added afterwards.
-bool profile_sum_finish(struct profile_sum *sum, struct error *error);
+// Makes a canonical profile of the sum, without the clocks that not all runs share. The profile has
+// its own fork of the program. Only profile_sum_free may follow.
+struct profile *profile_sum_finish(struct profile_sum *sum, struct error *error);
 
 void profile_sum_free(struct profile_sum *sum);
 
-// Makes a canonical profile of a finished sum, and takes over its provenance. The profile has its
-// own fork of `program`. If that has no images, the fork gets the saved images, names and lines.
-struct profile *profile_load(struct saved_profile *saved, struct program *program,
-                             struct error *error);
+// Makes a profile that has the saved functions and sites under their numbers, and no figures. It
+// has its own fork of `program`, to which it adds the saved images that the program lacks. It
+// borrows strings from the saved provenance.
+struct profile *profile_load_code(const struct saved_profile *saved, struct program *program,
+                                  struct error *error);

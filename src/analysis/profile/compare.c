@@ -110,10 +110,11 @@ static bool add_row(struct matcher *matcher, int side, const struct row *row)
     delta->name = row->name;
     delta->path = row->path;
     delta->lacks_calls |= !row->has_calls;
+    delta->lacks_total |= !row->has_total;
     delta->sides[side].ran = true;
-    delta->sides[side].self = metric_figure(comparison->unit, row->self, row->calls);
-    delta->sides[side].total = metric_figure(comparison->unit, row->total, row->calls);
-    delta->sides[side].calls = row->calls;
+    delta->sides[side].self += metric_figure(comparison->unit, row->self, row->calls);
+    delta->sides[side].total += metric_figure(comparison->unit, row->total, row->calls);
+    delta->sides[side].calls += row->calls;
     return true;
 }
 
@@ -138,11 +139,11 @@ static bool compare_paths(const struct ranked_run *runs, bool *are_same, struct 
     bool done = true;
     for (int side = OLD; side < SIDES; side++) {
         const struct profile *profile = runs[side].profile;
-        for (size_t i = 0; done && i < profile->nodes.count; i++) {
-            const struct function *function = profile->nodes.items[i]->function;
+        for (uint32_t i = 1; done && i < profile->functions.count; i++) {
+            const struct function *function = profile_function(profile, i);
             struct frame place;
-            done = ranking_locate_function(profile, function, &place, error);
-            if (!done || !place.path)
+            done = profile_locate_function(profile, function, &place, error);
+            if (!done || !place.path || function->image->was_found)
                 continue;
             uint64_t key = linked_address(profile, function->image, function->start);
             const char *old_path = map_get_pointer(&old_paths, key);
@@ -183,7 +184,7 @@ static bool choose_unit(struct profile_comparison *comparison, const struct rank
                         struct error *error)
 {
     unsigned before = runs[OLD].profile->content, after = runs[NEW].profile->content;
-    comparison->content = before & after;
+    comparison->content = (before & after) | ((before | after) & CONTENT_LACKS_CALLS);
     if (!(comparison->content & (CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES)))
         return error_set(error, "the old run records %s and the new one %s, which do not compare",
                          name_of_kind(before), name_of_kind(after));
@@ -214,6 +215,23 @@ static bool check_stack_options(const struct ranked_run *runs, struct error *err
                      option);
 }
 
+static bool check_regions(const struct ranked_run *runs, struct error *error)
+{
+    const struct provenance *before = &runs[OLD].profile->provenance;
+    const struct provenance *after = &runs[NEW].profile->provenance;
+    if (!provenance_knows_region(before) || !provenance_knows_region(after) ||
+        compare_optional_strings(before->region, after->region) == 0)
+        return true;
+    struct buffer both = {0};
+    provenance_describe_region(before, &both);
+    buffer_add(&both, " and the new one ");
+    provenance_describe_region(after, &both);
+    error_format(error, "the old profile holds %.*s, so they do not compare",
+                 TEXT_ARGUMENTS(buffer_text(&both)));
+    buffer_free(&both);
+    return false;
+}
+
 // By more than `share`, in a threshold's unit, of `whole`.
 static bool grew(uint64_t before, uint64_t after, uint64_t share, uint64_t whole)
 {
@@ -224,14 +242,16 @@ static bool grew(uint64_t before, uint64_t after, uint64_t share, uint64_t whole
 // A row is over the threshold only if its growth also matters to the whole run. Two cases do not
 // count: code that is now inlined into a function, which leaves its total as it was; and a new row,
 // which may be an old one under another name.
-static bool is_over_threshold(const struct profile_comparison *comparison,
-                              const struct profile_delta *row)
+static void judge_row(const struct profile_comparison *comparison, struct profile_delta *row)
 {
     uint64_t before = row->sides[OLD].self, after = row->sides[NEW].self;
     uint64_t floor = MIN(comparison->threshold, ONE_PERCENT), whole = comparison->whole[OLD];
-    return row->sides[OLD].ran && grew(before, after, comparison->threshold, before) &&
-           grew(before, after, floor, whole) &&
-           grew(row->sides[OLD].total, row->sides[NEW].total, floor, whole);
+    if (!row->sides[OLD].ran || !grew(before, after, comparison->threshold, before))
+        return;
+    row->is_over_threshold =
+        grew(before, after, floor, whole) &&
+        (row->lacks_total || grew(row->sides[OLD].total, row->sides[NEW].total, floor, whole));
+    row->is_overlooked = !row->is_over_threshold;
 }
 
 static void apply_threshold(struct profile_comparison *comparison)
@@ -241,7 +261,7 @@ static void apply_threshold(struct profile_comparison *comparison)
         grew(whole[OLD], whole[NEW], comparison->threshold, whole[OLD]);
     for (size_t i = 0; i < comparison->rows.count; i++) {
         struct profile_delta *row = &comparison->rows.items[i];
-        row->is_over_threshold = is_over_threshold(comparison, row);
+        judge_row(comparison, row);
         comparison->rows_over_threshold += row->is_over_threshold;
     }
 }
@@ -262,7 +282,9 @@ bool profiles_compare(struct profile_comparison *comparison, const struct ranked
                       struct error *error)
 {
     if (!choose_unit(comparison, runs, error) || !check_stack_options(runs, error) ||
-        !match_rows(comparison, runs, error))
+        !check_regions(runs, error) || !match_rows(comparison, runs, error) ||
+        !profiles_find_shortfall(runs[OLD].profile, runs[NEW].profile, &comparison->shortfall,
+                                 error))
         return false;
     for (size_t i = 0; i < comparison->rows.count; i++) {
         for (int side = OLD; side < SIDES; side++)

@@ -25,8 +25,9 @@ struct profile_delta {
         bool ran;
         uint64_t self, total, calls;
     } sides[SIDES];
-    bool lacks_calls; // one side has no call counts
+    bool lacks_calls, lacks_total; // one side has none
     bool is_over_threshold;
+    bool is_overlooked; // it grew by more than the threshold, but too little for the whole run
 };
 
 struct profile_comparison {
@@ -40,6 +41,7 @@ struct profile_comparison {
     uint64_t whole[SIDES];
     bool is_whole_over_threshold;
     size_t rows_over_threshold;
+    struct error shortfall; // why the new run seems cut short; its message is empty if it does not
 };
 
 struct ranked_run {
@@ -57,6 +59,17 @@ static inline bool profile_comparison_is_over_threshold(const struct profile_com
 {
     return comparison->is_whole_over_threshold || comparison->rows_over_threshold > 0;
 }
+
+// A run that has died early is cheaper than any, so it must not pass.
+static inline bool profile_comparison_fails(const struct profile_comparison *comparison)
+{
+    return profile_comparison_is_over_threshold(comparison) ||
+           (comparison->threshold != NO_THRESHOLD && *comparison->shortfall.message);
+}
+
+// Tells whether the new run got as far as the old one. Only memory can fail.
+bool profiles_find_shortfall(const struct profile *old, const struct profile *new,
+                             struct error *shortfall, struct error *error);
 
 static inline uint64_t distance_between(uint64_t a, uint64_t b)
 {

@@ -53,9 +53,10 @@ static bool sum_profile(struct builder *builder, const struct profile *profile)
     builder->calls.count = builder->code->functions.count;
     if (!(builder->calls.items = calloc(builder->calls.count + 1, sizeof(uint64_t))))
         return false;
-    for (size_t i = 0; i < profile->nodes.count; i++) {
-        const struct profile_node *node = profile->nodes.items[i];
-        builder->calls.items[node->function->index] += node->calls;
+    const struct tallies *calls = profile_table(profile, TABLE_OF_CALLS);
+    for (size_t i = 0; i < calls->count; i++) {
+        uint32_t callee = calls->items[i].key.parts[CALL_CALLEE];
+        builder->calls.items[profile_function(profile, callee)->index] += calls->items[i].count;
     }
     return profile_costs_by_site(profile, &builder->sites);
 }
@@ -163,7 +164,7 @@ static bool note_copy(struct builder *builder, struct copy *copy, const struct r
         return true;
     copy->begins_with_statement = row->follows_statement;
     copy->first_pc = pc;
-    copy->calls = is_inlined || (builder->content & CONTENT_SAMPLES)
+    copy->calls = is_inlined || (builder->content & (CONTENT_SAMPLES | CONTENT_LACKS_CALLS))
                       ? busiest_in(builder, pc, pc + 1).cost.instructions
                       : calls_of(builder, row->holder);
     return true;

@@ -11,73 +11,84 @@ struct draft {
 };
 
 struct builder {
-    const struct code *code;
+    struct row_index *index;
     bool shows_inlined;
-    struct error *error;
     ARRAY(struct draft) drafts;
-    size_t *draft_of; // by profile node
-    struct names names;
-    struct map children; // by parent and name
+    size_t *draft_of;    // by the index of a path
+    struct map children; // by parent and row
 };
 
-// Moves `at` to its child of that name.
-static bool descend(struct builder *builder, size_t *at, const char *name)
+// Moves `at` to its child for that row.
+static bool descend(struct builder *builder, size_t *at, uint32_t row)
 {
-    size_t number;
-    if (!names_add(&builder->names, text_of(name), &number))
-        return error_no_memory(builder->error);
-    uint64_t key = (uint64_t)*at << 32 | number;
+    uint64_t key = (uint64_t)*at << 32 | row;
     size_t parent = *at;
     if ((*at = map_get(&builder->children, key)))
         return true;
     *at = builder->drafts.count;
-    return (array_push(&builder->drafts, (struct draft){{.name = name, .parent = parent}}) &&
+    const char *name = row == NO_ROW ? PATH_PRUNED_NAME : builder->index->rows.items[row].name;
+    return (array_push(&builder->drafts, (struct draft){{name, row, .parent = parent}}) &&
             map_put(&builder->children, key, *at)) ||
-           error_no_memory(builder->error);
+           error_no_memory(builder->index->error);
 }
 
-// Moves `at` through the calls that were inlined at the site, which may be NULL.
-static bool descend_inlined(struct builder *builder, size_t *at, const struct site *site)
+// Moves `at` through the calls that were inlined at the site, which may be 0.
+static bool descend_inlined(struct builder *builder, size_t *at, uint32_t site)
 {
+    const struct profile *profile = builder->index->profile;
     struct location location;
     if (!builder->shows_inlined || !site)
         return true;
-    if (!code_locate(builder->code, site, &location, builder->error))
+    const struct row_list *list = rows_of_site(builder->index, site);
+    if (!list ||
+        !code_locate(profile->code, profile_site(profile, site), &location, builder->index->error))
         return false;
-    for (size_t level = location.depth - 1; level-- > 0;) {
-        if (!descend(builder, at, code_inlined_name(builder->code, &location.frames[level])))
+    // The list has each row once, so it lacks levels where a function was inlined into itself.
+    bool has_all_levels = list->count + 1 == location.depth;
+    for (uint32_t level = (uint32_t)location.depth - 1; level-- > 0;) {
+        uint32_t row = has_all_levels ? list->rows[level] : NO_ROW;
+        struct row_origin origin = {GROUP_BY_INLINED, 0, site, level};
+        if ((!has_all_levels && !row_index_find(builder->index, origin, &row)) ||
+            !descend(builder, at, row))
             return false;
     }
     return true;
 }
 
-static bool add_node(void *context, struct profile_node *node)
+static bool add_node(void *context, struct path_node *node)
 {
     struct builder *builder = context;
+    const struct function *function = profile_function(builder->index->profile, node->key.function);
     size_t at = node->parent ? builder->draft_of[node->parent->index] : 0;
-    if (node->parent && !descend_inlined(builder, &at, node->call_site))
+    if (node->parent && !descend_inlined(builder, &at, node->key.call_site))
         return false;
-    bool is_folded = node->parent && node->function->is_stub;
+    bool is_folded = node->parent && function && function->is_stub;
     if (!is_folded) {
-        if (!descend(builder, &at, node->function->name))
+        const struct row_list *own = rows_of_function(builder->index, node->key.function);
+        if (!own || !descend(builder, &at, own->count ? own->rows[0] : NO_ROW))
             return false;
-        builder->drafts.items[at].node.function = node->function;
+        builder->drafts.items[at].node.function = function;
         builder->drafts.items[at].node.calls += node->calls;
     }
     builder->draft_of[node->index] = at;
-    for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
+    bool splits = builder->shows_inlined && function && !is_folded;
+    for (const struct path_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
         size_t innermost = at;
-        if (!is_folded && !descend_inlined(builder, &innermost, leaf->site))
+        if (splits && !(leaf->site ? descend_inlined(builder, &innermost, leaf->site)
+                                   : descend(builder, &innermost, NO_ROW)))
             return false;
         cost_add(&builder->drafts.items[innermost].node.self, leaf->cost);
     }
     return true;
 }
 
+// Namesakes keep the order in which they were met.
 static int compare_names(const void *left, const void *right)
 {
-    return strcmp((*(struct draft *const *)left)->node.name,
-                  (*(struct draft *const *)right)->node.name);
+    const struct draft *a = *(struct draft *const *)left, *b = *(struct draft *const *)right;
+    int order = COMPARE(a->node.parent, b->node.parent);
+    order = order ? order : strcmp(a->node.name, b->node.name);
+    return order ? order : COMPARE(a, b);
 }
 
 // Sums the totals, and links the nodes that are worth showing.
@@ -90,7 +101,7 @@ static bool link_drafts(struct builder *builder)
         struct flame_node *node = &drafts[i].node;
         cost_add(&node->total, node->self);
         cost_add(&drafts[node->parent].node.total, node->total);
-        if (drafts[i].has_callee || node->calls || node->total.instructions || node->total.time) {
+        if (drafts[i].has_callee || node->calls || !cost_is_zero(node->total)) {
             drafts[node->parent].has_callee = true;
             done = array_push(&shown, &drafts[i]);
         }
@@ -123,19 +134,18 @@ static bool list_in_order(struct flame *flame, struct draft *drafts)
     return true;
 }
 
-bool flame_build(struct flame *flame, const struct profile *profile, bool shows_inlined,
-                 struct error *error)
+bool flame_build(struct flame *flame, struct row_index *index)
 {
-    struct builder builder = {profile->code, shows_inlined, error};
-    builder.draft_of = calloc(profile->nodes.count + 1, sizeof *builder.draft_of);
+    const struct path_tree *paths = &index->profile->data.paths;
+    struct builder builder = {index, index->groupings == 1U << GROUP_BY_INLINED};
+    builder.draft_of = calloc(paths->index_limit + 1, sizeof *builder.draft_of);
     bool done = ((builder.draft_of && array_push(&builder.drafts, (struct draft){0})) ||
-                 error_no_memory(error)) &&
-                profile_walk(profile, &(struct profile_visitor){&builder, add_node}) &&
+                 error_no_memory(index->error)) &&
+                path_tree_walk(paths, (struct path_visitor){&builder, add_node}) &&
                 ((link_drafts(&builder) && list_in_order(flame, builder.drafts.items)) ||
-                 error_no_memory(error));
+                 error_no_memory(index->error));
     free(builder.drafts.items);
     free(builder.draft_of);
-    names_free(&builder.names);
     map_free(&builder.children);
     return done;
 }

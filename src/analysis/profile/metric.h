@@ -1,7 +1,7 @@
 // The units that a run can be measured in. `content` below is a profile's `content`.
 #pragma once
 
-#include "analysis/callstack/stacks.h"
+#include "analysis/profile/profile.h"
 
 enum metric {
     METRIC_INSTRUCTIONS, // or samples
@@ -18,7 +18,7 @@ static inline bool metric_is_known(enum metric unit, unsigned content)
 {
     static const unsigned sources[] = {CONTENT_INSTRUCTIONS | CONTENT_SAMPLES, CONTENT_CYCLES,
                                        CONTENT_TIME, CONTENT_INSTRUCTIONS | CONTENT_CALLS};
-    return content & sources[unit];
+    return (content & sources[unit]) && !(unit == METRIC_CALLS && (content & CONTENT_LACKS_CALLS));
 }
 
 static inline const char *metric_name(enum metric unit, unsigned content)

@@ -20,10 +20,67 @@ bool provenance_list_images(struct provenance *provenance, const struct program 
     return true;
 }
 
-void provenance_identify_builds(struct provenance *provenance)
+void provenance_identify_builds(struct provenance *provenance, size_t first)
 {
-    for (size_t i = 0; i < provenance->images.count; i++)
+    for (size_t i = first; i < provenance->images.count; i++)
         provenance->images.items[i].build = build_of(&provenance->images.items[i].image);
+}
+
+static void add_option(struct buffer *buffer, const char *separator, const char *name,
+                       const char *value)
+{
+    if (value)
+        buffer_printf(buffer, "%s--%s%s%s", buffer->length ? separator : "", name,
+                      *value ? " " : "", value);
+}
+
+// Empties the buffer. `kept` stays NULL if it held nothing.
+static bool keep_words(struct provenance *provenance, struct buffer *words, const char **kept)
+{
+    bool done = !words->failed &&
+                (words->length == 0 || (*kept = provenance_keep(provenance, buffer_text(words))));
+    buffer_free(words);
+    *words = (struct buffer){0};
+    return done;
+}
+
+bool provenance_note_options(struct provenance *provenance, const struct run_options *options)
+{
+    const struct region_options *region = &options->region;
+    const struct stacks_options *stacks = &options->stacks;
+    provenance->nests_traps = stacks->nests_traps;
+    provenance->drops_tail_callers = stacks->drops_tail_callers;
+    struct buffer words = {0};
+    add_option(&words, " ", "from", region->from);
+    add_option(&words, " ", "to", region->to);
+    add_option(&words, " ", "repeat", region->repeat ? "" : NULL);
+    add_option(&words, " ", "inside", region->inside);
+    add_option(&words, " ", "hart", region->hart);
+    add_option(&words, " ", "task", region->task);
+    if (!keep_words(provenance, &words, &provenance->region))
+        return false;
+    add_option(&words, ", ", "task-variable", stacks->task_variable);
+    for (size_t i = 0; i < stacks->vector_count; i++)
+        add_option(&words, ", ", "trap-vector", stacks->vectors[i]);
+    return keep_words(provenance, &words, &provenance->stack_hints);
+}
+
+void provenance_describe_region(const struct provenance *provenance, struct buffer *buffer)
+{
+    buffer_add(buffer, provenance->region ? "the region " : "the whole run");
+    buffer_add(buffer, provenance->region ? provenance->region : "");
+}
+
+bool provenance_describe_losses(const struct provenance *provenance, struct buffer *buffer)
+{
+    uint64_t missing = provenance->missing_files, cut = provenance->cut_runs;
+    if (missing)
+        buffer_printf(buffer, "%" PRIu64 " file%s left out", missing,
+                      missing == 1 ? " was" : "s were");
+    if (cut)
+        buffer_printf(buffer, "%s%" PRIu64 " trace%s cut short", missing ? ", " : "", cut,
+                      cut == 1 ? " was" : "s were");
+    return missing || cut;
 }
 
 void provenance_add_title(const struct provenance *provenance, struct buffer *buffer)
@@ -36,12 +93,23 @@ void provenance_add_title(const struct provenance *provenance, struct buffer *bu
         buffer_printf(buffer, "%" PRIu64 " traces", provenance->runs);
 }
 
+static bool has_required_images(const struct provenance *provenance, const struct provenance *of)
+{
+    const struct image_record *images = provenance->images.items;
+    for (size_t i = 0; i < of->images.count; i++) {
+        size_t at = 0;
+        while (at < provenance->images.count &&
+               !build_equals(&images[at].build, &of->images.items[i].build))
+            at++;
+        if (at == provenance->images.count && provenance_requires_image(of, i))
+            return false;
+    }
+    return true;
+}
+
 bool provenance_shares_build(const struct provenance *a, const struct provenance *b)
 {
-    bool is_same = a->images.count == b->images.count;
-    for (size_t i = 0; is_same && i < a->images.count; i++)
-        is_same = build_equals(&a->images.items[i].build, &b->images.items[i].build);
-    return is_same;
+    return has_required_images(a, b) && has_required_images(b, a);
 }
 
 void provenance_free(struct provenance *provenance)

@@ -1,302 +1,291 @@
 #include "analysis/profile/ranking.h"
 
-#include "analysis/profile/path_counts.h"
+#include "analysis/profile/totals.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 const char *const ranking_key_names[] = {
     [BY_FUNCTION] = "function", [BY_LINE] = "line",         [BY_ADDRESS] = "address",
-    [BY_FILE] = "file",         [BY_MNEMONIC] = "mnemonic", NULL};
+    [BY_FILE] = "file",         [BY_MNEMONIC] = "mnemonic", [BY_IMAGE] = "image",
+    [BY_HART] = "hart",         [BY_TASK] = "task",         NULL};
 
-// The rows that a site belongs to, each once. The first gets its own cost; all get its total.
-struct membership {
-    size_t count;
-    size_t rows[];
-};
-
+// Until the rows are sorted, each is at its number in the index.
 struct builder {
     struct ranking *ranking;
     const struct profile *profile;
-    const struct ranking_options *options;
-    struct error *error;
-
-    struct path_counts on_path;      // by row
-    const struct membership **known; // by site
-    size_t *function_rows;           // by function: its row plus one, once it has been met
-    ARRAY(size_t) gathered;
-    struct buffer key;
-    struct arena storage;
+    enum grouping grouping;
+    struct row_index *index;
 };
 
-bool ranking_locate_function(const struct profile *profile, const struct function *function,
-                             struct frame *place, struct error *error)
+static enum grouping grouping_of(const struct ranking_options *options)
 {
-    struct location location;
-    *place = (struct frame){0};
-    if (!function->symbol)
-        return true;
-    if (!program_locate(profile->code->program, function->start, &location, error))
-        return false;
-    *place = location.frames[location.depth - 1];
-    if (location.declared_path)
-        *place = (struct frame){NULL, location.declared_path, location.declared_line};
-    return true;
+    switch (options->by) {
+    case BY_LINE:
+        return options->within ? GROUP_BY_LINE_WITHIN : GROUP_BY_LINE;
+    case BY_ADDRESS:
+        return GROUP_BY_ADDRESS;
+    case BY_FILE:
+        return GROUP_BY_FILE;
+    case BY_MNEMONIC:
+        return GROUP_BY_MNEMONIC;
+    case BY_IMAGE:
+        return GROUP_BY_IMAGE;
+    case BY_FUNCTION:
+        if (options->joins_copies)
+            return options->splits_inlined ? GROUP_BY_INLINED_SOURCE : GROUP_BY_SOURCE;
+        return options->splits_inlined ? GROUP_BY_INLINED : GROUP_BY_FUNCTION;
+    default:
+        return GROUP_BY_FUNCTION;
+    }
 }
 
-// Finds or adds the row for `builder->key`, and empties the key. A new row starts as `model`; its
-// name is the key up to the first NUL.
-static bool take_row(struct builder *builder, struct row model, size_t *number)
+static bool needs_paths(enum grouping grouping)
+{
+    return grouping <= GROUP_BY_LINE_WITHIN;
+}
+
+void ranking_ask_for_detail(const struct ranking_options *options, struct profile_detail *detail)
+{
+    if (needs_paths(grouping_of(options)))
+        detail->groupings |= 1U << grouping_of(options);
+    detail->within = options->within;
+    detail->needs |= options->by == BY_MNEMONIC ? CONTENT_ASSEMBLY : 0;
+}
+
+// Adds the rows that the index has gained.
+static bool catch_up(struct builder *builder)
 {
     struct ranking *ranking = builder->ranking;
-    struct text key = buffer_text(&builder->key);
-    builder->key.length = 0;
-    if (builder->key.failed || !names_add(&ranking->names, key, number))
-        return error_no_memory(builder->error);
-    if (*number < ranking->rows.count)
-        return true;
-    model.name = ranking->names.list.items[*number].start;
-    return (array_push(&ranking->rows, model) &&
-            path_counts_grow(&builder->on_path, ranking->rows.count)) ||
-           error_no_memory(builder->error);
-}
-
-static bool gather(struct builder *builder, const struct site *site, const struct frame *frame)
-{
-    size_t number;
-    struct row model = {.path = frame ? frame->path : NULL, .site = site, .frame = frame};
-    if (!take_row(builder, model, &number))
-        return false;
-    for (size_t i = 0; i < builder->gathered.count; i++) {
-        if (builder->gathered.items[i] == number)
-            return true;
+    while (ranking->rows.count < builder->index->rows.count) {
+        uint32_t number = (uint32_t)ranking->rows.count;
+        const struct indexed_row *found = &builder->index->rows.items[number];
+        struct row row = {found->name,
+                          found->frame ? found->frame->path : NULL,
+                          .has_total = !(builder->profile->content & CONTENT_LACKS_CALLS),
+                          .number = number,
+                          .site = profile_site(builder->profile, found->origin.site),
+                          .frame = found->frame};
+        struct frame place;
+        if (builder->grouping == GROUP_BY_SOURCE || builder->grouping == GROUP_BY_INLINED_SOURCE) {
+            if (!row_index_locate(builder->index, number, &place))
+                return false;
+            row.path = place.path;
+        }
+        if (!array_push(&ranking->rows, row))
+            return error_no_memory(builder->index->error);
     }
-    return array_push(&builder->gathered, number) || error_no_memory(builder->error);
-}
-
-// "f" for "f.constprop.0". Not every dot begins such a suffix: Go has "main.f".
-static struct text without_clone_suffix(struct text name)
-{
-    static const char *const marks[] = {" [clone ",   ".constprop.", ".isra.",   ".part.",
-                                        ".lto_priv.", ".llvm.",      ".__uniq.", ".specialized."};
-    for (size_t i = 0; i < COUNT_OF(marks); i++) {
-        const char *mark = text_find(name, marks[i]);
-        if (mark)
-            name = text_between(name.start, mark);
-    }
-    return name;
-}
-
-static void add_source_key(struct buffer *key, const char *function_name, const char *path)
-{
-    buffer_add_text(key, without_clone_suffix(text_of(function_name)));
-    buffer_add_char(key, '\0');
-    buffer_add(key, path ? path : "");
-}
-
-// Static functions may share a name, so the key also has the function's index. With
-// `splits_inlined` it has not, since inlined copies can find their function's row only by name.
-static void add_function_key(struct builder *builder, const struct function *function,
-                             const char *path)
-{
-    if (builder->options->joins_copies) {
-        add_source_key(&builder->key, function->name, path);
-        return;
-    }
-    buffer_add(&builder->key, function->name);
-    if (!builder->options->splits_inlined && function->kind == FUNCTION_NAMED) {
-        buffer_add_char(&builder->key, '\0');
-        buffer_add_decimal(&builder->key, function->index);
-    }
-}
-
-static bool function_row(struct builder *builder, const struct function *function, size_t *number)
-{
-    size_t *known = &builder->function_rows[function->index];
-    if (*known) {
-        *number = *known - 1;
-        return true;
-    }
-    struct frame place = {0};
-    if (builder->options->joins_copies &&
-        !ranking_locate_function(builder->profile, function, &place, builder->error))
-        return false;
-    add_function_key(builder, function, place.path);
-    if (!take_row(builder, (struct row){.path = place.path}, number))
-        return false;
-    *known = *number + 1;
-    struct row *row = &builder->ranking->rows.items[*number];
-    row->function = function;
-    row->has_calls = !(builder->profile->content & CONTENT_SAMPLES);
     return true;
 }
 
-static bool is_within(const struct builder *builder, const struct site *site,
-                      const struct location *location, size_t level)
+// Yields NULL in a grouping by something else than functions.
+static bool find_function_row(struct builder *builder, uint32_t function, struct row **row)
 {
-    const char *within = builder->options->within;
-    if (level + 1 == location->depth)
-        return function_has_name(site->function, within);
-    const struct frame *frame = &location->frames[level];
-    struct function inlined = {.name = code_inlined_name(builder->profile->code, frame),
-                               .symbol = frame->function};
-    return function_has_name(&inlined, within);
+    const struct row_list *list = rows_of_function(builder->index, function);
+    if (!list || !catch_up(builder))
+        return false;
+    *row = list->count ? &builder->ranking->rows.items[list->rows[0]] : NULL;
+    return true;
 }
 
-static bool gather_frame(struct builder *builder, const struct site *site,
-                         const struct location *location, size_t level)
+static bool add_calls(struct builder *builder)
 {
-    const struct ranking_options *options = builder->options;
-    const struct frame *frame = &location->frames[level];
-    if (options->within && !is_within(builder, site, location, level))
-        return true;
-    if (options->by == BY_FUNCTION) {
-        if (level + 1 == location->depth)
-            return true; // the node stands for it
-        const char *name = code_inlined_name(builder->profile->code, frame);
-        if (options->joins_copies)
-            add_source_key(&builder->key, name, frame->path);
-        else
-            buffer_add(&builder->key, name);
-    } else {
-        buffer_add(&builder->key, frame->path ? frame->path : site->function->name);
-        if (frame->path && options->by == BY_LINE) {
-            buffer_add_char(&builder->key, ':');
-            buffer_add_decimal(&builder->key, frame->line);
+    const struct profile *profile = builder->profile;
+    const struct tallies *calls = profile_table(profile, TABLE_OF_CALLS);
+    for (const struct tally *call = calls->items; call < calls->items + calls->count; call++) {
+        struct row *row;
+        if (!find_function_row(builder, call->key.parts[CALL_CALLEE], &row))
+            return false;
+        if (!row || builder->grouping == GROUP_BY_IMAGE)
+            continue;
+        row->function = profile_function(profile, call->key.parts[CALL_CALLEE]);
+        row->has_calls = !(profile->content & (CONTENT_SAMPLES | CONTENT_LACKS_CALLS)) &&
+                         !function_is_sleep(row->function);
+        row->calls += call->count;
+        if (builder->grouping == GROUP_BY_FUNCTION)
+            cost_add(&row->total, call->cost);
+    }
+    return true;
+}
+
+// Addresses and guesses are both sorted by function.
+static bool add_own_costs(struct builder *builder)
+{
+    const struct tallies *addresses = profile_table(builder->profile, TABLE_OF_ADDRESSES);
+    const struct tallies *guesses = profile_table(builder->profile, TABLE_OF_GUESSES);
+    for (size_t i = 0, guess = 0; i < addresses->count; i++) {
+        const struct tally *address = &addresses->items[i];
+        uint32_t function = address->key.parts[ADDRESS_FUNCTION];
+        const struct row_list *list =
+            rows_of_site(builder->index, address->key.parts[ADDRESS_SITE]);
+        struct row *row;
+        if (!list || !find_function_row(builder, function, &row))
+            return false;
+        struct row *rows = builder->ranking->rows.items;
+        row = list->count ? &rows[list->rows[0]] : row;
+        if (row)
+            cost_add(&row->self, address->cost);
+        if (row && builder->grouping == GROUP_BY_MNEMONIC)
+            row->total = row->self;
+        while (guess < guesses->count && guesses->items[guess].key.parts[0] < function)
+            guess++;
+        bool is_guessed = guess < guesses->count && guesses->items[guess].key.parts[0] == function;
+        for (size_t j = 0; is_guessed && needs_paths(builder->grouping) && j < list->count; j++)
+            rows[list->rows[j]].is_guessed = true;
+    }
+    for (size_t i = 0; i < guesses->count; i++) {
+        struct row *row;
+        if (!find_function_row(builder, guesses->items[i].key.parts[0], &row))
+            return false;
+        if (row)
+            row->is_guessed = true;
+    }
+    return true;
+}
+
+static struct row_origin origin_of(const struct tally *tally)
+{
+    const uint32_t *parts = tally->key.parts;
+    return (struct row_origin){parts[ORIGIN_GROUPING], parts[ORIGIN_FUNCTION], parts[ORIGIN_SITE],
+                               parts[ORIGIN_LEVEL]};
+}
+
+// What a line of the whole program is to the function that `--source` asks for.
+struct line_match {
+    uint32_t own;   // its row within the function, or NO_ROW
+    bool is_shared; // other functions have the line too
+};
+
+typedef ARRAY(struct line_match) line_matches;
+
+static bool match_lines(struct builder *builder, struct row_index *lines, line_matches *matches)
+{
+    for (uint32_t site = 1; site < builder->profile->sites.count; site++) {
+        for (uint32_t level = 0, line, own;; level++) {
+            struct row_origin origin = {GROUP_BY_LINE, 0, site, level};
+            if (!row_index_find(lines, origin, &line))
+                return false;
+            if (line == NO_ROW)
+                break;
+            origin.grouping = GROUP_BY_LINE_WITHIN;
+            if (!row_index_find(builder->index, origin, &own))
+                return false;
+            if (line == matches->count && !array_push(matches, (struct line_match){NO_ROW}))
+                return error_no_memory(lines->error);
+            if (own == NO_ROW)
+                matches->items[line].is_shared = true;
+            else
+                matches->items[line].own = own;
         }
     }
-    return gather(builder, site, frame);
+    return catch_up(builder);
 }
 
-static bool gather_mnemonic(struct builder *builder, const struct site *site)
+// A pruned file cannot know which function will be asked for, and has the totals of whole lines.
+// Those serve, except for a line that the function shares with another, such as a lambda.
+static bool add_pruned_lines(struct builder *builder, const struct tally *first,
+                             const struct tally *end)
 {
-    struct text assembly = text_of(site->assembly ? site->assembly : "");
-    struct disassembly *disassembly = builder->options->disassembly;
-    bool is_outside = site->function->kind == FUNCTION_OUTSIDE;
-    if (assembly.length == 0 && disassembly && !site->stated && !is_outside &&
-        !disassembly_get(disassembly, site->pc, &assembly, builder->error))
-        return false;
-    struct text mnemonic = instruction_mnemonic(builder->profile->code->isa, assembly);
-    buffer_add_text(&builder->key, mnemonic.length ? mnemonic
-                                   : is_outside    ? text_of(site->function->name)
-                                                   : text_of("(unknown)"));
-    return gather(builder, site, NULL);
-}
-
-static bool gather_site(struct builder *builder, const struct site *site)
-{
-    const struct ranking_options *options = builder->options;
-    if (options->by == BY_MNEMONIC)
-        return gather_mnemonic(builder, site);
-    if (options->by == BY_ADDRESS) {
-        if (site->lacks_pc)
-            buffer_add(&builder->key, site->function->name);
-        else
-            buffer_add_address(&builder->key, site->pc);
-        return gather(builder, site, NULL);
+    struct row_index lines = {builder->profile, .error = builder->index->error};
+    line_matches matches = {0};
+    bool done = match_lines(builder, &lines, &matches);
+    for (; done && first < end && origin_of(first).grouping == GROUP_BY_LINE; first++) {
+        uint32_t line;
+        done = row_index_find(&lines, origin_of(first), &line);
+        if (!done || line >= matches.count || matches.items[line].own == NO_ROW)
+            continue;
+        struct row *row = &builder->ranking->rows.items[matches.items[line].own];
+        cost_add(&row->total, first->cost);
+        row->has_total &= !matches.items[line].is_shared;
     }
-    if (options->by == BY_FUNCTION && !options->splits_inlined)
-        return true;
-    struct location location;
-    if (!code_locate(builder->profile->code, site, &location, builder->error))
-        return false;
-    for (size_t level = 0; level < location.depth; level++) {
-        if (!gather_frame(builder, site, &location, level))
+    free(matches.items);
+    row_index_free(&lines);
+    return done;
+}
+
+static bool add_pruned_totals(struct builder *builder)
+{
+    const struct tallies *table = profile_table(builder->profile, TABLE_OF_PRUNED_TOTALS);
+    bool wants_lines = builder->grouping == GROUP_BY_LINE_WITHIN;
+    for (size_t i = 0; i < table->count; i++) {
+        struct row_origin origin = origin_of(&table->items[i]);
+        uint32_t row = NO_ROW;
+        if (wants_lines && origin.grouping == GROUP_BY_LINE) {
+            wants_lines = false;
+            if (!add_pruned_lines(builder, &table->items[i], table->items + table->count))
+                return false;
+        }
+        if (origin.grouping == builder->grouping &&
+            !(row_index_find(builder->index, origin, &row) && catch_up(builder)))
             return false;
+        if (row != NO_ROW)
+            cost_add(&builder->ranking->rows.items[row].total, table->items[i].cost);
     }
     return true;
 }
 
-static const struct membership *rows_of(struct builder *builder, const struct site *site)
+static bool add_totals_of_paths(struct builder *builder)
 {
-    if (builder->known[site->index])
-        return builder->known[site->index];
-    builder->gathered.count = 0;
-    if (!gather_site(builder, site))
-        return NULL;
-    size_t count = builder->gathered.count;
-    struct membership *membership =
-        arena_allocate(&builder->storage, sizeof *membership + count * sizeof(size_t));
-    if (!membership) {
-        error_no_memory(builder->error);
-        return NULL;
-    }
-    for (membership->count = 0; membership->count < count; membership->count++)
-        membership->rows[membership->count] = builder->gathered.items[membership->count];
-    return builder->known[site->index] = membership;
+    struct row_totals totals = {builder->index};
+    bool done = row_totals_add_tree(&totals, &builder->profile->data.paths) && catch_up(builder);
+    for (size_t i = 0; done && i < totals.totals.count; i++)
+        builder->ranking->rows.items[i].total = totals.totals.items[i];
+    row_totals_free(&totals);
+    return done && add_pruned_totals(builder);
 }
 
-// A row gets the total of the outermost node that puts it on the path, so recursion counts once.
-static void step(struct builder *builder, size_t row, const struct profile_node *node, bool enters)
+static const char *name_task(struct builder *builder, const struct tally *task)
 {
-    if (enters)
-        path_counts_enter(&builder->on_path, row);
-    else if (path_counts_leave(&builder->on_path, row))
-        cost_add(&builder->ranking->rows.items[row].total, node->total);
+    const struct profile *profile = builder->profile;
+    const struct function *function = profile_function(profile, task->key.parts[TASK_FUNCTION]);
+    uint32_t name = task->key.parts[TASK_NAME];
+    return function ? function->name : name ? profile->data.names.list.items[name - 1].start : "";
 }
 
-static bool step_call_site(struct builder *builder, const struct profile_node *node, bool enters)
+static const char *name_hart(struct builder *builder, const struct tally *hart)
 {
-    if (!node->call_site || builder->options->by == BY_MNEMONIC)
-        return true;
-    const struct membership *membership = rows_of(builder, node->call_site);
-    for (size_t i = 0; membership && i < membership->count; i++)
-        step(builder, membership->rows[i], node, enters);
-    return membership != NULL;
+    char name[sizeof "4294967295"];
+    int length = snprintf(name, sizeof name, "%u", hart->key.parts[0]);
+    return arena_copy(&builder->index->storage, name, (size_t)length);
 }
 
-static bool add_leaf(struct builder *builder, const struct profile_leaf *leaf, size_t own_row)
+static bool add_harts_or_tasks(struct builder *builder, bool by_task)
 {
-    const struct membership *membership = rows_of(builder, leaf->site);
-    if (!membership)
-        return false;
-    struct row *rows = builder->ranking->rows.items;
-    if (membership->count > 0 || builder->options->by == BY_FUNCTION)
-        cost_add(&rows[membership->count ? membership->rows[0] : own_row].self, leaf->cost);
-    for (size_t i = 0; i < membership->count; i++) {
-        if (!path_counts_has(&builder->on_path, membership->rows[i]))
-            cost_add(&rows[membership->rows[i]].total, leaf->cost);
+    const struct profile *profile = builder->profile;
+    const struct tallies *table = profile_table(profile, by_task ? TABLE_OF_TASKS : TABLE_OF_HARTS);
+    for (const struct tally *each = table->items; each < table->items + table->count; each++) {
+        struct row row = {(by_task ? name_task : name_hart)(builder, each),
+                          .self = each->cost,
+                          .total = each->cost,
+                          .sleeps = each->count,
+                          .has_total = true,
+                          .number = NO_ROW,
+                          .function = profile_function(profile, each->key.parts[TASK_FUNCTION])};
+        if (!row.name || !array_push(&builder->ranking->rows, row))
+            return error_no_memory(builder->index->error);
     }
     return true;
 }
 
-static bool enter(void *context, struct profile_node *node)
+// It has no instructions, and would be last though it is often most of the time.
+static bool is_sleep(const struct row *row)
 {
-    struct builder *builder = context;
-    size_t own_row = 0;
-    if (builder->options->by == BY_FUNCTION) {
-        if (!function_row(builder, node->function, &own_row))
-            return false;
-        builder->ranking->rows.items[own_row].calls += node->calls;
-        step(builder, own_row, node, true);
-    }
-    if (!step_call_site(builder, node, true))
-        return false;
-    for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
-        if (!add_leaf(builder, leaf, own_row))
-            return false;
-    }
-    return true;
-}
-
-static bool leave(void *context, struct profile_node *node)
-{
-    struct builder *builder = context;
-    if (builder->options->by == BY_FUNCTION)
-        step(builder, builder->function_rows[node->function->index] - 1, node, false);
-    return step_call_site(builder, node, false);
+    return row->self.instructions == 0 && strcmp(row->name, PROFILE_SLEEP_NAME) == 0;
 }
 
 static int compare_rows(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
-    int order = COMPARE(b->self.instructions, a->self.instructions);
+    int order = COMPARE(is_sleep(b), is_sleep(a));
+    order = order ? order : COMPARE(b->self.instructions, a->self.instructions);
     order = order ? order : COMPARE(b->total.instructions, a->total.instructions);
     if (order == 0 && a->total.instructions == 0) // a call log
         order = a->self.time != b->self.time ? COMPARE(b->self.time, a->self.time)
                                              : COMPARE(b->calls, a->calls);
     order = order ? order : strcmp(a->name, b->name);
-    return order || !a->function || !b->function ? order
-                                                 : COMPARE(a->function->start, b->function->start);
+    if (order == 0 && a->function && b->function)
+        order = COMPARE(a->function->start, b->function->start);
+    return order ? order : COMPARE(a->number, b->number);
 }
 
 static void drop_empty_rows(struct ranking *ranking)
@@ -304,35 +293,45 @@ static void drop_empty_rows(struct ranking *ranking)
     size_t kept = 0;
     for (size_t i = 0; i < ranking->rows.count; i++) {
         const struct row *row = &ranking->rows.items[i];
-        if (row->total.instructions || row->total.cycles || row->total.time || row->calls)
+        if (!cost_is_zero(row->total) || !cost_is_zero(row->self) || row->calls)
             ranking->rows.items[kept++] = *row;
     }
     ranking->rows.count = kept;
 }
 
+// Every site is looked at, so that a row's number and origin do not depend on what was pruned.
+static bool index_sites(struct builder *builder)
+{
+    for (uint32_t site = 1; site < builder->profile->sites.count; site++) {
+        if (!rows_of_site(builder->index, site))
+            return false;
+    }
+    return catch_up(builder);
+}
+
 bool ranking_build(struct ranking *ranking, const struct profile *profile,
                    const struct ranking_options *options, struct error *error)
 {
-    struct builder builder = {ranking, profile, options, error};
-    builder.known = calloc(profile->code->site_count + 1, sizeof *builder.known);
-    builder.function_rows = calloc(profile->code->functions.count + 1, sizeof(size_t));
-    bool done = builder.known && builder.function_rows
-                    ? profile_walk(profile, &(struct profile_visitor){&builder, enter, leave})
-                    : error_no_memory(error);
+    struct builder builder = {ranking, profile, grouping_of(options), &ranking->index};
+    ranking->index = (struct row_index){profile, 1U << builder.grouping, options->within,
+                                        options->disassembly, error};
+    bool done;
+    if (options->by == BY_HART || options->by == BY_TASK)
+        done = add_harts_or_tasks(&builder, options->by == BY_TASK);
+    else if (needs_paths(builder.grouping))
+        done = add_calls(&builder) && index_sites(&builder) && add_own_costs(&builder) &&
+               add_totals_of_paths(&builder);
+    else
+        done = add_calls(&builder) && add_own_costs(&builder);
+    ranking->index.disassembly = NULL;
     drop_empty_rows(ranking);
     array_sort(&ranking->rows, compare_rows);
-    free(builder.known);
-    free(builder.function_rows);
-    path_counts_free(&builder.on_path);
-    free(builder.gathered.items);
-    buffer_free(&builder.key);
-    arena_free(&builder.storage);
     return done;
 }
 
 void ranking_free(struct ranking *ranking)
 {
     free(ranking->rows.items);
-    names_free(&ranking->names);
+    row_index_free(&ranking->index);
     *ranking = (struct ranking){0};
 }

@@ -1,8 +1,7 @@
-// A profile summed up by function, line or the like: the rows of `top`, and who called whom.
+// A profile summed up by function, line or the like: the rows of `top`.
 #pragma once
 
-#include "analysis/profile/profile.h"
-#include "program/disassembly.h"
+#include "analysis/profile/rows.h"
 
 enum ranking_key {
     BY_FUNCTION,
@@ -10,6 +9,9 @@ enum ranking_key {
     BY_ADDRESS,
     BY_FILE,
     BY_MNEMONIC,
+    BY_IMAGE,
+    BY_HART,
+    BY_TASK,
 };
 
 extern const char *const ranking_key_names[]; // ending with NULL
@@ -22,13 +24,19 @@ struct ranking_options {
     struct disassembly *disassembly; // by mnemonic, for sites without one; may be NULL
 };
 
+// Adds what a profile must hold for this ranking.
+void ranking_ask_for_detail(const struct ranking_options *options, struct profile_detail *detail);
+
 struct row {
     const char *name;
     const char *path; // of a line or file, and with `joins_copies` of a function; may be NULL
     // The total adds what was called from here, and counts recursion once.
     struct cost self, total;
-    uint64_t calls;
-    bool has_calls; // false for samples, and for a function that was only inlined
+    uint64_t calls, sleeps;
+    bool has_calls;  // false for samples, and for a function that was only inlined
+    bool has_total;  // false where that cannot be told
+    bool is_guessed; // a guess about the stack has touched its code
+    uint32_t number; // in the ranking's index; NO_ROW for a hart or a task
 
     // One of the places that the row stands for. Each may be NULL.
     const struct function *function;
@@ -39,25 +47,10 @@ struct row {
 // A zeroed ranking is empty.
 struct ranking {
     ARRAY(struct row) rows; // the costliest first
-    struct names names;
+    struct row_index index;
 };
 
+// The profile must be canonical. The error is also that of later calls on the ranking's index.
 bool ranking_build(struct ranking *ranking, const struct profile *profile,
                    const struct ranking_options *options, struct error *error);
 void ranking_free(struct ranking *ranking);
-
-// Where the source defines one of the profile's functions; empty if that is not known.
-bool ranking_locate_function(const struct profile *profile, const struct function *function,
-                             struct frame *place, struct error *error);
-
-// How often one function called another. Stubs are skipped, and a trap is an edge from the function
-// that it interrupted.
-struct edge {
-    const struct function *caller, *callee;
-    uint64_t calls;
-};
-
-typedef ARRAY(struct edge) edge_list;
-
-// Fills an empty list, the most frequent edge first. The profile must be canonical.
-bool edges_collect(edge_list *edges, const struct profile *profile, struct error *error);

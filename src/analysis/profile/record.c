@@ -1,28 +1,71 @@
-// Fills a profile from a run. Each frame's tag is its node.
-#include "analysis/profile/profile.h"
+// Fills a profile from a run: takes its events, and counts what each address cost.
+#include "analysis/profile/recorder.h"
 
 #include <stdlib.h>
 
 enum {
-    RECURSION_WINDOW = 64, // how many callers are searched for a repeated call site
+    MOST_INSTRUCTIONS_IN_A_CYCLE = 16
 };
 
-struct hart_record {
-    struct profile_leaf *leaf; // of the core's latest instruction, if that was counted
-    struct profile_node *node; // in a call log, where the time is going
-};
+struct stretch *stretch_create(struct recorder *recorder, const struct function *function,
+                               size_t width)
+{
+    struct stretch *stretch =
+        arena_allocate(&recorder->storage, sizeof *stretch + width * sizeof *stretch->sites);
+    if (!stretch || !profile_use_function(recorder->profile, function) ||
+        !array_push(&recorder->stretches, stretch))
+        return NULL;
+    stretch->function = function;
+    stretch->number = (uint32_t)recorder->stretches.count - 1;
+    stretch->width = (uint32_t)width;
+    return stretch;
+}
 
-struct recorder {
-    struct profile *profile;
-    struct stacks *stacks;
+// Finds or makes the stretch of these sites, which are known to `map` by `index`.
+static struct stretch *intern(struct recorder *recorder, struct map *map, uint32_t index,
+                              const struct function *function, const struct site *const *sites,
+                              size_t width)
+{
+    uint64_t key = (uint64_t)function->index << 32 | index;
+    struct stretch *stretch = map_get_pointer(map, key);
+    if (stretch)
+        return stretch;
+    if (!(stretch = stretch_create(recorder, function, width)))
+        return NULL;
+    for (size_t i = 0; i < width; i++) {
+        if (!(stretch->sites[i] = profile_use_site(recorder->profile, sites[i])))
+            return NULL;
+    }
+    stretch->last = sites[width - 1];
+    return map_put_pointer(map, key, stretch) ? stretch : NULL;
+}
 
-    struct profile_leaf *offloaded_leaf; // of the latest instruction that was IS_BESIDE_CORE
+static struct stretch *stretch_of_site(struct recorder *recorder, const struct function *function,
+                                       const struct site *site)
+{
+    return intern(recorder, &recorder->singles, site->index, function, &site, 1);
+}
 
-    struct map sample_leaves; // by address
-    uint64_t samples;
+// Only code without symbols can run in the frames of two functions.
+static inline struct stretch *stretch_of_range(struct recorder *recorder,
+                                               const struct function *function,
+                                               struct flow_range *range)
+{
+    struct stretch *stretch = range->tag;
+    if (stretch && stretch->function == function)
+        return stretch;
+    return range->tag = intern(recorder, &recorder->ranges, range->index, function, range->sites,
+                               range->count);
+}
 
-    struct arena storage;
-};
+// The stretch of one instruction, by way of a link that remembers it.
+static inline struct stretch *follow(struct recorder *recorder, struct stretch **link,
+                                     const struct function *function, const struct site *site)
+{
+    if (!*link || (*link)->last != site || (*link)->function != function)
+        *link = stretch_of_site(recorder, function, site);
+    return *link;
+}
 
 static struct hart_record *record_of(struct recorder *recorder, struct hart *hart)
 {
@@ -31,316 +74,376 @@ static struct hart_record *record_of(struct recorder *recorder, struct hart *har
     return hart->tag;
 }
 
-// The node under which this one's children go: see struct profile_node.
-static struct profile_node *find_stand_in(struct profile *profile, struct profile_node *node)
+// `stretch` may be NULL, which fails.
+static inline bool count(struct recorder *recorder, struct stretch *stretch, struct path_node *node,
+                         struct cost cost)
 {
-    const struct site *outermost = NULL;
-    bool repeats = false;
-    const struct profile_node *above = node->parent;
-    for (int i = 0; i < RECURSION_WINDOW && above && above->parent; i++, above = above->parent) {
-        if (above->function == node->function && above->kind == node->kind &&
-            above->parent->function == node->parent->function) {
-            outermost = above->call_site;
-            repeats |= outermost == node->call_site;
-        }
-    }
-    return repeats ? profile_node(profile, node->parent, outermost, node->function, node->kind)
-                   : node;
-}
-
-// A task's tag is the chain of the roots that it was the first to use, since its own root opened.
-static void note_root(struct task *task, struct profile_node *root, bool is_new)
-{
-    if (root->kind == FRAME_ROOT)
-        task->tag = NULL;
-    if (!is_new) {
-        root->is_shared |= root->kind == FRAME_ROOT || root->first_hart != task->hart->id;
-        return;
-    }
-    root->first_hart = task->hart->id;
-    root->earlier_root = task->tag;
-    task->tag = root;
-}
-
-// The node of the innermost frame below this one that is not a stub, or NULL.
-static struct profile_node *caller_of(const struct task *task, const struct stack_frame *frame)
-{
-    while (frame > task->frames.items) {
-        frame--;
-        if (!frame->is_hidden || !frame->function->is_stub)
-            return frame->tag;
-    }
-    return NULL;
-}
-
-static bool open_node(void *context, struct task *task, struct stack_frame *frame)
-{
-    struct recorder *recorder = context;
-    struct profile *profile = recorder->profile;
-    struct profile_node *caller = caller_of(task, frame), *parent = NULL;
-    if (frame->is_hidden && !frame->function->is_stub) {
-        frame->tag = caller;
-        return true;
-    }
-    bool is_own_root = frame->kind == FRAME_TRAP && !recorder->stacks->options.nests_traps;
-    if (caller && !is_own_root) {
-        if (!caller->stand_in && !(caller->stand_in = find_stand_in(profile, caller)))
-            return false;
-        parent = caller->stand_in;
-    }
-    bool has_site = frame->kind != FRAME_ROOT && !is_own_root;
-    size_t known = profile->nodes.count;
-    struct profile_node *node = frame->tag = profile_node(
-        profile, parent, has_site ? frame->call_site : NULL, frame->function, frame->kind);
-    if (!node)
+    if (!stretch)
         return false;
-    if (!caller)
-        note_root(task, node, node->index == known);
-    if (recorder->stacks->is_outside || frame->began_unseen)
-        return true;
-    node->calls++;
-    return !is_own_root || !caller ||
-           profile_add_interruptions(
-               profile, (struct profile_interruption){caller->function, node->function, 1});
+    cost_add(&stretch->cost, cost);
+    return !recorder->paths || record_path_step(recorder, node, stretch, cost, false);
 }
 
-// What the task did so far moves under the new root, unless another task has shared the path.
-static bool insert_root(void *context, struct task *task, struct stack_frame *frame,
-                        const struct site *call_site)
+// For a cost that belongs to no frame. Its function is a root of its own.
+static bool count_aside(struct recorder *recorder, struct stretch *stretch, struct cost cost)
 {
-    struct profile *profile = ((struct recorder *)context)->profile;
-    for (struct profile_node *old = task->tag; old; old = old->earlier_root) {
-        if (old->is_shared)
-            continue;
-        profile_detach(profile, old);
-        if (old->kind == FRAME_ROOT) {
-            old->kind = FRAME_CALL;
-            old->call_site = call_site;
-        }
-    }
-    size_t known = profile->nodes.count;
-    struct profile_node *root = frame->tag =
-        profile_node(profile, NULL, NULL, frame->function, FRAME_ROOT);
-    if (!root)
-        return false;
-    for (struct profile_node *old = task->tag; old; old = old->earlier_root) {
-        if (!old->is_shared && !profile_adopt(profile, root, old))
-            return false;
-    }
-    note_root(task, root, root->index == known);
-    return true;
+    struct path_node *root = NULL;
+    return stretch && record_aside(recorder, stretch->function, cost) &&
+           (!recorder->paths || (root = record_path_root(recorder, stretch->function))) &&
+           count(recorder, stretch, root, cost);
 }
 
 static bool count_jump(void *context, struct task *task, const struct site *site)
 {
     struct recorder *recorder = context;
     const struct hart_record *record = task->hart->tag;
-    struct profile_leaf *leaf = record ? record->leaf : NULL;
-    if (!leaf)
+    struct stretch *stretch = record ? record->latest : NULL;
+    if (!stretch)
         return true;
+    const struct stack_frame *frame = task_top(task);
     // After a trap, the jump is not the latest instruction.
-    if (leaf->site != site && !(leaf = profile_leaf(recorder->profile, task_top(task)->tag, site)))
+    if (stretch->last != site && !(stretch = stretch_of_site(recorder, frame->function, site)))
         return false;
-    leaf->taken += leaf->cost.instructions > leaf->taken;
-    return true;
+    stretch->taken++;
+    return !recorder->paths || record_path_jump(recorder, frame->tag, stretch);
 }
 
-static bool add_cost(struct profile *profile, struct profile_node *node, const struct site *site,
-                     struct cost cost)
+static bool count_sleep(void *context, struct task *task, const struct site *site, struct cost cost)
 {
-    struct profile_leaf *leaf = node && site ? profile_leaf(profile, node, site) : NULL;
-    if (leaf)
-        cost_add(&leaf->cost, cost);
-    return leaf != NULL;
+    (void)site;
+    struct recorder *recorder = context;
+    struct event named = {.kind = EVENT_SAMPLE};
+    event_set_text(&named, text_of(PROFILE_SLEEP_NAME));
+    const struct site *sleep = code_sampled(recorder->profile->code, &named);
+    struct hart_record *record = record_of(recorder, task->hart);
+    if (!sleep || !record ||
+        !count_aside(recorder, stretch_of_site(recorder, sleep->function, sleep), cost))
+        return false;
+    cost_add(&record->correction, cost);
+    uint32_t function = profile_use_function(recorder->profile, sleep->function);
+    return tallies_add(&recorder->profile->data.tables[TABLE_OF_TASKS],
+                       &(struct tally){{{[TASK_FUNCTION] = function}}, cost});
 }
 
-// The leaf of a site on a path, by way of a link that remembers it. NULL when memory runs out.
-static struct profile_leaf *follow(struct profile *profile, struct profile_leaf **link,
-                                   struct profile_node *node, const struct site *site)
-{
-    if (!*link || (*link)->site != site || (*link)->node != node)
-        *link = profile_leaf(profile, node, site);
-    return *link;
-}
-
-// A repeat of a hardware loop, or an instruction that could not be put in program order.
+// A repeat of a hardware loop, or an instruction that could not be put in program order. The frame
+// that issued it may be gone.
 static bool count_offloaded(struct recorder *recorder, const struct hart *hart)
 {
     const struct site *site = hart->offloaded_site;
     const struct stack_frame *frame = task_top(hart->task);
-    struct profile_node *node =
-        frame->home == site->function
-            ? frame->tag
-            : profile_node(recorder->profile, NULL, NULL, site->function, FRAME_ROOT);
-    struct profile_leaf **latest = &recorder->offloaded_leaf;
-    struct profile_leaf **link = *latest ? &(*latest)->followers[0] : latest;
-    if (!node || !(*latest = follow(recorder->profile, link, node, site)))
-        return false;
-    cost_add(&(*latest)->cost, hart->latest);
-    return true;
+    if (frame->home == site->function)
+        return count(recorder, stretch_of_site(recorder, frame->function, site), frame->tag,
+                     hart->latest);
+    struct task_record *task = hart->task->tag;
+    cost_add(&task->excluded, hart->latest);
+    cost_add(&task->other_cost, hart->latest);
+    return count_aside(recorder, stretch_of_site(recorder, site->function, site), hart->latest);
 }
 
-static bool count_instruction(struct recorder *recorder, const struct event *event)
+static bool count_instructions(struct recorder *recorder, const struct event *event)
 {
     struct hart *hart = recorder->stacks->hart;
     if (event->flags & IS_BESIDE_CORE)
         return (event->flags & IS_OUTSIDE) || count_offloaded(recorder, hart);
     struct hart_record *record = record_of(recorder, hart);
-    struct profile_node *node = task_top(hart->task)->tag;
     if (!record)
         return false;
     if (event->flags & IS_OUTSIDE) {
-        record->leaf = NULL;
+        record->latest = NULL;
         return true;
     }
-    struct profile_leaf **link = record->leaf ? &record->leaf->followers[1] : &record->leaf;
-    if (!(record->leaf = follow(recorder->profile, link, node, hart->node->site)))
-        return false;
-    cost_add(&record->leaf->cost, hart->latest);
-    return true;
+    const struct stack_frame *frame = task_top(hart->task);
+    struct stretch **link = record->latest ? &record->latest->followers[1] : &record->latest;
+    record->latest = event->kind == EVENT_RANGE
+                         ? stretch_of_range(recorder, frame->function, hart->range)
+                         : follow(recorder, link, frame->function, hart->node->site);
+    return count(recorder, record->latest, frame->tag, hart->latest);
 }
 
+static struct stretch *stretch_of_head(struct recorder *recorder, const struct function *function)
+{
+    while (recorder->by_head.count <= function->index) {
+        if (!array_push(&recorder->by_head, NULL))
+            return NULL;
+    }
+    struct stretch **known = &recorder->by_head.items[function->index];
+    if (*known)
+        return *known;
+    uint64_t pc = function->start - (function->image ? function->image->shift : 0);
+    const struct site *head = code_site(recorder->profile->code, pc);
+    return *known = head ? stretch_of_site(recorder, function, head) : NULL;
+}
+
+// The time up to an entry or exit belongs to the frame that was innermost before it.
 static bool count_time(struct recorder *recorder)
 {
-    struct profile *profile = recorder->profile;
     struct hart *hart = recorder->stacks->hart;
     struct hart_record *record = record_of(recorder, hart);
     if (!record)
         return false;
-    struct profile_node *node = record->node;
-    record->node = hart->task->frames.count ? task_top(hart->task)->tag : NULL;
-    return !node || hart->latest.time == 0 ||
-           add_cost(profile, node, code_site(profile->code, node->function->start), hart->latest);
-}
-
-static struct profile_leaf *leaf_of_sample(struct recorder *recorder, const struct event *event)
-{
-    bool is_named = event->text_length > 0;
-    struct profile_leaf *leaf =
-        is_named ? NULL : map_get_pointer(&recorder->sample_leaves, event->pc);
-    if (leaf)
-        return leaf;
-    struct profile *profile = recorder->profile;
-    const struct site *site = code_sampled(profile->code, event);
-    struct profile_node *root =
-        site ? profile_node(profile, NULL, NULL, site->function, FRAME_ROOT) : NULL;
-    leaf = root ? profile_leaf(profile, root, site) : NULL;
-    return leaf && (is_named || map_put_pointer(&recorder->sample_leaves, event->pc, leaf)) ? leaf
-                                                                                            : NULL;
-}
-
-static bool count_sample(struct recorder *recorder, const struct event *event, struct error *error)
-{
-    if ((event->flags & IS_OUTSIDE) || event->value == 0)
-        return true;
-    if (__builtin_add_overflow(recorder->samples, event->value, &recorder->samples))
-        return error_set(error, "the samples add up to more than 64 bits can count");
-    struct profile_leaf *leaf = leaf_of_sample(recorder, event);
-    if (!leaf)
-        return error_no_memory(error);
-    leaf->cost.instructions += event->value;
+    if (!record->function)
+        record->correction = cost_less(record->correction, hart->latest);
+    else if (hart->latest.time && !count(recorder, stretch_of_head(recorder, record->function),
+                                         record->node, hart->latest))
+        return false;
+    const struct stack_frame *frame = hart->task->frames.count ? task_top(hart->task) : NULL;
+    record->function = frame ? frame->function : NULL;
+    record->node = frame ? frame->tag : NULL;
     return true;
 }
 
 static bool count_step(struct recorder *recorder, const struct event *event)
 {
-    const struct profile_watcher *watcher = recorder->profile->watcher;
+    const struct profile_watcher *watcher = recorder->watcher;
     if (watcher && !watcher->stepped(watcher->context, recorder->stacks, event))
         return false;
-    return event->kind == EVENT_INSTRUCTION ? count_instruction(recorder, event)
-                                            : count_time(recorder);
+    return event->kind == EVENT_INSTRUCTION || event->kind == EVENT_RANGE
+               ? count_instructions(recorder, event)
+               : count_time(recorder);
 }
 
-// The hot loop: takes events for as long as they stay in the frame of the latest leaf. Returns the
-// first that it has not taken, or NULL when memory runs out.
+// The hot loop: takes events for as long as they stay in the frame of the latest stretch. Returns
+// the first that it has not taken, or NULL when memory runs out. `has_paths` is a constant.
+static inline __attribute__((always_inline)) const struct event *
+count_in_frame(struct recorder *recorder, struct hart_record *record, const struct event *event,
+               const struct event *end, bool has_paths)
+{
+    struct stacks *stacks = recorder->stacks;
+    struct stretch *stretch = record->latest;
+    const struct function *function = stretch->function;
+    struct path_node *node = has_paths ? task_top(stacks->hart->task)->tag : NULL;
+    for (; event < end; event++) {
+        bool is_range = event->kind == EVENT_RANGE;
+        enum step step =
+            is_range ? stacks_follow_range(stacks, event) : stacks_follow(stacks, event);
+        if (step == STEP_REFUSED)
+            break;
+        // Read at once and by the same path, so that it comes from registers.
+        struct cost cost = stacks->hart->latest;
+        bool branched = step == STEP_BRANCHED;
+        stretch->taken += branched;
+        if (has_paths && recorder->pending.node == node &&
+            recorder->pending.stretch->last == stretch->last)
+            recorder->pending.taken += branched;
+        else if (has_paths && branched && !record_path_jump(recorder, node, stretch))
+            return NULL;
+        stretch = is_range ? stretch_of_range(recorder, function, stacks->hart->range)
+                           : follow(recorder, &stretch->followers[branched], function,
+                                    stacks->hart->node->site);
+        if (!stretch ||
+            (has_paths && !record_path_step(recorder, node, stretch, cost, !is_range && !branched)))
+            return NULL;
+        cost_add(&stretch->cost, cost);
+    }
+    record->latest = stretch;
+    return event;
+}
+
 static const struct event *count_plain(void *context, const struct event *event,
                                        const struct event *end)
 {
     struct recorder *recorder = context;
     struct stacks *stacks = recorder->stacks;
-    struct hart_record *record = stacks->hart->tag;
-    struct profile_leaf *leaf = record ? record->leaf : NULL;
-    for (enum step step; event < end && (step = stacks_follow(stacks, event)); event++) {
-        if (!leaf)
-            continue; // outside the region
-        // Read at once and by the same path, so that it comes from registers.
-        struct cost cost = stacks->hart->latest;
-        bool branched = step == STEP_BRANCHED;
-        leaf->taken += branched;
-        leaf = follow(recorder->profile, &leaf->followers[branched], leaf->node,
-                      stacks->hart->node->site);
-        if (!leaf)
+    for (;; event++) {
+        struct hart_record *record = stacks->hart->tag;
+        if (record && record->latest && recorder->paths) {
+            event = count_in_frame(recorder, record, event, end, true);
+        } else if (record && record->latest) {
+            event = count_in_frame(recorder, record, event, end, false);
+        } else { // outside the region
+            while (event < end &&
+                   (stacks_follow_range(stacks, event) || stacks_follow(stacks, event)))
+                event++;
+        }
+        if (!event || event == end || !stacks_follow_transfer(stacks, event))
+            return event;
+        if (!count_step(recorder, event))
             return NULL;
-        cost_add(&leaf->cost, cost);
     }
-    if (record)
-        record->leaf = leaf;
-    return event;
+}
+
+// After a gap or a restart, no time goes to the frames that it has closed.
+static void note_break(struct recorder *recorder, const struct event *event)
+{
+    recorder->profile->provenance.gaps += event->kind == EVENT_GAP;
+    for (size_t i = 0; i < recorder->stacks->harts.count; i++) {
+        const struct hart *hart = stacks_hart(recorder->stacks, i);
+        struct hart_record *record = hart->tag;
+        if (record && !hart->task)
+            *record = (struct hart_record){.correction = record->correction};
+    }
 }
 
 static bool count_event(void *context, const struct event *event, struct error *error)
 {
-    return !event_is_step(event) || count_step(context, event) || error_no_memory(error);
+    if (event_is_step(event) || event->kind == EVENT_RANGE)
+        return count_step(context, event) || error_no_memory(error);
+    if (event_breaks_flow(event))
+        note_break(context, event);
+    return true;
 }
 
+static struct stretch *stretch_of_sample(struct recorder *recorder, const struct event *event)
+{
+    bool is_named = event->text_length > 0;
+    struct stretch *stretch = is_named ? NULL : map_get_pointer(&recorder->samples, event->pc);
+    if (stretch)
+        return stretch;
+    const struct site *site = code_sampled(recorder->profile->code, event);
+    stretch = site ? stretch_of_site(recorder, site->function, site) : NULL;
+    return stretch && (is_named || map_put_pointer(&recorder->samples, event->pc, stretch))
+               ? stretch
+               : NULL;
+}
+
+// A sample with a call chain would be counted on its path here, and not at the end.
 static bool count_samples(void *context, struct batch *batch, struct error *error)
 {
+    struct recorder *recorder = context;
+    struct tallies *harts = &recorder->profile->data.tables[TABLE_OF_HARTS];
+    struct tally *hart = NULL;
     for (size_t i = 0; i < batch->events.count; i++) {
         const struct event *event = &batch->events.items[i];
-        if (event->kind == EVENT_SAMPLE && !count_sample(context, event, error))
-            return false;
+        if (event->kind != EVENT_SAMPLE || (event->flags & IS_OUTSIDE) || event->value == 0)
+            continue;
+        if (__builtin_add_overflow(recorder->sample_count, event->value, &recorder->sample_count))
+            return error_set(error, "the samples add up to more than 64 bits can count");
+        if (!hart || hart->key.parts[0] != event->hart)
+            hart = tallies_get(harts, (struct tally_key){{event->hart}});
+        struct stretch *stretch = stretch_of_sample(recorder, event);
+        if (!stretch || !hart)
+            return error_no_memory(error);
+        stretch->cost.instructions += event->value;
+        hart->cost.instructions += event->value;
     }
     return true;
 }
 
-// Samples have no order, and so no need of the stack engine.
-static bool record_samples(struct profile *profile, struct run *run, unsigned needs,
-                           struct error *error)
+// Samples have no order, and so no need of the stack engine. Each one's function is a root.
+static bool record_samples(struct recorder *recorder, struct run *run, struct error *error)
 {
-    struct recorder recorder = {.profile = profile};
-    bool done = run_read(run, &(struct view){needs, &recorder, count_samples}, error);
-    profile->content |= CONTENT_SAMPLES;
-    map_free(&recorder.sample_leaves);
-    return done;
-}
-
-// No cost in the profile exceeds this sum, so that is the one to watch.
-static bool check_clocks(const struct stacks *stacks, struct error *error)
-{
-    struct cost sum = {0};
-    for (size_t i = 0; i < stacks->harts.count; i++) {
-        struct cost spent = stacks_hart(stacks, i)->spent;
-        cost_add(&sum, spent);
-        if (sum.cycles < spent.cycles || sum.time < spent.time)
-            return error_set(error, "the harts or threads add up to more than 64 bits can count");
+    recorder->profile->content |= CONTENT_SAMPLES;
+    if (!run_read(run, &(struct view){recorder->detail->needs, recorder, count_samples}, error))
+        return false;
+    for (size_t i = 1; i < recorder->stretches.count; i++) {
+        struct stretch *stretch = recorder->stretches.items[i];
+        struct cost cost = stretch->cost;
+        stretch->cost = (struct cost){0};
+        if (!count_aside(recorder, stretch, cost))
+            return error_no_memory(error);
     }
-    return true;
+    return !recorder->paths || record_path_flush(recorder, NULL) || error_no_memory(error);
 }
 
-static void add_facts(const struct recorder *recorder, const struct trace_facts *facts)
+static bool count_harts(struct recorder *recorder, struct error *error)
 {
     struct profile *profile = recorder->profile;
-    profile->content |= facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS);
-    profile->content |= recorder->stacks->clocks;
-    profile->counts = recorder->stacks->counts;
+    struct cost sum = {0};
+    for (size_t i = 0; i < recorder->stacks->harts.count; i++) {
+        const struct hart *hart = stacks_hart(recorder->stacks, i);
+        const struct hart_record *record = hart->tag;
+        struct tally tally = {{{hart->id}}, hart->spent};
+        cost_add(&tally.cost, record ? record->correction : (struct cost){0});
+        // No cost in the profile exceeds this sum, so that is the one to watch.
+        cost_add(&sum, tally.cost);
+        if (sum.cycles < tally.cost.cycles || sum.time < tally.cost.time)
+            return error_set(error, "the harts or threads add up to more than 64 bits can count");
+        if (!tallies_add(&profile->data.tables[TABLE_OF_HARTS], &tally))
+            return error_no_memory(error);
+        if (!hart->node || hart->node->instruction.kind != INSTRUCTION_SYSTEM_CALL)
+            continue;
+        uint32_t function = profile_use_function(profile, hart->node->function);
+        if (!function || !tallies_add(&profile->data.tables[TABLE_OF_ENDINGS],
+                                      &(struct tally){{{function, true}}, .count = 1}))
+            return error_no_memory(error);
+    }
+    // A hart's first instruction costs a cycle, even if the counter then stands still.
+    size_t harts = recorder->stacks->harts.count;
+    if (sum.cycles <= harts && sum.instructions > harts * MOST_INSTRUCTIONS_IN_A_CYCLE)
+        profile->content &= ~(unsigned)CONTENT_CYCLES;
+    return true;
 }
 
-bool profile_record(struct profile *profile, struct run *run, unsigned needs, struct error *error)
+static bool close_frames(struct recorder *recorder)
 {
-    if (trace_facts(run->trace)->supplies & CONTENT_SAMPLES)
-        return record_samples(profile, run, needs, error);
-    struct recorder recorder = {.profile = profile};
-    struct stack_listener listener = {&recorder, .opened = open_node, .found_root = insert_root,
-                                      .jumped = count_jump};
-    struct stack_view view = {needs, &recorder, count_plain, count_event};
-    recorder.stacks = run_start_stacks(run, &listener, error);
+    const struct profile_watcher *watcher = recorder->watcher;
+    recorder->is_ending = true;
+    return (!recorder->paths || record_path_flush(recorder, NULL)) &&
+           (!watcher || watcher->ended(watcher->context, recorder->stacks, recorder->profile)) &&
+           stacks_finish(recorder->stacks);
+}
+
+static bool record_steps(struct recorder *recorder, struct run *run, struct error *error)
+{
+    struct stack_listener listener = {recorder,
+                                      .opened = record_opened,
+                                      .closed = record_closed,
+                                      .found_root = record_found_root,
+                                      .jumped = recorder->detail->counts_jumps ? count_jump : NULL,
+                                      .task_ended = record_task_ended,
+                                      .slept = count_sleep};
+    struct stack_view view = {recorder->detail->needs | CONTENT_RANGES, recorder, count_plain,
+                              count_event};
+    struct stacks *stacks = recorder->stacks = run_start_stacks(run, &listener, error);
+    if (!stacks || !run_follow(run, &view, error))
+        return false;
+    struct profile *profile = recorder->profile;
+    profile->content = trace_facts(run->trace)->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS);
+    profile->content |= stacks->clocks | (stacks->calls_are_unknown ? CONTENT_LACKS_CALLS : 0);
+    profile->counts = stacks->counts;
+    return count_harts(recorder, error) && (close_frames(recorder) || error_no_memory(error));
+}
+
+static bool spread_stretches(const struct recorder *recorder)
+{
+    struct profile *profile = recorder->profile;
+    for (size_t i = 1; i < recorder->stretches.count; i++) {
+        const struct stretch *stretch = recorder->stretches.items[i];
+        uint32_t function = profile_use_function(profile, stretch->function);
+        bool has_figures = !cost_is_zero(stretch->cost) || stretch->taken;
+        for (size_t at = 0; has_figures && at < stretch->width; at++) {
+            struct tally address = {{{function, stretch->sites[at]}},
+                                    stretch_share(stretch, stretch->cost, at),
+                                    at + 1 == stretch->width ? stretch->taken : 0};
+            if (!tallies_add(&profile->data.tables[TABLE_OF_ADDRESSES], &address))
+                return false;
+        }
+    }
+    return true;
+}
+
+static void free_recorder(struct recorder *recorder)
+{
+    record_paths_free(recorder);
+    for (size_t i = 0; i < recorder->tasks.count; i++)
+        task_record_free(recorder->tasks.items[i]);
+    free(recorder->tasks.items);
+    free(recorder->stretches.items);
+    free(recorder->by_head.items);
+    map_free(&recorder->singles);
+    map_free(&recorder->ranges);
+    map_free(&recorder->samples);
+    arena_free(&recorder->storage);
+}
+
+struct profile *profile_of_run(struct run *run, const struct profile_detail *detail,
+                               const struct profile_watcher *watcher, struct error *error)
+{
+    struct profile *profile = profile_create(run_take_code(run, error), error);
+    if (!profile)
+        return NULL;
+    bool has_samples = trace_facts(run->trace)->supplies & CONTENT_SAMPLES;
+    struct recorder recorder = {profile, detail, has_samples ? NULL : watcher};
+    record_paths_begin(&recorder, error);
     bool done =
-        recorder.stacks && run_follow(run, &view, error) && check_clocks(recorder.stacks, error);
-    const struct profile_watcher *watcher = profile->watcher;
-    if (done && watcher)
-        done = watcher->ended(watcher->context, recorder.stacks) || error_no_memory(error);
+        (array_push(&recorder.stretches, NULL) || error_no_memory(error)) &&
+        (has_samples ? record_samples : record_steps)(&recorder, run, error) &&
+        ((spread_stretches(&recorder) && record_paths_finish(&recorder)) || error_no_memory(error));
+    if (done && recorder.stacks && (recorder.stacks->clocks & ~profile->content))
+        profile_data_drop_clocks(&profile->data, profile->content);
+    free_recorder(&recorder);
     if (done)
-        add_facts(&recorder, trace_facts(run->trace));
-    arena_free(&recorder.storage);
-    return done;
+        return profile;
+    profile_free(profile);
+    return NULL;
 }

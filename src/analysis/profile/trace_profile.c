@@ -3,34 +3,36 @@
 // A trace is known to have a clock once that has advanced, which it cannot in a single instruction.
 static unsigned missing_clocks(const struct profile *profile)
 {
-    bool is_log = profile->content & CONTENT_CALLS;
-    uint64_t calls = 0;
-    for (size_t i = 0; is_log && i < profile->nodes.count; i++)
-        calls += profile->nodes.items[i]->calls;
-    bool has_run = calls > 0 || profile->total.instructions > 1;
+    bool has_run = profile->content & CONTENT_CALLS
+                       ? profile_data_calls(&profile->data) > 0
+                       : profile_data_total(&profile->data).instructions > 1;
     return has_run ? (CONTENT_CYCLES | CONTENT_TIME) & ~profile->content : 0;
 }
 
-static bool add_provenance(struct profile *profile, const struct run *run, struct error *error)
+static bool add_provenance(struct profile *profile, const struct run *run,
+                           const struct run_options *options)
 {
     const struct trace_facts *facts = trace_facts(run->trace);
-    profile->provenance = (struct provenance){
-        .runs = 1,
-        .name = run->program ? NULL : basename(facts->input->name),
-        .formats = facts->format->name,
-        .missing_clocks = missing_clocks(profile),
-        .nests_traps = run->stack_options.nests_traps,
-        .drops_tail_callers = run->stack_options.drops_tail_callers,
-    };
-    return provenance_list_images(&profile->provenance, run->program) || error_no_memory(error);
+    struct provenance *provenance = &profile->provenance;
+    provenance->runs = 1;
+    provenance->formats = facts->format->name;
+    provenance->missing_clocks = missing_clocks(profile);
+    provenance->cut_runs = facts->was_cut;
+    if (!provenance_list_images(provenance, run->program))
+        return false;
+    if (provenance->images.count == 0 &&
+        !(provenance->name = provenance_keep(provenance, text_of(basename(facts->input->name)))))
+        return false;
+    return provenance_note_options(provenance, options);
 }
 
 static struct profile *record_run(struct run *run, const struct profile_options *options,
                                   struct error *error)
 {
-    struct profile *profile = profile_of_run(run, options->needs, options->watcher, error);
-    if (profile && !add_provenance(profile, run, error)) {
+    struct profile *profile = profile_of_run(run, &options->detail, options->watcher, error);
+    if (profile && !add_provenance(profile, run, options->run)) {
         profile_free(profile);
+        error_no_memory(error);
         return NULL;
     }
     return profile;
@@ -67,6 +69,6 @@ struct profile *profile_of_trace(struct input *input, const struct profile_optio
         profile_free(profile);
         return NULL;
     }
-    provenance_identify_builds(&profile->provenance);
+    provenance_identify_builds(&profile->provenance, 0);
     return profile;
 }

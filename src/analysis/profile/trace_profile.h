@@ -7,7 +7,7 @@
 struct profile_options {
     struct trace_options trace; // its program, if any, is forked for each trace and stays unchanged
     const struct run_options *run;
-    unsigned needs;                        // enum content: as for profile_record
+    struct profile_detail detail;
     unsigned serves;                       // enum content: a file that has none of this is refused
     const struct profile_watcher *watcher; // or NULL; only for a single trace
 };

@@ -1,5 +1,7 @@
 #include "analysis/timeline/timeline.h"
 
+#include "analysis/profile/prune.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -66,11 +68,16 @@ static void catch_up(const struct timeline *timeline, struct timeline_track *tra
     track->spent = spent;
 }
 
+static bool is_entry_or_exit(const struct event *event)
+{
+    return event->kind == EVENT_ENTRY || event->kind == EVENT_EXIT;
+}
+
 static unsigned best_clock(const struct stacks *stacks, const struct event *event)
 {
     if (stacks->clocks)
         return stacks->clocks & CONTENT_CYCLES ? CONTENT_CYCLES : CONTENT_TIME;
-    return event->kind == EVENT_INSTRUCTION ? CONTENT_INSTRUCTIONS : 0;
+    return is_entry_or_exit(event) ? 0 : CONTENT_INSTRUCTIONS;
 }
 
 // A trace is known to have a clock only once that has advanced. The tracks then start anew on it,
@@ -120,14 +127,65 @@ static bool watch_step(void *context, const struct stacks *stacks, const struct 
     struct cost shown = {hart->instructions, hart->cycle, hart->time};
     track->now = MAX(track->now, on_clock(timeline, shown));
     // An instruction is logged when it ends; an entry or exit is a moment.
-    uint64_t length = event->kind == EVENT_INSTRUCTION ? on_clock(timeline, hart->latest) : 0;
+    uint64_t length = is_entry_or_exit(event) ? 0 : on_clock(timeline, hart->latest);
     struct timeline_change change = {track->now - MIN(length, track->now)};
     if (hart->task->frames.count > 0)
         change.node = task_top(hart->task)->tag;
     return add_change(timeline, track, change);
 }
 
-static bool watch_end(void *context, const struct stacks *stacks)
+static void pin_nodes(void *context)
+{
+    const struct timeline *timeline = context;
+    for (size_t i = 0; i < timeline->tracks.count; i++) {
+        const struct timeline_track *track = timeline_track(timeline, i);
+        for (size_t j = 0; j < track->changes.count; j++)
+            path_pin(track->changes.items[j].node);
+    }
+}
+
+// The nodes that the tracks need, numbered from 1.
+struct stack_table {
+    const struct profile *profile;
+    ARRAY(const struct path_node *) nodes;
+    struct map numbers;
+};
+
+static bool number_stack(struct stack_table *table, const struct path_node *node, uint32_t *number)
+{
+    if (node && node->parent && profile_function(table->profile, node->key.function)->is_stub)
+        node = node->parent;
+    *number = node ? (uint32_t)map_get(&table->numbers, node->index) : 0;
+    if (!node || *number)
+        return true;
+    *number = (uint32_t)table->nodes.count + 1;
+    return array_push(&table->nodes, node) && map_put(&table->numbers, node->index, *number);
+}
+
+static bool list_stacks(struct timeline *timeline, const struct profile *profile)
+{
+    struct stack_table table = {profile};
+    bool done = true;
+    for (size_t i = 0; i < timeline->tracks.count; i++) {
+        const struct timeline_track *track = timeline_track(timeline, i);
+        for (size_t j = 0; done && j < track->changes.count; j++) {
+            struct timeline_change *change = &track->changes.items[j];
+            done = number_stack(&table, change->node, &change->stack);
+            change->node = NULL;
+        }
+    }
+    for (size_t i = 0; done && i < table.nodes.count; i++) {
+        const struct path_node *node = table.nodes.items[i];
+        struct timeline_stack stack = {.function = profile_function(profile, node->key.function)};
+        done = number_stack(&table, node->parent, &stack.caller) &&
+               array_push(&timeline->stacks, stack);
+    }
+    free(table.nodes.items);
+    map_free(&table.numbers);
+    return done;
+}
+
+static bool watch_end(void *context, const struct stacks *stacks, const struct profile *profile)
 {
     struct timeline *timeline = context;
     for (size_t i = 0; i < timeline->tracks.count; i++) {
@@ -136,18 +194,19 @@ static bool watch_end(void *context, const struct stacks *stacks)
         if (!add_change(timeline, track, (struct timeline_change){track->now}))
             return false;
     }
-    return true;
+    return list_stacks(timeline, profile);
 }
 
 struct profile_watcher timeline_watcher(struct timeline *timeline)
 {
-    return (struct profile_watcher){timeline, watch_step, watch_end};
+    return (struct profile_watcher){timeline, watch_step, pin_nodes, watch_end};
 }
 
 void timeline_free(struct timeline *timeline)
 {
     for (size_t i = 0; i < timeline->tracks.count; i++)
         free(timeline_track(timeline, i)->changes.items);
+    free(timeline->stacks.items);
     hart_table_free(&timeline->tracks);
     *timeline = (struct timeline){0};
 }

@@ -14,8 +14,15 @@ enum {
 };
 
 struct timeline_change {
-    uint64_t at;                     // a multiple of the step
-    const struct profile_node *node; // NULL: nothing runs, or it is outside the region
+    uint64_t at; // a multiple of the step
+    // While the run is read. NULL: nothing runs, or it is outside the region.
+    struct path_node *node;
+    uint32_t stack; // afterwards: the number of the same in `stacks`, from 1; or 0
+};
+
+struct timeline_stack {
+    uint32_t caller; // a stack's number, or 0
+    const struct function *function;
 };
 
 struct timeline_track {
@@ -31,6 +38,7 @@ struct timeline {
     unsigned step_bits;
     struct hart_table tracks; // see timeline_track
     bool lacks_harts;
+    ARRAY(struct timeline_stack) stacks;
 
     size_t change_count;
 };
@@ -41,7 +49,7 @@ static inline struct timeline_track *timeline_track(const struct timeline *timel
     return timeline->tracks.items[index].state;
 }
 
-// Fills the timeline while a profile is recorded.
+// Fills the timeline while a profile with paths is recorded.
 struct profile_watcher timeline_watcher(struct timeline *timeline);
 
 void timeline_free(struct timeline *timeline);

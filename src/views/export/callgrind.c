@@ -1,5 +1,4 @@
 // Valgrind's "Callgrind Format Specification", version 1.
-#include "analysis/profile/path_counts.h"
 #include "base/escape.h"
 #include "views/export/export.h"
 
@@ -22,79 +21,97 @@ struct writer {
     struct error *error;
 
     ARRAY(struct record) records;
-    struct names record_keys;   // in the same order, until the records are sorted
-    struct path_counts on_path; // by function
-    uint64_t *calls_below;      // by node, with its own
     struct names objects, files, functions;
     const char *file; // the source file that cost lines now refer to
 };
 
 static const char UNKNOWN[] = "???";
 
-static bool count_record(struct writer *writer, struct record more)
+static bool list_records(struct writer *writer)
 {
-    const void *key[] = {more.function, more.site, more.callee};
-    size_t index;
-    if (!names_add(&writer->record_keys, (struct text){(const char *)key, sizeof key}, &index))
+    const struct profile *profile = writer->profile;
+    const struct tallies *addresses = profile_table(profile, TABLE_OF_ADDRESSES);
+    const struct tallies *calls = profile_table(profile, TABLE_OF_CALLS);
+    if (!array_reserve(&writer->records, addresses->count + 2 * calls->count + 1))
         return false;
-    if (index == writer->records.count)
-        return array_push(&writer->records, more);
-    struct record *record = &writer->records.items[index];
-    record->times += more.times;
-    record->calls += more.calls;
-    cost_add(&record->cost, more.cost);
+    struct record *next = writer->records.items;
+    for (size_t i = 0; i < addresses->count; i++) {
+        const uint32_t *key = addresses->items[i].key.parts;
+        *next++ = (struct record){profile_function(profile, key[ADDRESS_FUNCTION]),
+                                  profile_site(profile, key[ADDRESS_SITE]),
+                                  .cost = addresses->items[i].cost};
+    }
+    // Readers add up the calls to a function, so only the outermost of a recursion has a cost.
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct tally *call = &calls->items[i];
+        const struct function *callee = profile_function(profile, call->key.parts[CALL_CALLEE]);
+        if (call->count > 0)
+            *next++ = (struct record){callee, .calls = call->count};
+        if (call->key.parts[CALL_CALLER])
+            *next++ = (struct record){profile_function(profile, call->key.parts[CALL_CALLER]),
+                                      profile_site(profile, call->key.parts[CALL_SITE]),
+                                      callee,
+                                      call->count,
+                                      call->cost,
+                                      call->nested_calls};
+    }
+    writer->records.count = (size_t)(next - writer->records.items);
     return true;
 }
 
-static bool enter(void *context, struct profile_node *node)
+static uint32_t rank_of_function(const struct profile *profile, const struct function *function)
 {
-    struct writer *writer = context;
-    path_counts_enter(&writer->on_path, node->function->index);
-    for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
-        if (!count_record(writer, (struct record){node->function, leaf->site, .cost = leaf->cost}))
-            return false;
-    }
-    return node->calls == 0 ||
-           count_record(writer, (struct record){node->function, .calls = node->calls});
+    return function ? profile_number_at(&profile->function_numbers, function->index) : 0;
 }
 
-// Readers add up the calls to a function, so only the outermost of a recursion has a cost.
-static bool leave(void *context, struct profile_node *node)
+static uint32_t rank_of_site(const struct profile *profile, const struct site *site)
 {
-    struct writer *writer = context;
-    bool is_outermost = path_counts_leave(&writer->on_path, node->function->index);
-    uint64_t calls = writer->calls_below[node->index] += node->calls;
-    if (!node->parent || (calls == 0 && node->total.instructions == 0 && node->total.time == 0))
-        return true;
-    writer->calls_below[node->parent->index] += calls;
-    return count_record(writer,
-                        (struct record){node->parent->function, node->call_site, node->function,
-                                        node->calls, is_outermost ? node->total : (struct cost){0},
-                                        is_outermost ? calls : 0});
+    return site ? profile_number_at(&profile->site_numbers, site->index) : 0;
 }
 
 static int compare_records(const void *left, const void *right, void *profile)
 {
     const struct record *a = left, *b = right;
-    int order = COMPARE(profile_function_rank(profile, a->function),
-                        profile_function_rank(profile, b->function));
+    int order =
+        COMPARE(rank_of_function(profile, a->function), rank_of_function(profile, b->function));
     order = order ? order : COMPARE(a->site ? a->site->pc : 0, b->site ? b->site->pc : 0);
-    order = order
-                ? order
-                : COMPARE(profile_site_rank(profile, a->site), profile_site_rank(profile, b->site));
+    order = order ? order : COMPARE(rank_of_site(profile, a->site), rank_of_site(profile, b->site));
     return order ? order
-                 : COMPARE(profile_function_rank(profile, a->callee),
-                           profile_function_rank(profile, b->callee));
+                 : COMPARE(rank_of_function(profile, a->callee),
+                           rank_of_function(profile, b->callee));
 }
 
-// "KEY=(1) name" the first time, and then "KEY=(1)".
-static bool add_name(struct writer *writer, const char *key, struct names *names, const char *name)
+static void sort_and_join_records(struct writer *writer)
 {
+    struct record *records = writer->records.items;
+    void *profile = (void *)writer->profile;
+    qsort_r(records, writer->records.count, sizeof *records, compare_records, profile);
+    size_t count = 0;
+    for (size_t i = 0; i < writer->records.count; i++) {
+        if (count == 0 || compare_records(&records[count - 1], &records[i], profile) != 0) {
+            records[count++] = records[i];
+            continue;
+        }
+        records[count - 1].times += records[i].times;
+        records[count - 1].calls += records[i].calls;
+        cost_add(&records[count - 1].cost, records[i].cost);
+    }
+    writer->records.count = count;
+}
+
+// "KEY=(1) name" the first time, and then "KEY=(1)". KCachegrind ties a function's number to the
+// file and object of its first use, so namesakes need a number each, and `function` is their key.
+static bool add_name(struct writer *writer, const char *key, struct names *names, const char *name,
+                     const struct function *function)
+{
+    struct text identity =
+        function ? (struct text){(const char *)&function->index, sizeof function->index}
+                 : text_of(name);
     size_t known = names->list.count, number;
-    if (!names_add(names, text_of(name), &number))
+    if (!names_add(names, identity, &number))
         return error_no_memory(writer->error);
     buffer_printf(writer->buffer, "%s=(%zu)%s", key, number + 1, number == known ? " " : "");
-    if (number == known && names == &writer->functions)
+    if (number == known && function)
         escape_name(writer->buffer, name, "");
     else if (number == known)
         escape_path(writer->buffer, name);
@@ -107,7 +124,8 @@ static bool add_file(struct writer *writer, const char *key, const char *path)
     const struct source *source =
         path == UNKNOWN ? NULL : sources_get(writer->options->sources, path, writer->error);
     return (source || path == UNKNOWN) &&
-           add_name(writer, key, &writer->files, source && source->path ? source->path : path);
+           add_name(writer, key, &writer->files, source && source->path ? source->path : path,
+                    NULL);
 }
 
 // Where a function begins. A sample that the trace has named has only its own `site` to tell.
@@ -131,14 +149,16 @@ static bool add_function(struct writer *writer, const char *const keys[static 3]
                          const struct function *function, const struct frame *head)
 {
     return add_name(writer, keys[0], &writer->objects,
-                    function->image ? function->image->path : UNKNOWN) &&
+                    function->image ? function->image->path : UNKNOWN, NULL) &&
            add_file(writer, keys[1], head->path) &&
-           add_name(writer, keys[2], &writer->functions, function->name);
+           add_name(writer, keys[2], &writer->functions, function->name, function);
 }
 
-static void add_position(struct buffer *buffer, uint64_t address, uint32_t line)
+static void add_position(struct buffer *buffer, const struct function *function,
+                         const struct site *site, uint32_t line)
 {
-    buffer_add_address(buffer, address);
+    uint64_t shift = function->image && function->start ? function->image->shift : 0;
+    buffer_add_address(buffer, site ? site_shown_address(site) : function->start - shift);
     buffer_add_char(buffer, ' ');
     buffer_add_decimal(buffer, line);
 }
@@ -164,7 +184,7 @@ static bool add_call(struct writer *writer, const struct record *record)
     buffer_add(writer->buffer, "calls=");
     buffer_add_decimal(writer->buffer, record->times ? record->times : 1);
     buffer_add_char(writer->buffer, ' ');
-    add_position(writer->buffer, record->callee->start, head.line);
+    add_position(writer->buffer, record->callee, NULL, head.line);
     buffer_add_char(writer->buffer, '\n');
     return true;
 }
@@ -189,8 +209,7 @@ static bool add_record(struct writer *writer, const struct record *record, const
     writer->file = place.path;
     if (record->callee && !add_call(writer, record))
         return false;
-    add_position(writer->buffer, record->site ? record->site->pc : record->function->start,
-                 place.line);
+    add_position(writer->buffer, record->function, record->site, place.line);
     add_figures(writer, record->cost, record->calls);
     return true;
 }
@@ -206,18 +225,13 @@ static void add_header(const struct writer *writer)
         if (metric_is_known(unit, profile->content))
             buffer_printf(buffer, " %s", metric_name(unit, profile->content));
     }
-    uint64_t calls = 0;
-    for (const struct profile_node *root = profile->first_root; root; root = root->next_sibling)
-        calls += writer->calls_below[root->index];
     buffer_add(buffer, "\nsummary:");
-    add_figures(writer, profile->total, calls);
+    add_figures(writer, profile->total, profile_data_calls(&profile->data));
 }
 
 static bool write_records(struct writer *writer, struct output *output)
 {
-    if (writer->records.count > 0)
-        qsort_r(writer->records.items, writer->records.count, sizeof *writer->records.items,
-                compare_records, (void *)writer->profile);
+    sort_and_join_records(writer);
     add_header(writer);
     struct frame head;
     for (size_t i = 0; i < writer->records.count; i++) {
@@ -239,16 +253,8 @@ bool export_callgrind(const struct profile *profile, const struct export_options
                       struct output *output, struct error *error)
 {
     struct writer writer = {profile, options, &output->buffer, error};
-    writer.calls_below = calloc(profile->nodes.count + 1, sizeof(uint64_t));
-    bool done = path_counts_grow(&writer.on_path, profile->code->functions.count) &&
-                        writer.calls_below &&
-                        profile_walk(profile, &(struct profile_visitor){&writer, enter, leave})
-                    ? write_records(&writer, output)
-                    : error_no_memory(error);
+    bool done = list_records(&writer) ? write_records(&writer, output) : error_no_memory(error);
     free(writer.records.items);
-    names_free(&writer.record_keys);
-    path_counts_free(&writer.on_path);
-    free(writer.calls_below);
     names_free(&writer.objects);
     names_free(&writer.files);
     names_free(&writer.functions);

@@ -27,6 +27,7 @@ struct weight {
 };
 
 struct graph {
+    struct row_index index;
     struct flame flame;
     struct weight *weights;
     enum metric unit;
@@ -38,9 +39,12 @@ struct graph {
 static bool graph_build(struct graph *graph, const struct profile *profile,
                         const struct export_options *options, struct error *error)
 {
-    *graph = (struct graph){.unit = options->unit, .content = profile->content};
+    enum grouping grouping = options->shows_inlined ? GROUP_BY_INLINED : GROUP_BY_FUNCTION;
+    *graph = (struct graph){{profile, 1U << grouping, .error = error},
+                            .unit = options->unit,
+                            .content = profile->content};
     if (!metric_choose(&graph->unit, profile->content, error) ||
-        !flame_build(&graph->flame, profile, options->shows_inlined, error))
+        !flame_build(&graph->flame, &graph->index))
         return false;
     if (!(graph->weights = calloc(graph->flame.nodes.count + 1, sizeof *graph->weights)))
         return error_no_memory(error);
@@ -61,6 +65,7 @@ static bool graph_build(struct graph *graph, const struct profile *profile,
 static void graph_free(struct graph *graph)
 {
     flame_free(&graph->flame);
+    row_index_free(&graph->index);
     free(graph->weights);
 }
 
@@ -131,28 +136,30 @@ static void add_color(struct buffer *buffer, const struct flame_node *node)
 }
 
 // Each frame is an <svg> of its own, which clips its label.
-static void add_frame(struct buffer *buffer, const struct graph *graph,
-                      const struct flame_node *node, size_t row, uint64_t start, uint64_t amount)
+static void add_frame(struct buffer *buffer, struct graph *graph, const struct flame_node *node,
+                      size_t row, uint64_t start, uint64_t amount)
 {
     double whole = graph->total ? (double)graph->total : 1;
+    bool is_code = node->row != NO_ROW;
+    const char *label = is_code ? row_index_label(&graph->index, node->row) : node->name;
     buffer_printf(buffer,
                   "<svg x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" data-start=\"%" PRIu64
                   "\" data-amount=\"%" PRIu64 "\"%s><title>",
                   100 * (double)start / whole, row * ROW_HEIGHT, 100 * (double)amount / whole,
                   ROW_HEIGHT - 1, start, amount,
                   amount < graph->total / NARROWEST_LABEL ? " class=\"narrow\"" : "");
-    escape_xml(buffer, node->name);
-    buffer_add(buffer, node->function || row == 0 ? " (" : " (inlined, ");
+    escape_xml(buffer, label);
+    buffer_add(buffer, node->function || !is_code ? " (" : " (inlined, ");
     add_amount(buffer, graph, amount);
     buffer_add(buffer, ", ");
     buffer_add_percent(buffer, amount, graph->total);
     buffer_add(buffer, ")</title><rect width=\"100%\" height=\"100%\" rx=\"2\" fill=\"");
-    if (row == 0)
+    if (!is_code)
         buffer_add(buffer, "#d8d4cc");
     else
         add_color(buffer, node);
     buffer_add(buffer, "\"/><text x=\"4\" y=\"13\">");
-    escape_xml(buffer, node->name);
+    escape_xml(buffer, label);
     buffer_add(buffer, "</text></svg>\n");
 }
 
@@ -185,7 +192,7 @@ static bool write_svg(struct graph *graph, const char *title, struct output *out
     }
     struct buffer *buffer = &output->buffer;
     add_header(buffer, graph, title, HEADER_HEIGHT + rows * ROW_HEIGHT + FOOTER_HEIGHT);
-    add_frame(buffer, graph, &(struct flame_node){.name = "all"}, 0, 0, graph->total);
+    add_frame(buffer, graph, &(struct flame_node){"all", NO_ROW}, 0, 0, graph->total);
     uint64_t next_root = 0;
     for (size_t i = 0; i < graph->flame.nodes.count; i++) {
         struct weight *weight = &graph->weights[i];

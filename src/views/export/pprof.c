@@ -15,7 +15,7 @@ enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATIO
 enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
 enum { LABEL_KEY = 1, LABEL_STRING };
-enum { MAPPING_ID = 1, MAPPING_START, MAPPING_LIMIT, MAPPING_FILE = 5, MAPPING_BUILD_ID,
+enum { MAPPING_ID = 1, MAPPING_START, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_FILE, MAPPING_BUILD_ID,
        MAPPING_HAS_FUNCTIONS, MAPPING_HAS_FILES, MAPPING_HAS_LINES, MAPPING_HAS_INLINE_FRAMES };
 enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
@@ -25,12 +25,15 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYMBOL, FUNCTION_FILE, FUNCTION_
 // When memory runs out, `plain` fails and the numbers given out are 0.
 struct writer {
     const struct profile *profile;
+    uint64_t max_depth; // deeper calls count at the call site in the last frame
     struct output *output;
     struct error *error;
     struct gzip *gzip;
     struct buffer plain;
 
     struct names strings, functions;
+    struct map string_ids;     // plus one, by address, which saves reading long names again
+    uint64_t depth;            // of the node that is being visited, from 1
     struct map locations;      // by function and site
     ARRAY(uint64_t) callers;   // the location of each call on the path, outermost first
     struct buffer kinds;       // a letter for each frame on the path
@@ -57,14 +60,26 @@ static uint64_t string_id(struct writer *writer, const char *string)
     return number;
 }
 
+// The same for a string that lives as long as the profile.
+static uint64_t lasting_string_id(struct writer *writer, const char *string)
+{
+    uint64_t id = map_get(&writer->string_ids, (uintptr_t)string);
+    if (id)
+        return id - 1;
+    id = string_id(writer, string);
+    writer->plain.failed |= !map_put(&writer->string_ids, (uintptr_t)string, id + 1);
+    return id;
+}
+
 // A line has no file but its function's, so a function has an entry for each of its files.
 static uint64_t function_id(struct writer *writer, const char *name, const char *symbol,
                             const char *path, uint32_t first_line)
 {
+    uint64_t name_id = lasting_string_id(writer, name),
+             symbol_id = lasting_string_id(writer, symbol);
     // pprof takes a name that equals its symbol for mangled, and cuts it down.
-    symbol = symbol && strcmp(symbol, name) != 0 ? symbol : NULL;
-    uint64_t fields[] = {string_id(writer, name), string_id(writer, symbol),
-                         string_id(writer, path), first_line};
+    uint64_t fields[] = {name_id, symbol_id == name_id ? 0 : symbol_id,
+                         lasting_string_id(writer, path), first_line};
     size_t number;
     if (intern(writer, &writer->functions, (struct text){(char *)fields, sizeof fields}, &number)) {
         size_t message = protobuf_open(&writer->plain, PROFILE_FUNCTION);
@@ -92,7 +107,8 @@ static void add_lines(struct writer *writer, const struct function *function,
         own = location->frames; // inlined functions are callers like any other
     for (const struct frame *frame = is_head ? own : location->frames; frame < own; frame++) {
         const char *name = code_inlined_name(writer->profile->code, frame);
-        add_line(&writer->scratch, function_id(writer, name, frame->function, frame->path, 0),
+        add_line(&writer->scratch,
+                 function_id(writer, name, frame->function, frame->path, frame->declared_line),
                  frame->line);
     }
     uint32_t first_line = location->entry == function->start ? location->declared_line : 0;
@@ -102,17 +118,21 @@ static void add_lines(struct writer *writer, const struct function *function,
 }
 
 // A site in a function's frame, or without one the function's head.
-static uint64_t location_id(struct writer *writer, const struct function *function,
-                            const struct site *site)
+static uint64_t location_id(struct writer *writer, uint32_t function_number, uint32_t site_number)
 {
-    uint64_t key = (uint64_t)function->index << 32 | (site ? site->index + 1 : 0);
+    static const struct function pruned = {PATH_PRUNED_NAME, .kind = FUNCTION_OUTSIDE};
+    uint64_t key = (uint64_t)function_number << 32 | site_number;
     uint64_t id = map_get(&writer->locations, key);
     if (id)
         return id;
+    const struct function *function =
+        function_number ? profile_function(writer->profile, function_number) : &pruned;
+    const struct site *site = profile_site(writer->profile, site_number);
     const struct code *code = writer->profile->code;
     struct site head = {.pc = function->start};
     struct location location = {.frames = &(struct frame){0}, .depth = 1};
-    bool has_address = site || function->kind == FUNCTION_NAMED || function->start;
+    bool has_address =
+        site || (function->kind == FUNCTION_NAMED && function->image) || function->start;
     id = writer->locations.count + 1;
     if ((has_address && !code_locate(code, site ? site : &head, &location, writer->error)) ||
         !map_put(&writer->locations, key, id)) {
@@ -131,7 +151,7 @@ static uint64_t location_id(struct writer *writer, const struct function *functi
     return id;
 }
 
-static bool write_sample(struct writer *writer, uint64_t location, const struct profile_leaf *leaf,
+static bool write_sample(struct writer *writer, uint64_t location, const struct path_leaf *leaf,
                          uint64_t calls)
 {
     struct buffer *plain = &writer->plain;
@@ -175,33 +195,40 @@ static void prepare_shared_parts(struct writer *writer)
     protobuf_close(&writer->tail, label);
 }
 
-static bool enter(void *context, struct profile_node *node)
+static bool enter(void *context, struct path_node *node)
 {
     static const char letters[] = {
         [FRAME_ROOT] = 'r', [FRAME_CALL] = 'c', [FRAME_TAIL] = 'j', [FRAME_TRAP] = 't'};
     struct writer *writer = context;
-    buffer_add_char(&writer->kinds, letters[node->kind]);
-    if (writer->kinds.failed ||
-        (node->parent && !array_push(&writer->callers,
-                                     location_id(writer, node->parent->function, node->call_site))))
+    if (++writer->depth - 1 > writer->max_depth)
+        return true;
+    uint64_t call =
+        node->parent ? location_id(writer, node->parent->key.function, node->key.call_site) : 0;
+    if (writer->depth > writer->max_depth)
+        return write_sample(writer, call, &(struct path_leaf){.cost = node->total},
+                            node->nested_calls);
+    buffer_add_char(&writer->kinds, letters[node->key.kind]);
+    if (writer->kinds.failed || (node->parent && !array_push(&writer->callers, call)))
         return error_no_memory(writer->error);
-    if (node->calls || node->leaves)
+    if (node->calls || node->leaves || writer->depth == writer->max_depth)
         prepare_shared_parts(writer);
-    if (node->calls && !write_sample(writer, location_id(writer, node->function, NULL),
-                                     &(struct profile_leaf){0}, node->calls))
+    uint32_t function = node->key.function;
+    if (node->calls && !write_sample(writer, location_id(writer, function, 0),
+                                     &(struct path_leaf){0}, node->calls))
         return false;
     bool is_log = writer->profile->content & CONTENT_CALLS;
-    for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
-        if (!write_sample(writer, location_id(writer, node->function, is_log ? NULL : leaf->site),
-                          leaf, 0))
+    for (const struct path_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
+        if (!write_sample(writer, location_id(writer, function, is_log ? 0 : leaf->site), leaf, 0))
             return false;
     }
     return true;
 }
 
-static bool leave(void *context, struct profile_node *node)
+static bool leave(void *context, struct path_node *node)
 {
     struct writer *writer = context;
+    if (writer->depth-- > writer->max_depth)
+        return true;
     writer->callers.count -= node->parent != NULL;
     writer->kinds.length--;
     return true;
@@ -216,7 +243,8 @@ static void add_sample_type(struct writer *writer, const char *name, const char 
     protobuf_close(&writer->plain, message);
 }
 
-// That of a position-independent image starts at its bias, where pprof expects the file's start.
+// pprof finds the code in the ELF file by the offset of the mapping's start. Where that is not
+// known, a position-independent image is taken to be mapped from the start of its file.
 static void add_mapping(struct writer *writer, const struct image *image, uint64_t id)
 {
     writer->scratch.length = 0;
@@ -226,9 +254,10 @@ static void add_mapping(struct writer *writer, const struct image *image, uint64
     struct buffer *plain = &writer->plain;
     size_t message = protobuf_open(plain, PROFILE_MAPPING);
     protobuf_number(plain, MAPPING_ID, id);
-    protobuf_number(plain, MAPPING_START,
-                    image->bias + (image->position_independent ? 0 : image->code_start));
+    bool starts_at_bias = image->position_independent && image->code_offset == 0;
+    protobuf_number(plain, MAPPING_START, image->bias + (starts_at_bias ? 0 : image->code_start));
     protobuf_number(plain, MAPPING_LIMIT, image->bias + image->code_end);
+    protobuf_number(plain, MAPPING_OFFSET, image->code_offset);
     protobuf_number(plain, MAPPING_FILE, file);
     protobuf_number(plain, MAPPING_BUILD_ID, build_id);
     for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINE_FRAMES; field++)
@@ -256,20 +285,21 @@ static void add_header(struct writer *writer, enum metric shown_first)
 }
 
 struct stack_sizes {
-    uint64_t depth, frames;
+    uint64_t max_depth, depth, frames;
 };
 
-static bool count_frames(void *context, struct profile_node *node)
+static bool count_frames(void *context, struct path_node *node)
 {
     struct stack_sizes *sizes = context;
-    sizes->depth++;
+    if (++sizes->depth > sizes->max_depth)
+        return true;
     sizes->frames += node->calls ? sizes->depth : 0;
-    for (const struct profile_leaf *leaf = node->leaves; leaf; leaf = leaf->next)
+    for (const struct path_leaf *leaf = node->leaves; leaf; leaf = leaf->next)
         sizes->frames += sizes->depth;
     return sizes->frames <= EXPORT_MAX_FRAMES;
 }
 
-static bool ascend(void *context, struct profile_node *node)
+static bool ascend(void *context, struct path_node *node)
 {
     (void)node;
     ((struct stack_sizes *)context)->depth--;
@@ -281,7 +311,7 @@ static bool write_file(struct writer *writer, enum metric shown_first)
     if (!profile_file_add_head(&writer->plain, writer->profile, writer->error))
         return false;
     add_header(writer, shown_first);
-    if (!profile_walk(writer->profile, &(struct profile_visitor){writer, enter, leave}))
+    if (!path_tree_walk(&writer->profile->data.paths, (struct path_visitor){writer, enter, leave}))
         return false;
     profile_file_add_tail(&writer->plain, gzip_checksum(writer->gzip, &writer->plain));
     return gzip_write(writer->gzip, &writer->plain, true, writer->output, writer->error);
@@ -293,19 +323,22 @@ bool export_pprof(const struct profile *profile, const struct export_options *op
     enum metric unit = options->unit;
     if (!metric_choose(&unit, profile->content, error))
         return false;
-    if (!profile_walk(profile,
-                      &(struct profile_visitor){&(struct stack_sizes){0}, count_frames, ascend}))
+    uint64_t max_depth = options->depth ? options->depth : UINT64_MAX;
+    if (!path_tree_walk(
+            &profile->data.paths,
+            (struct path_visitor){&(struct stack_sizes){max_depth}, count_frames, ascend}))
         return error_set(error,
                          "the stacks have more than %" PRIu64 " frames in all, which is too deep "
-                         "for pprof; -f callgrind has no such limit",
+                         "for pprof; limit them with --depth",
                          EXPORT_MAX_FRAMES);
-    struct writer writer = {profile, output, error, gzip_create()};
+    struct writer writer = {profile, max_depth, output, error, gzip_create()};
     bool done = writer.gzip ? write_file(&writer, unit) : error_no_memory(error);
     free(writer.gzip);
     free(writer.callers.items);
     names_free(&writer.strings);
     names_free(&writer.functions);
     map_free(&writer.locations);
+    map_free(&writer.string_ids);
     buffer_free(&writer.plain);
     buffer_free(&writer.kinds);
     buffer_free(&writer.stack);

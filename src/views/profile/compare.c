@@ -3,6 +3,29 @@
 
 #include <sys/param.h>
 
+enum {
+    MOST_OVERLOOKED_NAMES = 8
+};
+
+static struct label_origin origin_of_row(void *comparison, size_t number)
+{
+    return (struct label_origin){
+        ((struct profile_comparison *)comparison)->rows.items[number].path};
+}
+
+// What text calls a row. When memory runs out, that is its whole name.
+static const char *label_of(struct labels *labels, const struct profile_delta *row)
+{
+    const struct profile_comparison *comparison = labels->context;
+    const struct profile_delta *rows = comparison->rows.items;
+    while (comparison->by == BY_FUNCTION && labels->functions.count < comparison->rows.count &&
+           labels_add(labels, rows[labels->functions.count].name))
+        continue;
+    return labels->functions.count == comparison->rows.count
+               ? labels_get(labels, (size_t)(row - rows))
+               : row->name;
+}
+
 static const char *unit_name(const struct profile_comparison *comparison)
 {
     return metric_name(comparison->unit, comparison->content);
@@ -71,6 +94,8 @@ static void add_outcome(struct buffer *buffer, const struct profile_comparison *
 {
     size_t count = comparison->rows_over_threshold;
     bool is_over = profile_comparison_is_over_threshold(comparison);
+    if (!is_over && *comparison->shortfall.message)
+        return;
     buffer_style(buffer, is_over ? STYLE_ALERT : STYLE_PLAIN);
     buffer_printf(buffer, "%s the threshold of %g%%", is_over ? "Over" : "Within",
                   (double)comparison->threshold / ONE_PERCENT);
@@ -83,18 +108,54 @@ static void add_outcome(struct buffer *buffer, const struct profile_comparison *
     buffer_add_char(buffer, '\n');
 }
 
+static void add_shortfall(struct buffer *buffer, const struct profile_comparison *comparison)
+{
+    if (!*comparison->shortfall.message)
+        return;
+    buffer_style(buffer, STYLE_ALERT);
+    buffer_add(buffer, "The new run is cut short: ");
+    buffer_add_untrusted(buffer, text_of(comparison->shortfall.message));
+    buffer_style(buffer, STYLE_PLAIN);
+    buffer_add_char(buffer, '\n');
+}
+
+static void add_overlooked(struct buffer *buffer, const struct profile_comparison *comparison,
+                           struct labels *labels)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < comparison->rows.count; i++) {
+        const struct profile_delta *row = &comparison->rows.items[i];
+        if (!row->is_overlooked || ++count > MOST_OVERLOOKED_NAMES)
+            continue;
+        buffer_add(buffer, count == 1 ? "Overlooked, as too small to matter: " : ", ");
+        buffer_add_untrusted(buffer, text_of(label_of(labels, row)));
+        if (row->sides[OLD].self > 0) {
+            buffer_add_char(buffer, ' ');
+            add_growth(buffer, row->sides[OLD].self, row->sides[NEW].self);
+        }
+    }
+    if (count > MOST_OVERLOOKED_NAMES)
+        buffer_printf(buffer, " and %zu more", count - MOST_OVERLOOKED_NAMES);
+    buffer_add(buffer, count > 0 ? "\n" : "");
+}
+
 static void add_json_summary(struct json *json, const struct profile_comparison *comparison)
 {
     json_string(json, "unit", unit_name(comparison));
     json_unsigned(json, "old_total", comparison->whole[OLD]);
     json_unsigned(json, "new_total", comparison->whole[NEW]);
     json_bool(json, "over_threshold", profile_comparison_is_over_threshold(comparison));
+    if (*comparison->shortfall.message)
+        json_string(json, "cut_short", comparison->shortfall.message);
+    else
+        json_null(json, "cut_short");
 }
 
 static void add_columns(struct table *table, const struct profile_comparison *comparison)
 {
     enum ranking_key by = comparison->by;
-    bool has_stacks = !(comparison->content & CONTENT_SAMPLES) && comparison->unit != METRIC_CALLS;
+    bool has_stacks = !(comparison->content & (CONTENT_SAMPLES | CONTENT_LACKS_CALLS)) &&
+                      comparison->unit != METRIC_CALLS;
     const struct table_column columns[] = {
         {"name", ranking_key_names[by], TABLE_LEFT,
          by == BY_FUNCTION ? STYLE_FUNCTION : STYLE_PLACE},
@@ -108,6 +169,7 @@ static void add_columns(struct table *table, const struct profile_comparison *co
         {"new_self"},
         {"new_total"},
         {"new_calls"},
+        {"overlooked"},
         // Programs get the two sides, and people their differences.
         {NULL, "old self"},
         {NULL, "new self"},
@@ -122,18 +184,19 @@ static void add_columns(struct table *table, const struct profile_comparison *co
 }
 
 static bool write_row(struct table *table, const struct profile_comparison *comparison,
-                      const struct profile_delta *row, struct error *error)
+                      const struct profile_delta *row, struct labels *labels, struct error *error)
 {
-    table_string(table, row->name);
+    table_string(table, table->form == TABLE_TEXT ? label_of(labels, row) : row->name);
     table_string(table, row->path);
     table_string(table, verdict(row));
     table_bool(table, row->is_over_threshold);
     table_string(table, unit_name(comparison));
     for (int side = OLD; side < SIDES; side++) {
         table_number(table, row->sides[side].self);
-        table_number(table, row->sides[side].total);
+        table_number_if(table, !row->lacks_total, row->sides[side].total);
         table_number_if(table, !row->lacks_calls, row->sides[side].calls);
     }
+    table_bool(table, row->is_overlooked);
     uint64_t before = row->sides[OLD].self, after = row->sides[NEW].self;
     struct buffer *cell;
     if ((cell = table_compose(table)))
@@ -167,16 +230,18 @@ static size_t count_changed_rows(const struct profile_comparison *comparison)
     return count;
 }
 
-bool top_show_comparison(const struct profile_comparison *comparison,
-                         const struct top_options *options, struct output *output,
-                         struct error *error)
+static bool show_comparison(const struct profile_comparison *comparison, struct labels *labels,
+                            const struct top_options *options, struct output *output,
+                            struct error *error)
 {
     struct table table = table_for(output, options->form);
     size_t count = comparison->rows.count;
     if (table.form == TABLE_TEXT) {
         add_summary(&output->buffer, comparison);
+        add_shortfall(&output->buffer, comparison);
         if (comparison->threshold != NO_THRESHOLD)
             add_outcome(&output->buffer, comparison);
+        add_overlooked(&output->buffer, comparison, labels);
         buffer_add_char(&output->buffer, '\n');
         count = count_changed_rows(comparison);
         if (count == 0) {
@@ -192,12 +257,22 @@ bool top_show_comparison(const struct profile_comparison *comparison,
     table_begin(&table, "rows");
     bool done = true;
     for (size_t i = 0; done && i < MIN(options->rows, count); i++)
-        done = write_row(&table, comparison, &comparison->rows.items[i], error);
+        done = write_row(&table, comparison, &comparison->rows.items[i], labels, error);
     done = done && table_end(&table, error);
     if (done && table.form == TABLE_TEXT)
         figures_add_rows_left_out(&output->buffer, count - MIN(options->rows, count));
     else if (done && table.form == TABLE_JSON)
         json_close_object(&table.json);
     table_free(&table);
+    return done;
+}
+
+bool top_show_comparison(const struct profile_comparison *comparison,
+                         const struct top_options *options, struct output *output,
+                         struct error *error)
+{
+    struct labels labels = {options->shortens_names, origin_of_row, (void *)comparison};
+    bool done = show_comparison(comparison, &labels, options, output, error);
+    labels_free(&labels);
     return done;
 }

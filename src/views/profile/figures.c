@@ -39,6 +39,16 @@ void figures_add_rows_left_out(struct buffer *buffer, size_t count)
         buffer_printf(buffer, "\n%zu more; -n 0 shows all\n", count);
 }
 
+void figures_add_pruned(struct buffer *buffer, struct cost pruned, struct cost total)
+{
+    if (total.instructions)
+        buffer_add_percent(buffer, pruned.instructions, total.instructions);
+    else
+        buffer_add_percent(buffer, pruned.time, total.time);
+    buffer_add(buffer, " of the run is on light call paths that are shown as (pruned); "
+                       "--max-paths keeps more. Tables are exact all the same");
+}
+
 void figures_add_stack_counts_json(struct json *json, const struct stack_counts *counts)
 {
     json_open_object(json, "stacks");
@@ -47,6 +57,7 @@ void figures_add_stack_counts_json(struct json *json, const struct stack_counts 
     json_unsigned(json, "switches", counts->switches);
     json_unsigned(json, "unwinds", counts->unwinds);
     json_unsigned(json, "guesses", counts->guesses);
+    json_unsigned(json, "sleeps", counts->sleeps);
     json_close_object(json);
 }
 

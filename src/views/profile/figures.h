@@ -5,6 +5,11 @@
 #include "analysis/callstack/stacks.h"
 #include "views/table.h"
 
+// Beside a row that a guess about the stack has touched.
+#define FIGURES_GUESS_MARK "(guessed)"
+
+#define FIGURES_UNKNOWN_CALLS "Calls are not known, since this instruction set is not decoded"
+
 // `content` is a profile's mask of enum content: what its trace provided.
 
 static inline bool figures_has_counts(unsigned content)
@@ -26,6 +31,9 @@ void figures_add_place(struct buffer *buffer, const struct frame *frame);
 
 // "12 more; -n 0 shows all", below a table; nothing for a count of 0.
 void figures_add_rows_left_out(struct buffer *buffer, size_t count);
+
+// Says how much of a run lies on paths that were pruned, without the end of a line.
+void figures_add_pruned(struct buffer *buffer, struct cost pruned, struct cost total);
 
 // What the stack engine had to infer, as the member "stacks".
 void figures_add_stack_counts_json(struct json *json, const struct stack_counts *counts);

@@ -10,9 +10,10 @@ struct top_options {
     enum table_form form;
     uint64_t rows; // at most
     struct sources *sources;
+    bool shortens_names; // in a comparison; see program/labels.h
 };
 
-bool top_show(const struct profile *profile, const struct ranking *ranking,
+bool top_show(const struct profile *profile, struct ranking *ranking,
               const struct top_options *options, struct output *output, struct error *error);
 
 // `top --base`

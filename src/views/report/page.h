@@ -12,13 +12,15 @@ struct page {
     struct json json;
     size_t source_room; // bytes
     struct error *error;
+    size_t source_count; // files whose text it holds
 };
 
 // Writes the page's code, and opens the object that holds its data.
 struct page page_open(const struct report *report, const char *html, struct error *error);
 bool page_close(struct page *page);
 
-// Adds a file's lines as the member "text": null if it is not found, or the page is full.
+// Adds a file's lines as the member "text": null if it is not found, is not wanted, or the page is
+// full. Something must have run in the file.
 bool page_add_source(struct page *page, const char *path);
 
 static inline bool page_drain(struct page *page)

@@ -9,12 +9,23 @@
 #include "program/disassembly.h"
 #include "program/sources.h"
 
+enum report_sources {
+    REPORT_SOURCES_THAT_RAN,
+    REPORT_NO_SOURCES,
+    REPORT_ALL_SOURCES,
+};
+
 struct report {
     const char *name;     // of the trace or log
     struct text warnings; // lines for the page to show
     struct sources *sources;
     struct output *output;
+    enum report_sources held_sources;
+    const struct warner *warner; // hears in one line which source text the page holds
 };
+
+// Adds what a profile must hold for its page.
+void report_ask_for_detail(bool shows_inlined, struct profile_detail *detail);
 
 // `timeline` is NULL for a sum of runs. `disassembly` is for instructions that the trace has no
 // text for, and may be NULL.

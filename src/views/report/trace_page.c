@@ -2,7 +2,6 @@
 #include "views/report/trace_page.h"
 
 #include "analysis/profile/flame.h"
-#include "analysis/profile/ranking.h"
 #include "views/profile/figures.h"
 
 #include <stdlib.h>
@@ -15,22 +14,22 @@ void trace_page_add_cost(struct trace_page *page, struct cost cost)
     json_unsigned(&page->page.json, NULL, cost.time);
 }
 
-// Tells functions apart as the ranking does, so that each of its rows has a number.
-bool trace_page_add_function(struct trace_page *page, const char *name,
-                             const struct function *function)
+// By its row in the ranking's index. NO_ROW is "(pruned)".
+static bool add_row(struct trace_page *page, uint32_t row)
 {
-    struct buffer *key = &page->scratch;
-    key->length = 0;
-    buffer_add(key, name);
-    if (!page->shows_inlined && function && function->kind == FUNCTION_NAMED) {
-        buffer_add_char(key, '\0');
-        buffer_add_decimal(key, function->index);
-    }
-    size_t number;
-    if (key->failed || !names_add(&page->functions, buffer_text(key), &number))
+    uint64_t number = map_get(&page->function_numbers, row);
+    if (!number && !(array_push(&page->functions, row) &&
+                     map_put(&page->function_numbers, row, number = page->functions.count)))
         return error_no_memory(page->page.error);
-    json_unsigned(&page->page.json, NULL, number);
+    json_unsigned(&page->page.json, NULL, number - 1);
     return true;
+}
+
+bool trace_page_add_function(struct trace_page *page, const struct function *function)
+{
+    uint32_t number = profile_number_at(&page->profile->function_numbers, function->index);
+    const struct row_list *list = rows_of_function(&page->ranking.index, number);
+    return list && add_row(page, list->rows[0]);
 }
 
 bool trace_page_add_place(struct trace_page *page, const char *path, uint32_t line)
@@ -54,7 +53,7 @@ static void add_summary(struct trace_page *page)
     json_bool(json, "isSum", !page->timeline);
     json_open_array(json, "images");
     for (size_t i = 0; program && i < program_image_count(program); i++)
-        json_string(json, NULL, program_image(program, i)->path);
+        json_string(json, NULL, basename(program_image(program, i)->path));
     json_close_array(json);
     json_string(json, "kind",
                 profile->content & CONTENT_INSTRUCTIONS ? "instructions"
@@ -65,44 +64,33 @@ static void add_summary(struct trace_page *page)
     json_close_array(json);
     page->scratch.length = 0;
     figures_add_stack_counts(&page->scratch, "", &profile->counts);
+    struct cost pruned =
+        profile_pruned_cost(profile, page->ranking.index.groupings != 1U << GROUP_BY_FUNCTION);
+    if (!cost_is_zero(pruned)) {
+        figures_add_pruned(&page->scratch, pruned, profile->total);
+        buffer_add_char(&page->scratch, '\n');
+    }
     json_text(json, "inferences", buffer_text(&page->scratch));
-}
-
-static bool add_definition(struct trace_page *page, const struct row *row)
-{
-    const struct function *function = row->function;
-    if (!function && row->frame)
-        return trace_page_add_place(page, row->frame->path, row->frame->line);
-    if (!function || !function->image || function->kind != FUNCTION_NAMED)
-        return true;
-    struct location location;
-    if (!program_locate(page->profile->code->program, function->start, &location, page->page.error))
-        return false;
-    const struct frame *outermost = &location.frames[location.depth - 1];
-    return location.declared_path && location.declared_line
-               ? trace_page_add_place(page, location.declared_path, location.declared_line)
-               : trace_page_add_place(page, outermost->path, outermost->line);
 }
 
 static bool add_functions(struct trace_page *page)
 {
     struct json *json = &page->page.json;
-    struct ranking ranking = {0};
-    struct ranking_options options = {BY_FUNCTION, .splits_inlined = page->shows_inlined};
-    bool done = ranking_build(&ranking, page->profile, &options, page->page.error);
+    bool done = true;
     json_open_array(json, "functions");
-    for (size_t i = 0; done && i < ranking.rows.count; i++) {
-        const struct row *row = &ranking.rows.items[i];
+    for (size_t i = 0; done && i < page->ranking.rows.count; i++) {
+        const struct row *row = &page->ranking.rows.items[i];
+        struct frame place;
         json_open_array(json, NULL);
-        done = trace_page_add_function(page, row->name, row->function);
+        done = add_row(page, row->number);
         json_signed(json, NULL, row->has_calls ? (int64_t)row->calls : -1);
         trace_page_add_cost(page, row->self);
         trace_page_add_cost(page, row->total);
-        done = done && add_definition(page, row) && page_drain(&page->page);
+        done = done && row_index_locate(&page->ranking.index, row->number, &place) &&
+               trace_page_add_place(page, place.path, place.line) && page_drain(&page->page);
         json_close_array(json);
     }
     json_close_array(json);
-    ranking_free(&ranking);
     return done;
 }
 
@@ -110,11 +98,11 @@ static bool add_flame(struct trace_page *page)
 {
     struct json *json = &page->page.json;
     struct flame flame = {0};
-    bool done = flame_build(&flame, page->profile, page->shows_inlined, page->page.error);
+    bool done = flame_build(&flame, &page->ranking.index);
     json_open_array(json, "flame");
     for (size_t i = 0; done && i < flame.nodes.count; i++) {
         const struct flame_node *node = &flame.nodes.items[i];
-        done = trace_page_add_function(page, node->name, node->function) && page_drain(&page->page);
+        done = add_row(page, node->row) && page_drain(&page->page);
         json_unsigned(json, NULL, node->depth);
         trace_page_add_cost(page, node->self);
         json_unsigned(json, NULL, node->calls);
@@ -128,38 +116,20 @@ static bool add_interruptions(struct trace_page *page)
 {
     struct json *json = &page->page.json;
     json_open_array(json, "interruptions");
-    for (size_t i = 0; i < page->profile->interruptions.count; i++) {
-        const struct profile_interruption *trap = &page->profile->interruptions.items[i];
-        if (!trace_page_add_function(page, trap->function->name, trap->function) ||
-            !trace_page_add_function(page, trap->handler->name, trap->handler))
+    const struct profile *profile = page->profile;
+    const struct tallies *traps = profile_table(profile, TABLE_OF_INTERRUPTIONS);
+    for (size_t i = 0; i < traps->count; i++) {
+        const uint32_t *key = traps->items[i].key.parts;
+        if (!trace_page_add_function(page, profile_function(profile, key[INTERRUPTION_FUNCTION])) ||
+            !trace_page_add_function(page, profile_function(profile, key[INTERRUPTION_HANDLER])))
             return false;
-        json_unsigned(json, NULL, trap->count);
+        json_unsigned(json, NULL, traps->items[i].count);
     }
     json_close_array(json);
     return true;
 }
 
-// The profile's nodes that the timeline needs, numbered from 1.
-struct stack_table {
-    ARRAY(const struct profile_node *) nodes;
-    struct map numbers;
-};
-
-static bool add_stack(struct trace_page *page, struct stack_table *table,
-                      const struct profile_node *node)
-{
-    if (node && node->function->is_stub && node->parent)
-        node = node->parent;
-    if (node && !map_get(&table->numbers, node->index) &&
-        !(array_push(&table->nodes, node) &&
-          map_put(&table->numbers, node->index, table->nodes.count)))
-        return error_no_memory(page->page.error);
-    json_unsigned(&page->page.json, NULL, node ? map_get(&table->numbers, node->index) : 0);
-    return true;
-}
-
-static bool add_tracks(struct trace_page *page, const struct timeline *timeline,
-                       struct stack_table *table)
+static void add_tracks(struct trace_page *page, const struct timeline *timeline)
 {
     struct json *json = &page->page.json;
     uint64_t origin = UINT64_MAX;
@@ -178,13 +148,11 @@ static bool add_tracks(struct trace_page *page, const struct timeline *timeline,
             const struct timeline_change *change = &track->changes.items[j];
             json_unsigned(json, NULL, (change->at - before) >> timeline->step_bits);
             before = change->at;
-            if (!add_stack(page, table, change->node))
-                return false;
+            json_unsigned(json, NULL, change->stack);
         }
         json_close_array(json);
     }
     json_close_array(json);
-    return true;
 }
 
 static bool add_timeline(struct trace_page *page)
@@ -200,27 +168,36 @@ static bool add_timeline(struct trace_page *page)
                                                   : "entries and exits");
     json_unsigned(json, "step", (uint64_t)1 << timeline->step_bits);
     json_bool(json, "lacksHarts", timeline->lacks_harts);
-    struct stack_table table = {0};
-    bool done = add_tracks(page, timeline, &table);
+    add_tracks(page, timeline);
     json_open_array(json, "stacks");
-    for (size_t i = 0; done && i < table.nodes.count; i++) {
-        const struct profile_node *node = table.nodes.items[i];
-        done = trace_page_add_function(page, node->function->name, node->function) &&
-               add_stack(page, &table, node->parent);
+    bool done = true;
+    for (size_t i = 0; done && i < timeline->stacks.count; i++) {
+        done = trace_page_add_function(page, timeline->stacks.items[i].function);
+        json_unsigned(json, NULL, timeline->stacks.items[i].caller);
     }
     json_close_array(json);
     json_close_object(json);
-    free(table.nodes.items);
-    map_free(&table.numbers);
     return done;
 }
 
 static void add_names(struct trace_page *page)
 {
     json_open_array(&page->page.json, "names");
-    for (size_t i = 0; i < page->functions.list.count; i++)
-        json_string(&page->page.json, NULL, page->functions.list.items[i].start);
+    for (size_t i = 0; i < page->functions.count; i++) {
+        uint32_t row = page->functions.items[i];
+        json_string(&page->page.json, NULL,
+                    row == NO_ROW ? PATH_PRUNED_NAME : row_index_label(&page->ranking.index, row));
+    }
     json_close_array(&page->page.json);
+}
+
+void report_ask_for_detail(bool shows_inlined, struct profile_detail *detail)
+{
+    ranking_ask_for_detail(&(struct ranking_options){BY_FUNCTION, shows_inlined}, detail);
+    ranking_ask_for_detail(&(struct ranking_options){BY_LINE}, detail);
+    detail->needs |= CONTENT_ASSEMBLY;
+    detail->counts_jumps = true;
+    detail->paths = shows_inlined ? PATHS_OF_ADDRESSES : PATHS_OF_FUNCTIONS;
 }
 
 bool report_trace(const struct report *report, const struct profile *profile,
@@ -228,14 +205,18 @@ bool report_trace(const struct report *report, const struct profile *profile,
                   bool shows_inlined, struct error *error)
 {
     struct trace_page page = {page_open(report, web_trace_page, error), profile, timeline,
-                              disassembly, shows_inlined};
-    add_summary(&page);
-    bool done = add_functions(&page) && add_flame(&page) && add_interruptions(&page) &&
-                add_timeline(&page) && trace_page_add_instructions(&page) &&
-                trace_page_add_files(&page);
+                              disassembly};
+    bool done = ranking_build(&page.ranking, profile,
+                              &(struct ranking_options){BY_FUNCTION, shows_inlined}, error);
+    if (done)
+        add_summary(&page);
+    done = done && add_functions(&page) && add_flame(&page) && add_interruptions(&page) &&
+           add_timeline(&page) && trace_page_add_instructions(&page) && trace_page_add_files(&page);
     if (done)
         add_names(&page);
-    names_free(&page.functions);
+    ranking_free(&page.ranking);
+    map_free(&page.function_numbers);
+    free(page.functions.items);
     names_free(&page.files);
     buffer_free(&page.scratch);
     return done && page_close(&page.page);

@@ -1,6 +1,7 @@
 // The page for a trace, while it is written. Its JSON refers to functions and files by number.
 #pragma once
 
+#include "analysis/profile/ranking.h"
 #include "views/report/page.h"
 
 struct trace_page {
@@ -8,17 +9,17 @@ struct trace_page {
     const struct profile *profile;
     const struct timeline *timeline; // NULL for a sum of runs
     struct disassembly *disassembly;
-    bool shows_inlined;
 
-    struct names functions; // each name, and after a NUL what tells it from its namesakes
+    struct ranking ranking;      // by function
+    struct map function_numbers; // plus one, by row
+    ARRAY(uint32_t) functions;   // their rows
     struct names files;
     struct buffer scratch;
 };
 
-// Each adds elements to the open array. Without a `function`, the name is that of an inlined one.
+// Each adds elements to the open array.
 void trace_page_add_cost(struct trace_page *page, struct cost cost);
-bool trace_page_add_function(struct trace_page *page, const char *name,
-                             const struct function *function);
+bool trace_page_add_function(struct trace_page *page, const struct function *function);
 // A file and a line; nothing without a path.
 bool trace_page_add_place(struct trace_page *page, const char *path, uint32_t line);
 

@@ -1,6 +1,6 @@
 // The page for a trace: its instructions, and its source files with their costs and coverage.
 #include "analysis/profile/coverage.h"
-#include "analysis/profile/ranking.h"
+#include "views/report/trace_folders.h"
 #include "views/report/trace_page.h"
 
 #include <stdlib.h>
@@ -17,9 +17,9 @@ static bool add_instruction(struct trace_page *page, const struct site_sum *sum)
         !disassembly_get(page->disassembly, site->pc, &assembly, page->page.error))
         return false;
     json_open_array(json, NULL);
-    json_address_or_null(json, NULL, !site->lacks_pc, site->pc);
+    json_address_or_null(json, NULL, !site->lacks_pc, site_shown_address(site));
     json_text(json, NULL, assembly);
-    bool done = trace_page_add_function(page, sum->function->name, sum->function);
+    bool done = trace_page_add_function(page, sum->function);
     trace_page_add_cost(page, sum->cost);
     for (size_t i = 0; done && i < location.depth; i++)
         done = trace_page_add_place(page, location.frames[i].path, location.frames[i].line);
@@ -107,15 +107,23 @@ static bool add_coverage(struct trace_page *page)
 bool trace_page_add_files(struct trace_page *page)
 {
     struct json *json = &page->page.json;
-    bool done = add_line_costs(page) && add_coverage(page);
+    bool done = add_line_costs(page);
+    size_t count_that_ran = page->files.list.count;
+    struct folders folders = {0};
+    done = done && add_coverage(page) &&
+           (folders_find(&folders, &page->files) || error_no_memory(page->page.error));
     json_open_array(json, "files");
     for (size_t i = 0; done && i < page->files.list.count; i++) {
         const char *path = page->files.list.items[i].start;
         json_open_object(json, NULL);
-        json_string(json, "path", path);
-        done = page_add_source(&page->page, path);
+        json_string(json, "path", folders_shorten(&folders, path));
+        if (i < count_that_ran || page->page.report->held_sources == REPORT_ALL_SOURCES)
+            done = page_add_source(&page->page, path);
+        else
+            json_null(json, "text");
         json_close_object(json);
     }
     json_close_array(json);
+    folders_free(&folders);
     return done;
 }

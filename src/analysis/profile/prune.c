@@ -1,0 +1,247 @@
+#include "analysis/profile/prune.h"
+
+// Weights are sorted into classes, eight for each power of two. A class stays or goes as a whole,
+// so the result does not depend on the order of the tree.
+enum {
+    CLASS_BITS = 3,
+    CLASS_COUNT = 64 << CLASS_BITS,
+};
+
+struct pruner {
+    struct path_tree *tree;
+    const struct pruning *pruning;
+    unsigned path_cut, leaf_cut; // the lightest class that stays
+    uint64_t histogram[CLASS_COUNT];
+    struct path_node *outermost_dropped; // that the walk is below, or NULL
+    struct tallies *table;               // for what has been lost so far
+    bool has_lost;
+};
+
+static unsigned class_of(uint64_t weight)
+{
+    if (weight < 1 << CLASS_BITS)
+        return (unsigned)weight;
+    unsigned shift = 63 - CLASS_BITS - (unsigned)__builtin_clzll(weight);
+    return (shift << CLASS_BITS) + (unsigned)(weight >> shift);
+}
+
+// Whatever the trace measures counts, so that nothing is light in one unit and heavy in another.
+static uint64_t weight_of(struct cost cost)
+{
+    return cost.instructions + cost.cycles + cost.time;
+}
+
+static unsigned class_of_path(const struct path_node *node)
+{
+    return class_of(weight_of(node->total) + node->nested_calls);
+}
+
+static unsigned class_of_leaf(const struct path_leaf *leaf)
+{
+    return class_of(weight_of(leaf->cost));
+}
+
+// Finds the cut that leaves at most `budget`, and empties the histogram.
+static unsigned choose_cut(struct pruner *pruner, uint64_t budget)
+{
+    unsigned cut = CLASS_COUNT;
+    for (uint64_t kept = 0; cut > 0 && (kept += pruner->histogram[cut - 1]) <= budget;)
+        cut--;
+    memset(pruner->histogram, 0, sizeof pruner->histogram);
+    return cut;
+}
+
+static bool count_path(void *context, struct path_node *node)
+{
+    ((struct pruner *)context)->histogram[class_of_path(node)] += node->key.function != 0;
+    return true;
+}
+
+static bool is_dropped(const struct pruner *pruner, const struct path_node *node)
+{
+    return node->parent && node->key.function && !node->is_pinned &&
+           class_of_path(node) < pruner->path_cut;
+}
+
+static bool drop_leaf(struct pruner *pruner, struct path_leaf **link)
+{
+    const struct pruning *pruning = pruner->pruning;
+    const struct path_leaf *leaf = *link;
+    bool done = !leaf->site ||
+                (pruning->add_leaf ? pruning->add_leaf(pruning->context, leaf)
+                                   : row_totals_add_site(pruning->lost, leaf->site, leaf->cost));
+    path_remove_leaf(pruner->tree, link);
+    pruner->has_lost = true;
+    return done;
+}
+
+// Adds to the leaf without an address.
+static bool add_unplaced(struct pruner *pruner, struct path_node *node, struct cost cost)
+{
+    struct path_leaf *leaf = node->leaves;
+    while (leaf && leaf->site)
+        leaf = leaf->next;
+    if (!leaf && !(leaf = path_add_leaf(pruner->tree, node, 0, 0)))
+        return error_no_memory(pruner->pruning->lost->index->error);
+    cost_add(&leaf->cost, cost);
+    return true;
+}
+
+// Counts the leaves that stay, for the next pass.
+static bool thin_leaves(struct pruner *pruner, struct path_node *node)
+{
+    struct cost dropped = {0};
+    for (struct path_leaf **link = &node->leaves, *leaf; (leaf = *link);) {
+        if (leaf->site && class_of_leaf(leaf) < pruner->leaf_cut) {
+            cost_add(&dropped, leaf->cost);
+            if (!drop_leaf(pruner, link))
+                return false;
+            continue;
+        }
+        pruner->histogram[class_of_leaf(leaf)] += leaf->width;
+        leaf->followers[0] = leaf->followers[1] = NULL;
+        link = &leaf->next;
+    }
+    return cost_is_zero(dropped) || add_unplaced(pruner, node, dropped);
+}
+
+// Moves what has been lost so far to its table, unless that is to go on.
+static bool change_table(struct pruner *pruner, struct tallies *next)
+{
+    if (next == pruner->table)
+        return true;
+    struct row_totals *lost = pruner->pruning->lost;
+    for (size_t row = 0; pruner->has_lost && row < lost->totals.count; row++) {
+        struct cost *cost = &lost->totals.items[row];
+        if (cost_is_zero(*cost))
+            continue;
+        struct row_origin at = lost->index->rows.items[row].origin;
+        struct tally more = {{{at.grouping, at.function, at.site, at.level}}, *cost};
+        if (!tallies_add(pruner->table, &more))
+            return error_no_memory(lost->index->error);
+        *cost = (struct cost){0};
+    }
+    pruner->has_lost = false;
+    pruner->table = next;
+    return true;
+}
+
+static bool enter(void *context, struct path_node *node)
+{
+    struct pruner *pruner = context;
+    const struct pruning *pruning = pruner->pruning;
+    if ((!node->parent && !change_table(pruner, pruning->table_of(pruning->context, node))) ||
+        !row_totals_enter(pruning->lost, node))
+        return false;
+    if (!pruner->outermost_dropped && is_dropped(pruner, node))
+        pruner->outermost_dropped = node;
+    if (!pruner->outermost_dropped) {
+        node->stand_in = NULL;
+        node->latest = NULL;
+        node->indexes_children = node->indexes_leaves = false;
+        return thin_leaves(pruner, node);
+    }
+    pruner->has_lost = true;
+    while (node->leaves) {
+        if (!drop_leaf(pruner, &node->leaves))
+            return false;
+    }
+    return true;
+}
+
+static void remove_child(struct path_tree *tree, struct path_node **link)
+{
+    struct path_node *node = *link;
+    *link = node->next_sibling;
+    tree->path_count -= node->key.function != 0;
+    node->next_sibling = tree->spare_nodes;
+    tree->spare_nodes = node;
+}
+
+// Replaces the children that were dropped by one.
+static bool fold_children(struct pruner *pruner, struct path_node *node)
+{
+    struct cost cost = {0};
+    uint64_t calls = 0;
+    for (struct path_node **link = &node->first_child, *child; (child = *link);) {
+        if (!is_dropped(pruner, child)) {
+            child->is_pinned = false;
+            link = &child->next_sibling;
+            continue;
+        }
+        cost_add(&cost, child->total);
+        calls += child->nested_calls;
+        remove_child(pruner->tree, link);
+    }
+    if (cost_is_zero(cost) && calls == 0)
+        return true;
+    struct path_node *pruned = path_child(pruner->tree, node, (struct path_key){0, 0, FRAME_CALL});
+    if (!pruned)
+        return error_no_memory(pruner->pruning->lost->index->error);
+    pruned->calls += calls;
+    return add_unplaced(pruner, pruned, cost);
+}
+
+static bool leave(void *context, struct path_node *node)
+{
+    struct pruner *pruner = context;
+    if (pruner->outermost_dropped) {
+        row_totals_leave(pruner->pruning->lost, node, node->total);
+        while (node->first_child)
+            remove_child(pruner->tree, &node->first_child);
+        if (node == pruner->outermost_dropped)
+            pruner->outermost_dropped = NULL;
+        return true;
+    }
+    row_totals_leave(pruner->pruning->lost, node, (struct cost){0});
+    if (!node->parent)
+        node->is_pinned = false;
+    return fold_children(pruner, node);
+}
+
+static bool run_pass(struct pruner *pruner)
+{
+    struct path_tree *tree = pruner->tree;
+    map_free(&tree->children);
+    map_free(&tree->leaves);
+    tree->above.indexes_children = false;
+    return path_tree_walk(tree, (struct path_visitor){pruner, enter, leave}) &&
+           change_table(pruner, NULL);
+}
+
+// Which leaves must go is known only once the paths have gone, so they take a second pass.
+bool path_tree_prune(struct path_tree *tree, struct path_budget budget,
+                     const struct pruning *pruning)
+{
+    struct pruner pruner = {tree, pruning, .leaf_cut = budget.addresses ? 0 : CLASS_COUNT};
+    if (tree->path_count > budget.paths) {
+        path_tree_sum(tree);
+        path_tree_walk(tree, (struct path_visitor){&pruner, count_path});
+        pruner.path_cut = choose_cut(&pruner, budget.paths);
+    }
+    if (!run_pass(&pruner))
+        return false;
+    if (tree->address_count <= budget.addresses)
+        return true;
+    pruner.path_cut = 0;
+    pruner.leaf_cut = choose_cut(&pruner, budget.addresses);
+    return run_pass(&pruner);
+}
+
+static struct tallies *table_of_profile(void *profile, struct path_node *root)
+{
+    (void)root;
+    return &((struct profile *)profile)->data.tables[TABLE_OF_PRUNED_TOTALS];
+}
+
+bool profile_prune(struct profile *profile, const struct profile_detail *detail,
+                   struct path_budget budget, struct error *error)
+{
+    struct row_index index = {profile, detail->groupings, detail->within, .error = error};
+    struct row_totals lost = {&index};
+    bool done = path_tree_prune(&profile->data.paths, budget,
+                                &(struct pruning){&lost, profile, .table_of = table_of_profile});
+    row_totals_free(&lost);
+    row_index_free(&index);
+    return done;
+}

@@ -1,0 +1,395 @@
+// Builds the tree of paths while a run is recorded. Each frame's tag is its node.
+#include "analysis/profile/recorder.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    RECURSION_WINDOW = 64, // how many callers are searched for a repeated call site
+};
+
+// A root that may yet get a caller, when its task returns from it.
+struct root_record {
+    struct path_node *node;
+    struct root_record *earlier; // of the same chain
+    uint32_t first_hart;
+    bool stays; // another task has used it too, or its chain has ended
+    // Its part of TABLE_OF_PRUNED_TOTALS. A new caller's rows must be taken out of that.
+    struct tallies lost;
+};
+
+struct stretch_rows {
+    size_t count;
+    struct stretch_row items[];
+};
+
+void record_paths_begin(struct recorder *recorder, struct error *error)
+{
+    const struct profile_detail *detail = recorder->detail;
+    if (!profile_detail_needs_tree(detail))
+        return;
+    recorder->paths = &recorder->profile->data.paths;
+    recorder->has_leaves = detail->paths == PATHS_OF_ADDRESSES || detail->groupings;
+    recorder->limit = path_budget_of(detail);
+    recorder->rows =
+        (struct row_index){recorder->profile, detail->groupings, detail->within, .error = error};
+    recorder->lost.index = &recorder->rows;
+}
+
+void record_paths_free(struct recorder *recorder)
+{
+    for (size_t i = 0; i < recorder->roots.count; i++)
+        tallies_free(&recorder->roots.items[i]->lost);
+    free(recorder->roots.items);
+    map_free(&recorder->roots_by_node);
+    map_free(&recorder->joined);
+    free(recorder->scratch.items);
+    row_totals_free(&recorder->lost);
+    row_index_free(&recorder->rows);
+}
+
+static bool note_stretch_row(struct recorder *recorder, uint32_t row, bool is_last)
+{
+    size_t at = recorder->scratch.count;
+    while (at > 0 && recorder->scratch.items[at - 1].row != row)
+        at--;
+    if (at == 0)
+        return array_push(&recorder->scratch, (struct stretch_row){row, 1, is_last});
+    recorder->scratch.items[at - 1].instructions++;
+    recorder->scratch.items[at - 1].has_last = is_last;
+    return true;
+}
+
+static bool list_rows(struct recorder *recorder, struct stretch *stretch)
+{
+    recorder->scratch.count = 0;
+    for (size_t i = 0; i < stretch->width; i++) {
+        const struct row_list *list = rows_of_site(&recorder->rows, stretch->sites[i]);
+        if (!list)
+            return false;
+        for (size_t j = 0; j < list->count; j++) {
+            if (!note_stretch_row(recorder, list->rows[j], i + 1 == stretch->width))
+                return false;
+        }
+    }
+    size_t count = recorder->scratch.count;
+    struct stretch_rows *rows =
+        arena_allocate(&recorder->storage, sizeof *rows + count * sizeof *rows->items);
+    for (; rows && rows->count < count; rows->count++)
+        rows->items[rows->count] = recorder->scratch.items[rows->count];
+    stretch->rows = rows;
+    return rows && row_totals_grow(&recorder->lost);
+}
+
+static bool add_lost_leaf(void *context, const struct path_leaf *leaf)
+{
+    struct recorder *recorder = context;
+    struct stretch *stretch = recorder->stretches.items[leaf->site];
+    if (!stretch->rows && !list_rows(recorder, stretch))
+        return false;
+    uint64_t passes = stretch_share(stretch, leaf->cost, 0).instructions;
+    const uint32_t *on_path = recorder->lost.on_path.items;
+    struct cost *totals = recorder->lost.totals.items;
+    bool has_clock = leaf->cost.cycles | leaf->cost.time;
+    const struct stretch_row *each = stretch->rows->items, *end = each + stretch->rows->count;
+    for (; each < end; each++) {
+        totals[each->row].instructions += on_path[each->row] ? 0 : passes * each->instructions;
+        if (has_clock && each->has_last && !on_path[each->row])
+            cost_add(&totals[each->row], (struct cost){0, leaf->cost.cycles, leaf->cost.time});
+    }
+    return true;
+}
+
+static struct tallies *table_of_root(void *context, struct path_node *node)
+{
+    struct recorder *recorder = context;
+    struct root_record *root = map_get_pointer(&recorder->roots_by_node, node->index);
+    return root && !root->stays ? &root->lost
+                                : &recorder->profile->data.tables[TABLE_OF_PRUNED_TOTALS];
+}
+
+static bool prune(struct recorder *recorder, struct path_budget budget)
+{
+    struct pruning pruning = {&recorder->lost, recorder, add_lost_leaf, table_of_root};
+    return path_tree_prune(recorder->paths, budget, &pruning);
+}
+
+static void pin_open_frames(const struct recorder *recorder)
+{
+    for (size_t i = 0; i < recorder->tasks.count; i++) {
+        const struct task *task = recorder->tasks.items[i]->task;
+        for (size_t depth = 0; depth < task->frames.count; depth++)
+            path_pin(task->frames.items[depth].tag);
+    }
+    for (size_t i = 0; recorder->stacks && i < recorder->stacks->harts.count; i++) {
+        const struct hart_record *record = stacks_hart(recorder->stacks, i)->tag;
+        path_pin(record ? record->node : NULL);
+    }
+    if (recorder->watcher)
+        recorder->watcher->pin(recorder->watcher->context);
+}
+
+// No step may be pending.
+static bool make_room(struct recorder *recorder)
+{
+    struct path_budget budget = path_budget_of(recorder->detail);
+    pin_open_frames(recorder);
+    if (!prune(recorder, path_budget_halved(budget)))
+        return false;
+    // What is pinned, as in a deep recursion, may be far more than the budget.
+    recorder->limit =
+        (struct path_budget){MAX(budget.paths, 2 * recorder->paths->path_count), budget.addresses};
+    recorder->limit.addresses = MAX(recorder->limit.addresses, recorder->limit.paths);
+    return true;
+}
+
+static inline struct path_leaf *find_leaf(struct recorder *recorder, struct path_node *node,
+                                          const struct stretch *stretch)
+{
+    uint32_t number = recorder->has_leaves ? stretch->number : 0;
+    struct path_leaf *latest = node->latest, *leaf;
+    if (latest && (leaf = latest->followers[0]) && leaf->site == number)
+        return leaf;
+    if (latest && (leaf = latest->followers[1]) && leaf->site == number)
+        return leaf;
+    leaf = path_leaf(recorder->paths, node, number, stretch->width);
+    if (latest) {
+        latest->followers[1] = latest->followers[0];
+        latest->followers[0] = leaf;
+    }
+    return leaf;
+}
+
+// `next` is a node that the caller still needs, or NULL.
+bool record_path_flush(struct recorder *recorder, struct path_node *next)
+{
+    struct pending_step *pending = &recorder->pending;
+    struct path_node *node = pending->node;
+    if (node) {
+        struct path_leaf *leaf = node->latest = find_leaf(recorder, node, pending->stretch);
+        if (!leaf)
+            return false;
+        cost_add(&leaf->cost, pending->cost);
+        leaf->taken += leaf->site ? pending->taken : 0;
+        pending->node = NULL;
+    }
+    if (!path_tree_exceeds(recorder->paths, recorder->limit))
+        return true;
+    path_pin(next);
+    return make_room(recorder);
+}
+
+struct stretch *record_path_join(struct recorder *recorder, struct stretch *front,
+                                 const struct stretch *single)
+{
+    uint64_t key = (uint64_t)front->number << 32 | single->sites[0];
+    struct stretch *joined = map_get_pointer(&recorder->joined, key);
+    if (!joined) {
+        if (!(joined = stretch_create(recorder, front->function, front->width + 1)) ||
+            !map_put_pointer(&recorder->joined, key, joined))
+            return NULL;
+        memcpy(joined->sites, front->sites, front->width * sizeof *front->sites);
+        joined->sites[front->width] = single->sites[0];
+        joined->last = single->last;
+    }
+    return front->longer = joined;
+}
+
+bool record_path_jump(struct recorder *recorder, struct path_node *node, struct stretch *stretch)
+{
+    struct pending_step *pending = &recorder->pending;
+    if (!recorder->has_leaves)
+        return true;
+    if (pending->node == node && pending->stretch->last == stretch->last) {
+        pending->taken++;
+        return true;
+    }
+    struct path_leaf *leaf = path_leaf(recorder->paths, node, stretch->number, stretch->width);
+    if (leaf)
+        leaf->taken++;
+    return leaf != NULL;
+}
+
+struct path_node *record_path_root(struct recorder *recorder, const struct function *function)
+{
+    uint32_t number = profile_use_function(recorder->profile, function);
+    return number ? path_child(recorder->paths, NULL, (struct path_key){number, 0, FRAME_ROOT})
+                  : NULL;
+}
+
+// The node under which this one's children go: see struct path_node.
+static struct path_node *find_stand_in(struct path_tree *tree, struct path_node *node)
+{
+    struct path_key outermost = node->key;
+    bool repeats = false;
+    const struct path_node *above = node->parent;
+    for (int i = 0; i < RECURSION_WINDOW && above && above->parent; i++, above = above->parent) {
+        if (above->key.function == node->key.function && above->key.kind == node->key.kind &&
+            above->parent->key.function == node->parent->key.function) {
+            outermost = above->key;
+            repeats |= outermost.call_site == node->key.call_site;
+        }
+    }
+    return repeats ? path_child(tree, node->parent, outermost) : node;
+}
+
+void record_path_end_chain(struct task_record *task)
+{
+    for (; task->roots; task->roots = task->roots->earlier)
+        task->roots->stays = true;
+}
+
+// Finds or makes an outermost frame's node. A new one joins the task's chain.
+static struct path_node *take_root(struct recorder *recorder, struct task_record *task,
+                                   struct path_key key)
+{
+    uint64_t known = recorder->paths->path_count;
+    uint32_t hart = task->task->hart->id;
+    struct path_node *node = path_child(recorder->paths, NULL, key);
+    if (!node)
+        return NULL;
+    if (recorder->paths->path_count == known) {
+        struct root_record *old = map_get_pointer(&recorder->roots_by_node, node->index);
+        if (old)
+            old->stays |= key.kind == FRAME_ROOT || old->first_hart != hart;
+        return node;
+    }
+    struct root_record *root = task->roots = arena_copy(
+        &recorder->storage, &(struct root_record){node, task->roots, hart}, sizeof *root);
+    return root && array_push(&recorder->roots, root) &&
+                   map_put_pointer(&recorder->roots_by_node, node->index, root)
+               ? node
+               : NULL;
+}
+
+bool record_path_opened(struct recorder *recorder, struct task_record *task,
+                        struct stack_frame *frame, bool is_counted)
+{
+    if (path_tree_exceeds(recorder->paths, recorder->limit) && !record_path_flush(recorder, NULL))
+        return false;
+    const struct stack_frame *below = frame_caller(task->task, frame);
+    struct path_node *caller = below ? below->tag : NULL, *node;
+    if (frame->is_hidden && !frame->function->is_stub) {
+        frame->tag = caller;
+        return true;
+    }
+    bool is_own_root = frame_is_own_root(recorder, frame);
+    struct path_key key = {task->frames.items[task->frames.count - 1].function, 0, frame->kind};
+    if (frame->call_site && frame->kind != FRAME_ROOT && !is_own_root &&
+        !(key.call_site = profile_use_site(recorder->profile, frame->call_site)))
+        return false;
+    if (is_own_root) {
+        node = path_child(recorder->paths, NULL, key);
+    } else if (!caller) {
+        node = take_root(recorder, task, key);
+    } else {
+        if (!caller->stand_in && !(caller->stand_in = find_stand_in(recorder->paths, caller)))
+            return false;
+        node = path_child(recorder->paths, caller->stand_in, key);
+    }
+    if (node)
+        node->calls += is_counted;
+    return (frame->tag = node) != NULL;
+}
+
+// The rows in the list are now on every path that the table is about.
+static bool forget_rows(struct recorder *recorder, struct tallies *lost,
+                        const struct row_list *list)
+{
+    for (size_t i = 0; list && i < list->count; i++) {
+        struct row_origin at = recorder->rows.rows.items[list->rows[i]].origin;
+        struct tally *tally =
+            tallies_get(lost, (struct tally_key){{at.grouping, at.function, at.site, at.level}});
+        if (!tally)
+            return false;
+        tally->cost = (struct cost){0};
+    }
+    return list != NULL;
+}
+
+static bool move_tallies(struct tallies *to, struct tallies *from)
+{
+    if (to->count == 0) {
+        tallies_free(to);
+        *to = *from;
+        *from = (struct tallies){0};
+    }
+    bool done = true;
+    for (size_t i = 0; done && i < from->count; i++)
+        done = tallies_add(to, &from->items[i]);
+    tallies_free(from);
+    return done;
+}
+
+static bool adopt(struct recorder *recorder, struct path_node *root, struct root_record *old)
+{
+    path_adopt(root, old->node);
+    struct row_index *rows = &recorder->rows;
+    return old->lost.count == 0 ||
+           (forget_rows(recorder, &old->lost, rows_of_function(rows, root->key.function)) &&
+            forget_rows(recorder, &old->lost, rows_of_site(rows, old->node->key.call_site)) &&
+            move_tallies(table_of_root(recorder, root), &old->lost));
+}
+
+// What the task did so far moves under the new root, unless another task has shared the path.
+bool record_path_found_root(struct recorder *recorder, struct task_record *task,
+                            struct stack_frame *frame, uint32_t call_site)
+{
+    struct root_record *chain = task->roots;
+    task->roots = NULL;
+    for (struct root_record *old = chain; old; old = old->earlier) {
+        if (old->stays)
+            continue;
+        path_detach_root(recorder->paths, old->node);
+        map_remove(&recorder->roots_by_node, old->node->index);
+        if (old->node->key.kind == FRAME_ROOT)
+            old->node->key = (struct path_key){old->node->key.function, call_site, FRAME_CALL};
+    }
+    struct path_key key = {task->frames.items[0].function, 0, FRAME_ROOT};
+    struct path_node *root = frame->tag = take_root(recorder, task, key);
+    for (struct root_record *old = chain; root && old; old = old->earlier) {
+        if (!old->stays && !adopt(recorder, root, old))
+            return false;
+    }
+    return root != NULL;
+}
+
+static bool spread_leaves(void *context, struct path_node *node)
+{
+    struct recorder *recorder = context;
+    node->indexes_leaves = false;
+    struct path_leaf *rest = node->leaves;
+    node->leaves = NULL;
+    while (rest) {
+        struct path_leaf whole = *rest;
+        const struct stretch *stretch = recorder->stretches.items[whole.site];
+        path_remove_leaf(recorder->paths, &rest);
+        for (size_t i = 0; i < MAX(whole.width, 1); i++) {
+            struct path_leaf *leaf =
+                path_add_leaf(recorder->paths, node, stretch ? stretch->sites[i] : 0, 1);
+            if (!leaf)
+                return false;
+            leaf->cost = stretch ? stretch_share(stretch, whole.cost, i) : whole.cost;
+            leaf->taken = i + 1 == whole.width ? whole.taken : 0;
+        }
+    }
+    return true;
+}
+
+bool record_paths_finish(struct recorder *recorder)
+{
+    if (!recorder->paths)
+        return true;
+    const struct profile_detail *detail = recorder->detail;
+    struct path_budget budget = path_budget_of(detail);
+    budget.addresses = detail->paths == PATHS_OF_ADDRESSES ? budget.addresses : 0;
+    if (path_tree_exceeds(recorder->paths, budget) && !prune(recorder, budget))
+        return false;
+    for (size_t i = 0; i < recorder->roots.count; i++) {
+        if (!move_tallies(&recorder->profile->data.tables[TABLE_OF_PRUNED_TOTALS],
+                          &recorder->roots.items[i]->lost))
+            return false;
+    }
+    return detail->paths != PATHS_OF_ADDRESSES ||
+           path_tree_walk(recorder->paths, (struct path_visitor){recorder, spread_leaves});
+}

@@ -1,0 +1,220 @@
+// What the files that record a profile share. Each call that can fail returns false or NULL when
+// memory runs out.
+//
+//   record.c        takes the events, and counts the cost of each address
+//   record_calls.c  counts calls, totals and tasks as frames close, which needs no paths
+//   record_paths.c  builds the tree of paths, if one is wanted, and prunes it
+#pragma once
+
+#include "analysis/profile/prune.h"
+
+// Instructions that run one after the other in frames of one function: a single one, one of the
+// engine's ranges, or single ones that record_paths.c has joined. They are counted together, and
+// the count is spread over their addresses at the end. Cycles, time and jumps go to the last.
+struct stretch {
+    const struct site *last;
+    const struct function *function;
+    struct cost cost;
+    uint64_t taken;
+    struct stretch *followers[2]; // the single instructions that came next: straight on, or not
+    struct stretch *longer;       // this one, and the instruction that came next
+    const struct stretch_rows *rows;
+    uint32_t number; // from 1
+    uint32_t width;
+    uint32_t sites[]; // their numbers
+};
+
+// One of the rows that a stretch is in.
+struct stretch_row {
+    uint32_t row;
+    uint16_t instructions;
+    bool has_last;
+};
+
+// The share of a stretch's cost that one of its addresses has.
+static inline struct cost stretch_share(const struct stretch *stretch, struct cost cost, size_t at)
+{
+    uint64_t passes = cost.instructions / stretch->width;
+    return at + 1 < stretch->width ? (struct cost){passes}
+                                   : (struct cost){passes, cost.cycles, cost.time};
+}
+
+// Mirrors a frame of the engine. The frame's own tag is its node, if there are paths.
+struct frame_record {
+    struct cost excluded; // its task's, when it opened
+    uint64_t calls;       // likewise
+    uint32_t function;
+    uint32_t presence; // index in its task's
+    bool is_counted;   // as a call
+    bool is_outermost; // of its function
+    bool was_found;    // see `found_root` in struct stack_listener
+};
+
+// One function on one task's stack, or on that of a trap in the task.
+struct presence {
+    uint32_t open_frames;
+    uint32_t chain; // that `total` belongs to
+    struct cost total;
+};
+
+// A *chain* is the outermost frames of a task since its latest root. When their caller is found,
+// they all become its callees.
+struct task_record {
+    struct task *task;
+    size_t position; // in the recorder's list
+    ARRAY(struct frame_record) frames;
+    ARRAY(struct presence) presences;
+    struct map presence_numbers; // by trap level and function
+    uint32_t trap_level;
+
+    struct cost excluded; // what has passed on the task's clock, but in none of its frames
+    uint64_t calls;       // so far, without those in traps
+
+    uint32_t chain;
+    struct cost chain_cost, other_cost; // of the frames that have closed
+    uint64_t chain_calls;
+    struct tallies chain_frames; // as in TABLE_OF_CALLS
+    struct root_record *roots;   // of the chain, newest first
+};
+
+struct hart_record {
+    struct stretch *latest; // of the core, if it was counted
+    // In a call log, where the time is going.
+    const struct function *function;
+    struct path_node *node;
+    struct cost correction; // what the hart has cost beyond its `spent`, modulo 2^64
+};
+
+// The latest step, which is added to its leaf once it is known whether it jumped or goes on.
+struct pending_step {
+    struct path_node *node; // NULL if there is none
+    struct stretch *stretch;
+    struct cost cost;
+    uint64_t taken;
+};
+
+struct recorder {
+    struct profile *profile;
+    const struct profile_detail *detail;
+    const struct profile_watcher *watcher; // or NULL
+    struct stacks *stacks;                 // NULL for samples
+    bool is_ending;                        // the frames that close now are unfinished
+
+    ARRAY(struct stretch *) stretches; // by number
+    ARRAY(struct stretch *) by_head;   // of a call log, by the function's index
+    struct map singles, ranges;        // by function, and site or range
+    struct map samples;                // their stretches, by address
+    uint64_t sample_count;
+    ARRAY(struct task_record *) tasks;
+
+    struct path_tree *paths; // NULL if none are wanted
+    bool has_leaves;         // else each node has one leaf, without an address
+    struct pending_step pending;
+    struct path_budget limit; // pruning is due past this
+    struct row_index rows;
+    struct row_totals lost;
+    ARRAY(struct root_record *) roots;
+    struct map roots_by_node;
+    struct map joined; // stretches, by a shorter one and a site
+    ARRAY(struct stretch_row) scratch;
+
+    struct arena storage;
+};
+
+// Its `sites` and `last` are left to be filled in.
+struct stretch *stretch_create(struct recorder *recorder, const struct function *function,
+                               size_t width);
+
+// The innermost frame below this one that is not a stub, or NULL.
+static inline const struct stack_frame *frame_caller(const struct task *task,
+                                                     const struct stack_frame *frame)
+{
+    while (frame > task->frames.items) {
+        frame--;
+        if (!frame->is_hidden || !frame->function->is_stub)
+            return frame;
+    }
+    return NULL;
+}
+
+// A trap's handler is a root, though the engine has it on the stack of the task.
+static inline bool frame_is_own_root(const struct recorder *recorder,
+                                     const struct stack_frame *frame)
+{
+    return frame->kind == FRAME_TRAP && !recorder->stacks->options.nests_traps;
+}
+
+// record_calls.c. The first four are the engine's listeners, whose context is the recorder.
+
+bool record_opened(void *context, struct task *task, struct stack_frame *frame);
+bool record_found_root(void *context, struct task *task, struct stack_frame *frame,
+                       const struct site *call_site);
+bool record_closed(void *context, struct task *task, struct stack_frame *frame, enum frame_end end,
+                   struct cost cost);
+bool record_task_ended(void *context, struct task *task);
+
+// Gives a function a cost that none of the task's frames is to have.
+bool record_aside(struct recorder *recorder, const struct function *function, struct cost cost);
+
+void task_record_free(struct task_record *task);
+
+// record_paths.c
+
+void record_paths_begin(struct recorder *recorder, struct error *error);
+
+// These two set the frame's tag.
+bool record_path_opened(struct recorder *recorder, struct task_record *task,
+                        struct stack_frame *frame, bool is_counted);
+bool record_path_found_root(struct recorder *recorder, struct task_record *task,
+                            struct stack_frame *frame, uint32_t call_site);
+
+// The task's roots will get no caller.
+void record_path_end_chain(struct task_record *task);
+
+// The root for a cost outside every frame.
+struct path_node *record_path_root(struct recorder *recorder, const struct function *function);
+
+// The slow halves of record_path_step.
+bool record_path_flush(struct recorder *recorder, struct path_node *next);
+struct stretch *record_path_join(struct recorder *recorder, struct stretch *front,
+                                 const struct stretch *single);
+
+enum {
+    LONGEST_JOINED_STRETCH = 32
+};
+
+// Counts a step on its path. Instructions without a clock that run straight on share a leaf, so
+// that a new path costs no more than it does in a trace of ranges.
+static inline bool record_path_step(struct recorder *recorder, struct path_node *node,
+                                    struct stretch *stretch, struct cost cost, bool is_straight)
+{
+    struct pending_step *pending = &recorder->pending;
+    if (pending->node == node && !recorder->has_leaves) {
+        cost_add(&pending->cost, cost);
+        return true;
+    }
+    if (is_straight && pending->node == node && !(cost.cycles | cost.time) &&
+        !(pending->cost.cycles | pending->cost.time | pending->taken) &&
+        pending->cost.instructions == pending->stretch->width &&
+        pending->stretch->width < LONGEST_JOINED_STRETCH) {
+        struct stretch *longer = pending->stretch->longer;
+        if ((!longer || longer->last != stretch->last) &&
+            !(longer = record_path_join(recorder, pending->stretch, stretch)))
+            return false;
+        pending->stretch = longer;
+        pending->cost.instructions++;
+        return true;
+    }
+    if (!record_path_flush(recorder, node))
+        return false;
+    *pending = (struct pending_step){node, stretch, cost};
+    return true;
+}
+
+// The single instruction `stretch` has jumped.
+bool record_path_jump(struct recorder *recorder, struct path_node *node, struct stretch *stretch);
+
+// Prunes a last time, and turns the leaves from stretches into sites.
+bool record_paths_finish(struct recorder *recorder);
+
+void record_paths_free(struct recorder *recorder);
