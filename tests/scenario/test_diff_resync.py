@@ -1,6 +1,6 @@
 """diff: going on after a difference, and lining runs up again."""
 
-from test_diff import LOOP, MRET, NOP, START, Diff, addi, commit, indexes, straight, x
+from test_diff import DEMO, ELF, LOAD, LOOP, MRET, NOP, START, Diff, addi, commit, indexes, straight, x
 
 LW, BEQZ, SW = 0x10002283, 0xFE028EE3, 0x10602023  # t0 from 256; back to that while 0; t1 to 256
 
@@ -78,6 +78,10 @@ class Resync(Diff):
             "b", work, work[:5] + handler(1)[:2] + [commit(0x4008, LOOP)], "--resync"
         )
         self.assertParts(work, work[:5] + handler(1) + work[6:], "--resync", pc=(6, 11))
+
+    def test_the_rest_of_a_run_is_no_handler(self):
+        astray = DEMO[: LOAD + 1] + DEMO[LOAD + 3 :]
+        self.diff(DEMO, astray, ELF, "--resync", equal=False)
 
     def test_a_wait_loop_of_another_length(self):
         a, b = waiting(2), waiting(3000)

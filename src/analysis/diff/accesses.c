@@ -40,7 +40,7 @@ static bool have_same_size(const struct diff_event *a, const struct diff_event *
 // Counts the address and the size of two accesses that were found to have the same.
 static void count_place(struct pair *pair, const struct diff_event *a, const struct diff_event *b)
 {
-    bool is_stated = !((a->flags | b->flags) & IS_INFERRED);
+    bool is_stated = !((a->flags | b->flags) & IS_WORKED_OUT);
     pair->shared_accesses |= 1U << a->kind;
     // What a reader has worked out can show a difference, but not that the access took place.
     if (!is_stated)

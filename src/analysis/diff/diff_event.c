@@ -70,7 +70,9 @@ size_t diff_event_convert(const struct event *effect, uint64_t address_mask, boo
         *items = trap_of(effect, address_mask);
         return 1;
     }
-    struct diff_event whole = diff_event_of_effect(effect);
+    struct diff_event whole;
+    diff_event_set_effect(&whole, effect);
+    whole.flags |= effect->flags & IS_INFERRED ? IS_WORKED_OUT : 0;
     if (diff_event_is_access(&whole) && effect->has_undefined_address)
         whole.flags |= HAS_UNDEFINED_ADDRESS;
     size_t count =

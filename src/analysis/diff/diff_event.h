@@ -5,22 +5,23 @@
 
 #include "trace/event.h"
 
-// An item has the flags of its event up to IS_INFERRED, and then these, by its kind.
+// An item has its event's flags of the low 16 bits. These take the bits that its kind has no use
+// for.
 enum {
-    DIFF_EVENT_FLAGS = 2 * IS_INFERRED - 1,
+    FOLLOWS_GAP = IS_UNPARSED, // an instruction
+    FOLLOWS_RESTART = IS_ASIDE,
 
-    FOLLOWS_GAP = IS_INFERRED << 1, // an instruction
-    FOLLOWS_RESTART = IS_INFERRED << 2,
+    HAS_UNDEFINED_ADDRESS = HAS_PC, // an access
+    IS_WORKED_OUT = HAS_OPCODE,     // a register or access that IS_INFERRED
+    IS_TRUNCATED = IS_UNPARSED,     // a value whose upper bytes the reader did not give
+    HAS_DIGIT_MASKS = IS_ASIDE,     // a value of which some digits are no numbers
 
-    HAS_UNDEFINED_ADDRESS = IS_INFERRED << 1, // an access
-    IS_TRUNCATED = IS_INFERRED << 2,          // a value whose upper bytes the reader did not give
-    HAS_DIGIT_MASKS = IS_INFERRED << 3,       // a value of which some digits are no numbers
-
-    TRAP_HAS_STATUS = IS_INFERRED << 1,
+    TRAP_HAS_STATUS = HAS_OPCODE,
 };
 
 struct diff_event {
-    uint32_t kind : 4, size : 8, flags : 20;
+    uint8_t kind, size;
+    uint16_t flags;
     union {
         uint32_t opcode;
         uint32_t register_id;
@@ -57,18 +58,18 @@ static inline bool diff_event_is_register(const struct diff_event *item)
     return item->kind == EVENT_REGISTER_WRITE || item->kind == EVENT_REGISTER_VALUE;
 }
 
-// The item for a register or an access that has nothing unusual.
-static inline struct diff_event diff_event_of_effect(const struct event *effect)
+// For a register or an access that has nothing unusual. Copying an item that was just built would
+// stall, so it is filled in place.
+static inline void diff_event_set_effect(struct diff_event *item, const struct event *effect)
 {
-    bool is_access = effect->kind >= EVENT_LOAD;
-    return (struct diff_event){
-        .kind = effect->kind,
-        .size = effect->size,
-        .flags = effect->flags & (HAS_ADDRESS | HAS_VALUE | IS_LATE | IS_INEXACT | IS_INFERRED),
-        .register_id = is_access ? 0 : effect->register_id,
-        .address = is_access ? effect->address : 0,
-        .value = effect->value,
-    };
+    uint64_t is_access = -(uint64_t)(effect->kind >= EVENT_LOAD);
+    item->kind = effect->kind;
+    item->size = effect->size;
+    item->flags = effect->flags & (HAS_ADDRESS | HAS_VALUE | IS_LATE | IS_INEXACT);
+    item->register_id = effect->register_id & ~is_access;
+    item->address = effect->address & is_access;
+    item->value = effect->value;
+    item->moment = 0;
 }
 
 // How many items diff_event_convert may write.

@@ -18,6 +18,11 @@ static bool is_leaving_main(const struct hart_queue *queue)
            task->frames.count > 0 && task_top(task)->function->start == queue->side->main;
 }
 
+static bool has_finished(const struct hart_queue *queue)
+{
+    return queue->stack->has_finished || is_leaving_main(queue);
+}
+
 static bool has_reached_to(const struct pair *pair, const struct hart_queue *queue)
 {
     return pair->diff->options.region->to && queue->was_outside;
@@ -25,8 +30,7 @@ static bool has_reached_to(const struct pair *pair, const struct hart_queue *que
 
 static bool is_complete(const struct pair *pair, const struct hart_queue *queue)
 {
-    return queue->stack->has_finished || is_leaving_main(queue) || has_reached_to(pair, queue) ||
-           align_jumps_to_itself(queue);
+    return has_finished(queue) || has_reached_to(pair, queue) || align_jumps_to_itself(queue);
 }
 
 // Whether the rest of the other run may be ignored, now that this one has ended.
@@ -47,8 +51,7 @@ static bool pass_tail(struct pair *pair, size_t side)
         pair_skip(pair, side, UNCHECKED_IDLE_LOOP);
         return true;
     }
-    bool has_finished = ended->stack->has_finished || is_leaving_main(ended);
-    if (has_finished && pair->is_in_step && !align_is_at_main(rest)) {
+    if (has_finished(ended) && has_finished(rest) && pair->is_in_step && !align_is_at_main(rest)) {
         pair->seeking = SEEKS_MAIN_AGAIN;
         pair->is_in_step = false;
         return true;

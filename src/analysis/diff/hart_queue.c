@@ -28,12 +28,13 @@ const struct diff_event *record_write(struct record record, uint32_t register_id
     return NULL;
 }
 
+// Without branches, since the kinds of effects follow no pattern.
 static inline bool is_usual_effect(const struct event *event)
 {
-    return event->kind - (unsigned)EVENT_REGISTER_WRITE <= EVENT_STORE - EVENT_REGISTER_WRITE &&
-           (event->flags & (HAS_DIGITS | HAS_VALUE)) == HAS_VALUE &&
-           event->size <= sizeof event->value &&
-           (event->kind < EVENT_LOAD || event->flags & HAS_ADDRESS);
+    unsigned expected = HAS_VALUE | (event->kind >= EVENT_LOAD) * HAS_ADDRESS;
+    return (event->kind - (unsigned)EVENT_REGISTER_WRITE <= EVENT_STORE - EVENT_REGISTER_WRITE) &
+           ((event->flags & (HAS_DIGITS | HAS_VALUE | HAS_ADDRESS | IS_INFERRED)) == expected) &
+           (event->size <= sizeof event->value);
 }
 
 static void add_any_effect(struct hart_queue *queue, const struct event *event)
@@ -71,23 +72,23 @@ size_t hart_queue_add(struct hart_queue *queue, const struct event *events, size
     const struct event *event = events;
     for (; event < events + count && event->hart == hart; event++, end++) {
         if (event->kind == EVENT_INSTRUCTION) {
-            items[end] = (struct diff_event){
-                .kind = EVENT_INSTRUCTION,
-                .size = event->size,
-                .flags = (event->flags & DIFF_EVENT_FLAGS) | breaks,
-                .opcode = event->opcode,
-                .pc = event->pc & mask,
-                .index = ++added,
-                .privilege = (uint8_t)event->privilege,
-                .moment = event->flags & HAS_TIME ? event->time : event->cycle,
-            };
+            struct diff_event *item = &items[end];
+            item->kind = EVENT_INSTRUCTION;
+            item->size = event->size;
+            item->flags = (uint16_t)((event->flags & ~(FOLLOWS_GAP | FOLLOWS_RESTART)) | breaks);
+            item->opcode = event->opcode;
+            item->pc = event->pc & mask;
+            // Setting the two bit fields one by one would load what was just stored.
+            item->value =
+                (struct diff_event){.index = ++added, .privilege = (uint8_t)event->privilege}.value;
+            item->moment = event->flags & HAS_TIME ? event->time : event->cycle;
             side_note_assembly(side, event->pc & mask, event);
             common_flags &= event->flags;
             breaks = 0;
             second = newest;
             newest = end;
         } else if (is_usual_effect(event)) {
-            items[end] = diff_event_of_effect(event);
+            diff_event_set_effect(&items[end], event);
         } else {
             break;
         }
@@ -103,7 +104,8 @@ size_t hart_queue_add(struct hart_queue *queue, const struct event *events, size
 
 size_t hart_queue_first_kept(const struct hart_queue *queue)
 {
-    size_t first = queue->head - MIN(queue->head, HART_QUEUE_KEPT);
+    size_t kept = queue->has_dumped ? HART_QUEUE_KEPT_OF_DUMPS : HART_QUEUE_KEPT;
+    size_t first = queue->head - MIN(queue->head, kept);
     while (first > 0 && queue->events.items[first].kind != EVENT_INSTRUCTION)
         first--;
     return first;

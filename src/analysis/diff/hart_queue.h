@@ -8,8 +8,9 @@
 #include "analysis/diff/side.h"
 
 enum {
-    HART_QUEUE_HORIZON = 1024, // in events
-    HART_QUEUE_KEPT = 256,     // passed events that are kept for snapshots, at least
+    HART_QUEUE_HORIZON = 1024,       // in events
+    HART_QUEUE_KEPT = 256,           // passed events that are kept for snapshots, at least
+    HART_QUEUE_KEPT_OF_DUMPS = 4096, // the same where an instruction has all registers
     HART_QUEUE_WRITERS = 384,
 };
 

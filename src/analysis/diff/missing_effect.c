@@ -160,7 +160,8 @@ static bool may_have_been_cut(const struct missing_effect *missing)
 static enum judgement judge(const struct missing_effect *missing)
 {
     unsigned flags = missing->record.instruction->flags | missing->other_record.instruction->flags;
-    if (flags & IS_UNRETIRED || missing->effect->flags & IS_INFERRED || may_have_been_cut(missing))
+    if (flags & IS_UNRETIRED || missing->effect->flags & IS_WORKED_OUT ||
+        may_have_been_cut(missing))
         return JUDGED_UNCHECKED;
     if (missing->other->has_dumped || hart_queue_has_dump(missing->other, missing->other_record))
         return judge_between_dumps(missing);

@@ -203,6 +203,8 @@ static inline bool taint_is_empty(const struct taint *taint)
     return taint->registers.count == 0 && taint->memory.count == 0;
 }
 
+// False for an effect that is no load.
+bool taint_covers_load(const struct taint *taint, const struct diff_event *effect);
 // Whether the instruction reads what is tainted or, `with_counters`, a counter.
 bool taint_reaches(const struct pair *pair, const struct record records[2], bool with_counters);
 // Sets or clears what a register write or a store changes. False when memory runs out.

@@ -142,10 +142,15 @@ static void enter_handler(struct pair *pair, size_t side)
     state->interrupted = *hart_queue_latest(&pair->queues[side]);
     state->vector = pair_head(pair, side)->pc;
     pair->traps[side] = (struct diff_event){0};
+    pair->is_in_step = false;
 }
 
-static bool was_loaded_lately(const struct hart_queue *queue, const struct diff_event *load)
+// Whether the load reads what it did a round ago, or what a handler has written since.
+static bool was_loaded_lately(const struct pair *pair, const struct hart_queue *queue,
+                              const struct diff_event *load)
 {
+    if (taint_covers_load(&pair->taint, load))
+        return true;
     for (size_t i = hart_queue_first_kept(queue); i < queue->head; i++) {
         const struct diff_event *earlier = &queue->events.items[i];
         if (earlier->kind == EVENT_LOAD && earlier->address == load->address)
@@ -168,7 +173,7 @@ static size_t round_length(const struct pair *pair, size_t side)
         if (successor == SUCCESSOR_OF_INTERRUPT || successor == SUCCESSOR_UNEXPLAINED)
             return fork - each->pc < LARGEST_LOOP ? length : 0;
         const struct diff_event *load = record_effect(record, EVENT_LOAD);
-        if (record_effect(record, EVENT_STORE) || (load && !was_loaded_lately(queue, load)))
+        if (record_effect(record, EVENT_STORE) || (load && !was_loaded_lately(pair, queue, load)))
             return 0;
         if (each->pc == fork)
             return length;

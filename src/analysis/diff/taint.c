@@ -11,7 +11,7 @@ static unsigned size_of(const struct diff_event *access)
     return access->size ? access->size : 4;
 }
 
-static bool is_tainted_load(const struct taint *taint, const struct diff_event *effect)
+bool taint_covers_load(const struct taint *taint, const struct diff_event *effect)
 {
     for (unsigned i = 0; effect->kind == EVENT_LOAD && i < size_of(effect); i++) {
         uint64_t address = effect->address + i;
@@ -33,7 +33,7 @@ bool taint_reaches(const struct pair *pair, const struct record records[2], bool
     for (size_t side = 0; side < 2 && pair->taint.memory.count > 0; side++) {
         for (const struct diff_event *effect = records[side].instruction + 1;
              effect < records[side].end; effect++) {
-            if (is_tainted_load(&pair->taint, effect))
+            if (taint_covers_load(&pair->taint, effect))
                 return true;
         }
     }

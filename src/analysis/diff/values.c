@@ -77,7 +77,7 @@ bool effects_agree(struct pair *pair, const struct diff_event *a, const struct d
         return pair_leave_unchecked(pair, unchecked_value_of(a));
     if (flags & IS_TRUNCATED)
         pair_leave_unchecked(pair, UNCHECKED_UPPER_BYTES);
-    pair->result.fields[field] += !(flags & IS_INFERRED);
+    pair->result.fields[field] += !(flags & IS_WORKED_OUT);
     if (have_same_value(pair, a, b))
         return true;
     return a->kind == EVENT_REGISTER_VALUE && may_hold_anything(pair, a->register_id)

@@ -265,13 +265,27 @@ static inline bool read_access_in_columns(struct text rest, uint32_t word,
                               &found->address, &found->data);
 }
 
+static inline void set_effect(struct event *restrict effect, const struct event *restrict owner,
+                              unsigned kind, unsigned flags, unsigned size, uint64_t value)
+{
+    *effect = (struct event){0};
+    effect->kind = (uint8_t)kind;
+    effect->flags = flags;
+    effect->hart = owner->hart;
+    effect->size = (uint8_t)size;
+    effect->pc = owner->pc;
+    effect->time = owner->time;
+    effect->cycle = owner->cycle;
+    effect->value = value;
+}
+
 // The effects have fixed widths, so they are found from the line's end, back to the last tab.
 FLATTEN bool ibex_add_usual_effects(const struct reader *reader, struct batch *batch,
-                                    struct event *instruction, struct text rest)
+                                    struct event *instruction, unsigned flags, struct text rest)
 {
     const ptrdiff_t width = sizeof " x12:0x80004104" - 1;
     struct usual_access access;
-    if (instruction->flags & IS_UNRETIRED || ((const struct ibex *)reader->state)->is_pulp ||
+    if (((const struct ibex *)reader->state)->is_pulp ||
         !read_access_in_columns(rest, instruction->opcode, &access))
         return false;
     const char *first = access.start;
@@ -283,32 +297,25 @@ FLATTEN bool ibex_add_usual_effects(const struct reader *reader, struct batch *b
     if (first - rest.start > DIGITS + 3 && eight_bytes_match(first - DIGITS - 3, "0x??????") &&
         (first[-DIGITS - 4] == ':' || first[-DIGITS - 4] == '='))
         return false;
-    struct event model = {.flags =
-                              (instruction->flags & (HAS_PC | HAS_TIME | HAS_CYCLE)) | HAS_VALUE,
-                          .hart = instruction->hart,
-                          .size = BUS_BYTES,
-                          .pc = instruction->pc,
-                          .time = instruction->time,
-                          .cycle = instruction->cycle};
     struct event *next = batch->events.items + batch->events.count;
+    flags |= HAS_VALUE;
+    uint32_t needed = reader->needs & CONTENT_REGISTERS        ? ~1U
+                      : riscv_needs_register(reader, RISCV_SP) ? 1U << RISCV_SP
+                                                               : 0;
     for (const char *at = first; at < access.start; at += width) {
         unsigned id;
         uint64_t value;
         if (!read_register_in_columns(at, &id, &value))
             return false;
-        *next = model;
-        next->kind = at[4] == '=' ? EVENT_REGISTER_WRITE : EVENT_REGISTER_VALUE;
+        set_effect(next, instruction, at[4] == '=' ? EVENT_REGISTER_WRITE : EVENT_REGISTER_VALUE,
+                   flags, BUS_BYTES, value);
         next->register_id = id;
-        next->value = value;
-        next += riscv_needs_register(reader, id);
+        next += needed >> id & 1;
     }
     if (access.start < text_end(rest) && reader->needs & CONTENT_MEMORY) {
-        *next = model;
-        next->kind = (uint8_t)access.kind;
-        next->flags |= HAS_ADDRESS;
-        next->size = (uint8_t)access.size;
-        next->address = access.address;
-        next++->value = low_bytes(access.data, access.size);
+        set_effect(next, instruction, access.kind, flags | HAS_ADDRESS, access.size,
+                   low_bytes(access.data, access.size));
+        next++->address = access.address;
     }
     batch->events.count = (size_t)(next - batch->events.items);
     if (reader->needs & (CONTENT_ASSEMBLY | CONTENT_TEXT)) {

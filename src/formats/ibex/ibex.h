@@ -20,9 +20,10 @@ struct ibex {
 struct text ibex_assembly_in(const struct batch *batch, struct text rest);
 
 // The fast path, for effects in Ibex's own columns. It sets the assembly too. False if the line is
-// any other, and nothing has been added.
+// any other, and nothing has been added. `flags` are those that effects take from their
+// instruction.
 bool ibex_add_usual_effects(const struct reader *reader, struct batch *batch,
-                            struct event *instruction, struct text rest);
+                            struct event *instruction, unsigned flags, struct text rest);
 
 // `word` is that of the line, which may be one step of the instruction. False if it is damaged.
 bool ibex_add_effects(const struct reader *reader, struct batch *batch,

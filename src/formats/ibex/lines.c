@@ -130,25 +130,26 @@ static void read_step(struct batch *batch, struct event *instruction)
     instruction->assembly = span_of(line, text_trim(rest));
 }
 
+// `flags` are set at once, since changing them afterwards would stall on the store of the kind.
 static inline struct event *add_instruction(const struct reader *reader, struct batch *batch,
-                                            struct text line, const struct columns *columns)
+                                            struct text line, const struct columns *columns,
+                                            unsigned flags)
 {
     const struct ibex *state = reader->state;
-    struct event *event = batch_add_text(batch, line);
-    riscv_set_instruction(event, reader, columns->address, columns->word);
-    if (reader->supplies & CONTENT_CYCLES) {
-        event->flags |= HAS_CYCLE;
-        event->cycle = columns->cycle;
-    }
+    bool is_compressed = riscv_is_compressed((uint32_t)columns->word);
+    struct event *event = &batch->events.items[batch->events.count++];
+    *event = (struct event){0};
+    event->kind = EVENT_INSTRUCTION;
+    event->flags = flags;
     event->hart = state->hart;
+    event_set_text(event, line);
+    event->size = is_compressed ? 2 : state->is_pulp ? 0 : 4;
+    event->opcode = (uint32_t)columns->word & UINT32_MAX >> 16 * is_compressed;
+    event->pc = columns->address;
+    event->time = flags & HAS_TIME ? columns->time : 0;
+    event->cycle = flags & HAS_CYCLE ? columns->cycle : 0;
     event->printed_time = span_of(line, columns->printed_time);
     event->body = span_of(line, columns->pc).start;
-    if (state->is_pulp && event->size == 4)
-        event->size = 0;
-    if (reader->needs & CONTENT_TIME && columns->has_time) {
-        event->flags |= HAS_TIME;
-        event->time = columns->time;
-    }
     return event;
 }
 
@@ -156,21 +157,27 @@ static inline void add_line(const struct reader *reader, struct batch *batch, st
                             const struct columns *columns)
 {
     size_t count = batch->events.count;
-    struct event *event = add_instruction(reader, batch, line, columns);
     struct text rest = columns->rest;
-    if (rest.start[0] == '=') { // "==>": an interrupt came before it
+    bool has_trapped = rest.start[0] == '-', was_interrupted = rest.start[0] == '=';
+    bool has_retired = !has_trapped && !columns->is_cancelled && columns->word != ECALL;
+    unsigned clocks = (reader->supplies & CONTENT_CYCLES ? HAS_CYCLE : 0) |
+                      (reader->needs & CONTENT_TIME && columns->has_time ? HAS_TIME : 0);
+    struct event *event =
+        add_instruction(reader, batch, line, columns,
+                        HAS_PC | HAS_OPCODE | clocks | (has_retired ? 0 : IS_UNRETIRED));
+    if (was_interrupted) {
         struct event instruction = *event;
         batch->events.count--;
         riscv_add_trap(batch, &instruction, true);
         event = batch_add(batch, instruction);
         text_take(&rest, "==>");
+    } else if (has_trapped) {
+        text_take(&rest, "-->");
     }
-    bool has_trapped = text_take(&rest, "-->") || columns->rest.start[0] == '-';
     uint32_t word = event->opcode;
-    if (has_trapped || columns->is_cancelled || word == ECALL)
-        event->flags |= IS_UNRETIRED;
     bool needs_effects = riscv_needs_effects(reader, word);
-    if (!needs_effects || !ibex_add_usual_effects(reader, batch, event, rest)) {
+    if (!needs_effects || !has_retired ||
+        !ibex_add_usual_effects(reader, batch, event, HAS_PC | clocks, rest)) {
         if (reader->needs & CONTENT_ASSEMBLY)
             event->assembly = span_of(line, ibex_assembly_in(batch, rest));
         else if (reader->needs & CONTENT_TEXT)
