@@ -260,7 +260,8 @@ static bool make_room(struct profile_sum *sum, struct error *error)
     if (!profile)
         return false;
     profile->data = sum->saved.data;
-    bool done = profile_prune(profile, &sum->detail, path_budget_halved(budget), error);
+    bool done = profile_prune(profile, &sum->detail,
+                              path_budget_with_room(&profile->data.paths, budget), error);
     sum->saved.data = profile->data;
     profile->data = (struct profile_data){0};
     profile_free(profile);

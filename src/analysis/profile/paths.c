@@ -36,8 +36,8 @@ static bool index_children(struct path_tree *tree, struct path_node *holder)
     return holder->indexes_children = true;
 }
 
-static struct path_node *add_child(struct path_tree *tree, struct path_node *parent,
-                                   struct path_key key)
+struct path_node *path_add_child(struct path_tree *tree, struct path_node *parent,
+                                 struct path_key key)
 {
     struct path_node *holder = parent ? parent : &tree->above, *node = tree->spare_nodes;
     if (node)
@@ -60,7 +60,7 @@ struct path_node *path_child(struct path_tree *tree, struct path_node *parent, s
     struct path_node *holder = parent ? parent : &tree->above, *node;
     if (holder->indexes_children) {
         if (!(node = map_get_pointer(&tree->children, hash_child(parent, key))))
-            return add_child(tree, parent, key);
+            return path_add_child(tree, parent, key);
         if (node->parent == parent && has_key(node, key))
             return node;
         // Two hashes collide, or the node has been adopted. The list decides.
@@ -70,7 +70,7 @@ struct path_node *path_child(struct path_tree *tree, struct path_node *parent, s
         length++;
     if (length > LONGEST_SEARCH && !holder->indexes_children && !index_children(tree, holder))
         return NULL;
-    return node ? node : add_child(tree, parent, key);
+    return node ? node : path_add_child(tree, parent, key);
 }
 
 static uint64_t leaf_key(const struct path_node *node, uint32_t site)
@@ -88,6 +88,7 @@ struct path_leaf *path_add_leaf(struct path_tree *tree, struct path_node *node, 
         return NULL;
     *leaf = (struct path_leaf){site, site ? width : 0, .next = node->leaves};
     node->leaves = leaf;
+    tree->leaf_count++;
     tree->address_count += leaf->width;
     return !node->indexes_leaves || map_put_pointer(&tree->leaves, leaf_key(node, site), leaf)
                ? leaf
@@ -123,6 +124,7 @@ void path_remove_leaf(struct path_tree *tree, struct path_leaf **link)
 {
     struct path_leaf *leaf = *link;
     *link = leaf->next;
+    tree->leaf_count--;
     tree->address_count -= leaf->width;
     leaf->next = tree->spare_leaves;
     tree->spare_leaves = leaf;

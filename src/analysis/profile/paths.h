@@ -58,6 +58,7 @@ struct path_node {
 struct path_tree {
     struct path_node above; // the roots are its children, though it is not their parent
     uint64_t path_count;    // nodes, without those named "(pruned)"
+    uint64_t leaf_count;
     uint64_t address_count; // the widths of all leaves
     uint32_t index_limit;
 
@@ -77,8 +78,10 @@ struct path_node *path_child(struct path_tree *tree, struct path_node *parent, s
 struct path_leaf *path_leaf(struct path_tree *tree, struct path_node *node, uint32_t site,
                             uint32_t width);
 
-// Adds an empty leaf without looking for one, so the node may have the site twice until
-// path_tree_sort. NULL when memory runs out.
+// These add an empty one without looking, so there may be two equal ones until path_tree_sort. NULL
+// when memory runs out.
+struct path_node *path_add_child(struct path_tree *tree, struct path_node *parent,
+                                 struct path_key key);
 struct path_leaf *path_add_leaf(struct path_tree *tree, struct path_node *node, uint32_t site,
                                 uint32_t width);
 

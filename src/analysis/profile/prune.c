@@ -10,8 +10,7 @@ enum {
 struct pruner {
     struct path_tree *tree;
     const struct pruning *pruning;
-    unsigned path_cut, leaf_cut; // the lightest class that stays
-    uint64_t histogram[CLASS_COUNT];
+    unsigned path_cut, leaf_cut;         // the lightest class that stays
     struct path_node *outermost_dropped; // that the walk is below, or NULL
     struct tallies *table;               // for what has been lost so far
     bool has_lost;
@@ -41,19 +40,43 @@ static unsigned class_of_leaf(const struct path_leaf *leaf)
     return class_of(weight_of(leaf->cost));
 }
 
-// Finds the cut that leaves at most `budget`, and empties the histogram.
-static unsigned choose_cut(struct pruner *pruner, uint64_t budget)
+// How many paths and addresses each class has.
+struct census {
+    uint64_t paths[CLASS_COUNT], addresses[CLASS_COUNT];
+};
+
+// The cut that leaves at most `budget`.
+static unsigned choose_cut(const uint64_t *counts, uint64_t budget)
 {
     unsigned cut = CLASS_COUNT;
-    for (uint64_t kept = 0; cut > 0 && (kept += pruner->histogram[cut - 1]) <= budget;)
+    for (uint64_t kept = 0; cut > 0 && (kept += counts[cut - 1]) <= budget;)
         cut--;
-    memset(pruner->histogram, 0, sizeof pruner->histogram);
     return cut;
+}
+
+// These two also do the work of path_tree_sum, since each walk over the tree misses the cache.
+static bool count_leaves(void *context, struct path_node *node)
+{
+    struct census *census = context;
+    struct cost total = {0};
+    __builtin_prefetch(node->next_sibling);
+    __builtin_prefetch(node->first_child);
+    for (const struct path_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
+        cost_add(&total, leaf->cost);
+        census->addresses[class_of_leaf(leaf)] += leaf->width;
+    }
+    node->total = total;
+    node->nested_calls = node->calls;
+    return true;
 }
 
 static bool count_path(void *context, struct path_node *node)
 {
-    ((struct pruner *)context)->histogram[class_of_path(node)] += node->key.function != 0;
+    ((struct census *)context)->paths[class_of_path(node)] += node->key.function != 0;
+    if (node->parent) {
+        cost_add(&node->parent->total, node->total);
+        node->parent->nested_calls += node->nested_calls;
+    }
     return true;
 }
 
@@ -87,7 +110,6 @@ static bool add_unplaced(struct pruner *pruner, struct path_node *node, struct c
     return true;
 }
 
-// Counts the leaves that stay, for the next pass.
 static bool thin_leaves(struct pruner *pruner, struct path_node *node)
 {
     struct cost dropped = {0};
@@ -98,7 +120,6 @@ static bool thin_leaves(struct pruner *pruner, struct path_node *node)
                 return false;
             continue;
         }
-        pruner->histogram[class_of_leaf(leaf)] += leaf->width;
         leaf->followers[0] = leaf->followers[1] = NULL;
         link = &leaf->next;
     }
@@ -130,6 +151,9 @@ static bool enter(void *context, struct path_node *node)
 {
     struct pruner *pruner = context;
     const struct pruning *pruning = pruner->pruning;
+    __builtin_prefetch(node->leaves);
+    __builtin_prefetch(node->next_sibling);
+    __builtin_prefetch(node->first_child);
     if ((!node->parent && !change_table(pruner, pruning->table_of(pruning->context, node))) ||
         !row_totals_enter(pruning->lost, node))
         return false;
@@ -199,33 +223,21 @@ static bool leave(void *context, struct path_node *node)
     return fold_children(pruner, node);
 }
 
-static bool run_pass(struct pruner *pruner)
-{
-    struct path_tree *tree = pruner->tree;
-    map_free(&tree->children);
-    map_free(&tree->leaves);
-    tree->above.indexes_children = false;
-    return path_tree_walk(tree, (struct path_visitor){pruner, enter, leave}) &&
-           change_table(pruner, NULL);
-}
-
-// Which leaves must go is known only once the paths have gone, so they take a second pass.
 bool path_tree_prune(struct path_tree *tree, struct path_budget budget,
                      const struct pruning *pruning)
 {
-    struct pruner pruner = {tree, pruning, .leaf_cut = budget.addresses ? 0 : CLASS_COUNT};
-    if (tree->path_count > budget.paths) {
-        path_tree_sum(tree);
-        path_tree_walk(tree, (struct path_visitor){&pruner, count_path});
-        pruner.path_cut = choose_cut(&pruner, budget.paths);
+    struct pruner pruner = {tree, pruning, .leaf_cut = CLASS_COUNT};
+    if (tree->path_count > budget.paths || budget.addresses > 0) {
+        struct census census = {0};
+        path_tree_walk(tree, (struct path_visitor){&census, count_leaves, count_path});
+        pruner.path_cut = choose_cut(census.paths, budget.paths);
+        pruner.leaf_cut = choose_cut(census.addresses, budget.addresses);
     }
-    if (!run_pass(&pruner))
-        return false;
-    if (tree->address_count <= budget.addresses)
-        return true;
-    pruner.path_cut = 0;
-    pruner.leaf_cut = choose_cut(&pruner, budget.addresses);
-    return run_pass(&pruner);
+    map_free(&tree->children);
+    map_free(&tree->leaves);
+    tree->above.indexes_children = false;
+    return path_tree_walk(tree, (struct path_visitor){&pruner, enter, leave}) &&
+           change_table(&pruner, NULL);
 }
 
 static struct tallies *table_of_profile(void *profile, struct path_node *root)

@@ -25,9 +25,11 @@ static inline bool path_tree_exceeds(const struct path_tree *tree, struct path_b
 }
 
 // What to prune to while more is to come, so that the next pruning is far off.
-static inline struct path_budget path_budget_halved(struct path_budget budget)
+static inline struct path_budget path_budget_with_room(const struct path_tree *tree,
+                                                       struct path_budget budget)
 {
-    return (struct path_budget){budget.paths / 2, budget.addresses / 2};
+    return (struct path_budget){budget.paths >> (tree->path_count > budget.paths),
+                                budget.addresses >> (tree->address_count > budget.addresses)};
 }
 
 struct pruning {

@@ -30,7 +30,8 @@ void record_paths_begin(struct recorder *recorder, struct error *error)
         return;
     recorder->paths = &recorder->profile->data.paths;
     recorder->has_leaves = detail->paths == PATHS_OF_ADDRESSES || detail->groupings;
-    recorder->limit = path_budget_of(detail);
+    recorder->most_paths = path_budget_of(detail).paths;
+    recorder->most_leaves = path_budget_of(detail).addresses;
     recorder->rows =
         (struct row_index){recorder->profile, detail->groupings, detail->within, .error = error};
     recorder->lost.index = &recorder->rows;
@@ -129,17 +130,31 @@ static void pin_open_frames(const struct recorder *recorder)
         recorder->watcher->pin(recorder->watcher->context);
 }
 
+static inline bool needs_room(const struct recorder *recorder)
+{
+    return recorder->paths->path_count > recorder->most_paths ||
+           recorder->paths->leaf_count > recorder->most_leaves;
+}
+
+// What serves only to add up totals can go altogether.
+static struct path_budget what_is_shown(const struct recorder *recorder, struct path_budget budget)
+{
+    enum path_detail shown = recorder->detail->paths;
+    return (struct path_budget){shown == PATHS_NONE ? 0 : budget.paths,
+                                shown == PATHS_OF_ADDRESSES ? budget.addresses : 0};
+}
+
 // No step may be pending.
 static bool make_room(struct recorder *recorder)
 {
+    const struct path_tree *tree = recorder->paths;
     struct path_budget budget = path_budget_of(recorder->detail);
     pin_open_frames(recorder);
-    if (!prune(recorder, path_budget_halved(budget)))
+    if (!prune(recorder, what_is_shown(recorder, path_budget_with_room(tree, budget))))
         return false;
-    // What is pinned, as in a deep recursion, may be far more than the budget.
-    recorder->limit =
-        (struct path_budget){MAX(budget.paths, 2 * recorder->paths->path_count), budget.addresses};
-    recorder->limit.addresses = MAX(recorder->limit.addresses, recorder->limit.paths);
+    // A pruning visits all that stays, and what is pinned may be far more than the budget.
+    recorder->most_paths = MAX(budget.paths, 2 * tree->path_count);
+    recorder->most_leaves = tree->leaf_count + MAX(budget.addresses, tree->path_count);
     return true;
 }
 
@@ -173,7 +188,7 @@ bool record_path_flush(struct recorder *recorder, struct path_node *next)
         leaf->taken += leaf->site ? pending->taken : 0;
         pending->node = NULL;
     }
-    if (!path_tree_exceeds(recorder->paths, recorder->limit))
+    if (!needs_room(recorder))
         return true;
     path_pin(next);
     return make_room(recorder);
@@ -265,7 +280,7 @@ static struct path_node *take_root(struct recorder *recorder, struct task_record
 bool record_path_opened(struct recorder *recorder, struct task_record *task,
                         struct stack_frame *frame, bool is_counted)
 {
-    if (path_tree_exceeds(recorder->paths, recorder->limit) && !record_path_flush(recorder, NULL))
+    if (needs_room(recorder) && !record_path_flush(recorder, NULL))
         return false;
     const struct stack_frame *below = frame_caller(task->task, frame);
     struct path_node *caller = below ? below->tag : NULL, *node;
@@ -354,25 +369,48 @@ bool record_path_found_root(struct recorder *recorder, struct task_record *task,
     return root != NULL;
 }
 
-static bool spread_leaves(void *context, struct path_node *node)
+// Pruning has left the tree scattered in memory. The copy lies in the order of a walk, which makes
+// the many walks that follow several times as fast.
+struct spreading {
+    const struct recorder *recorder;
+    struct path_tree copy;
+    struct path_node *at;
+};
+
+static bool spread_leaf(struct spreading *spreading, const struct path_leaf *whole)
 {
-    struct recorder *recorder = context;
-    node->indexes_leaves = false;
-    struct path_leaf *rest = node->leaves;
-    node->leaves = NULL;
-    while (rest) {
-        struct path_leaf whole = *rest;
-        const struct stretch *stretch = recorder->stretches.items[whole.site];
-        path_remove_leaf(recorder->paths, &rest);
-        for (size_t i = 0; i < MAX(whole.width, 1); i++) {
-            struct path_leaf *leaf =
-                path_add_leaf(recorder->paths, node, stretch ? stretch->sites[i] : 0, 1);
-            if (!leaf)
-                return false;
-            leaf->cost = stretch ? stretch_share(stretch, whole.cost, i) : whole.cost;
-            leaf->taken = i + 1 == whole.width ? whole.taken : 0;
-        }
+    const struct stretch *stretch = spreading->recorder->stretches.items[whole->site];
+    for (size_t i = 0; i < MAX(whole->width, 1); i++) {
+        struct path_leaf *leaf =
+            path_add_leaf(&spreading->copy, spreading->at, stretch ? stretch->sites[i] : 0, 1);
+        if (!leaf)
+            return false;
+        leaf->cost = stretch ? stretch_share(stretch, whole->cost, i) : whole->cost;
+        leaf->taken = i + 1 == whole->width ? whole->taken : 0;
     }
+    return true;
+}
+
+static bool copy_node(void *context, struct path_node *node)
+{
+    struct spreading *spreading = context;
+    __builtin_prefetch(node->next_sibling);
+    __builtin_prefetch(node->first_child);
+    if (!(spreading->at = path_add_child(&spreading->copy, spreading->at, node->key)))
+        return false;
+    spreading->at->calls = node->calls;
+    for (const struct path_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
+        if (!spread_leaf(spreading, leaf))
+            return false;
+    }
+    return true;
+}
+
+static bool leave_copy(void *context, struct path_node *node)
+{
+    (void)node;
+    struct spreading *spreading = context;
+    spreading->at = spreading->at->parent;
     return true;
 }
 
@@ -381,8 +419,7 @@ bool record_paths_finish(struct recorder *recorder)
     if (!recorder->paths)
         return true;
     const struct profile_detail *detail = recorder->detail;
-    struct path_budget budget = path_budget_of(detail);
-    budget.addresses = detail->paths == PATHS_OF_ADDRESSES ? budget.addresses : 0;
+    struct path_budget budget = what_is_shown(recorder, path_budget_of(detail));
     if (path_tree_exceeds(recorder->paths, budget) && !prune(recorder, budget))
         return false;
     for (size_t i = 0; i < recorder->roots.count; i++) {
@@ -390,6 +427,10 @@ bool record_paths_finish(struct recorder *recorder)
                           &recorder->roots.items[i]->lost))
             return false;
     }
-    return detail->paths != PATHS_OF_ADDRESSES ||
-           path_tree_walk(recorder->paths, (struct path_visitor){recorder, spread_leaves});
+    struct spreading spreading = {recorder};
+    bool done =
+        path_tree_walk(recorder->paths, (struct path_visitor){&spreading, copy_node, leave_copy});
+    path_tree_free(recorder->paths);
+    *recorder->paths = spreading.copy;
+    return done;
 }

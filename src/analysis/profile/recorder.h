@@ -110,7 +110,7 @@ struct recorder {
     struct path_tree *paths; // NULL if none are wanted
     bool has_leaves;         // else each node has one leaf, without an address
     struct pending_step pending;
-    struct path_budget limit; // pruning is due past this
+    uint64_t most_paths, most_leaves; // pruning is due past these
     struct row_index rows;
     struct row_totals lost;
     ARRAY(struct root_record *) roots;
