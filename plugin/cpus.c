@@ -37,13 +37,6 @@ void cpu_forget(unsigned index)
     *cpu = (struct cpu){0};
 }
 
-static inline struct cpu *cpu_at(unsigned index)
-{
-    if (index >= TGT_MAX_LIVE_HARTS)
-        plugin_give_up("more than 4096 threads run at once");
-    return &plugin_cpus[index];
-}
-
 static __attribute__((noinline)) void enter_unexpected(unsigned index, uint32_t number)
 {
     struct cpu *cpu = &plugin_cpus[index];
@@ -55,7 +48,7 @@ static __attribute__((noinline)) void enter_unexpected(unsigned index, uint32_t 
 
 void cpu_on_number(unsigned index, void *number)
 {
-    if (!tgt_encode_hit(&cpu_at(index)->encoder, (uint32_t)(uintptr_t)number))
+    if (!tgt_encode_hit(&plugin_cpus[index].encoder, (uint32_t)(uintptr_t)number))
         enter_unexpected(index, (uint32_t)(uintptr_t)number);
 }
 
@@ -176,7 +169,7 @@ static __attribute__((noinline)) void take_turn(unsigned index)
 void cpu_on_block(unsigned index, void *context)
 {
     const struct block *block = context;
-    struct cpu *cpu = cpu_at(index);
+    struct cpu *cpu = &plugin_cpus[index];
     if (!cpu->slot)
         start_cpu(index);
     if (plugin.settings.is_serial && running != index + 1)
@@ -199,7 +192,7 @@ static void enter_block(unsigned index, const struct block *block)
     if (plugin_follows_counts())
         cpu_on_block(index, (void *)block);
     else
-        cpu_on_number(index, (void *)(uintptr_t)block->number);
+        cpu_on_number(index, as_pointer(block->number));
 }
 
 // An x86 `rep` counts once for each round. QEMU enters it once more, only to find that its count
@@ -207,7 +200,7 @@ static void enter_block(unsigned index, const struct block *block)
 void cpu_on_string_instruction(unsigned index, void *context)
 {
     const struct block *block = context;
-    struct cpu *cpu = cpu_at(index);
+    struct cpu *cpu = &plugin_cpus[index];
     cpu->repeat = cpu->encoder.latest == block->number ? block : NULL;
     if (!cpu->repeat)
         enter_block(index, block);

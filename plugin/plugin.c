@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -64,6 +65,11 @@ static enum counting best_counting(void)
 
 static void start_counting(qemu_handle handle)
 {
+    // No thread is in a block now, and none has counted its latest.
+    for (unsigned i = 0; i < TGT_MAX_LIVE_HARTS; i++) {
+        if (plugin_cpus[i].block)
+            plugin_cpus[i].block = NULL;
+    }
     plugin.counting = best_counting();
     register_callbacks(handle);
 }
@@ -80,7 +86,7 @@ static bool installs_handler(uint64_t action)
 {
     uint32_t words[2] = {0};
     struct iovec here = {words, sizeof words};
-    struct iovec there = {(void *)(plugin.guest_base + (uintptr_t)action), sizeof words};
+    struct iovec there = {as_pointer(plugin.guest_base + (uintptr_t)action), sizeof words};
     return action && (process_vm_readv(getpid(), &here, 1, &there, 1, 0) < 0 || words[0] > 1 ||
                       (plugin.has_wide_pointers && words[1] > 1));
 }
@@ -90,7 +96,7 @@ static void on_call(qemu_handle handle, unsigned index, int64_t number, uint64_t
                     uint64_t a7, uint64_t a8)
 {
     (void)a3, (void)a4, (void)a5, (void)a6, (void)a7, (void)a8;
-    if (number < 0 || index >= TGT_MAX_LIVE_HARTS || !plugin_cpus[index].slot)
+    if (number < 0 || !plugin_cpus[index].slot)
         return;
     cpu_pause(index);
     if (!plugin.has_wide_pointers) { // QEMU extends their sign
@@ -113,16 +119,23 @@ static void on_call(qemu_handle handle, unsigned index, int64_t number, uint64_t
 static void on_return(qemu_handle handle, unsigned index, int64_t number, int64_t result)
 {
     (void)handle, (void)number, (void)result;
-    struct spool_slot *slot = index < TGT_MAX_LIVE_HARTS ? plugin_cpus[index].slot : NULL;
+    struct spool_slot *slot = plugin_cpus[index].slot;
     if (slot)
         slot->is_in_exec = slot->is_between_blocks = false;
+}
+
+// This check spares every other callback its own.
+static void on_cpu_start(qemu_handle handle, unsigned index)
+{
+    (void)handle;
+    if (index >= TGT_MAX_LIVE_HARTS)
+        plugin_give_up("more than 4096 threads run at once");
 }
 
 static void on_cpu_exit(qemu_handle handle, unsigned index)
 {
     (void)handle;
-    if (index < TGT_MAX_LIVE_HARTS)
-        cpu_forget(index);
+    cpu_forget(index);
 }
 
 static void on_qemu_exit(qemu_handle handle, void *context)
@@ -134,6 +147,7 @@ static void on_qemu_exit(qemu_handle handle, void *context)
 static void register_callbacks(qemu_handle handle)
 {
     qemu_plugin_register_vcpu_tb_trans_cb(handle, translate_block);
+    qemu_plugin_register_vcpu_init_cb(handle, on_cpu_start);
     qemu_plugin_register_atexit_cb(handle, on_qemu_exit, NULL);
     if (plugin.is_system)
         return;
@@ -201,6 +215,8 @@ int qemu_plugin_install(qemu_handle handle, const struct qemu_facts *facts, int 
     if (plugin.is_system || plugin.settings.is_precise || plugin.settings.records_accesses ||
         calls->sigaction < 0)
         plugin.counting = best_counting();
+    // If `run` is killed, a guest that sleeps would never notice.
+    prctl(PR_SET_PDEATHSIG, plugin.is_system ? SIGTERM : SIGKILL);
     if (!plugin.is_system)
         pthread_atfork(before_fork, after_fork, in_child);
     register_callbacks(handle);

@@ -54,6 +54,12 @@ struct cpu {
 
 extern struct cpu plugin_cpus[TGT_MAX_LIVE_HARTS];
 
+// For a callback's context that is just a number, and for addresses that QEMU gives as numbers.
+static inline void *as_pointer(uintptr_t number)
+{
+    return (void *)number; // NOLINT(performance-no-int-to-ptr)
+}
+
 // Ends QEMU, since the rest of the run cannot be recorded. `reason` is NULL if `run` knows it.
 _Noreturn void plugin_give_up(const char *reason);
 

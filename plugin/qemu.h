@@ -39,6 +39,7 @@ typedef void qemu_call_callback(qemu_handle, unsigned cpu, int64_t number, uint6
                                 uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
 
 void qemu_plugin_register_vcpu_tb_trans_cb(qemu_handle, void (*)(qemu_handle, struct qemu_block *));
+void qemu_plugin_register_vcpu_init_cb(qemu_handle, void (*)(qemu_handle, unsigned cpu));
 void qemu_plugin_register_vcpu_exit_cb(qemu_handle, void (*)(qemu_handle, unsigned cpu));
 void qemu_plugin_register_vcpu_syscall_cb(qemu_handle, qemu_call_callback *);
 void qemu_plugin_register_vcpu_syscall_ret_cb(qemu_handle,

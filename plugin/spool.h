@@ -83,11 +83,11 @@ struct spool {
     _Atomic uint32_t read;
 
     // QEMU before 9.0 counts inline at one address. This stands in for one slot's `further`.
-    _Alignas(64) uint64_t shared_further;
+    uint64_t shared_further;
     uint32_t shared_slot;          // plus one
     _Atomic uint64_t instructions; // counted only for `max_instructions`
 
-    _Alignas(64) char ring[SPOOL_RING_SIZE];
+    char ring[SPOOL_RING_SIZE];
     struct spool_slot slots[TGT_MAX_LIVE_HARTS];
 };
 

@@ -4,6 +4,8 @@
 
 enum {
     FIRST_BUCKETS = 1 << 12,
+    ARM_PAGE = 1024,   // the smallest
+    THUMB_WIDE = 0xe8, // the least second byte of an instruction that has four
     X86_PAGE = 4096,
     X86_LONGEST = 15,
 };
@@ -65,6 +67,11 @@ static void grow_buckets(void)
     free(old);
 }
 
+static bool has_only_thumb(void)
+{
+    return plugin.is_system && plugin.settings.starts_in_thumb && !has_seen_a32;
+}
+
 // QEMU does not tell. A block of wide instructions alone may read as either, and is then left for
 // the ELF file to decide, unless all code so far has been Thumb.
 static bool is_thumb(const struct block *block)
@@ -73,8 +80,8 @@ static bool is_thumb(const struct block *block)
     if (block->byte_count != 4 * block->count || block->pc % 4 != 0)
         return true;
     for (size_t i = 0; i < block->count; i++)
-        has_seen_a32 |= bytes[4 * i + 1] < 0xe8;
-    return plugin.is_system && plugin.settings.starts_in_thumb && !has_seen_a32;
+        has_seen_a32 |= bytes[4 * i + 1] < THUMB_WIDE;
+    return has_only_thumb();
 }
 
 static uint32_t define(const struct block *block)
@@ -103,12 +110,30 @@ static struct block *find_block(uint64_t pc, size_t count, const uint8_t *data, 
     return NULL;
 }
 
+// Near the end of a page, QEMU 7.2 looks at the halfword after a Thumb instruction, and lists it as
+// a part of that. `narrow_count` is how many instructions before this one had two bytes.
+static size_t true_size(struct piece piece, size_t index, const uint8_t *code, size_t size,
+                        size_t narrow_count)
+{
+    uint64_t pc = qemu_plugin_insn_vaddr(instruction_of(piece, index));
+    if (index + 1 < piece.count)
+        return MIN(size, qemu_plugin_insn_vaddr(instruction_of(piece, index + 1)) - pc);
+    if (!plugin.may_be_thumb || size < 4 || (pc + size) % ARM_PAGE != 0)
+        return size;
+    bool is_known_thumb = size > 4 || narrow_count > 0 || has_only_thumb();
+    return !is_known_thumb ? size : code[1] < THUMB_WIDE ? 2 : 4;
+}
+
 static struct block *block_of(struct piece piece)
 {
     uint8_t data[TGT_MAX_INSTRUCTIONS * (1 + TGT_MAX_INSTRUCTION_SIZE)];
-    size_t size = piece.count;
-    for (size_t i = 0; i < piece.count; i++)
-        size += data[i] = (uint8_t)copy_code(instruction_of(piece, i), data + size);
+    size_t size = piece.count, narrow_count = 0;
+    for (size_t i = 0; i < piece.count; i++) {
+        size_t listed = copy_code(instruction_of(piece, i), data + size);
+        data[i] = (uint8_t)true_size(piece, i, data + size, listed, narrow_count);
+        narrow_count += data[i] == 2;
+        size += data[i];
+    }
     uint64_t pc = qemu_plugin_insn_vaddr(instruction_of(piece, 0));
     if (block_count == bucket_count)
         grow_buckets();
@@ -159,7 +184,7 @@ static void watch_context(struct qemu_instruction *instruction)
             continue;
         uintptr_t code = settings->watches[i].is_restore ? TGT_CONTEXT_RESTORE : TGT_CONTEXT_SAVE;
         before_instruction(instruction, access_await_context, NULL);
-        after_access(instruction, access_on_context, (void *)code);
+        after_access(instruction, access_on_context, as_pointer(code));
         return;
     }
 }
@@ -171,7 +196,7 @@ static void attach_callbacks(struct piece piece, bool is_string_instruction)
     qemu_run_callback *callback = is_string_instruction ? cpu_on_string_instruction
                                   : takes_block         ? cpu_on_block
                                                         : cpu_on_number;
-    void *context = takes_block ? block : (void *)(uintptr_t)block->number;
+    void *context = takes_block ? block : as_pointer(block->number);
     if (piece.first == 0)
         qemu_plugin_register_vcpu_tb_exec_cb(piece.block, callback, QEMU_USES_NO_REGISTERS,
                                              context);

@@ -204,10 +204,10 @@ static inline void tgt_encoder_advance(struct tgt_encoder *encoder, uint32_t blo
 // Enters the block if it was predicted. If not, call tgt_encode_miss.
 static inline bool tgt_encode_hit(struct tgt_encoder *encoder, uint32_t block)
 {
-    if (encoder->expected != block)
+    if (__builtin_expect(encoder->expected != block, false))
         return false;
     uint32_t fill = tgt_track_fill(encoder->track) + 1;
-    if ((fill & TGT_MAX_HITS) == 0)
+    if (__builtin_expect((fill & TGT_MAX_HITS) == 0, false))
         return false;
     atomic_store_explicit(&encoder->track->fill, fill, memory_order_relaxed);
     tgt_encoder_advance(encoder, block);
