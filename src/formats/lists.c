@@ -220,8 +220,7 @@ __attribute__((noinline)) static bool read_row(const struct list *list, struct t
            (table->count == NO_COLUMN || table_row_count(table, &row, &entry->count));
 }
 
-static inline void parse_any_line(const struct reader *reader, struct batch *batch,
-                                  struct text line)
+IN_LINE void parse_any_line(const struct reader *reader, struct batch *batch, struct text line)
 {
     const struct list *list = reader->state;
     struct entry entry;

@@ -195,7 +195,7 @@ static size_t find_record(const struct cleaner *cleaner, struct cleaning *cleani
 {
     struct text whole = cleaning->lines.items[number].text, line = text_trim(whole);
     struct neighbours neighbours = neighbours_of(cleaning, number);
-    if (likeness(cleaner, &neighbours, shape_at(line)) >= RECORD_LIKENESS)
+    if (likeness(cleaner, &neighbours, shape_at(line)) >= RECORD_LIKENESS / 2)
         return 0;
     bool starts_shape[COUNT_OF(cleaner->starts_model)];
     memcpy(starts_shape, cleaner->starts_model, sizeof starts_shape);
@@ -210,6 +210,10 @@ static size_t find_record(const struct cleaner *cleaner, struct cleaning *cleani
             continue;
         // Each try costs a parse of the rest, so there is only one.
         const char *start = line.start + at;
+        // A time stamp has long numbers too, but also colons.
+        struct text before = {line.start, at};
+        if (line_may_be_record(before) && !text_find(before, ":"))
+            return 0;
         return is_accepted(cleaner, cleaning, text_between(start, text_end(whole)))
                    ? (size_t)(start - whole.start)
                    : 0;
@@ -307,9 +311,9 @@ static bool plan_repairs(const struct cleaner *cleaner, const struct batch *batc
         struct line_state *line = &cleaning->lines.items[i];
         if (!line->is_skipped) {
             line->is_hidden = i > 0 && line[-1].is_skipped && is_second_half(cleaner, cleaning, i);
-        } else if (!cleaner->format->is_bare && !batch_line_is_cut(batch, line->text)) {
+        } else if (!line->is_hidden && !cleaner->format->is_bare &&
+                   !batch_line_is_cut(batch, line->text)) {
             line->console_length = (uint32_t)find_record(cleaner, cleaning, i);
-            line->is_hidden &= line->console_length == 0;
         }
         has_changes |= line->is_hidden || line->console_length > 0;
     }

@@ -30,13 +30,14 @@ size_t escape_length(struct text text)
         return string_length(text);
     // A choice of character set, which `tput sgr0` prints.
     if (text.start[1] == '(' || text.start[1] == ')')
-        return text.start[2] == 'B' || text.start[2] == '0' ? 3 : 0;
+        return text.start[2] == 'B' ? 3 : 0;
     if (text.start[1] != '[')
         return 0;
     size_t last = skip_between(text, 2, '0', '?');
     // Only what programs use to colour, erase and move, lest a stray ESC take part of a record.
     static const char endings[] = "mKJHABCDGhlsu";
-    return last < text.length && memchr(endings, text.start[last], strlen(endings)) ? last + 1 : 0;
+    return last < text.length && memchr(endings, text.start[last], sizeof endings - 1) ? last + 1
+                                                                                       : 0;
 }
 
 char *escapes_strip(char *copy, struct text line)

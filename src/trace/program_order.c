@@ -241,17 +241,21 @@ static bool place_late(struct program_order *order, const struct event *late)
     return false;
 }
 
+static inline void drop_text(struct event *event)
+{
+    event->text = NULL;
+    event->text_length = 0;
+    if (event->kind == EVENT_INSTRUCTION)
+        event->assembly = (struct span){0};
+}
+
 static inline struct held_event *hold(struct program_order *order, struct held_queue *queue,
                                       const struct event *event)
 {
     struct held_event *held = &queue->items[queue->count++];
     held->event = *event;
-    if (!order->keeps_text) {
-        held->event.text = NULL;
-        held->event.text_length = 0;
-        if (event->kind == EVENT_INSTRUCTION)
-            held->event.assembly = (struct span){0};
-    }
+    if (!order->keeps_text)
+        drop_text(&held->event);
     held->position = order->position;
     return held;
 }
@@ -300,6 +304,36 @@ static inline void take(struct program_order *order, const struct event *event)
         release_before(order, order->position - MIN(order->position, PROGRAM_ORDER_HORIZON));
 }
 
+// The hot loop. Does as `take` for a run of the core's instructions on one hart, up to the one that
+// is due to start a release. Returns the first event that it leaves.
+static const struct event *take_core_run(struct program_order *restrict order,
+                                         const struct event *event, const struct event *end)
+{
+    const uint32_t clocks = HAS_CYCLE | HAS_TIME, hart = order->hart;
+    uint64_t position = order->position;
+    end = event + MIN((size_t)(end - event), RELEASE_INTERVAL - 1 - position % RELEASE_INTERVAL);
+    struct held_event *held = held_end(&order->core);
+    struct clocks before = order->logged;
+    for (; event < end; event++, held++) {
+        if (event->kind != EVENT_INSTRUCTION ||
+            (event->flags & (clocks | IS_BESIDE_CORE)) != clocks || event->hart != hart ||
+            event->cycle < before.cycle || event->time < before.time)
+            break;
+        held->event = *event;
+        drop_text(&held->event);
+        held->position = position++;
+        held->cycles = event->cycle - before.cycle;
+        held->time = event->time - before.time;
+        before = (struct clocks){event->cycle, event->time};
+    }
+    if (position > order->position)
+        order->current = &order->core;
+    order->core.count = (size_t)(held - order->core.items);
+    order->position = position;
+    order->logged = before;
+    return event;
+}
+
 static struct text text_to_keep(const struct event *event)
 {
     return event->kind == EVENT_INSTRUCTION ? event_span(event, event->assembly)
@@ -343,9 +377,16 @@ bool program_order_apply(struct program_order *order, struct batch *batch)
 {
     struct events logged = batch->events;
     order->released.count = 0;
+    bool has_runs = !order->keeps_text && order->merge.habit.longest_run > 0;
     for (size_t i = 0; i < logged.count && !order->failed; i++) {
-        if (logged.items[i].kind != EVENT_TEXT || logged.items[i].flags & IS_DAMAGED)
-            take(order, &logged.items[i]);
+        const struct event *event = &logged.items[i];
+        if (has_runs) {
+            event = take_core_run(order, event, logged.items + logged.count);
+            if ((i = (size_t)(event - logged.items)) == logged.count)
+                break;
+        }
+        if (event->kind != EVENT_TEXT || event->flags & IS_DAMAGED)
+            take(order, event);
     }
     if (batch->is_last)
         release_all(order);

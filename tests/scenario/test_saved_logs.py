@@ -48,7 +48,9 @@ class Cleaning(Logs):
         self.assertSameInEveryMode("annotate", ELF, "log")
 
     def test_second_half_of_a_line_is_no_record(self):
-        lines = [f"{1000 + n} clk IT ({n}) {0x100 + 2 * n:08x} bf00 T thread : NOP\n" for n in range(9)]
+        lines = [
+            f"{1000 + n} clk IT ({n}) {0x100 + 2 * n:08x} bf00 T thread : NOP\n" for n in range(9)
+        ]
         lines[5] = lines[5][:2] + "Hello\n" + lines[5][2:]
         self.assertCounts("".join(lines), 8, skipped=2)
         self.assertSameInEveryMode("dump", "log")

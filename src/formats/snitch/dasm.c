@@ -252,6 +252,9 @@ static bool add_line(struct line *line, struct signals *signals, struct text tex
         add_fpu_line(line);
     else if (signals->source == FROM_SEQUENCER && is_set(line, CBUF_PUSH))
         add_loop(line);
+    else if (signals->source == FROM_ELSEWHERE && !signal_value(signals, SOURCE).is_known &&
+             !text_starts_with(signals->values[SOURCE], "'"))
+        return false;
     else
         add_as_text(line);
     return true;

@@ -265,6 +265,21 @@ static void parse_exception(struct batch *batch, struct text rest, struct event 
     add_trap(batch, text_trim(rest), trap);
 }
 
+// An opcode and then a state: console text has spoilt the type of an instruction's line.
+static bool has_opcode_and_state(struct fields fields)
+{
+    struct text opcode = fields_next(&fields);
+    for (struct text word; (word = fields_next(&fields)).length > 0; opcode = word) {
+        struct fields rest = fields;
+        struct text mode = text_of("");
+        if (is_state(word) && opcode.length >= 4)
+            read_mode(&rest, &mode);
+        if (mode.length > 0)
+            return true;
+    }
+    return false;
+}
+
 // All but registers and plain accesses. False if the line is damaged, or not Tarmac at all.
 __attribute__((noinline)) static bool parse_rare(struct parser *parser, struct tarmac_line *line,
                                                  const struct event *stamp)
@@ -292,6 +307,8 @@ __attribute__((noinline)) static bool parse_rare(struct parser *parser, struct t
 
     if (text_is(type, "E") && !is_cut)
         parse_event(batch, line, *stamp);
+    else if (has_opcode_and_state(line->fields))
+        return false;
     // Each producer has types of its own.
     return (is_unit(line->unit) && is_printable(type)) || text_is(type, "E") ||
            text_is(type, "Tarmac") || text_is(type, "SIGNAL:");
