@@ -1,4 +1,5 @@
 // AArch64, whose instructions are called A64.
+#include "isa/accesses.h"
 #include "isa/backend.h"
 
 enum {
@@ -133,6 +134,7 @@ const struct isa_info isa_aarch64 = {
     .has_flags = true,
     .has_bank_suffixes = true,
     .operands = &operands,
+    .accesses = &aarch64_accesses,
     .gdb = &(const struct isa_gdb){"aarch64", gdb_rows},
     .objdump = &objdump,
 };

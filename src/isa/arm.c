@@ -1,4 +1,5 @@
 // 32-bit Arm: A32 and Thumb, where nearly any instruction may write the PC.
+#include "isa/accesses.h"
 #include "isa/backend.h"
 
 enum {
@@ -322,6 +323,7 @@ const struct isa_info isa_arm = {
     .has_bank_suffixes = true,
     .has_overlapping_floats = true,
     .operands = &operands,
+    .accesses = &arm_accesses,
     .gdb = &(const struct isa_gdb){"arm", gdb_rows, gdb_rows_for, SHT_ARM_ATTRIBUTES},
     .objdump = &objdump,
 };

@@ -32,6 +32,7 @@ enum isa_byte_order {
 
 struct instruction;     // instruction.h
 struct register_family; // registers.h
+struct isa_accesses;    // accesses.h
 struct isa_operands;    // operands.h
 struct isa_gdb;         // tools.h
 struct isa_objdump;     // tools.h
@@ -97,6 +98,7 @@ struct isa_info {
     bool has_overlapping_floats;
 
     const struct isa_operands *operands; // for `diff`
+    const struct isa_accesses *accesses; // for traces that dump registers but show no accesses
     const struct isa_gdb *gdb;           // without it, a run cannot be replayed
     const struct isa_objdump *objdump;   // without it, only the host's objdump is tried
 };

@@ -275,6 +275,12 @@ static const struct register_family registers[] = {
     {"ds", .id = REGISTER_CONTROL + 19},
     {"fs", .id = REGISTER_CONTROL + 20},
     {"gs", .id = REGISTER_CONTROL + 21},
+    {"efer", .id = REGISTER_CONTROL + 22},
+    {"mxcsr", .id = REGISTER_CONTROL + 23},
+    {"fcw", .id = REGISTER_CONTROL + 24},
+    {"fsw", .id = REGISTER_CONTROL + 25},
+    {"ftw", .id = REGISTER_CONTROL + 26},
+    {"dr", REGISTER_CONTROL + 32, 0, 8},
     {"", .id = 0},
 };
 

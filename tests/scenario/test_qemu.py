@@ -163,27 +163,31 @@ class Traps(ReaderScenario):
     def test_cortex_m(self):
         leave = "Taking exception 8 [QEMU v7M exception exit] on CPU 0\n"
         leave += "Exception return: magic PC fffffff9 previous exception 11\n"
-        log = step(0x4C) + "Taking exception 2 [SVC] on CPU 0\n...loaded new PC 0x45\n"
-        log += step(0x44) + leave + "...tailchaining to pending exception\n"
+        taking = "...taking pending nonsecure exception {}\n".format
+        log = step(0x4C) + "Taking exception 2 [SVC] on CPU 0\n" + taking(11)
+        log += step(0x44) + leave + "...tailchaining to pending exception\n" + taking(14)
         log += step(0x60) + leave + "...successful exception return\n"
         log += step(0x4E) + "Taking exception 16 [Semihosting call] on CPU 0\n"
-        log += step(0x50) + "Taking exception 5 [IRQ]\n"
-        expected = ["0x4c unretired", "trap 0x4c 0x2 SVC", "0x44", "trap tail chain interrupt"]
-        self.assertEvents(log, [*expected, "0x60", "0x4e", "0x50", "trap 0x5 IRQ interrupt"])
+        log += step(0x50) + "Taking exception 5 [IRQ]\n" + taking(17) + "...loaded new PC 0x71\n"
+        log += "Taking exception 5 [IRQ]\n" + taking(15)
+        expected = ["0x4c unretired", "trap 0x4c 0xb SVCall", "0x44"]
+        expected += ["trap 0xe PendSV (tail chain) interrupt", "0x60", "0x4e", "0x50"]
+        expected += ["trap 0x11 IRQ 1 interrupt", "trap 0x70 0xf SysTick interrupt"]
+        self.assertEvents(log, expected)
 
     def test_aarch64(self):
         log = LISTING + entry(0x1000) + "Taking exception 4 [Data Abort] on CPU 0\n"
-        log += "...from EL1 to EL1\n...with ELR 0x1004\n" + step(0x200)
+        log += "...from EL1 to EL1\n...with ESR 0x25/0x96000010\n...with ELR 0x1004\n" + step(0x200)
         log += "Taking exception 11 [Hypervisor Call] on CPU 0\n...handled as PSCI call\n"
         self.assertEvents(
-            log, ["0x1000", "0x1004 unretired", "trap 0x1004 0x4 Data Abort", "0x200"]
+            log, ["0x1000", "0x1004 unretired", "trap 0x1004 0x25 Data Abort", "0x200"]
         )
 
     def test_x86(self):
         log = step(0x10, cpu=1) + "check_exception old: 0xffffffff new 0xe\n"
         log += "     0: v=0e e=0002 i=0 cpl=0 IP=0008:00000010 pc=00000010 SP=0010:00007000\n"
         log += "EAX=00000000 EBX=00000000\nEIP=00000010 EFL=00000002 [-------] CPL=0\n"
-        self.assertEvents(log, ["0x10 unretired hart=1", "trap 0x10 0xe hart=1"], keys=["hart"])
+        self.assertEvents(log, ["0x10 unretired hart=1", "trap 0x10 0xe page fault hart=1"], keys=["hart"])
 
 
 class Registers(ReaderScenario):
@@ -378,6 +382,12 @@ class RealRuns(ReaderScenario):
 
 @needs_corpus
 class Corpus(ReaderScenario):
+    def info(self, *arguments):
+        # The facts count whole blocks. In this log, hart 1 parks in "wfi; j" and never gets to the j.
+        info = super().info(*arguments)
+        info["instructions"] += arguments[0].name == "harts-rv64.q7-blocks.log.zst"
+        return info
+
     def test_facts(self):
         self.assertFacts("qemu")
 

@@ -1,14 +1,5 @@
 #include "formats/qemu/cpu.h"
 
-#include "formats/qemu/records.h"
-#include "formats/riscv/operands.h"
-
-#include <stdlib.h>
-
-enum {
-    RISCV_MIP = REGISTER_CONTROL + 0x344, // which devices change
-};
-
 void cpu_enter(struct cpu *cpu, const struct event *entry, const struct listing *listing,
                uint64_t serial)
 {
@@ -18,15 +9,15 @@ void cpu_enter(struct cpu *cpu, const struct event *entry, const struct listing 
     cpu->host = entry->address;
     cpu->listing = listing;
     cpu->is_thumb = entry->flags & IS_THUMB;
-    cpu->has_dump = false;
+    cpu->has_dump = cpu->is_rewound = false;
+    cpu->has_run = true;
     cpu->count = !listing ? 1 : limit && limit < listing->count ? limit : listing->count;
     cpu->doubts = 0;
 }
 
 static uint64_t pc_at(const struct cpu *cpu, size_t index)
 {
-    const struct listing *listing = cpu->listing;
-    return cpu->pc + (listing ? listing->instructions[index].pc - listing->pc : 0);
+    return cpu->listing ? cpu->listing->range->instructions[index].pc : cpu->pc;
 }
 
 bool cpu_find(const struct cpu *cpu, uint64_t pc, size_t *index)
@@ -38,160 +29,163 @@ bool cpu_find(const struct cpu *cpu, uint64_t pc, size_t *index)
     return false;
 }
 
-void cpu_hold_trap(struct cpu *cpu, const struct event *record, struct text name)
+static const struct range_instruction *last_of(const struct cpu *cpu)
 {
-    cpu->has_trap = true;
-    cpu->is_arm_trap = !(record->flags & HAS_PC);
-    cpu->trap = (struct event){.kind = EVENT_TRAP,
-                               .flags = record->flags,
-                               .hart = cpu->number,
-                               .pc = record->pc,
-                               .value = record->value};
-    cpu->trap_name.length = 0;
-    buffer_add_text(&cpu->trap_name, name);
+    return cpu->listing && cpu->count ? &cpu->listing->range->instructions[cpu->count - 1] : NULL;
 }
 
-// Arm's exceptions come without an address, or with that of the return. Some can only come from
-// the end of a block.
-static bool is_from_last_instruction(const struct cpu *cpu)
+struct instruction cpu_last_instruction(const struct cpu *cpu, enum isa isa)
 {
-    uint64_t cause = cpu->trap.value;
-    if (cause == ARM_PREFETCH_ABORT)
-        return false;
-    return cpu->count == 1 || cause == ARM_UNDEFINED || cause == ARM_SVC ||
-           cause == ARM_BREAKPOINT || cause == ARM_HVC || cause == ARM_SMC;
+    const struct range_instruction *last = last_of(cpu);
+    if (!last || !(last->flags & HAS_OPCODE))
+        return (struct instruction){0};
+    return instruction_of_opcode(isa, last->flags & IS_THUMB, last->pc, last->opcode, last->size);
 }
 
-// Ends the block at the instruction that caused the trap, if that can be told.
-static bool cut_at_trap(struct cpu *cpu)
+enum answer cpu_leads_to(const struct cpu *cpu, enum isa isa, uint64_t pc)
 {
-    struct event *trap = &cpu->trap;
-    if (trap->flags & IS_INTERRUPT || cpu->count == 0)
-        return false;
+    if (cpu->count == 0)
+        return cpu->serial && pc == cpu->pc ? ANSWER_YES : ANSWER_NO;
+    const struct range_instruction *listed = last_of(cpu);
+    struct instruction last = cpu_last_instruction(cpu, isa);
+    if (last.kind == INSTRUCTION_UNKNOWN)
+        return ANSWER_PERHAPS;
+    bool is_next = pc == listed->pc + listed->size;
+    if (last.kind == INSTRUCTION_PLAIN || last.kind == INSTRUCTION_SYSTEM_CALL) {
+        bool repeats = pc == listed->pc && text_starts_with(listed->assembly, "rep");
+        return is_next || repeats ? ANSWER_YES : ANSWER_NO;
+    }
+    if (!last.is_direct)
+        return ANSWER_PERHAPS;
+    return is_next || pc == last.target ? ANSWER_YES : ANSWER_NO;
+}
+
+// Besides a rewind, QEMU gives up a block without a word: when it changes its own code, and for an
+// atomic instruction that needs the other CPUs stopped.
+void cpu_resume_at(struct cpu *cpu, enum isa isa, uint64_t pc, bool is_alone)
+{
     size_t index;
-    if (trap->flags & HAS_PC && cpu_find(cpu, trap->pc, &index))
-        cpu->count = index + 1;
-    else if (!cpu->is_arm_trap || !is_from_last_instruction(cpu))
+    bool may_be_silent = is_alone && cpu->count > 1 && !cpu->has_trap;
+    if ((cpu->is_rewound || may_be_silent) && cpu_find(cpu, pc, &index) &&
+        (cpu->is_rewound || (cpu_last_instruction(cpu, isa).kind != INSTRUCTION_UNKNOWN &&
+                             cpu_leads_to(cpu, isa, pc) != ANSWER_YES))) {
+        cpu->count = index;
+        cpu->is_rewound = false;
+    }
+}
+
+// Ends the block at the instruction that caused the trap, if that is one of its own.
+static bool cut_at_trap(struct cpu *cpu, enum isa isa)
+{
+    struct trap *trap = &cpu->trap;
+    struct event *event = &trap->event;
+    size_t index;
+    if (event->flags & HAS_PC && event->flags & IS_INTERRUPT)
+        cpu_resume_at(cpu, isa, event->pc, false);
+    if (event->flags & IS_INTERRUPT || cpu->count == 0)
         return false;
-    trap->pc = pc_at(cpu, cpu->count - 1);
-    trap->flags |= HAS_PC;
+    // After a system call, AArch64 gives the address of the next instruction.
+    if (!(event->flags & HAS_PC && cpu_find(cpu, event->pc, &index)) &&
+        !trap_place(trap, isa, cpu->listing ? cpu->listing->range : NULL, cpu->count, &index))
+        return false;
+    cpu->count = index + 1;
+    cpu->is_rewound = false;
+    event->pc = pc_at(cpu, index);
+    event->flags |= HAS_PC;
     return true;
 }
 
-static void add_register(const struct cpu *cpu, struct batch *batch, enum event_kind kind,
-                         uint64_t pc, const struct dumped_register *dumped)
+// The log never said where a rewound block was given up, but it was at an access.
+static void cut_at_device_access(struct cpu *cpu, enum isa isa)
 {
-    if (dumped->has_value)
-        batch_add(batch, (struct event){.kind = kind,
-                                        .size = dumped->size,
-                                        .flags = HAS_PC | HAS_VALUE,
-                                        .hart = cpu->number,
-                                        .register_id = dumped->id,
-                                        .pc = pc,
-                                        .value = dumped->value});
+    struct trap access = {.culprit = CULPRIT_ACCESS};
+    size_t index;
+    if (cpu->count > 0 &&
+        trap_place(&access, isa, cpu->listing ? cpu->listing->range : NULL, cpu->count, &index))
+        cpu->count = index;
 }
 
-static inline struct event *add_instruction(const struct cpu *cpu, struct batch *batch,
-                                            size_t index)
+static struct event *add_instruction(const struct cpu *cpu, struct batch *batch, size_t index)
 {
     const struct listing *listing = cpu->listing;
+    struct event *added = batch_add_kind(batch, EVENT_INSTRUCTION,
+                                         HAS_PC | (!listing && cpu->is_thumb ? IS_THUMB : 0));
+    added->hart = cpu->number;
+    added->pc = pc_at(cpu, index);
     if (!listing)
-        return batch_add(batch, (struct event){.kind = EVENT_INSTRUCTION,
-                                               .flags = HAS_PC | (cpu->is_thumb ? IS_THUMB : 0),
-                                               .hart = cpu->number,
-                                               .pc = cpu->pc});
-    struct event *instruction = batch_add(batch, listing->instructions[index]);
-    instruction->hart = cpu->number;
-    if (listing->pc != cpu->pc) {
-        // The text shows the other address.
-        instruction->pc = pc_at(cpu, index);
-        instruction->assembly = (struct span){0};
-        event_set_text(instruction, (struct text){0});
+        return added;
+    const struct range_instruction *listed = &listing->range->instructions[index];
+    struct text line = listing->lines ? listing->lines[index] : listed->assembly;
+    added->flags |= listed->flags;
+    added->opcode = listed->opcode;
+    added->size = listed->size;
+    added->privilege = listing->privilege;
+    event_set_text(added, line);
+    if (listed->assembly.length > 0) {
+        const char *end = text_end(text_trim(line));
+        added->assembly = span_of(line, text_between(end - listed->assembly.length, end));
     }
-    return instruction;
+    return added;
 }
 
-void cpu_flush(struct cpu *cpu, struct batch *batch)
+// The dump belongs to the first instruction, which is therefore an event of its own.
+static void add_block(struct cpu *cpu, const struct reader *reader, struct batch *batch,
+                      bool ends_in_trap)
 {
-    bool ends_in_trap = cpu->has_trap && cut_at_trap(cpu);
-    for (size_t i = 0; i < cpu->count; i++) {
-        struct event *instruction = add_instruction(cpu, batch, i);
+    bool has_registers = cpu->has_dump && cpu->dump.registers.count > 0;
+    bool takes_range =
+        cpu->listing && reader->supplies & CONTENT_RANGES && !(reader->needs & CONTENT_TEXT);
+    size_t singles = takes_range ? has_registers : cpu->count;
+    for (size_t i = 0; i < singles; i++) {
+        struct event *added = add_instruction(cpu, batch, i);
         if (ends_in_trap && i + 1 == cpu->count)
-            instruction->flags |= IS_UNRETIRED;
-        if (cpu->count == 1)
-            cpu->step = *instruction;
-        for (size_t j = 0; cpu->has_dump && i == 0 && j < cpu->dump.count; j++)
-            add_register(cpu, batch, EVENT_REGISTER_VALUE, cpu->pc, &cpu->dump.items[j]);
+            added->flags |= IS_UNRETIRED;
+        if (i > 0 || !has_registers)
+            continue;
+        if (!(added->flags & IS_UNRETIRED) && dump_skips(&cpu->dump, reader->isa, added))
+            added->flags |= IS_SKIPPED;
+        cpu->step.instruction = *added;
+        cpu->step.assembly =
+            cpu->listing ? cpu->listing->range->instructions[0].assembly : text_of("");
+        dump_add_values(&cpu->dump, reader, &cpu->step.instruction, batch);
     }
-    cpu->steps += cpu->count;
+    if (singles < cpu->count)
+        cpu_add_range(cpu, batch, singles)->flags |= ends_in_trap ? IS_UNRETIRED : 0;
+    // A block without a dump leaves the next dump nothing to be compared with.
+    cpu->steps += cpu->count + !has_registers;
+}
+
+void cpu_flush(struct cpu *cpu, const struct reader *reader, struct batch *batch)
+{
+    bool ends_in_trap = cpu->has_trap && cut_at_trap(cpu, reader->isa);
+    if (cpu->is_rewound)
+        cut_at_device_access(cpu, reader->isa);
+    if (cpu->count > 0)
+        add_block(cpu, reader, batch, ends_in_trap);
     if (cpu->has_trap) {
-        batch->out_of_memory |= cpu->trap_name.failed;
-        event_set_text(batch_add(batch, cpu->trap),
-                       batch_keep_text(batch, buffer_text(&cpu->trap_name)));
-        cpu->was_trapped = true;
+        cpu->trap.event.hart = cpu->number;
+        trap_add_event(&cpu->trap, batch);
+        cpu->step.was_trapped = true;
     }
     cpu->serial = cpu->count = cpu->doubts = 0;
-    cpu->has_trap = false;
-}
-
-// Taking a trap changes registers too: on RISC-V its CSRs, elsewhere any that are banked or
-// stacked.
-static bool is_instructions_doing(const struct cpu *cpu, enum isa isa, uint32_t id)
-{
-    if (!cpu->was_trapped)
-        return id != RISCV_MIP;
-    return isa_is_riscv(isa) && id < REGISTER_CONTROL;
-}
-
-static void take_operand(struct riscv_registers *registers, const struct dump *dump, unsigned id)
-{
-    for (const struct dumped_register *dumped = dump->items; dumped < dump->items + dump->count;
-         dumped++) {
-        if (dumped->id == id && dumped->has_value)
-            riscv_registers_add(registers,
-                                (struct riscv_register){id, dumped->size, known(dumped->value)});
-    }
-}
-
-// The address and a store's data are in the dump before the instruction, a load's in the one after.
-static void add_accesses(const struct cpu *cpu, const struct dump *after,
-                         const struct reader *reader, struct batch *batch)
-{
-    const struct event *step = &cpu->step;
-    // Where the log has no traps, a fault shows only in where the run goes on.
-    bool has_retired =
-        cpu->was_trapped ? !(step->flags & IS_UNRETIRED) : cpu->pc == step->pc + step->size;
-    if (!has_retired || !(step->flags & HAS_OPCODE) || cpu->dump.count == 0 || after->count == 0)
-        return;
-    struct riscv_operands operands;
-    riscv_operands_start(&operands, reader, step->opcode);
-    take_operand(&operands.reads, &cpu->dump, operands.access.base);
-    take_operand(&operands.reads, &cpu->dump, operands.access.data);
-    take_operand(&operands.writes, after, operands.destination);
-    riscv_add_accesses(reader, batch, step, &operands);
+    cpu->has_trap = cpu->is_rewound = false;
 }
 
 void cpu_swap_dump(struct cpu *cpu, struct dump *dump, const struct reader *reader,
                    struct batch *batch)
 {
     struct dump old = cpu->dump;
-    for (size_t i = 0; cpu->steps == 1 && i < old.count && i < dump->count; i++) {
-        const struct dumped_register *now = &dump->items[i];
-        if (now->id == old.items[i].id && now->value != old.items[i].value &&
-            is_instructions_doing(cpu, reader->isa, now->id))
-            add_register(cpu, batch, EVENT_REGISTER_WRITE, cpu->step.pc, now);
-    }
-    if (cpu->steps == 1 && reader->needs & reader->supplies & CONTENT_MEMORY)
-        add_accesses(cpu, dump, reader, batch);
+    cpu->step.next_pc = cpu->pc;
+    if (cpu->steps == 1)
+        dump_add_effects(&old, dump, &cpu->step, reader, batch);
     cpu->dump = *dump;
     *dump = old;
     cpu->has_dump = true;
     cpu->steps = 0;
-    cpu->was_trapped = false;
+    cpu->step.was_trapped = false;
 }
 
 void cpu_free(struct cpu *cpu)
 {
-    buffer_free(&cpu->trap_name);
-    free(cpu->dump.items);
+    dump_free(&cpu->dump);
 }

@@ -130,6 +130,8 @@ static void add_write(const struct reader *reader, struct batch *batch, const st
     write->flags |= HAS_VALUE;
     write->size = size <= UINT8_MAX ? (uint8_t)size : 0;
     write->value = value;
+    if (digits.length > WORD_DIGITS)
+        event_set_digits(write, digits);
 }
 
 static void add_effects(const struct reader *reader, struct batch *batch, const struct event *owner,

@@ -3,16 +3,23 @@
 
 #include "base/names.h"
 #include "trace/format.h"
+#include "trace/range.h"
 
 // Equal listings are stored once, so memory grows with the code that ran, however often QEMU
 // translates it.
 struct listing {
-    struct text text;
     uint64_t pc;
-    bool is_unclaimed; // no entry has been bound to it since it was last listed
-    // Decoded at the first entry, which tells Arm from Thumb.
-    struct event *instructions;
-    size_t count;
+    // Decoded at the first entry, which tells Arm from Thumb. NULL if it has no instructions.
+    const struct instruction_range *range;
+    uint16_t count; // of the range
+    char privilege;
+    bool is_decoded;
+    uint32_t unclaimed; // how many of the times that it was listed no entry has followed
+
+    struct text text;
+    const struct text *lines; // one for each instruction, which ends in its assembly; or NULL
+    struct listing *origin;   // if this is a copy for another virtual address
+    struct listing *rival;    // another listing of this address that was unclaimed at the time
 };
 
 // A zeroed struct has no blocks. Blocks stay valid until listings_free.
@@ -24,9 +31,18 @@ struct listings {
 
     struct names texts;
     ARRAY(struct listing *) by_number;
-    struct map by_pc, by_host;
+    struct map by_pc, by_host, copies;
     struct listing *latest; // if no entry has come since
+    bool is_shared;         // several CPUs or processes translate, so `latest` may be another's
     struct arena storage;
+    struct block *scratch;
+};
+
+// How an entry came by its listing.
+enum claim {
+    CLAIM_NONE,  // it was bound before
+    CLAIM_FIRST, // it was listed for this entry, or is a new copy
+    CLAIM_AGAIN, // it was listed once more, for the same place on the host
 };
 
 // These return false when memory runs out.
@@ -34,9 +50,26 @@ bool listings_open(struct listings *listings);
 void listings_add_line(struct listings *listings, struct text line);
 bool listings_close(struct listings *listings);
 
-// The block of a RECORD_ENTRY, or NULL if it was never listed. Its `pc` differs from the entry's
-// when the same page of code runs at another virtual address.
-bool listings_find(struct listings *listings, const struct event *entry, enum isa isa,
-                   const struct listing **found);
+// The block of a RECORD_ENTRY, or NULL if it was never listed.
+bool listings_find(struct listings *listings, const struct reader *reader,
+                   const struct event *entry, const struct listing **found, enum claim *claim);
+
+// The same for nearly all entries: NULL unless the block is bound, and nothing else is listed.
+static inline const struct listing *listings_find_bound(const struct listings *listings,
+                                                        const struct event *entry)
+{
+    const struct listing *bound = map_get_pointer(&listings->by_host, entry->address);
+    return bound && bound->pc == entry->pc && !bound->unclaimed && bound->range ? bound : NULL;
+}
+
+// Forgets where blocks lie on the host, which means nothing to the next run of QEMU.
+void listings_unbind(struct listings *listings);
 
 void listings_free(struct listings *listings);
+
+// In disassembly.c: fills in `range` and what follows from it. False when memory runs out.
+bool listing_decode(struct listing *listing, struct listings *listings, const struct reader *reader,
+                    bool is_thumb);
+
+// "0x00001000:"
+bool listing_take_address(struct text *line, uint64_t *address);

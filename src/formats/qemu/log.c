@@ -1,27 +1,30 @@
 #include "formats/qemu/log.h"
 
-#include "formats/qemu/cpu.h"
-#include "formats/qemu/records.h"
+#include "formats/qemu/machine.h"
+#include "formats/qemu/siblings.h"
+#include "formats/qemu/system_calls.h"
+#include "trace/code_names.h"
+#include "trace/mapping.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum {
-    MAX_CPUS = 4096,
     MAX_HELD_TEXT = 1 << 20,
-    MAX_DUMPED_REGISTERS = 8192,
     USUAL_STEP = 7, // most instructions are no longer, and most blocks are
+    HOST_PAGE = 4096,
 };
 
 struct log {
-    bool has_entries;
+    struct log_traits traits;
     struct listings listings;
-    ARRAY(struct cpu) cpus;    // by number
-    uint32_t entered, trapped; // the CPUs that did so last
+    struct siblings siblings;
+    struct machine machine;
+    struct system_calls system_calls;
     uint64_t serial;
 
     // The dump that is being read.
-    bool is_dumping, has_dump_pc;
+    bool is_dumping, has_dump_pc, is_dump_aside;
     uint64_t dump_pc;
     uint32_t dump_hart;
     struct dump dump;
@@ -30,19 +33,28 @@ struct log {
     // before each says whether it is part of a listing.
     struct buffer held_lines;
 
+    // The block that the log begins with, which a second run lists again.
+    const struct listing *first_listing;
+    uint64_t first_host;
+    bool has_start_code;
+
+    // The blocks that were first entered from a system call, with the CPU's number plus one.
+    struct map after_system_call;
+    bool has_forked;
+
     bool is_chained;
     uint64_t unlisted;          // entries into blocks of which only the first address is known
     uint64_t unsized, stepwise; // those that may be single steps, and those that look it
 };
 
-struct log *qemu_log_create(bool has_entries)
+struct log *qemu_log_create(struct log_traits traits)
 {
     struct log *log = calloc(1, sizeof *log);
-    if (!log || !array_push(&log->cpus, (struct cpu){0})) {
+    if (!log || !array_push(&log->machine.cpus, (struct cpu){0})) {
         free(log);
         return NULL;
     }
-    log->has_entries = has_entries;
+    log->traits = traits;
     return log;
 }
 
@@ -50,31 +62,14 @@ void qemu_log_free(struct log *log)
 {
     if (!log)
         return;
-    for (size_t i = 0; i < log->cpus.count; i++)
-        cpu_free(&log->cpus.items[i]);
-    free(log->cpus.items);
+    machine_free(&log->machine);
     listings_free(&log->listings);
-    free(log->dump.items);
+    siblings_free(&log->siblings);
+    system_calls_free(&log->system_calls);
+    dump_free(&log->dump);
     buffer_free(&log->held_lines);
+    map_free(&log->after_system_call);
     free(log);
-}
-
-static struct cpu *cpu_numbered(const struct reader *reader, uint32_t number, struct error *error)
-{
-    struct log *log = reader->state;
-    if (number >= MAX_CPUS) {
-        error_format(error, "%s: CPU %" PRIu32 " is beyond the limit of %d CPUs", reader->name,
-                     number, MAX_CPUS);
-        return NULL;
-    }
-    while (number >= log->cpus.count) {
-        struct cpu added = {.number = (uint32_t)log->cpus.count};
-        if (!array_push(&log->cpus, added)) {
-            error_no_memory(error);
-            return NULL;
-        }
-    }
-    return &log->cpus.items[number];
 }
 
 static void release_lines(struct log *log, struct batch *batch)
@@ -105,47 +100,6 @@ static void hold_line(struct log *log, struct batch *batch, const struct event *
         release_lines(log, batch);
 }
 
-// The line names no CPU. If several are in the block, the one that was stopped is the one that
-// next shows up at its start.
-static void stop_block(struct log *log, uint64_t host)
-{
-    struct cpu *only = NULL;
-    size_t count = 0;
-    for (struct cpu *cpu = log->cpus.items; cpu < log->cpus.items + log->cpus.count; cpu++) {
-        if (cpu->count > 0 && cpu->host == host && !cpu->has_trap) {
-            cpu->doubts++;
-            only = cpu;
-            count++;
-        }
-    }
-    if (count == 1)
-        only->count = only->doubts = 0;
-}
-
-static void end_doubt(struct log *log, struct cpu *cpu, bool was_stopped)
-{
-    for (size_t i = 0; was_stopped && i < log->cpus.count; i++) {
-        struct cpu *other = &log->cpus.items[i];
-        other->doubts -= other->doubts > 0 && other->host == cpu->host;
-    }
-    cpu->count = was_stopped ? 0 : cpu->count;
-    cpu->doubts = 0;
-}
-
-static void rewind_block(struct log *log, uint64_t pc)
-{
-    struct cpu *newest = NULL;
-    size_t count = 0, index;
-    for (struct cpu *cpu = log->cpus.items; cpu < log->cpus.items + log->cpus.count; cpu++) {
-        if ((!newest || cpu->serial > newest->serial) && cpu_find(cpu, pc, &index)) {
-            newest = cpu;
-            count = index;
-        }
-    }
-    if (newest)
-        newest->count = count;
-}
-
 static void note_unlisted(struct log *log, const struct cpu *cpu, const struct event *entry)
 {
     if (entry->flags & HAS_VALUE) {
@@ -156,55 +110,131 @@ static void note_unlisted(struct log *log, const struct cpu *cpu, const struct e
     }
 }
 
+// Both processes of a fork translate the block after the system call, for the same place on the
+// host, and both log as the same CPU.
+static bool watch_for_fork(const struct reader *reader, const struct cpu *cpu,
+                           const struct event *entry, enum claim claim)
+{
+    struct log *log = reader->state;
+    if (claim == CLAIM_AGAIN && map_get(&log->after_system_call, entry->address) == cpu->number + 1)
+        log->has_forked = log->listings.is_shared = true;
+    if (claim != CLAIM_FIRST ||
+        cpu_last_instruction(cpu, reader->isa).kind != INSTRUCTION_SYSTEM_CALL ||
+        cpu_leads_to(cpu, reader->isa, entry->pc) != ANSWER_YES || !log->traits.has_entries)
+        return true;
+    return map_put(&log->after_system_call, entry->address, cpu->number + 1);
+}
+
+static bool start_again(const struct reader *reader, struct batch *batch)
+{
+    struct log *log = reader->state;
+    listings_unbind(&log->listings);
+    map_free(&log->after_system_call);
+    log->listings.is_shared = false;
+    return machine_restart(&log->machine, reader, batch, CPU_UNNAMED, "another run");
+}
+
+// QEMU puts the first block that it translates at the start of its code buffer.
+static bool begins_another_run(const struct log *log, const struct event *entry)
+{
+    return log->first_listing && log->listings.latest == log->first_listing &&
+           log->first_listing->pc == entry->pc && log->machine.running > 0 && entry->hart == 0 &&
+           log->traits.has_entries && (entry->address - log->first_host) % HOST_PAGE == 0;
+}
+
+static bool add_names(const struct reader *reader, const struct event *entry,
+                      const struct listing *listing)
+{
+    struct text symbol = qemu_entry_symbol(event_text(entry));
+    bool done = true;
+    for (size_t i = 0; done && symbol.length > 0 && i < (listing ? listing->count : 1U); i++)
+        done =
+            code_names_add(reader->names, listing ? listing->range->instructions[i].pc : entry->pc,
+                           symbol, CODE_OFFSET_UNKNOWN);
+    return done;
+}
+
+static bool find_listing(const struct reader *reader, const struct cpu *cpu,
+                         const struct event *entry, const struct listing **listing)
+{
+    struct log *log = reader->state;
+    enum claim claim;
+    log->listings.is_shared |= log->machine.running + !cpu->has_run > 1;
+    if (!listings_find(&log->listings, reader, entry, listing, &claim) ||
+        !watch_for_fork(reader, cpu, entry, claim))
+        return false;
+    if (log->serial == 0) {
+        log->first_listing = *listing;
+        log->first_host = entry->address;
+    }
+    bool is_new = !*listing || claim != CLAIM_NONE;
+    bool may_be_elsewhere = entry->flags & HAS_VALUE && reader->supplies & CONTENT_RANGES;
+    if (!*listing && may_be_elsewhere &&
+        (!siblings_find(&log->siblings, reader, entry, listing) ||
+         (*listing && !map_put_pointer(&log->listings.by_host, entry->address, (void *)*listing))))
+        return false;
+    if (!*listing)
+        note_unlisted(log, cpu, entry);
+    return !reader->names || !is_new || add_names(reader, entry, *listing);
+}
+
 static bool enter(const struct reader *reader, struct batch *batch, struct event entry,
                   struct error *error)
 {
     struct log *log = reader->state;
-    struct cpu *cpu = cpu_numbered(reader, entry.hart, error);
+    struct cpu *cpu = machine_cpu(&log->machine, reader, entry.hart, error);
     if (!cpu)
         return false;
-    if (cpu->doubts > 0)
-        end_doubt(log, cpu, entry.pc == cpu->pc);
-    cpu_flush(cpu, batch);
-    release_lines(log, batch);
-
     if (reader->isa != ISA_ARM)
         entry.flags &= ~IS_THUMB;
     const struct listing *listing;
-    if (!listings_find(&log->listings, &entry, reader->isa, &listing))
+    if ((begins_another_run(log, &entry) && !start_again(reader, batch)) ||
+        !find_listing(reader, cpu, &entry, &listing) ||
+        !machine_leave_block(&log->machine, reader, batch, &entry))
         return error_no_memory(error);
-    if (!listing)
-        note_unlisted(log, cpu, &entry);
-
+    release_lines(log, batch);
     log->is_chained |= entry.flags & HAS_VALUE && !(entry.value & CFLAGS_NO_CHAIN);
-    log->entered = entry.hart;
     cpu_enter(cpu, &entry, listing, ++log->serial);
     return true;
 }
 
-static bool hold_trap(const struct reader *reader, struct batch *batch, const struct event *trap,
-                      struct text name, struct error *error)
+// The short cut for nearly all of a log: entries into known blocks, each after one that ran whole.
+// Returns the first record that is anything else.
+static const struct event *enter_calmly(const struct reader *reader, struct batch *batch,
+                                        const struct event *record, const struct event *end)
 {
     struct log *log = reader->state;
-    struct cpu *cpu =
-        cpu_numbered(reader, trap->hart == CPU_UNNAMED ? log->entered : trap->hart, error);
-    if (!cpu)
-        return false;
-    log->trapped = cpu->number;
-    bool has_pc = trap->flags & HAS_PC;
-    if (!has_pc && (trap->value == ARM_EXCEPTION_EXIT || trap->value == ARM_SEMIHOSTING))
-        return true;
-    if (cpu->doubts > 0)
-        end_doubt(log, cpu, trap->flags & IS_INTERRUPT && (!has_pc || trap->pc == cpu->pc));
-    if (cpu->has_trap)
-        cpu_flush(cpu, batch);
-    cpu_hold_trap(cpu, trap, name);
-    return true;
+    struct machine *machine = &log->machine;
+    if (record->kind != RECORD_ENTRY || record->hart >= machine->cpus.count ||
+        reader->needs & CONTENT_TEXT || !(reader->supplies & CONTENT_RANGES) || log->is_dumping ||
+        log->listings.is_open || log->listings.latest || machine->stray_count > 0)
+        return record;
+    struct cpu *cpu = &machine->cpus.items[record->hart];
+    const struct event *first = record;
+    if (!cpu_is_calm(cpu))
+        return record;
+    for (; record < end && record->kind == RECORD_ENTRY && record->hart == cpu->number; record++) {
+        const struct listing *listing = listings_find_bound(&log->listings, record);
+        uint64_t flags = record->value & (CFLAGS_NO_CHAIN | CFLAGS_LIMIT);
+        if (!listing || (flags != CFLAGS_NO_CHAIN &&
+                         (flags != (CFLAGS_NO_CHAIN | 1) || cpu->count + listing->count != 2)))
+            break;
+        cpu_add_range(cpu, batch, 0);
+        cpu->listing = listing;
+        cpu->count = listing->count;
+    }
+    if (record > first) {
+        log->serial += (uint64_t)(record - first);
+        machine->entered = cpu->number;
+        cpu->steps += 2;
+        cpu_enter(cpu, record - 1, cpu->listing, log->serial);
+    }
+    return record;
 }
 
 static bool awaits_dump(const struct log *log, size_t number)
 {
-    const struct cpu *cpu = &log->cpus.items[number];
+    const struct cpu *cpu = &log->machine.cpus.items[number];
     return cpu->serial && !cpu->has_dump && cpu->pc == log->dump_pc;
 }
 
@@ -216,32 +246,96 @@ static bool end_dump(const struct reader *reader, struct batch *batch, struct er
     if (!log->has_dump_pc)
         return true;
     struct event entry = {.hart = log->dump_hart, .pc = log->dump_pc, .address = log->dump_pc};
-    if (!log->has_entries && !enter(reader, batch, entry, error))
+    if (!log->traits.has_entries && !enter(reader, batch, entry, error))
         return false;
-    size_t number = log->dump_hart;
-    if (number >= log->cpus.count || !awaits_dump(log, number)) {
-        for (number = 0; number < log->cpus.count && !awaits_dump(log, number);)
+    size_t number = log->dump_hart, count = log->machine.cpus.count;
+    if (number >= count || !awaits_dump(log, number)) {
+        for (number = 0; number < count && !awaits_dump(log, number);)
             number++;
     }
-    if (number < log->cpus.count && reader->supplies & CONTENT_REGISTERS)
-        cpu_swap_dump(&log->cpus.items[number], &log->dump, reader, batch);
+    if (number < count && reader->supplies & CONTENT_REGISTERS)
+        cpu_swap_dump(&log->machine.cpus.items[number], &log->dump, reader, batch);
     return true;
+}
+
+static void start_dump(struct log *log)
+{
+    log->is_dumping = !log->is_dump_aside;
+    log->has_dump_pc = log->is_dump_aside = false;
+    log->dump_hart = log->machine.entered;
+    log->dump.registers.count = log->dump.digits.length = 0;
 }
 
 static bool add_to_dump(struct log *log, const struct event *record)
 {
-    struct dump *dump = &log->dump;
     if (record->kind == RECORD_DUMP_PC) {
         log->has_dump_pc = true;
         log->dump_pc = record->pc;
     } else if (record->kind == RECORD_DUMP_HART) {
         log->dump_hart = record->hart;
-    } else if (record->kind == RECORD_DUMP_VALUE && dump->count < MAX_DUMPED_REGISTERS) {
-        return array_push(dump, (struct dumped_register){record->value, record->register_id,
-                                                         record->size, record->flags & HAS_VALUE});
-    } else if (dump->count > 0 && !dump->items[dump->count - 1].has_value) {
-        dump->items[dump->count - 1].value = record->value;
-        dump->items[dump->count - 1].has_value = true;
+    } else {
+        return dump_add(&log->dump, record);
+    }
+    return true;
+}
+
+static bool load_program(const struct reader *reader, struct batch *batch, uint64_t address)
+{
+    struct log *log = reader->state;
+    if (log->has_start_code && !start_again(reader, batch))
+        return false;
+    log->has_start_code = true;
+    struct event *mapping = batch_add_mapping_change(batch, 0, MAPPING_ADD);
+    mapping->flags = HAS_ADDRESS;
+    mapping->address = address;
+    return true;
+}
+
+// Cortex-M's line names no CPU, and also appears when one core starts another.
+static bool reset(const struct reader *reader, struct batch *batch, uint32_t number)
+{
+    struct log *log = reader->state;
+    return (number == CPU_UNNAMED && log->machine.running > 1) ||
+           machine_restart(&log->machine, reader, batch, number, "reset");
+}
+
+// The records that fail only when memory runs out.
+static bool follow_simple(const struct reader *reader, struct batch *batch,
+                          const struct event *record)
+{
+    struct log *log = reader->state;
+    struct machine *machine = &log->machine;
+    switch (record->kind) {
+    case RECORD_LISTING:
+        return listings_open(&log->listings);
+    case RECORD_RESET:
+        return reset(reader, batch, record->hart);
+    case RECORD_TRIPLE_FAULT:
+        return machine_restart(machine, reader, batch, CPU_UNNAMED, "triple fault");
+    case RECORD_START_CODE:
+        return load_program(reader, batch, record->address);
+    case RECORD_SYSTEM_CALL:
+        return system_calls_follow(&log->system_calls, event_text(record), machine->entered, batch);
+    case RECORD_LISTED:
+        listings_add_line(&log->listings, event_text(record));
+        break;
+    case RECORD_LINK:
+        log->is_chained = true;
+        break;
+    case RECORD_STOPPED:
+        machine_stop_block(machine, record);
+        break;
+    case RECORD_REWOUND:
+        machine_rewind_block(machine, record);
+        break;
+    case RECORD_TRAP_DETAIL:
+        machine_take_detail(machine, reader, batch, record);
+        break;
+    case RECORD_DUMP:
+        start_dump(log);
+        break;
+    default:
+        break;
     }
     return true;
 }
@@ -250,47 +344,17 @@ static bool follow(const struct reader *reader, struct batch *batch, const struc
                    struct error *error)
 {
     struct log *log = reader->state;
-    struct cpu *trapped = &log->cpus.items[log->trapped];
-    switch (record->kind) {
-    case RECORD_ENTRY:
+    if (log->is_dumping && !end_dump(reader, batch, error))
+        return false;
+    if (log->listings.is_open && record->kind != RECORD_LISTED && !listings_close(&log->listings))
+        return error_no_memory(error);
+    if (record->kind != RECORD_DUMP)
+        log->is_dump_aside = qemu_announces_dump(record);
+    if (record->kind == RECORD_ENTRY)
         return enter(reader, batch, *record, error);
-    case RECORD_LINK:
-        log->is_chained = true;
-        return true;
-    case RECORD_STOPPED:
-        stop_block(log, record->address);
-        return true;
-    case RECORD_REWOUND:
-        rewind_block(log, record->pc);
-        return true;
-    case RECORD_LISTING:
-        return listings_open(&log->listings) || error_no_memory(error);
-    case RECORD_LISTED:
-        listings_add_line(&log->listings, event_text(record));
-        return true;
-    case RECORD_TRAP:
-        return hold_trap(reader, batch, record, qemu_trap_name(event_text(record)), error);
-    case RECORD_TRAP_PC:
-        trapped->trap.pc = record->pc;
-        trapped->trap.flags |= HAS_PC;
-        return true;
-    case RECORD_TRAP_VOID:
-        trapped->has_trap = false;
-        return true;
-    case RECORD_TAIL_CHAIN:
-        return hold_trap(reader, batch,
-                         &(struct event){.flags = IS_INTERRUPT, .hart = log->trapped},
-                         text_of("tail chain"), error);
-    case RECORD_DUMP:
-        log->is_dumping = true;
-        log->has_dump_pc = false;
-        log->dump_hart = log->entered;
-        log->dump.count = 0;
-        return true;
-    default: // a mapping
-        event_set_text(batch_add(batch, *record), (struct text){0});
-        return true;
-    }
+    if (record->kind == RECORD_TRAP)
+        return machine_take_trap(&log->machine, reader, batch, record, error);
+    return follow_simple(reader, batch, record) || error_no_memory(error);
 }
 
 static bool take_record(const struct reader *reader, struct batch *batch,
@@ -304,25 +368,24 @@ static bool take_record(const struct reader *reader, struct batch *batch,
         batch_add(batch, *record);
         return true;
     }
-    if (record->kind != EVENT_TEXT) {
-        if (log->is_dumping && !end_dump(reader, batch, error))
-            return false;
-        if (log->listings.is_open && record->kind != RECORD_LISTED &&
-            !listings_close(&log->listings))
-            return error_no_memory(error);
-        if (!follow(reader, batch, record, error))
-            return false;
-    }
-    if (reader->needs & CONTENT_TEXT && record->kind == RECORD_ENTRY)
+    if (record->kind != EVENT_TEXT && !follow(reader, batch, record, error))
+        return false;
+    if (!(reader->needs & CONTENT_TEXT) || record->flags & RECORD_IS_EMBEDDED)
+        return true;
+    if (record->kind == RECORD_ENTRY)
         batch_add_text(batch, event_text(record));
-    else if (reader->needs & CONTENT_TEXT)
+    else
         hold_line(log, batch, record);
     return true;
 }
 
-static int compare_serials(const void *a, const void *b)
+// Views that only show the log may have it, with a warning. Any count would be false.
+static bool refuse_counts(const struct reader *reader, const char *reason, struct error *error)
 {
-    return COMPARE(((const struct cpu *)a)->serial, ((const struct cpu *)b)->serial);
+    if (!(reader->needs & (CONTENT_FRAGMENTS | CONTENT_TEXT)))
+        return error_set(error, "%s: %s", reader->name, reason);
+    warner_send(reader->warner, "%s: %s", reader->name, reason);
+    return true;
 }
 
 static bool finish(const struct reader *reader, struct batch *batch, struct error *error)
@@ -330,25 +393,31 @@ static bool finish(const struct reader *reader, struct batch *batch, struct erro
     struct log *log = reader->state;
     if (log->is_dumping && !end_dump(reader, batch, error))
         return false;
-    array_sort(&log->cpus, compare_serials);
-    for (size_t i = log->cpus.count; i-- > 0;) {
-        if (log->cpus.items[i].doubts > 0)
-            end_doubt(log, &log->cpus.items[i], true);
-    }
-    for (size_t i = 0; i < log->cpus.count; i++)
-        cpu_flush(&log->cpus.items[i], batch);
+    if (log->serial == 0 && log->traits.needs_entry)
+        return error_set(error, "%s: " NOTHING_RAN, reader->name);
+    if (!machine_flush(&log->machine, reader, batch))
+        return error_no_memory(error);
     release_lines(log, batch);
 
+    if (log->has_forked)
+        warner_send(reader->warner,
+                    "%s: the program called fork, and both processes log as one CPU; their "
+                    "instructions are added up, but calls and totals mix the two",
+                    reader->name);
+    if (log->machine.lost_traps > 0)
+        warner_send(reader->warner,
+                    "%s: the log does not tell which CPU took %" PRIu64 " of its traps",
+                    reader->name, log->machine.lost_traps);
     if (log->unlisted > 0)
         warner_send(reader->warner,
                     "%s: %" PRIu64 " times a block ran that the log does not list, and only its "
                     "first instruction is counted; " HOW_TO_RECORD,
                     reader->name, log->unlisted);
     else if (log->stepwise < log->unsized / 2)
-        warner_send(reader->warner,
-                    "%s: this QEMU log seems to name whole blocks, of which only the first "
-                    "instruction is counted; " HOW_TO_RECORD,
-                    reader->name);
+        return refuse_counts(reader,
+                             "this QEMU log seems to name whole blocks, without their "
+                             "instructions; " HOW_TO_RECORD,
+                             error);
     return true;
 }
 
@@ -356,15 +425,26 @@ bool qemu_resolve(struct reader *reader, struct batch *batch, struct error *erro
 {
     struct log *log = reader->state;
     bool was_chained = log->is_chained;
+    if (log->traits.may_be_chained &&
+        !refuse_counts(reader,
+                       "without 'exec', a QEMU log does not show whether it was made with "
+                       "'nochain'; record it with '-d in_asm,exec,nochain,cpu', or if it was, give "
+                       "--trace-option nochain=1",
+                       error))
+        return false;
+    log->traits.may_be_chained = false;
     struct events records = batch_take_events(batch);
     for (size_t i = 0; i < records.count; i++) {
-        if (!take_record(reader, batch, &records.items[i], error))
+        const struct event *end = records.items + records.count;
+        i = (size_t)(enter_calmly(reader, batch, &records.items[i], end) - records.items);
+        if (i < records.count && !take_record(reader, batch, &records.items[i], error))
             return false;
     }
-    if (log->is_chained && !was_chained)
-        warner_send(reader->warner,
-                    "%s: this QEMU log was made without 'nochain', so most of the run is missing "
-                    "and it is good for coverage only; record it with '-d in_asm,exec,nochain'",
-                    reader->name);
+    if (log->is_chained && !was_chained &&
+        !refuse_counts(reader,
+                       "this QEMU log was made without 'nochain', so most of the run is missing; "
+                       "record it with '-d in_asm,exec,nochain'",
+                       error))
+        return false;
     return !batch->is_last || finish(reader, batch, error);
 }

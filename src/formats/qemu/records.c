@@ -1,24 +1,13 @@
 #include "formats/qemu/records.h"
 
+#include "formats/qemu/system_calls.h"
+#include "formats/qemu/traps.h"
+
 enum {
     MAX_BRACKET_FIELDS = 4,
-    X86_NMI = 2,
-    X86_FIRST_INTERRUPT = 32,
     ARM_THUMB_STATE = 1 << 23, // in the first field, from 6.1 on
+    USUAL_HOST_DIGITS = 12,
 };
-
-// Hex digits up to the first other byte. Most of QEMU's numbers have 8 or 16.
-static inline bool take_padded_hex(struct text *text, uint64_t *value)
-{
-    for (size_t width = 8; width <= 16 && width < text->length; width += 8) {
-        if (hex_digit(text->start[width]) < 0 &&
-            field_hex((struct text){text->start, width}, value)) {
-            *text = text_after(*text, width);
-            return true;
-        }
-    }
-    return text_take_address(text, value);
-}
 
 // "0x7f7958007ac0 [", which a Windows host writes without its prefix.
 static bool take_host_address(struct text *text, uint64_t *address)
@@ -39,6 +28,56 @@ static void take_cpu(struct text *text, uint32_t *cpu)
     }
 }
 
+static inline void set_compile_flags(struct event *record, uint64_t base, uint64_t cflags)
+{
+    record->flags = HAS_VALUE | (base & ARM_THUMB_STATE ? IS_THUMB : 0);
+    record->value = cflags;
+}
+
+static inline uint64_t eight(const char *digits)
+{
+    return digits_load(digits, 8);
+}
+
+// "BASE/PC/FLAGS/CFLAGS]", where the first two have 8 or 16 digits.
+static inline __attribute__((always_inline)) bool
+parse_usual_fields(const char *base, size_t base_width, size_t pc_width, struct event *record)
+{
+    const char *pc = base + base_width + 1, *flags = pc + pc_width + 1, *cflags = flags + 9;
+    uint64_t base_low, pc_low, pc_high = 0, compile_flags, unused;
+    bool valid = (pc[-1] == '/') & (flags[-1] == '/') & (cflags[-1] == '/') & (cflags[8] == ']');
+    valid &= digits_as_hex_pair(eight(pc - 9), eight(flags - 9), &base_low, &pc_low);
+    valid &= digits_as_hex_pair(eight(flags), eight(cflags), &unused, &compile_flags);
+    if (pc_width == 16)
+        valid &= digits_as_hex_pair(eight(base), eight(pc), &unused, &pc_high);
+    record->pc = pc_high << 32 | pc_low;
+    set_compile_flags(record, base_low, compile_flags);
+    return valid;
+}
+
+// Nearly all of a log is "Trace 0: 0x7f7958007ac0 [" and one of three layouts of four fields, whose
+// columns are fixed. The padding lets this read past a short line, whose end fails some test.
+static inline bool parse_usual_entry(struct text line, struct event *record)
+{
+    enum {
+        SHORTEST = sizeof "Trace 0: 0x7f7958007ac0 [00000000/8000014e/00109003/ff000200]" - 1
+    };
+    if (line.length < SHORTEST || !eight_bytes_match(line.start, "Trace ?:") ||
+        !is_digit(line.start[6]) || !eight_bytes_match(line.start + 8, " 0x?????"))
+        return false;
+    const char *host = line.start + 11, *fields = host + USUAL_HOST_DIGITS + 2;
+    record->kind = RECORD_ENTRY;
+    record->hart = (uint32_t)(line.start[6] - '0');
+    if (!field_hex((struct text){host, USUAL_HOST_DIGITS}, &record->address) ||
+        !eight_bytes_match(fields - 2, " [??????"))
+        return false;
+    if (fields[8] != '/')
+        return line.length >= SHORTEST + 16 && parse_usual_fields(fields, 16, 16, record);
+    if (fields[17] != '/')
+        return line.length >= SHORTEST + 8 && parse_usual_fields(fields, 8, 16, record);
+    return parse_usual_fields(fields, 8, 8, record);
+}
+
 bool qemu_parse_entry(struct text line, struct event *record)
 {
     if (!text_take(&line, "Trace") || !text_take_blanks(&line))
@@ -49,24 +88,35 @@ bool qemu_parse_entry(struct text line, struct event *record)
     if (line.length > 4 && memchr(line.start, ':', 4))
         take_cpu(&line, &record->hart);
     uint64_t fields[MAX_BRACKET_FIELDS];
-    size_t count = 0;
+    size_t widths[MAX_BRACKET_FIELDS], count = 0;
     do {
-        if (count == MAX_BRACKET_FIELDS || !take_padded_hex(&line, &fields[count++]))
+        size_t left = line.length;
+        if (count == MAX_BRACKET_FIELDS || !text_take_address(&line, &fields[count]))
             return false;
+        widths[count++] = left - line.length;
     } while (text_take(&line, "/"));
-    if (!text_take(&line, "]"))
+    // QEMU pads these, so any other width is the work of some other output.
+    size_t pc = count > 1;
+    if (!text_take(&line, "]") || (widths[pc] != 8 && widths[pc] != 16) ||
+        (count == MAX_BRACKET_FIELDS && widths[3] != 8))
         return false;
     record->kind = RECORD_ENTRY;
-    record->pc = fields[count > 1];
-    if (count == MAX_BRACKET_FIELDS) {
-        record->flags = HAS_VALUE | (fields[0] & ARM_THUMB_STATE ? IS_THUMB : 0);
-        record->value = fields[3];
-    }
+    record->pc = fields[pc];
+    if (count == MAX_BRACKET_FIELDS)
+        set_compile_flags(record, fields[0], fields[3]);
     return true;
 }
 
-// A phrase, whatever blanks stand between its words and after them.
-static bool take_phrase(struct text *text, const char *phrase)
+struct text qemu_entry_symbol(struct text line)
+{
+    const char *entry = text_find(line, "Trace");
+    struct text fields;
+    line = text_between(entry ? entry : text_end(line), text_end(line));
+    text_take_until(&line, ']', &fields);
+    return text_trim(line);
+}
+
+bool qemu_take_phrase(struct text *text, const char *phrase)
 {
     struct text rest = *text;
     for (; *phrase; phrase++) {
@@ -84,95 +134,6 @@ static bool take_phrase(struct text *text, const char *phrase)
     return true;
 }
 
-// hart:0, async:0, cause:0000000b, epc:0x8000015a, tval:0x00000000, desc=machine_ecall
-static bool parse_riscv_trap(struct text rest, struct event *record)
-{
-    uint64_t hart, is_async;
-    if (!take_phrase(&rest, "hart:") || !text_take_decimal(&rest, &hart) || hart > UINT32_MAX ||
-        !take_phrase(&rest, ", async:") || !text_take_decimal(&rest, &is_async) ||
-        !take_phrase(&rest, ", cause:") || !text_take_address(&rest, &record->value) ||
-        !take_phrase(&rest, ", epc:") || !text_take_address(&rest, &record->pc) ||
-        !text_take(&rest, ","))
-        return false;
-    record->kind = RECORD_TRAP;
-    record->hart = (uint32_t)hart;
-    record->flags = HAS_PC | HAS_VALUE | (is_async ? IS_INTERRUPT : 0);
-    return true;
-}
-
-static bool is_arm_interrupt(uint64_t number)
-{
-    return number == ARM_IRQ || number == ARM_FIQ || number == ARM_VIRTUAL_IRQ ||
-           number == ARM_VIRTUAL_FIQ || number == ARM_VIRTUAL_SERROR || number == ARM_NMI ||
-           number == ARM_VIRTUAL_IRQ_NMI || number == ARM_VIRTUAL_FIQ_NMI;
-}
-
-// 2 [SVC] on CPU 0. Releases before 7.0 name no CPU.
-static bool parse_arm_trap(struct text rest, struct event *record)
-{
-    const char *name_end = text_find(rest, "]");
-    if (!name_end || !text_take_decimal(&rest, &record->value))
-        return false;
-    rest = text_between(name_end + 1, text_end(rest));
-    uint64_t cpu = CPU_UNNAMED;
-    if (rest.length > 0 &&
-        (!take_phrase(&rest, " on CPU") || !text_take_decimal(&rest, &cpu) || cpu > UINT32_MAX))
-        return false;
-    record->kind = RECORD_TRAP;
-    record->hart = (uint32_t)cpu;
-    record->flags = HAS_VALUE | (is_arm_interrupt(record->value) ? IS_INTERRUPT : 0);
-    return true;
-}
-
-// 12: v=0e e=0002 i=0 cpl=3 IP=0033:0000000000401000 pc=0000000000401000 SP=...
-static bool parse_x86_trap(struct text rest, struct event *record)
-{
-    if (!text_take_decimal(&rest, &(uint64_t){0}) || !take_phrase(&rest, ": v=") ||
-        !text_take_hex(&rest, &record->value))
-        return false;
-    bool is_from_instruction =
-        text_find(rest, "i=1") || (record->value < X86_FIRST_INTERRUPT && record->value != X86_NMI);
-    const char *pc = text_find(rest, "pc=");
-    rest = text_between(pc ? pc : rest.start, text_end(rest));
-    if (!text_take(&rest, "pc=") || !text_take_hex(&rest, &record->pc) || !text_take_blanks(&rest))
-        return false;
-    record->kind = RECORD_TRAP;
-    record->hart = CPU_UNNAMED;
-    record->flags = HAS_PC | HAS_VALUE | (is_from_instruction ? 0 : IS_INTERRUPT);
-    return true;
-}
-
-bool qemu_parse_trap(struct text line, struct event *record)
-{
-    if (take_phrase(&line, "riscv_cpu_do_interrupt:"))
-        return parse_riscv_trap(line, record);
-    if (take_phrase(&line, "Taking exception"))
-        return parse_arm_trap(line, record);
-    return parse_x86_trap(line, record);
-}
-
-struct text qemu_trap_name(struct text line)
-{
-    const char *start = text_find(line, "desc=");
-    if (start)
-        return text_trim(text_between(start + strlen("desc="), text_end(line)));
-    struct text before, name = text_of("");
-    text_take_until(&line, '[', &before);
-    text_take_until(&line, ']', &name);
-    return name;
-}
-
-// The lines that follow an Arm exception, without their "...".
-static void parse_arm_detail(struct text rest, struct event *record)
-{
-    if (take_phrase(&rest, "with ELR") && text_take_address(&rest, &record->pc))
-        record->kind = RECORD_TRAP_PC;
-    else if (take_phrase(&rest, "handled as PSCI") || take_phrase(&rest, "really an SG"))
-        record->kind = RECORD_TRAP_VOID;
-    else if (take_phrase(&rest, "tailchaining"))
-        record->kind = RECORD_TAIL_CHAIN;
-}
-
 static bool is_listed(struct text line)
 {
     uint64_t address;
@@ -182,15 +143,15 @@ static bool is_listed(struct text line)
 
 static bool is_remark(struct text line)
 {
-    // From `in_asm`, `int` and `page`.
     static const char *const openings[] = {
+        // From `in_asm` and `int`.
         "----------------",
         "Exception return",
-        "Loaded reset SP",
         "AArch32 mode switch",
         "Servicing hardware",
         "check_exception",
-        "SMM:",
+        "env->regs[R_EAX]=",
+        // From `page`.
         "host mmap_min_addr",
         "Locating guest",
         "pgb_",
@@ -205,9 +166,20 @@ static bool is_remark(struct text line)
         "argv_start",
         "env_start",
         "auxv_start",
+        // The register dumps of PowerPC and MIPS.
+        "NIP ",
+        "MSR ",
+        "TB ",
+        "GPR",
+        "CR ",
+        "pc=0x",
+        "CP0 Status",
+        "Config0 ",
+        "Config2 ",
+        "Config4 ",
     };
     for (size_t i = 0; i < COUNT_OF(openings); i++) {
-        if (take_phrase(&line, openings[i]))
+        if (line.start[0] == openings[i][0] && qemu_take_phrase(&line, openings[i]))
             return true;
     }
     uint64_t start, end;
@@ -221,52 +193,135 @@ static bool set_kind(struct event *record, uint8_t kind)
     return true;
 }
 
-// Any line but an entry or a dump.
-static bool parse_rare(struct text line, bool is_cut, struct event *record)
+// All that is left of a line, and as wide as QEMU pads an address.
+static bool parse_last_address(struct text rest, uint64_t *address)
 {
+    text_take(&rest, "0x");
+    return (rest.length == 8 || rest.length == 16) && text_take_hex(&rest, address) &&
+           rest.length == 0;
+}
+
+static bool parse_reset(struct text line, struct event *record)
+{
+    uint64_t cpu;
+    if (qemu_take_phrase(&line, "CPU Reset (CPU") && text_take_decimal(&line, &cpu) &&
+        cpu < CPU_UNNAMED && text_is(line, ")")) {
+        record->hart = (uint32_t)cpu;
+        return set_kind(record, RECORD_RESET);
+    }
+    if (qemu_take_phrase(&line, "Loaded reset SP")) {
+        record->hart = CPU_UNNAMED;
+        return set_kind(record, RECORD_RESET);
+    }
+    // The first needs `cpu_reset`. The second is a fault while a double fault is delivered.
+    return (qemu_take_phrase(&line, "Triple fault") ||
+            qemu_take_phrase(&line, "check_exception old: 0x8 new")) &&
+           set_kind(record, RECORD_TRIPLE_FAULT);
+}
+
+bool qemu_parse_rare(struct text line, bool is_cut, struct event *record)
+{
+    if (line.length == 0)
+        return true;
     if (is_listed(line))
         return set_kind(record, RECORD_LISTED);
     if (text_take(&line, "IN:"))
         return set_kind(record, RECORD_LISTING);
-    if (take_phrase(&line, "Stopped execution of TB chain before"))
+    if (qemu_take_phrase(&line, "Stopped execution of TB chain before"))
         return take_host_address(&line, &record->address) && set_kind(record, RECORD_STOPPED);
-    if (take_phrase(&line, "cpu_io_recompile: rewound execution of TB to"))
-        return (!is_cut || line.length == 8 || line.length == 16) &&
-               text_take_address(&line, &record->pc) && set_kind(record, RECORD_REWOUND);
-    if (take_phrase(&line, "Linking TBs"))
+    if (qemu_take_phrase(&line, "cpu_io_recompile: rewound execution of TB to"))
+        return parse_last_address(line, &record->pc) && set_kind(record, RECORD_REWOUND);
+    if (qemu_take_phrase(&line, "Linking TBs"))
         return set_kind(record, RECORD_LINK);
-    // Arm's line ends in the number of the CPU.
-    if (qemu_parse_trap(line, record))
-        return !is_cut || record->flags & HAS_PC;
-    if (text_take(&line, "...")) {
-        if (!is_cut)
-            parse_arm_detail(line, record);
+    if (qemu_take_phrase(&line, "start_code"))
+        return !is_cut && parse_last_address(line, &record->address) &&
+               set_kind(record, RECORD_START_CODE);
+    if (text_take(&line, "SMM:"))
+        return set_kind(record, RECORD_ASIDE);
+    if (text_take(&line, "..."))
+        return is_cut || trap_parse_detail(line, record);
+    struct event found = *record;
+    if (trap_parse(line, is_cut, &found) || parse_reset(line, &found)) {
+        *record = found;
         return true;
     }
-    if (take_phrase(&line, "start_code")) {
-        record->flags = HAS_ADDRESS;
-        return !is_cut && text_take_prefixed_hex(&line, &record->address) &&
-               set_kind(record, EVENT_MAPPING);
+    if (system_call_is_line(line))
+        return is_cut || set_kind(record, RECORD_SYSTEM_CALL);
+    return is_remark(line);
+}
+
+bool qemu_announces_dump(const struct event *record)
+{
+    return record->kind == RECORD_ASIDE ||
+           (record->kind == RECORD_RESET && record->hart != CPU_UNNAMED) ||
+           (record->kind == RECORD_TRAP && record->size == DIALECT_X86);
+}
+
+// QEMU writes an x86 trap and a system call in pieces, and another CPU's record may come between
+// them. Returns the line from there on.
+static struct text embedded_record(struct text line)
+{
+    static const char *const openings[] = {"Trace ", "----------------", "Stopped execution",
+                                           "check_exception", "cpu_io_recompile"};
+    const char *first = text_end(line);
+    for (size_t i = 0; i < COUNT_OF(openings); i++) {
+        const char *found = text_find(line, openings[i]);
+        first = found && found < first ? found : first;
     }
-    return line.length == 0 || is_remark(line);
+    return text_between(first, text_end(line));
+}
+
+static bool is_written_in_pieces(const struct event *record, struct text line)
+{
+    return record->kind == RECORD_SYSTEM_CALL ||
+           (record->kind == RECORD_TRAP && record->size == DIALECT_X86) ||
+           text_starts_with(line, "env->") || text_starts_with(line, "CR2=");
+}
+
+static void add_embedded(struct batch *batch, struct text line)
+{
+    struct text part = embedded_record(line);
+    struct event record = {0};
+    if (part.length == 0 || !(qemu_parse_entry(part, &record) ||
+                              qemu_parse_rare(part, batch_line_is_cut(batch, part), &record)))
+        return;
+    event_set_text(&record, part);
+    record.flags |= RECORD_IS_EMBEDDED;
+    batch_add(batch, record);
+}
+
+static void parse_unusual(const struct reader *reader, struct batch *batch, struct text line)
+{
+    struct text trimmed = text_trim(line);
+    struct event record = {0};
+    bool is_known = qemu_parse_entry(trimmed, &record);
+    if (!is_known && !text_starts_with(trimmed, "0x") && qemu_parse_dump(reader, batch, line)) {
+        if (is_written_in_pieces(&record, trimmed))
+            add_embedded(batch, trimmed);
+        return;
+    }
+    if (!is_known) {
+        record = (struct event){0};
+        is_known = qemu_parse_rare(trimmed, batch_line_is_cut(batch, line), &record);
+    }
+    if (!is_known) {
+        batch_add_unparsed(batch, line);
+        return;
+    }
+    event_set_text(&record, line);
+    batch_add(batch, record);
+    if (is_written_in_pieces(&record, trimmed))
+        add_embedded(batch, trimmed);
 }
 
 void qemu_parse(const struct reader *reader, struct batch *batch)
 {
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
-        struct text line = line_index_get(&batch->lines, i), rest = line;
-        text_take_blanks(&rest);
-        if (text_starts_with(rest, "Trace")) {
-            if (qemu_parse_entry(rest, batch_add_text(batch, line)))
-                continue;
-            batch->events.count -= !batch->out_of_memory;
-        }
-        if (qemu_parse_dump(reader, batch, line))
+        struct text line = line_index_get(&batch->lines, i);
+        size_t count = batch->events.count;
+        if (parse_usual_entry(line, batch_add_text(batch, line)))
             continue;
-        struct event record = {.text = line.start, .text_length = (uint32_t)line.length};
-        if (parse_rare(text_trim(rest), batch_line_is_cut(batch, line), &record))
-            batch_add(batch, record);
-        else
-            batch_add_unparsed(batch, line);
+        batch->events.count = count;
+        parse_unusual(reader, batch, line);
     }
 }
