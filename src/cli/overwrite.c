@@ -98,10 +98,29 @@ static bool is_jit_log(struct text head)
     return head.length > 2 && head.start[0] == '\x1e' && head.start[2] == '\0';
 }
 
-static bool has_records(const struct line_index *lines, bool is_start)
+// In most lines after the first, which may be a heading.
+static bool has_only_numbers(const struct line_index *lines)
 {
+    size_t others = 0;
+    for (size_t i = 1; i < lines->ends.count; i++) {
+        struct text line = line_index_get(lines, i);
+        size_t length = 0;
+        while (length < line.length &&
+               strchr("0123456789abcdefABCDEFxX \t,;:.\"", line.start[length]))
+            length++;
+        others += length < line.length;
+    }
+    return others * LINES_PER_RECORD < lines->ends.count;
+}
+
+// Any table with a column of addresses reads as a bare list, and so do many of our own results.
+static bool has_records(const struct head *head, bool is_start)
+{
+    const struct line_index *lines = &head->lines;
     for (const struct format *const *each = formats; *each; each++) {
         const struct format *format = *each;
+        if (format->is_bare && (head->prefix.length > 0 || !has_only_numbers(lines)))
+            continue;
         bool is_text = format_is_text(format);
         size_t records = format->detect && (is_text || is_start) ? format->detect(lines) : 0;
         if (records >= MANY_RECORDS ||
@@ -120,8 +139,7 @@ static bool judge_sample(struct text sample, bool is_start, bool *is_trace, stru
     struct head head = {0};
     struct error reason = {0};
     detect_format(input, &(struct trace_options){0}, &head, &reason);
-    *is_trace =
-        !reason.is_no_memory && head.lines.ends.count > 0 && has_records(&head.lines, is_start);
+    *is_trace = !reason.is_no_memory && head.lines.ends.count > 0 && has_records(&head, is_start);
     head_free(&head);
     input_close(input);
     return !reason.is_no_memory || error_no_memory(error);
