@@ -28,7 +28,9 @@ struct suspend_point {
     uint64_t near_sp;       // some address on the same stack, for want of `sp`
     uint64_t identity;      // what the scheduler knows the task by, or 0
     uint64_t next_pc;       // where it was going, if the trap's record says; else 0
+    uint64_t restored;      // the identity of the task that the handler has loaded, or 0
     bool faulted;
+    bool has_new_stack;  // the handler has set the task's stack pointer
     bool is_before_node; // a handler was interrupted before its first instruction
     bool is_by_trap;
     bool is_in_trampoline; // the signal's handler has returned, and `sigreturn` is next
@@ -43,6 +45,14 @@ static inline const struct site *transfer_site(const struct flow_node *node)
 static inline const struct site *site_of(struct suspend_point point)
 {
     return point.node ? transfer_site(point.node) : NULL;
+}
+
+// True if the task was about to go to an address that is not known, by this kind of transfer.
+static inline bool is_at_indirect(const struct suspend_point *point, enum instruction_kind kind)
+{
+    const struct instruction *instruction = &point->node->instruction;
+    return instruction->kind == kind && !instruction->is_direct && !point->next_pc &&
+           !point->is_before_node;
 }
 
 static inline uint64_t address_distance(uint64_t a, uint64_t b)
@@ -86,10 +96,10 @@ struct due_trap {
 struct hart_internal {
     uint32_t task_count;
     const struct flow_node *first_node;
-    uint64_t sp_shown_at;   // the number of the instruction that `sp` came with
-    uint64_t trap_sp;       // before the hardware pushed anything for the trap that is due
-    uint64_t task_variable; // one more than the value last stored there, since that may be 0
-    uint64_t restored;      // where a context was loaded from, for the next return from a trap
+    uint64_t sp_shown_at;    // the number of the instruction that `sp` came with
+    uint64_t trap_sp;        // before the hardware pushed anything for the trap that is due
+    uint64_t task_variable;  // one more than the value last stored there, since that may be 0
+    bool switches_set_stack; // handlers that switch tasks have been seen to set the task's stack
     struct due_trap due[MAX_DUE_TRAPS];
     uint8_t due_count;
     bool shows_sp;       // the trace has shown its value before an instruction
@@ -241,6 +251,12 @@ static inline size_t chain_base(const struct task *task, size_t depth)
     return depth - 1;
 }
 
+// Where its innermost trap has stopped a task that is in one.
+static inline struct suspend_point *innermost_suspension(const struct task *task)
+{
+    return &task->internal->traps.items[task->internal->traps.count - 1];
+}
+
 // The frame that the task's next return should end.
 static inline const struct stack_frame *returning_frame(const struct task *task)
 {
@@ -355,6 +371,9 @@ struct flow_node *stacks_omitted_system_call(struct stacks *stacks, const struct
 // resume.c: which task goes on after a trap.
 
 void trap_return(struct stacks *stacks, struct suspend_point from, struct flow_node *to);
+
+// The instruction that is being fed `sets_task_stack`.
+void trap_note_new_stack(struct stacks *stacks, const struct flow_node *node);
 
 // Goes on with a parked task that was interrupted just before `to`. False if there is none.
 bool trap_resume_parked(struct stacks *stacks, struct suspend_point from, struct flow_node *to);

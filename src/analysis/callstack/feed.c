@@ -193,6 +193,8 @@ static void take_instructions(struct stacks *stacks, const struct event *event)
         sleep = step.first->site;
         hart->task->sleeps += !stacks->is_outside;
         stacks->counts.sleeps += !stacks->is_outside;
+    } else if (step.first->instruction.sets_task_stack) {
+        trap_note_new_stack(stacks, step.first);
     } else if (step.first->is_watched) {
         rtos_note_creation(stacks, step.first);
     }

@@ -21,8 +21,8 @@ static struct flow_node *create_node(struct stacks *stacks, const struct site *s
         .pc = pc,
         .site = site,
         .is_vector = map_get(&internal->given_vectors, site->pc),
-        .is_watched =
-            site->instruction.is_sleep || map_get(&internal->task_names.creators, site->pc),
+        .is_watched = site->instruction.is_sleep || site->instruction.sets_task_stack ||
+                      map_get(&internal->task_names.creators, site->pc),
         .function = site->function,
         .instruction = instruction_of(site, pc),
     };

@@ -2,6 +2,10 @@
 #include "analysis/callstack/ahead.h"
 #include "analysis/callstack/choice.h"
 
+enum {
+    LONGEST_SWITCH_ENDING = 32 // instructions after the one that sets the task's stack
+};
+
 // How well a task fits the place that a trap returns to.
 enum resume_match {
     MATCH_NONE,
@@ -22,9 +26,8 @@ struct resumption {
 // After an indirect call or jump, the entry of any function could be next.
 static bool fits_any_entry(const struct suspend_point *suspended, const struct flow_node *to)
 {
-    const struct instruction *instruction = &suspended->node->instruction;
-    return to->site->is_entry && !instruction->is_direct && !suspended->next_pc &&
-           (instruction->kind == INSTRUCTION_CALL || instruction->kind == INSTRUCTION_JUMP);
+    return to->site->is_entry && (is_at_indirect(suspended, INSTRUCTION_CALL) ||
+                                  is_at_indirect(suspended, INSTRUCTION_JUMP));
 }
 
 static enum resume_match match_of(const struct stacks *stacks, const struct task *task,
@@ -79,11 +82,15 @@ static void consider(const struct stacks *stacks, struct resumption *resumption,
     candidates_add(stacks, &resumption->candidates, candidate, sp);
 }
 
-static void consider_parked(const struct stacks *stacks, struct resumption *resumption)
+// Those that a trap has stopped, or else the others.
+static void consider_parked(const struct stacks *stacks, struct resumption *resumption,
+                            bool is_by_trap)
 {
     struct task *task;
-    for (struct parked_cursor at = {0}; (task = stacks_next_parked(stacks, &at));)
-        consider(stacks, resumption, task, &task->internal->suspended);
+    for (struct parked_cursor at = {0}; (task = stacks_next_parked(stacks, &at));) {
+        if (task->internal->suspended.is_by_trap == is_by_trap)
+            consider(stacks, resumption, task, &task->internal->suspended);
+    }
 }
 
 // Another hart may have saved a task for this one to run, and still be in its handler. The task is
@@ -159,28 +166,67 @@ void trap_return(struct stacks *stacks, struct suspend_point from, struct flow_n
 {
     struct hart *hart = stacks->hart;
     struct task *task = hart->task;
-    if (hart->internal->restored)
-        from.identity = hart->internal->restored;
     struct resumption resumption = {&from, to};
     struct suspend_point own = from;
     bool is_in_trap = task->internal->traps.count > 0;
-    if (is_in_trap) {
+    if (is_in_trap)
         own = trap_close(stacks, task);
+    bool is_restored = own.restored, has_new_stack = own.has_new_stack;
+    from.identity = is_restored ? own.restored : from.identity;
+    own.restored = 0;
+    own.has_new_stack = false;
+    if (is_in_trap)
         consider(stacks, &resumption, task, &own);
-    }
-    consider_parked(stacks, &resumption);
+    if (resumption.match == MATCH_NONE || has_new_stack || !hart->internal->switches_set_stack)
+        consider_parked(stacks, &resumption, true);
+    // A longjmp or a switch of coroutines may have been under way, and can go anywhere.
+    bool may_go_anywhere =
+        is_in_trap && !is_restored &&
+        (is_at_indirect(&own, INSTRUCTION_RETURN) || is_at_indirect(&own, INSTRUCTION_JUMP));
+    if (resumption.match < MATCH_ADDRESS && !may_go_anywhere)
+        consider_parked(stacks, &resumption, false);
     if (resumption.match == MATCH_NONE && !to->site->is_entry)
         take_from_other_hart(stacks, &resumption);
     if (resumption.match != MATCH_NONE) {
         resume_chosen(stacks, &resumption, own, to);
     } else if (is_in_trap && to->site->is_entry && !stacks->options.shows_all_traps &&
-               !hart->internal->restored && ahead_resumes_at(stacks, &own)) {
+               !is_restored && ahead_resumes_at(stacks, &own)) {
+        own.has_new_stack = has_new_stack;
         trap_enter(stacks, own, to); // a tail chain
+    } else if (may_go_anywhere && (!to->site->is_entry || own.node->switches_tasks ||
+                                   returning_frame(task)->kind == FRAME_TRAP)) {
+        resume(stacks, own, from.sp, to);
     } else {
         node_note_switch(from.node, true);
         stacks_land(stacks, own, to);
     }
-    hart->internal->restored = 0;
+    hart->internal->switches_set_stack |= has_new_stack && hart->task != task;
+}
+
+// A switch may end in a jump through any register, which then is no tail call.
+static void find_end_of_switch(struct stacks *stacks, const struct flow_node *node)
+{
+    uint64_t pc = node_end(node);
+    for (size_t i = 0; i < LONGEST_SWITCH_ENDING; i++) {
+        struct instruction next = code_peek(stacks->code, pc, node->site->is_thumb);
+        if (next.kind != INSTRUCTION_PLAIN) {
+            struct flow_node *end =
+                next.kind == INSTRUCTION_JUMP && !next.is_direct ? flow_node_at(stacks, pc) : NULL;
+            if (end)
+                end->ends_task_switch = end->switches_tasks = true;
+            return;
+        }
+        pc += next.length;
+    }
+}
+
+void trap_note_new_stack(struct stacks *stacks, const struct flow_node *node)
+{
+    const struct task *task = stacks->hart->task;
+    if (!node->has_run)
+        find_end_of_switch(stacks, node);
+    if (task->internal->traps.count > 0)
+        task->internal->traps.items[0].has_new_stack = true;
 }
 
 bool trap_resume_parked(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
@@ -191,7 +237,7 @@ bool trap_resume_parked(struct stacks *stacks, struct suspend_point from, struct
     struct suspend_point anonymous = from;
     anonymous.identity = 0;
     struct resumption resumption = {&anonymous, to};
-    consider_parked(stacks, &resumption);
+    consider_parked(stacks, &resumption, true);
     if (resumption.match == MATCH_NONE)
         return false;
     stacks->internal->is_resuming = true;
@@ -205,8 +251,19 @@ void stacks_note_context(struct stacks *stacks, uint64_t address, bool is_restor
     struct task *task = stacks->hart->task;
     if (!task || task->internal->traps.count == 0)
         return;
-    if (is_restore)
-        stacks->hart->internal->restored = address;
-    else
-        task->internal->traps.items[task->internal->traps.count - 1].identity = address;
+    struct suspend_point *own = innermost_suspension(task);
+    if (is_restore) {
+        own->restored = address;
+    } else if (!own->restored) {
+        own->identity = address;
+    } else {
+        // After a tail chain, what is saved is the task that was loaded and never got to run.
+        struct task *other;
+        for (struct parked_cursor at = {0}; (other = stacks_next_parked(stacks, &at));) {
+            if (other->internal->suspended.identity == own->restored)
+                other->internal->suspended.identity = address;
+        }
+        own->identity = own->identity == own->restored ? address : own->identity;
+        own->restored = address;
+    }
 }

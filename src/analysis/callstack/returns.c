@@ -278,7 +278,7 @@ static bool unmatched_return(struct stacks *stacks, struct suspend_point from, s
     } else if (!to->site->is_entry && return_within_chain(stacks, to)) {
         return true;
     } else if (kind == FRAME_TRAP) {
-        task->internal->traps.items[task->internal->traps.count - 1].is_in_trampoline = true;
+        innermost_suspension(task)->is_in_trampoline = true;
         stacks_jump(stacks, site_of(from), to);
     } else if (to->site->is_entry) {
         return return_to_entry(stacks, from, to);
@@ -310,12 +310,24 @@ static bool is_signal_trampoline(const struct stacks *stacks, const struct flow_
            (!node_is_named(to) || strstr(to->function->name, "restore"));
 }
 
+// On Cortex-M a handler is an ordinary function.
+static bool ends_trap(const struct stacks *stacks, const struct flow_node *to)
+{
+    const struct task *task = stacks->hart->task;
+    if (returning_frame(task)->kind != FRAME_TRAP)
+        return false;
+    const struct suspend_point *suspended = innermost_suspension(task);
+    bool returns_normally = isa_info(stacks->code->isa)->handlers_return_normally;
+    if (!trap_returns_to(stacks, to))
+        return returns_normally && !is_signal_trampoline(stacks, to);
+    return !(is_at_indirect(suspended, INSTRUCTION_CALL) ||
+             is_at_indirect(suspended, INSTRUCTION_JUMP)) ||
+           (returns_normally && !is_signal_trampoline(stacks, to));
+}
+
 bool stacks_return(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
 {
-    // On Cortex-M a handler is an ordinary function.
-    if (returning_frame(stacks->hart->task)->kind == FRAME_TRAP &&
-        (trap_returns_to(stacks, to) || (isa_info(stacks->code->isa)->handlers_return_normally &&
-                                         !is_signal_trampoline(stacks, to)))) {
+    if (ends_trap(stacks, to)) {
         trap_return(stacks, from, to);
         return true;
     }

@@ -3,6 +3,8 @@
 #include "analysis/callstack/ahead.h"
 
 #include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 enum {
     MAX_CREATIONS = 1024, // one more forgets the oldest
@@ -86,12 +88,14 @@ static struct text string_at(const struct program *program, uint64_t address)
 struct search {
     struct task_names *names;
     struct program *program;
-    bool failed;
+    ARRAY(const char *) static_threads; // their symbols
+    bool is_zephyr, failed;
 };
 
 static bool note_creator(void *context, const struct symbol *symbol)
 {
     struct search *search = context;
+    search->is_zephyr |= symbol->name[0] == 'z' && strcmp(symbol->name, "z_thread_entry") == 0;
     for (size_t i = 0; i < COUNT_OF(creators); i++) {
         if (symbol->name[0] == creators[i].symbol[0] &&
             strcmp(symbol->name, creators[i].symbol) == 0)
@@ -100,10 +104,53 @@ static bool note_creator(void *context, const struct symbol *symbol)
     return !search->failed;
 }
 
+static bool note_static_thread(void *context, const struct variable *variable)
+{
+    struct search *search = context;
+    if (text_starts_with(text_of(variable->symbol), "_k_thread_data_"))
+        search->failed = !array_push(&search->static_threads, variable->symbol);
+    return !search->failed;
+}
+
+// What a field holds in the ELF file; 0 without debug info.
+static uint64_t initial_value(struct program *program, const char *symbol, const char *field)
+{
+    char path[4 * LONGEST_NAME];
+    struct variable variable;
+    struct error unused;
+    snprintf(path, sizeof path, "%s.%s", symbol, field);
+    if (!program_variable_named(program, path, &variable, &unused) || variable.field_size > 8)
+        return 0;
+    struct text bytes = program_bytes(program, variable.field_start);
+    struct cursor cursor =
+        cursor_over(bytes.start, bytes.length, program_image(program, 0)->big_endian);
+    return cursor_unsigned(&cursor, (unsigned)variable.field_size);
+}
+
+// Zephyr's K_THREAD_DEFINE leaves all that is needed in the ELF file.
+static bool add_static_thread(struct task_names *names, struct program *program, const char *symbol)
+{
+    uint64_t mask = instruction_address_mask(program_image(program, 0)->isa);
+    struct creation creation = {
+        .name = string_at(program, initial_value(program, symbol, "init_name")),
+        .function = initial_value(program, symbol, "init_entry") & mask,
+        .parameter = initial_value(program, symbol, "init_p1"),
+        .handle = initial_value(program, symbol, "init_thread"),
+        .has_parameter = true,
+    };
+    return !creation.function || array_push(&names->creations, creation);
+}
+
 bool rtos_find(struct task_names *names, struct program *program)
 {
     struct search search = {names, program};
+    struct error unused;
     program_each_symbol(program, note_creator, &search);
+    if (search.is_zephyr && !program_each_variable(program, note_static_thread, &search, &unused))
+        search.failed = true;
+    for (size_t i = 0; i < search.static_threads.count && i < MAX_CREATIONS && !search.failed; i++)
+        search.failed = !add_static_thread(names, program, search.static_threads.items[i]);
+    free(search.static_threads.items);
     return !search.failed;
 }
 
@@ -151,14 +198,16 @@ void rtos_note_creation(struct stacks *stacks, const struct flow_node *to)
     read_argument(stacks, to, creator->handle, &seen.handle);
     seen.name = string_at(stacks->code->program, name);
     seen.has_parameter = read_argument(stacks, to, creator->parameter, &seen.parameter);
+    struct creation *known = find_creation(names, seen.handle);
     if (read_argument(stacks, to, creator->function, &seen.function)) {
         seen.function &= stacks->address_mask;
+        if (known && seen.handle && known->function == seen.function)
+            return; // a static thread
         if (names->creations.count == MAX_CREATIONS)
             forget_creation(names, names->creations.items);
         stacks->internal->failed |= !array_push(&names->creations, seen);
         return;
     }
-    struct creation *known = find_creation(names, seen.handle);
     if (known && seen.stack_top && !known->stack_top)
         known->stack_top = seen.stack_top;
     if (known && seen.handle && seen.name.length > 0)

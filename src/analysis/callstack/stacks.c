@@ -45,7 +45,7 @@ struct stacks *stacks_create(struct code *code, const struct stacks_options *opt
     struct task_names *names = &whole->internal.task_names;
     if (vectors_find(&whole->stacks, error) &&
         (!code->program || rtos_find(names, code->program) || error_no_memory(error))) {
-        whole->stacks.takes_arguments = names->creators.count > 0;
+        whole->stacks.takes_arguments = names->creators.count > 0 || names->creations.count > 0;
         return &whole->stacks;
     }
     stacks_free(&whole->stacks);

@@ -117,6 +117,7 @@ struct flow_node {
     bool is_delay_slot;
     bool is_jump_target; // an indirect jump has come here without leaving its frame
     bool has_faulted;
+    bool ends_task_switch;     // an indirect jump after its function has set the task's stack
     int8_t switch_habit;       // above 0 if it has mostly led to another task
     struct flow_node *partner; // its delay slot, or the transfer whose slot it is
     struct flow_node *alias;   // the same site at another PC

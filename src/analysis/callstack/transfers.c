@@ -270,7 +270,8 @@ static bool follow_transfer(struct stacks *stacks, struct suspend_point from, st
     task_name_at_transfer(stacks, from.node, to);
     if (instruction->kind == INSTRUCTION_RETURN)
         return stacks_return(stacks, from, to);
-    if (instruction->kind == INSTRUCTION_TRAP_RETURN) {
+    if (instruction->kind == INSTRUCTION_TRAP_RETURN ||
+        (from.node->ends_task_switch && stacks->hart->task->internal->traps.count > 0)) {
         trap_return(stacks, from, to);
     } else if (arrival == ARRIVAL_COROUTINE) {
         from.node->switches_tasks = true;

@@ -64,7 +64,7 @@ static size_t innermost_trap(const struct task *task)
 
 struct suspend_point trap_close(struct stacks *stacks, struct task *task)
 {
-    struct suspend_point suspended = task->internal->traps.items[task->internal->traps.count - 1];
+    struct suspend_point suspended = *innermost_suspension(task);
     frames_close(stacks, task, innermost_trap(task), FRAME_RETURNED);
     task->internal->near_sp = suspended.near_sp;
     suspended.is_in_trampoline = false;
@@ -108,9 +108,9 @@ static bool leaves_trap(const struct stacks *stacks, const struct flow_node *fro
     if (task->internal->traps.count == 0)
         return false;
     if (kind == INSTRUCTION_SYSTEM_CALL)
-        return task->internal->traps.items[task->internal->traps.count - 1].is_in_trampoline &&
+        return innermost_suspension(task)->is_in_trampoline &&
                returning_frame(task)->kind == FRAME_TRAP;
-    return kind == INSTRUCTION_TRAP_RETURN ||
+    return kind == INSTRUCTION_TRAP_RETURN || from->ends_task_switch ||
            (isa_info(stacks->code->isa)->handlers_return_normally && kind == INSTRUCTION_RETURN &&
             returning_frame(task)->kind == FRAME_TRAP);
 }
@@ -164,7 +164,6 @@ void trap_enter(struct stacks *stacks, struct suspend_point from, struct flow_no
     if (!from.is_by_trap && leaves_trap(stacks, from.node) && !from.faulted) {
         from = trap_close(stacks, stacks->hart->task); // a tail chain: the task never got to run
     } else if (!from.is_by_trap) {
-        hart->restored = 0;
         // What the trace shows for the handler may be another stack.
         from.sp = hart->due_count > 0 ? from.sp : hart_sp_after(stacks->hart);
         if (!trap.cause->is_interrupt && !from.faulted)
@@ -188,8 +187,7 @@ bool trap_returns_to(const struct stacks *stacks, const struct flow_node *to)
 {
     const struct task *task = stacks->hart->task;
     return task->internal->traps.count > 0 && !to->is_vector &&
-           suspend_point_leads_to(
-               stacks, task, &task->internal->traps.items[task->internal->traps.count - 1], to);
+           suspend_point_leads_to(stacks, task, innermost_suspension(task), to);
 }
 
 static bool looks_like_trap(struct stacks *stacks, struct suspend_point from,

@@ -4,7 +4,7 @@
 #include "analysis/run/held.h"
 #include "analysis/run/run.h"
 
-// Zeroed but for the first two members. held_events_free must follow.
+// Zeroed but for the first three members. held_events_free must follow.
 struct follower {
     struct run *run;
     const struct stack_view *view;

@@ -2,15 +2,36 @@
 
 #include <stdlib.h>
 
-static bool keep_text(struct event *events, size_t count, struct arena *arena)
+static bool keep_text(struct held_events *held, struct event *events, size_t count)
 {
     for (struct event *event = events; event < events + count; event++) {
-        if (event->text_length == 0)
-            event->text = NULL;
-        else if (!(event->text = arena_copy(arena, event->text, event->text_length)))
-            return false;
+        if (event->kind == EVENT_INSTRUCTION && event->text && !held->keeps_lines) {
+            event_set_text(event, event_span(event, event->assembly));
+            event->assembly.start = event->body = 0;
+            event->printed_time = (struct span){0};
+        }
+        if (event->text_length > 0)
+            buffer_add_text(&held->text, event_text(event));
     }
-    return true;
+    return !held->text.failed;
+}
+
+// Points the events at their copies of the text, which stay as they are until the next release.
+static bool restore_text(struct held_events *held, struct batch *batch)
+{
+    struct text rest = held->text.length > 0 ? buffer_text(&held->text) : text_of("");
+    if (held->is_formatted)
+        rest = batch_keep_text(batch, rest);
+    for (size_t i = 0; i < held->events.count; i++) {
+        struct event *event = &held->events.items[i];
+        event->text = event->text ? rest.start : NULL;
+        rest = text_after(rest, event->text_length);
+    }
+    struct buffer spare = held->released_text;
+    held->released_text = held->text;
+    held->text = spare;
+    held->text.length = 0;
+    return !batch->out_of_memory;
 }
 
 static bool append(struct events *to, const struct event *events, size_t count)
@@ -32,7 +53,7 @@ static bool take(struct held_events *held, struct batch *batch, size_t first)
     for (size_t i = 0; i < count; i++)
         held->instructions += event_instruction_count(&events[i]);
     batch->events.count = first;
-    return keep_text(events, count, &held->text) && append(&held->events, events, count);
+    return keep_text(held, events, count) && append(&held->events, events, count);
 }
 
 bool held_events_keep(struct held_events *held, struct batch *batch, size_t first, enum sight sight)
@@ -53,19 +74,18 @@ bool held_events_release(struct held_events *held, struct batch *batch, bool is_
     if (!is_last && held->sight == SIGHT_FAR && instructions < 2 * STACKS_LOOK_AHEAD &&
         held->events.count < 2 * STACKS_LOOK_AHEAD_EVENTS)
         return take(held, batch, 0);
-    // The batch may be formatted on another thread, so it needs its own copy of the text.
-    if (!keep_text(held->events.items, held->events.count, &batch->kept_text) ||
+    if (!restore_text(held, batch) ||
         !append(&held->events, batch->events.items, batch->events.count))
         return false;
     struct events spare = batch->events;
     batch->events = held->events;
     held->events = (struct events){spare.items, 0, spare.capacity};
-    arena_free(&held->text);
     return true;
 }
 
 void held_events_free(struct held_events *held)
 {
     free(held->events.items);
-    arena_free(&held->text);
+    buffer_free(&held->text);
+    buffer_free(&held->released_text);
 }

@@ -4,12 +4,15 @@
 #include "analysis/callstack/stacks.h"
 #include "trace/batch.h"
 
-// A zeroed one holds nothing.
+// One that is zeroed, but for the first two members, holds nothing.
 struct held_events {
+    bool keeps_lines;  // else an instruction keeps only its assembly
+    bool is_formatted; // so the text must last as long as its batch, and not only until the next
+
     struct events events;
-    uint64_t instructions; // among them
-    enum sight sight;      // that the first one needs
-    struct arena text;
+    uint64_t instructions;             // among them
+    enum sight sight;                  // that the first one needs
+    struct buffer text, released_text; // the texts of the events, one after the other
 };
 
 // Takes the batch's events from this index on. False when memory runs out.

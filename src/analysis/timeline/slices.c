@@ -53,7 +53,7 @@ static bool give_edge(struct builder *builder, struct task *task, struct slice s
     if (track->number == 0)
         track->number = ++builder->track_count;
     track->latest = slice.start > track->latest ? slice.start : track->latest;
-    struct slice_edge edge = {slice.function, track->latest, track->number, task->hart->id,
+    struct slice_edge edge = {slice.function, track->latest, track->number, task->first_hart,
                               task->number};
     const struct slices_options *options = builder->options;
     builder->was_refused = !options->receive(options->context, &edge, &builder->refusal);
@@ -171,14 +171,14 @@ static bool follow_region(struct builder *builder, const struct event *event)
             track->open.items[i].start = start;
         track->is_shown = true;
     }
-    clock->steps += event->kind != EVENT_INSTRUCTION;
+    clock->steps += event_instruction_count(event) == 0;
     return true;
 }
 
 // The first step shows which clocks the trace has.
 static bool choose_unit(struct builder *builder, const struct event *event, struct error *error)
 {
-    unsigned content = (event->kind == EVENT_INSTRUCTION ? CONTENT_INSTRUCTIONS : CONTENT_CALLS) |
+    unsigned content = (event_instruction_count(event) > 0 ? CONTENT_INSTRUCTIONS : CONTENT_CALLS) |
                        (event->flags & HAS_CYCLE ? CONTENT_CYCLES : 0) |
                        (event->flags & HAS_TIME ? CONTENT_TIME : 0);
     builder->unit = builder->options->unit;
@@ -190,7 +190,7 @@ static bool choose_unit(struct builder *builder, const struct event *event, stru
 static bool take_step(void *context, const struct event *event, struct error *error)
 {
     struct builder *builder = context;
-    if (!event_is_step(event))
+    if (!event_is_step(event) && event->kind != EVENT_RANGE)
         return true;
     return (builder->unit != METRIC_DEFAULT || choose_unit(builder, event, error)) &&
            (follow_region(builder, event) || error_no_memory(error));
@@ -201,7 +201,7 @@ bool slices_read(struct run *run, const struct slices_options *options, struct e
     struct builder builder = {options, .unit = METRIC_DEFAULT};
     struct stack_listener listener = {&builder, .opened = open_slice, .closed = close_slice,
                                       .found_root = open_root, .task_ended = free_track};
-    struct stack_view view = {.context = &builder, .fed = take_step};
+    struct stack_view view = {CONTENT_RANGES, &builder, .fed = take_step};
     builder.stacks = run_start_stacks(run, &listener, error);
     bool done = builder.stacks && run_follow(run, &view, error) &&
                 (stacks_finish(builder.stacks) || error_no_memory(error));
