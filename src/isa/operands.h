@@ -36,6 +36,8 @@ struct isa_operands {
 
     // Whether an instruction that writes the first register in its text does not read it too.
     bool (*only_writes_first)(struct text assembly);
+    // `is_offloadable` of instruction.h, for a trace that has the text but no opcode.
+    bool (*names_offloadable)(struct text assembly);
 
     // Whether the register counts cycles, time or events, and so differs from run to run.
     bool (*is_counter)(uint32_t id);

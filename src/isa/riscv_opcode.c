@@ -432,6 +432,12 @@ static enum opcode_class classify(uint32_t opcode, unsigned register_size)
     return is_scalar ? OPCODE_SCALAR : OPCODE_UNUSUAL;
 }
 
+static bool names_offloadable(struct text assembly)
+{
+    return (starts_in_any_case(assembly, "f") && !starts_in_any_case(assembly, "fence")) ||
+           starts_in_any_case(assembly, "vf");
+}
+
 // cycle, time, instret and the performance counters, with their machine-mode and upper halves;
 // and mip, which a timer sets.
 static bool is_counter(uint32_t id)
@@ -446,6 +452,7 @@ const struct isa_operands riscv_operands = {
     .classify = classify,
     .is_compressed = riscv_is_compressed,
     .only_writes_first = operands_always_write_first,
+    .names_offloadable = names_offloadable,
     .is_counter = is_counter,
     .has_only_explicit_effects = true,
 };

@@ -84,6 +84,13 @@ class MadeUpRuns(Scenario):
                 report = self.diff(spike_log(steps), text, *mode)
                 self.assertEqual(report["compared"], len(steps))
 
+    def test_a_wrong_guess_at_the_order_is_no_difference(self):
+        """The FPU is several calls behind, and no opcode tells where a jump leads."""
+        steps = made_up_run(10, 150, repeats=2)
+        report = self.diff(spike_log(steps), snitch_text(steps, 10, slowest=30)[0])
+        self.assertEqual(report["compared"], len(steps))
+        self.assertIn("order", report["unchecked"])
+
     def test_a_hardware_loop_that_is_longer_than_the_horizon(self):
         steps = made_up_run(4, 1, repeats=3000)
         report = self.diff(spike_log(steps), snitch_text(steps, 4, slowest=2)[0])

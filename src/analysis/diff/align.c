@@ -1,6 +1,7 @@
 // Decides which instruction of run A is compared with which of run B.
 #include "analysis/diff/pair.h"
 #include "analysis/run/bias_evidence.h"
+#include "isa/operands.h"
 
 enum {
     PAGE_OFFSET_MASK = 0xfff,
@@ -280,10 +281,17 @@ static struct diff_event *find_overtaken(const struct pair *pair, size_t side)
     return align_meets(pair, side, own, slow) && !align_meets(pair, side, own, theirs) ? own : NULL;
 }
 
-static bool is_offloadable(const struct hart_queue *queue, const struct diff_event *instruction)
+static bool is_offloadable(const struct pair *pair, size_t side,
+                           const struct diff_event *instruction)
 {
-    return instruction->flags & IS_BESIDE_CORE ||
-           hart_queue_decode(queue, instruction).is_offloadable;
+    const struct hart_queue *queue = &pair->queues[side];
+    bool (*is_named)(struct text) = isa_operands(queue->side->isa)->names_offloadable;
+    if (instruction->flags & IS_BESIDE_CORE)
+        return true;
+    struct instruction decoded = hart_queue_decode(queue, instruction);
+    return decoded.kind == INSTRUCTION_UNKNOWN && is_named
+               ? is_named(diff_assembly(pair->diff, side, instruction->pc))
+               : decoded.is_offloadable;
 }
 
 // Where the coprocessor's instructions go among the core's is sometimes a guess. Each unit keeps
@@ -295,8 +303,8 @@ static struct diff_event *find_in_other_unit(const struct pair *pair, size_t sid
     if (queue->side->facts->habits.offloading.longest_run == 0)
         return NULL;
     struct diff_event *each = hart_queue_head(queue);
-    bool is_offloaded = is_offloadable(queue, each);
-    while (each && is_offloadable(queue, each) == is_offloaded)
+    bool is_offloaded = is_offloadable(pair, side, each);
+    while (each && is_offloadable(pair, side, each) == is_offloaded)
         each = hart_queue_after(queue, each);
     return align_meets(pair, side, each, pair_head(pair, !side)) ? each : NULL;
 }
