@@ -251,6 +251,13 @@ class Rocket(ReaderScenario):
 
 
 class Gem5(ReaderScenario):
+    def test_a_line_with_other_output_in_it_is_skipped(self):
+        line = "5: system.cpu: T0 : 0x100 @main    : c_li a0, 4 : IntAlu :  D=0x0000000000000004\n"
+        for at in "0 : 0x1", " 0x100", "D=0x", "0004":
+            trace = self.write("t", line + line.replace(at, "ok" + at))
+            info = self.info(trace)
+            self.assertEqual((info["instructions"], info["skipped_lines"]), (1, 1), at)
+
     def test_rv32_with_extended_signs(self):
         line = "{}: system.cpu: T0 : 0x{}80000080    : sw a1, 0(a0) : MemWrite :  D=0x7 A=0x{}80004000\n"
         old, new = (self.write(f"t{sign}", line.format(5, sign, sign)) for sign in ("", "f" * 8))

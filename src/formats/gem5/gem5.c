@@ -69,7 +69,7 @@ static bool open_trace(struct reader *reader, const struct line_index *head, str
             ticks += line.has_tick;
             if (reader->isa == ISA_UNKNOWN && is_riscv(line.rest))
                 reader->isa = ISA_RISCV64;
-            results += text_find(line.rest, " D=") != NULL;
+            results += text_find(line.rest, "D=0x") != NULL;
         }
     }
     if (ticks == 0)
