@@ -26,17 +26,19 @@ static bool is_start(const struct trace_facts *facts, const struct program *prog
 // Moves `latest` on to the last instruction among these events.
 static void pass_over(struct restarts *restarts, const struct event *first, const struct event *end)
 {
-    bool has_break = false;
+    bool has_break = false, has_trap = false;
     while (end > first) {
         end--;
         if (end->hart == restarts->first.hart && is_executed(end)) {
             restarts->latest = *end;
-            restarts->follows_break = false;
+            restarts->follows_break = restarts->follows_trap = false;
             break;
         }
         has_break |= event_breaks_flow(end);
+        has_trap |= end->kind == EVENT_TRAP && end->hart == restarts->first.hart;
     }
     restarts->follows_break |= has_break;
+    restarts->follows_trap |= has_trap;
 }
 
 // Without its opcode, an instruction may lead anywhere.
@@ -68,7 +70,8 @@ static bool starts_again(const struct restarts *restarts, const struct trace_fac
     if ((clocks & HAS_CYCLE && event->cycle < latest->cycle) ||
         (clocks & HAS_TIME && event->time < latest->time))
         return true;
-    return restarts->is_start && !may_lead_to(facts, program, latest, event->pc);
+    return restarts->is_start && !restarts->follows_trap &&
+           !may_lead_to(facts, program, latest, event->pc);
 }
 
 void restarts_insert(struct restarts *restarts, const struct trace_facts *facts,

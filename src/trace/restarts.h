@@ -13,6 +13,7 @@ struct restarts {
     bool is_start;              // `first` is an ELF file's entry point, or the start of a boot ROM
     struct event first, latest; // instructions of one hart; their text may not be read
     bool follows_break;         // since `latest`, the reader has reported a gap or a restart
+    bool follows_trap;          // or a trap, whose handler may be anywhere
 };
 
 // `program` may be NULL. A lack of memory is recorded in the batch.
