@@ -202,40 +202,79 @@ static bool count_step(struct recorder *recorder, const struct event *event)
                : count_time(recorder);
 }
 
-// The hot loop: takes events for as long as they stay in the frame of the latest stretch. Returns
-// the first that it has not taken, or NULL when memory runs out. `has_paths` is a constant.
+// Adds the jump that has led away from the latest stretch to its leaf.
+static inline bool count_branch(struct recorder *recorder, struct path_node *node,
+                                struct stretch *latest, bool branched)
+{
+    struct pending_step *pending = &recorder->pending;
+    if (pending->node != node || pending->stretch->last != latest->last)
+        return !branched || record_path_jump(recorder, node, latest);
+    pending->taken += branched;
+    return true;
+}
+
+// The hot loop: takes steps for as long as the engine has a short way for them. Returns the first
+// that it has not taken, or NULL when memory runs out. The last two arguments are constants, so
+// that each case gets a loop of its own.
 static inline __attribute__((always_inline)) const struct event *
-count_in_frame(struct recorder *recorder, struct hart_record *record, const struct event *event,
-               const struct event *end, bool has_paths)
+count_steps(struct recorder *recorder, const struct event *event, const struct event *end,
+            bool of_ranges, bool has_paths)
 {
     struct stacks *stacks = recorder->stacks;
+    struct hart *hart = stacks->hart;
+    struct hart_record *record = hart->tag;
+    const struct profile_watcher *watcher = has_paths ? recorder->watcher : NULL;
     struct stretch *stretch = record->latest;
     const struct function *function = stretch->function;
-    struct path_node *node = has_paths ? task_top(stacks->hart->task)->tag : NULL;
-    for (; event < end; event++) {
-        bool is_range = event->kind == EVENT_RANGE;
+    struct path_node *node = has_paths ? task_top(hart->task)->tag : NULL;
+    for (; event < end && event->kind == (of_ranges ? EVENT_RANGE : EVENT_INSTRUCTION); event++) {
         enum step step =
-            is_range ? stacks_follow_range(stacks, event) : stacks_follow(stacks, event);
-        if (step == STEP_REFUSED)
-            break;
-        // Read at once and by the same path, so that it comes from registers.
-        struct cost cost = stacks->hart->latest;
+            of_ranges ? stacks_follow_range(stacks, event) : stacks_follow(stacks, event);
         bool branched = step == STEP_BRANCHED;
+        if (step == STEP_REFUSED) {
+            record->latest = stretch;
+            if (!stacks_follow_transfer(stacks, event))
+                return event;
+            if (watcher && !watcher->stepped(watcher->context, stacks, event))
+                return NULL;
+            function = task_top(hart->task)->function;
+            node = task_top(hart->task)->tag;
+        } else if (has_paths && !count_branch(recorder, node, stretch, branched)) {
+            return NULL;
+        }
         stretch->taken += branched;
-        if (has_paths && recorder->pending.node == node &&
-            recorder->pending.stretch->last == stretch->last)
-            recorder->pending.taken += branched;
-        else if (has_paths && branched && !record_path_jump(recorder, node, stretch))
+        stretch = of_ranges ? stretch_of_range(recorder, function, hart->range)
+                            : follow(recorder, &stretch->followers[step != STEP_STRAIGHT], function,
+                                     hart->node->site);
+        if (!stretch)
             return NULL;
-        stretch = is_range ? stretch_of_range(recorder, function, stacks->hart->range)
-                           : follow(recorder, &stretch->followers[branched], function,
-                                    stacks->hart->node->site);
-        if (!stretch ||
-            (has_paths && !record_path_step(recorder, node, stretch, cost, !is_range && !branched)))
+        // Reading the whole of `latest` just after it was written would stall.
+        struct cost cost = {of_ranges ? event->count : 1};
+        stretch->cost.instructions += cost.instructions;
+        if (event->flags & (HAS_CYCLE | HAS_TIME)) {
+            stretch->cost.cycles += cost.cycles = hart->latest.cycles;
+            stretch->cost.time += cost.time = hart->latest.time;
+        }
+        if (has_paths &&
+            !record_path_step(recorder, node, stretch, cost, !of_ranges && step == STEP_STRAIGHT))
             return NULL;
-        cost_add(&stretch->cost, cost);
     }
     record->latest = stretch;
+    return event;
+}
+
+static const struct event *skip_steps(struct recorder *recorder, const struct event *event,
+                                      const struct event *end)
+{
+    struct stacks *stacks = recorder->stacks;
+    for (; event < end; event++) {
+        if (stacks_follow_range(stacks, event) || stacks_follow(stacks, event))
+            continue;
+        if (!stacks_follow_transfer(stacks, event))
+            break;
+        if (!count_step(recorder, event))
+            return NULL;
+    }
     return event;
 }
 
@@ -243,23 +282,14 @@ static const struct event *count_plain(void *context, const struct event *event,
                                        const struct event *end)
 {
     struct recorder *recorder = context;
-    struct stacks *stacks = recorder->stacks;
-    for (;; event++) {
-        struct hart_record *record = stacks->hart->tag;
-        if (record && record->latest && recorder->paths) {
-            event = count_in_frame(recorder, record, event, end, true);
-        } else if (record && record->latest) {
-            event = count_in_frame(recorder, record, event, end, false);
-        } else { // outside the region
-            while (event < end &&
-                   (stacks_follow_range(stacks, event) || stacks_follow(stacks, event)))
-                event++;
-        }
-        if (!event || event == end || !stacks_follow_transfer(stacks, event))
-            return event;
-        if (!count_step(recorder, event))
-            return NULL;
-    }
+    const struct hart_record *record = recorder->stacks->hart->tag;
+    if (!record || !record->latest) // outside the region
+        return skip_steps(recorder, event, end);
+    if (event->kind == EVENT_RANGE)
+        return recorder->paths ? count_steps(recorder, event, end, true, true)
+                               : count_steps(recorder, event, end, true, false);
+    return recorder->paths ? count_steps(recorder, event, end, false, true)
+                           : count_steps(recorder, event, end, false, false);
 }
 
 // After a gap or a restart, no time goes to the frames that it has closed.
@@ -418,6 +448,8 @@ static void free_recorder(struct recorder *recorder)
     for (size_t i = 0; i < recorder->tasks.count; i++)
         task_record_free(recorder->tasks.items[i]);
     free(recorder->tasks.items);
+    free(recorder->recent_presences.items);
+    free(recorder->recent_calls.items);
     free(recorder->stretches.items);
     free(recorder->by_head.items);
     map_free(&recorder->singles);

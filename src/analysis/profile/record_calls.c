@@ -23,6 +23,7 @@ static struct task_record *record_of(struct recorder *recorder, struct task *tas
         return NULL;
     }
     record->task = task;
+    record->serial = ++recorder->task_serial;
     record->position = recorder->tasks.count - 1;
     return task->tag = record;
 }
@@ -60,25 +61,43 @@ static bool end_chain(struct recorder *recorder, struct task_record *task)
     return flush_chain(recorder, task, 0, 0);
 }
 
+static const struct recent_presence *
+find_presence(struct recorder *recorder, struct task_record *task, const struct function *function)
+{
+    uint32_t own = profile_use_function(recorder->profile, function);
+    uint64_t key = (uint64_t)task->trap_level << 32 | own;
+    uint64_t number = map_get(&task->presence_numbers, key);
+    if (!own ||
+        (!number && !(array_push(&task->presences, (struct presence){0}) &&
+                      map_put(&task->presence_numbers, key, number = task->presences.count))))
+        return NULL;
+    while (recorder->recent_presences.count <= function->index) {
+        if (!array_push(&recorder->recent_presences, (struct recent_presence){0}))
+            return NULL;
+    }
+    struct recent_presence *recent = &recorder->recent_presences.items[function->index];
+    *recent = (struct recent_presence){task->serial, task->trap_level, own, (uint32_t)number - 1};
+    return recent;
+}
+
 // The record of the task's innermost frame.
 static inline struct frame_record *push_frame(struct recorder *recorder, struct task_record *task,
                                               const struct stack_frame *frame)
 {
-    uint32_t function = profile_use_function(recorder->profile, frame->function);
-    if (!function || !array_reserve(&task->frames, 1))
-        return NULL;
     task->trap_level += frame_is_own_root(recorder, frame);
-    uint64_t key = (uint64_t)task->trap_level << 32 | function;
-    uint64_t number = map_get(&task->presence_numbers, key);
-    if (!number && !(array_push(&task->presences, (struct presence){0}) &&
-                     map_put(&task->presence_numbers, key, number = task->presences.count)))
+    uint32_t index = frame->function->index;
+    const struct recent_presence *recent =
+        index < recorder->recent_presences.count ? &recorder->recent_presences.items[index] : NULL;
+    if (!recent || recent->task != task->serial || recent->trap_level != task->trap_level)
+        recent = find_presence(recorder, task, frame->function);
+    if (!recent || !array_reserve(&task->frames, 1))
         return NULL;
     struct frame_record *record = &task->frames.items[task->frames.count++];
     record->excluded = task->excluded;
     record->calls = task->calls;
-    record->function = function;
-    record->presence = (uint32_t)number - 1;
-    record->is_outermost = task->presences.items[number - 1].open_frames++ == 0;
+    record->function = recent->function;
+    record->presence = recent->presence;
+    record->is_outermost = task->presences.items[recent->presence].open_frames++ == 0;
     record->is_counted = record->was_found = false;
     return record;
 }
@@ -146,8 +165,8 @@ static bool close_handler(struct recorder *recorder, struct task_record *task,
 }
 
 // Adds to the function's total in this chain. Returns what is new.
-static struct cost credit(struct task_record *task, const struct frame_record *record,
-                          struct cost cost)
+static inline struct cost credit(struct task_record *task, const struct frame_record *record,
+                                 struct cost cost)
 {
     struct presence *presence = &task->presences.items[record->presence];
     if (presence->chain != task->chain)
@@ -158,9 +177,59 @@ static struct cost credit(struct task_record *task, const struct frame_record *r
     return cost;
 }
 
-static bool count_call(struct recorder *recorder, struct task_record *task,
-                       const struct stack_frame *frame, struct frame_record *record,
-                       struct cost cost)
+// A site has one for the function that it calls, and one for the stub on the way.
+static inline size_t recent_call_slot(const struct stack_frame *frame)
+{
+    return 2 * (size_t)frame->call_site->index + frame->is_hidden;
+}
+
+static inline bool is_same_call(const struct tally *call, uint32_t callee, uint32_t caller,
+                                uint32_t kind)
+{
+    return call->key.parts[CALL_CALLEE] == callee && call->key.parts[CALL_CALLER] == caller &&
+           call->key.parts[CALL_KIND] == kind;
+}
+
+static inline bool add_call(struct recorder *recorder, const struct stack_frame *frame,
+                            const struct tally *call)
+{
+    struct tallies *calls = table_of(recorder, TABLE_OF_CALLS);
+    if (!frame->call_site)
+        return tallies_add(calls, call);
+    while (recorder->recent_calls.count <= recent_call_slot(frame)) {
+        if (!array_push(&recorder->recent_calls, 0))
+            return false;
+    }
+    uint32_t *number = &recorder->recent_calls.items[recent_call_slot(frame)];
+    struct tally *tally = *number ? &calls->items[*number - 1] : NULL;
+    const uint32_t *key = call->key.parts;
+    if (!(tally && is_same_call(tally, key[CALL_CALLEE], key[CALL_CALLER], key[CALL_KIND])) &&
+        !(tally = tallies_get(calls, call->key)))
+        return false;
+    *number = (uint32_t)(tally - calls->items) + 1;
+    tally_add(tally, call);
+    return true;
+}
+
+// The tally of a plain call, if its site has last made the same one. Else NULL.
+static inline struct tally *recent_call(const struct recorder *recorder,
+                                        const struct task_record *task,
+                                        const struct stack_frame *frame,
+                                        const struct frame_record *record)
+{
+    if (!frame->call_site || recent_call_slot(frame) >= recorder->recent_calls.count ||
+        task->frames.count == 0 || frame[-1].is_hidden || frame->is_hidden)
+        return NULL;
+    uint32_t number = recorder->recent_calls.items[recent_call_slot(frame)];
+    struct tally *call = number ? &table_of(recorder, TABLE_OF_CALLS)->items[number - 1] : NULL;
+    return call && is_same_call(call, record->function, record[-1].function, frame->kind) ? call
+                                                                                          : NULL;
+}
+
+static __attribute__((noinline)) bool count_call(struct recorder *recorder,
+                                                 struct task_record *task,
+                                                 const struct stack_frame *frame,
+                                                 struct frame_record *record, struct cost cost)
 {
     const struct stack_frame *caller = frame_caller(task->task, frame);
     uint64_t nested_calls = task->calls - record->calls;
@@ -190,7 +259,7 @@ static bool count_call(struct recorder *recorder, struct task_record *task,
         stub->excluded = cost_less(stub->excluded, cost);
         stub->calls += nested_calls;
     }
-    return tallies_add(table_of(recorder, TABLE_OF_CALLS), &call);
+    return add_call(recorder, frame, &call);
 }
 
 bool record_closed(void *context, struct task *task, struct stack_frame *frame, enum frame_end end,
@@ -206,9 +275,16 @@ bool record_closed(void *context, struct task *task, struct stack_frame *frame, 
     if (recorder->is_ending && record->is_outermost &&
         !count_one(recorder, TABLE_OF_ENDINGS, record->function, false))
         return false;
-    return is_part_of_caller(frame) ||
-           count_call(recorder, own, frame, record,
-                      cost_less(cost, cost_less(own->excluded, record->excluded)));
+    cost = cost_less(cost, cost_less(own->excluded, record->excluded));
+    struct tally *call = recent_call(recorder, own, frame, record);
+    if (!call)
+        return is_part_of_caller(frame) || count_call(recorder, own, frame, record, cost);
+    call->count += record->is_counted;
+    if (record->is_outermost) {
+        cost_add(&call->cost, credit(own, record, cost));
+        call->nested_calls += own->calls - record->calls;
+    }
+    return true;
 }
 
 bool record_task_ended(void *context, struct task *task)

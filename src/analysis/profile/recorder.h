@@ -62,6 +62,7 @@ struct presence {
 struct task_record {
     struct task *task;
     size_t position; // in the recorder's list
+    uint32_t serial; // from 1
     ARRAY(struct frame_record) frames;
     ARRAY(struct presence) presences;
     struct map presence_numbers; // by trap level and function
@@ -75,6 +76,12 @@ struct task_record {
     uint64_t chain_calls;
     struct tallies chain_frames; // as in TABLE_OF_CALLS
     struct root_record *roots;   // of the chain, newest first
+};
+
+// Where a function was last called, which saves looking for its presence there again.
+struct recent_presence {
+    uint32_t task, trap_level; // the task's serial
+    uint32_t function, presence;
 };
 
 struct hart_record {
@@ -106,6 +113,9 @@ struct recorder {
     struct map samples;                // their stretches, by address
     uint64_t sample_count;
     ARRAY(struct task_record *) tasks;
+    uint32_t task_serial;
+    ARRAY(struct recent_presence) recent_presences; // by the function's index
+    ARRAY(uint32_t) recent_calls; // for each site, the numbers of two tallies, or 0
 
     struct path_tree *paths; // NULL if none are wanted
     bool has_leaves;         // else each node has one leaf, without an address

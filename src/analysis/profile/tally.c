@@ -21,12 +21,9 @@ struct tally *tallies_get(struct tallies *tallies, struct tally_key key)
 bool tallies_add(struct tallies *tallies, const struct tally *more)
 {
     struct tally *tally = tallies_get(tallies, more->key);
-    if (!tally)
-        return false;
-    cost_add(&tally->cost, more->cost);
-    tally->count += more->count;
-    tally->nested_calls += more->nested_calls;
-    return true;
+    if (tally)
+        tally_add(tally, more);
+    return tally != NULL;
 }
 
 static int compare_keys(const void *left, const void *right)

@@ -35,6 +35,13 @@ static inline bool tally_key_equals(const struct tally_key *a, const struct tall
 // NULL when memory runs out.
 struct tally *tallies_get(struct tallies *tallies, struct tally_key key);
 
+static inline void tally_add(struct tally *tally, const struct tally *more)
+{
+    cost_add(&tally->cost, more->cost);
+    tally->count += more->count;
+    tally->nested_calls += more->nested_calls;
+}
+
 // Adds the figures to those with the same key. False when memory runs out.
 bool tallies_add(struct tallies *tallies, const struct tally *more);
 
