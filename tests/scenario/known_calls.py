@@ -30,10 +30,7 @@ LLD = "-fuse-ld=lld -fno-unwind-tables"
 # The processor for QEMU, and how to compile for it.
 COMPILERS = [
     ("riscv64", f"riscv64-unknown-elf-gcc {BARE} -march=rv64imac -mabi=lp64"),
-    (
-        "riscv64",
-        f"clang {BARE} {LLD} --target=riscv64 -march=rv64imac -mno-relax -Wl,--defsym=__global_pointer$=0",
-    ),
+    ("riscv64", f"clang {BARE} {LLD} --target=riscv64 -march=rv64imac -mno-relax"),
     ("arm", f"arm-linux-gnueabihf-gcc {BARE} -mthumb -no-pie"),
     ("arm", f"clang {BARE} {LLD} --target=armv7a-linux-gnueabi -mthumb"),
     ("aarch64", f"aarch64-linux-gnu-gcc {BARE} -no-pie -mgeneral-regs-only"),

@@ -22,6 +22,10 @@ static bool is_evident(const struct stacks *stacks, const struct flow_node *to)
     if (stacks->calls_are_unknown || hart->internal->due_count > 0 ||
         stacks_falls_through(stacks, (struct suspend_point){from}, to))
         return true;
+    bool may_lead_anywhere =
+        instruction->kind == INSTRUCTION_CALL || instruction->kind == INSTRUCTION_JUMP;
+    if (to->is_vector && (instruction->is_direct || !may_lead_anywhere))
+        return true;
     if (instruction->is_direct)
         return stacks_reaches(stacks, instruction->target, to);
     if (from->switches_tasks)

@@ -7,8 +7,16 @@ static inline bool find_sp(const struct stacks *stacks, const struct event *even
 {
     const struct hart *hart = stacks->hart;
     *sp = hart->sp ? hart_sp_after(hart) : 0;
-    return !hart_shows_sp_late(hart) || (stacks->ahead.end && event + 1 < stacks->ahead.end &&
-                                         event_instruction_count(event + 1) > 0);
+    if (!hart_shows_sp_late(hart))
+        return true;
+    const struct event *next = event + 1;
+    if (!stacks->ahead.end || next >= stacks->ahead.end)
+        return false;
+    if (next->kind != EVENT_REGISTER_VALUE)
+        return event_instruction_count(next) > 0;
+    *sp = next->value & stacks->address_mask;
+    return next->register_id == stacks->sp_register && next->pc == event->pc &&
+           next->hart == event->hart && (next->flags & (HAS_VALUE | IS_INEXACT)) == HAS_VALUE;
 }
 
 static inline bool take_call(struct stacks *stacks, const struct flow_node *from,

@@ -109,13 +109,14 @@ static bool follow_events(struct follower *follower, struct event **at, const st
 
 // The region and the engine take turns: the region marks the events that leave the stacks as they
 // are, and is asked about each other step while the engine takes it.
-static bool follow_gated(struct follower *follower, struct event **at, struct error *error)
+static bool follow_gated(struct follower *follower, struct event **at, const struct event *end,
+                         struct error *error)
 {
     struct run *run = follower->run;
     const struct stack_view *view = follower->view;
-    while (*at < follower->end && !follower->lacking && !region_is_over(run->region)) {
+    while (*at < end && !follower->lacking && !region_is_over(run->region)) {
         struct event *next = *at;
-        size_t count = stacks_count_plain(run->stacks, next, (size_t)(follower->end - next));
+        size_t count = stacks_count_plain(run->stacks, next, (size_t)(end - next));
         if (count > 0 || !(event_is_step(next) || is_code(next))) {
             count += count == 0; // a trap, a mapping, a gap or a restart
             if (!region_mark(run->region, next, &count, error) ||
@@ -133,26 +134,43 @@ static bool follow_gated(struct follower *follower, struct event **at, struct er
     return true;
 }
 
-bool follower_take(struct follower *follower, struct batch *batch, struct error *error)
+// Follows the first `*count` events, with the others in sight, and says how many it has taken.
+static bool follow_some(struct follower *follower, struct events events, size_t *count,
+                        struct error *error)
 {
     struct run *run = follower->run;
-    if (!held_events_release(&follower->held, batch, batch->is_last))
-        return error_no_memory(error);
-    if (batch->events.count == 0)
-        return true;
-    struct event *at = follower->first = batch->events.items;
-    run->stacks->ahead.end = follower->end = at + batch->events.count;
+    struct event *at = follower->first = events.items;
+    run->stacks->ahead.end = follower->end = at + events.count;
     follower->far_limit = NULL;
-    follower->is_last = batch->is_last;
     follower->lacking = SIGHT_NONE;
     bool done = run->region && region_gate(run->region)
-                    ? follow_gated(follower, &at, error)
-                    : follow_events(follower, &at, follower->end, error);
+                    ? follow_gated(follower, &at, at + *count, error)
+                    : follow_events(follower, &at, at + *count, error);
     run->stacks->ahead = (struct stacks_ahead){0};
-    size_t taken = (size_t)(at - follower->first);
-    if (done && follower->lacking)
-        return held_events_keep(&follower->held, batch, taken, follower->lacking) ||
-               error_no_memory(error);
-    batch->events.count = taken;
+    *count = (size_t)(at - follower->first);
     return done;
+}
+
+bool follower_take(struct follower *follower, struct batch *batch, struct error *error)
+{
+    struct held_events *held = &follower->held;
+    size_t count = follower->gives_back ? 0 : held_events_extend(held, batch);
+    follower->is_last = true; // what they need to see is there
+    if (count > 0) {
+        bool done = follow_some(follower, held->events, &count, error);
+        held->events.count = 0;
+        if (!done)
+            return false;
+    }
+    if (!held_events_release(held, batch, batch->is_last))
+        return error_no_memory(error);
+    follower->is_last = batch->is_last;
+    if ((count = batch->events.count) == 0)
+        return true;
+    if (!follow_some(follower, batch->events, &count, error))
+        return false;
+    if (follower->lacking)
+        return held_events_keep(held, batch, count, follower->lacking) || error_no_memory(error);
+    batch->events.count = count;
+    return true;
 }

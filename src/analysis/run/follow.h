@@ -4,11 +4,12 @@
 #include "analysis/run/held.h"
 #include "analysis/run/run.h"
 
-// Zeroed but for the first three members. held_events_free must follow.
+// Zeroed but for the first four members. held_events_free must follow.
 struct follower {
     struct run *run;
     const struct stack_view *view;
     struct held_events held;
+    bool gives_back; // the batch's events are wanted afterwards
 
     // Of the batch at hand.
     struct event *first, *end;

@@ -83,6 +83,23 @@ bool held_events_release(struct held_events *held, struct batch *batch, bool is_
     return true;
 }
 
+size_t held_events_extend(struct held_events *held, struct batch *batch)
+{
+    size_t count = held->events.count, more = 0;
+    // One step needs no more than its effects. Of several, any may need to see far.
+    uint64_t needed =
+        held->sight == SIGHT_EFFECTS && held->instructions == 1 ? 1 : STACKS_LOOK_AHEAD;
+    uint64_t seen = 0;
+    while (count > 0 && more < batch->events.count && seen < needed)
+        seen += event_instruction_count(&batch->events.items[more++]);
+    if (seen < needed)
+        return 0;
+    return array_reserve(&held->events, more) && restore_text(held, batch) &&
+                   append(&held->events, batch->events.items, more)
+               ? count
+               : 0;
+}
+
 void held_events_free(struct held_events *held)
 {
     free(held->events.items);

@@ -23,4 +23,9 @@ bool held_events_keep(struct held_events *held, struct batch *batch, size_t firs
 // takes those too. With `is_last` it always gives all back. False when memory runs out.
 bool held_events_release(struct held_events *held, struct batch *batch, bool is_last);
 
+// For a view that does not want them back, which saves copying the whole batch: adds to `events`
+// as much of the batch as the held ones need to see. They are then to be taken, and `events`
+// emptied. Gives how many were held, or 0 if the batch has too little or memory runs out.
+size_t held_events_extend(struct held_events *held, struct batch *batch);
+
 void held_events_free(struct held_events *held);

@@ -66,8 +66,10 @@ static bool read_in_stages(struct stages *stages, struct error *error)
         (run->stacks && !(stages->stack_view->needs & CONTENT_RANGES)))
         whole.needs &= ~(unsigned)CONTENT_RANGES;
     stages->has_ranges = whole.needs & trace_facts(run->trace)->supplies & CONTENT_RANGES;
-    stages->follower = (struct follower){
-        run, stages->stack_view, {whole.needs & CONTENT_TEXT, stages->view->format}};
+    stages->follower = (struct follower){run,
+                                         stages->stack_view,
+                                         {whole.needs & CONTENT_TEXT, stages->view->format},
+                                         stages->view->consume || stages->view->format};
     bool done = trace_read(run->trace, &whole, error);
     held_events_free(&stages->follower.held);
     if (!done)

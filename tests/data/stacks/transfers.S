@@ -106,7 +106,9 @@ FUNCTION(by_hand) addi sp, sp, -16; sd ra, 0(sp); lla ra, 1f; jr a1
 FUNCTION(system_call) mv a7, a4; ecall; ret; END(system_call)
 #ifndef HOSTED
 FUNCTION(_start)
+#ifndef __clang__
 	.option push; .option norelax; lla gp, __global_pointer$; .option pop
+#endif
 	call main; unimp; END(_start)
 #endif
 #endif
