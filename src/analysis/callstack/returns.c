@@ -89,7 +89,10 @@ static void add_expected(struct stacks *stacks, struct candidates *candidates, s
 static void add_outer_returns(struct stacks *stacks, struct candidates *candidates,
                               struct task *task, uint64_t sp, const struct flow_node *to)
 {
-    for (size_t i = search_start(task, task->frames.count, to->pc); i-- > 1;) {
+    size_t depth = task->frames.count;
+    if (task == stacks->hart->task)
+        depth = chain_base(task, depth); // that frame is for add_expected
+    for (size_t i = search_start(task, depth, to->pc); i-- > 1;) {
         const struct stack_frame *frame = &task->frames.items[i];
         if (frame->kind != FRAME_CALL || frame->return_address != to->pc ||
             !may_go_on(stacks, frame))

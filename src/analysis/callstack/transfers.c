@@ -171,7 +171,7 @@ static bool is_jump_in_disguise(const struct stacks *stacks, const struct flow_n
 static enum arrival judge_arrival(struct stacks *stacks, const struct suspend_point *from,
                                   const struct flow_node *to)
 {
-    if (to->is_vector)
+    if (to->is_vector && !trap_returns_to(stacks, to))
         return from->node->instruction.kind != INSTRUCTION_RETURN &&
                        ahead_judge_arrival(stacks, from) == ARRIVAL_CALL
                    ? ARRIVAL_CALL

@@ -186,7 +186,8 @@ void trap_enter(struct stacks *stacks, struct suspend_point from, struct flow_no
 bool trap_returns_to(const struct stacks *stacks, const struct flow_node *to)
 {
     const struct task *task = stacks->hart->task;
-    return task->internal->traps.count > 0 && !to->is_vector &&
+    return task->internal->traps.count > 0 &&
+           (!to->is_vector || innermost_suspension(task)->is_before_node) &&
            suspend_point_leads_to(stacks, task, innermost_suspension(task), to);
 }
 
