@@ -554,8 +554,10 @@ class Corpus(Diff):
         self.assertGreater(len(logs), 15)
         for log in logs:
             with self.subTest(log=log.name):
-                is_whole = not re.search("chained|head", log.name)
-                report = self.diff(self.spike, log, ELF, equal=is_whole)
+                if "chained" in log.name:
+                    self.assertRefused("nochain", "diff", self.spike, log, ELF)
+                    continue
+                report = self.diff(self.spike, log, ELF, equal="head" not in log.name)
                 self.assertIsNone(report["first_value_difference"])
 
     def test_a_wrong_result_in_ibex_is_found_against_spike(self):

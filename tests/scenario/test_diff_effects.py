@@ -167,8 +167,10 @@ class Effects(Diff):
         failed = edited(DEMO, "mem 0x80100008 0x00000001", "mem 0x80100008 0x00000003")
         self.assertDiffers(DEMO, failed, n + 1, "data", "0x1", "0x3", options=[ELF])
         self.assertParts(DEMO, with_digit_changed(DEMO, n)[: n + 1], ELF, value=(n + 1, n + 1))
-        cut = [*DEMO[:n], DEMO[n][:-3]]
-        self.diff(DEMO, cut, ELF, equal=False)
+        for end in 25, -3:
+            self.diff(DEMO, [*DEMO[:n], DEMO[n][:end]], ELF, equal=False)
+        report = self.assertEqualRuns(DEMO, [*DEMO[: n + 1], DEMO[n + 1][:25]], ELF)
+        self.assertEqual(report["unchecked"]["cut_end"], 1)
 
 
 class Omissions(Diff):

@@ -1,6 +1,20 @@
 """diff: going on after a difference, and lining runs up again."""
 
-from test_diff import DEMO, ELF, LOAD, LOOP, MRET, NOP, START, Diff, addi, commit, indexes, straight, x
+from test_diff import (
+    DEMO,
+    ELF,
+    LOAD,
+    LOOP,
+    MRET,
+    NOP,
+    START,
+    Diff,
+    addi,
+    commit,
+    indexes,
+    straight,
+    x,
+)
 
 LW, BEQZ, SW = 0x10002283, 0xFE028EE3, 0x10602023  # t0 from 256; back to that while 0; t1 to 256
 

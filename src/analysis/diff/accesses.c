@@ -171,7 +171,7 @@ static bool lone_byte_agrees(struct merge *merge, size_t side, const struct byte
     struct pair *pair = merge->pair;
     const struct diff_event *own = byte->access, *neighbour = merge->matched[!side];
     const struct diff_event *const *misfit = merge->walk->misfit;
-    if (own == merge->judged)
+    if (!own || own == merge->judged)
         return true;
     merge->judged = own;
     // The other's access may reach this far.

@@ -159,11 +159,13 @@ struct outlook {
 static void look_ahead(const struct hart_queue *queue, struct outlook *outlook)
 {
     outlook->count = 0;
+    outlook->reaches_end = true;
     for (struct diff_event *each = hart_queue_head(queue); each;
-         each = hart_queue_after(queue, each))
+         each = hart_queue_after(queue, each)) {
         outlook->items[outlook->count++] = each;
-    outlook->reaches_end = hart_queue_record(queue, outlook->items[outlook->count - 1]).end ==
-                           queue->events.items + queue->events.count;
+        outlook->reaches_end =
+            hart_queue_record(queue, each).end == queue->events.items + queue->events.count;
+    }
 }
 
 static bool take_same_path(const struct pair *pair, const struct outlook outlooks[2], size_t a,

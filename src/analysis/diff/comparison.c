@@ -274,6 +274,8 @@ void diff_sum_unchecked(const struct diff *diff, uint64_t sums[UNCHECKED_COUNT])
         for (size_t i = 0; i < diff->harts.count; i++)
             sums[what] += diff->harts.items[i]->unchecked[what];
     }
-    for (size_t side = 0; side < 2; side++)
+    for (size_t side = 0; side < 2; side++) {
         sums[UNCHECKED_SKIPPED_LINE] += diff->comparison->sides[side].facts->skipped_lines;
+        sums[UNCHECKED_CUT_END] += diff->comparison->sides[side].facts->was_cut;
+    }
 }

@@ -90,6 +90,7 @@ enum unchecked {
     // Of the traces.
     UNCHECKED_GAP,
     UNCHECKED_SKIPPED_LINE,
+    UNCHECKED_CUT_END,
     UNCHECKED_COUNT,
 };
 

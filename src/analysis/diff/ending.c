@@ -40,6 +40,21 @@ static bool is_past_region(const struct pair *pair, const struct hart_queue *end
     return has_reached_to(pair, ended) && !region->repeat && !region->inside;
 }
 
+// A file that is cut in the exit code, before any store, may have lost the test's verdict.
+static bool is_cut_before_verdict(const struct hart_queue *queue)
+{
+    if (!queue->side->facts->was_cut || !(queue->side->facts->supplies & CONTENT_MEMORY))
+        return false;
+    for (struct diff_event *each = hart_queue_latest(queue); each;
+         each = hart_queue_before(queue, each)) {
+        if (!queue->stack->has_finished || each->index < queue->stack->landmark_index)
+            return true;
+        if (record_effect(hart_queue_record(queue, each), EVENT_STORE))
+            break;
+    }
+    return false;
+}
+
 // Goes through the exit code or idle rounds of the longer run, since more may follow them.
 static bool pass_tail(struct pair *pair, size_t side)
 {
@@ -51,7 +66,8 @@ static bool pass_tail(struct pair *pair, size_t side)
         pair_skip(pair, side, UNCHECKED_IDLE_LOOP);
         return true;
     }
-    if (has_finished(ended) && has_finished(rest) && pair->is_in_step && !align_is_at_main(rest)) {
+    if (has_finished(ended) && !is_cut_before_verdict(ended) && has_finished(rest) &&
+        pair->is_in_step && !align_is_at_main(rest)) {
         pair->seeking = SEEKS_MAIN_AGAIN;
         pair->is_in_step = false;
         return true;

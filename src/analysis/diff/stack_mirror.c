@@ -35,6 +35,8 @@ static bool apply(struct stack_mirror *mirror, const struct stack_change *change
 {
     struct task *task = &mirror->task;
     pass_landmark(mirror, change->landmark);
+    if (change->landmark != LANDMARK_NONE)
+        mirror->landmark_index = change->index;
     size_t kept = change->depth - change->has_frame;
     if (task->frames.count > kept)
         task->frames.count = kept;

@@ -33,7 +33,8 @@ struct stack_mirror {
     struct task task; // only its `frames`
     size_t main_depth;
     bool has_entered_main;
-    bool has_finished; // main has returned, or exit was called
+    bool has_finished;       // main has returned, or exit was called
+    uint64_t landmark_index; // of the instruction at which the latest landmark was passed
 };
 
 // These two return false when memory runs out.

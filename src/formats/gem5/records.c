@@ -235,9 +235,12 @@ static bool is_other_output(const struct line_index *lines, struct text text)
         next = fields_next(&fields);
     // An instruction's line has its thread, and colons that stand alone between its columns.
     struct fields rest = fields;
+    size_t colons = 0;
+    while (find_colon(&rest).length > 0)
+        colons++;
     bool is_damaged =
         (read_tagged(next, 'T', &(uint64_t){0}) && text_starts_with(fields_next(&fields), ":")) ||
-        (find_colon(&rest).length > 0 && find_colon(&rest).length > 0 && text_find(text, "0x"));
+        (colons >= 2 && text_find(text, "0x"));
     return text_ends_with(tick, ":") && field_decimal(without_last(tick), &(uint64_t){0}) &&
            text_ends_with(name, ":") && !is_damaged;
 }

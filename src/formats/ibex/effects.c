@@ -45,7 +45,8 @@ static bool read_stored(struct text digits, struct items *items)
         return false;
     for (size_t i = 0; i < DIGITS; i += 2) {
         bool is_masked = text_starts_with(text_after(digits, i), "??");
-        memcpy(&shown[i], is_masked ? "00" : &digits.start[i], 2);
+        shown[i] = (char)(is_masked ? '0' : digits.start[i]);
+        shown[i + 1] = (char)(is_masked ? '0' : digits.start[i + 1]);
         items->stored_bytes = items->stored_bytes << 1 | !is_masked;
     }
     struct optional_value *stored = &items->operands.stored;

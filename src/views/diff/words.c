@@ -70,6 +70,8 @@ const struct unchecked_words unchecked_words[UNCHECKED_COUNT] = {
     [UNCHECKED_GAP] = {"gap", "gap in a trace", "gaps in a trace"},
     [UNCHECKED_SKIPPED_LINE] = {"skipped_line", "line outside the trace's format",
                                 "lines outside the trace's format"},
+    [UNCHECKED_CUT_END] = {"cut_end", "trace that ends inside a record",
+                           "traces that end inside a record"},
 };
 
 static const char *hex_word(const char *prefix, uint64_t number, char room[MISMATCH_ROOM])
