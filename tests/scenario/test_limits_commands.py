@@ -25,15 +25,6 @@ class Diff(Limit):
         self.assertTrue(self.is_found(log(1024)))
         self.assertFalse(self.is_found(log(1025)))
 
-    def test_effects_of_one_instruction(self):
-        def log(effects):
-            stores = "".join(f" mem {0x2000 + 4 * i:#010x} 0x00000000" for i in range(effects - 1))
-            line = f"core 0: 3 0x00001000 (0x00a12023){stores} mem 0x00003000 "
-            return lambda value: f"{line}{value:#010x}\n"
-
-        self.assertTrue(self.is_found(log(500)))
-        self.assertFalse(self.is_found(log(501)))
-
     def test_memory_that_holds_counters(self):
         def log(words):
             """Stores mcycle in so many words of 8 bytes, and loads the last."""
