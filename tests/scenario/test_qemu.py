@@ -187,7 +187,9 @@ class Traps(ReaderScenario):
         log = step(0x10, cpu=1) + "check_exception old: 0xffffffff new 0xe\n"
         log += "     0: v=0e e=0002 i=0 cpl=0 IP=0008:00000010 pc=00000010 SP=0010:00007000\n"
         log += "EAX=00000000 EBX=00000000\nEIP=00000010 EFL=00000002 [-------] CPL=0\n"
-        self.assertEvents(log, ["0x10 unretired hart=1", "trap 0x10 0xe page fault hart=1"], keys=["hart"])
+        self.assertEvents(
+            log, ["0x10 unretired hart=1", "trap 0x10 0xe page fault hart=1"], keys=["hart"]
+        )
 
 
 class Registers(ReaderScenario):
@@ -261,6 +263,120 @@ class Advice(ReaderScenario):
     def test_the_load_address(self):
         log = "page layout changed following binary load\nstart_code  0x0000004000001000\n"
         self.assertEvents(log + step(0x10), ["mapping 0x4000001000", "0x10"])
+
+
+def listing(pc, *rows):
+    """Each row is an instruction's bytes and text; without bytes it takes four."""
+    lines = ""
+    for code, text in rows:
+        lines += f"{pc:#010x}:  {code}  {text}\n"
+        pc += len(code.replace(" ", "")) // 2 or 4
+    return f"{16 * '-'}\nIN: \n{lines}\n"
+
+
+def x86_trap(pc, vector, end=" env->regs[R_EAX]=00000000\n"):
+    return f"     1: v={vector:02x} e=0000 i=1 cpl=0 IP=0008:{pc:08x} pc={pc:08x} SP=0010:00007000{end}"
+
+
+class RealHabits(ReaderScenario):
+    def elf(self, *arguments):
+        return self.write("empty.elf", empty_elf(*arguments))
+
+    def test_a_rewind_may_name_the_start_of_its_block(self):
+        log = LISTING + entry(0x1000) + "cpu_io_recompile: rewound execution of TB to 00001000\n"
+        self.assertEvents(log + step(0x1004), ["0x1000", "0x1004"])
+        expected = ["0x1000", "trap 0x1004 0x7 m_timer interrupt"]
+        self.assertEvents(log + riscv_trap(0x1004, 7, "m_timer", is_async=1), expected)
+
+    def test_a_block_ends_at_wfi(self):
+        log = listing(0x10, ("10500073", "wfi"), ("8082", "ret")) + entry(0x10)
+        self.assertEvents(log + step(0x14), ["0x10", "0x14"])
+
+    def test_a_listing_without_bytes(self):
+        log = listing(0x10, ("", "dadd\tv0,a0,a1"), ("", "jr\tra"), ("", "nop")) + entry(0x10)
+        self.assertEvents(log, ["0x10 size=4", "0x14 size=4", "0x18"], keys=["size", "opcode"])
+
+    def test_a_fault_goes_to_an_instruction_that_can_cause_it(self):
+        push, load, move = ("b510", "push {r4, lr}"), ("6802", "ldr r2, [r0]"), ("2303", "movs r3")
+        literal = ("4c04", "ldr r4, [pc, #0x10]")
+        fault = entry(0x10) + "Taking exception 4 [Data Abort] on CPU 0\n"
+        fault += "...with CFSR.PRECISERR and BFAR 0xf0000000\n"
+        fault += "...taking pending nonsecure exception 3\n"
+        for first, flags in [(literal, None), (push, "guessed")]:
+            log = self.write("log", listing(0x10, first, load, move) + fault)
+            *_, last, trap = self.events(self.elf(40), log)
+            self.assertEqual((last["pc"], last["flags"]), ("0x12", "unretired thumb"))
+            self.assertEqual(
+                [trap[key] for key in ("pc", "value", "text", "address", "flags")],
+                ["0x12", "0x3", "HardFault (Data Abort, PRECISERR)", "0xf0000000", flags],
+            )
+
+    def test_an_x86_trap_goes_to_its_cpu_and_may_have_an_entry_in_its_line(self):
+        log = listing(0x10, ("cd 80", "int $0x80")) + entry(0x10) + step(0x20, cpu=1)
+        log += x86_trap(0x10, 0x80, step(0x21, cpu=1)) + " env->regs[R_EAX]=00000000\n"
+        expected = ["0x20 hart=1", "0x10 unretired hart=0", "trap 0x10 0x80 hart=0"]
+        expected += ["0x21 hart=1", "0x40 hart=0"]
+        self.assertEvents(log + step(0x40), expected, self.elf(3), keys=["hart"])
+
+    def test_of_two_cpus_in_a_block_the_one_in_the_handler_took_the_trap(self):
+        log = listing(0x10, ("f7 f1", "divl %ecx"), ("90", "nop"))
+        log += entry(0x10) + entry(0x10, cpu=1) + x86_trap(0x10, 0)
+        events = self.events(self.elf(3), self.write("log", log + step(0x13, cpu=1) + step(0x40)))
+        self.assertEqual([e["hart"] for e in events if e["kind"] == "trap"], [0])
+
+    def test_the_dumps_of_traps_and_of_smm_are_not_instructions(self):
+        dump = "EAX=00000001 EBX=00000000\nEIP=000eaced EFL=00000002 [-------] CPL=0\n"
+        log = self.write("log", f"SMM: enter\n{dump}SMM: after RSM\n{dump}{x86_trap(16, 3)}{dump}")
+        self.assertRefused("does not show what ran", "top", log)
+
+    def test_resets_and_appended_runs_are_restarts(self):
+        run = LISTING + entry(0x1000)
+        for between, cause in [
+            ("CPU Reset (CPU 0)\n", "reset"),
+            ("Triple fault\nCPU Reset (CPU 0)\n", "triple fault"),
+            ("", "another run"),
+        ]:
+            events = self.events(self.write("log", between + run + between + run))
+            self.assertEqual([e["text"] for e in events if e["kind"] == "restart"], [cause])
+
+    def test_digits_from_the_console_do_not_change_an_address(self):
+        log = self.write(
+            "log", step(0x10) + step(0x14).replace("00000014", "0000001abc4") + step(8)
+        )
+        self.assertEqual([e["pc"] for e in self.events(log)], ["0x10", "0x8"])
+
+    def test_a_log_that_may_be_chained_gives_no_counts(self):
+        self.assertRefused("'nochain'", "top", self.write("log", LISTING + entry(0x1000, flags=0)))
+        log = self.write("log", LISTING + riscv_dump(0x1000, 0))
+        self.assertRefused("nochain=1", "top", log)
+        self.assertIn("3 instructions", self.output("top", log, "--trace-option", "nochain=1"))
+
+    def test_any_digit_of_a_vector_is_a_write(self):
+        log = "".join(
+            step(pc) + riscv_dump(pc, 0) + f" v1       {high:016x}{7:016x}\n"
+            for pc, high in [(0x10, 0), (0x14, 1)]
+        )
+        events = self.events("--strict", self.write("log", log))
+        writes = [(e["register"], e["size"]) for e in events if e["kind"] == "register_write"]
+        self.assertEqual(writes, [("v1", 16)])
+
+    def test_a_failed_condition(self):
+        # In "it lt", with N and V equal and then not.
+        for xpsr, flags in [(0x0100B800, "skipped thumb"), (0x8100B800, "thumb")]:
+            log = listing(0x10, ("2201", "movs r2, #1")) + step(0x10)
+            log += f"R00=00000000 R15=00000010\nXPSR={xpsr:08x} ---- T priv-thread\n"
+            self.assertEqual(self.events(self.write("log", log))[0]["flags"], flags)
+
+    def test_system_calls_name_libraries_and_signals(self):
+        log = step(0x10) + '7 openat(-100,"/no/such.so",O_RDONLY) = 4\n'
+        log += "7 mmap(0x00005000,4096,PROT_EXEC|PROT_READ,MAP_FIXED,4,0x1000)page layout changed\n"
+        log += " = 0x00005000\n" + step(0x14)
+        log += "--- SIGSEGV {si_signo=SIGSEGV, si_code=1, si_addr=0x00000008} ---\n"
+        events = self.events("--strict", self.write("log", log))
+        self.assertEqual(
+            [(e["text"], e["address"]) for e in events if e["kind"] != "instruction"],
+            [("/no/such.so", "0x5000"), ("SIGSEGV", "0x8")],
+        )
 
 
 class Execlog(ReaderScenario):

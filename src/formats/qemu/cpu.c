@@ -74,6 +74,32 @@ void cpu_resume_at(struct cpu *cpu, enum isa isa, uint64_t pc, bool is_alone)
     }
 }
 
+void cpu_check_ending(struct cpu *cpu, const struct event *entry)
+{
+    enum {
+        MIPS_SIZE = 4
+    };
+    if (!cpu->listing || cpu->count != cpu->listing->count || cpu->has_trap)
+        return;
+    uint64_t distance = entry->pc - last_of(cpu)->pc;
+    switch ((enum ending)cpu->listing->ending) {
+    case ENDING_USUAL:
+        break;
+    case ENDING_FORBIDDEN_SLOT:
+        cpu->count -= distance != MIPS_SIZE;
+        break;
+    case ENDING_LIKELY_SLOT:
+        cpu->count -= distance == MIPS_SIZE;
+        break;
+    case ENDING_WINDOW_OVERFLOW:
+        cpu->count -= distance == 0 && entry->address != cpu->host;
+        break;
+    case ENDING_WINDOW_UNDERFLOW:
+        cpu->count -= distance == 0;
+        break;
+    }
+}
+
 // Ends the block at the instruction that caused the trap, if that is one of its own.
 static bool cut_at_trap(struct cpu *cpu, enum isa isa)
 {

@@ -39,8 +39,8 @@ void cpu_enter(struct cpu *cpu, const struct event *entry, const struct listing 
 // Whether the held block ran to its end, and the log has nothing to add to it.
 static inline bool cpu_is_calm(const struct cpu *cpu)
 {
-    return cpu->listing && cpu->count && !cpu->doubts && !cpu->has_trap && !cpu->has_dump &&
-           !cpu->is_rewound;
+    return cpu->listing && !cpu->listing->ending && cpu->count && !cpu->doubts && !cpu->has_trap &&
+           !cpu->has_dump && !cpu->is_rewound;
 }
 
 // Adds the held block's instructions from `first` on, as one event.
@@ -70,6 +70,9 @@ enum answer cpu_leads_to(const struct cpu *cpu, enum isa isa, uint64_t pc);
 // Ends the held block before `pc`, if QEMU gave it up to run that instruction again.
 // `is_alone`: the instruction now runs as a block of its own.
 void cpu_resume_at(struct cpu *cpu, enum isa isa, uint64_t pc, bool is_alone);
+
+// Drops the held block's last instruction if the next entry shows that it did not run.
+void cpu_check_ending(struct cpu *cpu, const struct event *entry);
 
 // Adds the events of the held block and the held trap to the batch.
 void cpu_flush(struct cpu *cpu, const struct reader *reader, struct batch *batch);

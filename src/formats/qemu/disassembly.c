@@ -160,6 +160,37 @@ static size_t count_reachable(const struct instruction_list *list)
     return list->count;
 }
 
+static enum ending mips_ending(struct text branch)
+{
+    if (!text_starts_with(branch, "b") || text_is(branch, "bc") || text_is(branch, "balc"))
+        return ENDING_USUAL;
+    if (text_ends_with(branch, "c"))
+        return ENDING_FORBIDDEN_SLOT;
+    bool is_likely = text_ends_with(branch, "l") && !text_ends_with(branch, "al");
+    return is_likely ? ENDING_LIKELY_SLOT : ENDING_USUAL;
+}
+
+// False when memory runs out.
+static bool find_ending(struct listing *listing, struct listings *listings, enum isa isa)
+{
+    enum {
+        XTENSA_CALL_SIZE = 3
+    };
+    const struct range_instruction *last = &listing->range->instructions[listing->count - 1];
+    bool is_mips = isa == ISA_MIPS || isa == ISA_MIPSEL || isa == ISA_MIPS64 || isa == ISA_MIPS64EL;
+    if (is_mips && listing->count > 1)
+        listing->ending = mips_ending(instruction_mnemonic(isa, last[-1].assembly));
+    if (isa != ISA_XTENSA)
+        return true;
+    bool is_return = text_starts_with(last->assembly, "retw");
+    if (!is_return)
+        listing->ending = ENDING_WINDOW_OVERFLOW;
+    else if (!map_get(&listings->return_addresses, last->pc)) // else it may return to itself
+        listing->ending = ENDING_WINDOW_UNDERFLOW;
+    return !text_starts_with(last->assembly, "call") ||
+           map_put(&listings->return_addresses, last->pc + XTENSA_CALL_SIZE, 1);
+}
+
 // A listing shows each word as a number, and an opcode has the first byte lowest. Arm's and
 // RISC-V's code is little-endian even where their data is not.
 static bool has_big_endian_code(const struct reader *reader)
@@ -192,9 +223,11 @@ bool listing_decode(struct listing *listing, struct listings *listings, const st
     if (listing->count == 0)
         return true;
     listing->range = range_intern(reader->ranges, list->items, listing->count);
+    if (!listing->range || !find_ending(listing, listings, reader->isa))
+        return false;
     if (!(reader->needs & CONTENT_TEXT))
-        return listing->range != NULL;
+        return true;
     listing->lines =
         arena_copy(&listings->storage, list->lines, listing->count * sizeof *list->lines);
-    return listing->range && listing->lines;
+    return listing->lines != NULL;
 }

@@ -113,6 +113,7 @@ static struct listing *moved(struct listings *listings, struct listing *listing,
                              range,
                              origin->count,
                              origin->privilege,
+                             origin->ending,
                              .is_decoded = true,
                              .unclaimed = 1,
                              .origin = origin};
@@ -161,6 +162,7 @@ void listings_free(struct listings *listings)
     map_free(&listings->by_pc);
     map_free(&listings->by_host);
     map_free(&listings->copies);
+    map_free(&listings->return_addresses);
     free(listings->scratch);
     arena_free(&listings->storage);
 }

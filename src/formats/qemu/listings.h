@@ -5,6 +5,16 @@
 #include "trace/format.h"
 #include "trace/range.h"
 
+// When the last instruction of a listing does not run.
+enum ending {
+    ENDING_USUAL,
+    ENDING_FORBIDDEN_SLOT, // MIPS: if the compact branch before it is taken
+    ENDING_LIKELY_SLOT,    // MIPS: if the "likely" branch before it is not
+    // Xtensa: if it lacks a register window. It then runs again, from another block or from any.
+    ENDING_WINDOW_OVERFLOW,
+    ENDING_WINDOW_UNDERFLOW,
+};
+
 // Equal listings are stored once, so memory grows with the code that ran, however often QEMU
 // translates it.
 struct listing {
@@ -13,6 +23,7 @@ struct listing {
     const struct instruction_range *range;
     uint16_t count; // of the range
     char privilege;
+    uint8_t ending;
     bool is_decoded;
     uint32_t unclaimed; // how many of the times that it was listed no entry has followed
 
@@ -32,8 +43,9 @@ struct listings {
     struct names texts;
     ARRAY(struct listing *) by_number;
     struct map by_pc, by_host, copies;
-    struct listing *latest; // if no entry has come since
-    bool is_shared;         // several CPUs or processes translate, so `latest` may be another's
+    struct map return_addresses; // of Xtensa's calls
+    struct listing *latest;      // if no entry has come since
+    bool is_shared; // several CPUs or processes translate, so `latest` may be another's
     struct arena storage;
     struct block *scratch;
 };
@@ -59,7 +71,9 @@ static inline const struct listing *listings_find_bound(const struct listings *l
                                                         const struct event *entry)
 {
     const struct listing *bound = map_get_pointer(&listings->by_host, entry->address);
-    return bound && bound->pc == entry->pc && !bound->unclaimed && bound->range ? bound : NULL;
+    return bound && bound->pc == entry->pc && !bound->unclaimed && !bound->ending && bound->range
+               ? bound
+               : NULL;
 }
 
 // Forgets where blocks lie on the host, which means nothing to the next run of QEMU.

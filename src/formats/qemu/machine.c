@@ -199,6 +199,7 @@ bool machine_leave_block(struct machine *machine, const struct reader *reader, s
         !map_put(&machine->handlers, cpu->trap.event.value, entry->pc + 1))
         return false;
     end_doubt(machine, cpu, entry->pc == cpu->pc);
+    cpu_check_ending(cpu, entry);
     cpu_resume_at(cpu, reader->isa, entry->pc, (entry->value & CFLAGS_LIMIT) == 1);
     cpu_flush(cpu, reader, batch);
     machine->running += !cpu->has_run;
