@@ -97,6 +97,12 @@ class Effects(Diff):
                 self.assertDiffers(SPIKE, edited(SPIKE, old, new), *expected)
         self.assertParts(SPIKE, edited(SPIKE, "c832_mscratch", "c833_mepc"), value=(6, 6))
 
+    def test_a_commit_of_another_word_than_was_fetched(self):
+        both = [f"core   0: 0x{START:08x} (0x00000013) nop\n", *straight((NOP,))]
+        self.diff(
+            both, edited(both, f"3 0x{START:08x} (0x000", f"3 0x{START:08x} (0x001"), equal=False
+        )
+
     def test_equal_undefined_digits_are_unchecked(self):
         undefined = edited(IBEX, "x7=0x00000123", "x7=0x000001xx")
         self.assertEqual(self.assertEqualRuns(undefined, undefined)["unchecked"]["undefined"], 1)

@@ -92,7 +92,8 @@ static inline void add_instruction(struct spike_pairing *pairing, struct batch *
     struct hart *hart = pairing->hart;
     bool is_commit = event->privilege != 0;
     pairing->has_commits |= is_commit;
-    if (is_commit && hart->awaits_commit && hart->last.pc == event->pc && is_lone_commit(event)) {
+    if (is_commit && hart->awaits_commit && hart->last.pc == event->pc &&
+        hart->last.opcode == event->opcode && is_lone_commit(event)) {
         if (pairing->open_fetch != NONE)
             batch->events.items[pairing->open_fetch].privilege = event->privilege;
         if (needs & CONTENT_TEXT)
