@@ -499,7 +499,7 @@ class RealRuns(ReaderScenario):
 @needs_corpus
 class Corpus(ReaderScenario):
     def info(self, *arguments):
-        # The facts count whole blocks. In this log, hart 1 parks in "wfi; j" and never gets to the j.
+        # The facts count whole blocks. Here hart 1 parks in "wfi; j", and never gets to the j.
         info = super().info(*arguments)
         info["instructions"] += arguments[0].name == "harts-rv64.q7-blocks.log.zst"
         return info

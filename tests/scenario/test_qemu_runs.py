@@ -66,7 +66,8 @@ class Runs(ReaderScenario):
 class BlocksAndSteps(Runs):
     def check(self, machine):
         flags, code, data, command = MACHINES[machine]
-        layout = f"-Wl,--defsym=CODE={code},--defsym=DATA={data},--build-id=none,-T,{DATA / 'qemu/work.ld'}"
+        layout = f"-Wl,--defsym=CODE={code},--defsym=DATA={data},--build-id=none"
+        layout += f",-T,{DATA / 'qemu/work.ld'}"
         self.call(*CLANG, *flags, layout, DATA / "qemu/work.c", "-o", "elf")
         qemu = f"qemu-system-{command} elf -display none -nic none -serial none -D log".split()
         qemu += ["-d", "in_asm,exec,nochain,int"]
@@ -108,8 +109,8 @@ class BlocksAndSteps(Runs):
         self.check("x86")
 
 
-# Each instruction, with its accesses as offsets from the base: r0, x0 and sp point at it, and r1 and
-# x1 are 2. "s4@8" is a store of 4 bytes at offset 8.
+# Each instruction, with its accesses as offsets from the base: r0, x0 and sp point at it, and r1
+# and x1 are 2. "s4@8" is a store of 4 bytes at offset 8.
 ARM = {
     "str r2, [r0, #8]": "s4@8",
     "strb r2, [r0, r1]": "s1@2",
@@ -189,7 +190,8 @@ class Accesses(Runs):
 
     def test_thumb_and_a32(self):
         for state, mark in [(".thumb", ".thumb_func"), (".arm", "")]:
-            start = f".syntax unified; {state}; {mark}\n_start: movw r2, #0x8182; movt r2, #0x8384; mov r1, #2"
+            start = f".syntax unified; {state}; {mark}\n"
+            start += "_start: movw r2, #0x8182; movt r2, #0x8384; mov r1, #2"
             reset = f"movw r0, #{BASE & 0xFFFF}; movt r0, #{BASE >> 16}; mov sp, r0"
             end = "mov r0, #0; mov r7, #1; svc #0"
             self.check("qemu-arm", ["--target=armv7a-linux-gnueabihf"], start, reset, end, ARM)

@@ -52,9 +52,9 @@ bool listings_close(struct listings *listings)
     }
     struct listing *listing = listings->by_number.items[number];
     struct listing *earlier = map_get_pointer(&listings->by_pc, listings->pc);
+    listing->unclaimed++;
     if (earlier != listing)
         listing->rival = earlier && earlier->unclaimed ? earlier : NULL;
-    listing->unclaimed++;
     listings->latest = listing;
     return map_put_pointer(&listings->by_pc, listings->pc, listing);
 }

@@ -1,6 +1,7 @@
 #include "formats/qemu/machine.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static struct cpu *end_of(const struct machine *machine)
@@ -167,7 +168,7 @@ void machine_take_detail(struct machine *machine, const struct reader *reader, s
     if (is_tail_chain || (record->size == DETAIL_EXCEPTION && !cpu->has_trap)) {
         struct trap trap = {.event = {.kind = EVENT_TRAP, .flags = IS_INTERRUPT},
                             .dialect = DIALECT_ARM};
-        strcpy(trap.name, is_tail_chain ? "tail chain" : "failed return");
+        snprintf(trap.name, sizeof trap.name, "%s", is_tail_chain ? "tail chain" : "failed return");
         hold_trap(machine, cpu, reader, batch, trap);
     }
     if (record->size == DETAIL_SERVED)
