@@ -6,6 +6,7 @@
 
 enum {
     RECURSION_WINDOW = 64, // how many callers are searched for a repeated call site
+    MOST_PRIVATE_TASKS = 16,
 };
 
 // A root that may yet get a caller, when its task returns from it.
@@ -254,13 +255,29 @@ void record_path_end_chain(struct task_record *task)
         task->roots->stays = true;
 }
 
+// Harts that a trace catches in the same function may return from it to different callers, so each
+// needs a root of its own until the tree is sorted. That repeats their paths, so it is not done for
+// boot code, which never returns, nor for more than a few tasks.
+static bool needs_own_root(const struct recorder *recorder, const struct task_record *task,
+                           struct path_key key)
+{
+    const struct function *function = profile_function(recorder->profile, key.function);
+    const struct image *image = function->image;
+    bool is_boot_code = function->kind == FUNCTION_OUTSIDE ||
+                        (image && function->start == image->entry + image->bias);
+    return key.kind == FRAME_ROOT && task->chain <= 1 && task->serial <= MOST_PRIVATE_TASKS &&
+           !is_boot_code;
+}
+
 // Finds or makes an outermost frame's node. A new one joins the task's chain.
 static struct path_node *take_root(struct recorder *recorder, struct task_record *task,
                                    struct path_key key)
 {
     uint64_t known = recorder->paths->path_count;
     uint32_t hart = task->task->hart->id;
-    struct path_node *node = path_child(recorder->paths, NULL, key);
+    struct path_node *node = needs_own_root(recorder, task, key)
+                                 ? path_add_child(recorder->paths, NULL, key)
+                                 : path_child(recorder->paths, NULL, key);
     if (!node)
         return NULL;
     if (recorder->paths->path_count == known) {
