@@ -275,7 +275,8 @@ def listing(pc, *rows):
 
 
 def x86_trap(pc, vector, end=" env->regs[R_EAX]=00000000\n"):
-    return f"     1: v={vector:02x} e=0000 i=1 cpl=0 IP=0008:{pc:08x} pc={pc:08x} SP=0010:00007000{end}"
+    place = f"IP=0008:{pc:08x} pc={pc:08x} SP=0010:00007000"
+    return f"     1: v={vector:02x} e=0000 i=1 cpl=0 {place}{end}"
 
 
 class RealHabits(ReaderScenario):
@@ -359,6 +360,12 @@ class RealHabits(ReaderScenario):
         events = self.events("--strict", self.write("log", log))
         writes = [(e["register"], e["size"]) for e in events if e["kind"] == "register_write"]
         self.assertEqual(writes, [("v1", 16)])
+
+    def test_a_thread_borrows_the_block_with_its_host_and_guest_address(self):
+        self.write("t.1.log", LISTING + entry(0x1000, host=8))
+        self.write("t.2.log", listing(0x10, ("8082", "ret")) + entry(0x10, host=8))
+        log = self.write("t.3.log", entry(0x1000, cpu=1, host=8) + entry(0x10, cpu=1, host=8))
+        self.assertEqual([event["pc"] for event in self.events(log)], [*BLOCK, "0x10"])
 
     def test_a_failed_condition(self):
         # In "it lt", with N and V equal and then not.

@@ -59,6 +59,13 @@ static bool list_siblings(const struct reader *reader, struct names *paths)
     return done;
 }
 
+// QEMU empties its code buffer when the second thread starts, so one place on the host has several
+// blocks, and the files do not tell their order.
+static uint64_t key_of(const struct event *entry)
+{
+    return entry->address ^ entry->pc * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 static bool take_line(struct listings *listings, const struct reader *reader, struct text line)
 {
     struct event record = {0};
@@ -73,6 +80,7 @@ static bool take_line(struct listings *listings, const struct reader *reader, st
     }
     if (reader->isa != ISA_ARM)
         record.flags &= ~IS_THUMB;
+    record.address = key_of(&record);
     const struct listing *found;
     enum claim claim;
     return listings_close(listings) && listings_find(listings, reader, &record, &found, &claim);
@@ -111,7 +119,7 @@ bool siblings_find(struct siblings *siblings, const struct reader *reader,
             done = read_listings(&siblings->listings, reader, paths.list.items[i].start);
         names_free(&paths);
     }
-    const struct listing *bound = map_get_pointer(&siblings->listings.by_host, entry->address);
+    const struct listing *bound = map_get_pointer(&siblings->listings.by_host, key_of(entry));
     *found = bound && bound->pc == entry->pc && bound->range ? bound : NULL;
     return done;
 }
