@@ -33,8 +33,9 @@ enum option_group {
     TAKES_WORDS = 1 << 4,   // its other operands are not files
     TAKES_COMMAND = 1 << 5, // options end at the first operand
     TAKES_OBJDUMP = 1 << 6,
-    TAKES_MANY = 1 << 7,   // see cli/profiles.h; a file that is missing does not stop the command
-    TAKES_STACKS = 1 << 8, // the options of the stack engine, without a region
+    TAKES_MANY = 1 << 7,    // see cli/profiles.h; a file that is missing does not stop the command
+    TAKES_STACKS = 1 << 8,  // the options of the stack engine, without a region
+    TAKES_ANY_ELF = 1 << 9, // it reports a file that does not fit, and does not refuse it
 };
 
 struct invocation {

@@ -128,6 +128,21 @@ static bool add_listed_operands(struct invocation *call, const char *list, struc
     return done;
 }
 
+// Commands that add up by line need one path for each file. The others agree with addr2line.
+static enum path_form choose_path_form(const struct command *command)
+{
+    if (!(command->takes & TAKES_MANY))
+        return PATHS_AS_RECORDED;
+    return shared_options.source_maps.count > 0 ? PATHS_TIDIED : PATHS_RESOLVED;
+}
+
+static bool check_sysroot(const char *path, struct error *error)
+{
+    struct stat status;
+    return !path || (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) ||
+           error_set(error, "--sysroot takes a folder, and %s is none", path);
+}
+
 static bool apply_shared_options(struct invocation *call, struct error *error)
 {
     const struct shared_options *given = &shared_options;
@@ -149,7 +164,10 @@ static bool apply_shared_options(struct invocation *call, struct error *error)
         .names_plt_stubs = true,
         .finds_images = !given->no_libraries,
         .sysroot = given->sysroot,
-        .tolerates_misfit = given->force,
+        .splits_overlays = call->command->takes & TAKES_TRACE,
+        .names_labels = true,
+        .path_form = choose_path_form(call->command),
+        .tolerates_misfit = given->force || (call->command->takes & TAKES_ANY_ELF),
         .warner = call->warner,
     };
     call->trace_options = (struct trace_options){
@@ -161,6 +179,8 @@ static bool apply_shared_options(struct invocation *call, struct error *error)
         .strict = given->strict,
         .warner = call->warner,
     };
+    if (!check_sysroot(given->sysroot, error))
+        return false;
     if (given->trace_format &&
         !(call->trace_options.format = format_named(given->trace_format, error)))
         return false;
@@ -179,9 +199,32 @@ static bool create_sources(struct invocation *call, struct error *error)
         .maps = shared_options.source_maps.items,
         .map_count = shared_options.source_maps.count,
         .program = call->program,
+        // The commands that follow one run compare the sources with the trace.
+        .warner = call->command->takes & TAKES_MANY ? call->warner : (struct warner){0},
     };
     call->sources = sources_create(&options, error);
     return call->sources != NULL;
+}
+
+// With no ELF file given, the first trace may name its program. Looking into a pipe would consume
+// it.
+static bool find_program(struct invocation *call, struct error *error)
+{
+    const char *trace = call->operands.items[0];
+    unsigned takes = call->command->takes;
+    struct stat status;
+    if (call->program || !(takes & TAKES_ELF) || !(takes & TAKES_TRACE) || !trace ||
+        !call->program_options.finds_images || stat(trace, &status) != 0 ||
+        !S_ISREG(status.st_mode))
+        return true;
+    if (!(call->program = program_create(&call->program_options, error)) ||
+        !named_images_add_main(call->program, trace, &call->trace_options, error))
+        return false;
+    if (program_image_count(call->program) > 0)
+        return add_string(&call->inputs, program_image(call->program, 0)->path, error);
+    program_free(call->program);
+    call->program = NULL;
+    return true;
 }
 
 bool invocation_prepare(struct invocation *call, const struct command *command, int argc,
@@ -204,6 +247,8 @@ bool invocation_prepare(struct invocation *call, const struct command *command, 
         if (!add_listed_operands(call, given_file_lists.items[i], error))
             return false;
     }
+    if (!find_program(call, error))
+        return false;
     call->trace_options.program = call->program;
     if (call->symbol_file) {
         call->trace_options.sample_namer = symbol_file_namer(call->symbol_file);

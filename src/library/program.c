@@ -36,6 +36,7 @@ static bool create(struct tracegloss_program *handle,
     handle->listener = (struct listener){given.warn, given.warn_context};
     struct program_options options = {
         .demangle = !(given.flags & TRACEGLOSS_NO_DEMANGLE),
+        .tolerates_misfit = true,
         .warner = boundary_warner(&handle->listener),
     };
     if (!keep_debug_dirs(handle, given.debug_dirs, &options))

@@ -1,7 +1,8 @@
 #include "analysis/run/bias.h"
-#include "analysis/run/elf_match.h"
+#include "analysis/run/images.h"
 #include "isa/registers.h"
 #include "library/boundary.h"
+#include "trace/mapping.h"
 
 #include <locale.h>
 #include <stdlib.h>
@@ -23,7 +24,8 @@ enum {
 struct tracegloss_trace {
     char *path; // which `trace` borrows
     struct trace *trace;
-    struct elf_match *elf_match; // NULL without a program
+    struct run_images images;
+    struct warner warner;
     struct listener listener;
     unsigned needs;  // enum content
     locale_t locale; // "C", for the readers: in the caller's, strtod might want a decimal comma
@@ -49,13 +51,17 @@ static unsigned needs_for(uint64_t flags)
 static bool attach(struct tracegloss_trace *handle, struct tracegloss_program *program,
                    const struct warner *warner, struct error *error)
 {
-    if (!program->has_had_trace &&
-        !bias_place_images(program->program, handle->trace, warner, error))
+    handle->warner = *warner;
+    struct named_images *named = &handle->images.named;
+    *named = (struct named_images){program->program, trace_facts(handle->trace)->input->name,
+                                   &handle->warner};
+    // Callers may look addresses up on other threads, so images are placed here and only once.
+    if (!program->has_had_trace && !bias_place_images(named, handle->trace, error))
         return false;
-    handle->elf_match = elf_match_create(program->program, error);
-    if (handle->elf_match)
-        program->has_had_trace = true;
-    return handle->elf_match != NULL;
+    named->keeps_places = true;
+    handle->images.elf_match = elf_match_create(program->program, named->trace_name, error);
+    program->has_had_trace |= handle->images.elf_match != NULL;
+    return handle->images.elf_match != NULL;
 }
 
 static bool start(struct tracegloss_trace *handle, const char *path,
@@ -106,7 +112,7 @@ void tracegloss_trace_close(struct tracegloss_trace *trace)
         return;
     buffer_free(&trace->register_name);
     batch_free(&trace->batch);
-    elf_match_free(trace->elf_match);
+    run_images_close(&trace->images);
     trace_close(trace->trace);
     if (trace->locale)
         freelocale(trace->locale);
@@ -121,10 +127,11 @@ const char *tracegloss_trace_format(const struct tracegloss_trace *trace)
 
 static enum tracegloss_result finish(struct tracegloss_trace *handle)
 {
-    struct warner warner = boundary_warner(&handle->listener);
-    if (handle->elf_match)
-        elf_match_report(handle->elf_match, trace_facts(handle->trace)->input->name, &warner);
-    return trace_finish(handle->trace, &handle->failure) ? TRACEGLOSS_END : TRACEGLOSS_FAILED;
+    run_images_report(&handle->images);
+    return trace_finish(handle->trace, &handle->failure) &&
+                   run_images_check(&handle->images, &handle->failure)
+               ? TRACEGLOSS_END
+               : TRACEGLOSS_FAILED;
 }
 
 static enum tracegloss_result read_batch(struct tracegloss_trace *handle)
@@ -134,8 +141,7 @@ static enum tracegloss_result read_batch(struct tracegloss_trace *handle)
     handle->next_event = 0;
     locale_t callers = uselocale(handle->locale);
     bool is_read = trace_next(handle->trace, handle->needs, &handle->batch, &handle->failure) &&
-                   (!handle->elf_match ||
-                    elf_match_consume(handle->elf_match, &handle->batch, &handle->failure));
+                   run_images_consume(&handle->images, &handle->batch, &handle->failure);
     uselocale(callers);
     return is_read ? TRACEGLOSS_OK : TRACEGLOSS_FAILED;
 }
@@ -152,6 +158,8 @@ static bool is_wanted(const struct event *event, unsigned needs)
     case EVENT_LOAD:
     case EVENT_STORE:
         return needs & CONTENT_MEMORY;
+    case EVENT_MAPPING:
+        return event->change == MAPPING_ADD && !(event->flags & IS_INFERRED);
     case EVENT_GAP: // the public header has no such kinds
     case EVENT_RESTART:
         return false;

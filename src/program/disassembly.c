@@ -5,16 +5,44 @@
 #include "base/map.h"
 #include "base/process.h"
 #include "isa/tools.h"
+#include "program/module.h"
 
+#include <elf.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    // Bytes of code for one run of objdump. Starting it on a large file costs as much as listing
+    // this many, so the stretch grows with the number of symbols.
+    SHORTEST_STRETCH = 32 << 10,
+    STRETCH_PER_SYMBOL = 1,
+    LONGEST_SWEEP = 64 << 10, // back to the start of a function, where instructions are in step
+};
+
+// What is known of one image.
+struct listing {
+    const char *objdump; // the one that works, or NULL
+    bool has_none;
+    struct map stretches; // those that were listed, by their first address
+};
 
 struct disassembly {
     struct program *program;
     const char *objdump;
     const struct warner *warner;
-    struct map listed_images; // by address of the image
-    struct map by_address;    // strings
+    struct map listings;   // by address of the image
+    struct map by_address; // strings
     struct arena storage;
+};
+
+// Linked addresses within one section.
+struct stretch {
+    const struct image *image;
+    const struct elf_section *section;
+    uint64_t start, end;
+    bool lacks_thumb_marks;
 };
 
 struct disassembly *disassembly_create(struct program *program, const char *objdump,
@@ -32,95 +60,207 @@ void disassembly_free(struct disassembly *disassembly)
 {
     if (!disassembly)
         return;
-    map_free(&disassembly->listed_images);
+    for (size_t i = 0; i < disassembly->listings.capacity; i++) {
+        struct listing *listing = disassembly->listings.slots[i].pointer;
+        if (listing)
+            map_free(&listing->stretches);
+    }
+    map_free(&disassembly->listings);
     map_free(&disassembly->by_address);
     arena_free(&disassembly->storage);
     free(disassembly);
 }
 
-static bool run_objdump(const char *objdump, const struct image *image, struct buffer *listing,
+static bool run_objdump(const char *objdump, const struct stretch *stretch, struct buffer *printed,
                         struct error *error)
 {
+    char start[64], end[64];
+    snprintf(start, sizeof start, "--start-address=0x%" PRIx64, stretch->start);
+    snprintf(end, sizeof end, "--stop-address=0x%" PRIx64, stretch->end);
     // A path that starts with "-" or "@" would be taken for an option.
-    struct buffer path = {0};
-    buffer_printf(&path, "%s%s", image->path[0] == '/' ? "" : "./", image->path);
-    const char *arguments[] = {objdump, "-d", "--no-show-raw-insn", buffer_string(&path), NULL};
-    listing->length = 0;
-    bool done = path.failed ? error_no_memory(error) : process_capture(arguments, listing, error);
+    const char *file = stretch->image->path;
+    struct buffer path = {0}, section = {0};
+    buffer_printf(&path, "%s%s", file[0] == '/' ? "" : "./", file);
+    // -z keeps runs of zeros. Only -D lists a function that lies in a data section.
+    bool is_code = elf_section_is_code(stretch->section);
+    const char *arguments[10] = {objdump, is_code ? "-d" : "-D", "-z", "--no-show-raw-insn", start,
+                                 end};
+    size_t count = 6;
+    buffer_printf(&section, "--section=%s", stretch->section->name);
+    arguments[count++] = buffer_string(&section);
+    if (stretch->lacks_thumb_marks)
+        arguments[count++] = strstr(objdump, "llvm") ? "--triple=thumbv8m.main" : "-Mforce-thumb";
+    arguments[count] = buffer_string(&path);
+    printed->length = 0;
+    bool done = path.failed || section.failed ? error_no_memory(error)
+                                              : process_capture(arguments, printed, error);
     buffer_free(&path);
+    buffer_free(&section);
     return done;
 }
 
-// Warns, and leaves the listing empty, if no objdump can read the image.
-// False when memory runs out.
-static bool run_any_objdump(const struct disassembly *disassembly, const struct image *image,
-                            struct buffer *listing)
+// Warns, and leaves `printed` empty, if no objdump can read the image. False when memory runs out.
+static bool find_objdump(const struct disassembly *disassembly, struct listing *listing,
+                         const struct stretch *stretch, struct buffer *printed)
 {
     static const char *const general[] = {"objdump", "llvm-objdump"};
-    const struct isa_objdump *cross = isa_info(image->isa)->objdump;
+    const struct isa_objdump *cross = isa_info(stretch->image->isa)->objdump;
     size_t cross_count = cross ? COUNT_OF(cross->programs) : 0;
     for (size_t i = 0; i < cross_count + COUNT_OF(general); i++) {
         const char *name = i < cross_count ? cross->programs[i] : general[i - cross_count];
-        if (!name)
-            continue;
-        struct error failure;
-        if (run_objdump(name, image, listing, &failure))
+        struct error failure = {0};
+        if (name && run_objdump(name, stretch, printed, &failure)) {
+            listing->objdump = name;
             return true;
+        }
         if (failure.is_no_memory)
             return false;
     }
     warner_send(disassembly->warner,
-                "%s: no objdump on PATH can disassemble it; name one with --objdump", image->path);
-    listing->length = 0;
+                "%s: no objdump on PATH can disassemble it; name one with --objdump",
+                stretch->image->path);
+    listing->has_none = true;
+    printed->length = 0;
     return true;
 }
 
 // "  8000013c:\tli\ts0,0"
-static bool add_line(struct disassembly *disassembly, const struct image *image, struct text line)
+static bool take_address(struct text *line, uint64_t *address)
 {
-    uint64_t address;
-    text_take_blanks(&line);
-    if (!text_take_hex(&line, &address) || !text_take(&line, ":") || !text_take_blanks(&line) ||
-        text_starts_with(line, "file format"))
-        return true;
-    char *assembly = arena_allocate(&disassembly->storage, line.length + 1);
-    if (!assembly)
-        return false;
-    char *next = assembly;
-    for (struct text word; text_take_word(&line, &word);) {
-        if (next > assembly)
-            *next++ = ' ';
-        next = mempcpy(next, word.start, word.length);
-    }
-    return map_put_pointer(&disassembly->by_address, address + image->bias, assembly);
+    text_take_blanks(line);
+    return text_take_hex(line, address) && text_take(line, ":") && text_take_blanks(line) &&
+           !text_starts_with(*line, "file format");
 }
 
-static bool list_image(struct disassembly *disassembly, const struct image *image,
-                       struct error *error)
+static void add_words(struct buffer *assembly, struct text line)
 {
-    if (!map_put(&disassembly->listed_images, (uintptr_t)image, true))
-        return error_no_memory(error);
-    struct buffer listing = {0};
-    bool done = disassembly->objdump
-                    ? run_objdump(disassembly->objdump, image, &listing, error)
-                    : run_any_objdump(disassembly, image, &listing) || error_no_memory(error);
-    struct text rest = buffer_text(&listing);
-    for (struct text line; done && text_take_line(&rest, &line);)
-        done = add_line(disassembly, image, line) || error_no_memory(error);
-    buffer_free(&listing);
+    for (struct text word; text_take_word(&line, &word);) {
+        if (assembly->length > 0)
+            buffer_add_char(assembly, ' ');
+        buffer_add_text(assembly, word);
+    }
+}
+
+// LLVM prints a prefix such as "lock" as an instruction of its own.
+static bool is_bare_prefix(enum isa isa, struct text assembly)
+{
+    const char *const *prefix = isa_info(isa)->mnemonic_prefixes;
+    while (prefix && *prefix && !text_is(assembly, *prefix))
+        prefix++;
+    return prefix && *prefix;
+}
+
+// Keeps the instructions from `first` to `end`.
+static bool keep_lines(struct disassembly *disassembly, const struct image *image, struct text rest,
+                       uint64_t first, uint64_t end)
+{
+    struct buffer assembly = {0};
+    bool done = true;
+    uint64_t address, unused;
+    for (struct text line, next; done && text_take_line(&rest, &line);) {
+        if (!take_address(&line, &address) || address < first || address >= end)
+            continue;
+        assembly.length = 0;
+        add_words(&assembly, line);
+        struct text after = rest;
+        if (is_bare_prefix(image->isa, buffer_text(&assembly)) && text_take_line(&after, &next) &&
+            take_address(&next, &unused))
+            add_words(&assembly, next);
+        char *kept =
+            arena_copy(&disassembly->storage, buffer_text(&assembly).start, assembly.length);
+        done = kept && !assembly.failed &&
+               map_put_pointer(&disassembly->by_address, address + image->bias, kept);
+    }
+    buffer_free(&assembly);
     return done;
+}
+
+// objdump must start at an instruction: that of a function, or else the one that was asked for.
+static uint64_t start_in_step(const struct image *image, uint64_t first, uint64_t wanted)
+{
+    const struct elf_symbol *symbol = symbols_find(&image->module->symbols, first);
+    return symbol && first - symbol->start <= LONGEST_SWEEP ? symbol->start : wanted;
+}
+
+static bool list_stretch(struct disassembly *disassembly, struct listing *listing,
+                         struct stretch stretch, uint64_t wanted, struct error *error)
+{
+    const struct elf_section *section = stretch.section;
+    const struct module *module = stretch.image->module;
+    uint64_t size = SHORTEST_STRETCH;
+    while (size < STRETCH_PER_SYMBOL * module->symbols.list.count)
+        size *= 2;
+    uint64_t first = wanted - (wanted - section->address) % size;
+    uint64_t end = MIN(first + size, section->address + section->size);
+    bool is_code = elf_section_is_code(section);
+    stretch.start = !is_code                    ? wanted
+                    : first == section->address ? first
+                                                : start_in_step(stretch.image, first, wanted);
+    // A stretch that had to start in its middle is listed again for an earlier address.
+    uint64_t listed_from = map_get(&listing->stretches, first);
+    if (listed_from && listed_from - 1 <= wanted)
+        return true;
+    stretch.end = MIN(end + INSTRUCTION_MAX_LENGTH, section->address + section->size);
+    stretch.lacks_thumb_marks = isa_info(stretch.image->isa)->has_thumb_state &&
+                                (module->elf.entry & 1) &&
+                                (!is_code || !elf_section_of_type(&module->elf, SHT_SYMTAB));
+    struct buffer printed = {0};
+    bool done = listing->objdump ? run_objdump(listing->objdump, &stretch, &printed, error)
+                                 : find_objdump(disassembly, listing, &stretch, &printed) ||
+                                       error_no_memory(error);
+    done = done && ((keep_lines(disassembly, stretch.image, buffer_text(&printed), first, end) &&
+                     map_put(&listing->stretches, first, stretch.start + 1)) ||
+                    error_no_memory(error));
+    buffer_free(&printed);
+    return done;
+}
+
+static const struct elf_section *section_at(const struct image *image, uint64_t address)
+{
+    for (size_t i = 0; image->module && i < image->module->elf.sections.count; i++) {
+        const struct elf_section *section = &image->module->elf.sections.items[i];
+        if ((section->flags & SHF_ALLOC) && !section->is_left_out &&
+            address - image->bias - section->address < section->contents.length)
+            return section;
+    }
+    return NULL;
+}
+
+// Firmware copies some functions to RAM with its data, which is why any section will do.
+static struct stretch find_section(const struct program *program, uint64_t address)
+{
+    const struct image *image = program_image_at(program, address);
+    for (size_t i = 0; !image && i < program_image_count(program); i++) {
+        const struct image *other = program_image(program, i);
+        image = other->placed && section_at(other, address) ? other : NULL;
+    }
+    return (struct stretch){image, image ? section_at(image, address) : NULL};
+}
+
+static struct listing *listing_of(struct disassembly *disassembly, const struct image *image)
+{
+    struct listing *listing = map_get_pointer(&disassembly->listings, (uintptr_t)image);
+    if (listing || !(listing = arena_allocate(&disassembly->storage, sizeof *listing)))
+        return listing;
+    listing->objdump = disassembly->objdump;
+    return map_put_pointer(&disassembly->listings, (uintptr_t)image, listing) ? listing : NULL;
 }
 
 bool disassembly_get(struct disassembly *disassembly, uint64_t address, struct text *assembly,
                      struct error *error)
 {
-    struct location location;
-    if (!program_locate(disassembly->program, address, &location, error))
-        return false;
-    if (location.image && !map_get(&disassembly->listed_images, (uintptr_t)location.image) &&
-        !list_image(disassembly, location.image, error))
-        return false;
     const char *found = map_get_pointer(&disassembly->by_address, address);
+    struct stretch stretch =
+        found ? (struct stretch){0} : find_section(disassembly->program, address);
+    if (stretch.section) {
+        struct listing *listing = listing_of(disassembly, stretch.image);
+        if (!listing)
+            return error_no_memory(error);
+        if (!listing->has_none &&
+            !list_stretch(disassembly, listing, stretch, address - stretch.image->bias, error))
+            return false;
+        found = map_get_pointer(&disassembly->by_address, address);
+    }
     *assembly = text_of(found ? found : "");
     return true;
 }

@@ -1,4 +1,5 @@
-// Instruction text for traces that carry none, from one run of objdump per image.
+// Instruction text for traces that carry none, from objdump. It is run for the stretch of
+// code around an address that is asked for, so a large image costs little.
 //
 // The user's own toolchain knows their custom instructions, which no library of ours would.
 // For one thread at a time.

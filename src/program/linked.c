@@ -2,6 +2,11 @@
 
 #include "program/module.h"
 
+bool linked_has_code(const struct image *image, uint64_t address)
+{
+    return spans_find(&image->module->code, address);
+}
+
 struct text linked_code(const struct image *image, uint64_t address)
 {
     const struct module *module = image->module;

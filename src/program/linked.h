@@ -4,6 +4,8 @@
 
 #include "program/program.h"
 
+bool linked_has_code(const struct image *image, uint64_t address);
+
 // The bytes from the address on. Empty outside the image's code, and in a file that holds only
 // debug info.
 struct text linked_code(const struct image *image, uint64_t address);

@@ -166,8 +166,13 @@ struct instruction instruction_at(const struct program *program, enum isa isa, b
                                   uint64_t address)
 {
     const struct isa_info *info = isa_info(isa);
-    struct instruction instruction =
-        instruction_decode(isa, thumb, address, program_bytes(program, address));
+    const struct image *image = image_with(program, address, holds_bytes);
+    struct text bytes =
+        image ? elf_bytes_at(&image->module->elf, address - image->bias) : text_of("");
+    // A 32-bit decoder would cut the shift off a target.
+    uint64_t shift = image ? image->shift : 0;
+    struct instruction instruction = instruction_decode(isa, thumb, address - shift, bytes);
+    instruction.target += instruction.is_direct ? shift : 0;
     if (instruction.kind == INSTRUCTION_JUMP && info->sets_return_address &&
         info->sets_return_address(program_bytes(program, address - 4), thumb))
         instruction.kind = INSTRUCTION_CALL;
@@ -303,6 +308,24 @@ bool program_each_variable(struct program *program,
                                                       symbol->size, symbol->name});
         }
     }
+    return done;
+}
+
+bool program_has_variables_in(struct program *program, uint64_t first, uint64_t last, bool *has_any,
+                              struct error *error)
+{
+    *has_any = false;
+    program_lock(program);
+    bool done = read_variables(program, error);
+    const struct image *image;
+    for (size_t i = 0; done && !*has_any && (image = next_with_file(program, &i));) {
+        const struct spans *index = &image->module->variables.index;
+        uint64_t from = first - image->bias, to = last - image->bias;
+        from = from > to ? 0 : from; // the stretch begins below the image
+        *has_any = spans_find(index, from) ||
+                   boundaries_up_to(&index->starts, from) != boundaries_up_to(&index->starts, to);
+    }
+    program_unlock(program);
     return done;
 }
 

@@ -232,6 +232,10 @@ bool program_each_variable(struct program *program,
                            bool (*visit)(void *context, const struct variable *variable),
                            void *context, struct error *error);
 
+// Whether any variable has a byte from `first` to `last`.
+bool program_has_variables_in(struct program *program, uint64_t first, uint64_t last, bool *has_any,
+                              struct error *error);
+
 bool program_variable_at(struct program *program, uint64_t address, struct variable *variable,
                          struct error *error);
 

@@ -8,12 +8,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    MAX_NEWER_WARNINGS = 5
+};
+
 struct sources {
     struct sources_options options;
     struct names paths;
     ARRAY(struct source *) files; // by the number of their path
     struct arena storage;
     struct buffer candidate;
+    struct names all_paths; // of the program, once they have been needed
+    bool has_all_paths;
+    size_t newer_count;
 };
 
 struct sources *sources_create(const struct sources_options *options, struct error *error)
@@ -37,6 +44,7 @@ void sources_free(struct sources *sources)
     if (!sources)
         return;
     names_free(&sources->paths);
+    names_free(&sources->all_paths);
     free(sources->files.items);
     arena_free(&sources->storage);
     buffer_free(&sources->candidate);
@@ -98,12 +106,73 @@ static bool try_map(struct sources *sources, const char *map, const char *path, 
            try_path(sources, text_of(equals + 1), tail + (*tail != '\0'), status);
 }
 
+// How many names two paths have in common at their ends.
+static size_t shared_tail(const char *a, const char *b)
+{
+    size_t names = 0;
+    for (const char *x = a + strlen(a), *y = b + strlen(b);; x--, y--) {
+        bool x_starts = x == a || is_path_separator(x[-1]);
+        bool y_starts = y == b || is_path_separator(y[-1]);
+        names += x_starts && y_starts;
+        if (x == a || y == b || (x[-1] != y[-1] && !(x_starts && y_starts)))
+            return names;
+    }
+}
+
+// "lib/../inc/io.h" may be any "inc/io.h".
+static bool may_be_one_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    if (stat(a, &first) == 0 && stat(b, &second) == 0)
+        return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    const char *certain = a;
+    for (const char *at = a; (at = strstr(at, "./")); at += 2)
+        certain = at + 2;
+    return shared_tail(certain, b) == shared_tail(certain, certain);
+}
+
+// Whether a file that was found for `path` suits another source file of the program as well:
+// "uart/drv.c" is not to stand in for "spi/drv.c".
+static bool suits_another(struct sources *sources, const char *found, const char *path)
+{
+    if (!sources->has_all_paths && sources->options.program)
+        sources->candidate.failed |=
+            !program_list_source_paths(sources->options.program, &sources->all_paths);
+    sources->has_all_paths = true;
+    size_t own = shared_tail(found, path);
+    for (size_t i = 0; i < sources->all_paths.list.count; i++) {
+        const char *other = sources->all_paths.list.items[i].start;
+        if (shared_tail(found, other) >= own && !may_be_one_file(path, other) &&
+            !may_be_one_file(other, path))
+            return true;
+    }
+    return false;
+}
+
 static bool try_folder(struct sources *sources, const char *folder, const char *path,
                        struct stat *status)
 {
     for (const char *tail = path; *tail; tail++) {
         bool starts_name = tail == path || is_path_separator(tail[-1]);
-        if (starts_name && try_path(sources, text_of(folder), tail, status))
+        if (!starts_name || !try_path(sources, text_of(folder), tail, status))
+            continue;
+        char *real = realpath(sources->candidate.bytes, NULL);
+        // A link may have any name, so the real path serves only to see more of the folders.
+        const char *found = sources->candidate.bytes;
+        if (real && shared_tail(real, path) >= shared_tail(found, path))
+            found = real;
+        bool suits = tail == path || !suits_another(sources, found, path);
+        free(real);
+        if (suits)
+            return true;
+    }
+    return false;
+}
+
+static bool try_folders(struct sources *sources, const char *path, struct stat *status)
+{
+    for (size_t i = 0; i < sources->options.folder_count; i++) {
+        if (try_folder(sources, sources->options.folders[i], path, status))
             return true;
     }
     return false;
@@ -117,11 +186,7 @@ static bool find(struct sources *sources, const char *path, struct stat *status)
         if (try_map(sources, options->maps[i], path, status))
             return true;
     }
-    for (size_t i = 0; i < options->folder_count; i++) {
-        if (try_folder(sources, options->folders[i], path, status))
-            return true;
-    }
-    if (try_as_recorded(sources, path, status))
+    if (try_folders(sources, path, status) || try_as_recorded(sources, path, status))
         return true;
     size_t images = options->program && path[0] != '/' ? program_image_count(options->program) : 0;
     for (size_t i = 0; i < images; i++) {
@@ -180,6 +245,25 @@ static bool load(struct sources *sources, const char *path, struct source *sourc
     return bytes && source->path && split_lines(sources, (struct text){bytes, size}, source);
 }
 
+static void warn_if_newer(struct sources *sources, const struct source *source)
+{
+    const struct program *program = sources->options.program;
+    const char *newest = NULL;
+    struct stat status;
+    if (!sources->options.warner.receive || !program || sources->newer_count == MAX_NEWER_WARNINGS)
+        return;
+    for (size_t i = 0; i < program_image_count(program); i++) {
+        const struct image *image = program_image(program, i);
+        if (stat(image->path, &status) != 0 || !source_is_newer(source, status.st_mtim))
+            return;
+        newest = newest ? newest : image->path;
+    }
+    sources->newer_count++;
+    warner_send(&sources->options.warner,
+                "%s is newer than %s; its lines may not be the ones that ran", source->path,
+                newest);
+}
+
 const struct source *sources_get(struct sources *sources, const char *path, struct error *error)
 {
     size_t number;
@@ -187,8 +271,10 @@ const struct source *sources_get(struct sources *sources, const char *path, stru
         return sources->files.items[number];
     struct source *source = arena_allocate(&sources->storage, sizeof *source);
     if (source && load(sources, path, source) && array_reserve(&sources->files, 1) &&
-        names_add(&sources->paths, text_of(path), &number) && array_push(&sources->files, source))
+        names_add(&sources->paths, text_of(path), &number) && array_push(&sources->files, source)) {
+        warn_if_newer(sources, source);
         return source;
+    }
     error_no_memory(error);
     return NULL;
 }

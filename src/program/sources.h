@@ -17,7 +17,8 @@ struct sources_options {
     size_t folder_count;
     const char *const *maps; // "OLD=NEW", for whole leading folders; the first match applies
     size_t map_count;
-    const struct program *program; // a relative path is also tried beside each ELF file
+    struct program *program; // a relative path is also tried beside each ELF file
+    struct warner warner;    // hears of files that are newer than the ELF file
 };
 
 struct source {

@@ -60,7 +60,7 @@ class Bias(Traced):
 
     def test_a_given_bias_is_kept(self):
         log = self.write("log", self.record(self.program, "weak"))
-        self.assertNotIn("weakling", self.output("dump", f"{self.program}@0x1000", log))
+        self.assertNotIn("weakling", self.output("dump", f"{self.program}@0x1000", log, "--force"))
 
     def test_a_pipe_is_searched_only_so_far(self):
         late = without_remarks(self.record(self.program, "weak", 20))
@@ -106,7 +106,7 @@ class Fit(Traced):
     def test_function_entries(self):
         log = self.write("log", self.record(self.program, "jump"))
         self.assertEqual(self.messages("dump", self.program, log), "")
-        self.assertRegex(self.messages("dump", self.other, log), "does not fit.*another build")
+        self.assertRefused("does not fit.*another build", "dump", self.other, log)
 
     def test_control_flow_among_libraries(self):
         trace = self.write("trace", "\n".join(self.lackey(self.program)[0]) + "\n")

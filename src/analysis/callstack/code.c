@@ -25,10 +25,9 @@ struct code *code_create(struct program *program, enum isa isa, struct error *er
     if (code) {
         *code = (struct code){.program = program,
                               .isa = isa,
-                              .mappings.program = program,
                               .functions.program = program,
                               .labels = {program_shortens_names(program), origin_of, code}};
-        if (functions_index(&code->functions))
+        if (mappings_start(&code->mappings, program))
             return code;
     }
     code_free(code);
@@ -41,6 +40,8 @@ void code_free(struct code *code)
     if (!code)
         return;
     functions_free(&code->functions);
+    mappings_free(&code->mappings);
+    map_free(&code->outside_sites);
     labels_free(&code->labels);
     map_free(&code->sites);
     map_free(&code->later_sites);
@@ -50,22 +51,40 @@ void code_free(struct code *code)
     free(code);
 }
 
-struct instruction code_peek(const struct code *code, uint64_t address, bool thumb)
+// What the ELF file has at an address of the program's view.
+static struct instruction peek_in_program(const struct code *code, uint64_t address, bool thumb)
 {
     return code->program ? instruction_at(code->program, code->isa, thumb, address)
                          : (struct instruction){0};
 }
 
-// A site without its instruction. Its function is NULL when memory runs out.
-static struct site place_site(struct code *code, uint64_t pc)
+struct instruction code_peek(const struct code *code, uint64_t address, bool thumb)
 {
-    struct site site = {.address = mappings_find(&code->mappings, pc)};
-    site.pc = code_address_in_program(site.address);
-    const struct function *function = site.function = functions_at(&code->functions, site.pc);
+    uint64_t in_program = mappings_translate(&code->mappings, address);
+    struct instruction instruction = peek_in_program(code, in_program, thumb);
+    instruction.target += instruction.is_direct ? address - in_program : 0;
+    return instruction;
+}
+
+// A site without its instruction. Its function is NULL when memory runs out.
+static struct site place_site(struct code *code, struct code_address address)
+{
+    struct site site = {.address = address, .pc = code_address_in_program(address)};
+    const struct code_name *stated = code->program ? NULL : code_names_find(code->names, site.pc);
+    const struct function *function = site.function =
+        stated                            ? functions_stated(&code->functions, stated)
+        : code->program && !address.image ? functions_outside(&code->functions)
+                                          : functions_at(&code->functions, site.pc);
     site.is_entry = function && function->kind == FUNCTION_NAMED && function->start == site.pc;
     site.is_thumb = isa_info(code->isa)->has_thumb_state && code->program &&
                     program_is_thumb(code->program, site.pc);
     return site;
+}
+
+// The program's view may have an image where the run has none at the moment.
+static struct map *first_sites(struct code *code, struct code_address address)
+{
+    return address.image ? &code->sites : &code->outside_sites;
 }
 
 static struct site *add_site(struct code *code, struct site model)
@@ -74,17 +93,28 @@ static struct site *add_site(struct code *code, struct site model)
     return arena_copy(&code->storage, &model, sizeof model);
 }
 
-const struct site *code_site(struct code *code, uint64_t pc)
+static const struct site *site_at(struct code *code, struct code_address address)
 {
-    pc &= instruction_address_mask(code->isa);
-    struct site *site = map_get_pointer(&code->sites, pc);
+    struct site *site =
+        map_get_pointer(first_sites(code, address), code_address_in_program(address));
     if (site)
         return site;
-    struct site model = place_site(code, pc);
-    model.instruction = code_peek(code, model.pc, model.is_thumb);
+    struct site model = place_site(code, address);
+    model.instruction = peek_in_program(code, model.pc, model.is_thumb);
     model.matches_file = true;
     site = model.function ? add_site(code, model) : NULL;
-    return site && map_put_pointer(&code->sites, pc, site) ? site : NULL;
+    return site && map_put_pointer(first_sites(code, address), site->pc, site) ? site : NULL;
+}
+
+const struct site *code_site(struct code *code, uint64_t pc)
+{
+    return site_at(code, mappings_find(&code->mappings, pc & instruction_address_mask(code->isa)));
+}
+
+const struct site *code_entry_site(struct code *code, const struct function *function)
+{
+    const struct image *image = function->image;
+    return site_at(code, (struct code_address){image, function->start - (image ? image->bias : 0)});
 }
 
 static bool file_has_opcode(const struct code *code, const struct site *site, uint32_t opcode)
@@ -97,6 +127,16 @@ static bool file_has_opcode(const struct code *code, const struct site *site, ui
     return site->instruction.length > 0;
 }
 
+static struct instruction decode_opcode(const struct code *code, const struct site *site,
+                                        const struct event *event)
+{
+    uint64_t pc = site_shown_address(site);
+    struct instruction instruction =
+        instruction_of_opcode(code->isa, site->is_thumb, pc, event->opcode, event->size);
+    instruction.target += instruction.is_direct ? site->pc - pc : 0;
+    return instruction;
+}
+
 static void decode_executed(const struct code *code, struct site *site, const struct event *event)
 {
     bool file_says_thumb = site->is_thumb, has_opcode = event->flags & HAS_OPCODE;
@@ -104,11 +144,10 @@ static void decode_executed(const struct code *code, struct site *site, const st
     site->is_thumb &= site->function->kind == FUNCTION_NAMED || !has_opcode;
     site->is_thumb |= isa_info(code->isa)->has_thumb_state &&
                       ((event->flags & IS_THUMB) || event->size == 2 || (event->pc & 1));
-    site->instruction = code_peek(code, site->pc, site->is_thumb);
+    site->instruction = peek_in_program(code, site->pc, site->is_thumb);
     // Where the two agree, the file shows more: the rest of a long instruction, and its neighbours.
     if (has_opcode && !file_has_opcode(code, site, event->opcode))
-        site->instruction =
-            instruction_of_opcode(code->isa, site->is_thumb, site->pc, event->opcode, event->size);
+        site->instruction = decode_opcode(code, site, event);
     else
         site->matches_file =
             site->is_thumb == file_says_thumb && site->instruction.kind != INSTRUCTION_UNKNOWN;
@@ -132,32 +171,35 @@ static const struct site *note_execution(struct code *code, struct site *site,
 
 const struct site *code_executed(struct code *code, const struct event *event)
 {
-    uint64_t pc = event->pc & instruction_address_mask(code->isa);
-    struct site *first = map_get_pointer(&code->sites, pc), *site;
+    struct code_address address =
+        mappings_find(&code->mappings, event->pc & instruction_address_mask(code->isa));
+    uint64_t pc = code_address_in_program(address);
+    struct site *first = map_get_pointer(first_sites(code, address), pc), *site;
     if (first && first->was_executed && first->opcode == event->opcode)
         return first;
     // Sites whose keys collide take the keys that follow.
     uint64_t key = pc + event->opcode * UINT64_C(0xff51afd7ed558ccd);
     for (; first && (site = map_get_pointer(&code->later_sites, key)); key++) {
-        if (site->pc == first->pc && site->opcode == event->opcode)
+        if (site->pc == pc && site->address.image == address.image && site->opcode == event->opcode)
             return site;
     }
-    struct site model = place_site(code, pc);
+    struct site model = place_site(code, address);
     if (!model.function)
         return NULL;
     decode_executed(code, &model, event);
     if (first && first->matches_file && model.matches_file)
         return note_execution(code, first, event);
     site = add_site(code, model);
-    return site && map_put_pointer(first ? &code->later_sites : &code->sites, first ? key : pc,
-                                   site)
+    return site && map_put_pointer(first ? &code->later_sites : first_sites(code, address),
+                                   first ? key : pc, site)
                ? note_execution(code, site, event)
                : NULL;
 }
 
 const struct site *code_add_site(struct code *code, struct site model)
 {
-    model.address = mappings_find(&code->mappings, model.pc);
+    const struct image *image = model.function->image;
+    model.address = (struct code_address){image, model.pc - (image ? image->bias : 0)};
     return add_site(code, model);
 }
 
@@ -189,7 +231,7 @@ bool code_locate(const struct code *code, const struct site *site, struct locati
                  struct error *error)
 {
     static const struct frame unknown;
-    if (code->program && !site->stated)
+    if (site->function->image && !site->stated)
         return program_locate(code->program, site->pc, location, error);
     *location = (struct location){.frames = site->stated ? site->stated : &unknown, .depth = 1};
     return true;
@@ -211,13 +253,13 @@ const char *code_inlined_name(const struct code *code, const struct frame *frame
 }
 
 // For the PLT entries that have no name: a few instructions that end in a jump through a pointer.
-static bool is_plt_entry(const struct code *code, const struct site *site)
+static bool is_plt_entry(struct code *code, const struct site *site)
 {
-    if (code->functions.extents.count == 0)
+    if (!site->function->image || !functions_have_symbols(&code->functions, site->function->image))
         return false;
     uint64_t address = site->pc;
     for (int i = 0; i < LONGEST_PLT_ENTRY; i++) {
-        struct instruction instruction = code_peek(code, address, site->is_thumb);
+        struct instruction instruction = peek_in_program(code, address, site->is_thumb);
         if (instruction.kind != INSTRUCTION_PLAIN)
             return instruction.kind == INSTRUCTION_JUMP && !instruction.is_direct;
         address += instruction.length;

@@ -28,20 +28,22 @@ struct site {
 };
 
 struct code {
-    struct program *program; // or NULL
+    struct program *program;        // or NULL
+    const struct code_names *names; // from the trace, for a run without a program; or NULL
     enum isa isa;
     struct mappings mappings;
     struct functions functions;
     struct labels labels; // by the index of a function
     uint32_t site_count;
-    struct map sites;       // by PC: the first that was met there
-    struct map later_sites; // by a hash of PC and opcode
+    struct map sites;         // by `pc`: the first that was met there
+    struct map outside_sites; // the same, outside the images
+    struct map later_sites;   // by a hash of PC and opcode
     struct names sample_keys;
     struct map named_samples; // by the number of their key
     struct arena storage;
 };
 
-// The program's images must have been placed. All that is returned below lives until code_free, and
+// Functions take run-time PCs. All that is returned below lives until code_free, and
 // is NULL only when memory runs out.
 struct code *code_create(struct program *program, enum isa isa, struct error *error);
 void code_free(struct code *code);
@@ -54,6 +56,9 @@ static inline bool code_take_mapping(struct code *code, const struct event *even
 
 // The first site that was met at a PC, and else what the ELF file has there.
 const struct site *code_site(struct code *code, uint64_t pc);
+
+// That at the start of a function, wherever its image lies now.
+const struct site *code_entry_site(struct code *code, const struct function *function);
 
 // The same for an instruction event, whose own opcode goes before the ELF file's bytes.
 const struct site *code_executed(struct code *code, const struct event *event);

@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "program/program.h"
+#include "trace/code_names.h"
 
 enum function_kind {
     FUNCTION_NAMED,      // by a symbol, or by a sample
@@ -34,19 +35,17 @@ struct functions {
     uint32_t count;
     ARRAY(const struct function *) list; // by index
 
-    ARRAY(struct extent) extents; // by start
-    ARRAY(const char *) aliases;
+    struct map tables;     // the symbols of each image that has been met
     struct map by_address; // the discovered ones
     struct map by_image;   // the nameless ones
+    struct map by_stated;  // those that the trace names, by the address of its record
     struct map by_name;    // those of samples, by their number in `names`
     struct names names;
     struct function *outside, *linkage_table;
     struct arena storage;
 };
 
-// Reads the symbols of the images, which must have been placed. Here and below, false or NULL means
-// that memory ran out.
-bool functions_index(struct functions *functions);
+// Below, addresses are those of the program's view, and NULL means that memory ran out.
 void functions_free(struct functions *functions);
 
 // The function that holds the address; never a discovered one.
@@ -66,6 +65,12 @@ const struct function *functions_discover(struct functions *functions, uint64_t 
 
 // One stub for all the entries of the dynamic linker's tables.
 const struct function *functions_linkage_table(struct functions *functions);
+
+// The function that a trace gives its instructions, in a run without a program.
+const struct function *functions_stated(struct functions *functions, const struct code_name *name);
+
+// Whether the image has any symbol for its code.
+bool functions_have_symbols(struct functions *functions, const struct image *image);
 
 // The function of a sample that comes with a name in place of an address.
 const struct function *functions_named(struct functions *functions, struct text name);

@@ -1,263 +1,242 @@
 #include "analysis/run/bias.h"
 
-#include "analysis/run/bias_evidence.h"
-#include "base/map.h"
-#include "isa/instruction.h"
-#include "program/linked.h"
+#include "analysis/run/bias_contest.h"
+#include "program/found.h"
+#include "trace/mapping.h"
+#include "trace/range.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <sys/param.h>
-#include <sys/stat.h>
 
 enum {
-    PAGE = 4096,
     FIRST_LOOK_AHEAD = 64 << 10, // a live pipe should not have to fill the whole limit first
     MAX_EVIDENCE = 1 << 18,
-    MAX_CANDIDATES = 1 << 20,
-    FIRST_REVIEW = 1024, // events
+    FIRST_REVIEW = 1024, // steps
 
-    MARGIN_BITS = 16,             // beyond what trying many candidates gives away
-    BITS_PER_CONTRADICTION = 128, // signals and patched code explain a few
-    EARLY_CONTRADICTIONS = 4,     // are tolerated before the support has been counted
     // Enough for the only candidate that accounts for the whole of a short trace.
     SHORT_LOG_BITS = 6,
     SHORT_TRACE_BITS = 12,
+
+    // Small libraries begin with the same code at the same offsets. Until all have run that, only
+    // much more evidence tells one from another.
+    DISTINCTIVE_BITS = 1024,
+    HOPEFUL_BITS = 16,
+    LIBRARY_PATIENCE = 1 << 20, // steps after the program's own code has begun
 };
 
 struct search {
+    struct named_images *named;
     struct program *program;
-    const struct warner *warner;
-    bool has_calls;
+    image_list libraries; // those that are needed, and not yet placed
+    bool has_calls, has_no_memory;
     struct bias_evidence_finder finder;
-    struct map seen;
-    ARRAY(struct bias_evidence)
-    evidence_list; // outside the placed images; in order of address after a review
-    uint64_t events, next_review;
+    struct map seen, seen_ranges;
+    evidence_list evidence; // outside the placed images; in order of address after a review
+    uint64_t steps, next_review;
+    uint64_t program_began; // at this step; 0 until then
     size_t reviewed_evidence;
 };
 
-struct support {
-    uint64_t bias;
-    size_t bits, contradictions;
-    size_t places; // pieces of evidence in the image, other than call sites
-};
-
-static bool all_are_placed(const struct program *program)
+static bool is_over(const struct search *search)
 {
-    for (size_t i = 0; i < program_image_count(program); i++) {
-        if (!program_image(program, i)->placed)
-            return false;
+    for (size_t i = 0; i < program_image_count(search->program); i++) {
+        if (!program_image(search->program, i)->placed)
+            return search->seen.count >= MAX_EVIDENCE;
     }
-    return true;
+    return search->libraries.count == 0 || search->seen.count >= MAX_EVIDENCE;
 }
 
 static bool is_in_placed_image(const struct program *program, uint64_t address)
 {
     for (size_t i = 0; i < program_image_count(program); i++) {
         const struct image *image = program_image(program, i);
-        if (image->placed && image_spans(image, image->bias, address))
+        if (image->placed && image_spans(image, image_load_bias(image), address))
             return true;
     }
     return false;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-// 2 for the very file, 1 for a likely one, else 0. A mapping with no path is the main program's.
-static int likeness(const struct image *image, const char *path)
-{
-    if (!*path)
-        return !strstr(basename(image->path), ".so");
-    return is_same_file(image->path, path) ? 2 : strcmp(basename(image->path), basename(path)) == 0;
-}
-
-static void apply_mapping(struct program *program, const struct event *mapping)
-{
-    char path[PATH_MAX] = "";
-    if (!(mapping->flags & HAS_ADDRESS) || mapping->text_length >= sizeof path)
-        return;
-    memcpy(path, event_text(mapping).start, mapping->text_length);
-    size_t index = 0;
-    int best = 0;
-    for (size_t i = 0; i < program_image_count(program); i++) {
-        int own = likeness(program_image(program, i), path);
-        index = own > best ? i : index;
-        best = MAX(best, own);
-    }
-    const struct image *image = program_image(program, index);
-    uint64_t bias = mapping->address -
-                    (mapping->flags & HAS_VALUE ? mapping->value : linked_code_segment(image));
-    if (best > 0 && !image->placed && bias % PAGE == 0)
-        program_place_image(program, index, bias);
-}
-
-static int compare_evidence(const void *a, const void *b)
-{
-    const struct bias_evidence *first = a, *second = b;
-    return first->address != second->address ? COMPARE(first->address, second->address)
-                                             : COMPARE(first->kind, second->kind);
-}
-
-static size_t first_evidence_from(const struct search *search, uint64_t address)
-{
-    size_t low = 0, high = search->evidence_list.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (search->evidence_list.items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static bool is_tenable(struct support support, size_t allowance)
-{
-    return support.contradictions <= support.bits / BITS_PER_CONTRADICTION + allowance;
-}
-
-// Most candidates are refuted by their first few pieces of evidence.
-static struct support weigh(const struct search *search, const struct image *image, uint64_t bias)
-{
-    struct support support = {.bias = bias};
-    for (size_t i = first_evidence_from(search, bias + image->code_start);
-         i < search->evidence_list.count && is_tenable(support, EARLY_CONTRADICTIONS); i++) {
-        const struct bias_evidence *evidence = &search->evidence_list.items[i];
-        if (!image_spans(image, bias, evidence->address))
-            break;
-        int bits = bias_evidence_weigh(evidence, image, bias);
-        support.contradictions += bits == EVIDENCE_CONTRADICTED;
-        support.bits += (size_t)MAX(bits, 0);
-        support.places += evidence->kind != EVIDENCE_CALL_SITE;
-    }
-    return support;
-}
-
 static size_t count_places(const struct search *search)
 {
     size_t count = 0;
-    for (size_t i = 0; i < search->evidence_list.count; i++)
-        count += search->evidence_list.items[i].kind != EVIDENCE_CALL_SITE;
+    for (size_t i = 0; i < search->evidence.count; i++)
+        count += search->evidence.items[i].kind != EVIDENCE_CALL_SITE;
     return count;
 }
 
-struct contest {
-    struct support best;
-    size_t rival_bits, candidates;
-};
-
-static struct contest hold_contest(const struct search *search, const struct image *image)
-{
-    struct contest contest = {0};
-    // In pages. A bias is negative for an image that ran below the address it was linked for.
-    int64_t untried = INT64_MIN;
-    for (size_t i = 0; i < search->evidence_list.count && contest.candidates < MAX_CANDIDATES;
-         i++) {
-        const struct bias_evidence *evidence = &search->evidence_list.items[i];
-        int64_t page = (int64_t)(evidence->address / PAGE);
-        int64_t last = page - (int64_t)(image->code_start / PAGE);
-        untried = MAX(untried, page - (int64_t)(image->code_end / PAGE));
-        for (; untried <= last && contest.candidates < MAX_CANDIDATES; untried++) {
-            contest.candidates++;
-            struct support support = weigh(search, image, (uint64_t)untried * PAGE);
-            if (!is_tenable(support, 0))
-                continue;
-            contest.rival_bits = MAX(contest.rival_bits, MIN(support.bits, contest.best.bits));
-            if (support.bits > contest.best.bits)
-                contest.best = support;
-        }
-    }
-    return contest;
-}
-
-// While more of the trace is to come, it costs little to wait for twice the evidence.
 static bool is_decided(const struct search *search, const struct contest *contest, bool is_final)
 {
-    size_t lead = contest->best.bits - contest->rival_bits;
-    size_t needed = MARGIN_BITS + (size_t)(64 - __builtin_clzll(contest->candidates | 1));
-    if (!is_final)
-        return lead >= 2 * needed;
-    return lead >= needed ||
-           (contest->best.places > 0 && contest->best.places == count_places(search) &&
-            lead >= (search->has_calls ? SHORT_LOG_BITS : SHORT_TRACE_BITS));
+    return contest_is_clear(contest, is_final) ||
+           (is_final && contest->best.places > 0 && contest->best.places == count_places(search) &&
+            contest->best.bits - contest->rival_bits >=
+                (search->has_calls ? SHORT_LOG_BITS : SHORT_TRACE_BITS));
 }
 
 static void drop_explained_evidence(struct search *search)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < search->evidence_list.count; i++) {
-        if (!is_in_placed_image(search->program, search->evidence_list.items[i].address))
-            search->evidence_list.items[kept++] = search->evidence_list.items[i];
+    for (size_t i = 0; i < search->evidence.count; i++) {
+        if (!is_in_placed_image(search->program, search->evidence.items[i].address))
+            search->evidence.items[kept++] = search->evidence.items[i];
     }
-    search->evidence_list.count = kept;
+    search->evidence.count = kept;
+}
+
+static bool has_seen_entry(const struct search *search)
+{
+    const struct image *first = program_image(search->program, 0);
+    struct bias_evidence opcode = {first->entry + first->bias, .kind = EVIDENCE_OPCODE};
+    struct bias_evidence flow = {opcode.address, .kind = EVIDENCE_FLOW};
+    return first->placed && (map_get(&search->seen, bias_evidence_key(&opcode)) ||
+                             map_get(&search->seen, bias_evidence_key(&flow)));
+}
+
+static bool has_file_of(const struct program *program, const struct image *library)
+{
+    for (size_t i = 0; i < program_image_count(program); i++) {
+        const struct image *image = program_image(program, i);
+        const char *soname = image_soname(image);
+        if (image->module == library->module ||
+            (soname && image_soname(library) && strcmp(soname, image_soname(library)) == 0))
+            return true;
+    }
+    return false;
+}
+
+// Places the library if the evidence allows it. True if it is worth another try.
+static bool review_library(struct search *search, const struct image *library, bool is_final)
+{
+    if (has_file_of(search->program, library))
+        return false;
+    struct contest contest = contest_hold(&search->evidence, library);
+    bool all_have_run = is_final || has_seen_entry(search);
+    if (!contest_is_clear(&contest, all_have_run) ||
+        (!all_have_run && contest.best.bits < DISTINCTIVE_BITS))
+        return !is_final && (!all_have_run || contest.best.bits >= HOPEFUL_BITS);
+    search->has_no_memory |= !found_admit(search->program, library, contest.best.bias);
+    drop_explained_evidence(search);
+    return false;
+}
+
+static void review_libraries(struct search *search, bool is_final)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < search->libraries.count; i++) {
+        if (review_library(search, search->libraries.items[i], is_final))
+            search->libraries.items[kept++] = search->libraries.items[i];
+    }
+    search->libraries.count = kept;
 }
 
 static void review(struct search *search, bool is_final)
 {
     drop_explained_evidence(search);
-    array_sort(&search->evidence_list, compare_evidence);
+    evidence_list_sort(&search->evidence);
     for (size_t i = 0; i < program_image_count(search->program); i++) {
         const struct image *image = program_image(search->program, i);
         if (image->placed)
             continue;
-        struct contest contest = hold_contest(search, image);
+        struct contest contest = contest_hold(&search->evidence, image);
         if (!is_decided(search, &contest, is_final))
             continue;
         program_place_image(search->program, i, contest.best.bias);
         drop_explained_evidence(search);
-        if (image->bias != 0)
-            warner_note(search->warner, "%s: load bias 0x%" PRIx64 ", inferred from the trace",
-                        image->path, image->bias);
+        if (contest.best.bias != 0)
+            warner_note(search->named->warner,
+                        "%s: load bias 0x%" PRIx64 ", inferred from the trace", image->path,
+                        contest.best.bias);
     }
+    review_libraries(search,
+                     is_final || (search->program_began &&
+                                  search->steps - search->program_began >= LIBRARY_PATIENCE));
     search->reviewed_evidence = search->seen.count;
 }
 
-static bool take_event(struct search *search, const struct event *event)
+static size_t gather(struct search *search, const struct event *event)
 {
-    if (event->kind == EVENT_MAPPING)
-        apply_mapping(search->program, event);
-    struct bias_evidence evidence_list[EVIDENCE_PER_EVENT];
-    size_t count = bias_evidence_find(&search->finder, event, evidence_list);
+    struct bias_evidence found[EVIDENCE_PER_EVENT];
+    size_t count = bias_evidence_find(&search->finder, event, found);
     for (size_t i = 0; i < count && search->seen.count < MAX_EVIDENCE; i++) {
-        uint64_t key = bias_evidence_key(&evidence_list[i]);
-        if (!map_get(&search->seen, key) && !(map_put(&search->seen, key, 1) &&
-                                              array_push(&search->evidence_list, evidence_list[i])))
-            return false;
+        uint64_t key = bias_evidence_key(&found[i]);
+        search->has_no_memory |=
+            !map_get(&search->seen, key) &&
+            !(map_put(&search->seen, key, 1) && array_push(&search->evidence, found[i]));
     }
-    if (count > 0 && ++search->events == search->next_review) {
-        search->next_review *= 2;
-        if (search->seen.count > search->reviewed_evidence)
+    return count;
+}
+
+// Of a range that has been seen, only the ends are new: they show where the flow goes.
+static void gather_range(struct search *search, const struct event *event)
+{
+    uint64_t key =
+        (uint64_t)event->range->index << 32 | (uint64_t)event->first << 16 | event->count;
+    bool is_new = !map_get(&search->seen_ranges, key);
+    search->has_no_memory |= is_new && !map_put(&search->seen_ranges, key, true);
+    if (!is_new && (event_range_instruction(event, 0)->flags & HAS_OPCODE))
+        return;
+    for (size_t n = 0; n < event->count; n++) {
+        struct event instruction = bias_evidence_instruction_of(event, n);
+        if (is_new || n == 0 || n + 1 == event->count)
+            gather(search, &instruction);
+        else
+            bias_evidence_interrupt(&search->finder, event->hart);
+    }
+}
+
+// True if the event may have ended the search.
+static bool take_step(struct search *search, const struct event *event)
+{
+    if (event->kind == EVENT_RANGE)
+        gather_range(search, event);
+    else if (gather(search, event) == 0)
+        return false;
+    search->steps += event->kind == EVENT_RANGE ? event->count : 1;
+    const struct image *first = program_image(search->program, 0);
+    bool is_due = search->steps >= search->next_review;
+    if (search->libraries.count > 0 && !search->program_began && first->placed &&
+        image_spans(first, first->bias, event->pc & search->finder.address_mask)) {
+        search->program_began = search->steps;
+        search->next_review = search->steps + 2; // by when the entry has given its evidence
+    } else if (is_due) {
+        search->next_review = 2 * search->steps + FIRST_REVIEW;
+        if (search->libraries.count > 0 || search->seen.count > search->reviewed_evidence)
             review(search, false);
     }
-    return true;
+    return is_due || search->seen.count >= MAX_EVIDENCE;
+}
+
+static bool take_batch(struct search *search, struct batch *batch, struct error *error)
+{
+    for (size_t i = 0; i < batch->events.count && !search->has_no_memory; i++) {
+        struct event *event = &batch->events.items[i];
+        if (event->kind == EVENT_MAPPING && !named_images_resolve(search->named, event, error))
+            return false;
+        // The mappings at the head of a trace are taken together.
+        if (event->kind != EVENT_MAPPING && event->kind != EVENT_TEXT &&
+            (take_step(search, event) || search->named->files.list.count > 0) && is_over(search))
+            break;
+    }
+    return !search->has_no_memory || error_no_memory(error);
 }
 
 // `has_seen_all` is false only if a longer look could tell more.
-static bool look_ahead(struct search *search, struct trace *trace, size_t limit, bool *has_seen_all)
+static bool look_ahead(struct search *search, struct trace *trace, size_t limit, bool *has_seen_all,
+                       struct error *error)
 {
     // Errors in the trace are reported by the main pass.
     struct error fault = {0};
     struct trace *fork = trace_fork(trace, limit, &fault);
     struct batch batch = {0};
-    bool has_memory = true;
+    bool done = true;
     bias_evidence_forget(&search->finder);
-    while (fork && has_memory && !batch.is_last && !all_are_placed(search->program) &&
-           search->seen.count < MAX_EVIDENCE &&
-           trace_next(fork, CONTENT_OPCODES | CONTENT_FRAGMENTS, &batch, &fault)) {
-        for (size_t i = 0; i < batch.events.count && has_memory; i++)
-            has_memory = take_event(search, &batch.events.items[i]);
-    }
+    map_free(&search->seen_ranges);
+    while (fork && done && !batch.is_last && !is_over(search) &&
+           trace_next(fork, CONTENT_OPCODES | CONTENT_FRAGMENTS | CONTENT_RANGES, &batch, &fault))
+        done = take_batch(search, &batch, error);
     *has_seen_all = !batch.is_last || trace_facts(trace)->input->is_file;
     batch_free(&batch);
     trace_close(fork);
-    return has_memory && !fault.is_no_memory;
+    return done && (!fault.is_no_memory || error_no_memory(error));
 }
 
 static void place_the_rest(struct search *search, const struct input_facts *input)
@@ -267,42 +246,49 @@ static void place_the_rest(struct search *search, const struct input_facts *inpu
         if (image->placed || search->seen.count == 0)
             continue;
         // If all addresses lie in the image as it was linked, no other evidence is needed.
-        struct support as_linked = weigh(search, image, 0);
+        struct support as_linked = contest_weigh(&search->evidence, image, 0);
         if (as_linked.places > 0 && as_linked.places == count_places(search) &&
-            is_tenable(as_linked, 0))
+            support_is_tenable(as_linked)) {
             program_place_image(search->program, i, 0);
-        else
-            warner_send(search->warner,
-                        "%s: its load bias could not be found in %s%s; either it does not fit that "
-                        "trace, or the bias must be given, as %s@0xBIAS",
-                        image->path, input->is_file ? "" : "the first 16 MB of ", input->name,
-                        image->path);
+            continue;
+        }
+        program_set_image_aside(search->program, i);
+        warner_send(search->named->warner,
+                    "%s: its load bias could not be found in %s%s; either it does not fit that "
+                    "trace, or the bias must be given, as %s@0xBIAS",
+                    image->path, input->is_file ? "" : "the first 16 MB of ", input->name,
+                    image->path);
     }
 }
 
 _Static_assert(TRACE_PIPE_LOOK_AHEAD == 16 << 20, "the message above states the limit");
 
-bool bias_place_images(struct program *program, struct trace *trace, const struct warner *warner,
-                       struct error *error)
+bool bias_place_images(struct named_images *named, struct trace *trace, struct error *error)
 {
     const struct trace_facts *facts = trace_facts(trace);
+    struct program *program = named->program;
     struct search search = {
+        .named = named,
         .program = program,
-        .warner = warner,
         .has_calls = facts->supplies & CONTENT_CALLS,
         .finder.address_mask = instruction_address_mask(program_image(program, 0)->isa),
         .next_review = FIRST_REVIEW,
     };
-    bool has_memory = true, is_final = false;
-    for (size_t limit = FIRST_LOOK_AHEAD; has_memory && !is_final && !all_are_placed(program);
-         limit *= 16) {
-        has_memory = look_ahead(&search, trace, limit, &is_final);
-        is_final |= limit >= TRACE_PIPE_LOOK_AHEAD;
+    // Calls and samples say too little about a library's code.
+    bool done = !program_options(program)->finds_images ||
+                !(facts->supplies & CONTENT_INSTRUCTIONS) ||
+                found_list_needed(program, &search.libraries) || error_no_memory(error);
+    bool is_final = false;
+    for (size_t limit = FIRST_LOOK_AHEAD; done && !is_final && !is_over(&search); limit *= 16) {
+        done = look_ahead(&search, trace, limit, &is_final, error);
+        is_final |= limit >= TRACE_PIPE_LOOK_AHEAD || search.seen.count >= MAX_EVIDENCE;
         review(&search, is_final);
     }
-    if (has_memory)
+    if (done)
         place_the_rest(&search, facts->input);
     map_free(&search.seen);
-    free(search.evidence_list.items);
-    return has_memory || error_no_memory(error);
+    map_free(&search.seen_ranges);
+    free(search.evidence.items);
+    free(search.libraries.items);
+    return done && (!search.has_no_memory || error_no_memory(error));
 }

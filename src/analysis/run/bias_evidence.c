@@ -3,6 +3,7 @@
 #include "isa/instruction.h"
 #include "isa/operands.h"
 #include "program/linked.h"
+#include "trace/range.h"
 
 #include <sys/param.h>
 
@@ -48,8 +49,10 @@ static size_t find_in_instruction(struct bias_evidence_finder *finder, const str
 size_t bias_evidence_find(struct bias_evidence_finder *finder, const struct event *event,
                           struct bias_evidence evidence_list[EVIDENCE_PER_EVENT])
 {
-    if (event->kind == EVENT_TRAP)
-        finder->unfinished[event->hart % EVIDENCE_HARTS].is_present = false;
+    if (event_breaks_flow(event))
+        bias_evidence_forget(finder);
+    else if (event->kind == EVENT_TRAP)
+        bias_evidence_interrupt(finder, event->hart);
     if (!bias_evidence_is_in_code(event))
         return 0;
     if (event->kind == EVENT_INSTRUCTION)
@@ -69,6 +72,18 @@ void bias_evidence_forget(struct bias_evidence_finder *finder)
 {
     for (size_t i = 0; i < EVIDENCE_HARTS; i++)
         finder->unfinished[i].is_present = false;
+}
+
+struct event bias_evidence_instruction_of(const struct event *range, size_t n)
+{
+    const struct range_instruction *instruction = event_range_instruction(range, n);
+    uint32_t inherited = n + 1 == range->count ? IS_THUMB | IS_UNRETIRED : IS_THUMB;
+    return (struct event){.kind = EVENT_INSTRUCTION,
+                          .flags = HAS_PC | instruction->flags | (range->flags & inherited),
+                          .hart = range->hart,
+                          .size = instruction->size,
+                          .opcode = instruction->opcode,
+                          .pc = instruction->pc};
 }
 
 // Unknown where neither the trace nor a symbol tells whether the bytes are Thumb.

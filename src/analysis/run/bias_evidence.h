@@ -53,6 +53,15 @@ size_t bias_evidence_find(struct bias_evidence_finder *finder, const struct even
                           struct bias_evidence evidence_list[EVIDENCE_PER_EVENT]);
 void bias_evidence_forget(struct bias_evidence_finder *finder);
 
+// The hart's next instruction need not follow from its latest.
+static inline void bias_evidence_interrupt(struct bias_evidence_finder *finder, uint32_t hart)
+{
+    finder->unfinished[hart % EVIDENCE_HARTS].is_present = false;
+}
+
+// Instruction `n` of a range event, with as much as evidence needs.
+struct event bias_evidence_instruction_of(const struct event *range, size_t n);
+
 // Equal for evidence of one kind at one address.
 static inline uint64_t bias_evidence_key(const struct bias_evidence *evidence)
 {

@@ -1,193 +1,452 @@
 #include "analysis/run/elf_match.h"
 
-#include "analysis/run/bias_evidence.h"
-#include "base/map.h"
-#include "isa/instruction.h"
+#include "analysis/callstack/mappings.h"
+#include "analysis/run/bias_contest.h"
+#include "program/found.h"
+#include "trace/range.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
-    // Every event is looked at until this many were in an image; after that, only a sample.
+    // Every event is looked at until this many were in an image. After that, only new opcodes are,
+    // and a sample of the rest.
     THOROUGH_EVENTS = 1 << 16,
+    FOUND_DISCOUNT = 32, // so many events in a library that was found count as one
     GLANCE_EVENTS = 64,
     GLANCE_PERIOD = 8191, // prime, so that it does not keep step with a loop
-    MAX_EVIDENCE = 1 << 16,
+    RECENT_OPCODES = 1 << 13,
+    MAX_EVIDENCE = 1 << 20,
+    MAX_STRAY_EVIDENCE = 1 << 10,
 
     FEW_EVENTS = 8, // in the images are nearly none, if they are also less than one in NEARLY_ALL
     NEARLY_ALL = 1000,
     // Traps that a trace does not show, and code that patches itself, explain some.
     FEW_CONTRADICTIONS = 4,
-    TOLERATED_SHARE = 20, // one in
+    TOLERATED_SHARE = 20,        // one in
+    CERTAIN_CONTRADICTIONS = 64, // if they are also half of all
+    NAMED_PATCHES = 4,
+    NOTABLE_SHARE = 10, // one event in so many outside the images may be a second mapping of one
 };
 
 enum evidence_state {
-    STATE_CHECKED = 1,
-    STATE_CONTRADICTED,
+    STATE_AGREED = 1,
+    STATE_CONTRADICTED = 2,
 };
 
 struct tally {
     const struct image *image;
-    size_t checked, contradicted; // distinct addresses
+    size_t checked, contradicted; // distinct addresses; the second never agreed
     uint8_t kind;                 // of the latest contradicted evidence
+    size_t patch_count;           // addresses at which another opcode ran
+    struct patch {
+        uint64_t address; // in the program
+        uint32_t opcode;
+    } patches[NAMED_PATCHES];
+};
+
+// How far a range has been compared.
+struct range_mark {
+    uint32_t version; // of the mappings
+    uint16_t first, end;
 };
 
 struct elf_match {
+    struct program *program;
+    const char *trace_name;
+    struct mappings mappings;
     struct bias_evidence_finder finder;
     struct map states;
-    uint64_t position;        // in events of any kind
-    uint64_t inside, outside; // events in code
+    ARRAY(struct tally) tallies;
+    struct tally *latest;
+    ARRAY(struct range_mark) ranges;
+    evidence_list strays; // from outside the images
+
+    uint64_t position;               // in events of any kind
+    uint64_t inside, found, outside; // events in the user's images, in others, and in none
     uint64_t first_outside;
-    size_t image_count;
-    struct tally tallies[];
+    bool ran_other_program; // the trace states the build of a program that the user has not given
+    bool is_certain, has_no_memory;
+    uint64_t recent[RECENT_OPCODES]; // hashes of PC and opcode
 };
 
-struct elf_match *elf_match_create(const struct program *program, struct error *error)
+struct elf_match *elf_match_create(struct program *program, const char *trace_name,
+                                   struct error *error)
 {
-    size_t count = program_image_count(program);
-    struct elf_match *elf_match = calloc(1, sizeof *elf_match + count * sizeof *elf_match->tallies);
-    if (!elf_match) {
+    struct elf_match *elf_match = calloc(1, sizeof *elf_match);
+    if (!elf_match || !mappings_start(&elf_match->mappings, program)) {
+        elf_match_free(elf_match);
         error_no_memory(error);
         return NULL;
     }
-    for (size_t i = 0; i < count; i++) {
-        const struct image *image = program_image(program, i);
-        if (image->placed)
-            elf_match->tallies[elf_match->image_count++].image = image;
-        elf_match->finder.address_mask |= instruction_address_mask(image->isa);
-    }
+    elf_match->program = program;
+    elf_match->trace_name = trace_name;
+    for (size_t i = 0; i < program_image_count(program); i++)
+        elf_match->finder.address_mask |= instruction_address_mask(program_image(program, i)->isa);
     return elf_match;
 }
 
 void elf_match_free(struct elf_match *elf_match)
 {
-    if (elf_match)
-        map_free(&elf_match->states);
+    if (!elf_match)
+        return;
+    mappings_free(&elf_match->mappings);
+    map_free(&elf_match->states);
+    free(elf_match->tallies.items);
+    free(elf_match->ranges.items);
+    free(elf_match->strays.items);
     free(elf_match);
 }
 
-static inline struct tally *tally_at(struct elf_match *elf_match, uint64_t address)
+static struct tally *tally_of(struct elf_match *elf_match, const struct image *image)
 {
-    for (struct tally *tally = elf_match->tallies;
-         tally < elf_match->tallies + elf_match->image_count; tally++) {
-        if (image_spans(tally->image, tally->image->bias, address))
-            return tally;
-    }
-    return NULL;
+    if (elf_match->latest && elf_match->latest->image == image)
+        return elf_match->latest;
+    size_t i = 0;
+    while (i < elf_match->tallies.count && elf_match->tallies.items[i].image != image)
+        i++;
+    if (i == elf_match->tallies.count && !array_push(&elf_match->tallies, (struct tally){image}))
+        return NULL;
+    return elf_match->latest = &elf_match->tallies.items[i];
 }
 
-// An address that has agreed once is right, whatever interrupted it at other times.
+// An address that has agreed once is right, whatever interrupted it or patched it at other times.
+static void count(struct elf_match *elf_match, struct tally *tally, uint64_t state,
+                  uint64_t finding)
+{
+    if (state == 0)
+        tally->checked++;
+    if (state == 0 && finding == STATE_CONTRADICTED)
+        tally->contradicted++;
+    else if (state == STATE_CONTRADICTED)
+        tally->contradicted--;
+    elf_match->is_certain |=
+        tally->contradicted >= CERTAIN_CONTRADICTIONS && 2 * tally->contradicted >= tally->checked;
+}
+
 static bool check(struct elf_match *elf_match, const struct bias_evidence *evidence)
 {
     if (evidence->kind == EVIDENCE_SAMPLE || evidence->kind == EVIDENCE_CALL_SITE)
         return true;
-    uint64_t state = map_get(&elf_match->states, bias_evidence_key(evidence));
-    if (state == STATE_CHECKED || elf_match->states.count == MAX_EVIDENCE)
+    struct code_address code = mappings_find(&elf_match->mappings, evidence->address);
+    uint64_t address = code_address_in_program(code);
+    uint64_t key = address ^ (uint64_t)evidence->kind << 62;
+    uint64_t state = map_get(&elf_match->states, key);
+    bool is_opcode = evidence->kind == EVIDENCE_OPCODE;
+    if (elf_match->states.count == MAX_EVIDENCE || ((state & STATE_AGREED) && !is_opcode))
         return true;
-    struct tally *tally = tally_at(elf_match, evidence->address);
+    if (!code.image)
+        return state || elf_match->strays.count == MAX_STRAY_EVIDENCE ||
+               (array_push(&elf_match->strays, *evidence) &&
+                map_put(&elf_match->states, key, STATE_AGREED));
+    int bits = bias_evidence_weigh(evidence, code.image, evidence->address - code.address);
+    uint64_t finding = bits == EVIDENCE_CONTRADICTED ? STATE_CONTRADICTED : STATE_AGREED;
+    if (bits == 0 || (state & finding))
+        return true;
+    struct tally *tally = tally_of(elf_match, code.image);
     if (!tally)
-        return true;
-    int bits = bias_evidence_weigh(evidence, tally->image, tally->image->bias);
-    bool is_contradicted = bits == EVIDENCE_CONTRADICTED;
-    if (state == STATE_CONTRADICTED) {
-        if (bits <= 0)
-            return true;
-        tally->contradicted--;
-    } else {
-        tally->checked += bits != 0;
-        tally->contradicted += is_contradicted;
-        tally->kind = is_contradicted ? evidence->kind : tally->kind;
-    }
-    return map_put(&elf_match->states, bias_evidence_key(evidence),
-                   is_contradicted ? STATE_CONTRADICTED : STATE_CHECKED);
+        return false;
+    count(elf_match, tally, state, finding);
+    if (finding == STATE_CONTRADICTED)
+        tally->kind = evidence->kind;
+    if (finding == STATE_CONTRADICTED && is_opcode && tally->patch_count++ < NAMED_PATCHES)
+        tally->patches[tally->patch_count - 1] =
+            (struct patch){address, (uint32_t)evidence->detail};
+    return map_put(&elf_match->states, key, state | finding);
 }
 
-static inline bool look_at(struct elf_match *elf_match, const struct event *event)
+static void check_event(struct elf_match *elf_match, const struct event *event)
 {
-    if (bias_evidence_is_in_code(event)) {
-        if (!tally_at(elf_match, event->pc & elf_match->finder.address_mask)) {
-            if (elf_match->outside++ == 0)
-                elf_match->first_outside = event->pc;
-            elf_match->finder.unfinished[event->hart % EVIDENCE_HARTS].is_present = false;
-            return true;
-        }
-        elf_match->inside++;
-    } else if (event->kind != EVENT_TRAP) {
-        return true;
+    struct bias_evidence evidence[EVIDENCE_PER_EVENT];
+    size_t found = bias_evidence_find(&elf_match->finder, event, evidence);
+    elf_match->mappings.hart = event->hart;
+    for (size_t i = 0; i < found; i++)
+        elf_match->has_no_memory |= !check(elf_match, &evidence[i]);
+}
+
+static void check_range(struct elf_match *elf_match, const struct event *event)
+{
+    while (elf_match->ranges.count <= event->range->index) {
+        if ((elf_match->has_no_memory |= !array_push(&elf_match->ranges, (struct range_mark){0})))
+            return;
     }
-    struct bias_evidence evidence_list[EVIDENCE_PER_EVENT];
-    size_t count = bias_evidence_find(&elf_match->finder, event, evidence_list);
-    for (size_t i = 0; i < count; i++) {
-        if (!check(elf_match, &evidence_list[i]))
+    struct range_mark *mark = &elf_match->ranges.items[event->range->index];
+    struct range_mark now = {(uint32_t)elf_match->mappings.version, event->first,
+                             (uint16_t)(event->first + event->count)};
+    if (mark->version == now.version && mark->first <= now.end && now.first <= mark->end)
+        *mark =
+            (struct range_mark){now.version, MIN(mark->first, now.first), MAX(mark->end, now.end)};
+    else
+        *mark = now;
+    bias_evidence_interrupt(&elf_match->finder, event->hart);
+    for (size_t n = 0; n < event->count; n++) {
+        struct event instruction = bias_evidence_instruction_of(event, n);
+        check_event(elf_match, &instruction);
+    }
+    bias_evidence_interrupt(&elf_match->finder, event->hart);
+}
+
+static inline bool is_new_range(const struct elf_match *elf_match, const struct event *event)
+{
+    if (event->range->index >= elf_match->ranges.count)
+        return true;
+    struct range_mark mark = elf_match->ranges.items[event->range->index];
+    return mark.version != (uint32_t)elf_match->mappings.version || event->first < mark.first ||
+           event->first + event->count > mark.end;
+}
+
+static inline bool is_new_opcode(struct elf_match *elf_match, const struct event *event)
+{
+    uint64_t *recent = &elf_match->recent[event->pc / 2 % RECENT_OPCODES];
+    uint64_t hash = event->pc ^ (event->opcode + elf_match->mappings.version * 0x9e3779b9) << 32;
+    if (*recent == hash)
+        return false;
+    *recent = hash;
+    return true;
+}
+
+static bool is_given(const struct elf_match *elf_match, const struct image *image)
+{
+    return !image->was_found || image->overlay || image == program_image(elf_match->program, 0);
+}
+
+static void count_event(struct elf_match *elf_match, const struct event *event, unsigned weight)
+{
+    elf_match->mappings.hart = event->hart;
+    const struct image *image =
+        mappings_find(&elf_match->mappings, event->pc & elf_match->finder.address_mask).image;
+    if (!image && elf_match->outside == 0)
+        elf_match->first_outside = event->pc;
+    *(!image                       ? &elf_match->outside
+      : is_given(elf_match, image) ? &elf_match->inside
+                                   : &elf_match->found) += weight;
+}
+
+static bool take_mapping(struct elf_match *elf_match, struct event *event,
+                         struct named_images *named, struct error *error)
+{
+    if (named && !named_images_resolve(named, event, error))
+        return false;
+    if (event_adds_image(event) && event->image && event->build) {
+        const struct image *image = program_image(elf_match->program, event->image - 1);
+        elf_match->ran_other_program |= !is_given(elf_match, image) && !image_is_library(image);
+    }
+    bias_evidence_forget(&elf_match->finder);
+    return mappings_apply(&elf_match->mappings, event) || error_no_memory(error);
+}
+
+// `is_close` is true while all evidence is taken, and not only that of opcodes.
+static inline bool look_at(struct elf_match *elf_match, struct event *event,
+                           const struct event *end, bool is_close, struct named_images *named,
+                           struct error *error)
+{
+    for (; event < end; event++) {
+        if (event->kind == EVENT_RANGE) {
+            if (is_close)
+                count_event(elf_match, event, event->count);
+            if (is_new_range(elf_match, event))
+                check_range(elf_match, event);
+        } else if (event->kind == EVENT_INSTRUCTION && (event->flags & HAS_OPCODE)) {
+            if (is_close)
+                count_event(elf_match, event, 1);
+            if (is_new_opcode(elf_match, event))
+                check_event(elf_match, event);
+            else if (is_close)
+                bias_evidence_interrupt(&elf_match->finder, event->hart);
+        } else if (event->kind == EVENT_MAPPING) {
+            if (!take_mapping(elf_match, event, named, error))
+                return false;
+        } else if (is_close) {
+            if (bias_evidence_is_in_code(event))
+                count_event(elf_match, event, 1);
+            check_event(elf_match, event);
+        }
+    }
+    return true;
+}
+
+bool elf_match_consume(struct elf_match *elf_match, struct batch *batch, struct named_images *named,
+                       struct error *error)
+{
+    for (size_t done = 0, length; done < batch->events.count; done += length) {
+        size_t phase = elf_match->position % GLANCE_PERIOD;
+        bool is_close = phase < GLANCE_EVENTS || elf_match->inside < FEW_EVENTS ||
+                        elf_match->inside + elf_match->found / FOUND_DISCOUNT < THOROUGH_EVENTS;
+        // While all are looked at, this is asked anew at fixed positions.
+        length = is_close ? GLANCE_EVENTS - phase % GLANCE_EVENTS : GLANCE_PERIOD - phase;
+        length = MIN(MIN(length, GLANCE_PERIOD - phase), batch->events.count - done);
+        struct event *first = &batch->events.items[done];
+        if (!is_close)
+            bias_evidence_forget(&elf_match->finder);
+        if (!(is_close ? look_at(elf_match, first, first + length, true, named, error)
+                       : look_at(elf_match, first, first + length, false, named, error)))
             return false;
+        elf_match->position += length;
     }
-    return true;
-}
-
-bool elf_match_consume(struct elf_match *elf_match, const struct batch *batch, struct error *error)
-{
-    for (size_t i = 0; i < batch->events.count;) {
-        if (elf_match->inside >= THOROUGH_EVENTS) {
-            size_t phase = (elf_match->position + i) % GLANCE_PERIOD;
-            if (phase >= GLANCE_EVENTS) {
-                bias_evidence_forget(&elf_match->finder);
-                i += GLANCE_PERIOD - phase;
-                continue;
-            }
-        }
-        if (!look_at(elf_match, &batch->events.items[i++]))
-            return error_no_memory(error);
-    }
-    elf_match->position += batch->events.count;
-    return true;
+    if (elf_match->has_no_memory)
+        return error_no_memory(error);
+    return !(elf_match->is_certain || batch->is_last) || elf_match_check(elf_match, error);
 }
 
 static bool is_contradicted(const struct tally *tally)
 {
     // A short log has few functions, and nothing explains entries into the middle of them.
-    if (tally->kind == EVIDENCE_FUNCTION && 3 * tally->contradicted >= tally->checked)
+    if (tally->kind == EVIDENCE_FUNCTION && tally->contradicted > 0 &&
+        3 * tally->contradicted >= tally->checked)
         return true;
     return tally->contradicted >= FEW_CONTRADICTIONS &&
            tally->contradicted * TOLERATED_SHARE >= tally->checked;
 }
 
+static bool is_elsewhere(const struct elf_match *elf_match)
+{
+    uint64_t others = elf_match->outside + (elf_match->ran_other_program ? elf_match->found : 0);
+    return elf_match->inside < FEW_EVENTS && elf_match->inside * NEARLY_ALL < others;
+}
+
 enum elf_match_verdict elf_match_verdict(const struct elf_match *elf_match)
 {
-    for (size_t i = 0; i < elf_match->image_count; i++) {
-        if (is_contradicted(&elf_match->tallies[i]))
+    for (size_t i = 0; i < elf_match->tallies.count; i++) {
+        if (is_contradicted(&elf_match->tallies.items[i]))
             return ELF_MATCH_CONTRADICTED;
     }
-    if (elf_match->inside + elf_match->outside == 0)
+    if (elf_match->inside + elf_match->found + elf_match->outside == 0)
         return ELF_MATCH_UNKNOWN;
-    return elf_match->inside < FEW_EVENTS && elf_match->inside * NEARLY_ALL < elf_match->outside
-               ? ELF_MATCH_ELSEWHERE
-               : ELF_MATCH_GOOD;
+    return is_elsewhere(elf_match) ? ELF_MATCH_ELSEWHERE : ELF_MATCH_GOOD;
 }
 
-static const char *describe(enum bias_evidence_kind kind)
+size_t elf_match_patch_count(const struct elf_match *elf_match)
 {
-    return kind == EVIDENCE_OPCODE ? "instructions that were checked have another opcode in it"
-           : kind == EVIDENCE_FLOW ? "instructions that were checked did not do what it has there"
-                                   : "functions that were entered do not start there in it";
+    size_t patches = 0;
+    for (size_t i = 0; i < elf_match->tallies.count; i++)
+        patches += elf_match->tallies.items[i].patch_count;
+    return patches;
 }
 
-void elf_match_report(const struct elf_match *elf_match, const char *trace_name,
-                      const struct warner *warner)
+static void describe_contradiction(const struct elf_match *elf_match, const struct tally *tally,
+                                   struct error *message)
 {
-    bool is_elsewhere = elf_match_verdict(elf_match) == ELF_MATCH_ELSEWHERE;
-    for (size_t i = 0; i < elf_match->image_count; i++) {
-        const struct tally *tally = &elf_match->tallies[i];
-        const struct image *image = tally->image;
-        if (is_contradicted(tally))
-            warner_send(warner, "%s does not fit %s: %zu of %zu %s; is it from another build?",
-                        image->path, trace_name, tally->contradicted, tally->checked,
-                        describe(tally->kind));
-        else if (is_elsewhere)
+    const char *what = tally->kind == EVIDENCE_OPCODE
+                           ? "instructions that were checked have another opcode in it"
+                       : tally->kind == EVIDENCE_FLOW
+                           ? "instructions that were checked did not do what it has there"
+                           : "functions that were entered do not start there in it";
+    error_format(message, "%s does not fit %s: %zu of %zu %s; is it from another build?%s",
+                 tally->image->path, elf_match->trace_name, tally->contradicted, tally->checked,
+                 what,
+                 is_given(elf_match, tally->image)
+                     ? ""
+                     : " --sysroot says where the traced system's files are, and --no-libraries "
+                       "leaves them out.");
+}
+
+// Whether the code outside the images is that of this image, at another bias.
+static bool find_second_bias(const struct elf_match *elf_match, const struct image *image,
+                             uint64_t *bias)
+{
+    evidence_list strays = elf_match->strays;
+    evidence_list_sort(&strays);
+    struct contest contest = contest_hold(&strays, image);
+    *bias = contest.best.bias;
+    return contest_is_clear(&contest, false);
+}
+
+static void describe_distance(const struct elf_match *elf_match, struct error *message)
+{
+    const struct image *image = program_image(elf_match->program, 0);
+    const char *name = elf_match->trace_name;
+    uint64_t bias = image_load_bias(image), other;
+    if (elf_match->ran_other_program)
+        error_format(message, "%s does not fit %s, which is the run of another program.",
+                     image->path, name);
+    else if (!image->placed)
+        error_format(message,
+                     "%s does not fit %s: its code is found nowhere in it. If it did run, give its "
+                     "load bias, as %s@0xBIAS.",
+                     image->path, name, image->path);
+    else if (find_second_bias(elf_match, image, &other))
+        error_format(message,
+                     "%s does not fit %s as it is placed, but as %s@0x%" PRIx64 " it does.",
+                     image->path, name, image->path, other);
+    else
+        error_format(message,
+                     "%s does not fit %s: %s address of the trace lies in its code (0x%" PRIx64
+                     " to 0x%" PRIx64 "); the trace has 0x%" PRIx64 ".",
+                     image->path, name, elf_match->inside ? "nearly no" : "no",
+                     bias + image->code_start, bias + image->code_end, elf_match->first_outside);
+}
+
+bool elf_match_check(const struct elf_match *elf_match, struct error *error)
+{
+    enum elf_match_verdict verdict = elf_match_verdict(elf_match);
+    if (program_options(elf_match->program)->tolerates_misfit || verdict < ELF_MATCH_ELSEWHERE)
+        return true;
+    const struct tally *tally = elf_match->tallies.items;
+    while (verdict == ELF_MATCH_CONTRADICTED && !is_contradicted(tally))
+        tally++;
+    if (verdict == ELF_MATCH_CONTRADICTED)
+        describe_contradiction(elf_match, tally, error);
+    else
+        describe_distance(elf_match, error);
+    return error_set(error, "%s --force uses it all the same", error->message);
+}
+
+static void report_patches(const struct elf_match *elf_match, const struct tally *tally,
+                           const struct warner *warner)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; i < MIN(tally->patch_count, NAMED_PATCHES); i++) {
+        const struct patch *patch = &tally->patches[i];
+        struct location location = {0};
+        struct error unused;
+        buffer_printf(&list, "%s0x%" PRIx32 " ran at 0x%" PRIx64, i ? ", " : "", patch->opcode,
+                      patch->address - tally->image->shift);
+        if (program_locate(elf_match->program, patch->address, &location, &unused) &&
+            location.symbol)
+            buffer_printf(&list, " in %s",
+                          program_display_name(elf_match->program, location.symbol));
+    }
+    warner_send(warner,
+                "%s differs from %s in %zu %s: %.*s%s; the code was patched, or this is another "
+                "build",
+                tally->image->path, elf_match->trace_name, tally->patch_count,
+                tally->patch_count == 1 ? "opcode" : "opcodes", TEXT_ARGUMENTS(buffer_text(&list)),
+                tally->patch_count > NAMED_PATCHES ? ", and more" : "");
+    buffer_free(&list);
+}
+
+static void report_second_biases(const struct elf_match *elf_match, const struct warner *warner)
+{
+    for (size_t i = 0; i < program_image_count(elf_match->program); i++) {
+        const struct image *image = program_image(elf_match->program, i);
+        uint64_t bias;
+        if (image->is_pinned && !image->overlay && find_second_bias(elf_match, image, &bias))
             warner_send(warner,
-                        "%s does not fit %s: %s address of the trace lies in its code (0x%" PRIx64
-                        " to 0x%" PRIx64 "); the trace has 0x%" PRIx64,
-                        image->path, trace_name, elf_match->inside ? "nearly no" : "no",
-                        image->bias + image->code_start, image->bias + image->code_end,
-                        elf_match->first_outside);
+                        "%s also ran at a second address, which is counted as (outside); add "
+                        "%s@0x%" PRIx64,
+                        image->path, image->path, bias);
+    }
+}
+
+void elf_match_report(const struct elf_match *elf_match, const struct warner *warner)
+{
+    struct error message;
+    for (size_t i = 0; i < elf_match->tallies.count; i++) {
+        const struct tally *tally = &elf_match->tallies.items[i];
+        if (is_contradicted(tally)) {
+            describe_contradiction(elf_match, tally, &message);
+            warner_send(warner, "%s", message.message);
+        } else if (tally->patch_count > 0) {
+            report_patches(elf_match, tally, warner);
+        }
+    }
+    enum elf_match_verdict verdict = elf_match_verdict(elf_match);
+    if (verdict == ELF_MATCH_ELSEWHERE && program_image(elf_match->program, 0)->placed) {
+        describe_distance(elf_match, &message);
+        warner_send(warner, "%.*s", (int)strlen(message.message) - 1, message.message);
+    } else if (verdict < ELF_MATCH_ELSEWHERE &&
+               elf_match->outside * NOTABLE_SHARE > elf_match->inside + elf_match->found) {
+        report_second_biases(elf_match, warner);
     }
 }

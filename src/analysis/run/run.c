@@ -1,7 +1,5 @@
 #include "analysis/run/run.h"
 
-#include "analysis/run/bias.h"
-
 bool run_open(struct run *run, const char *path, const struct trace_options *reading,
               const struct run_options *options, struct error *error)
 {
@@ -18,12 +16,15 @@ bool run_open_input(struct run *run, struct input *input, const struct trace_opt
         return false;
     run->stack_options.habits = trace_facts(run->trace)->habits;
     run->stack_options.shows_all_traps = trace_facts(run->trace)->shows.traps == SHOWS_ALL;
-    if (run->program && !(bias_place_images(run->program, run->trace, &run->warner, error) &&
-                          (run->elf_match = elf_match_create(run->program, error))))
+    if (!run_images_open(&run->images, run->program, run->trace, &run->warner, error))
         return false;
+    run->elf_match = run->images.elf_match;
     if (!region_is_wanted(&options->region))
         return true;
     run->region = region_create(&options->region, run->trace, run->program, error);
+    // The place may be in a library that the run loads later.
+    if (!run->region && !error->is_no_memory && run_images_find_more(&run->images, run->trace))
+        run->region = region_create(&options->region, run->trace, run->program, error);
     return run->region != NULL;
 }
 
@@ -33,7 +34,7 @@ void run_close(struct run *run)
     if (run->owns_code)
         code_free(run->code);
     region_free(run->region);
-    elf_match_free(run->elf_match);
+    run_images_close(&run->images);
     trace_close(run->trace);
     *run = (struct run){0};
 }
@@ -51,6 +52,8 @@ struct code *run_code(struct run *run, struct error *error)
     if (!run->code) {
         run->code = code_create(run->program, trace_facts(run->trace)->isa, error);
         run->owns_code = true;
+        if (run->code)
+            run->code->names = trace_facts(run->trace)->names;
     }
     return run->code;
 }
@@ -73,8 +76,7 @@ struct stacks *run_start_stacks(struct run *run, const struct stack_listener *li
 
 bool run_finish(struct run *run, struct error *error)
 {
-    if (run->elf_match)
-        elf_match_report(run->elf_match, trace_facts(run->trace)->input->name, &run->warner);
+    run_images_report(&run->images);
     run->found_nothing = run->region && !region_finish(run->region, &run->warner);
     return trace_finish(run->trace, error) &&
            (!run->program || program_check_names(run->program, error));

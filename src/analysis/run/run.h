@@ -5,7 +5,7 @@
 // region, and then the view.
 #pragma once
 
-#include "analysis/run/elf_match.h"
+#include "analysis/run/images.h"
 #include "analysis/run/region.h"
 
 // Zeroed options are the default. What they point to is borrowed.
@@ -16,7 +16,8 @@ struct run_options {
 
 struct run {
     struct trace *trace;
-    struct program *program;     // NULL without an ELF file
+    struct program *program; // NULL without an ELF file
+    struct run_images images;
     struct elf_match *elf_match; // likewise; its verdict stands after reading
     struct region *region;       // NULL for the whole run
     struct stacks_options stack_options;

@@ -30,7 +30,7 @@ static bool consume(void *context, struct batch *batch, struct error *error)
     struct stages *stages = context;
     const struct view *view = stages->view;
     struct run *run = stages->run;
-    if (run->elf_match && !elf_match_consume(run->elf_match, batch, error))
+    if (!run_images_consume(&run->images, batch, error))
         return false;
     if (stages->order && !program_order_apply(stages->order, batch))
         return error_no_memory(error);
@@ -52,7 +52,6 @@ static bool read_in_stages(struct stages *stages, struct error *error)
     struct run *run = stages->run;
     struct view whole = {
         .needs = stages->view->needs | stages->stack_view->needs |
-                 (run->elf_match ? ELF_MATCH_NEEDS : 0) |
                  (run->stacks ? stacks_needs(&run->stack_options) : 0) |
                  (run->stacks && run->stacks->takes_arguments ? CONTENT_REGISTERS : 0) |
                  (run->region ? region_needs(run->region) : 0),
@@ -65,6 +64,7 @@ static bool read_in_stages(struct stages *stages, struct error *error)
     if (stages->order || (run->region && !region_takes_ranges(run->region)) ||
         (run->stacks && !(stages->stack_view->needs & CONTENT_RANGES)))
         whole.needs &= ~(unsigned)CONTENT_RANGES;
+    whole.needs = run_images_adjust_needs(&run->images, whole.needs);
     stages->has_ranges = whole.needs & trace_facts(run->trace)->supplies & CONTENT_RANGES;
     stages->follower = (struct follower){run,
                                          stages->stack_view,
@@ -72,7 +72,7 @@ static bool read_in_stages(struct stages *stages, struct error *error)
                                          stages->view->consume || stages->view->format};
     bool done = trace_read(run->trace, &whole, error);
     held_events_free(&stages->follower.held);
-    if (!done)
+    if (!done || !run_images_check(&run->images, error))
         return false;
     // An ELF file of another program has a warning of its own, which explains the guesses.
     if (run->stacks &&
