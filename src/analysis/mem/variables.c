@@ -82,22 +82,62 @@ static struct variable_stats **survey_chunk(struct variables *variables, uint64_
     return NULL;
 }
 
+static struct variable_stats *open_bare_page(struct variables *variables, uint64_t page)
+{
+    // Rows of adjacent pages are joined in the end, so a large array needs only one from the start.
+    struct variable_stats *stats = map_get_pointer(&variables->bare_pages, page - 1);
+    stats = stats ? stats : map_get_pointer(&variables->bare_pages, page + 1);
+    stats = stats ? stats : open_stats(variables, &(struct variable){0}, page * PAGE_BYTES);
+    return stats && map_put_pointer(&variables->bare_pages, page, stats) ? stats : NULL;
+}
+
+// Finds the stats of the byte, and cuts `*size` down to the bytes that are sure to share them.
+static struct variable_stats *find_stats(struct variables *variables, uint64_t address,
+                                         uint64_t *size, struct error *error)
+{
+    uint64_t page = address / PAGE_BYTES, number = address / CHUNK_SIZE;
+    struct variable_stats **chunk = map_get_pointer(&variables->chunks, number);
+    struct variable_stats *bare = chunk ? NULL : map_get_pointer(&variables->bare_pages, page);
+    if (!chunk && !bare) {
+        bool has_variables = false;
+        if (variables->program &&
+            !program_has_variables_in(variables->program, page * PAGE_BYTES,
+                                      page * PAGE_BYTES + PAGE_BYTES - 1, &has_variables, error))
+            return NULL;
+        if (has_variables && !(chunk = survey_chunk(variables, number, error)))
+            return NULL;
+        if (!has_variables && !(bare = open_bare_page(variables, page))) {
+            error_no_memory(error);
+            return NULL;
+        }
+    }
+    if (bare) {
+        *size = MIN(*size, PAGE_BYTES - address % PAGE_BYTES);
+        return bare;
+    }
+    size_t first = address % CHUNK_SIZE, end = first + 1;
+    while (end < CHUNK_SIZE && end - first < *size && chunk[end] == chunk[first])
+        end++;
+    *size = end - first;
+    return chunk[first];
+}
+
 struct variable_stats *variables_stats_at(struct variables *variables, uint64_t address,
                                           uint64_t *size, struct error *error)
 {
-    struct variable_stats *stats = NULL;
-    uint64_t taken = 0;
-    size_t i;
-    do {
-        uint64_t number = (address + taken) / CHUNK_SIZE;
-        struct variable_stats **chunk = map_get_pointer(&variables->chunks, number);
-        if (!chunk && !(chunk = survey_chunk(variables, number, error)))
+    uint64_t taken = *size;
+    struct variable_stats *stats = find_stats(variables, address, &taken, error);
+    if (!stats)
+        return NULL;
+    while (taken < *size && (address + taken) % CHUNK_SIZE == 0) {
+        uint64_t more = *size - taken;
+        const struct variable_stats *next = find_stats(variables, address + taken, &more, error);
+        if (!next)
             return NULL;
-        i = (address + taken) % CHUNK_SIZE;
-        stats = stats ? stats : chunk[i];
-        for (; i < CHUNK_SIZE && taken < *size && chunk[i] == stats; i++)
-            taken++;
-    } while (i == CHUNK_SIZE && taken < *size);
+        if (next != stats)
+            break;
+        taken += more;
+    }
     *size = taken;
     stats->is_touched = true;
     if (!stats->name) {
@@ -151,6 +191,7 @@ void variables_free(struct variables *variables)
     free(variables->all_stats.items);
     names_free(&variables->keys);
     map_free(&variables->chunks);
+    map_free(&variables->bare_pages);
     arena_free(&variables->storage);
     buffer_free(&variables->key);
 }

@@ -36,8 +36,9 @@ struct variables {
     bool by_field;
 
     ARRAY(struct variable_stats *) all_stats;
-    struct names keys; // numbered as `all_stats`
-    struct map chunks; // from an address divided by 64 to the stats of those 64 bytes
+    struct names keys;     // numbered as `all_stats`
+    struct map chunks;     // from an address divided by 64 to the stats of those 64 bytes
+    struct map bare_pages; // in place of `chunks`, for pages without a variable: their stats
     struct arena storage;
     struct buffer key;
 };
