@@ -90,6 +90,6 @@ const struct command info_command = {
         "  tracegloss info prog.elf trace.log\n"
         "  tracegloss info -f json trace.log.zst\n",
     .forms = forms,
-    .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF,
+    .takes = TAKES_TRACE | TAKES_REGION | TAKES_ELF | TAKES_ANY_ELF,
     .run = run,
 };

@@ -1,5 +1,7 @@
 #include "analysis/profile/coverage.h"
 
+#include "program/found.h"
+
 #include <stdlib.h>
 
 // One place where a function's code lies: out of line, or inlined at one call.
@@ -146,10 +148,10 @@ static bool note_copy(struct builder *builder, struct copy *copy, const struct r
     const struct location *location = &row->location;
     const struct frame *frame = &location->frames[level];
     bool is_inlined = level + 1 < location->depth;
-    bool is_declared = !is_inlined && location->declared_path && location->declared_line;
+    bool is_declared = frame->declared_path && frame->declared_line;
     const char *symbol = frame->function || is_inlined ? frame->function : row->holder->symbol;
-    const char *path = is_declared ? location->declared_path : frame->path;
-    uint32_t line = is_declared ? location->declared_line : frame->line;
+    const char *path = is_declared ? frame->declared_path : frame->path;
+    uint32_t line = is_declared ? frame->declared_line : frame->line;
     if (!symbol || !path || !line)
         return true;
     if (copy->function == SIZE_MAX && !find_function(builder, symbol, path, line, &copy->function))
@@ -230,7 +232,8 @@ static bool list_branches(struct builder *builder, const struct line_span *span,
     const struct isa_info *isa = isa_info(builder->code->isa);
     bool is_thumb = isa->has_thumb_state && program_is_thumb(builder->code->program, span->start);
     for (uint64_t pc = span->start; pc < span->end;) {
-        struct instruction instruction = code_peek(builder->code, pc, is_thumb);
+        struct instruction instruction =
+            instruction_at(builder->code->program, builder->code->isa, is_thumb, pc);
         bool is_guarded = builder->guarded_pc == pc && builder->guards > 0;
         builder->guards = is_guarded ? builder->guards - 1 : instruction.guards;
         builder->guarded_pc = pc + instruction.length;
@@ -308,6 +311,34 @@ static bool count_calls(struct builder *builder)
     for (size_t i = 0; i < builder->copies.count; i++) {
         if (copies[i].has_run && functions[copies[i].function].calls == 0)
             functions[copies[i].function].calls = 1;
+    }
+    return true;
+}
+
+// Functions that were folded into one cannot be told apart, so each has the count of them all.
+static bool add_folded(struct builder *builder)
+{
+    const struct functions *functions = &builder->code->functions;
+    for (size_t i = 0, folded_count = 0; i < functions->count; i++) {
+        const struct function *holder = functions->list.items[i];
+        if (!holder->folded || (holder->image->was_found && image_is_library(holder->image)))
+            continue;
+        if (!program_folded_at(builder->code->program, holder->start, &builder->frames))
+            return false;
+        for (size_t k = 0, index; k < builder->frames.count; k++) {
+            const struct frame *each = &builder->frames.items[k];
+            if (!each->declared_path || strcmp(each->function, holder->symbol) == 0)
+                continue;
+            if (!find_function(builder, each->function, each->declared_path, each->declared_line,
+                               &index))
+                return false;
+            builder->coverage->functions.items[index].calls += calls_of(builder, holder);
+        }
+        if (calls_of(builder, holder) > 0 && folded_count++ == 0)
+            warner_send(&program_options(builder->code->program)->warner,
+                        "functions that share their code, such as %s, are all counted as run if "
+                        "one did; link without --icf",
+                        holder->name);
     }
     return true;
 }
@@ -393,7 +424,8 @@ bool coverage_build(struct coverage *coverage, const struct profile *profile, st
     struct builder builder = {coverage, profile->code, profile->content, error};
     bool done = sum_profile(&builder, profile) &&
                 program_each_line(program, add_row, &builder, error) && !builder.failed &&
-                count_calls(&builder) && finish_lines(&builder) && gather_files(coverage);
+                count_calls(&builder) && add_folded(&builder) && finish_lines(&builder) &&
+                gather_files(coverage);
     free(builder.sites.items);
     free(builder.calls.items);
     free(builder.copies.items);

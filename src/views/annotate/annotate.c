@@ -28,6 +28,7 @@ struct annotator {
 
     // The rest is about the trace that is being annotated.
     const struct trace_facts *trace;
+    struct mappings mappings;
     const char *last_note;
     const struct gloss *previous;
     struct hunks hunks;
@@ -77,6 +78,7 @@ void annotator_free(struct annotator *annotator)
 {
     if (!annotator)
         return;
+    mappings_free(&annotator->mappings);
     glosses_free(&annotator->glosses);
     disassembly_free(annotator->disassembly);
     map_free(&annotator->listings);
@@ -91,15 +93,15 @@ static bool is_shown(const struct event *event)
 }
 
 // What to show of an instruction for which the trace has no assembly: objdump's, else its opcode.
-static const char *make_listing(struct annotator *annotator, const struct event *event,
+static const char *make_listing(struct annotator *annotator, const struct event *event, uint64_t pc,
                                 struct error *error)
 {
     struct text assembly;
-    if (!disassembly_get(annotator->disassembly, event->pc, &assembly, error))
+    if (!disassembly_get(annotator->disassembly, pc, &assembly, error))
         return NULL;
     struct buffer listing = {0};
     buffer_add_text(&listing, assembly);
-    struct text bytes = program_bytes(annotator->glosses.program, event->pc);
+    struct text bytes = program_bytes(annotator->glosses.program, pc);
     if (assembly.length == 0 && (event->flags & HAS_OPCODE) && !event->text) {
         buffer_printf(&listing, "(0x%0*" PRIx32 ")", 2 * MIN(event->size, 4), event->opcode);
     } else if (assembly.length == 0 && !(event->flags & HAS_OPCODE)) {
@@ -109,7 +111,7 @@ static const char *make_listing(struct annotator *annotator, const struct event 
     char *kept =
         listing.failed ? NULL : arena_copy(&annotator->storage, listing.bytes, listing.length);
     buffer_free(&listing);
-    if (kept && map_put_pointer(&annotator->listings, event->pc, kept))
+    if (kept && map_put_pointer(&annotator->listings, pc, kept))
         return kept;
     error_no_memory(error);
     return NULL;
@@ -125,13 +127,16 @@ static inline bool look_up(struct annotator *annotator, const struct event *even
                            struct mark *mark, struct error *error)
 {
     *mark = (struct mark){0};
+    uint64_t pc;
+    if (!mappings_follow(&annotator->mappings, event, &pc))
+        return error_no_memory(error);
     if (event->kind != EVENT_INSTRUCTION || (event->flags & IS_OUTSIDE))
         return true;
-    mark->gloss = glosses_get(&annotator->glosses, event->pc, error);
+    mark->gloss = glosses_get(&annotator->glosses, pc, error);
     if (!mark->gloss || event->assembly.length > 0)
         return mark->gloss != NULL;
-    mark->listing = map_get_pointer(&annotator->listings, event->pc);
-    return mark->listing || (mark->listing = make_listing(annotator, event, error));
+    mark->listing = map_get_pointer(&annotator->listings, pc);
+    return mark->listing || (mark->listing = make_listing(annotator, event, pc, error));
 }
 
 static inline void add_line(struct buffer *out, const struct event *event, const char *listing,
@@ -279,6 +284,9 @@ static bool annotate_as_diff(struct annotator *annotator, struct run *run, struc
 bool annotate(struct annotator *annotator, struct run *run, struct output *output,
               struct error *error)
 {
+    mappings_free(&annotator->mappings);
+    if (!mappings_start(&annotator->mappings, run->program))
+        return error_no_memory(error);
     annotator->trace = trace_facts(run->trace);
     annotator->last_note = NULL;
     annotator->glosses.draft.terminal = output->buffer.terminal;
