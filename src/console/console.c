@@ -121,8 +121,28 @@ static void end_if_unread(int signal_number)
     _exit(STATUS_SIGNAL_BASE + signal_number);
 }
 
+// Large ELF files are mapped into memory, and one that is cut short takes its pages with it.
+static void end_for_changed_file(int signal_number, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (info->si_code != BUS_ADRERR) {
+        remove_unfinished_file(signal_number);
+        return;
+    }
+    const char *path = unfinished_file;
+    if (path)
+        unlink(path);
+    static const char message[] =
+        "tracegloss: an ELF file was changed while it was in use, or its disk has failed\n";
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(STATUS_ERROR);
+}
+
 static void handle_signals(void)
 {
+    sigaction(SIGBUS,
+              &(struct sigaction){.sa_sigaction = end_for_changed_file, .sa_flags = SA_SIGINFO},
+              NULL);
     signal(SIGPIPE, end_if_unread);
     // A file size limit becomes an error of write, with its message.
     signal(SIGXFSZ, SIG_IGN);
