@@ -105,10 +105,15 @@ static void add_image(struct buffer *buffer, const struct image *image)
 {
     info_begin_line(buffer, "elf");
     buffer_add_untrusted(buffer, text_of(image->path));
+    if (image->overlay) {
+        buffer_add(buffer, ", overlay ");
+        buffer_add_untrusted(buffer, text_of(image->overlay));
+    }
+    buffer_add(buffer, image->was_found ? ", found" : "");
     if (!image->placed)
         buffer_add(buffer, ", load bias unknown");
-    else if (image->position_independent || image->bias != 0)
-        buffer_printf(buffer, ", load bias 0x%" PRIx64, image->bias);
+    else if (image->position_independent || image_load_bias(image) != 0)
+        buffer_printf(buffer, ", load bias 0x%" PRIx64, image_load_bias(image));
     buffer_add(buffer, image->has_lines ? "\n" : ", no line numbers\n");
 }
 
@@ -123,7 +128,12 @@ static void add_program(struct buffer *buffer, const struct run *run)
     for (size_t i = 0; i < program_image_count(run->program); i++)
         add_image(buffer, program_image(run->program, i));
     info_begin_line(buffer, "elf fits");
-    buffer_printf(buffer, "%s\n", verdicts[elf_match_verdict(run->elf_match)]);
+    enum elf_match_verdict verdict = elf_match_verdict(run->elf_match);
+    size_t patches = verdict == ELF_MATCH_GOOD ? elf_match_patch_count(run->elf_match) : 0;
+    buffer_add(buffer, verdicts[verdict]);
+    if (patches > 0)
+        buffer_printf(buffer, ", but for %zu %s", patches, patches == 1 ? "opcode" : "opcodes");
+    buffer_add_char(buffer, '\n');
 }
 
 void info_add_text(struct buffer *buffer, const struct run *run, const struct event_counts *counts)

@@ -145,7 +145,7 @@ class Schema(Scenario):
                 (self.write("calls", f"{CALL_LOG_HEAD}{CALLS}"),),
                 (self.write("counts", f"0x10 {2**64 - 1}\n"), "--trace-format=addr-count"),
             ]
-            for line in self.output("dump", "-fjsonl", ELF, *arguments).splitlines()
+            for line in self.output("dump", "-fjsonl", "--force", ELF, *arguments).splitlines()
         ]
         kinds = re.search(r"\| Kind \|.*?\n\n", self.MANUAL, re.DOTALL)[0]
         self.assertEqual({record["kind"] for record in records}, set(re.findall(r"`(\w+)`", kinds)))

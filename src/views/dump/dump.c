@@ -11,6 +11,7 @@ enum {
 };
 
 struct known_pc {
+    uint64_t pc;
     struct text place, assembly;
 };
 
@@ -27,7 +28,8 @@ struct dump {
     struct disassembly *disassembly; // NULL unless it is needed
     uint64_t instructions;           // so far
 
-    struct map known_pcs; // by PC, in `storage`
+    struct mappings mappings;
+    struct map known_pcs; // by address in the program, in `storage`
     struct arena storage;
     struct data_address *data_addresses;
     struct names variables;
@@ -41,12 +43,13 @@ static struct text lay_out(struct dump *dump, const struct dump_place *place)
     return buffer_text(&dump->scratch);
 }
 
-static const struct known_pc *learn_pc(struct dump *dump, uint64_t pc, struct error *error)
+static const struct known_pc *learn_pc(struct dump *dump, uint64_t pc, uint64_t address,
+                                       struct error *error)
 {
     struct dump_place place = {.has_pc = true, .pc = pc};
     if (dump->program) {
         struct location location;
-        if (!program_locate(dump->program, pc, &location, error))
+        if (!program_locate(dump->program, address, &location, error))
             return NULL;
         const struct frame *frame = &location.frames[0];
         const char *name = frame->function ? frame->function : location.symbol;
@@ -55,25 +58,25 @@ static const struct known_pc *learn_pc(struct dump *dump, uint64_t pc, struct er
         place.path = frame->path;
         place.line = frame->line;
     }
-    struct known_pc code = {.place = lay_out(dump, &place)};
-    if (dump->disassembly && !disassembly_get(dump->disassembly, pc, &code.assembly, error))
+    struct known_pc code = {.pc = pc, .place = lay_out(dump, &place)};
+    if (dump->disassembly && !disassembly_get(dump->disassembly, address, &code.assembly, error))
         return NULL;
     code.place.start = arena_copy(&dump->storage, code.place.start, code.place.length);
     struct known_pc *kept = arena_copy(&dump->storage, &code, sizeof code);
-    if (code.place.start && kept && map_put_pointer(&dump->known_pcs, pc, kept))
+    if (code.place.start && kept && map_put_pointer(&dump->known_pcs, address, kept))
         return kept;
     error_no_memory(error);
     return NULL;
 }
 
 static bool find_place(struct dump *dump, struct batch *batch, struct dump_row *row,
-                       struct error *error)
+                       uint64_t address, struct error *error)
 {
     const struct event *event = row->event;
     bool is_named = event->kind == EVENT_SAMPLE && event->text_length > 0;
     if ((event->flags & HAS_PC) && !is_named) {
-        const struct known_pc *code = map_get_pointer(&dump->known_pcs, event->pc);
-        if (!code && !(code = learn_pc(dump, event->pc, error)))
+        const struct known_pc *code = map_get_pointer(&dump->known_pcs, address);
+        if ((!code || code->pc != event->pc) && !(code = learn_pc(dump, event->pc, address, error)))
             return false;
         row->place = code->place;
         if (row->assembly.length == 0)
@@ -150,6 +153,9 @@ static bool prepare_rows(void *context, struct batch *batch, struct error *error
         return error_no_memory(error);
     for (size_t i = 0; i < batch->events.count; i++) {
         const struct event *event = &batch->events.items[i];
+        uint64_t address;
+        if (!mappings_follow(&dump->mappings, event, &address))
+            return error_no_memory(error);
         dump->instructions += event->kind == EVENT_INSTRUCTION;
         struct dump_row *row = &rows[i];
         *row = (struct dump_row){is_shown(event) ? event : NULL};
@@ -158,7 +164,7 @@ static bool prepare_rows(void *context, struct batch *batch, struct error *error
         if (event->kind == EVENT_INSTRUCTION)
             row->assembly = event_span(event, event->assembly);
         row->index = belongs_to_latest_instruction(event) ? dump->instructions : 0;
-        if (!find_place(dump, batch, row, error) || !find_variable(dump, row, error))
+        if (!find_place(dump, batch, row, address, error) || !find_variable(dump, row, error))
             return false;
     }
     return !(dump->scratch.failed || batch->out_of_memory) || error_no_memory(error);
@@ -199,7 +205,9 @@ bool dump_run(struct run *run, struct disassembly *disassembly, enum dump_form f
         .format = format_rows,
         .output = output,
     };
-    bool done = run_read(run, &view, error);
+    bool done = (mappings_start(&dump.mappings, run->program) || error_no_memory(error)) &&
+                run_read(run, &view, error);
+    mappings_free(&dump.mappings);
     map_free(&dump.known_pcs);
     arena_free(&dump.storage);
     free(dump.data_addresses);
