@@ -241,6 +241,17 @@ bool ahead_resumes_at(struct stacks *stacks, const struct suspend_point *suspend
     return ahead_start(&walk, stacks) && ends_as_handler(&walk, ahead_out(&walk), suspended);
 }
 
+// True if the jump also goes into the middle of other functions, which no tail call does.
+static bool jumps_back(struct ahead_walk *walk, const struct flow_node *jump)
+{
+    do {
+        if (walk->from == jump && !walk->to->site->is_entry &&
+            walk->to->function != jump->function && node_is_named(walk->to))
+            return true;
+    } while (advance(walk) == MOVE_PLAIN);
+    return false;
+}
+
 enum arrival ahead_judge_arrival(struct stacks *stacks, const struct suspend_point *from)
 {
     struct ahead_walk walk;
@@ -255,9 +266,8 @@ enum arrival ahead_judge_arrival(struct stacks *stacks, const struct suspend_poi
                            ? stacks_reaches(stacks, node_end(from->node), walk.to)
                            : stacks_expects_return(stacks, task, walk.to);
     if (move == MOVE_LOST)
-        return kind != INSTRUCTION_CALL && is_expected && walk.from == from->node && walk.depth > 0
-                   ? ARRIVAL_COROUTINE
-                   : ARRIVAL_UNKNOWN;
+        return kind == INSTRUCTION_JUMP && jumps_back(&walk, from->node) ? ARRIVAL_COROUTINE
+                                                                         : ARRIVAL_UNKNOWN;
     // After a return, a handler that returns normally goes just where a tail callee would.
     bool may_be_handler = kind == INSTRUCTION_RETURN && task_top(task)->kind != FRAME_TAIL &&
                           isa_info(stacks->code->isa)->handlers_return_normally;

@@ -49,7 +49,7 @@ enum arrival {
     ARRIVAL_UNKNOWN,
     ARRIVAL_CALL,      // the function returns as a callee or tail callee of `from` would
     ARRIVAL_TRAP,      // it is a handler, and `from` has yet to take effect
-    ARRIVAL_COROUTINE, // it hands back through the very instruction at `from`
+    ARRIVAL_COROUTINE, // the jump at `from` switches between stacks
 };
 
 // What it was that led from an indirect transfer to the function that is being entered.

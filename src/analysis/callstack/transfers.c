@@ -4,6 +4,10 @@
 
 #include <sys/param.h>
 
+enum {
+    LARGEST_HAND_MADE_FRAME = 1 << 14 // of a function that calls by a jump, in bytes
+};
+
 struct stack_frame stacks_frame_at(struct stacks *stacks, enum frame_kind kind,
                                    const struct site *from, const struct flow_node *to)
 {
@@ -181,8 +185,15 @@ static enum arrival judge_arrival(struct stacks *stacks, const struct suspend_po
         return ARRIVAL_UNKNOWN;
     if (from->node->switches_tasks)
         return ARRIVAL_COROUTINE;
-    return to->has_run || stacks->options.shows_all_traps ? ARRIVAL_UNKNOWN
-                                                          : ahead_judge_arrival(stacks, from);
+    enum arrival arrival = to->has_run || stacks->options.shows_all_traps
+                               ? ARRIVAL_UNKNOWN
+                               : ahead_judge_arrival(stacks, from);
+    // A tail call leaves the stack pointer where the call found it.
+    const struct stack_frame *frame = returning_frame(stacks->hart->task);
+    bool is_on_other_stack =
+        kind == INSTRUCTION_JUMP && !to->has_run && from->sp && frame->sp &&
+        (from->sp > frame->sp + SP_TOLERANCE || from->sp + LARGEST_HAND_MADE_FRAME < frame->sp);
+    return arrival == ARRIVAL_UNKNOWN && is_on_other_stack ? ARRIVAL_COROUTINE : arrival;
 }
 
 // Landing pads and longjmp go into the middle of a function, and Arm may return by any jump.
