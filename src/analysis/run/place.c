@@ -3,6 +3,8 @@
 #include "analysis/callstack/functions.h"
 #include "base/cursor.h"
 #include "base/suggestion.h"
+#include "program/found.h"
+#include "program/ifunc.h"
 #include "program/sources.h"
 #include "trace/range.h"
 
@@ -66,6 +68,7 @@ struct search {
     struct place *place;
     struct error *error;
     bool found, failed;
+    bool is_in_loader;
 };
 
 static bool collect_entry(void *context, const struct symbol *symbol)
@@ -75,7 +78,13 @@ static bool collect_entry(void *context, const struct symbol *symbol)
     // A piece that the compiler has split off a function is no entry of it.
     bool is_piece = !text_is(place->name, symbol->name) &&
                     (strstr(symbol->name, ".cold") || strstr(symbol->name, ".part"));
-    if (!is_piece && is_called(place->program, symbol->name, place->name))
+    if (is_piece || !is_called(place->program, symbol->name, place->name) ||
+        image_is_loader(place->program, symbol->image) != search->is_in_loader)
+        return true;
+    size_t count = place->addresses.count;
+    search->failed = symbol->is_resolver && !ifunc_list_choices(symbol, &place->addresses);
+    search->found |= symbol->is_resolver && place->addresses.count > count;
+    if (!search->failed && !(symbol->is_resolver && search->found))
         search->failed = !map_put(&place->addresses, symbol->start, true);
     return !search->failed;
 }
@@ -162,6 +171,10 @@ static bool parse_function(struct place *place, struct text name, struct error *
     place->name = name;
     struct search search = {place};
     program_each_symbol(place->program, collect_entry, &search);
+    // The dynamic loader has its own memcpy and others, which the program never calls.
+    search.is_in_loader = place->addresses.count == 0;
+    if (search.is_in_loader && !search.failed)
+        program_each_symbol(place->program, collect_entry, &search);
     if (search.failed)
         return error_no_memory(error);
     place->kind = PLACE_FUNCTION;
@@ -266,9 +279,10 @@ static bool has_opcode(const struct place *place, const struct event *event)
 
 static bool is_at_address(const struct place *place, const struct event *event)
 {
+    uint64_t pc = place->name.length > 0 ? place_translate(place, event->pc) : event->pc;
     // A function entry in Thumb code has bit 0 set.
-    return map_get(&place->addresses, event->pc) ||
-           (event->kind == EVENT_ENTRY && map_get(&place->addresses, event->pc & ~UINT64_C(1)));
+    return map_get(&place->addresses, pc) ||
+           (event->kind == EVENT_ENTRY && map_get(&place->addresses, pc & ~UINT64_C(1)));
 }
 
 bool place_has_extent(const struct place *place, const struct event *event)
@@ -280,11 +294,11 @@ bool place_has_extent(const struct place *place, const struct event *event)
 static bool check_line(struct place *place, const struct event *event, bool *holds,
                        struct error *error)
 {
-    if (!place_covers(place, event->pc, holds, error))
+    if (!place_covers(place, place_translate(place, event->pc), holds, error))
         return false;
     // Two bytes before the return address is inside the call, with or without the Thumb bit.
     return *holds || event->kind != EVENT_ENTRY || !(event->flags & HAS_ADDRESS) ||
-           place_covers(place, event->address - 2, holds, error);
+           place_covers(place, place_translate(place, event->address - 2), holds, error);
 }
 
 bool place_holds(struct place *place, const struct event *event, uint64_t number, bool *holds,
@@ -314,6 +328,6 @@ bool place_holds(struct place *place, const struct event *event, uint64_t number
         return check_line(place, event, holds, error);
     default:
         *holds = is_at_address(place, event);
-        return *holds || place_covers(place, event->pc, holds, error);
+        return *holds || place_covers(place, place_translate(place, event->pc), holds, error);
     }
 }

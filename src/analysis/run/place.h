@@ -1,6 +1,7 @@
 // A WHERE of the command line: a place in the program, or a moment of the run.
 #pragma once
 
+#include "analysis/callstack/mappings.h"
 #include "base/map.h"
 #include "trace/trace.h"
 
@@ -21,6 +22,7 @@ struct place {
     enum place_kind kind;
     const char *words; // as the user wrote it
     struct program *program;
+    const struct mappings *mappings; // optional; its owner keeps it up to date
     struct map addresses;
     struct text name; // of the file or the function
     uint64_t number;
@@ -48,7 +50,14 @@ bool place_has_extent(const struct place *place, const struct event *event);
 bool place_holds(struct place *place, const struct event *event, uint64_t number, bool *holds,
                  struct error *error);
 
-// Whether the code at the PC is part of the line, or of an inlined copy of the function.
+// The address of a run-time PC in the program's view.
+static inline uint64_t place_translate(const struct place *place, uint64_t pc)
+{
+    const struct mappings *mappings = place->mappings;
+    return mappings && mappings->version ? mappings_translate(mappings, pc) : pc;
+}
+
+// Whether the code at such an address is part of the line, or of an inlined copy of the function.
 bool place_covers(struct place *place, uint64_t pc, bool *covered, struct error *error);
 
 static inline bool place_is_moment(const struct place *place)

@@ -37,6 +37,7 @@ struct hart_progress {
 
 struct region {
     struct place from, to, inside;
+    struct mappings mappings;
     const char *task;
     struct names other_tasks; // the first few
     const char *latest_task;  // the name that was compared last
@@ -87,7 +88,7 @@ static bool select_hart(struct region *region, uint32_t number)
 {
     if (region->latest && region->latest_number == number)
         return true;
-    region->latest_number = number;
+    region->latest_number = region->mappings.hart = number;
     if ((region->latest = hart_table_find(&region->harts, number)))
         return true;
     if (!(region->latest = hart_table_add(&region->harts, number, sizeof *region->latest)))
@@ -119,7 +120,8 @@ static bool check_function(struct region *region, struct hart_progress *hart,
 {
     hart->in_function = region->inside.kind == PLACE_NONE || (on_stack & WATCH_INSIDE);
     return hart->in_function || region->inside.kind != PLACE_FUNCTION ||
-           place_covers(&region->inside, event->pc, &hart->in_function, error);
+           place_covers(&region->inside, place_translate(&region->inside, event->pc),
+                        &hart->in_function, error);
 }
 
 // Moves the hart on by a step. A range has been split so that its first instruction speaks for it.
@@ -173,6 +175,8 @@ bool region_mark(struct region *region, struct event *events, size_t *count, str
 {
     for (size_t i = 0; i < *count; i++) {
         struct event *event = &events[i];
+        if (event->kind == EVENT_MAPPING && !mappings_apply(&region->mappings, event))
+            return error_no_memory(error);
         if (event->kind == EVENT_MAPPING || (event->flags & IS_FOR_ALL_HARTS))
             continue;
         // Text goes with the event before it.
@@ -273,6 +277,9 @@ static bool configure(struct region *region, const struct region_options *option
     if (!parse_boundaries(region, options, trace, program, error) ||
         (options->inside && !parse_inside(region, options->inside, trace, program, error)))
         return false;
+    if (!mappings_start(&region->mappings, program))
+        return error_no_memory(error);
+    region->from.mappings = region->to.mappings = region->inside.mappings = &region->mappings;
     if (options->inside || options->task || region->from.kind == PLACE_RETURN ||
         region->to.kind == PLACE_RETURN)
         region->gate = (struct stack_gate){region, mark_frame, admit_step};
@@ -294,6 +301,7 @@ void region_free(struct region *region)
     if (!region)
         return;
     place_free(&region->inside);
+    mappings_free(&region->mappings);
     place_free(&region->from);
     place_free(&region->to);
     hart_table_free(&region->harts);
