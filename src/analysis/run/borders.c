@@ -101,7 +101,16 @@ static bool count(struct borders *borders, const struct event *event, uint64_t *
     return true;
 }
 
-bool borders_split(struct borders *borders, struct batch *batch, struct error *error)
+static bool take_mapping(struct borders *borders, const struct event *event)
+{
+    uint64_t version = borders->mappings.version;
+    bool done = mappings_apply(&borders->mappings, event);
+    if (borders->mappings.version != version)
+        borders->verdicts.count = 0;
+    return done;
+}
+
+static bool split_batch(struct borders *borders, struct batch *batch, struct error *error)
 {
     bool counts = place_is_moment(borders->places[0]) || place_is_moment(borders->places[1]);
     size_t copied = 0;
@@ -110,6 +119,9 @@ bool borders_split(struct borders *borders, struct batch *batch, struct error *e
         const struct event *event = &batch->events.items[i];
         uint64_t before = 0;
         bool has_moment = false, is_range = event->kind == EVENT_RANGE;
+        borders->mappings.hart = event->hart;
+        if (event->kind == EVENT_MAPPING && !take_mapping(borders, event))
+            return error_no_memory(error);
         if (counts && (is_range || event->kind == EVENT_INSTRUCTION) &&
             !count(borders, event, &before, &has_moment))
             return error_no_memory(error);
@@ -137,8 +149,20 @@ bool borders_split(struct borders *borders, struct batch *batch, struct error *e
     return true;
 }
 
+bool borders_split(struct borders *borders, struct batch *batch, struct error *error)
+{
+    const struct mappings *usual = borders->places[0]->mappings;
+    for (size_t i = 0; i < BORDER_PLACES; i++)
+        borders->places[i]->mappings = &borders->mappings;
+    bool done = split_batch(borders, batch, error);
+    for (size_t i = 0; i < BORDER_PLACES; i++)
+        borders->places[i]->mappings = usual;
+    return done;
+}
+
 void borders_free(struct borders *borders)
 {
+    mappings_free(&borders->mappings);
     free(borders->verdicts.items);
     hart_table_free(&borders->counts);
     free(borders->split.items);

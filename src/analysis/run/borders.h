@@ -8,9 +8,11 @@ enum {
     BORDER_PLACES = 3
 };
 
-// Zeroed but for the places, which are borrowed. None may be a moment in cycles or time.
+// Zeroed but for the places, which are borrowed, and `mappings`, which is started. None may be a
+// moment in cycles or time.
 struct borders {
     struct place *places[BORDER_PLACES];
+    struct mappings mappings; // ahead of those that the places have
     ARRAY(uint8_t) verdicts;  // by the index of a range
     struct hart_table counts; // of instructions, for "insn:N"
     struct events split;

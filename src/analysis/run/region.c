@@ -277,7 +277,8 @@ static bool configure(struct region *region, const struct region_options *option
     if (!parse_boundaries(region, options, trace, program, error) ||
         (options->inside && !parse_inside(region, options->inside, trace, program, error)))
         return false;
-    if (!mappings_start(&region->mappings, program))
+    if (!mappings_start(&region->mappings, program) ||
+        !mappings_start(&region->borders.mappings, program))
         return error_no_memory(error);
     region->from.mappings = region->to.mappings = region->inside.mappings = &region->mappings;
     if (options->inside || options->task || region->from.kind == PLACE_RETURN ||
