@@ -24,31 +24,17 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static bool may_move(const struct program *program)
-{
-    for (size_t i = 0; program && i < program_image_count(program); i++) {
-        if (!program_image(program, i)->placed)
-            return true;
-    }
-    return false;
-}
-
-// Run A needs a program of its own if it is another build, or may have been loaded elsewhere.
+// Run A needs a program of its own even if it is the same build: it may be loaded elsewhere.
 static bool load_base_program(struct invocation *call, struct program **base, struct error *error)
 {
-    if (base_elf_files.count == 0 && !may_move(call->program))
-        return true;
+    if (base_elf_files.count == 0)
+        return !call->program || (*base = program_fork(call->program, error));
     if (!call->program)
         return error_set(error, "--base-elf is run A's program; give run B's as an operand");
     if (!(*base = program_create(&call->program_options, error)))
         return false;
     for (size_t i = 0; i < base_elf_files.count; i++) {
         if (!invocation_add_elf(call, base, base_elf_files.items[i], error))
-            return false;
-    }
-    for (size_t i = 0; base_elf_files.count == 0 && i < program_image_count(call->program); i++) {
-        const struct image *image = program_image(call->program, i);
-        if (!program_add_image(*base, image->path, image->placed ? &image->bias : NULL, error))
             return false;
     }
     return true;

@@ -233,8 +233,10 @@ void diff_free(struct diff *diff)
 struct text diff_assembly(const struct diff *diff, size_t side, uint64_t pc)
 {
     const struct text *own = map_get_pointer(&diff->comparison->sides[side].assembly, pc);
-    // One program has the same instruction there in both runs.
-    if (!own && diff->runs[0].program == diff->runs[1].program)
+    // One program at fixed addresses has the same instruction there in both runs.
+    const struct program *program = diff->runs[side].program;
+    if (!own && !diff->options.has_two_builds &&
+        !(program && program_image(program, 0)->position_independent))
         own = map_get_pointer(&diff->comparison->sides[!side].assembly, pc);
     return own ? *own : text_of("");
 }
