@@ -32,6 +32,7 @@ class Top(ProfileScenario):
             text=True,
         ).stdout
         lines = [line.split()[0] for line in places.splitlines() if not line.startswith("??")]
+        lines = [line.replace("riscv64-unknown-elf/../", "") for line in lines]
         self.assertHas(self.column("self", *RUN, "--by=line"), Counter(lines))
         files = Counter(line.rpartition(":")[0] for line in lines)
         self.assertHas(self.column("self", *RUN, "--by=file"), files)

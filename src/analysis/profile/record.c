@@ -169,8 +169,7 @@ static struct stretch *stretch_of_head(struct recorder *recorder, const struct f
     struct stretch **known = &recorder->by_head.items[function->index];
     if (*known)
         return *known;
-    uint64_t pc = function->start - (function->image ? function->image->shift : 0);
-    const struct site *head = code_site(recorder->profile->code, pc);
+    const struct site *head = code_entry_site(recorder->profile->code, function);
     return *known = head ? stretch_of_site(recorder, function, head) : NULL;
 }
 
