@@ -48,8 +48,7 @@ static struct profile *sum_files(struct invocation *call, const struct merge_opt
                                  struct error *error)
 {
     if (options->count > 1)
-        warn_of_two_builds(options->each.trace.program,
-                           "sum each one's traces by themselves, for the first is used for all",
+        warn_of_two_builds(options->each.trace.program, "sum the traces of each by themselves",
                            &options->each.trace.warner);
     struct merge_outcome outcome;
     struct profile *profile = merge_files(options, &outcome, error);

@@ -15,26 +15,33 @@ static int compare_functions(const void *left, const void *right, void *program)
     return order ? order : strcmp(a->name, b->name);
 }
 
+// What sites are sorted by, at hand: a large program's sites are not in the cache.
+struct site_key {
+    uint32_t function, old_number;
+    uint64_t address;
+    const struct site *site;
+};
+
 // Sites that are equal here show as one row.
-static int compare_places(const struct profile *profile, const struct site *a, const struct site *b)
+static int compare_places(const struct site_key *left, const struct site_key *right)
 {
-    const uint32_t *numbers = profile->function_numbers.items;
-    int order = COMPARE(numbers[a->function->index], numbers[b->function->index]);
-    order = order ? order : COMPARE(site_linked_address(a), site_linked_address(b));
-    order = order ? order : COMPARE(a->lacks_pc, b->lacks_pc);
-    if (order || !a->stated || !b->stated)
+    int order = COMPARE(left->function, right->function);
+    order = order ? order : COMPARE(left->address, right->address);
+    if (order)
         return order;
+    const struct site *a = left->site, *b = right->site;
+    if (a->lacks_pc != b->lacks_pc || !a->stated || !b->stated)
+        return COMPARE(a->lacks_pc, b->lacks_pc);
     order = compare_optional_strings(a->stated->path, b->stated->path);
     return order ? order : COMPARE(a->stated->line, b->stated->line);
 }
 
 // Of the sites at one place, the first stands for all. A sum chooses their text in the same way.
-static int compare_sites(const void *left, const void *right, void *profile)
+static int compare_sites(const void *left, const void *right)
 {
-    const struct site *a = *(const struct site *const *)left;
-    const struct site *b = *(const struct site *const *)right;
-    int order = compare_places(profile, a, b);
-    return order ? order : compare_optional_strings(a->assembly, b->assembly);
+    const struct site_key *a = left, *b = right;
+    int order = compare_places(a, b);
+    return order ? order : compare_optional_strings(a->site->assembly, b->site->assembly);
 }
 
 // Each of these two sorts the profile's list, and fills `numbers` with the new numbers by the old.
@@ -57,22 +64,23 @@ static void sort_functions(struct profile *profile, uint32_t *numbers)
         numbers[i] = profile->function_numbers.items[numbers[i]];
 }
 
-static void sort_sites(struct profile *profile, uint32_t *numbers)
+static void sort_sites(struct profile *profile, struct site_key *keys, uint32_t *numbers)
 {
     const struct site **sites = profile->sites.items;
-    size_t count = profile->sites.count;
-    for (size_t i = 1; i < count; i++)
-        numbers[i] = sites[i]->index;
-    qsort_r(sites + 1, count - 1, sizeof *sites, compare_sites, profile);
+    size_t count = profile->sites.count - 1;
+    for (uint32_t i = 1; i <= count; i++)
+        keys[i - 1] = (struct site_key){profile->function_numbers.items[sites[i]->function->index],
+                                        i, site_linked_address(sites[i]), sites[i]};
+    qsort(keys, count, sizeof *keys, compare_sites);
     uint32_t last = 0;
-    for (size_t i = 1; i < count; i++) {
-        if (last == 0 || compare_places(profile, sites[last], sites[i]) != 0)
-            sites[++last] = sites[i];
-        profile->site_numbers.items[sites[i]->index] = last;
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || compare_places(&keys[i - 1], &keys[i]) != 0)
+            sites[++last] = keys[i].site;
+        numbers[keys[i].old_number] = last;
     }
     profile->sites.count = last + 1;
-    for (size_t i = 1; i < count; i++)
-        numbers[i] = profile->site_numbers.items[numbers[i]];
+    for (size_t i = 0; i < profile->site_numbers.count; i++)
+        profile->site_numbers.items[i] = numbers[profile->site_numbers.items[i]];
 }
 
 static void sum_costs(struct profile *profile)
@@ -95,14 +103,16 @@ bool profile_canonicalize(struct profile *profile, struct error *error)
 {
     uint32_t *functions = calloc(profile->functions.count, sizeof *functions);
     uint32_t *sites = calloc(profile->sites.count, sizeof *sites);
-    bool done = functions && sites;
+    struct site_key *keys = calloc(profile->sites.count, sizeof *keys);
+    bool done = functions && sites && keys;
     if (done) {
         sort_functions(profile, functions);
-        sort_sites(profile, sites);
+        sort_sites(profile, keys, sites);
         done = profile_data_sort(&profile->data, (struct renumbering){functions, sites});
         sum_costs(profile);
     }
     free(functions);
     free(sites);
+    free(keys);
     return done || error_no_memory(error);
 }

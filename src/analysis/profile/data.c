@@ -22,8 +22,8 @@ void profile_data_free(struct profile_data *data)
     path_tree_free(&data->paths);
 }
 
-static bool renumber_key(struct tally_key *key, enum profile_table table, struct profile_data *sum,
-                         const struct profile_data *more, struct renumbering numbers)
+static bool renumber_key(struct tally_key *key, enum profile_table table, struct names *names,
+                         const struct names *old_names, struct renumbering numbers)
 {
     for (size_t i = 0; i < TALLY_KEY_SIZE; i++) {
         enum key_part kind = profile_table_keys[table][i];
@@ -34,7 +34,7 @@ static bool renumber_key(struct tally_key *key, enum profile_table table, struct
             *part = numbers.sites[*part];
         } else if (kind == KEY_OPTIONAL_NAME && *part) {
             size_t index;
-            if (!names_add(&sum->names, more->names.list.items[*part - 1], &index))
+            if (!names_add(names, old_names->list.items[*part - 1], &index))
                 return false;
             *part = (uint32_t)index + 1;
         }
@@ -48,7 +48,7 @@ bool profile_data_add_tables(struct profile_data *sum, const struct profile_data
     for (enum profile_table table = 0; table < PROFILE_TABLE_COUNT; table++) {
         for (size_t i = 0; i < more->tables[table].count; i++) {
             struct tally tally = more->tables[table].items[i];
-            if (!renumber_key(&tally.key, table, sum, more, numbers) ||
+            if (!renumber_key(&tally.key, table, &sum->names, &more->names, numbers) ||
                 !tallies_add(&sum->tables[table], &tally))
                 return false;
         }
@@ -76,20 +76,22 @@ static bool add_sorted_names(struct names *sorted, const struct names *names)
 
 bool profile_data_sort(struct profile_data *data, struct renumbering numbers)
 {
-    struct profile_data sorted = {.paths = data->paths};
-    data->paths = (struct path_tree){0};
-    bool done = add_sorted_names(&sorted.names, &data->names) &&
-                profile_data_add_tables(&sorted, data, numbers) &&
-                path_tree_sort(&sorted.paths, numbers);
-    profile_data_free(data);
-    *data = sorted;
+    struct names names = {0};
+    bool done = add_sorted_names(&names, &data->names);
+    for (enum profile_table table = 0; table < PROFILE_TABLE_COUNT; table++) {
+        struct tallies *tallies = &data->tables[table];
+        for (size_t i = 0; done && i < tallies->count; i++)
+            done = renumber_key(&tallies->items[i].key, table, &names, &data->names, numbers);
+        tallies_sort(tallies);
+    }
+    names_free(&data->names);
+    data->names = names;
     // The region may have begun between a jump and its landing.
     struct tallies *addresses = &data->tables[TABLE_OF_ADDRESSES];
-    for (struct tally *each = addresses->items; each < addresses->items + addresses->count; each++)
-        each->count = MIN(each->count, each->cost.instructions);
-    for (size_t table = 0; table < PROFILE_TABLE_COUNT; table++)
-        tallies_sort(&data->tables[table]);
-    return done;
+    for (size_t i = 0; i < addresses->count; i++)
+        addresses->items[i].count =
+            MIN(addresses->items[i].count, addresses->items[i].cost.instructions);
+    return done && path_tree_sort(&data->paths, numbers);
 }
 
 struct derivation {

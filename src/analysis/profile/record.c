@@ -21,6 +21,18 @@ struct stretch *stretch_create(struct recorder *recorder, const struct function 
     return stretch;
 }
 
+static struct stretch *make_stretch(struct recorder *recorder, const struct function *function,
+                                    const struct site *const *sites, size_t width)
+{
+    struct stretch *stretch = stretch_create(recorder, function, width);
+    for (size_t i = 0; stretch && i < width; i++) {
+        if (!(stretch->sites[i] = profile_use_site(recorder->profile, sites[i])))
+            return NULL;
+        stretch->last = sites[i];
+    }
+    return stretch;
+}
+
 // Finds or makes the stretch of these sites, which are known to `map` by `index`.
 static struct stretch *intern(struct recorder *recorder, struct map *map, uint32_t index,
                               const struct function *function, const struct site *const *sites,
@@ -30,20 +42,23 @@ static struct stretch *intern(struct recorder *recorder, struct map *map, uint32
     struct stretch *stretch = map_get_pointer(map, key);
     if (stretch)
         return stretch;
-    if (!(stretch = stretch_create(recorder, function, width)))
-        return NULL;
-    for (size_t i = 0; i < width; i++) {
-        if (!(stretch->sites[i] = profile_use_site(recorder->profile, sites[i])))
-            return NULL;
-    }
-    stretch->last = sites[width - 1];
-    return map_put_pointer(map, key, stretch) ? stretch : NULL;
+    stretch = make_stretch(recorder, function, sites, width);
+    return stretch && map_put_pointer(map, key, stretch) ? stretch : NULL;
 }
 
 static struct stretch *stretch_of_site(struct recorder *recorder, const struct function *function,
                                        const struct site *site)
 {
-    return intern(recorder, &recorder->singles, site->index, function, &site, 1);
+    while (recorder->by_site.count <= site->index) {
+        if (!array_push(&recorder->by_site, NULL))
+            return NULL;
+    }
+    struct stretch **first = &recorder->by_site.items[site->index];
+    if (!*first)
+        return *first = make_stretch(recorder, function, &site, 1);
+    return (*first)->function == function
+               ? *first
+               : intern(recorder, &recorder->singles, site->index, function, &site, 1);
 }
 
 // Only code without symbols can run in the frames of two functions.
@@ -423,6 +438,7 @@ static bool record_steps(struct recorder *recorder, struct run *run, struct erro
     return count_harts(recorder, error) && (close_frames(recorder) || error_no_memory(error));
 }
 
+// The table is left without an index, and may have a key twice until it is sorted or summed.
 static bool spread_stretches(const struct recorder *recorder)
 {
     struct profile *profile = recorder->profile;
@@ -434,7 +450,7 @@ static bool spread_stretches(const struct recorder *recorder)
             struct tally address = {{{function, stretch->sites[at]}},
                                     stretch_share(stretch, stretch->cost, at),
                                     at + 1 == stretch->width ? stretch->taken : 0};
-            if (!tallies_add(&profile->data.tables[TABLE_OF_ADDRESSES], &address))
+            if (!array_push(&profile->data.tables[TABLE_OF_ADDRESSES], address))
                 return false;
         }
     }
@@ -451,6 +467,7 @@ static void free_recorder(struct recorder *recorder)
     free(recorder->recent_calls.items);
     free(recorder->stretches.items);
     free(recorder->by_head.items);
+    free(recorder->by_site.items);
     map_free(&recorder->singles);
     map_free(&recorder->ranges);
     map_free(&recorder->samples);

@@ -109,7 +109,8 @@ struct recorder {
 
     ARRAY(struct stretch *) stretches; // by number
     ARRAY(struct stretch *) by_head;   // of a call log, by the function's index
-    struct map singles, ranges;        // by function, and site or range
+    ARRAY(struct stretch *) by_site;   // single ones, by the site's index
+    struct map singles, ranges;        // by function, and site or range; not the first of a site
     struct map samples;                // their stretches, by address
     uint64_t sample_count;
     ARRAY(struct task_record *) tasks;

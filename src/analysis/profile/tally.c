@@ -38,15 +38,17 @@ static int compare_keys(const void *left, const void *right)
 
 void tallies_sort(struct tallies *tallies)
 {
+    map_free(&tallies->numbers);
+    array_sort(tallies, compare_keys);
     size_t kept = 0;
     for (size_t i = 0; i < tallies->count; i++) {
         const struct tally *tally = &tallies->items[i];
-        if (!cost_is_zero(tally->cost) || tally->count || tally->nested_calls)
+        if (kept > 0 && tally_key_equals(&tallies->items[kept - 1].key, &tally->key))
+            tally_add(&tallies->items[kept - 1], tally);
+        else if (!cost_is_zero(tally->cost) || tally->count || tally->nested_calls)
             tallies->items[kept++] = *tally;
     }
     tallies->count = kept;
-    array_sort(tallies, compare_keys);
-    map_free(&tallies->numbers);
 }
 
 void tallies_free(struct tallies *tallies)

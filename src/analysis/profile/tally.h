@@ -45,7 +45,8 @@ static inline void tally_add(struct tally *tally, const struct tally *more)
 // Adds the figures to those with the same key. False when memory runs out.
 bool tallies_add(struct tallies *tallies, const struct tally *more);
 
-// Sorts by key, and drops the tallies that hold nothing. None may be added afterwards.
+// Sorts by key, joins the tallies with equal keys, and drops those that hold nothing.
+// None may be added afterwards.
 void tallies_sort(struct tallies *tallies);
 
 void tallies_free(struct tallies *tallies);

@@ -132,7 +132,7 @@ static bool add_file(struct writer *writer, const char *key, const char *path)
 static bool locate_head(struct writer *writer, const struct function *function,
                         const struct site *site, struct frame *head)
 {
-    struct site entry = {.pc = function->start};
+    struct site entry = {.pc = function->start, .function = function};
     struct location location;
     *head = site && site->stated ? *site->stated : (struct frame){0};
     if (function->image && function->kind != FUNCTION_NAMELESS) {

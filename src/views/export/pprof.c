@@ -129,7 +129,7 @@ static uint64_t location_id(struct writer *writer, uint32_t function_number, uin
         function_number ? profile_function(writer->profile, function_number) : &pruned;
     const struct site *site = profile_site(writer->profile, site_number);
     const struct code *code = writer->profile->code;
-    struct site head = {.pc = function->start};
+    struct site head = {.pc = function->start, .function = function};
     struct location location = {.frames = &(struct frame){0}, .depth = 1};
     bool has_address =
         site || (function->kind == FUNCTION_NAMED && function->image) || function->start;
