@@ -257,7 +257,8 @@ class UserReports(Diff):
         for empty in ([], ibex()):
             self.assertRefused("b.log", "diff", *self.files(DEMO, empty))
             self.assertRefused("a.log", "diff", *self.files(empty, empty), "--debug-block-size=1")
-        self.assertEqual(self.diff(DEMO[:5], DEMO[:5], ELF, equal=False)["compared"], 0)
+        report = self.diff(DEMO[:5], DEMO[:5], ELF, "--force", equal=False)
+        self.assertEqual(report["compared"], 0)
         self.assertIn("nothing was compared", self.text(DEMO, DEMO, ELF, "--from=over_limit"))
 
     def test_a_result_that_is_written_back_late(self):
