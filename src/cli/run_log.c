@@ -1,5 +1,6 @@
 // The slow route: QEMU writes its log into a pipe, and the log's reader turns that into events.
 #include "cli/run_capture.h"
+#include "formats/tgt/decoder.h"
 #include "formats/tgt/encoder.h"
 #include "plugin/maps.h"
 #include "trace/mapping.h"
@@ -253,14 +254,13 @@ static bool add_instructions(struct conversion *conversion, struct event event)
 
 static void add_trap(struct conversion *conversion, const struct event *event)
 {
-    unsigned flags = (event->flags & IS_INTERRUPT ? TGT_TRAP_IS_INTERRUPT : 0) |
-                     (event->flags & HAS_PC ? TGT_TRAP_HAS_PC : 0) |
-                     (event->flags & HAS_VALUE ? TGT_TRAP_HAS_CAUSE : 0) |
-                     (event->flags & HAS_ADDRESS ? TGT_TRAP_HAS_ADDRESS : 0);
+    unsigned flags = 0;
+    for (size_t i = 0; i < COUNT_OF(tgt_trap_flags); i++)
+        flags |= event->flags & tgt_trap_flags[i].of_event ? tgt_trap_flags[i].stored : 0;
     struct text name = event_text(event);
     tgt_track_add_trap(&conversion->latest->track,
                        &(struct tgt_trap){flags, event->pc, event->value, event->address,
-                                          name.start, name.length});
+                                          name.start, name.length, event->status});
 }
 
 static bool convert_event(struct conversion *conversion, const struct event *event)
@@ -268,12 +268,16 @@ static bool convert_event(struct conversion *conversion, const struct event *eve
     if (event_adds_image(event) && event->text_length == 0 && is_user_mode(conversion))
         place_program(conversion, event->address);
     bool is_step = event->kind == EVENT_INSTRUCTION || event->kind == EVENT_RANGE;
-    if (!is_step && event->kind != EVENT_TRAP)
+    if (!is_step && event->kind != EVENT_TRAP && event->kind != EVENT_RESTART)
         return true;
     if (!select_hart(conversion, event->hart) || (is_step && !add_instructions(conversion, *event)))
         return false;
-    if (!is_step)
+    if (event->kind == EVENT_TRAP)
         add_trap(conversion, event);
+    else if (event->kind == EVENT_RESTART)
+        tgt_track_add_reset(&conversion->latest->track,
+                            event->flags & IS_FOR_ALL_HARTS ? TGT_RESET_IS_OF_ALL : 0, event->text,
+                            event->text_length);
     if (tgt_track_is_full(&conversion->latest->track))
         move_track(conversion);
     return true;

@@ -8,7 +8,7 @@
 #include <elf.h>
 
 enum {
-    MAX_INPUT = 600 // bytes; two can stand for millions of instructions
+    MAX_INPUT = 2048 // bytes; two can stand for thousands of events
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

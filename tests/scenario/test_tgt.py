@@ -9,7 +9,7 @@ from profiles import ProfileScenario
 from support import DATA
 
 DONE, CUT, FAULT, LOAD, STORE, SAVE, RESTORE, SELECT = range(8)
-BLOCK, HART_START, HART_END, IMAGE, TRAP, END = range(16, 22)
+BLOCK, HART_START, HART_END, IMAGE, TRAP, END, RESET = range(16, 23)
 NOP, RET = bytes.fromhex("13000000"), bytes.fromhex("67800000")
 
 
@@ -98,6 +98,15 @@ class Records(ProfileScenario):
         self.assertEqual(found, expected)
         self.assertEqual([event["kind"] for event in events].index("store"), 2)
 
+    def test_traps_and_resets(self):
+        path = enter(1) + record(TRAP, 2 + 4 + 32, 0x104, 5, 0, 4, rest=b"oops" + numbers(300))
+        events = self.events(
+            file_of(START + path + enter(2) + record(RESET, 1, 0) + FINISH, flags=4)
+        )
+        kinds = [event["kind"] for event in events]
+        self.assertEqual(kinds, ["instruction", "instruction", "trap", "instruction", "restart"])
+        self.assertLessEqual({"0x104", "oops"}, set(map(str, events[2].values())))
+
     def test_what_a_later_release_may_add(self):
         path = enter(1) + record(30, 1, 2, 3) + enter(2) + record(HART_END, 64, 99)
         self.assertEqual(self.pcs(file_of(START + path + record(END, 0, 0), flags=512)), ONE + TWO)
@@ -148,4 +157,7 @@ class Stored(ProfileScenario):
         self.assertEqual(self.json("top", *files)["total"], 14099)
         self.assertRegex(self.output("mem", "--at", "done", *files), "store  done = 0x00000001")
         self.assertSameInEveryMode("top", *files)
-        self.assertRefused("build", "top", DATA / "mem" / "demo-rv32.elf", files[1])
+        # Another initial stack pointer: no opcode shows that, but the checksum does.
+        elf = bytearray(files[0].read_bytes())
+        elf[struct.unpack_from("<I", elf, struct.unpack_from("<I", elf, 28)[0] + 4)[0]] ^= 8
+        self.assertRefused("build", "top", self.write("tasks-m3.elf", elf), files[1])

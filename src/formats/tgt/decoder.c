@@ -211,19 +211,32 @@ static void take_trap(const struct decoding *at, struct cursor *fields)
     uint64_t flags = cursor_uleb(fields), pc = cursor_uleb(fields), cause = cursor_uleb(fields);
     uint64_t address = cursor_uleb(fields);
     struct text name = take_text(fields);
+    uint64_t status = flags & TGT_TRAP_HAS_STATUS ? cursor_uleb(fields) : 0;
     if (fields->failed)
         return;
     release(at);
-    struct event *trap = batch_add_kind(at->batch, EVENT_TRAP,
-                                        (flags & TGT_TRAP_IS_INTERRUPT ? IS_INTERRUPT : 0) |
-                                            (flags & TGT_TRAP_HAS_PC ? HAS_PC : 0) |
-                                            (flags & TGT_TRAP_HAS_CAUSE ? HAS_VALUE : 0) |
-                                            (flags & TGT_TRAP_HAS_ADDRESS ? HAS_ADDRESS : 0));
+    struct event *trap = batch_add_kind(at->batch, EVENT_TRAP, 0);
+    for (size_t i = 0; i < COUNT_OF(tgt_trap_flags); i++)
+        trap->flags |= flags & tgt_trap_flags[i].stored ? tgt_trap_flags[i].of_event : 0;
+    trap->status = (uint32_t)status;
     trap->hart = at->decoder->hart->number;
     trap->pc = flags & TGT_TRAP_HAS_PC ? pc : 0;
     trap->value = flags & TGT_TRAP_HAS_CAUSE ? cause : 0;
     trap->address = flags & TGT_TRAP_HAS_ADDRESS ? address : 0;
     event_set_text(trap, batch_keep_text(at->batch, name));
+}
+
+static void take_reset(const struct decoding *at, struct cursor *fields)
+{
+    bool is_of_all = cursor_uleb(fields) & TGT_RESET_IS_OF_ALL;
+    struct text cause = take_text(fields);
+    if (fields->failed)
+        return;
+    release(at);
+    struct event *reset =
+        batch_add_kind(at->batch, EVENT_RESTART, is_of_all ? IS_FOR_ALL_HARTS : 0);
+    reset->hart = at->decoder->hart->number;
+    event_set_text(reset, batch_keep_text(at->batch, cause));
 }
 
 static void hart_free(struct tgt_hart *hart)
@@ -283,6 +296,9 @@ static bool take_hart_record(const struct decoding *at, uint64_t code, struct cu
         return true;
     case TGT_TRAP:
         take_trap(at, fields);
+        return true;
+    case TGT_RESET:
+        take_reset(at, fields);
         return true;
     case TGT_HART_START:
         start_hart(at, fields);
@@ -375,7 +391,7 @@ static bool take_record(const struct decoding *at, uint64_t code)
     else if (decoder->hart)
         is_sound = is_sound && take_hart_record(at, code, fields);
     else
-        is_sound = code > TGT_END;
+        is_sound = code > TGT_RESET;
     return is_sound && !fields->failed;
 }
 

@@ -10,6 +10,15 @@ enum {
     TGT_BATCH_EVENTS = 2048, // a batch is full soon enough to stay in the second-level cache
 };
 
+// The flags of a trap, as they are stored and as its event has them.
+static const struct {
+    uint32_t stored, of_event;
+} tgt_trap_flags[] = {
+    {TGT_TRAP_IS_INTERRUPT, IS_INTERRUPT}, {TGT_TRAP_HAS_PC, HAS_PC},
+    {TGT_TRAP_HAS_CAUSE, HAS_VALUE},       {TGT_TRAP_HAS_ADDRESS, HAS_ADDRESS},
+    {TGT_TRAP_HAS_STATUS, HAS_STATUS},     {TGT_TRAP_IS_GUESSED, IS_GUESSED},
+};
+
 // What a range event needs of a block, in one place.
 struct tgt_known_block {
     uint64_t pc;

@@ -11,7 +11,7 @@
 enum {
     TGT_TRACK_SIZE = 16 << 10,
     TGT_TRACK_MARGIN = 512, // kept free, for a few records of any kind
-    TGT_MAX_TRAP_NAME = 64,
+    TGT_MAX_CAUSE = 96,     // bytes of words
     TGT_HIT_BITS = 12,
     TGT_MAX_BLOCK_RECORD = 32 + TGT_MAX_INSTRUCTIONS * (1 + TGT_MAX_INSTRUCTION_SIZE),
 };
@@ -55,6 +55,7 @@ struct tgt_trap {
     uint64_t pc, cause, address;
     const char *name;
     size_t name_length;
+    uint32_t status;
 };
 
 static inline uint8_t *tgt_put(uint8_t *at, uint64_t number)
@@ -169,12 +170,27 @@ static inline void tgt_track_add_end(struct tgt_track *track, unsigned flags)
     tgt_track_add_sized(track, TGT_HART_END, fields, tgt_put(fields, flags));
 }
 
+static inline uint8_t *tgt_put_cause(uint8_t *at, const char *words, size_t length)
+{
+    return tgt_put_bytes(at, words, length < TGT_MAX_CAUSE ? length : TGT_MAX_CAUSE);
+}
+
+static inline void tgt_track_add_reset(struct tgt_track *track, unsigned flags, const char *cause,
+                                       size_t length)
+{
+    uint8_t fields[8 + TGT_MAX_CAUSE];
+    tgt_track_add_sized(track, TGT_RESET, fields,
+                        tgt_put_cause(tgt_put(fields, flags), cause, length));
+}
+
 static inline void tgt_track_add_trap(struct tgt_track *track, const struct tgt_trap *trap)
 {
-    uint8_t fields[48 + TGT_MAX_TRAP_NAME], *end = tgt_put(fields, trap->flags);
+    uint8_t fields[48 + TGT_MAX_CAUSE], *end = tgt_put(fields, trap->flags);
     end = tgt_put(tgt_put(tgt_put(end, trap->pc), trap->cause), trap->address);
-    size_t length = trap->name_length < TGT_MAX_TRAP_NAME ? trap->name_length : TGT_MAX_TRAP_NAME;
-    tgt_track_add_sized(track, TGT_TRAP, fields, tgt_put_bytes(end, trap->name, length));
+    end = tgt_put_cause(end, trap->name, trap->name_length);
+    if (trap->flags & TGT_TRAP_HAS_STATUS)
+        end = tgt_put(end, trap->status);
+    tgt_track_add_sized(track, TGT_TRAP, fields, end);
 }
 
 // False when memory runs out.

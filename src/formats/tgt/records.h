@@ -56,6 +56,7 @@ enum tgt_code {
     TGT_IMAGE,
     TGT_TRAP,
     TGT_END,
+    TGT_RESET,
 
     TGT_LAST_CODE = 31, // above it, the code is this plus the number of a block
 };
@@ -75,6 +76,10 @@ enum {
     TGT_TRAP_HAS_CAUSE = 1 << 2,
     TGT_TRAP_HAS_ADDRESS = 1 << 3,
     TGT_TRAP_IS_SIGNAL = 1 << 4,
+    TGT_TRAP_HAS_STATUS = 1 << 5,
+    TGT_TRAP_IS_GUESSED = 1 << 6,
+
+    TGT_RESET_IS_OF_ALL = 1 << 0,
 };
 
 enum tgt_ending {
