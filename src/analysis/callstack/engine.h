@@ -133,6 +133,7 @@ struct stacks_internal {
     ARRAY(struct flow_node *) cut_nodes;
     uint32_t range_count;
 
+    struct map calls_by_hand; // by site: the jumps that a return has come back from
     struct names cause_keys;
     ARRAY(const struct trap_cause *) causes; // by the number of their key
     struct task_names task_names;
@@ -345,7 +346,7 @@ bool return_by_function(struct stacks *stacks, struct suspend_point from,
 
 // A function may set the return address by hand, and jump. This returns to it, if it is in the
 // innermost chain of tail calls.
-bool return_within_chain(struct stacks *stacks, const struct flow_node *to);
+bool return_within_chain(struct stacks *stacks, const struct flow_node *to, bool is_jump);
 
 // Goes on at an address that no instruction explains: in the frame of its function if some task has
 // one, and else as a new task.

@@ -242,7 +242,7 @@ static void return_from_root(struct stacks *stacks, const struct flow_node *to)
         stacks_root_found(stacks, task, stacks_frame_at(stacks, FRAME_ROOT, NULL, to), call_site);
 }
 
-bool return_within_chain(struct stacks *stacks, const struct flow_node *to)
+bool return_within_chain(struct stacks *stacks, const struct flow_node *to, bool is_jump)
 {
     struct task *task = stacks->hart->task;
     size_t base = chain_base(task, task->frames.count), keep = task->frames.count - 1;
@@ -251,6 +251,9 @@ bool return_within_chain(struct stacks *stacks, const struct flow_node *to)
     // After a call, the address is that of a caller from before the trace.
     if (keep == base || (task->frames.items[base].began_unseen && stacks_call_before(stacks, to)))
         return false;
+    uintptr_t jump = (uintptr_t)task->frames.items[keep].call_site;
+    if (!is_jump)
+        stacks->internal->failed |= !map_put(&stacks->internal->calls_by_hand, jump, true);
     frames_close(stacks, task, keep, FRAME_RETURNED);
     return true;
 }
@@ -278,7 +281,7 @@ static bool unmatched_return(struct stacks *stacks, struct suspend_point from, s
     enum frame_kind kind = task->frames.items[base].kind;
     if (task_is_in_stub(task)) { // out of a retpoline, or past the table of a Thumb switch
         stacks_jump_indirectly(stacks, site_of(from), to);
-    } else if (!to->site->is_entry && return_within_chain(stacks, to)) {
+    } else if (!to->site->is_entry && return_within_chain(stacks, to, false)) {
         return true;
     } else if (kind == FRAME_TRAP) {
         innermost_suspension(task)->is_in_trampoline = true;

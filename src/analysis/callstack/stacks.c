@@ -71,6 +71,7 @@ void stacks_free(struct stacks *stacks)
     map_free(&internal->cuts);
     map_free(&internal->all_cuts);
     free(internal->linked.items);
+    map_free(&internal->calls_by_hand);
     names_free(&internal->cause_keys);
     free(internal->causes.items);
     task_names_free(&internal->task_names);

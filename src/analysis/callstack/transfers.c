@@ -100,13 +100,21 @@ static void leave_stub(struct stacks *stacks, struct task *task, const struct fl
     stacks_jump_indirectly(stacks, from, to);
 }
 
+// Such a jump will be returned from, so no loop of tail calls passes through it.
+static bool is_call_by_hand(const struct stacks *stacks, const struct site *jump)
+{
+    return map_get(&stacks->internal->calls_by_hand, (uintptr_t)jump);
+}
+
 static void tail_call(struct stacks *stacks, struct task *task, const struct site *from,
                       const struct flow_node *to)
 {
     size_t base = chain_base(task, task->frames.count), keep = task->frames.count;
-    while (keep > base && task->frames.items[keep - 1].home != to->function)
+    while (keep > base && task->frames.items[keep - 1].home != to->function &&
+           !is_call_by_hand(stacks, task->frames.items[keep - 1].call_site))
         keep--;
-    bool loops = keep > base;
+    bool loops = keep > base && task->frames.items[keep - 1].home == to->function &&
+                 !is_call_by_hand(stacks, from);
     if (!loops || to->site->is_entry) {
         struct stack_frame frame = stacks_frame_at(stacks, FRAME_TAIL, from, to);
         frame_open(stacks, task, &frame);
@@ -214,7 +222,7 @@ static void jump_into_function(struct stacks *stacks, struct suspend_point from,
     } else if (!return_by_address(stacks, from, to)) {
         bool may_land = is_named && !task_is_in_stub(task);
         to->is_jump_target |= stays;
-        if (may_land && (return_within_chain(stacks, to) ||
+        if (may_land && (return_within_chain(stacks, to, true) ||
                          return_by_function(stacks, from, to, task->frames.count, true)))
             return;
         if (may_land && base_kind(task) != FRAME_ROOT && stacks_call_before(stacks, to)) {
