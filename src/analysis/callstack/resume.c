@@ -188,15 +188,15 @@ void trap_return(struct stacks *stacks, struct suspend_point from, struct flow_n
     if (resumption.match == MATCH_NONE && !to->site->is_entry)
         take_from_other_hart(stacks, &resumption);
     // The end of a signal starts no task, so an entry is that of a handler which was due as well.
-    bool ends_signal = from.node->instruction.kind == INSTRUCTION_SYSTEM_CALL && !may_go_anywhere;
+    bool ends_signal = from.node->instruction.kind == INSTRUCTION_SYSTEM_CALL;
     if (resumption.match != MATCH_NONE) {
         resume_chosen(stacks, &resumption, own, to);
     } else if (is_in_trap && to->site->is_entry && !is_restored &&
-               (ends_signal ||
+               ((ends_signal && !may_go_anywhere) ||
                 (!stacks->options.shows_all_traps && ahead_resumes_at(stacks, &own)))) {
         own.has_new_stack = has_new_stack;
         trap_enter(stacks, own, to); // a tail chain
-    } else if (may_go_anywhere && (!to->site->is_entry || own.node->switches_tasks ||
+    } else if (may_go_anywhere && (!to->site->is_entry || ends_signal || own.node->switches_tasks ||
                                    returning_frame(task)->kind == FRAME_TRAP)) {
         resume(stacks, own, from.sp, to);
     } else {
