@@ -115,6 +115,8 @@ class Libraries(Systems):
             with self.subTest(act):
                 self.record(act)
                 self.assertEqual(self.calls_by_the_logs_own_lines(), counts)
+                calls = self.calls(self.program, *self.libraries, "log")
+                self.assertEqual([calls["alpha"], calls["beta"]], counts)
 
 
 class Files(Systems):
@@ -165,6 +167,8 @@ class Files(Systems):
         self.record(100, log="a")
         self.record(50, log="b")
         self.write("ab", b"".join((self.scratch / name).read_bytes() for name in "ab"))
+        calls = self.calls(self.program, "ab")
+        self.assertEqual([calls[name] for name in ("main", "work", "leaf")], [2, 2, 150])
         self.assertSameInEveryMode("dump", "ab")
         self.write("later", (self.scratch / "a").read_bytes() * 9 + b"# tracegloss call log 3\n")
         self.assertRefused(r"later:\d+: .*later version", "top", self.program, "later")

@@ -16,7 +16,8 @@ enum {
     FOUND_DISCOUNT = 32, // so many events in a library that was found count as one
     GLANCE_EVENTS = 64,
     GLANCE_PERIOD = 8191, // prime, so that it does not keep step with a loop
-    RECENT_OPCODES = 1 << 13,
+    RECENT_OPCODES = 1 << 18,
+    AGREED_BITS = 1 << 24,
     MAX_EVIDENCE = 1 << 20,
     MAX_STRAY_EVIDENCE = 1 << 10,
 
@@ -68,7 +69,11 @@ struct elf_match {
     uint64_t first_outside;
     bool ran_other_program; // the trace states the build of a program that the user has not given
     bool is_certain, has_no_memory;
-    uint64_t recent[RECENT_OPCODES]; // hashes of PC and opcode
+
+    // Both are indexed by the low bits of an address, so that only few of their pages are touched.
+    unsigned pc_shift;
+    uint32_t recent[RECENT_OPCODES]; // hashes of the opcode and the rest of the PC
+    uint8_t agreed[AGREED_BITS / 8]; // STATE_AGREED of opcodes, which are too many for `states`
 };
 
 struct elf_match *elf_match_create(struct program *program, const char *trace_name,
@@ -81,6 +86,7 @@ struct elf_match *elf_match_create(struct program *program, const char *trace_na
         return NULL;
     }
     elf_match->program = program;
+    elf_match->pc_shift = !isa_info(program_image(program, 0)->isa)->has_any_length;
     elf_match->trace_name = trace_name;
     for (size_t i = 0; i < program_image_count(program); i++)
         elf_match->finder.address_mask |= instruction_address_mask(program_image(program, i)->isa);
@@ -134,6 +140,9 @@ static bool check(struct elf_match *elf_match, const struct bias_evidence *evide
     uint64_t key = address ^ (uint64_t)evidence->kind << 62;
     uint64_t state = map_get(&elf_match->states, key);
     bool is_opcode = evidence->kind == EVIDENCE_OPCODE;
+    size_t bit = (address + (address >> 32) * 0x9e3779b0) % AGREED_BITS;
+    if (is_opcode && code.image && (elf_match->agreed[bit / 8] >> bit % 8 & 1))
+        state |= STATE_AGREED;
     if (elf_match->states.count == MAX_EVIDENCE || ((state & STATE_AGREED) && !is_opcode))
         return true;
     if (!code.image)
@@ -153,7 +162,10 @@ static bool check(struct elf_match *elf_match, const struct bias_evidence *evide
     if (finding == STATE_CONTRADICTED && is_opcode && tally->patch_count++ < NAMED_PATCHES)
         tally->patches[tally->patch_count - 1] =
             (struct patch){address, (uint32_t)evidence->detail};
-    return map_put(&elf_match->states, key, state | finding);
+    if (finding == STATE_CONTRADICTED || !is_opcode)
+        return map_put(&elf_match->states, key, state | finding);
+    elf_match->agreed[bit / 8] |= (uint8_t)(1 << bit % 8);
+    return true;
 }
 
 static void check_event(struct elf_match *elf_match, const struct event *event)
@@ -187,19 +199,28 @@ static void check_range(struct elf_match *elf_match, const struct event *event)
     bias_evidence_interrupt(&elf_match->finder, event->hart);
 }
 
-static inline bool is_new_range(const struct elf_match *elf_match, const struct event *event)
+// The first event that is no range, or one that has not been compared.
+static inline struct event *skip_known_ranges(const struct elf_match *elf_match,
+                                              struct event *event, const struct event *end)
 {
-    if (event->range->index >= elf_match->ranges.count)
-        return true;
-    struct range_mark mark = elf_match->ranges.items[event->range->index];
-    return mark.version != (uint32_t)elf_match->mappings.version || event->first < mark.first ||
-           event->first + event->count > mark.end;
+    const struct range_mark *marks = elf_match->ranges.items;
+    size_t known = elf_match->ranges.count;
+    uint32_t version = (uint32_t)elf_match->mappings.version;
+    for (; event < end && event->kind == EVENT_RANGE && event->range->index < known; event++) {
+        struct range_mark mark = marks[event->range->index];
+        if ((mark.version != version) | (event->first < mark.first) |
+            (event->first + event->count > mark.end))
+            break;
+    }
+    return event;
 }
 
 static inline bool is_new_opcode(struct elf_match *elf_match, const struct event *event)
 {
-    uint64_t *recent = &elf_match->recent[event->pc / 2 % RECENT_OPCODES];
-    uint64_t hash = event->pc ^ (event->opcode + elf_match->mappings.version * 0x9e3779b9) << 32;
+    uint64_t slot = event->pc >> elf_match->pc_shift;
+    uint32_t *recent = &elf_match->recent[slot % RECENT_OPCODES];
+    uint64_t context = slot / RECENT_OPCODES + (elf_match->mappings.version << 20) + 1;
+    uint32_t hash = event->opcode ^ (uint32_t)(context * UINT64_C(0x9e3779b97f4a7c15) >> 32);
     if (*recent == hash)
         return false;
     *recent = hash;
@@ -242,10 +263,13 @@ static inline bool look_at(struct elf_match *elf_match, struct event *event,
                            struct error *error)
 {
     for (; event < end; event++) {
+        if (!is_close && event->kind == EVENT_RANGE &&
+            (event = skip_known_ranges(elf_match, event, end)) == end)
+            break;
         if (event->kind == EVENT_RANGE) {
             if (is_close)
                 count_event(elf_match, event, event->count);
-            if (is_new_range(elf_match, event))
+            if (skip_known_ranges(elf_match, event, event + 1) == event)
                 check_range(elf_match, event);
         } else if (event->kind == EVENT_INSTRUCTION && (event->flags & HAS_OPCODE)) {
             if (is_close)
