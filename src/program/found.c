@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 enum {
-    MAX_LINKS = 16
+    MAX_LINKS = 16,
+    SAME_MOMENT = 2, // seconds between files that were copied together
 };
 
 struct search {
@@ -92,6 +93,10 @@ bool found_named_file(struct program *program, struct named_file named, struct f
             try_file(&search, "", folder_of(program->images[0]->path), moved);
     }
     *found = search.found;
+    const struct image *file = found->candidate;
+    if (file && !named.build && named.trace_time &&
+        file->module->elf.status.st_mtim.tv_sec > named.trace_time + SAME_MOMENT)
+        *found = (struct found_file){.newer = file};
     return !search.out_of_memory;
 }
 

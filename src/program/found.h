@@ -7,6 +7,8 @@
 
 #include "program/build.h"
 
+#include <time.h>
+
 enum {
     PROGRAM_MAX_IMAGES = 4096 // further files are not opened
 };
@@ -18,11 +20,13 @@ struct named_file {
     const char *path;
     uint64_t build;         // see build_stamp; 0 if unknown
     const char *trace_path; // a file that has been moved may lie beside the trace
+    time_t trace_time;      // when that was written, or 0
 };
 
 struct found_file {
     const struct image *candidate;   // or NULL
-    const struct image *other_build; // a file of that name that is not the one, or NULL
+    const struct image *other_build; // a file of that name with another build id, or NULL
+    const struct image *newer; // without a build to compare: one that was made after the trace
 };
 
 // Here and below, false or NULL means that memory ran out.

@@ -220,6 +220,16 @@ class Libraries(Images):
         self.assertIn("run (beta.c)", self.output("top", "log"))
         self.assertEqual(len(re.findall(r"entry.* beta ", self.output("dump", "log"))), 5)
 
+    def test_a_log_outlives_the_program_that_it_names(self):
+        self.write("p.c", "void f(void) {} int main(void) { f(); f(); return 0; }")
+        self.tool("gcc", "-g", "-finstrument-functions", "p.c", "-o", "p")
+        self.output("record", "-o", "log", "--", "./p")
+        self.assertHas(self.calls("log"), f=2)
+        self.tool("gcc", "-O2", "p.c", "-o", "p")
+        os.utime(self.scratch / "log", (1e9, 1e9))
+        calls = self.calls("log")
+        self.assertEqual(sorted(calls[name] for name in calls if name.startswith("0x")), [1, 2])
+
     def test_an_indirect_function_stands_for_its_implementations(self):
         self.write(
             "i.c",

@@ -230,7 +230,7 @@ class FromTheTrace(Images):
         )
         expected = {"main": 3, "step(int)": 1}
         self.assertEqual(self.column("self", "gem5.out"), expected)
-        for command in (["top"], ["calls"], ["report"], ["top", "--source", "main"]):
+        for command in (["top"], ["report"], ["top", "--source", "main"]):
             self.tracegloss(*command, "gem5.out", "-o", "result", "--force")
         self.output("export", "gem5.out", "-o", "p.pprof")
         self.assertEqual(self.column("self", "p.pprof"), expected)

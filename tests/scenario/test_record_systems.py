@@ -35,7 +35,7 @@ class Systems(Scenario):
         return list(csv.DictReader(self.output(*arguments, "-f", "csv").splitlines()))
 
     def edges(self, log="log"):
-        rows = self.rows("calls", "--edges", self.program, log)
+        rows = self.rows("calls", "--edges", "--no-libraries", self.program, log)
         return {(row["caller"], row["callee"]): int(row["calls"]) for row in rows}
 
     def calls(self, *files):

@@ -21,6 +21,12 @@ static bool is_same_file(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
+static time_t time_of(const char *trace_path)
+{
+    struct stat status;
+    return stat(trace_path, &status) == 0 && S_ISREG(status.st_mode) ? status.st_mtim.tv_sec : 0;
+}
+
 // A mapping without a path is the main program's.
 static enum likeness likeness_of(const struct named_images *named, const struct image *image,
                                  struct named_file file)
@@ -116,6 +122,9 @@ static bool find_image(struct named_images *named, struct named_file file,
         warner_send(named->warner, "%s; its code stays (outside) unless --sysroot has that build",
                     error->message);
     }
+    if (found.newer && !may_be_given_program(named, file))
+        warner_note(named->warner, "%s is newer than %s, so it is used only if you give it",
+                    found.newer->path, named->trace_name);
     uint64_t bias;
     *image = found.candidate ? with_build_of(program, found.candidate) : NULL;
     if (*image || !found.candidate || may_be_given_program(named, file) ||
@@ -140,7 +149,8 @@ bool named_images_resolve(struct named_images *named, struct event *mapping, str
     const struct image *image;
     if (file == named->numbers.count) {
         named->numbers.items[named->numbers.count++] = 0;
-        struct named_file wanted = {key->bytes, mapping->build, named->trace_name};
+        struct named_file wanted = {key->bytes, mapping->build, named->trace_name,
+                                    time_of(named->trace_name)};
         if (!find_image(named, wanted, mapping, &image, error))
             return false;
         named->numbers.items[file] = (uint16_t)program_image_number(named->program, image);
@@ -171,10 +181,11 @@ static bool add_main(struct program *program, const struct event *mapping, const
 {
     char *path = strndup(event_text(mapping).start, mapping->text_length);
     struct found_file found = {0};
-    bool done =
-        (path && found_named_file(program, (struct named_file){path, mapping->build, trace_path},
-                                  &found)) ||
-        error_no_memory(error);
+    bool done = (path && found_named_file(program,
+                                          (struct named_file){path, mapping->build, trace_path,
+                                                              time_of(trace_path)},
+                                          &found)) ||
+                error_no_memory(error);
     free(path);
     // Another build is refused when the run meets the same event.
     const struct image *file = found.candidate ? found.candidate : found.other_build;
