@@ -55,7 +55,9 @@ def many_functions() -> str:
         lines.append("  return x; }")
     tops = ", ".join(f"f{number}" for number in range(MANY_FUNCTIONS - width, MANY_FUNCTIONS))
     lines.append(f"unsigned (*const tops[])(unsigned) = {{{tops}}};")
-    lines.append(f"void _start(void) {{ for (unsigned x = 0;; x++) tops[x % {width}](x * 40503); }}")
+    lines.append(
+        f"void _start(void) {{ for (unsigned x = 0;; x++) tops[x % {width}](x * 40503); }}"
+    )
     return "\n".join(lines) + "\n"
 
 

@@ -1,4 +1,4 @@
-"""The headline rows: profiles of real, unrepeated runs, and their memory on a run a tenth as long."""
+"""The headline rows: real, unrepeated runs, and the memory for a run a tenth as long."""
 
 import subprocess
 

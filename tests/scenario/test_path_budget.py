@@ -89,7 +89,9 @@ class Budget(ExportScenario):
             for row in self.table("top", "--source=visit_add", *self.walk, "--max-paths=0")
             if row["name"].endswith("walk.c:41")
         ]
-        self.assertIn(expected, self.table("top", "--source=visit_add", *self.walk, "--max-paths=3"))
+        self.assertIn(
+            expected, self.table("top", "--source=visit_add", *self.walk, "--max-paths=3")
+        )
         pruned = self.export("pruned.pprof", *self.walk, "--max-paths=3")
         self.assertIn(expected | {"total": ""}, self.table("top", "--source=visit_add", pruned))
 
@@ -110,7 +112,9 @@ class Budget(ExportScenario):
     def test_ranges_count_as_their_instructions(self):
         singles = self.write("singles.txt", "\n".join(self.addresses()) + "\n")
         for view in ["top", "--by=address", "-fcsv"], ["export", "-flcov"], ["export", "--inline"]:
-            self.assertEqual(self.output(*view, *self.walk), self.output(*view, self.walk[0], singles, PCS))
+            self.assertEqual(
+                self.output(*view, *self.walk), self.output(*view, self.walk[0], singles, PCS)
+            )
 
     def test_the_lightest_paths_go_into_their_callers(self):
         whole = self.folded(*self.walk, "--max-paths=0")

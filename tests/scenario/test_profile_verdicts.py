@@ -32,7 +32,9 @@ class Verdicts(ExportScenario):
                 self.assertRegex(text, f"The new run is cut short: .*{reason}")
                 self.assertNotIn("Within", text)
                 self.assertIn(reason, self.json(*both)["cut_short"])
-        self.assertIsNone(self.json("top", "--base", saved, ELF, SPIKE, "--threshold=0")["cut_short"])
+        self.assertIsNone(
+            self.json("top", "--base", saved, ELF, SPIKE, "--threshold=0")["cut_short"]
+        )
 
     def test_a_program_without_main_must_reach_its_exit(self):
         source = f"""
@@ -90,7 +92,9 @@ class Verdicts(ExportScenario):
         tables = plain[len(head + length) :][:size] + varint(999) + b"\3new"
         later = head + varint(len(tables)) + tables
         later += b"\xdd\x3e" + zlib.crc32(later).to_bytes(4, "little")
-        self.assertEqual(self.table("top", self.write("later", later)), self.table("top", "a.pprof"))
+        self.assertEqual(
+            self.table("top", self.write("later", later)), self.table("top", "a.pprof")
+        )
 
     def test_a_stored_file_of_version_2_gives_the_tables_of_its_trace(self):
         stored = DATA / "pprof/version-2.pb.gz"
@@ -99,14 +103,18 @@ class Verdicts(ExportScenario):
                 self.column("total", *table, stored), self.column("total", *table, ELF, SPIKE)
             )
         self.assertEqual(self.edges(stored), self.edges(ELF, SPIKE))
-        self.assertRefused("version 1 has no tasks", "top", "--by=task", DATA / "pprof/version-1.pb.gz")
+        self.assertRefused(
+            "version 1 has no tasks", "top", "--by=task", DATA / "pprof/version-1.pb.gz"
+        )
 
 
 class Rows(ExportScenario):
     def assemble(self, text):
         """The program, and the address of its first instruction."""
         self.tool(*BARE, self.write("a.s", f".globl _start\n_start:\n{text}"), "-o", "a.elf")
-        return self.scratch / "a.elf", int(re.search(r"(\w+) T _start", self.tool("nm", "a.elf"))[1], 16)
+        return self.scratch / "a.elf", int(
+            re.search(r"(\w+) T _start", self.tool("nm", "a.elf"))[1], 16
+        )
 
     def test_sleep_is_a_row_or_a_count(self):
         elf, start = self.assemble("nop\nwfi\nnop\nnop\n")
@@ -196,7 +204,9 @@ class Namesakes(ExportScenario):
         for file in saved, self.export("b.pprof", saved):
             raw = self.tool("go", "tool", "pprof", "-raw", file)
             start, offset = re.search(r"\n1: (\w+)/\w+/(\w+) ", raw).groups()
-            self.assertEqual([int(offset, 16), int(start, 16)], [int(n, 16) for n in segment.groups()])
+            self.assertEqual(
+                [int(offset, 16), int(start, 16)], [int(n, 16) for n in segment.groups()]
+            )
 
     def test_a_report_holds_only_the_source_that_ran(self):
         def report(*options):

@@ -49,9 +49,11 @@ static bool mark_guesses(edge_list *edges, const struct profile *profile)
     for (size_t i = 0; done && i < guesses->count; i++)
         done =
             map_put(&guessed, profile_function(profile, guesses->items[i].key.parts[0])->index, 1);
-    for (struct edge *edge = edges->items; edge < edges->items + edges->count; edge++)
+    for (size_t i = 0; i < edges->count; i++) {
+        struct edge *edge = &edges->items[i];
         edge->is_guessed =
             map_get(&guessed, edge->caller->index) && map_get(&guessed, edge->callee->index);
+    }
     map_free(&guessed);
     return done;
 }

@@ -44,17 +44,16 @@ static bool sort_children(struct sorter *sorter, struct path_node *parent)
             return false;
     }
     array_sort(&sorter->siblings, compare_siblings);
-    struct path_node **link = &parent->first_child, *previous = NULL;
-    for (size_t i = 0; i < sorter->siblings.count; i++) {
+    parent->first_child = NULL;
+    for (size_t i = sorter->siblings.count; i-- > 0;) {
         struct path_node *node = sorter->siblings.items[i];
-        if (previous && compare_siblings(&previous, &node) == 0) {
-            absorb(sorter->tree, previous, node);
+        if (parent->first_child && compare_siblings(&parent->first_child, &node) == 0) {
+            absorb(sorter->tree, parent->first_child, node);
             continue;
         }
-        *link = previous = node;
-        link = &node->next_sibling;
+        node->next_sibling = parent->first_child;
+        parent->first_child = node;
     }
-    *link = NULL;
     return true;
 }
 

@@ -92,7 +92,8 @@ static bool add_calls(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
     const struct tallies *calls = profile_table(profile, TABLE_OF_CALLS);
-    for (const struct tally *call = calls->items; call < calls->items + calls->count; call++) {
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct tally *call = &calls->items[i];
         struct row *row;
         if (!find_function_row(builder, call->key.parts[CALL_CALLEE], &row))
             return false;
@@ -170,8 +171,10 @@ static bool match_lines(struct builder *builder, struct row_index *lines, line_m
             origin.grouping = GROUP_BY_LINE_WITHIN;
             if (!row_index_find(builder->index, origin, &own))
                 return false;
-            if (line == matches->count && !array_push(matches, (struct line_match){NO_ROW}))
-                return error_no_memory(lines->error);
+            while (line >= matches->count) {
+                if (!array_push(matches, (struct line_match){NO_ROW}))
+                    return error_no_memory(lines->error);
+            }
             if (own == NO_ROW)
                 matches->items[line].is_shared = true;
             else
@@ -253,7 +256,8 @@ static bool add_harts_or_tasks(struct builder *builder, bool by_task)
 {
     const struct profile *profile = builder->profile;
     const struct tallies *table = profile_table(profile, by_task ? TABLE_OF_TASKS : TABLE_OF_HARTS);
-    for (const struct tally *each = table->items; each < table->items + table->count; each++) {
+    for (size_t i = 0; i < table->count; i++) {
+        const struct tally *each = &table->items[i];
         struct row row = {(by_task ? name_task : name_hart)(builder, each),
                           .self = each->cost,
                           .total = each->cost,

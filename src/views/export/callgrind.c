@@ -32,9 +32,10 @@ static bool list_records(struct writer *writer)
     const struct profile *profile = writer->profile;
     const struct tallies *addresses = profile_table(profile, TABLE_OF_ADDRESSES);
     const struct tallies *calls = profile_table(profile, TABLE_OF_CALLS);
-    if (!array_reserve(&writer->records, addresses->count + 2 * calls->count + 1))
+    struct record *next = writer->records.items =
+        calloc(addresses->count + 2 * calls->count + 1, sizeof *next);
+    if (!next)
         return false;
-    struct record *next = writer->records.items;
     for (size_t i = 0; i < addresses->count; i++) {
         const uint32_t *key = addresses->items[i].key.parts;
         *next++ = (struct record){profile_function(profile, key[ADDRESS_FUNCTION]),
