@@ -138,6 +138,18 @@ class Rows(ExportScenario):
         self.assertIsNone(self.json("top", elf, trace)["cycles"])
         self.assertNotIn("IPC", self.output("top", elf, trace))
 
+    def test_functions_that_only_the_trace_has_named(self):
+        lines = (
+            f"{500 * n}: system.cpu: A0 T0 : {0x1000 + 4 * n:#x} @main+{4 * n}    : addi a0, a0, 1"
+            " : IntAlu : D=0x1\n"
+            for n in range(3)
+        )
+        trace = self.write("gem5.out", "".join(lines))
+        for file in trace, self.export("a.pprof", trace):
+            for options in [], ["--inline"]:
+                self.assertEqual(self.column("self", file, *options), {"main": 3})
+            self.output("top", "--base", file, file)
+
     def test_harts_images_and_handlers(self):
         lines = read(SPIKE).splitlines(True)
         second = [line.replace(b"core   0", b"core   3") for line in lines]

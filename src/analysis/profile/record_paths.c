@@ -444,6 +444,11 @@ bool record_paths_finish(struct recorder *recorder)
                           &recorder->roots.items[i]->lost))
             return false;
     }
+    // To make room for the copy.
+    row_totals_free(&recorder->lost);
+    row_index_free(&recorder->rows);
+    recorder->lost = (struct row_totals){0};
+    recorder->rows = (struct row_index){0};
     struct spreading spreading = {recorder};
     bool done =
         path_tree_walk(recorder->paths, (struct path_visitor){&spreading, copy_node, leave_copy});

@@ -31,7 +31,7 @@ static bool locate_start(const struct profile *profile, const struct function *f
 {
     static const struct frame unknown;
     *location = (struct location){.frames = &unknown, .depth = 1};
-    if (function->symbol &&
+    if (function->symbol && function->image &&
         !program_locate(profile->code->program, function->start, location, error))
         return false;
     location->frames += location->depth - 1;
@@ -162,7 +162,7 @@ static bool find_function_row(struct row_index *index, struct row_origin origin,
         if (!profile_locate_function(profile, function, &place, index->error))
             return false;
         add_source_key(key, function->name, place.path);
-    } else if (origin.grouping == GROUP_BY_INLINED && function->symbol &&
+    } else if (origin.grouping == GROUP_BY_INLINED && function->symbol && function->image &&
                function->image->has_lines) {
         struct location start;
         if (!locate_start(profile, function, &start, index->error))
