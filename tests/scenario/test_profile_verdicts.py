@@ -147,7 +147,8 @@ class Rows(ExportScenario):
         trace = self.write("gem5.out", "".join(lines))
         for file in trace, self.export("a.pprof", trace):
             for options in [], ["--inline"]:
-                self.assertEqual(self.column("self", file, *options), {"main": 3})
+                (row,) = self.json("top", file, *options)["rows"]
+                self.assertHas(row, {"name": "main", "self": 3})
             self.output("top", "--base", file, file)
 
     def test_harts_images_and_handlers(self):
