@@ -151,7 +151,9 @@ class Interleaved(Scenario):
         symbols = subprocess.check_output(["nm", self.scratch / "p"], text=True)
         address = re.search(r"(\w+) T _ZN1n5twiceEi", symbols)[1]
         trace = self.write("t.txt", f"1 1 M 0x{address} nop #; \n")
-        self.assertIn("#; n::twice(int) (p.cpp:1)", self.output("annotate", "p", trace))
+        self.assertIn("#; n::twice (p.cpp:1)", self.output("annotate", "p", trace))
+        full = self.output("annotate", "p", trace, "--full-names")
+        self.assertIn("#; n::twice(int) (p.cpp:1)", full)
         self.assertIn("#; _ZN1n5twiceEi (", self.output("annotate", "p", trace, "--no-demangle"))
 
 

@@ -27,6 +27,20 @@ static void write_note(struct buffer *note, const struct gloss *gloss)
     }
 }
 
+// Functions of one full name need no telling apart, as each note has a position. NULL when memory
+// runs out.
+static const char *label_of(struct glosses *glosses, const char *symbol)
+{
+    const char *name = program_display_name(glosses->program, symbol);
+    size_t number;
+    if (!(glosses->labels.shortens = program_shortens_names(glosses->program)))
+        return name;
+    if (!names_add(&glosses->functions, text_of(name), &number) ||
+        (number == glosses->labels.functions.count && !labels_add(&glosses->labels, name)))
+        return NULL;
+    return labels_get(&glosses->labels, number);
+}
+
 static bool locate(struct glosses *glosses, uint64_t pc, struct gloss *gloss, struct error *error)
 {
     struct location location;
@@ -39,8 +53,10 @@ static bool locate(struct glosses *glosses, uint64_t pc, struct gloss *gloss, st
         return error_no_memory(error);
     if (location.symbol)
         gloss->frames[gloss->depth - 1].function = location.symbol;
-    for (struct frame *frame = gloss->frames; frame < gloss->frames + gloss->depth; frame++)
-        frame->function = program_display_name(glosses->program, frame->function);
+    for (struct frame *frame = gloss->frames; frame < gloss->frames + gloss->depth; frame++) {
+        if (frame->function && !(frame->function = label_of(glosses, frame->function)))
+            return error_no_memory(error);
+    }
     return true;
 }
 
@@ -79,6 +95,8 @@ void glosses_free(struct glosses *glosses)
 {
     map_free(&glosses->by_pc);
     names_free(&glosses->notes);
+    names_free(&glosses->functions);
+    labels_free(&glosses->labels);
     arena_free(&glosses->storage);
     buffer_free(&glosses->draft);
 }

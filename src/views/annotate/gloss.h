@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/names.h"
+#include "program/labels.h"
 #include "program/sources.h"
 
 struct gloss {
@@ -27,6 +28,8 @@ struct glosses {
 
     struct map by_pc;
     struct names notes;
+    struct names functions; // their full names, numbered as in `labels`
+    struct labels labels;
     struct arena storage;
     struct buffer draft; // its `terminal` and `color` say how notes are written
 };
