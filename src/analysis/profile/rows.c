@@ -8,7 +8,7 @@ enum {
                    1 << GROUP_BY_SOURCE | 1 << GROUP_BY_INLINED_SOURCE,
     OF_INLINED_FRAMES = 1 << GROUP_BY_INLINED | 1 << GROUP_BY_INLINED_SOURCE,
     OF_ALL_FRAMES = 1 << GROUP_BY_LINE | 1 << GROUP_BY_FILE | 1 << GROUP_BY_LINE_WITHIN,
-    OF_SITES = 1 << GROUP_BY_ADDRESS | 1 << GROUP_BY_MNEMONIC,
+    OF_SITES = 1 << GROUP_BY_ADDRESS | 1 << GROUP_BY_IMAGE | 1 << GROUP_BY_MNEMONIC,
 };
 
 void row_index_free(struct row_index *index)
@@ -156,6 +156,8 @@ static bool find_function_row(struct row_index *index, struct row_origin origin,
     const struct function *function = profile_function(profile, origin.function);
     struct buffer *key = begin_key(index, origin);
     if (origin.grouping == GROUP_BY_IMAGE) {
+        if (function->is_stub && !function->image)
+            return true; // "(PLT)" is in every image, and its sites tell which
         add_image_key(key, profile, function);
     } else if (origin.grouping == GROUP_BY_SOURCE || origin.grouping == GROUP_BY_INLINED_SOURCE) {
         struct frame place;
@@ -200,6 +202,8 @@ static bool find_site_row(struct row_index *index, struct row_origin origin, uin
     if (origin.grouping == GROUP_BY_MNEMONIC) {
         if (!add_mnemonic_key(index, site))
             return false;
+    } else if (origin.grouping == GROUP_BY_IMAGE) {
+        add_image_key(key, index->profile, site->function);
     } else if (site->lacks_pc) {
         buffer_add(key, site->function->name);
     } else {
