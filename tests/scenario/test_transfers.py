@@ -120,6 +120,9 @@ class BuiltRuns(ProfileScenario):
         leaves = {s.count("thrower"): n for s, n in stacks.items() if s.endswith(";leaf")}
         self.assertEqual(leaves, dict.fromkeys(range(5), 5))  # 0 is the catcher's own
         self.assertHas(self.column("calls", elf, log), {"main": 1, "waiter": 1, "in_handler": 4})
+        # The third thread has the number of one that has ended.
+        for thread, calls in [("tb", 7), ("tc", 3)]:
+            self.assertHas(self.column("calls", elf, log, f"--task={thread}"), {"spin": calls})
 
     def test_an_instruction_set_that_is_not_decoded_has_no_calls(self):
         source = "int f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); }\n"

@@ -233,7 +233,8 @@ bool task_switch(struct stacks *stacks, struct task *task);
 void task_end(struct stacks *stacks, struct task *task);
 void task_free(struct task *task);
 
-// Ends the running task and the parked ones.
+// Ends the parked tasks, or also the running one.
+void hart_end_parked(struct stacks *stacks, struct hart *hart);
 void hart_end_tasks(struct stacks *stacks, struct hart *hart);
 
 // A zeroed one is at the start.

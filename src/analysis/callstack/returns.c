@@ -288,11 +288,10 @@ static bool unmatched_return(struct stacks *stacks, struct suspend_point from, s
         stacks_jump(stacks, site_of(from), to);
     } else if (to->site->is_entry) {
         return return_to_entry(stacks, from, to);
-    } else if (trap_resume_parked(stacks, from, to)) {
-        return true;
-    } else if (kind == FRAME_CALL && node_is_named(to) &&
-               return_by_function(stacks, from, to, base,
-                                  is_throwing(stacks, task) || stacks_call_before(stacks, to))) {
+    } else if (trap_resume_parked(stacks, from, to) ||
+               (kind == FRAME_CALL && node_is_named(to) &&
+                return_by_function(stacks, from, to, base,
+                                   is_throwing(stacks, task) || stacks_call_before(stacks, to)))) {
         return true;
     } else if (ahead_faults(stacks)) { // the return address was overwritten
         stacks_jump(stacks, site_of(from), to);

@@ -171,10 +171,10 @@ static bool read_argument(const struct stacks *stacks, const struct flow_node *t
     return true;
 }
 
-static void forget_creation(struct task_names *names, struct creation *creation)
+static void forget_creation(struct task_names *names, size_t index)
 {
-    const struct creation *last = &names->creations.items[--names->creations.count];
-    memmove(creation, creation + 1, (size_t)(last - creation) * sizeof *creation);
+    for (names->creations.count--; index < names->creations.count; index++)
+        names->creations.items[index] = names->creations.items[index + 1];
 }
 
 // The latest with that handle, or of all for 0; or NULL.
@@ -204,7 +204,7 @@ void rtos_note_creation(struct stacks *stacks, const struct flow_node *to)
         if (known && seen.handle && known->function == seen.function)
             return; // a static thread
         if (names->creations.count == MAX_CREATIONS)
-            forget_creation(names, names->creations.items);
+            forget_creation(names, 0);
         stacks->internal->failed |= !array_push(&names->creations, seen);
         return;
     }
@@ -257,8 +257,9 @@ struct text rtos_claim_name(struct stacks *stacks, const struct flow_node *entry
 {
     struct creation *creation = match_creation(stacks, entry, is_fed);
     struct text name = creation ? creation->name : text_of("");
+    struct task_names *names = &stacks->internal->task_names;
     if (creation)
-        forget_creation(&stacks->internal->task_names, creation);
+        forget_creation(names, (size_t)(creation - names->creations.items));
     for (size_t i = 0; i < COUNT_OF(own_tasks) && name.length == 0; i++) {
         if (function_has_name(entry->function, own_tasks[i].function))
             name = text_of(own_tasks[i].name);

@@ -252,14 +252,19 @@ struct task *stacks_next_parked(const struct stacks *stacks, struct parked_curso
     return NULL;
 }
 
+void hart_end_parked(struct stacks *stacks, struct hart *hart)
+{
+    for (size_t i = 0; i < hart->parked.count; i++)
+        task_end(stacks, hart->parked.items[i]);
+    stacks->internal->parked_count -= hart->parked.count;
+    hart->parked.count = 0;
+}
+
 void hart_end_tasks(struct stacks *stacks, struct hart *hart)
 {
     stacks_select(stacks, hart);
     if (hart->task)
         task_end(stacks, hart->task);
     hart->task = NULL;
-    for (size_t i = 0; i < hart->parked.count; i++)
-        task_end(stacks, hart->parked.items[i]);
-    stacks->internal->parked_count -= hart->parked.count;
-    hart->parked.count = 0;
+    hart_end_parked(stacks, hart);
 }

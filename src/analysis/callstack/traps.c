@@ -44,7 +44,7 @@ void trap_announce(struct stacks *stacks, const struct event *event)
     if (internal->due_count == 0) {
         internal->trap_sp = hart->sp;
         internal->faulted |= is_at_latest && !(event->flags & IS_INTERRUPT);
-        if (internal->faulted)
+        if (internal->faulted && hart->node)
             hart->node->has_faulted = true;
     } else if (internal->due_count == MAX_DUE_TRAPS || !pc || is_at_latest ||
                pc == internal->due[internal->due_count - 1].pc) {
@@ -94,11 +94,13 @@ struct flow_node *stacks_omitted_system_call(struct stacks *stacks, const struct
     return NULL;
 }
 
+// After a reset, or for a new thread that has the number of one that has ended.
 static void restart(struct stacks *stacks, const struct flow_node *to)
 {
     struct task *task = stacks->hart->task;
     frames_close(stacks, task, 0, FRAME_UNFINISHED);
-    frame_open(stacks, task, &(struct stack_frame){.function = to->function, .home = to->function});
+    hart_end_parked(stacks, stacks->hart);
+    stacks_start_task(stacks, (struct suspend_point){0}, to);
 }
 
 static bool leaves_trap(const struct stacks *stacks, const struct flow_node *from)
@@ -134,7 +136,9 @@ static void open_handler(struct stacks *stacks, struct suspend_point from, struc
     if (task->internal->traps.count == MAX_NESTED_TRAPS || task->frames.count >= STACKS_MAX_DEPTH) {
         stacks->counts.guesses += task->internal->traps.count;
         stacks_guess(stacks, task, 0);
-        restart(stacks, to);
+        frames_close(stacks, task, 0, FRAME_UNFINISHED);
+        frame_open(stacks, task,
+                   &(struct stack_frame){.function = to->function, .home = to->function});
     } else if (array_reserve(&task->frames, 1) && array_push(&task->internal->traps, from)) {
         struct stack_frame frame = stacks_frame_at(stacks, FRAME_TRAP, from.node->site, to);
         frame.cause = trap.cause;
@@ -214,7 +218,7 @@ void stacks_discontinuity(struct stacks *stacks, struct suspend_point from, stru
     } else if (to == stacks->hart->internal->first_node && !to->is_vector &&
                (to->function != from.node->function ||
                 from.node->instruction.kind == INSTRUCTION_SYSTEM_CALL)) {
-        restart(stacks, to); // a reset, or a new thread with the number of one that has ended
+        restart(stacks, to);
     } else if (looks_like_trap(stacks, from, to)) {
         trap_enter(stacks, from, to);
     } else if (to->function != from.node->function) {

@@ -87,17 +87,14 @@ static bool follow_events(struct follower *follower, struct event **at, const st
             if ((event += refused - event) == end)
                 break;
         }
-        bool done;
-        if ((event->kind == EVENT_ENTRY || event->kind == EVENT_EXIT) &&
-            stacks_follow_call(stacks, event))
-            done = !view.fed || view.fed(view.context, event, error);
-        else if (!is_code(event))
-            done = stacks_ignore(stacks, event) ? !view.fed || view.fed(view.context, event, error)
-                                                : feed(follower, event, false, error);
-        else if (stacks_follow_transfer(stacks, event))
+        bool is_call = event->kind == EVENT_ENTRY || event->kind == EVENT_EXIT, done;
+        if (is_code(event) ? stacks_follow_transfer(stacks, event)
+            : is_call      ? stacks_follow_call(stacks, event)
+                           : stacks_ignore(stacks, event))
             done = !view.fed || view.fed(view.context, event, error);
         else
-            done = feed_code(follower, event, false, error);
+            done = is_code(event) ? feed_code(follower, event, false, error)
+                                  : feed(follower, event, false, error);
         if (!done)
             return false;
         if (follower->lacking)
