@@ -281,19 +281,24 @@ static bool unmatched_return(struct stacks *stacks, struct suspend_point from, s
     enum frame_kind kind = task->frames.items[base].kind;
     if (task_is_in_stub(task)) { // out of a retpoline, or past the table of a Thumb switch
         stacks_jump_indirectly(stacks, site_of(from), to);
-    } else if (!to->site->is_entry && return_within_chain(stacks, to, false)) {
         return true;
-    } else if (kind == FRAME_TRAP) {
+    }
+    if (!to->site->is_entry && return_within_chain(stacks, to, false))
+        return true;
+    if (kind == FRAME_TRAP) {
         innermost_suspension(task)->is_in_trampoline = true;
         stacks_jump(stacks, site_of(from), to);
-    } else if (to->site->is_entry) {
-        return return_to_entry(stacks, from, to);
-    } else if (trap_resume_parked(stacks, from, to) ||
-               (kind == FRAME_CALL && node_is_named(to) &&
-                return_by_function(stacks, from, to, base,
-                                   is_throwing(stacks, task) || stacks_call_before(stacks, to)))) {
         return true;
-    } else if (ahead_faults(stacks)) { // the return address was overwritten
+    }
+    if (to->site->is_entry)
+        return return_to_entry(stacks, from, to);
+    if (trap_resume_parked(stacks, from, to))
+        return true;
+    if (kind == FRAME_CALL && node_is_named(to) &&
+        return_by_function(stacks, from, to, base,
+                           is_throwing(stacks, task) || stacks_call_before(stacks, to)))
+        return true;
+    if (ahead_faults(stacks)) { // the return address was overwritten
         stacks_jump(stacks, site_of(from), to);
     } else if (kind == FRAME_ROOT) {
         return_from_root(stacks, to);
