@@ -167,7 +167,9 @@ class Size(Limit):
             """Each call has two new addresses."""
             log = "".join(f"+ 0 0x1{i:06x}0 0x2{i:06x}0 1 1\n" for i in range(calls))
             log = f"# tracegloss call log 1\n{log}# image 0x70000 {library}\n"
-            return self.messages("dump", library, self.write("log", log), "-o", os.devnull)
+            return self.messages(
+                "dump", library, self.write("log", log), "--force", "-o", os.devnull
+            )
 
         self.assertNotIn("bias", messages(1000))
         self.assertIn("a.so@0xBIAS", messages(140_000))
