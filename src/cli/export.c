@@ -22,6 +22,7 @@ enum {
     USES_INLINE = 1 << 1,
     USES_DEPTH = 1 << 2,
     USES_MIN_DURATION = 1 << 3,
+    USES_PATTERNS = 1 << 4,
     FOR_FLAMES = USES_UNIT | USES_INLINE | USES_DEPTH,
     FOR_TIMELINES = USES_UNIT | USES_DEPTH | USES_MIN_DURATION,
 };
@@ -44,11 +45,12 @@ static const struct exporter {
                   FOR_TIMELINES,
                   .from_run = export_perfetto},
     [CHROME] = {{"*.json"}, FOR_TIMELINES, .from_run = export_chrome},
-    [LCOV] = {{"*.info", "*.lcov"}, USES_INLINE, export_lcov},
+    [LCOV] = {{"*.info", "*.lcov"}, USES_INLINE | USES_PATTERNS, export_lcov},
 };
 
 static struct export_options settings;
 static const char *unit_word;
+static struct strings includes, excludes;
 
 static const struct option_spec options[] = {
     {"unit", 0, "WHAT", "instructions, cycles, time or calls", .string = &unit_word,
@@ -57,6 +59,8 @@ static const struct option_spec options[] = {
     {"depth", 0, "N", "only the outermost N levels", .number = &settings.depth},
     {"min-duration", 0, "N", "timelines: only calls that last N units or more",
      .number = &settings.min_duration},
+    {"include", 0, "GLOB", "coverage: only these source files", .list = &includes},
+    {"exclude", 0, "GLOB", "coverage: not these source files", .list = &excludes},
     FILE_LIST_OPTION,
     {0},
 };
@@ -86,6 +90,8 @@ static bool check_options(const struct invocation *call, struct error *error)
                        : settings.shows_inlined && (unused & USES_INLINE)      ? "inline"
                        : settings.depth && (unused & USES_DEPTH)               ? "depth"
                        : settings.min_duration && (unused & USES_MIN_DURATION) ? "min-duration"
+                       : includes.count && (unused & USES_PATTERNS)            ? "include"
+                       : excludes.count && (unused & USES_PATTERNS)            ? "exclude"
                                                                                : NULL;
     if (idle)
         return error_set(error, "--%s does not apply to %s", idle, forms[call->form]);
@@ -176,6 +182,12 @@ static bool run(struct invocation *call, struct error *error)
         return false;
     settings.unit = unit;
     settings.sources = call->sources;
+    settings.warner = &call->warner;
+    if ((includes.count && !array_push(&includes, NULL)) ||
+        (excludes.count && !array_push(&excludes, NULL)))
+        return error_no_memory(error);
+    settings.includes = includes.items;
+    settings.excludes = excludes.items;
     if (!choose_form(call, error) || !check_options(call, error) ||
         (call->form == LCOV && !require_lines(call, error)))
         return false;

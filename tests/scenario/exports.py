@@ -95,14 +95,14 @@ class ExportScenario(ProfileScenario):
                 names[fields["iid"]] = name.encode("latin-1").decode()
             if "type" in fields:
                 name = names[fields["name_iid"]] if fields["type"] == "TYPE_SLICE_BEGIN" else None
-                edges.append((tracks[fields["track_uuid"]], int(fields["timestamp"]), name))
-        return slices_of(edges)
+                edges.append((fields["track_uuid"], int(fields["timestamp"]), name))
+        return slices_of((tracks[uuid], time, name) for uuid, time, name in edges)
 
     def chrome(self, *arguments):
         events = json.loads(self.export("run.json", *arguments).read_bytes())["traceEvents"]
         tracks = {e["tid"]: e["args"]["name"] for e in events if e.get("name") == "thread_name"}
         return slices_of(
-            (tracks[e["tid"]], round(e["ts"] * 1000), e.get("name"))
+            (tracks[e["tid"]], round(e["ts"] * 1000), e["name"] if e["ph"] == "B" else None)
             for e in events
             if e["ph"] in "BE"
         )

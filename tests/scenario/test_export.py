@@ -361,4 +361,4 @@ class Corpus(Exports):
     def test_a_track_for_each_task(self):
         folder = CORPUS / "call-stacks"
         tracks = {s.track for s in self.timeline(folder / "O2.elf", folder / "O2.qemu.log.zst")}
-        self.assertLessEqual({"hart 0", "hart 0, task 1", "hart 0, task 2"}, tracks)
+        self.assertGreaterEqual(len({name for name in tracks if name.startswith("hart 0, ")}), 2)

@@ -12,6 +12,7 @@ const enum key_part profile_table_keys[PROFILE_TABLE_COUNT][TALLY_KEY_SIZE] = {
     [TABLE_OF_HARTS] = {KEY_NUMBER},
     [TABLE_OF_GUESSES] = {KEY_FUNCTION},
     [TABLE_OF_ENDINGS] = {KEY_FUNCTION, KEY_NUMBER},
+    [TABLE_OF_CONDITIONS] = {KEY_SITE},
 };
 
 void profile_data_free(struct profile_data *data)

@@ -29,6 +29,9 @@ enum profile_table {
     // Key: a function, and whether the hart's last instruction was a system call in it. How often
     // it was still on the stack when the trace ended.
     TABLE_OF_ENDINGS,
+    // Key: a site. The instructions are its runs in traces that mark failed conditions, and the
+    // count is of those failures.
+    TABLE_OF_CONDITIONS,
     PROFILE_TABLE_COUNT
 };
 

@@ -1,4 +1,5 @@
 // Fills a profile from a run: takes its events, and counts what each address cost.
+#include "analysis/profile/conditions.h"
 #include "analysis/profile/recorder.h"
 
 #include <stdlib.h>
@@ -167,6 +168,9 @@ static bool count_instructions(struct recorder *recorder, const struct event *ev
         record->latest = NULL;
         return true;
     }
+    if ((event->flags & IS_SKIPPED) && recorder->detail->counts_jumps &&
+        !conditions_note_failure(recorder->profile, hart->node->site))
+        return false;
     const struct stack_frame *frame = task_top(hart->task);
     struct stretch **link = record->latest ? &record->latest->followers[1] : &record->latest;
     record->latest = event->kind == EVENT_RANGE
@@ -299,6 +303,9 @@ static const struct event *count_plain(void *context, const struct event *event,
     const struct hart_record *record = recorder->stacks->hart->tag;
     if (!record || !record->latest) // outside the region
         return skip_steps(recorder, event, end);
+    // The loop takes only events with the same flags as its first.
+    if ((event->flags & IS_SKIPPED) && recorder->detail->counts_jumps)
+        return event;
     if (event->kind == EVENT_RANGE)
         return recorder->paths ? count_steps(recorder, event, end, true, true)
                                : count_steps(recorder, event, end, true, false);
@@ -487,6 +494,8 @@ struct profile *profile_of_run(struct run *run, const struct profile_detail *det
         (array_push(&recorder.stretches, NULL) || error_no_memory(error)) &&
         (has_samples ? record_samples : record_steps)(&recorder, run, error) &&
         ((spread_stretches(&recorder) && record_paths_finish(&recorder)) || error_no_memory(error));
+    if (done && detail->counts_jumps)
+        done = conditions_finish(profile, trace_facts(run->trace)) || error_no_memory(error);
     if (done && recorder.stacks && (recorder.stacks->clocks & ~profile->content))
         profile_data_drop_clocks(&profile->data, profile->content);
     free_recorder(&recorder);

@@ -13,6 +13,9 @@ struct export_options {
     uint64_t min_duration; // of a slice, in the unit
     const char *title;
     struct sources *sources;
+    // Patterns for the source files of coverage. Each list ends with NULL, or is NULL.
+    const char *const *includes, *const *excludes;
+    const struct warner *warner;
 };
 
 // Folded stacks and pprof list every frame of every stack, so their size grows with the square of a
