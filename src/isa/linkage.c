@@ -53,7 +53,8 @@ void isa_each_address_taken(enum isa isa, uint64_t address, struct text code,
                             void (*visit)(void *context, uint64_t taken), void *context)
 {
     uint64_t upper[REGISTER_COUNT] = {0};
-    for (size_t length; (length = instruction_decode(isa, false, address, code).length);) {
+    for (size_t length;
+         code.start && (length = instruction_decode(isa, false, address, code).length);) {
         struct text bytes = {code.start, length};
         uint32_t word = word_at(bytes, 0);
         uint64_t taken = isa == ISA_X86_64    ? taken_on_x86(bytes, address)

@@ -10,7 +10,12 @@ bool linked_has_code(const struct image *image, uint64_t address)
 struct text linked_code(const struct image *image, uint64_t address)
 {
     const struct module *module = image->module;
-    return spans_find(&module->code, address) ? elf_bytes_at(&module->elf, address) : text_of("");
+    uint32_t number = spans_find(&module->code, address);
+    if (!number || module->elf.sections.count == 0)
+        return number ? elf_bytes_at(&module->elf, address) : text_of("");
+    const struct elf_section *section = &module->elf.sections.items[number - 1];
+    uint64_t offset = address - section->address;
+    return offset < section->contents.length ? text_after(section->contents, offset) : text_of("");
 }
 
 struct symbol linked_function(const struct image *image, uint64_t address)

@@ -27,14 +27,16 @@ static bool check_is_linked(const struct elf *elf, struct error *error)
     return true;
 }
 
-// The code sections, or in a file without sections the executable segments.
+// The code sections, by their index plus one; or in a file without sections the executable
+// segments.
 static bool list_code(const struct elf *elf, span_list *list)
 {
     for (size_t i = 0; i < elf->sections.count; i++) {
         const struct elf_section *section = &elf->sections.items[i];
         if (elf_section_is_code(section) && section->size > 0 &&
-            !array_push(
-                list, (struct address_span){section->address, section->address + section->size, 1}))
+            !array_push(list,
+                        (struct address_span){section->address, section->address + section->size,
+                                              (uint32_t)i + 1}))
             return false;
     }
     for (size_t i = 0; elf->sections.count == 0 && i < elf->segments.count; i++) {
@@ -55,12 +57,12 @@ static bool list_extents(struct module *module, span_list *code)
     for (size_t i = 0; i < code->count; i++) {
         struct code_extent next = {code->items[i].start, code->items[i].end};
         size_t count = module->extents.count;
-        struct code_extent *last = count ? &module->extents.items[count - 1] : NULL;
+        uint64_t end = count ? module->extents.items[count - 1].end : 0;
         if (next.end <= next.start)
             continue;
-        if (last && (module->elf.type == ET_DYN || count == MAX_EXTENTS ||
-                     next.start < last->end + LONGEST_PADDING))
-            last->end = MAX(last->end, next.end);
+        if (count && (module->elf.type == ET_DYN || count == MAX_EXTENTS ||
+                      next.start < end + LONGEST_PADDING))
+            module->extents.items[count - 1].end = MAX(end, next.end);
         else if (!array_push(&module->extents, next))
             return false;
     }

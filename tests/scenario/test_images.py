@@ -1,4 +1,4 @@
-"""Which ELF file an address belongs to: libraries, plug-ins, overlays, and files that do not fit."""
+"""Which ELF file an address belongs to: libraries, overlays, and files that do not fit."""
 
 import os
 import re
@@ -188,7 +188,9 @@ class Libraries(Images):
     @on_x86
     def test_one_that_never_ran_claims_no_address(self):
         self.write("p.c", "int main(void) { return 0; }")
-        self.write("big.s", ".text\n.type big,@function\nbig: .fill 400000,1,0x90\n.size big,400000")
+        self.write(
+            "big.s", ".text\n.type big,@function\nbig: .fill 400000,1,0x90\n.size big,400000"
+        )
         self.tool("gcc", "-g", "p.c", "-o", "p")
         # Valgrind puts the dynamic loader at this address.
         self.tool("gcc", "-shared", "big.s", "-Wl,-Ttext-segment=0x4000000", "-o", "big.so")
@@ -200,7 +202,8 @@ class Libraries(Images):
     def test_a_plug_in_at_the_address_of_one_that_was_unloaded(self):
         for name in ("alpha", "beta"):
             self.write(f"{name}.c", f"void {name}(void) {{}} void run(void) {{ {name}(); }}")
-            self.tool("gcc", "-g", "-finstrument-functions", "-shared", "-fPIC", f"{name}.c", "-o", f"{name}.so")  # fmt: skip
+            flags = ["-g", "-finstrument-functions", "-shared", "-fPIC"]
+            self.tool("gcc", *flags, f"{name}.c", "-o", f"{name}.so")
         self.write(
             "host.c",
             """#include <dlfcn.h>
@@ -240,7 +243,10 @@ class Libraries(Images):
             void work(void) __attribute__((ifunc("choose")));
             int main(void) { for (int i = 0; i < 7; i++) work(); return 0; }""",
         )
-        for compiler, machine in (("gcc", os.uname().machine), ("aarch64-linux-gnu-gcc", "aarch64")):
+        for compiler, machine in (
+            ("gcc", os.uname().machine),
+            ("aarch64-linux-gnu-gcc", "aarch64"),
+        ):
             self.tool(compiler, "-g", "-O1", "-static", "i.c", "-o", "i")
             calls = self.calls("i", self.qemu(machine, "i"), "--inside", "work")
             self.assertHas(calls, quick=7, choose=None, work=None)

@@ -59,10 +59,10 @@ static bool add_symbol(void *context, const struct symbol *symbol)
 {
     struct table *table = context;
     size_t count = table->extents.count;
-    struct extent *last = count ? &table->extents.items[count - 1] : NULL;
     if ((table->failed = !array_push(&table->symbols, *symbol)))
         return false;
-    if (last && last->symbol.start == symbol->start) {
+    if (count > 0 && table->extents.items[count - 1].symbol.start == symbol->start) {
+        struct extent *last = &table->extents.items[count - 1];
         last->symbol = outranks(symbol, &last->symbol) ? *symbol : last->symbol;
         last->name_count = table->symbols.count - last->first_name;
         return true;

@@ -102,6 +102,10 @@ static int weigh_opcode(const struct bias_evidence *evidence, const struct image
                         uint64_t address)
 {
     struct text bytes = linked_code(image, address);
+    // Most of the biases that are tried end here, without the cost of decoding.
+    if (isa_info(image->isa)->has_any_length && bytes.length > 0 &&
+        (uint8_t)bytes.start[0] != (uint8_t)evidence->detail)
+        return EVIDENCE_CONTRADICTED;
     size_t length = decode(image, address, evidence->is_thumb).length;
     if (length == 0)
         return 0;

@@ -326,7 +326,9 @@ static bool is_contradicted(const struct tally *tally)
 static bool is_elsewhere(const struct elf_match *elf_match)
 {
     uint64_t others = elf_match->outside + (elf_match->ran_other_program ? elf_match->found : 0);
-    return elf_match->inside < FEW_EVENTS && elf_match->inside * NEARLY_ALL < others;
+    // A file that has only data names no code, right or wrong.
+    return program_image(elf_match->program, 0)->code_end > 0 && elf_match->inside < FEW_EVENTS &&
+           elf_match->inside * NEARLY_ALL < others;
 }
 
 enum elf_match_verdict elf_match_verdict(const struct elf_match *elf_match)

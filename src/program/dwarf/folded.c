@@ -47,7 +47,7 @@ static bool note_definition(struct folded *folded, const struct aliases *aliases
     struct identity identity = entry_identity(entry);
     const char *name = identity.linkage_name ? identity.linkage_name : identity.name;
     size_t number;
-    if (!name || !names_find(&aliases->names, text_of(name), &number))
+    if (!name || !aliases->latest.items || !names_find(&aliases->names, text_of(name), &number))
         return true;
     uint64_t start =
         entry_has(entry, SLOT_LOW_PC) ? unit_address(entry->unit, &entry->values[SLOT_LOW_PC]) : 0;
