@@ -28,6 +28,12 @@ static bool is_evident(const struct stacks *stacks, const struct flow_node *to)
         return true;
     if (instruction->is_direct)
         return stacks_reaches(stacks, instruction->target, to);
+    // Where each instruction has its stack pointer, that tells the tasks apart.
+    bool has_sp = hart_sp_after(hart) != 0 &&
+                  (hart->internal->sees_sp_writes || stacks->options.habits.smallest_dump == 0);
+    if (has_sp && !to->site->is_entry && node_is_named(to) &&
+        (from->switches_tasks || instruction->kind == INSTRUCTION_TRAP_RETURN))
+        return true;
     if (from->switches_tasks)
         return false;
     bool is_expected = stacks_expects_return(stacks, hart->task, to);
