@@ -54,6 +54,12 @@ static bool visit_symbol(void *context, const struct symbol *symbol)
 {
     struct examiner *examiner = context;
     ask_for_code(examiner, symbol->start + symbol->size / 2);
+    frame_list folded = {0};
+    if (!program_folded_at(examiner->program, symbol->start, &folded))
+        abort();
+    for (size_t i = 0; i < folded.count; i++)
+        read_string(examiner, folded.items[i].declared_path);
+    free(folded.items);
     return ++examiner->questions % MAX_QUESTIONS != 0;
 }
 
@@ -86,7 +92,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct memory_file file = memory_file_of((struct text){(const char *)data, size});
     struct error error;
-    struct examiner examiner = {program_create(&(struct program_options){0}, &error)};
+    // As the commands set them, or as the library does.
+    bool is_command = size % 2 == 0;
+    struct program_options options = {.qualifies_names = is_command,
+                                      .splits_overlays = is_command,
+                                      .names_labels = is_command,
+                                      .path_form = is_command ? PATHS_TIDIED : PATHS_AS_RECORDED};
+    struct examiner examiner = {program_create(&options, &error)};
     if (program_add_image(examiner.program, file.path, NULL, &error))
         examine(&examiner);
     program_free(examiner.program);

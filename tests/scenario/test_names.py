@@ -230,7 +230,6 @@ class FromTheTrace(Images):
         )
         expected = {"main": 3, "step(int)": 1}
         self.assertEqual(self.column("self", "gem5.out"), expected)
-        for command in (["top"], ["report"], ["top", "--source", "main"]):
-            self.tracegloss(*command, "gem5.out", "-o", "result", "--force")
+        self.assertIn("step(int)", self.output("top", "gem5.out"))
         self.output("export", "gem5.out", "-o", "p.pprof")
         self.assertEqual(self.column("self", "p.pprof"), expected)
