@@ -2,10 +2,20 @@
 
 #include <stdlib.h>
 
+// Whether nothing is left of a change once the next has been made, before the same instruction.
+static bool is_undone_by(const struct stack_change *change, const struct stack_change *next)
+{
+    return change->index == next->index && change->landmark == LANDMARK_NONE &&
+           next->depth - next->has_frame <= change->depth - change->has_frame;
+}
+
 bool stack_mirror_log(struct stack_mirror *mirror, const struct stack_change *change)
 {
     if (mirror->is_dropped)
         return true;
+    while (mirror->changes.count > mirror->head &&
+           is_undone_by(&mirror->changes.items[mirror->changes.count - 1], change))
+        mirror->changes.count--;
     size_t waiting = mirror->changes.count - mirror->head;
     if (mirror->head > waiting) {
         memmove(mirror->changes.items, mirror->changes.items + mirror->head,
