@@ -1,7 +1,9 @@
 #include "cli/overwrite.h"
 
+#include "analysis/merge/profile_file.h"
 #include "trace/detect.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -10,6 +12,7 @@
 enum {
     HEAD_SIZE = 8 << 20, // as far as detection looks
     SAMPLE_SIZE = 24 << 10,
+    START_SIZE = 256, // in which a binary file has a control character, and a table its heading
     // With fewer records, a file is a trace only if they are a good part of its lines. A result may
     // quote a few lines that look like records.
     MANY_RECORDS = 16,
@@ -81,9 +84,17 @@ static bool is_annotated(struct text head)
     return false;
 }
 
-// The outputs that are traces, or hold lines of one and so could pass for one.
-static bool is_own_output(const struct command *command, struct text head)
+// Perfetto's files have no signature. Ours begin with a packet that holds only its sequence.
+static bool is_timeline(struct text head)
 {
+    return text_starts_with(head, "\x0a\x04\x50\x01\x68\x01");
+}
+
+// The outputs that are binary, or are traces, or hold lines of one and so could pass for one.
+static bool is_own_output(const struct command *command, struct input *input, struct text head)
+{
+    if (strcmp(command->name, "export") == 0 || strcmp(command->name, "__check-output") == 0)
+        return is_timeline(head) || profile_file_is_pprof(input);
     if (strcmp(command->name, "annotate") == 0)
         return is_annotated(head);
     if (strcmp(command->name, "record") == 0)
@@ -177,6 +188,54 @@ static bool fits_given_format(const struct invocation *call, struct text head, b
     return !reason.is_no_memory || error_no_memory(error);
 }
 
+static bool is_binary(struct text head)
+{
+    for (size_t i = 0; i < MIN(head.length, START_SIZE); i++) {
+        unsigned char byte = (unsigned char)head.start[i];
+        if (byte < ' ' && !isspace(byte) && byte != '\033')
+            return true;
+    }
+    return false;
+}
+
+static bool differ_only_in_numbers(const char *a, const char *b)
+{
+    while (*a && (*a == *b || (is_digit(*a) && is_digit(*b)))) {
+        size_t digits = strspn(a, "0123456789");
+        a += MAX(digits, 1);
+        b += digits > 0 ? strspn(b, "0123456789") : 1;
+    }
+    return !*a && !*b;
+}
+
+// Looking into a pipe would consume it.
+static bool starts_alike(const char *path, struct text head, bool *is_alike, struct error *error)
+{
+    struct stat status;
+    struct error reason = {0};
+    struct text start, own, theirs;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return true;
+    struct input *input = input_open(path, &reason);
+    *is_alike = input && input_peek(input, START_SIZE, &start, &reason) &&
+                text_take_line(&head, &own) && text_take_line(&start, &theirs) &&
+                text_trim(own).length > 0 && text_equals(own, theirs);
+    input_close(input);
+    return !reason.is_no_memory || error_no_memory(error);
+}
+
+// In `-o run*.log` the first operand came from the same pattern as the output. That tells a trace
+// which detection misses, such as a table with names or the log of a run that died in its banner.
+static bool is_like_operand(const struct invocation *call, const char *path, struct text head,
+                            bool *is_alike, struct error *error)
+{
+    if (call->operands.count == 0 || call->command->takes & (TAKES_COMMAND | TAKES_WORDS))
+        return true;
+    const char *operand = call->operands.items[0];
+    *is_alike = differ_only_in_numbers(path, operand);
+    return *is_alike || starts_alike(operand, head, is_alike, error);
+}
+
 static bool refuse(const char *path, const char *kind, struct error *error)
 {
     return error_set(error, "%s: this is %s; name another output, or replace it with --force", path,
@@ -194,6 +253,12 @@ static bool check_contents(const struct invocation *call, const char *path, stru
         return false;
     if (is_trace)
         return refuse(path, "a trace", error);
+    if (is_binary(head))
+        return refuse(path, "a binary file that this command did not write", error);
+    if (!is_like_operand(call, path, head, &is_trace, error))
+        return false;
+    if (is_trace)
+        return refuse(path, "probably a trace, like the first input", error);
     return find_source(call->program, path, &is_source, error) &&
            (!is_source || refuse(path, "a source file", error));
 }
@@ -210,7 +275,7 @@ static bool check(const struct invocation *call, const char *path, bool is_chose
     bool done;
     if (!input || !input_peek(input, HEAD_SIZE, &head, error))
         done = !error->is_no_memory && refuse(path, "a file that cannot be read", error);
-    else if (is_own_output(call->command, head))
+    else if (is_own_output(call->command, input, head))
         done = true;
     else if (is_chosen)
         done = refuse(path, "no earlier output of this command", error);

@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 
-// Fails if the path holds a trace, an ELF file or a source file, unless it is the command's own
+// Fails if the path holds a trace, a source file or a binary file, unless it is the command's own
 // earlier output or --force was given. For any other file, or none, it succeeds.
 bool overwrite_check(const struct invocation *call, const char *path, struct error *error);
 

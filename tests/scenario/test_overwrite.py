@@ -53,6 +53,30 @@ class Outputs(Scenario):
         )
         self.assertRefused("also the output", "top", ELF, "run.log", "-o", "run.log", "--force")
 
+    def test_traces_that_detection_misses(self):
+        table = b"address,function,count\n" + b"0x80000004,_start,17\n" * 20
+        self.write("b.csv", table)
+        self.write("run2.log", TRACE)
+        for name, contents, kind, operand in [
+            ("a.csv", table, "probably a trace", "b.csv"),
+            ("run10.log", b"Loading the design\nFatal\n", "probably a trace", "run2.log"),
+            ("perf.data", b"PERFILE2\x68\0\0\0", "a binary file", "run.log"),
+        ]:
+            with self.subTest(name):
+                path = self.write(name, contents)
+                self.assertRefused(f"{name}: this is {kind}", "top", ELF, "-o", name, operand)
+                self.assertEqual(path.read_bytes(), contents)
+        self.write("notes.log", "an earlier result\n")
+        self.tracegloss("top", ELF, "-o", "notes.log", "run2.log")
+
+    def test_recordings_and_saved_profiles(self):
+        self.write("calls.log", "# tracegloss call log 2\n+ 0 0x1000 0x1014 1 1\n")
+        for name in "day1.pprof", "day2.pprof":
+            self.tracegloss("export", ELF, "run.log", "-o", name)
+        for name in "calls.log", "day1.pprof":
+            self.assertRefused(f"{name}: .*--force", "report", ELF, "-o", name, "day2.pprof")
+        self.tracegloss("export", "-o", "day1.pprof", "day2.pprof")
+
     def test_a_source_that_only_the_debug_info_names(self):
         elf = self.write("renamed.elf", ELF.read_bytes().replace(b"crt0.S\0", b"crt0.s\0"))
         self.write("crt0.s", "nop\n")
