@@ -359,8 +359,11 @@ class LiningUp(Diff):
         self.assertEqual(self.assertEqualRuns(shown, omitted)["compared"], 3)
 
     def test_a_run_is_complete_when_main_has_returned(self):
+        # By objdump, the fifth instruction after main stores the verdict.
         for end in (AFTER_MAIN, AFTER_MAIN + 1, AFTER_MAIN + 4):
-            self.assertEqualRuns(DEMO, DEMO[:end], ELF)
+            self.assertEqualRuns(DEMO[: AFTER_MAIN + 4], DEMO[:end], ELF)
+            self.assertCutShort("b", DEMO, DEMO[:end], ELF)
+        self.assertEqualRuns(DEMO, DEMO[: AFTER_MAIN + 5], ELF)
         astray = DEMO[: AFTER_MAIN + 2] + DEMO[AFTER_MAIN + 3 :]
         self.assertParts(DEMO, astray, ELF, pc=(AFTER_MAIN + 3, AFTER_MAIN + 3))
         self.assertCutShort("b", DEMO, DEMO[: AFTER_MAIN - 1], ELF)
@@ -372,8 +375,22 @@ class LiningUp(Diff):
         renamed = self.write(
             "exit.elf", ELF.read_bytes().replace(b"\0check_limit\0", b"\0exit\0______\0")
         )
-        self.assertEqualRuns(DEMO, DEMO[: LOAD + 1], renamed)
-        self.assertCutShort("b", DEMO, DEMO[: LOAD - 2], renamed)
+        self.assertEqualRuns(DEMO[: LOAD + 2], DEMO[: LOAD + 1], renamed)
+        self.assertCutShort("b", DEMO, DEMO[: LOAD + 1], renamed)
+        self.assertCutShort("b", DEMO[: LOAD + 2], DEMO[: LOAD - 2], renamed)
+
+    def test_work_that_goes_on_after_main_is_not_exit_code(self):
+        ended = DEMO[: AFTER_MAIN + 5]
+
+        def storing(addresses, word=0x0002A023, before=()):  # sw zero, 0(t0)
+            rest = [*before, *((word, f"mem 0x{address:08x} 0x00000000") for address in addresses)]
+            return ended + [commit(0x10000 + 4 * n, *step) for n, step in enumerate(rest)]
+
+        many = range(0x80004000, 0x80004024, 4)
+        self.assertCutShort("b", storing(many), ended, ELF)
+        self.assertEqualRuns(storing([*many[:8]] * 3), ended, ELF)
+        self.assertEqualRuns(storing(many, word=0x00012023), ended, ELF)  # to 0(sp)
+        self.assertEqualRuns(storing(many, before=[(ECALL,)]), ended, ELF)
 
     def test_a_run_is_complete_in_a_jump_to_itself(self):
         self.assertEqualRuns(DEMO, DEMO[:-100])

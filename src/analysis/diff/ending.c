@@ -1,5 +1,6 @@
 // Decides how two runs end, once at least one trace has.
 #include "analysis/diff/pair.h"
+#include "isa/registers.h"
 
 static enum instruction_kind latest_kind(const struct hart_queue *queue)
 {
@@ -40,19 +41,66 @@ static bool is_past_region(const struct pair *pair, const struct hart_queue *end
     return has_reached_to(pair, ended) && !region->repeat && !region->inside;
 }
 
-// A file that is cut in the exit code, before any store, may have lost the test's verdict.
-static bool is_cut_before_verdict(const struct hart_queue *queue)
+// The instruction's store, unless that is to its stack frame.
+static const struct diff_event *lasting_store(const struct pair *pair, size_t side,
+                                              struct diff_event *instruction)
 {
-    if (!queue->side->facts->was_cut || !(queue->side->facts->supplies & CONTENT_MEMORY))
-        return false;
+    const struct hart_queue *queue = &pair->queues[side];
+    struct record record = hart_queue_record(queue, instruction);
+    const struct diff_event *store = record_effect(record, EVENT_STORE);
+    uint32_t ids[DIFF_MAX_OPERANDS], sp = register_stack_pointer(queue->side->isa);
+    for (size_t i = store ? operands_of(pair, side, record, ids) : 0; i-- > 0;) {
+        if (ids[i] == sp)
+            return NULL;
+    }
+    return store;
+}
+
+// Whether the run's exit code has stored something of late, which may be the test's verdict.
+static bool may_have_given_verdict(const struct pair *pair, size_t side)
+{
+    const struct hart_queue *queue = &pair->queues[side];
     for (struct diff_event *each = hart_queue_latest(queue); each;
          each = hart_queue_before(queue, each)) {
         if (!queue->stack->has_finished || each->index < queue->stack->landmark_index)
-            return true;
-        if (record_effect(hart_queue_record(queue, each), EVENT_STORE))
+            return false;
+        if (lasting_store(pair, side, each))
             break;
     }
-    return false;
+    return true;
+}
+
+bool ending_allows_head(struct pair *pair, size_t side)
+{
+    const struct hart_queue *queue = &pair->queues[side];
+    struct exit_tail *tail = &pair->exit_tail;
+    struct diff_event *head = hart_queue_head(queue);
+    tail->is_free = tail->is_free || hart_queue_decode(queue, head).kind == INSTRUCTION_SYSTEM_CALL;
+    const struct diff_event *store = tail->is_free ? NULL : lasting_store(pair, side, head);
+    for (size_t i = 0; store && i < tail->count; i++) {
+        if (tail->addresses[i] == store->address)
+            return true;
+    }
+    if (store && tail->count < tail->allowed) {
+        tail->addresses[tail->count++] = store->address;
+        return true;
+    }
+    return !store;
+}
+
+// False if the file that has ended is cut, and so has lost a verdict that the other may not show.
+static bool enter_exit_tail(struct pair *pair, size_t side)
+{
+    const struct hart_queue *ended = &pair->queues[!side];
+    const struct trace_facts *facts = ended->side->facts;
+    bool has_verdict = may_have_given_verdict(pair, 0) || may_have_given_verdict(pair, 1);
+    if (!has_verdict && facts->was_cut && facts->supplies & CONTENT_MEMORY)
+        return false;
+    pair->exit_tail = (struct exit_tail){.is_free = latest_kind(ended) == INSTRUCTION_SYSTEM_CALL,
+                                         .allowed = has_verdict ? EXIT_MAX_STORES : 0};
+    pair->seeking = SEEKS_MAIN_AGAIN;
+    pair->is_in_step = false;
+    return true;
 }
 
 // Goes through the exit code or idle rounds of the longer run, since more may follow them.
@@ -66,12 +114,9 @@ static bool pass_tail(struct pair *pair, size_t side)
         pair_skip(pair, side, UNCHECKED_IDLE_LOOP);
         return true;
     }
-    if (has_finished(ended) && !is_cut_before_verdict(ended) && has_finished(rest) &&
-        pair->is_in_step && !align_is_at_main(rest)) {
-        pair->seeking = SEEKS_MAIN_AGAIN;
-        pair->is_in_step = false;
+    if (has_finished(ended) && has_finished(rest) && pair->is_in_step && !align_is_at_main(rest) &&
+        enter_exit_tail(pair, side))
         return true;
-    }
     return align_jumps_to_itself(ended) && resync_step(pair);
 }
 

@@ -21,12 +21,13 @@ void pair_pass_unvalued(struct pair *pair)
     pair_leave_unchecked(pair, UNCHECKED_VALUES);
 }
 
-static bool is_left_out(const struct pair *pair, size_t side)
+static bool is_left_out(struct pair *pair, size_t side)
 {
     if (pair->seeking == SEEKS_NOTHING)
         return !pair->is_lined_up && align_is_boot_code(pair, side);
     return !align_is_at_main(&pair->queues[side]) &&
-           !(pair_head(pair, side)->flags & FOLLOWS_RESTART);
+           !(pair_head(pair, side)->flags & FOLLOWS_RESTART) &&
+           (pair->seeking != SEEKS_MAIN_AGAIN || ending_allows_head(pair, side));
 }
 
 // Passes over boot code, exit code and what is outside the region, without the other run.

@@ -41,6 +41,19 @@ enum seeking {
     SEEKS_MAIN_AGAIN,    // one run has ended, and the other is in its exit code
 };
 
+enum {
+    EXIT_MAX_STORES = 8
+};
+
+// The rest of one run's exit code, after the other trace has ended. A simulator stops at the store
+// of the test's verdict, and another may first write it to a few more places.
+struct exit_tail {
+    bool is_free;   // the program has asked the system to end it, so what follows is not its own
+    size_t allowed; // how many addresses it may store to
+    size_t count;
+    uint64_t addresses[EXIT_MAX_STORES];
+};
+
 struct pair {
     struct hart_diff result;
     const struct diff *diff;
@@ -57,6 +70,7 @@ struct pair {
     struct gap_search gap;
     struct resyncing resyncing;
     enum seeking seeking;
+    struct exit_tail exit_tail; // with SEEKS_MAIN_AGAIN
     bool is_lined_up;
     bool is_in_step;    // the latest instructions of both queues were compared
     bool has_concluded; // `result` is final
@@ -106,6 +120,9 @@ void pair_pass_unvalued(struct pair *pair);
 
 // ending.c: for when at least one queue has ended. It concludes, or passes on in the other.
 bool ending_step(struct pair *pair, struct error *error);
+
+// With SEEKS_MAIN_AGAIN: false if the head does what the run that has ended should have done too.
+bool ending_allows_head(struct pair *pair, size_t side);
 
 // align.c: which instructions belong together.
 

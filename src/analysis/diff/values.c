@@ -75,7 +75,7 @@ bool effects_agree(struct pair *pair, const struct diff_event *a, const struct d
     enum diff_field field = diff_event_is_access(a) ? FIELD_DATA : FIELD_REGISTER;
     if (!have_values(pair, a, b))
         return pair_leave_unchecked(pair, unchecked_value_of(a));
-    if (flags & IS_TRUNCATED)
+    if (flags & IS_TRUNCATED || (a->size && b->size && a->size != b->size))
         pair_leave_unchecked(pair, UNCHECKED_UPPER_BYTES);
     pair->result.fields[field] += !(flags & IS_WORKED_OUT);
     if (have_same_value(pair, a, b))
