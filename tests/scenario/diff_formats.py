@@ -5,6 +5,8 @@ A line is a list of pieces: fixed text, and `Field`s that a test may change, dro
 
 from dataclasses import dataclass
 
+import fail_trace
+
 START, DATA = 0x80000000, 0x80001000
 NAMES = {5: "t0", 6: "t1", 7: "t2", 10: "a0", 11: "a1"}
 
@@ -187,6 +189,49 @@ def snitch(step, n):
     return line + [Field(f.kind, f.form, f.number) for f in write(step, "(wrb) {name}  <-- {{}}")]
 
 
+def snitch_dasm(step, n):
+    def signal(kind, name, number):
+        return Field(kind, f"'{name}': {{:#x}}, ", number)
+
+    start = f"{10 * n + 10} {n + 1} 3 0x"
+    line = [start, pc(step), " DASM(", opcode(step), ") #; {'source': 0x0, 'stall': 0x0, "]
+    for (number, value), port, place in zip(step.reads.items(), "ab", "12"):
+        name = "gpr_rdata_1" if step.access and port == "b" else f"op{port}"
+        line += [f"'op{port}_select': {int(name[0] == 'o'):#x}, 'rs{place}': {number:#x}, "]
+        line += [signal("data" if name[0] == "g" else "operand", name, value)]
+    kind, address, size, value = step.access or [None] * 4
+    if kind:
+        line += [f"'is_{kind}': 0x1, 'ls_size': {size // 2:#x}, "]
+        line += [signal("address", "alu_result", address)]
+    if kind == "load":
+        line += [f"'rd': 0x7, }}\n{start}{step.pc + 4:08x} DASM(00000000) #; {{'source': 0x0, "]
+        line += ["'stall': 0x1, 'retire_load': 0x1, 'lsu_rd': 0x7, "]
+        line += [signal("register", "ld_result_32", value)]
+    elif step.write:
+        line += [f"'write_rd': 0x1, 'rd': {step.write[0]:#x}, "]
+        line += [signal("register", "writeback", step.write[1])]
+    return [*line, "}"]
+
+
+def fail(step, _):
+    """A description, which `contents_of` turns into the binary records."""
+    line = ["FAIL", pc(step, " ip={:x}")]
+    if step.access:
+        kind, address, size, value = step.access
+        line += [f" {kind}={size}", Field("address", " at={:x}", address)]
+        line += [Field("data", " data={:x}", value)]
+    return line
+
+
+def fail_records(line):
+    shown = {key: int(value, 16) for key, value in (word.split("=") for word in line.split()[1:])}
+    yield fail_trace.instruction(shown.get("ip"), 1)
+    data = fail_trace.extension(shown["data"]) if "data" in shown else b""
+    for kind, code in ("load", fail_trace.READ), ("store", fail_trace.WRITE):
+        if kind in shown and "at" in shown:
+            yield fail_trace.access(shown.get("ip"), code, shown["at"], shown[kind], None, data)
+
+
 def lackey(step, _):
     line = ["I  ", pc(step), ",4"]
     if step.access:
@@ -219,9 +264,13 @@ def pcs(step, _):
     return [pc(step)]
 
 
+def pc_sp(step, _):
+    return [pc(step), " 8001fff0"]
+
+
 RISCV = [spike, spike_fetches, ibex, cv32e40p, cva6, cva6_dasm, rocket, gem5, execlog, qemu]
-RISCV += [banshee, snitch]
-NEUTRAL = [lackey, pcs]
+RISCV += [banshee, snitch, snitch_dasm]
+NEUTRAL = [lackey, fail, pcs, pc_sp]
 PAIRS = [(a, b) for a in RISCV + NEUTRAL for b in RISCV + NEUTRAL]
 PAIRS += [(tarmac, tarmac), *((tarmac, b) for b in NEUTRAL), *((a, tarmac) for a in NEUTRAL)]
 
@@ -230,5 +279,8 @@ def lines_of(form):
     return [form(step, n) for n, step in enumerate(RUN)]
 
 
-def text_of(lines):
-    return "".join("".join(map(str, line)) + "\n" for line in lines)
+def contents_of(lines):
+    texts = ["".join(map(str, line)) + "\n" for line in lines]
+    if texts[0].startswith("FAIL"):
+        return fail_trace.framed(record for text in texts for record in fail_records(text))
+    return "".join(texts)

@@ -5,7 +5,7 @@ import json
 import os
 import random
 
-from diff_formats import PAIRS, Field, lines_of, text_of
+from diff_formats import PAIRS, Field, contents_of, lines_of
 from support import IS_SANITIZED, Scenario
 
 # For each pair. TRACEGLOSS_MUTATIONS=1000 tries every one.
@@ -37,11 +37,12 @@ def fields_of(lines):
     ]
 
 
-def mutations_of(lines):
+def mutations_of(lines, has_one_format):
     for n, place, field in fields_of(lines):
         bit = 1 << 20 if field.kind == "opcode" else 0x40
         yield n, place, "change", dataclasses.replace(field, number=field.number ^ bit)
-        if field.kind != "operand":  # reading a register is no effect, and most formats omit it
+        # Reading a register is no effect, so only a trace of the same format can miss an operand.
+        if field.kind != "operand" or has_one_format:
             yield n, place, "drop", ""
         if field.extra:
             yield n, place, "add", f"{field}{field.extra}"
@@ -49,7 +50,7 @@ def mutations_of(lines):
 
 class Mutations(Scenario):
     def diff(self, *logs):
-        files = [self.write(name, text_of(log)) for name, log in zip("ab", logs)]
+        files = [self.write(name, contents_of(log)) for name, log in zip("ab", logs)]
         done = self.tracegloss("diff", "-fjson", "-j1", *files, status=None)
         self.assertIn(done.returncode, (0, 1, 2))
         return json.loads(done.stdout) if done.returncode < 2 else None
@@ -81,7 +82,7 @@ class Mutations(Scenario):
             with self.subTest(f"{first.__name__} and {second.__name__}"):
                 clean = self.diff(other, lines)
                 self.assertTrue(clean["equal"], clean["differences"])
-            every = list(mutations_of(lines))
+            every = list(mutations_of(lines, first is second))
             for mutation in rng.sample(every, min(MUTATIONS, len(every))):
                 n, place, how, _ = mutation
                 name = (
