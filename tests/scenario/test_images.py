@@ -138,6 +138,21 @@ class SharedAddresses(Images):
         both = self.write("both", 2 * turns)
         self.assertHas(self.calls(a, b, both), a_work=2, b_one=2, b_four=2)
 
+    def test_code_that_two_programs_share_goes_by_the_address_space(self):
+        for number, name in enumerate(("red", "blue"), 1):
+            self.write(
+                f"{name}.s",
+                f".option norvc\n.globl _start\n_start: li a0,{number}\n"
+                f".type {name},@function\n{name}: nop\n.size {name},4\n",
+            )
+            self.riscv(f"{name}.s", "-Wl,-Ttext=0x10000", "-o", name)
+        log = ""
+        for space, pc in [(1, 0), (2, 0), (1, 4), (2, 4), (1, 4), (1, 4)]:
+            log += f"core   0: 1 0x80000000 (0x18051073) c384_satp {space:#010x}\n"
+            first = f"({space << 20 | 0x513:#010x}) x10 {space:#010x}"
+            log += f"core   0: 0 {0x10000 + pc:#010x} {'(0x00000013)' if pc else first}\n"
+        self.assertHas(self.column("self", "red", "blue", self.write("log", log)), red=3, blue=1)
+
     def test_a_kernel_at_two_addresses_has_one_row_for_each_function(self):
         kernel, log = IMAGES / "kernel.elf", IMAGES / "kernel.log.zst"
         rows = self.rows(kernel, f"{kernel}@0xc0000000", log)
