@@ -51,6 +51,9 @@ struct habits {
     // instruction before it.
     bool omits_trapping_instructions;
 
+    // A line may have an access's physical address beside the virtual one. No event holds it.
+    bool has_physical_addresses;
+
     // The trace dumps the register file. So many EVENT_REGISTER_VALUEs or more at one instruction
     // are a dump, not its operands. 0 for a trace without dumps.
     uint32_t smallest_dump;

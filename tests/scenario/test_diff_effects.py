@@ -194,6 +194,11 @@ class Omissions(Diff):
                 self.assertRefused("b.log:[23]: ", "diff", "--strict", *self.files(log, damaged))
                 self.assertRefused("is damaged", "diff", *self.files(damaged, damaged))
 
+    def test_physical_addresses_are_listed(self):
+        store = "0062a023 sw t1, 0(t0) t1  :0000000000000001 t0  :0000000000001000 VA: 1000 PA: "
+        a, b = ([f"10ns 1 S {START:08x} 0 {store}{page}\n"] for page in ("80001000", "80002000"))
+        self.assertEqual(self.assertEqualRuns(a, b)["unchecked"]["physical_address"], 1)
+
     def test_console_text_is_listed(self):
         noisy = ["using random seed 1609459200\n", *SPIKE[:3], "result = 0x1234\n", *SPIKE[3:]]
         self.assertEqual(self.assertEqualRuns(SPIKE, noisy)["unchecked"], {"skipped_line": 2})

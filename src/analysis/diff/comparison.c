@@ -158,6 +158,9 @@ static void count_standing_omissions(struct pair *pair)
     result->unchecked[UNCHECKED_NO_MEMORY] = (a | b) & CONTENT_MEMORY ? 0 : valued;
     if (a & (CONTENT_TIME | CONTENT_CYCLES) && b & (CONTENT_TIME | CONTENT_CYCLES))
         result->unchecked[UNCHECKED_TIMING] = result->compared;
+    if (pair_facts(pair, 0)->habits.has_physical_addresses ||
+        pair_facts(pair, 1)->habits.has_physical_addresses)
+        result->unchecked[UNCHECKED_PHYSICAL_ADDRESS] = result->fields[FIELD_ADDRESS];
     result->unchecked[UNCHECKED_INITIAL_STATE] =
         pair->queues[0].initial_effects + pair->queues[1].initial_effects;
 }

@@ -262,7 +262,9 @@ const struct format tarmac_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
                 CONTENT_OPCODES | CONTENT_ASSEMBLY | CONTENT_REGISTERS | CONTENT_STACK_POINTER |
                 CONTENT_MEMORY | CONTENT_TEXT,
-    .habits = {.omits_trapping_instructions = true, .smallest_dump = SMALLEST_DUMP},
+    .habits = {.omits_trapping_instructions = true,
+               .has_physical_addresses = true,
+               .smallest_dump = SMALLEST_DUMP},
     .detect = detect,
     .open = open_trace,
     .close = close_trace,

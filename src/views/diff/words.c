@@ -24,6 +24,8 @@ const struct unchecked_words unchecked_words[UNCHECKED_COUNT] = {
                          "stores that only one trace has"},
     [UNCHECKED_ADDRESS] = {"address", "memory address that a trace lacks",
                            "memory addresses that a trace lacks"},
+    [UNCHECKED_PHYSICAL_ADDRESS] = {"physical_address", "access's physical address",
+                                    "accesses' physical addresses"},
     [UNCHECKED_SIZE] = {"size", "access size that a trace lacks",
                         "access sizes that a trace lacks"},
     [UNCHECKED_DATA] = {"data", "memory value that a trace lacks",
