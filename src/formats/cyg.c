@@ -402,8 +402,10 @@ static size_t detect(const struct line_index *head)
 {
     size_t count = 0;
     struct record record;
-    for (size_t i = 0; i < head->ends.count; i++)
-        count += first_record(line_index_get(head, i), &record);
+    for (size_t i = 0; i < head->ends.count; i++) {
+        struct text line = line_index_get(head, i);
+        count += !text_starts_with(line, "#") && first_record(line, &record);
+    }
     return count;
 }
 
