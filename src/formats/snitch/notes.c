@@ -163,6 +163,10 @@ static void add_note(struct line *line, const struct text *words, size_t count)
 {
     bool has_run = line->event->kind == EVENT_INSTRUCTION && !(line->event->flags & IS_UNRETIRED);
     line->is_damaged |= is_broken_note(words, count);
+    // Without an instruction, these are the end of a line that console text has broken.
+    line->is_damaged |= line->event->kind != EVENT_INSTRUCTION && count >= 3 &&
+                        (text_is_ignoring_case(words[0], "(wrb)") || text_is(words[1], "=") ||
+                         text_is(words[1], "<~~") || text_is(words[1], "~~>"));
     if (count >= 4 && text_is(words[2], "<--")) {
         add_write(line, words[0], words[1], words[3]);
     } else if (count >= 3 && has_run) {
