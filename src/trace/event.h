@@ -223,4 +223,8 @@ enum content {
     // refused a trace that lacks most of the run, such as a QEMU log without `nochain`.
     CONTENT_FRAGMENTS = 1 << 20,
     CONTENT_CONTEXTS = 1 << 24, // where task switches save and restore
+    // With CONTENT_TEXT: a reader whose lines are only signals gives lines that people can read
+    // in their place, and none for a line that says nothing.
+    CONTENT_LISTING = 1 << 28,
+    CONTENT_SECTIONS = 1 << 29, // the reader's own figures for each section: see section_table.h
 };

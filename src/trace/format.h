@@ -17,6 +17,7 @@
 
 struct code_names;
 struct range_table;
+struct section_table;
 
 // One reading of one trace.
 struct reader {
@@ -37,6 +38,7 @@ struct reader {
     struct habits habits; // starts as the format's
     enum isa isa;         // starts as the first image's
     struct time_scale time_scale;
+    const struct section_table *sections; // with CONTENT_SECTIONS
     void *state;
 };
 

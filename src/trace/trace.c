@@ -113,6 +113,7 @@ static bool open_reader(struct trace *trace, const struct format *format,
         .isa = reader->isa,
         .time_scale = reader->time_scale,
         .names = reader->names,
+        .sections = reader->sections,
     };
     return opened;
 }

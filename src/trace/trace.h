@@ -69,6 +69,7 @@ struct trace_facts {
     // The names that the trace has given to code so far; NULL with an ELF file. Read it only while
     // consuming a batch, or afterwards.
     const struct code_names *names;
+    const struct section_table *sections; // for a view with CONTENT_SECTIONS, after reading
     // Read so far.
     uint64_t bytes, lines, skipped_lines;
     // The skipped lines that may have been records, and are not just console text.
