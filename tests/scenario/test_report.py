@@ -206,6 +206,28 @@ class TracePage(PageScenario):
         self.assertTableIsTop(*RUN)
         self.assertTableIsTop(*RUN, "--inline")
 
+    def test_callers_are_exact_when_the_flame_graph_is_pruned(self):
+        page = self.open(*RUN, "--max-paths=4", view="functions", function="fib")
+        self.assertIn("Total, at least", page.each(".edges th"))
+        self.assertEqual(
+            {row[0]: number(row[1]) for row in page.rows(".edges > :first-child")},
+            {caller: calls for (caller, to), calls in self.edges(*RUN).items() if to == "fib"},
+        )
+
+    def test_the_summary_names_the_region_and_what_went_in(self):
+        text = self.open(*RUN, "--inside=fib").each("main")[0]
+        self.assertIn("Only a part of the run is shown: --inside fib.", text)
+        self.assertIn("lines ran in the region", text)
+        self.assertIn("in which something ran", text)
+
+    def test_a_small_function_is_zoomed_to(self):
+        rows = self.json("top", *RUN)["rows"]
+        name = min((row for row in rows if row["calls"]), key=lambda row: row["total"])["name"]
+        page = self.open(*RUN, view="functions", function=name, search=f"{name} ")
+        self.assertEqual(page.each("tr.current td:first-child"), [name])
+        page.click(".links a", "In the flame graph")
+        self.assertEqual(page.each(".flame a[tabindex='0']"), [name])
+
     def test_callers_and_callees(self):
         edges = self.edges(*RUN)
         page = self.open(*RUN, view="functions", function="fib")

@@ -29,7 +29,7 @@ export function remember(changes) {
 
 /** A test of whether any of some texts holds what is searched for. */
 export function searchTest() {
-  const wanted = (selected("search") ?? "").toLowerCase();
+  const wanted = (selected("search") ?? "").trim().toLowerCase();
   return (/** @type {string[]} */ ...texts) =>
     texts.some((text) => text.toLowerCase().includes(wanted));
 }

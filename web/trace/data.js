@@ -7,12 +7,20 @@
  * @property {string} warnings
  * @property {string} format
  * @property {boolean} isSum of several traces, or of pprof files; it has no timeline
+ * @property {string | null} region as in "--inside sort"
+ * @property {string} contents which source text went in
  * @property {string[]} images
  * @property {"instructions" | "calls" | "samples"} kind
  * @property {number[]} total a cost
  * @property {string} inferences
  * @property {string[]} names of the functions
  * @property {number[][]} functions function, calls or -1, self, total, and perhaps file and line
+ * @property {number[]} guessed the functions that a guess about the stack has touched
+ * @property {number} callCount
+ * @property {number} functionCount
+ * @property {boolean} hasTotals false where the instruction set is not decoded
+ * @property {boolean} isPruned the flame graph lacks its lightest paths
+ * @property {number[]} [edges] over and over: caller, callee, calls. Only if it is pruned
  * @property {number[]} flame in preorder, over and over: function, depth, self, calls
  * @property {number[]} interruptions over and over: function, handler, count
  * @property {TimelineData} timeline

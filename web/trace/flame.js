@@ -41,7 +41,9 @@ function moveInFlame(event) {
   /** @param {Element | null | undefined} row */
   const overlapping = (row) =>
     [...(row?.querySelectorAll("a") ?? [])].find(
-      (other) => other.offsetLeft + other.offsetWidth > bar.offsetLeft + 1,
+      (other) =>
+        other.offsetLeft + other.offsetWidth > bar.offsetLeft + 1 &&
+        other.offsetLeft < bar.offsetLeft + bar.offsetWidth - 1,
     );
   const next = {
     ArrowLeft: bar.previousElementSibling,
@@ -103,7 +105,7 @@ export function flameView(run) {
   const root = run.frames[Number(selected("zoom"))] ?? run.frames[0];
   const help = hint(
     selected("search")
-      ? `Stacks that match: ${share(matchingCost(run, metric.part), metric.whole)} of the ${metric.name}. `
+      ? `Stacks that match: ${run.data.isPruned ? "at least " : ""}${share(matchingCost(run, metric.part), metric.whole)} of the ${metric.name}. `
       : `Callees hang below their callers, as wide as their ${metric.name}. Click a frame to zoom. `,
     root.parent && link({ zoom: null }, "Zoom out"),
   );

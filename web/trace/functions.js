@@ -1,5 +1,5 @@
 import { searchTest } from "../common/address.js";
-import { box, element, hint, meter, panel } from "../common/dom.js";
+import { box, element, hint, meter, panel, span } from "../common/dom.js";
 import { count, share } from "../common/format.js";
 import { sortableTable } from "../common/table.js";
 import { card } from "./card.js";
@@ -39,10 +39,17 @@ export function functionsView(run) {
   const metric = currentMetric(run);
   /** @type {Column<Routine>[]} */
   const columns = [
-    { title: "Function", kind: "name", value: (row) => row.name, cell: (row) => routineLink(row) },
+    {
+      title: "Function",
+      kind: "name",
+      value: (row) => row.name,
+      cell: (row) => [routineLink(row), row.isGuessed && span("faint", " (guessed)")],
+    },
   ];
   if (metric.part !== PART.calls) {
     columns.push(...costColumns("Self", metric, (/** @type {Routine} */ row) => row.self));
+  }
+  if (metric.part !== PART.calls && run.data.hasTotals) {
     columns.push(...costColumns("Total", metric, (/** @type {Routine} */ row) => row.total));
   }
   if (run.data.kind !== "samples") {
@@ -60,7 +67,8 @@ export function functionsView(run) {
   columns.push({
     title: "Source",
     kind: "place",
-    value: (row) => row.place?.file.path ?? "",
+    value: ({ place }) =>
+      place ? `${place.file.path} ${String(place.number).padStart(9, "0")}` : "",
     cell: (row) => row.place && placeLink(row.place),
   });
   const options = { usual: columns[1].title, current: currentRoutine(run) };

@@ -45,6 +45,10 @@ export function metricChooser(run) {
   const options = metricsOf(run).map(({ name }) => element("option", {}, name));
   const chooser = element("select", { "aria-label": "Measure by" }, options);
   chooser.value = currentMetric(run).name;
-  chooser.addEventListener("change", () => go({ metric: chooser.value }));
+  chooser.addEventListener("change", () => {
+    // The costliest file may be another one by the new metric, but the chosen line is in this one.
+    const file = selected("line") && document.querySelector("main .panel[data-file]");
+    go({ metric: chooser.value, ...(file && { file: file.getAttribute("data-file") }) });
+  });
   return options.length > 1 && chooser;
 }

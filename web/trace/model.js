@@ -13,6 +13,7 @@
  * @property {Cost} self
  * @property {Cost} total
  * @property {Place} [place]
+ * @property {boolean} [isGuessed]
  * @property {Instruction[]} instructions
  */
 
@@ -78,6 +79,7 @@ function buildRoutines(data, files) {
     routine.total = costAt(row, 5, routine.calls ?? 0);
     if (row.length > 8) routine.place = { file: files[row[8]], number: row[9] };
   }
+  for (const number of data.guessed) routines[number].isGuessed = true;
   return routines;
 }
 
@@ -159,6 +161,6 @@ export function buildRun(data) {
   const frames = buildFrames(data.flame, routines);
   addLines(data, files);
   addInstructions(data, routines, files);
-  const total = costAt(data.total, 0, frames[0].total[3]);
+  const total = costAt(data.total, 0, data.callCount);
   return { data, total, files, routines, frames };
 }

@@ -88,9 +88,9 @@ function filePanel(run, file, current) {
           span("ran", "●"),
           " ran ",
           span("partly", "◐"),
-          " a branch went one way ",
+          " a branch went one way, or was not reached ",
           span("never", "○"),
-          " never ran",
+          run.data.region ? " did not run in the region" : " never ran",
         ),
     ),
     sourceListing(
@@ -150,9 +150,12 @@ export function sourceView(run) {
     hint("There are no source lines. They need the program's ELF file, built with -g."),
   );
   const line = Number(selected("line") ?? (named ? 0 : routine?.place?.number));
-  if (file) content = filePanel(run, file, line);
-  else if (routine)
+  if (file) {
+    content = filePanel(run, file, line);
+    content.dataset.file = file.path;
+  } else if (routine) {
     content = panel(element("code", {}, routine.name), instructionTable(run, routine.instructions));
+  }
   return [
     rows.length
       ? box("with-list", element("aside", {}, fileList(run, rows, file)), content)

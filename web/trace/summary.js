@@ -23,14 +23,19 @@ function summaryTiles(run) {
     mainMetricsOf(run).map(({ name, whole, show }) => tile(show(whole), name)),
     total[PART.cycles] > 0 &&
       tile((total[PART.count] / total[PART.cycles]).toFixed(2), "instructions per cycle"),
-    data.kind === "instructions" && tile(count(total[PART.calls]), "calls"),
-    tile(count(data.functions.length), "functions ran"),
+    data.kind === "instructions" && data.hasTotals && tile(count(total[PART.calls]), "calls"),
+    tile(count(data.functionCount), "functions ran"),
     harts > 1 &&
       tile(
         `${count(harts)}${data.timeline.lacksHarts ? "+" : ""}`,
         data.kind === "calls" ? "threads" : "harts",
       ),
-    lines > 0 && tile(share(linesRun, lines), `of ${count(lines)} lines ran`),
+    lines > 0 &&
+      data.kind !== "calls" &&
+      tile(
+        share(linesRun, lines),
+        `of ${count(lines)} lines ran${data.region ? " in the region" : ""}`,
+      ),
     outcomes > 0 && tile(share(outcomesSeen, outcomes), `of ${count(outcomes)} branch outcomes`),
   );
 }
@@ -66,11 +71,12 @@ export function summaryView(run) {
       metric.part,
     ),
   );
-  const { images, format, inferences, kind } = run.data;
+  const { images, format, inferences, kind, region, contents } = run.data;
   const program = images.length
     ? `Program: ${images.map(baseName).join(", ")}.`
     : "No ELF file was given.";
   return [
+    region && hint(`Only a part of the run is shown: ${region}.`),
     summaryTiles(run),
     kind !== "samples" &&
       panel(`Stacks by ${metric.name}`, flameGraph(run, run.frames[0], SUMMARY_FLAME_ROWS)),
@@ -80,5 +86,6 @@ export function summaryView(run) {
       lines.length > 0 && metric.part !== PART.calls && panel("Hottest lines", lineTable),
     ),
     hint(`${program} Trace format: ${format}. ${inferences}`),
+    hint(`${contents.charAt(0).toUpperCase()}${contents.slice(1)}.`),
   ];
 }

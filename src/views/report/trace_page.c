@@ -1,6 +1,7 @@
 // The page for a trace: its summary, functions, stacks and timeline.
 #include "views/report/trace_page.h"
 
+#include "analysis/profile/edges.h"
 #include "analysis/profile/flame.h"
 #include "views/profile/figures.h"
 
@@ -51,6 +52,7 @@ static void add_summary(struct trace_page *page)
     const struct program *program = profile->code->program;
     json_string(json, "format", profile->provenance.formats);
     json_bool(json, "isSum", !page->timeline);
+    json_string(json, "region", profile->provenance.region);
     json_open_array(json, "images");
     for (size_t i = 0; program && i < program_image_count(program); i++)
         json_string(json, NULL, basename(program_image(program, i)->path));
@@ -66,7 +68,9 @@ static void add_summary(struct trace_page *page)
     figures_add_stack_counts(&page->scratch, "", &profile->counts);
     struct cost pruned =
         profile_pruned_cost(profile, page->ranking.index.groupings != 1U << GROUP_BY_FUNCTION);
-    if (!cost_is_zero(pruned)) {
+    page->is_pruned = !cost_is_zero(pruned);
+    json_bool(json, "isPruned", page->is_pruned);
+    if (page->is_pruned) {
         figures_add_pruned(&page->scratch, pruned, profile->total);
         buffer_add_char(&page->scratch, '\n');
     }
@@ -91,6 +95,55 @@ static bool add_functions(struct trace_page *page)
         json_close_array(json);
     }
     json_close_array(json);
+    return done;
+}
+
+// Not "(outside)", "(no symbol)" or "(PLT)".
+static bool is_function(const struct row *row)
+{
+    const struct function *function = row->function;
+    return !function || function->kind == FUNCTION_NAMED ||
+           (function->kind == FUNCTION_DISCOVERED && !function->is_stub);
+}
+
+// What is true of the rows as a whole, and which of them a guess has touched.
+static bool add_row_facts(struct trace_page *page)
+{
+    struct json *json = &page->page.json;
+    uint64_t calls = 0, functions = 0;
+    bool done = true, has_totals = page->ranking.rows.count == 0;
+    json_open_array(json, "guessed");
+    for (size_t i = 0; done && i < page->ranking.rows.count; i++) {
+        const struct row *row = &page->ranking.rows.items[i];
+        calls += row->has_calls ? row->calls : 0;
+        functions += is_function(row);
+        has_totals |= row->has_total;
+        done = !row->is_guessed || add_row(page, row->number);
+    }
+    json_close_array(json);
+    json_unsigned(json, "callCount", calls);
+    json_unsigned(json, "functionCount", functions);
+    json_bool(json, "hasTotals", has_totals);
+    return done;
+}
+
+// A pruned flame graph lacks some calls, so the page takes their numbers from these.
+static bool add_edges(struct trace_page *page, bool shows_inlined)
+{
+    if (!page->is_pruned || shows_inlined)
+        return true;
+    struct json *json = &page->page.json;
+    edge_list edges = {0};
+    bool done = edges_collect(&edges, page->profile, page->page.error);
+    json_open_array(json, "edges");
+    for (size_t i = 0; done && i < edges.count; i++) {
+        done = trace_page_add_function(page, edges.items[i].caller) &&
+               trace_page_add_function(page, edges.items[i].callee);
+        json_unsigned(json, NULL, edges.items[i].calls);
+        done = done && page_drain(&page->page);
+    }
+    json_close_array(json);
+    free(edges.items);
     return done;
 }
 
@@ -210,8 +263,9 @@ bool report_trace(const struct report *report, const struct profile *profile,
                               &(struct ranking_options){BY_FUNCTION, shows_inlined}, error);
     if (done)
         add_summary(&page);
-    done = done && add_functions(&page) && add_flame(&page) && add_interruptions(&page) &&
-           add_timeline(&page) && trace_page_add_instructions(&page) && trace_page_add_files(&page);
+    done = done && add_functions(&page) && add_row_facts(&page) && add_flame(&page) &&
+           add_edges(&page, shows_inlined) && add_interruptions(&page) && add_timeline(&page) &&
+           trace_page_add_instructions(&page) && trace_page_add_files(&page);
     if (done)
         add_names(&page);
     ranking_free(&page.ranking);

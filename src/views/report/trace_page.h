@@ -15,6 +15,7 @@ struct trace_page {
     ARRAY(uint32_t) functions;   // their rows
     struct names files;
     struct buffer scratch;
+    bool is_pruned; // some call paths were left out, to stay within --max-paths
 };
 
 // Each adds elements to the open array.
