@@ -19,7 +19,7 @@ struct log {
     struct log_traits traits;
     struct listings listings;
     struct siblings siblings;
-    struct machine machine;
+    struct qemu_machine machine;
     struct system_calls system_calls;
     uint64_t serial;
 
@@ -204,7 +204,7 @@ static const struct event *enter_calmly(const struct reader *reader, struct batc
                                         const struct event *record, const struct event *end)
 {
     struct log *log = reader->state;
-    struct machine *machine = &log->machine;
+    struct qemu_machine *machine = &log->machine;
     if (record->kind != RECORD_ENTRY || record->hart >= machine->cpus.count ||
         reader->needs & CONTENT_TEXT || !(reader->supplies & CONTENT_RANGES) || log->is_dumping ||
         log->listings.is_open || log->listings.latest || machine->stray_count > 0)
@@ -304,7 +304,7 @@ static bool follow_simple(const struct reader *reader, struct batch *batch,
                           const struct event *record)
 {
     struct log *log = reader->state;
-    struct machine *machine = &log->machine;
+    struct qemu_machine *machine = &log->machine;
     switch (record->kind) {
     case RECORD_LISTING:
         return listings_open(&log->listings);

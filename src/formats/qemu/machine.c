@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static struct cpu *end_of(const struct machine *machine)
+static struct cpu *end_of(const struct qemu_machine *machine)
 {
     return machine->cpus.items + machine->cpus.count;
 }
 
-struct cpu *machine_cpu(struct machine *machine, const struct reader *reader, uint32_t number,
+struct cpu *machine_cpu(struct qemu_machine *machine, const struct reader *reader, uint32_t number,
                         struct error *error)
 {
     if (number >= MACHINE_MAX_CPUS) {
@@ -29,7 +29,7 @@ struct cpu *machine_cpu(struct machine *machine, const struct reader *reader, ui
 
 // If several CPUs are in the block, the one that was stopped is the one that next shows up at its
 // start.
-void machine_stop_block(struct machine *machine, const struct event *record)
+void machine_stop_block(struct qemu_machine *machine, const struct event *record)
 {
     struct cpu *only = NULL;
     size_t count = 0;
@@ -44,7 +44,7 @@ void machine_stop_block(struct machine *machine, const struct event *record)
         only->count = only->doubts = 0;
 }
 
-static void end_doubt(struct machine *machine, struct cpu *cpu, bool was_stopped)
+static void end_doubt(struct qemu_machine *machine, struct cpu *cpu, bool was_stopped)
 {
     if (cpu->doubts == 0)
         return;
@@ -57,7 +57,7 @@ static void end_doubt(struct machine *machine, struct cpu *cpu, bool was_stopped
 }
 
 // Up to QEMU 7.2, most targets name the start of the block, however much of it ran.
-void machine_rewind_block(struct machine *machine, const struct event *record)
+void machine_rewind_block(struct qemu_machine *machine, const struct event *record)
 {
     struct cpu *newest = NULL;
     size_t count = 0, index;
@@ -73,7 +73,7 @@ void machine_rewind_block(struct machine *machine, const struct event *record)
         newest->count = count;
 }
 
-static void hold_trap(struct machine *machine, struct cpu *cpu, const struct reader *reader,
+static void hold_trap(struct qemu_machine *machine, struct cpu *cpu, const struct reader *reader,
                       struct batch *batch, struct trap trap)
 {
     struct event *event = &trap.event;
@@ -106,7 +106,7 @@ static enum answer can_take(const struct cpu *cpu, enum isa isa, const struct ev
     return trap->flags & IS_INTERRUPT || leads == ANSWER_NO ? leads : ANSWER_PERHAPS;
 }
 
-static struct trap remove_stray(struct machine *machine, size_t index)
+static struct trap remove_stray(struct qemu_machine *machine, size_t index)
 {
     struct trap trap = machine->strays[index];
     memmove(&machine->strays[index], &machine->strays[index + 1],
@@ -115,7 +115,7 @@ static struct trap remove_stray(struct machine *machine, size_t index)
 }
 
 // The one CPU that can have taken an x86 trap, or NULL.
-static struct cpu *only_taker(struct machine *machine, enum isa isa, const struct event *trap)
+static struct cpu *only_taker(struct qemu_machine *machine, enum isa isa, const struct event *trap)
 {
     struct cpu *takers[ANSWER_YES + 1] = {0};
     size_t counts[ANSWER_YES + 1] = {0};
@@ -131,8 +131,8 @@ static struct cpu *only_taker(struct machine *machine, enum isa isa, const struc
     return counts[ANSWER_YES] ? takers[ANSWER_YES] : takers[ANSWER_PERHAPS];
 }
 
-bool machine_take_trap(struct machine *machine, const struct reader *reader, struct batch *batch,
-                       const struct event *record, struct error *error)
+bool machine_take_trap(struct qemu_machine *machine, const struct reader *reader,
+                       struct batch *batch, const struct event *record, struct error *error)
 {
     bool is_unnamed = record->hart == CPU_UNNAMED;
     struct cpu *cpu =
@@ -142,6 +142,10 @@ bool machine_take_trap(struct machine *machine, const struct reader *reader, str
     machine->trapped = cpu->number;
     struct trap trap;
     if (!trap_start(&trap, record))
+        return true;
+    // Xtensa's interrupts of level 1 go through an exception's vector, which has a line too.
+    if (trap.dialect == DIALECT_XTENSA && cpu->has_trap && cpu->trap.event.flags & IS_INTERRUPT &&
+        !(trap.event.flags & IS_INTERRUPT) && cpu->trap.event.pc == trap.event.pc)
         return true;
     if (trap.dialect == DIALECT_X86 && machine->running > 1)
         cpu = only_taker(machine, reader->isa, &trap.event);
@@ -159,8 +163,8 @@ bool machine_take_trap(struct machine *machine, const struct reader *reader, str
     return true;
 }
 
-void machine_take_detail(struct machine *machine, const struct reader *reader, struct batch *batch,
-                         const struct event *record)
+void machine_take_detail(struct qemu_machine *machine, const struct reader *reader,
+                         struct batch *batch, const struct event *record)
 {
     struct cpu *cpu = &machine->cpus.items[machine->trapped];
     // A return from an exception may go straight to another handler, or fail and fault.
@@ -173,11 +177,12 @@ void machine_take_detail(struct machine *machine, const struct reader *reader, s
     }
     if (record->size == DETAIL_SERVED)
         cpu->has_trap = false;
-    else if (cpu->has_trap && cpu->trap.dialect == DIALECT_ARM)
+    else if (cpu->has_trap &&
+             (cpu->trap.dialect == DIALECT_ARM || cpu->trap.dialect == DIALECT_MIPS))
         trap_amend(&cpu->trap, record);
 }
 
-static bool is_in_handler(const struct machine *machine, const struct cpu *cpu, enum isa isa,
+static bool is_in_handler(const struct qemu_machine *machine, const struct cpu *cpu, enum isa isa,
                           const struct event *trap, uint64_t pc)
 {
     enum answer can = can_take(cpu, isa, trap), leads = cpu_leads_to(cpu, isa, pc);
@@ -188,8 +193,8 @@ static bool is_in_handler(const struct machine *machine, const struct cpu *cpu, 
                    : can == ANSWER_YES;
 }
 
-bool machine_leave_block(struct machine *machine, const struct reader *reader, struct batch *batch,
-                         const struct event *entry)
+bool machine_leave_block(struct qemu_machine *machine, const struct reader *reader,
+                         struct batch *batch, const struct event *entry)
 {
     struct cpu *cpu = &machine->cpus.items[entry->hart];
     for (size_t i = 0; i < machine->stray_count && !cpu->has_trap; i++) {
@@ -213,7 +218,7 @@ static int compare_serials(const void *a, const void *b)
     return COMPARE((*(struct cpu *const *)a)->serial, (*(struct cpu *const *)b)->serial);
 }
 
-bool machine_flush(struct machine *machine, const struct reader *reader, struct batch *batch)
+bool machine_flush(struct qemu_machine *machine, const struct reader *reader, struct batch *batch)
 {
     ARRAY(struct cpu *) order = {0};
     if (!array_reserve(&order, machine->cpus.count))
@@ -231,7 +236,7 @@ bool machine_flush(struct machine *machine, const struct reader *reader, struct 
     return true;
 }
 
-bool machine_restart(struct machine *machine, const struct reader *reader, struct batch *batch,
+bool machine_restart(struct qemu_machine *machine, const struct reader *reader, struct batch *batch,
                      uint32_t number, const char *cause)
 {
     bool is_for_all = number == CPU_UNNAMED;
@@ -256,7 +261,7 @@ bool machine_restart(struct machine *machine, const struct reader *reader, struc
     return true;
 }
 
-void machine_free(struct machine *machine)
+void machine_free(struct qemu_machine *machine)
 {
     for (struct cpu *cpu = machine->cpus.items; cpu < end_of(machine); cpu++)
         cpu_free(cpu);

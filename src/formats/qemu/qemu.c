@@ -13,7 +13,7 @@ enum {
 struct survey {
     size_t entries, whole_blocks, single_steps, listings, listed_lines, dumps;
     size_t others; // traps, resets and the like
-    bool logs_traps, has_other_cpu;
+    bool logs_traps, omits_interrupts, has_other_cpu;
     enum isa isa;
 };
 
@@ -24,6 +24,7 @@ static void survey_rare(struct survey *found, struct text line, const struct eve
     if (is_cortex_m)
         found->isa = ISA_ARM;
     found->logs_traps |= is_cortex_m || is_trap || record->kind == RECORD_ASIDE;
+    found->omits_interrupts |= is_trap && record->size == DIALECT_MIPS;
     found->others += is_trap || qemu_announces_dump(record);
     found->listed_lines += record->kind == RECORD_LISTED && text_starts_with(line, "0x");
 }
@@ -108,6 +109,8 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
         reader->isa = found.isa;
     if (reader->isa == ISA_UNKNOWN || isa_is_riscv(reader->isa))
         reader->habits.boot_rom = (struct boot_rom)RISCV_BOOT_ROM;
+    if (found.omits_interrupts)
+        reader->shows.traps = SHOWS_SOME;
     found.listings += found.entries + found.dumps == 0;
     reader->supplies &= ~what_is_lacking(&found, reader->isa);
     bool has_entries = found.entries > 0 || found.dumps == 0;

@@ -245,6 +245,11 @@ bool qemu_parse_rare(struct text line, bool is_cut, struct event *record)
         *record = found;
         return true;
     }
+    found = *record;
+    if (!is_cut && trap_parse_other_target(line, &found)) {
+        *record = found;
+        return true;
+    }
     if (system_call_is_line(line))
         return is_cut || set_kind(record, RECORD_SYSTEM_CALL);
     return is_remark(line);

@@ -142,6 +142,13 @@ bool trap_start(struct trap *trap, const struct event *record)
         if (event->value < COUNT_OF(x86_names))
             name = text_of(x86_names[event->value]);
         break;
+    case DIALECT_POWERPC:
+    case DIALECT_MIPS:
+    case DIALECT_XTENSA:
+        name = trap_other_name(record);
+        if (name.length == 0)
+            return false;
+        break;
     case DIALECT_SIGNAL:
         name = enclosed(line, "---", '{');
         start_signal(trap, name);
@@ -193,6 +200,9 @@ void trap_amend(struct trap *trap, const struct event *detail)
         trap->is_cortex_m = true;
         event->flags |= HAS_VALUE | (traits.status_bit ? HAS_STATUS : 0);
         event->status |= traits.status_bit ? 1U << traits.status_bit : 0;
+        event->value = detail->value;
+    } else if (detail->size == DETAIL_CAUSE) {
+        event->flags |= HAS_VALUE;
         event->value = detail->value;
     } else if (detail->size == DETAIL_HANDLER) {
         trap->has_handler = true;

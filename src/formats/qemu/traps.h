@@ -8,11 +8,13 @@ enum trap_dialect {
     DIALECT_RISCV,
     DIALECT_ARM,
     DIALECT_X86,
+    DIALECT_POWERPC,
+    DIALECT_MIPS,
+    DIALECT_XTENSA,
     DIALECT_SIGNAL, // user mode, with `strace`
 };
 
-// What a line that begins with "..." adds to an Arm exception. Any may bring an address or a
-// status.
+// What a further line adds to a trap; Arm's begin with "...". Any may bring an address or a status.
 enum trap_detail {
     DETAIL_OTHER,
     DETAIL_LEVELS,    // it is an A-profile processor
@@ -21,6 +23,7 @@ enum trap_detail {
     DETAIL_EXCEPTION, // value: Cortex-M's number for the exception that is taken
     DETAIL_HANDLER,   // pc: Cortex-M's handler
     DETAIL_TAIL_CHAIN,
+    DETAIL_CAUSE, // value: MIPS's exception code
 };
 
 // QEMU's own numbers for Arm exceptions (target/arm/cpu.h).
@@ -83,6 +86,12 @@ bool trap_parse(struct text line, bool is_cut, struct event *record);
 
 // An Arm line without its "...": a RECORD_TRAP_DETAIL, or text. False if it is damaged.
 bool trap_parse_detail(struct text line, struct event *record);
+
+// A line of PowerPC, MIPS or Xtensa: a RECORD_TRAP, a RECORD_TRAP_DETAIL or text.
+bool trap_parse_other_target(struct text line, struct event *record);
+
+// The name of a trap of those three. Empty for what QEMU serves itself.
+struct text trap_other_name(const struct event *record);
 
 // False if the record is no trap: Cortex-M's return from one, or semihosting.
 bool trap_start(struct trap *trap, const struct event *record);
