@@ -1,15 +1,8 @@
-// Lines are delivered in order. Most point into the block; one that the reader has copied is found
-// by its text.
 #include "trace/original_lines.h"
 
 #include "trace/escapes.h"
 
 #include <sys/param.h>
-
-enum {
-    MAX_HELD_BYTES = 4 << 20,
-    MAX_PASSED_OVER = 16, // lines, in the search for one
-};
 
 static size_t visible_length(struct text line)
 {
@@ -57,80 +50,46 @@ static void restore(struct event *event, struct text original)
     event_set_text(event, original);
 }
 
-static bool restore_held(struct original_lines *lines, struct batch *batch, struct event *event)
+static bool holds(const struct line_index *lines, size_t number, size_t offset)
 {
-    struct text rest = text_after(buffer_text(&lines->held), lines->held_start), cleaned, original;
-    for (size_t i = 0;
-         i < MAX_PASSED_OVER && text_take_line(&rest, &cleaned) && text_take_line(&rest, &original);
-         i++) {
-        if (text_equals(cleaned, event_text(event))) {
-            lines->held_start = lines->held.length - rest.length;
-            restore(event, batch_keep_text(batch, original));
-            return true;
-        }
-    }
-    return false;
+    return number < lines->ends.count && offset <= lines->ends.items[number] &&
+           (number == 0 || offset > lines->ends.items[number - 1]);
 }
 
-static struct text original_line(const struct batch *batch, size_t number)
+static size_t line_at(const struct line_index *lines, size_t offset)
 {
-    return line_index_get(batch->original.ends.count > 0 ? &batch->original : &batch->lines,
-                          number);
+    size_t low = 0, high = lines->ends.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (lines->ends.items[middle] < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
-static void restore_event(struct original_lines *lines, struct batch *batch, struct event *event)
+// Returns the number of the line that is likely to come next, as `guess` was for this one.
+static size_t restore_near(const struct batch *batch, struct event *event, size_t guess)
 {
-    const struct line_index *index = &batch->lines;
-    size_t offset = (uintptr_t)event->text - (uintptr_t)batch->block.start, number = lines->next;
-    if (offset <= batch->block.length) {
-        while (number < index->ends.count && index->ends.items[number] < offset)
-            number++;
-    } else if (restore_held(lines, batch, event)) {
-        return;
-    } else {
-        size_t end = MIN(number + MAX_PASSED_OVER, index->ends.count);
-        while (number < end && !text_equals(line_index_get(index, number), event_text(event)))
-            number++;
-        if (number == end)
-            return;
-    }
-    if (number == index->ends.count || line_index_get(index, number).length != event->text_length)
-        return;
-    restore(event, original_line(batch, number));
-    lines->next = number + 1;
-    lines->held.length = lines->held_start = 0;
+    const struct line_index *lines = &batch->lines;
+    size_t offset = (uintptr_t)event->text - (uintptr_t)batch->block.start;
+    if (event->kind > EVENT_INSTRUCTION || offset > batch->block.length)
+        return guess;
+    size_t number = holds(lines, guess, offset) ? guess : line_at(lines, offset);
+    if (number < lines->ends.count && line_index_get(lines, number).length == event->text_length)
+        restore(event, line_index_get(&batch->original, number));
+    return number + 1;
 }
 
-static void hold_the_rest(struct original_lines *lines, const struct batch *batch)
+void original_line_restore(const struct batch *batch, struct event *event)
 {
-    struct buffer *held = &lines->held;
-    if (lines->held_start == held->length || held->length > MAX_HELD_BYTES)
-        held->length = lines->held_start = 0;
-    for (size_t i = lines->next; i < batch->lines.ends.count; i++) {
-        buffer_add_text(held, line_index_get(&batch->lines, i));
-        buffer_add_char(held, '\n');
-        buffer_add_text(held, original_line(batch, i));
-        buffer_add_char(held, '\n');
-    }
+    if (batch->original.ends.count > 0)
+        restore_near(batch, event, 0);
 }
 
-bool original_lines_restore(struct original_lines *lines, struct batch *batch)
+void original_lines_restore(struct batch *batch)
 {
-    if (batch->original.ends.count == 0 && lines->held_start == lines->held.length)
-        return true;
-    for (size_t i = 0; i < batch->events.count; i++) {
-        struct event *event = &batch->events.items[i];
-        if (event->kind <= EVENT_INSTRUCTION && event->text)
-            restore_event(lines, batch, event);
-    }
-    if (!batch->has_more) {
-        hold_the_rest(lines, batch);
-        lines->next = 0;
-    }
-    return !lines->held.failed;
-}
-
-void original_lines_free(struct original_lines *lines)
-{
-    buffer_free(&lines->held);
+    for (size_t i = 0, next = 0; batch->original.ends.count > 0 && i < batch->events.count; i++)
+        next = restore_near(batch, &batch->events.items[i], next);
 }

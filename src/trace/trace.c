@@ -26,7 +26,6 @@ struct trace {
     struct reader reader;
     struct blocks blocks;
     struct cleaner cleaner; // it has no format if the input is taken as it is
-    struct original_lines original_lines;
     struct restarts restarts;
 
     struct range_table ranges;
@@ -205,7 +204,6 @@ void trace_close(struct trace *trace)
     input_close(trace->blocks.input);
     buffer_free(&trace->blocks.carry);
     buffer_free(&trace->blocks.look_back);
-    original_lines_free(&trace->original_lines);
     range_expansion_free(&trace->expansion);
     range_table_free(&trace->ranges);
     code_names_free(&trace->names);
@@ -350,8 +348,9 @@ static bool resolve_events(struct trace *trace, struct batch *batch, struct erro
         return true;
     if (!format->reports_restarts)
         restarts_insert(&trace->restarts, &trace->facts, trace->options.program, batch);
-    return !(trace->reader.needs & CONTENT_ORIGINAL_LINES) ||
-           original_lines_restore(&trace->original_lines, batch) || error_no_memory(error);
+    if (trace->reader.needs & CONTENT_ORIGINAL_LINES)
+        original_lines_restore(batch);
+    return true;
 }
 
 static bool finish_block(struct trace *trace, struct batch *batch, struct error *error)

@@ -45,7 +45,7 @@ class Cleaning(Logs):
         words = ["", "", "", "7", ".", "a", "sum = 17", "\033[32mok\033[0m", "50%\r"]
         self.assertCounts("".join(rng.choice(words) + line for line in spike(300)), 300)
         self.assertSameInEveryMode("dump", "log")
-        self.assertSameInEveryMode("annotate", ELF, "log")
+        self.assertSameInEveryMode("annotate", "--force", ELF, "log")
 
     def test_second_half_of_a_line_is_no_record(self):
         lines = [
@@ -62,9 +62,17 @@ class Cleaning(Logs):
 
     def test_annotate_prints_the_original(self):
         lines = [f"{STAMP}\033[1m{line[:-1]}\033[0m\n" for line in spike(40)]
-        shown = self.output("annotate", ELF, self.write("log", "".join(lines)))
+        shown = self.output("annotate", "--force", ELF, self.write("log", "".join(lines)))
         self.assertEqual(re.findall(r"^ {6}(2025.*\n)", shown, re.MULTILINE), lines)
-        self.assertSameInEveryMode("annotate", ELF, "log")
+        self.assertSameInEveryMode("annotate", "--force", ELF, "log")
+
+    def test_lines_that_a_reader_holds_back_keep_their_own_console_text(self):
+        lines = (DATA / "formats" / "qemu.txt").read_text().splitlines(keepends=True) * 4
+        lines[14], lines[35] = "ok" + lines[14], "sum=7" + lines[35]
+        shown = self.output("annotate", "--force", ELF, self.write("log", "".join(lines)))
+        rules = [line for line in lines if "--------" in line]
+        self.assertEqual(re.findall(r"\S*--------\n", shown), rules)
+        self.assertSameInEveryMode("annotate", "--force", ELF, "log")
 
     def test_compat_never_cleans(self):
         clean = (DATA / "formats" / "cyg.txt").read_text()

@@ -5,6 +5,7 @@
 #include "formats/qemu/system_calls.h"
 #include "trace/code_names.h"
 #include "trace/mapping.h"
+#include "trace/original_lines.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -90,10 +91,15 @@ static bool is_of_listing(const struct event *record)
            text_starts_with(line, "----");
 }
 
-static void hold_line(struct log *log, struct batch *batch, const struct event *record)
+static void hold_line(const struct reader *reader, struct batch *batch, const struct event *record)
 {
+    struct log *log = reader->state;
+    struct event line = {.kind = EVENT_TEXT};
+    event_set_text(&line, event_text(record));
+    if (reader->needs & CONTENT_ORIGINAL_LINES)
+        original_line_restore(batch, &line);
     buffer_add_char(&log->held_lines, (char)is_of_listing(record));
-    buffer_add_text(&log->held_lines, event_text(record));
+    buffer_add_text(&log->held_lines, event_text(&line));
     buffer_add_char(&log->held_lines, '\n');
     batch->out_of_memory |= log->held_lines.failed;
     if (log->held_lines.length > MAX_HELD_TEXT)
@@ -375,7 +381,7 @@ static bool take_record(const struct reader *reader, struct batch *batch,
     if (record->kind == RECORD_ENTRY)
         batch_add_text(batch, event_text(record));
     else
-        hold_line(log, batch, record);
+        hold_line(reader, batch, record);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "formats/riscv/late.h"
 #include "formats/spike/spike.h"
 #include "trace/hart_table.h"
+#include "trace/original_lines.h"
 
 #include <stdlib.h>
 
@@ -158,13 +159,15 @@ static bool add_due_repeats(struct spike_pairing *pairing, struct batch *batch)
     return pairing->repeats_due == 0;
 }
 
-static bool hold_open_fetch(struct spike_pairing *pairing, struct batch *batch)
+static bool hold_open_fetch(struct spike_pairing *pairing, struct batch *batch, unsigned needs)
 {
     pairing->held_count = 0;
     pairing->held_text.length = 0;
     if (pairing->open_fetch == NONE)
         return true;
     for (size_t i = (size_t)pairing->open_fetch; i < batch->events.count; i++) {
+        if (needs & CONTENT_ORIGINAL_LINES)
+            original_line_restore(batch, &batch->events.items[i]);
         pairing->held[pairing->held_count++] = batch->events.items[i];
         buffer_add_text(&pairing->held_text, event_text(&batch->events.items[i]));
     }
@@ -274,7 +277,8 @@ static bool pair_events(const struct reader *reader, struct batch *batch)
     pairing->next_parsed = 0;
     for (size_t i = 0; batch->is_last && i < pairing->harts.count; i++)
         release_trap(pairing->harts.items[i].state, batch);
-    return !batch->out_of_memory && (batch->is_last || hold_open_fetch(pairing, batch));
+    return !batch->out_of_memory &&
+           (batch->is_last || hold_open_fetch(pairing, batch, reader->needs));
 }
 
 bool spike_pair(struct reader *reader, struct batch *batch, struct error *error)
