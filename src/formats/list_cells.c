@@ -35,7 +35,7 @@ void table_row_split(struct table_row *row, struct text line, char separator)
     row->end = text_end(line);
     row->count = 0;
     size_t taken = 0;
-    while (line.length > 0 && taken < TABLE_MAX_COLUMNS) {
+    while (line.length > 0 && taken < LIST_MAX_COLUMNS) {
         struct text cell = take_cell(&line, separator);
         // A unit in a heading, as in "Time [s]", is no cell of its own.
         if (separator == ' ' && taken > 0 && cell.length > 2 && strchr("[(", cell.start[0]) &&
@@ -44,7 +44,7 @@ void table_row_split(struct table_row *row, struct text line, char separator)
         row->cells[taken++] = cell;
         row->count = cell.length > 0 ? taken : row->count;
     }
-    while (taken <= TABLE_MAX_COLUMNS)
+    while (taken <= LIST_MAX_COLUMNS)
         row->cells[taken++] = (struct text){row->end, 0};
 }
 

@@ -22,13 +22,14 @@ enum role {
 struct column {
     enum role role; // by its heading
     size_t filled, addresses, counts, percentages, decimal_zeros, plain_counts, hex_counts;
+    bool has_hex_letters; // in an address without "0x", which no count has
     // From one row to the next.
     size_t rises, falls, equal_steps;
     uint64_t latest, latest_step;
 };
 
 struct survey {
-    struct column columns[TABLE_MAX_COLUMNS];
+    struct column columns[LIST_MAX_COLUMNS];
     struct table_row heading; // no cells if there is none
     size_t first_row, other_lines, steps;
     bool repeats_address;
@@ -105,7 +106,7 @@ static char find_separator(const struct line_index *head)
     size_t best_rows = 0;
     for (const char *separator = "\t;|, "; *separator; separator++) {
         size_t rows = 0;
-        for (size_t i = 0; i < MIN(head->ends.count, (size_t)2 * TABLE_MAX_TITLES); i++) {
+        for (size_t i = 0; i < MIN(head->ends.count, (size_t)2 * LIST_MAX_TITLES); i++) {
             struct text line = line_index_get(head, i);
             struct table_row row;
             if (*separator != ' ' && !memchr(line.start, *separator, line.length))
@@ -148,7 +149,7 @@ static void find_heading(struct list_table *table, struct survey *survey,
             enum role role = role_named(row.cells[i]);
             is_heading |= role == ROLE_ADDRESS || role == ROLE_COUNT;
         }
-        if (row.count > 0 && titles < TABLE_MAX_TITLES)
+        if (row.count > 0 && titles < LIST_MAX_TITLES)
             table->titles[titles++] = hash_of(text_trim(line));
         if (is_heading) {
             survey->heading = row;
@@ -185,6 +186,7 @@ static void survey_cell(struct column *column, struct text cell)
     bool is_count = cell_count(cell, false, &count), is_hex = is_count && text_find(cell, "x");
     column->filled++;
     column->addresses += is_address(cell);
+    column->has_hex_letters |= !is_count && is_address(cell);
     column->counts += is_count;
     column->plain_counts += field_decimal(cell, &count);
     column->hex_counts += is_hex && cell.length < strlen("0x12345678") && cell.start[2] != '0';
@@ -204,7 +206,7 @@ static void survey_cell(struct column *column, struct text cell)
 static void survey_rows(struct list_table *table, struct survey *survey,
                         const struct line_index *head)
 {
-    size_t widths[TABLE_MAX_COLUMNS + 1] = {0};
+    size_t widths[LIST_MAX_COLUMNS + 1] = {0};
     for (size_t i = survey->first_row; i < surveyed_lines(head); i++) {
         struct text line = line_index_get(head, i);
         struct table_row row;
@@ -221,7 +223,7 @@ static void survey_rows(struct list_table *table, struct survey *survey,
             survey_cell(&survey->columns[k], row.cells[k]);
     }
     // Thousands marks may add cells to some rows, and a note may too.
-    for (size_t width = TABLE_MAX_COLUMNS; width > 0; width--)
+    for (size_t width = LIST_MAX_COLUMNS; width > 0; width--)
         table->column_count = 8 * widths[width] > table->rows ? width : table->column_count;
     // Words parted by blanks, or a comment, need not be a heading.
     if (table->separator == ' ' && survey->heading.count != table->column_count &&
@@ -296,7 +298,7 @@ static void guess_column(struct list_table *table, const struct survey *survey, 
     bool is_regular = column->rises + 1 == column->filled &&
                       (column->equal_steps + 2 >= column->filled || column->filled >= MANY_ROWS);
     bool are_counts = 2 * column->counts > column->filled;
-    bool is_hex = column->addresses > column->plain_counts;
+    bool is_hex = column->addresses > column->plain_counts || column->has_hex_letters;
     bool are_hex_counts = column->hex_counts == column->filled && !survey->repeats_address &&
                           2 * (column->rises + column->falls) >= column->filled;
     if (rises && (!is_hex || is_regular) && (survey->repeats_address || !are_counts)) {
@@ -379,7 +381,7 @@ static bool choose_column(const struct reader *reader, const char *key, const st
         number = text_is_ignoring_case(survey->heading.cells[i], value) ? i + 1 : 0;
     bool is_none = strcmp(value, "none") == 0 && strcmp(key, "address") != 0;
     *column = is_none ? NO_COLUMN : number - 1;
-    return is_none || (number - 1 < TABLE_MAX_COLUMNS && survey->columns[number - 1].filled > 0) ||
+    return is_none || (number - 1 < LIST_MAX_COLUMNS && survey->columns[number - 1].filled > 0) ||
            error_set(error,
                      "%s: it has no column '%s' for --trace-option %s; give a heading, or a "
                      "number from 1",

@@ -6,9 +6,9 @@
 #include "trace/format.h"
 
 enum {
-    TABLE_MAX_COLUMNS = 32,
-    TABLE_MAX_TITLES = 32,
-    NO_COLUMN = TABLE_MAX_COLUMNS,
+    LIST_MAX_COLUMNS = 32,
+    LIST_MAX_TITLES = 32,
+    NO_COLUMN = LIST_MAX_COLUMNS,
 };
 
 struct list_table {
@@ -24,12 +24,12 @@ struct list_table {
     const char *question;   // what the head does not tell, or NULL
 
     // The heading and the lines above it.
-    uint64_t titles[TABLE_MAX_TITLES];
+    uint64_t titles[LIST_MAX_TITLES];
     size_t title_count;
 };
 
 struct table_row {
-    struct text cells[TABLE_MAX_COLUMNS + 1]; // those past `count` are empty
+    struct text cells[LIST_MAX_COLUMNS + 1]; // those past `count` are empty
     size_t count;
     const char *end; // of the line
 };
