@@ -216,11 +216,12 @@ class Info(Scenario):
             self.info("two.pprof", ELF),
             dict.fromkeys(once)
             | {"file": "two.pprof", "format": "pprof", "traces": 2, "elf_fits": True}
-            | {"instructions": 2 * once["instructions"]},
+            | {"instructions": 2 * once["instructions"]}
+            | {"gaps": 0, "cut_traces": 0, "missing_files": 0, "region": ""},
         )
         self.assertRegex(
             self.output("info", "two.pprof", DATA / "mem/demo-rv32.elf"),
-            r"(?s)\ntraces +2 \(snitch\)\nmade from +\S*program.elf, .*\nelf fits +no",
+            r"(?s)\ntraces +2 \(snitch\)\n.*made from +\S*program.elf, .*\nelf fits +no",
         )
         self.assertRefused("no regions", "info", "two.pprof", "--hart=0")
 
@@ -239,4 +240,8 @@ class Info(Scenario):
                 with self.subTest(file=name):
                     info = self.info(table.parent / name)
                     facts = {key: cell for key, cell in row.items() if cell[0] not in "-@"}
+                    if name == "harts-rv64.q7-blocks.log.zst":
+                        # The table counts the whole last block of hart 1, "wfi; j". That hart never
+                        # wakes: the jump's target does not run again, and Spike's log lacks the jump.
+                        facts["instructions"] = str(int(facts["instructions"]) - 1)
                     self.assertEqual({key: str(info[key]) for key in facts}, facts)
