@@ -30,6 +30,14 @@ static bool read_mode(struct text field, char *privilege)
     return field.length == 1 && *privilege && strchr("MSUD", *privilege);
 }
 
+// A number, and perhaps its unit.
+static bool is_time(struct text field)
+{
+    while (field.length > 0 && (is_digit(field.start[0]) || field.start[0] == '.'))
+        field = text_after(field, 1);
+    return field.length == 0 || (field.length <= 2 && text_ends_with(field, "s"));
+}
+
 static bool read_columns(const struct line_index *lines, struct text line, struct columns *columns)
 {
     struct fields fields = fields_of(lines, line);
@@ -49,6 +57,8 @@ static bool read_columns(const struct line_index *lines, struct text line, struc
         word.length--;
     } else {
         columns->time = first;
+        if (!is_time(first))
+            return false;
         columns->cycle = text_is(second, "ns") ? fields_next(&fields) : second;
         if (!read_mode(fields_next(&fields), &columns->privilege))
             return false;

@@ -72,6 +72,9 @@ static bool take_pointer(struct text *text, uint64_t *value)
     *value = 0;
     if (!text_take_prefixed_hex(&rest, value) && !text_take(&rest, "(nil)"))
         return false;
+    // A letter after it is console text, which may have taken the place of more digits.
+    if (rest.length > 0 && is_word_character(rest.start[0]) && !text_starts_with(rest, "__cyg"))
+        return false;
     *text = rest;
     return true;
 }

@@ -235,6 +235,9 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
         } else if (event->kind == EVENT_LOAD || event->kind == EVENT_STORE) {
             event->flags |= state->has_pc ? HAS_PC : 0;
             event->pc = state->pc;
+        } else if (event->flags & IS_DAMAGED) { // perhaps the instruction of the next accesses
+            state->has_pc = false;
+            state->pc = 0;
         } else if (event->kind == EVENT_MAPPING) {
             if (state->image.length == 0)
                 continue;

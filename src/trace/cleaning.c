@@ -101,6 +101,12 @@ static size_t line_of(const struct line_index *lines, const struct event *event,
     return number;
 }
 
+static bool starts_with_decimal(struct text line)
+{
+    text_take_blanks(&line);
+    return line.length > 0 && is_digit(line.start[0]) && !text_starts_with(line, "0x");
+}
+
 static bool starts_with_word(struct text line)
 {
     struct text word;
@@ -111,6 +117,10 @@ static bool starts_with_word(struct text line)
 
 static void add_model(struct cleaner *cleaner, struct text line)
 {
+    if (cleaner->reader->supplies & (CONTENT_TIME | CONTENT_CYCLES) && starts_with_decimal(line)) {
+        cleaner->has_leading_times = true;
+        cleaner->indents_times |= is_blank(line.start[0]);
+    }
     if (cleaner->model_count == CLEANING_MAX_MODELS)
         return;
     struct shape shape = shape_of(line);
@@ -131,12 +141,14 @@ bool cleaner_open(struct cleaner *cleaner, const struct line_index *head)
     struct batch batch = {.block = head->block, .lines = *head};
     cleaner->format->parse(cleaner->reader, &batch);
     size_t number = 0;
-    for (size_t i = 0; i < batch.events.count; i++) {
+    for (size_t i = 0, skipped = 0; i < batch.events.count; i++) {
         if (!(batch.events.items[i].flags & IS_UNPARSED))
             continue;
-        for (size_t skipped = line_of(head, &batch.events.items[i], number); number < skipped;)
+        skipped = line_of(head, &batch.events.items[i], skipped);
+        while (number < skipped)
             add_model(cleaner, line_index_get(head, number++));
-        number++;
+        // What follows the start of a record may be its second half.
+        number = skipped + 1 + starts_with_decimal(line_index_get(head, skipped));
     }
     while (number < head->ends.count)
         add_model(cleaner, line_index_get(head, number++));
@@ -168,6 +180,7 @@ static bool is_accepted(const struct cleaner *cleaner, struct cleaning *cleaning
 struct neighbours {
     struct shape shapes[CLEANING_LOOK_BACK];
     size_t count;
+    bool has_unindented;
 };
 
 static struct neighbours neighbours_of(const struct cleaning *cleaning, size_t number)
@@ -175,8 +188,10 @@ static struct neighbours neighbours_of(const struct cleaning *cleaning, size_t n
     struct neighbours found = {0};
     for (size_t i = number - MIN(number, CLEANING_LOOK_BACK); i < number; i++) {
         const struct line_state *line = &cleaning->lines.items[i];
-        if (!line->is_skipped && text_trim(line->text).length > 0)
-            found.shapes[found.count++] = shape_of(line->text);
+        if (line->is_skipped || text_trim(line->text).length == 0)
+            continue;
+        found.shapes[found.count++] = shape_of(line->text);
+        found.has_unindented |= !is_blank(line->text.start[0]);
     }
     return found;
 }
@@ -232,19 +247,44 @@ static bool starts_with_broken_number(struct text line)
     return line.length > 0 && (line.start[0] | 0x20) >= 'a' && (line.start[0] | 0x20) <= 'z';
 }
 
+static size_t indentation_of(struct text line)
+{
+    return (size_t)(text_trim(line).start - line.start);
+}
+
+// Whether `second` is what is left of a record whose first number, or part of it, is in `first`.
+static bool lacks_first_number(const struct cleaner *cleaner, const struct neighbours *neighbours,
+                               struct text first, struct text second)
+{
+    size_t second_likeness = likeness(cleaner, neighbours, shape_of(second));
+    bool has_time = cleaner->has_leading_times && starts_with_decimal(first);
+    if (has_time && !starts_with_decimal(second) &&
+        (second_likeness < RECORD_LIKENESS ||
+         likeness(cleaner, neighbours, shape_of(first)) >= RECORD_LIKENESS))
+        return true;
+    bool is_broken = starts_with_broken_number(text_trim(first));
+    if (is_blank(second.start[0]))
+        return is_broken && indentation_of(second) < indentation_of(first) &&
+               second_likeness < RECORD_LIKENESS;
+    return (is_broken && second_likeness < SHAPE_LENGTH) ||
+           (is_blank(first.start[0]) && !neighbours->has_unindented &&
+            (is_broken || (has_time && cleaner->indents_times)));
+}
+
 // For the line after a skipped one: whether it looks more like a record with the start of that one
 // before it.
 static bool is_second_half(const struct cleaner *cleaner, const struct cleaning *cleaning,
                            size_t number)
 {
-    struct text first = text_trim(cleaning->lines.items[number - 1].text);
+    struct text first = cleaning->lines.items[number - 1].text;
     struct text second = cleaning->lines.items[number].text;
     struct neighbours neighbours = neighbours_of(cleaning, number);
     if (text_trim(second).length == 0)
         return false;
-    size_t to_beat = likeness(cleaner, &neighbours, shape_of(second));
-    if (to_beat < SHAPE_LENGTH && !is_blank(second.start[0]) && starts_with_broken_number(first))
+    if (lacks_first_number(cleaner, &neighbours, first, second))
         return true;
+    first = text_trim(first);
+    size_t to_beat = likeness(cleaner, &neighbours, shape_of(second));
     for (size_t kept = 1; kept < MIN(first.length, SHAPE_LENGTH); kept++) {
         char joined[2 * SHAPE_LENGTH] = {0};
         size_t added = MIN(second.length, SHAPE_LENGTH);

@@ -32,6 +32,8 @@ struct cleaner {
     struct shape models[CLEANING_MAX_MODELS];
     size_t model_count;
     bool starts_model[256]; // by a shape's first byte
+    bool has_leading_times; // records start with a time, which some may leave out
+    bool indents_times;
 };
 
 // Learns from the cleaned head, once the fields above `models` are set and the reader is open.

@@ -32,6 +32,13 @@ class Gem5(ReaderScenario):
         self.assertEvents((PUSH + PUSH_MICRO_OPS) * 2, expected * 2, keys=["pc"])
         self.assertEvents(PUSH_MICRO_OPS * 2, expected * 2, keys=["pc"])
 
+    def test_vector_result_is_a_write_without_a_value(self):
+        trace = (
+            "1: cpu: T0 : 0x10    : c_li a0, 1    : IntAlu :  D=0x0000000000000001\n"
+            "2: cpu: T0 : 0x12    : vadd_vv v1, v2, v3    : SimdAdd :  D=0x[07000000_00000000]\n"
+        )
+        self.assertEvents(trace, ["0x10", "write a0 = 0x1", "0x12", "write v1"])
+
     def test_tabs_between_the_results(self):
         trace = PUSH_MICRO_OPS.replace(" D=", "\tD=").replace(" A=", "\tA=")
         self.assertEvents(trace, ["0x1000", "store 0x7f00 = 0x5"])

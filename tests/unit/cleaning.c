@@ -3,7 +3,11 @@
 #include "samples.h"
 
 enum {
-    ROUNDS = 150
+    ROUNDS = 150,
+    // What `top` asks for. A reader need not check what it is not asked for.
+    NEEDS_OF_TOP =
+        CONTENT_OPCODES | CONTENT_TRAPS | CONTENT_STACK_POINTER | CONTENT_CYCLES | CONTENT_TIME,
+    NEEDS_ALL = ~CONTENT_RANGES & INT32_MAX,
 };
 
 static int failures;
@@ -82,13 +86,16 @@ TEST(prefixes_change_nothing)
     assert_int_equal(failures, 0);
 }
 
-static struct outcome read_with(const struct sample *sample, size_t at, const char *intruder)
+static struct outcome read_with(const struct sample *sample, size_t at, const char *intruder,
+                                unsigned needs)
 {
     struct buffer saved = {0};
     buffer_add_bytes(&saved, sample->bytes.start, at);
     buffer_add(&saved, intruder);
     buffer_add_text(&saved, text_after(sample->bytes, at));
-    struct outcome outcome = read_bytes(sample->format, buffer_text(&saved));
+    struct outcome outcome =
+        read_needing(sample->format,
+                     input_open_memory("sample", buffer_text(&saved), &(struct error){0}), needs);
     buffer_free(&saved);
     return outcome;
 }
@@ -97,7 +104,7 @@ static void add_colours(const struct sample *sample, const struct events *expect
 {
     for (size_t round = 0; is_plain_text(sample) && round < ROUNDS; round++) {
         struct outcome outcome =
-            read_with(sample, random_below(sample->bytes.length), "\033[0;31m");
+            read_with(sample, random_below(sample->bytes.length), "\033[0;31m", NEEDS_ALL);
         assert_true(are_same(&outcome.events, expected));
         assert_int_equal(outcome.messages.length, 0);
         outcome_free(&outcome);
@@ -110,29 +117,57 @@ TEST(colours_change_nothing)
     each_sample(add_colours);
 }
 
-// An effect whose instruction was lost is put with the one before, and a trap then has no PC.
-static bool says_nothing_new(struct event event, const struct events *expected)
+static bool is_one_of(const struct format *format, const char *const *names)
 {
-    for (size_t i = 0; i < expected->count; i++) {
-        const struct event *whole = &expected->items[i];
-        if (!event_is_step(&event) && event.kind != EVENT_SAMPLE) {
-            event.pc = whole->pc;
-            event.flags = (event.flags & ~HAS_PC) | (whole->flags & HAS_PC);
-        }
-        if (event_is_part_of(&event, whole))
-            return true;
-    }
-    return false;
+    while (*names && strcmp(format->name, *names) != 0)
+        names++;
+    return *names != NULL;
 }
 
-// These readers pass over a field that they do not know, or take a line that has lost its end. So
-// console text may cost an effect or spoil a value; only a lost step is sure to be counted.
-static bool is_lenient(const struct format *format)
+// Text without a line end that lands in a name only makes another name. In these formats, that can
+// be a mnemonic, a key or a register's name that an effect depends on.
+static bool has_free_names(const struct format *format)
 {
-    static const char *const names[] = {"snitch", "snitch-dasm", "spike",  "ibex", "cva6",
-                                        "rocket", "execlog",     "tarmac", "cyg",  "count-addr"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(format->name, names[i]) == 0)
+    return is_one_of(format,
+                     (const char *const[]){"banshee", "dr-profile", "execlog", "gem5", "qemu",
+                                           "snitch", "snitch-dasm", "tarmac", NULL});
+}
+
+// In these it can be the name of a CPU, and so makes one more.
+static bool names_cpus(const struct format *format)
+{
+    return is_one_of(format, (const char *const[]){"gem5", "tarmac", NULL});
+}
+
+// Whether all that `part` claims to know is true of `whole`.
+static bool agrees(struct event part, const struct event *whole)
+{
+    bool is_register = part.kind == EVENT_REGISTER_VALUE || part.kind == EVENT_REGISTER_WRITE;
+    uint32_t claims = part.flags & ~(IS_INFERRED | IS_LATE);
+    // What an instruction that was lost wrote is still a value, which is shown at another time.
+    if (part.kind == EVENT_REGISTER_VALUE && whole->kind == EVENT_REGISTER_WRITE)
+        part.kind = whole->kind;
+    // An effect whose instruction was lost is put with the one before.
+    if (!event_is_step(&part) && part.kind != EVENT_SAMPLE && part.kind != EVENT_TRAP)
+        claims &= ~(HAS_PC | HAS_TIME | HAS_CYCLE);
+    return part.kind == whole->kind && part.hart == whole->hart && !(claims & ~whole->flags) &&
+           (part.size == 0 || part.size == whole->size) &&
+           (!(claims & HAS_PC) || part.pc == whole->pc) &&
+           (!(claims & HAS_TIME) || part.time == whole->time) &&
+           (!(claims & HAS_CYCLE) || part.cycle == whole->cycle) &&
+           (!(claims & HAS_OPCODE || is_register) || part.opcode == whole->opcode) &&
+           (!(claims & HAS_ADDRESS) || part.address == whole->address) &&
+           (!(claims & HAS_VALUE) || part.value == whole->value);
+}
+
+static bool says_nothing_new(const struct event *event, const struct events *expected)
+{
+    // A sample without an address is a remainder: DynamoRIO's hits that no region explains.
+    if ((event->kind == EVENT_SAMPLE && !(event->flags & HAS_PC)) ||
+        (event->kind == EVENT_REGISTER_WRITE && !(event->flags & HAS_VALUE)))
+        return true;
+    for (size_t i = 0; i < expected->count; i++) {
+        if (agrees(*event, &expected->items[i]))
             return true;
     }
     return false;
@@ -142,43 +177,64 @@ static size_t count_steps(const struct events *events)
 {
     size_t count = 0;
     for (size_t i = 0; i < events->count; i++)
-        count += event_is_step(&events->items[i]) || events->items[i].kind == EVENT_SAMPLE;
+        count += event_is_step(&events->items[i]);
     return count;
 }
 
 static const char *fault_in(const struct outcome *outcome, const struct events *expected,
-                            bool is_strict)
+                            bool may_lose_effect)
 {
-    if (is_strict ? are_same(&outcome->events, expected)
-                  : count_steps(&outcome->events) == count_steps(expected))
-        return NULL;
-    for (size_t i = 0; is_strict && i < outcome->events.count; i++) {
-        if (!says_nothing_new(outcome->events.items[i], expected))
+    for (size_t i = 0; i < outcome->events.count; i++) {
+        if (!says_nothing_new(&outcome->events.items[i], expected))
             return "a value changed";
     }
-    return outcome->messages.length > 0 ? NULL : "no line was counted";
+    bool is_whole = count_steps(&outcome->events) == count_steps(expected) &&
+                    (may_lose_effect || outcome->events.count == expected->count);
+    return is_whole || outcome->messages.length > 0 ? NULL : "no line was counted";
+}
+
+// Whether this is in the word after a line's time and its unit, or after gem5's "TICK:".
+static bool is_in_cpu_name(struct text bytes, size_t at)
+{
+    const char *line_end = memrchr(bytes.start, '\n', at);
+    struct text before = text_between(line_end ? line_end + 1 : bytes.start, bytes.start + at),
+                word;
+    size_t words = before.length > 0 && is_blank(text_end(before)[-1]), wanted = 3;
+    for (size_t i = 0; text_take_word(&before, &word); i++, words++)
+        wanted -= i == 0 && text_ends_with(word, ":");
+    return words == wanted;
+}
+
+static void intrude(const struct sample *sample, unsigned needs)
+{
+    static const char *const texts[] = {"Hello, world\n", "Test ok\n", "ok", "PASS ", "sum=oops\n"};
+    struct outcome clean = read_with(sample, 0, "", needs);
+    for (size_t round = 0; round < ROUNDS; round++) {
+        size_t at = random_below(sample->bytes.length);
+        const char *text = texts[random_below(COUNT_OF(texts))];
+        bool is_glued = !strchr(text, '\n');
+        if (is_glued && names_cpus(sample->format) && is_in_cpu_name(sample->bytes, at))
+            continue;
+        struct outcome outcome = read_with(sample, at, text, needs);
+        const char *fault =
+            fault_in(&outcome, &clean.events,
+                     needs == NEEDS_OF_TOP || (is_glued && has_free_names(sample->format)));
+        size_t before = at < 30 ? at : 30;
+        if (fault && failures++ < 20)
+            print_error("%s, needs %#x: %s with '%s' after '%.*s'\n", sample->path, needs, fault,
+                        text, (int)before, sample->bytes.start + at - before);
+        outcome_free(&outcome);
+    }
+    outcome_free(&clean);
 }
 
 static void add_console_text(const struct sample *sample, const struct events *expected)
 {
-    static const char *const texts[] = {"Hello, world\n", "Test ok\n", "ok", "PASS ", "sum=oops\n"};
-    // Their logs have free text that looks like any damaged record: listings, debug flags, regions.
-    const char *name = sample->format->name;
-    if (strcmp(name, "qemu") == 0 || strcmp(name, "gem5") == 0 || strcmp(name, "dr-profile") == 0)
+    (void)expected;
+    if (!is_plain_text(sample))
         return;
-    int shown = 0;
-    for (size_t round = 0; is_plain_text(sample) && round < ROUNDS; round++) {
-        size_t at = random_below(sample->bytes.length);
-        const char *text = texts[random_below(COUNT_OF(texts))];
-        struct outcome outcome = read_with(sample, at, text);
-        const char *fault = fault_in(&outcome, expected, !is_lenient(sample->format));
-        size_t before = at < 30 ? at : 30;
-        if (fault && shown++ < 3)
-            print_error("%s: %s with '%s' after '%.*s'\n", sample->path, fault, text, (int)before,
-                        sample->bytes.start + at - before);
-        failures += fault != NULL;
-        outcome_free(&outcome);
-    }
+    intrude(sample, NEEDS_ALL);
+    intrude(sample, NEEDS_OF_TOP);
 }
 
 TEST(console_text_changes_no_value)

@@ -39,14 +39,14 @@ static inline void gather_message(void *messages, const char *kind, const char *
 }
 
 // Takes over the input. A format of NULL is detected.
-static inline struct outcome read_input(const struct format *format, struct input *input)
+static inline struct outcome read_needing(const struct format *format, struct input *input,
+                                          unsigned needs)
 {
     struct error error;
     struct outcome outcome = {0};
     struct trace_options options = {
         .format = format, .block_size = 500, .warner = {gather_message, &outcome.messages}};
-    struct view view = {
-        .needs = ~(unsigned)CONTENT_RANGES, .context = &outcome.events, .consume = gather_events};
+    struct view view = {.needs = needs, .context = &outcome.events, .consume = gather_events};
     assert_non_null(input);
     struct trace *trace = trace_open(input, &options, &error);
     outcome.format = trace ? trace_facts(trace)->format : NULL;
@@ -54,6 +54,11 @@ static inline struct outcome read_input(const struct format *format, struct inpu
         gather_message(&outcome.messages, "error", error.message);
     trace_close(trace);
     return outcome;
+}
+
+static inline struct outcome read_input(const struct format *format, struct input *input)
+{
+    return read_needing(format, input, ~(unsigned)CONTENT_RANGES);
 }
 
 static inline struct outcome read_bytes(const struct format *format, struct text bytes)

@@ -44,10 +44,18 @@ static bool read_block_heading(struct text line, struct text *region, uint32_t *
     *region = text_between(line.start, end);
     struct text rest = text_between(end, text_end(line));
     uint64_t id = 0;
+    bool is_whole = true;
     if (text_take(&rest, " profile (thread ") || text_take(&rest, " profile (Thread "))
-        text_take_decimal(&rest, &id);
+        is_whole = text_take_decimal(&rest, &id) && text_starts_with(rest, ")");
     *thread = (uint32_t)id;
-    return true;
+    return is_whole;
+}
+
+// "Range 0x73000000-0x730fffff" or "Step 0x00000004 (0-262143)": the first number.
+static bool read_setting(struct text line, const char *opening, const char *sequel, uint64_t *value)
+{
+    return text_take(&line, opening) && text_take_prefixed_hex(&line, value) &&
+           text_starts_with(text_trim(line), sequel);
 }
 
 static bool read_bucket(struct text line, uint64_t *address, uint64_t *hits)
@@ -67,16 +75,16 @@ static bool is_remark(struct text line)
         "Interval ",
         "Profile for thread ",
         "Profile Dump",
-        "Range ",
-        "Step ",
         "Finished Profile Dump",
     };
     for (size_t i = 0; i < COUNT_OF(openings); i++) {
         if (text_starts_with(line, openings[i]))
             return true;
     }
-    uint64_t hits;
-    return text_take_decimal(&line, &hits) && text_starts_with(line, " hits");
+    uint64_t number;
+    return read_setting(line, "Range ", "-", &number) ||
+           read_setting(line, "Step ", "(", &number) ||
+           (text_take_decimal(&line, &number) && text_starts_with(line, " hits"));
 }
 
 static struct event *add_sample(struct batch *batch, struct text name, uint64_t hits)
@@ -100,7 +108,8 @@ static void add_bucket(struct dump *dump, struct batch *batch, uint64_t address,
     dump->has_region_beyond_2gb |= dump->start >= KERNEL_START;
     struct event *sample = add_sample(batch, dump->region, hits);
     sample->hart = dump->thread;
-    if (text_is(dump->region, "dynamorio.dll") && dump->step < QUARTER_OF_MEMORY) {
+    if (text_is(dump->region, "dynamorio.dll") && dump->start > 0 && dump->step > 0 &&
+        dump->step < QUARTER_OF_MEMORY) {
         sample->flags |= HAS_PC;
         sample->pc = address - dump->start + (dump->is_debug_build ? DEBUG_BASE : RELEASE_BASE);
     }
@@ -154,6 +163,7 @@ static void follow_line(struct dump *dump, struct batch *batch, struct text line
     if (read_bucket(line, &address, &hits)) {
         add_bucket(dump, batch, address, hits);
     } else if (read_block_heading(line, &region, &dump->thread)) {
+        dump->start = dump->step = 0; // in case their lines are damaged
         if (names_add(&dump->regions, region, &number))
             dump->region = dump->regions.list.items[number];
         else

@@ -50,6 +50,10 @@ static bool read_place(struct text place, bool has_thread, struct gem5_line *lin
     for (; is_blank(text_end(place)[-1]); place.length--)
         blanks += text_end(place)[-1] == '\t' ? 4 : 1;
     line->is_micro_op = blanks < 4 && take_last_number(&place, '.', &line->micro_pc);
+    // In a line that has kept its blanks, only damage leaves fewer.
+    if (!line->is_micro_op && blanks < 4 && memchr(place.start, '@', place.length) &&
+        text_find(line->rest, "   "))
+        return false;
     struct text address = place;
     const char *at = memchr(place.start, '@', place.length);
     if (at) {
@@ -109,7 +113,7 @@ static struct text assembly_of(const struct line_index *lines, const struct gem5
     return text_trim(text_between(line->rest.start, find_colon(&fields).start));
 }
 
-// The number after a key such as "A=0x", unless the end of the file may have cut it.
+// The number after a key such as "A=0x", unless other output or the file's end has cut it.
 static bool read_result(const struct batch *batch, struct text results, const char *key,
                         uint64_t *value)
 {
@@ -117,21 +121,29 @@ static bool read_result(const struct batch *batch, struct text results, const ch
     if (!found || found == results.start || !is_blank(found[-1]))
         return false;
     struct text digits = text_between(found + strlen(key), text_end(results)), rest = digits;
-    return text_take_hex(&rest, value) &&
-           (rest.length > 0 || digits.length == DATA_DIGITS || !batch_line_is_cut(batch, rest));
+    if (!text_take_hex(&rest, value))
+        return false;
+    return rest.length > 0 ? is_blank(rest.start[0])
+                           : digits.length == DATA_DIGITS || !batch_line_is_cut(batch, rest);
 }
 
-// Whether other output has broken into the number after a key.
-static bool is_broken(const struct batch *batch, struct text results, const char *key)
+// Whether other output has broken into "D=0x..." or "A=0x...".
+static bool are_results_broken(const struct batch *batch, struct text results)
 {
-    const char *found = text_find(results, key);
-    if (!found || batch_line_is_cut(batch, results))
+    if (batch_line_is_cut(batch, results))
         return false;
-    struct text rest = text_between(found + strlen(key), text_end(results)), digits;
-    if (text_starts_with(rest, "[")) // a vector
-        return false;
-    return found == results.start || !is_blank(found[-1]) || !text_take_word(&rest, &digits) ||
-           digits.length > DATA_DIGITS || !field_hex(digits, &(uint64_t){0});
+    struct fields fields = fields_of(&batch->lines, results);
+    for (struct text field; (field = fields_next(&fields)).length > 0;) {
+        if (!text_take(&field, "D=") && !text_take(&field, "A=")) {
+            if (text_find(field, "=0x"))
+                return true;
+        } else if (!text_starts_with(field, "0x[") && !text_starts_with(field, "[") &&
+                   (field.length > strlen("0x") + DATA_DIGITS ||
+                    !field_prefixed_hex(field, &(uint64_t){0}))) {
+            return true;
+        }
+    }
+    return false;
 }
 
 // Since version 24.1, gem5 extends the sign of RV32's addresses.
@@ -171,12 +183,18 @@ static void add_riscv_result(const struct reader *reader, struct batch *batch,
         return;
     name = text_trim(name);
     bool needs_all = reader->needs & CONTENT_REGISTERS, links = text_starts_with(mnemonic, "c_jal");
+    bool is_vector = needs_all && (text_find(results, " D=0x[") || text_find(results, " D=["));
     if ((!needs_all && (links || !text_is(name, "sp"))) ||
         (!links && !register_named(reader->isa, name, &id)) || id == RISCV_ZERO ||
-        !read_result(batch, results, "D=0x", &data) || text_find(results, "MemWrite"))
+        (!is_vector && !read_result(batch, results, "D=0x", &data)) ||
+        text_find(results, "MemWrite") ||
+        (text_find(results, " A=0x") && !text_find(results, "MemRead") &&
+         !text_find(results, "Load")))
         return;
     struct event *write = batch_add_effect(batch, owner, EVENT_REGISTER_WRITE);
     write->register_id = id;
+    if (is_vector)
+        return;
     write->size = reader->isa == ISA_RISCV32 && id < REGISTER_FLOAT ? 4 : 8;
     if (text_find(results, "MemRead") ||
         !(text_starts_with(mnemonic, "csr") || text_starts_with(mnemonic, "f"))) {
@@ -191,7 +209,7 @@ static void add_line(const struct reader *reader, struct batch *batch, struct te
     struct text assembly = assembly_of(&batch->lines, line);
     struct text results = text_between(text_end(assembly), text_end(text));
     if (reader->needs & (CONTENT_MEMORY | CONTENT_REGISTERS) &&
-        (is_broken(batch, results, "D=0x") || is_broken(batch, results, "A=0x"))) {
+        are_results_broken(batch, results)) {
         batch_add_unparsed(batch, text);
         return;
     }
@@ -239,7 +257,8 @@ static bool is_other_output(const struct line_index *lines, struct text text)
     while (find_colon(&rest).length > 0)
         colons++;
     bool is_damaged =
-        (read_tagged(next, 'T', &(uint64_t){0}) && text_starts_with(fields_next(&fields), ":")) ||
+        (read_tagged(next, 'T', &(uint64_t){0}) &&
+         (text_starts_with(fields_next(&fields), ":") || (colons > 0 && text_find(text, " @")))) ||
         (colons >= 2 && text_find(text, "0x"));
     return text_ends_with(tick, ":") && field_decimal(without_last(tick), &(uint64_t){0}) &&
            text_ends_with(name, ":") && !is_damaged;

@@ -98,7 +98,8 @@ static bool read_items(const struct batch *batch, const struct ibex *ibex, struc
             // PULP adds the cycle and the time at which a division ended.
             bool is_stamp =
                 is_digit(field.start[0]) || (field.length <= 2 && text_ends_with(field, "s"));
-            if (has_begun && !is_cut && !(ibex->is_pulp && is_stamp))
+            bool lacks_name = field.start[0] == ':' || field.start[0] == '=';
+            if ((has_begun || lacks_name) && !is_cut && !(ibex->is_pulp && is_stamp))
                 return false;
             continue;
         }

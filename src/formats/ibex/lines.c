@@ -63,6 +63,8 @@ static bool read_columns(const struct line_index *lines, const struct time_scale
         return false;
     columns->has_time = time_scale_take(scale, &time, &columns->time);
     columns->unit = time;
+    if (columns->has_time && time.length > 0 && (time.length > 2 || !text_ends_with(time, "s")))
+        return false;
     struct text cycle = fields_next(&fields);
     if (cycle.length <= 2 && text_ends_with(cycle, "s")) {
         columns->unit = cycle;

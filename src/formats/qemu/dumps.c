@@ -191,7 +191,7 @@ static bool is_assignment(struct text first, struct text second)
     const char *sign = memchr(first.start, '=', first.length);
     if (!sign)
         return first.length <= 3 && text_starts_with(second, "=");
-    return sign > first.start && sign - first.start <= 12 &&
+    return sign > first.start && !is_digit(first.start[0]) && sign - first.start <= 12 &&
            (sign + 1 == text_end(first) || hex_digit(sign[1]) >= 0);
 }
 

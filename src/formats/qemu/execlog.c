@@ -52,7 +52,8 @@ static bool parse_write(struct text item, struct text *name, struct text *digits
 {
     struct text arrow;
     return text_take_word(&item, name) && text_take_word(&item, &arrow) && text_is(arrow, "->") &&
-           text_take_word(&item, digits) && take_in_any_case(digits, "0x");
+           text_take_word(&item, digits) && take_in_any_case(digits, "0x") &&
+           text_trim(item).length == 0;
 }
 
 // The log does not say, so the ELF file tells, or else what only Thumb has.
@@ -110,6 +111,15 @@ static void set_opcode(const struct reader *reader, const struct line *line, str
     event->opcode = (uint32_t)low_bytes(opcode, event->size);
 }
 
+static bool is_hex(struct text digits)
+{
+    for (size_t i = 0; i < digits.length; i++) {
+        if (hex_digit(digits.start[i]) < 0)
+            return false;
+    }
+    return digits.length > 0;
+}
+
 static void add_write(const struct reader *reader, struct batch *batch, const struct event *owner,
                       struct text name, struct text digits)
 {
@@ -123,45 +133,50 @@ static void add_write(const struct reader *reader, struct batch *batch, const st
         return;
     struct event *write = batch_add_effect(batch, owner, EVENT_REGISTER_WRITE);
     write->register_id = id;
-    uint64_t value;
-    // With other output in its digits, the register still no longer has its old value.
-    if (!field_hex(text_after(digits, digits.length - MIN(digits.length, WORD_DIGITS)), &value))
-        return;
+    field_hex(text_after(digits, digits.length - MIN(digits.length, WORD_DIGITS)), &write->value);
     write->flags |= HAS_VALUE;
     write->size = size <= UINT8_MAX ? (uint8_t)size : 0;
-    write->value = value;
     if (digits.length > WORD_DIGITS)
         event_set_digits(write, digits);
 }
 
-static void add_effects(const struct reader *reader, struct batch *batch, const struct event *owner,
+// False if other output has broken into them.
+static bool add_effects(const struct reader *reader, struct batch *batch, const struct event *owner,
                         const struct line *line)
 {
     size_t first = batch->events.count, accesses = 0;
     struct text effects = line->effects;
     for (struct text item, name, digits; text_take_until(&effects, ',', &item);) {
         item = text_trim(item);
-        bool is_load = text_is_ignoring_case(item, "load");
+        bool is_load = text_is_ignoring_case(item, "load"), is_whole;
         uint64_t address;
-        if (!is_load && !text_is_ignoring_case(item, "store")) {
-            if (reader->needs & (CONTENT_REGISTERS | CONTENT_STACK_POINTER) &&
-                parse_write(item, &name, &digits))
+        if (is_load || text_is_ignoring_case(item, "store")) {
+            is_whole = text_take_until(&effects, ',', &item) && !batch_line_is_cut(batch, item) &&
+                       field_prefixed_hex(text_trim(item), &address);
+            if (is_whole && reader->needs & CONTENT_MEMORY) {
+                struct event *access =
+                    batch_add_effect(batch, owner, is_load ? EVENT_LOAD : EVENT_STORE);
+                access->flags |= HAS_ADDRESS;
+                access->address = address;
+                accesses++;
+            }
+        } else if (parse_write(item, &name, &digits)) {
+            is_whole = is_hex(digits);
+            if (is_whole && reader->needs & (CONTENT_REGISTERS | CONTENT_STACK_POINTER))
                 add_write(reader, batch, owner, name, digits);
-        } else if (reader->needs & CONTENT_MEMORY && text_take_until(&effects, ',', &item) &&
-                   !batch_line_is_cut(batch, item) &&
-                   field_prefixed_hex(text_trim(item), &address)) {
-            struct event *access =
-                batch_add_effect(batch, owner, is_load ? EVENT_LOAD : EVENT_STORE);
-            access->flags |= HAS_ADDRESS;
-            access->address = address;
-            accesses++;
+        } else { // the name of a device
+            is_whole =
+                !text_starts_with(item, "0x") && !text_find(item, " 0x") && !text_find(item, "->");
         }
+        if (!is_whole && !batch_line_is_cut(batch, line->effects))
+            return false;
     }
     uint8_t size = accesses ? access_size_of(reader->isa, line->assembly, accesses) : 0;
     for (size_t i = first; size && i < batch->events.count; i++) {
         if (batch->events.items[i].kind != EVENT_REGISTER_WRITE)
             batch->events.items[i].size = size;
     }
+    return true;
 }
 
 static void parse(const struct reader *reader, struct batch *batch)
@@ -182,9 +197,11 @@ static void parse(const struct reader *reader, struct batch *batch)
                                     .assembly = span_of(text, line.assembly)};
         event_set_text(&instruction, text);
         set_opcode(reader, &line, &instruction);
+        size_t count = batch->events.count;
         batch_add(batch, instruction);
-        if (needs_effects && line.effects.length > 0)
-            add_effects(reader, batch, &instruction, &line);
+        if (needs_effects && line.effects.length > 0 &&
+            !add_effects(reader, batch, &instruction, &line))
+            batch_reject_line(batch, count, text);
     }
 }
 

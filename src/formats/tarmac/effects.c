@@ -90,18 +90,37 @@ static struct text pad_digits(struct batch *batch, struct text digits, size_t be
     return (struct text){padded, digits.length + below};
 }
 
+// Operations on caches and on address translation have "R" lines too.
+static bool may_be_register(struct text name)
+{
+    static const char *const others[] = {"pc", "dc", "ic", "at", "tlbi"};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        if (text_is_ignoring_case(name, others[i]))
+            return false;
+    }
+    return true;
+}
+
 bool tarmac_parse_register(const struct reader *reader, struct batch *batch,
                            struct tarmac_line *line, const struct event *stamp)
 {
     struct text range = fields_next(&line->fields), name;
-    if (range.length == 0)
+    // A comma makes it the end of an "LDR" or "STR" whose line was broken.
+    if (range.length == 0 || text_ends_with(range, ",") || text_find(range, ",["))
         return false;
     if (!(reader->needs & CONTENT_REGISTERS) &&
         !(reader->needs & CONTENT_STACK_POINTER && may_concern_stack(range)))
         return true;
     text_take_until(&range, '<', &name);
     uint32_t id;
-    if (!register_named(reader->isa, name, &id) || (reader->isa == ISA_ARM && id == ARM_PC))
+    if (!register_named(reader->isa, name, &id)) {
+        // They share one id, so a value would mean nothing.
+        if (!batch_line_is_cut(batch, line->text) && may_be_register(name) &&
+            register_named(reader->isa, text_of("other"), &id))
+            batch_add_effect(batch, stamp, EVENT_REGISTER_WRITE)->register_id = id;
+        return true;
+    }
+    if (reader->isa == ISA_ARM && id == ARM_PC)
         return true;
     struct text word = fields_next(&line->fields), bank = name;
     if (word.length > 2 && word.start[0] == '(') {
@@ -111,6 +130,11 @@ bool tarmac_parse_register(const struct reader *reader, struct batch *batch,
     struct number number;
     if (!read_number(&line->fields, word, &number) ||
         (batch_line_is_cut(batch, line->text) && !is_whole(reader, id, number.digits)))
+        return false;
+
+    // Console text in place of the lower half.
+    if ((name.start[0] | 0x20) == 'x' && number.digits < WORD_DIGITS &&
+        text_trim(text_between(text_end(number.text), text_end(line->text))).length > 0)
         return false;
 
     uint64_t top = 63, bottom = 0, shown = (UINT64_C(1) << MIN(number.digits, WORD_DIGITS)) - 1;

@@ -7,17 +7,11 @@ enum {
 struct parser {
     const struct reader *reader;
     struct batch *batch;
+    struct tarmac_dialect dialect;
     // The latest of each in this block.
     struct text time, unit, cpu, mode_name;
     uint8_t mode;
 };
-
-static inline bool is_unit(struct text word)
-{
-    if (word.length == 2)
-        return word.start[1] == 's' && strchr("cfpnum", word.start[0]);
-    return tarmac_unit_is_cycles(word) || text_is(word, "tic");
-}
 
 static inline bool is_access(struct text type)
 {
@@ -34,13 +28,14 @@ static inline bool is_known_type(struct text word)
     return is_access(word) || text_is(word, "EXC");
 }
 
-static bool is_printable(struct text word)
+// As "CACHE", "TTW" or "SIGNAL:".
+static bool is_in_capitals(struct text word)
 {
     for (size_t i = 0; i < word.length; i++) {
-        if (word.start[i] < ' ' || word.start[i] > '~')
+        if (word.start[i] < ' ' || word.start[i] >= 'a')
             return false;
     }
-    return true;
+    return word.length > 0 && word.start[0] >= 'A';
 }
 
 // A further line of an LD or ST begins with an address, which can look like a time or a name. If
@@ -70,7 +65,7 @@ void tarmac_split_line(const struct line_index *lines, struct text text, struct 
     if (word.length > 0 && is_digit(word.start[0])) {
         line->time = word;
         word = fields_next(&line->fields);
-        if (is_digit(text_end(line->time)[-1]) && is_unit(word)) {
+        if (is_digit(text_end(line->time)[-1]) && tarmac_is_unit(word)) {
             line->unit = word;
             word = fields_next(&line->fields);
         } else {
@@ -163,7 +158,7 @@ static inline struct text read_mode(struct fields *fields, struct text *mode)
 }
 
 bool tarmac_parse_instruction(struct tarmac_line *line, bool is_cut, struct event *event,
-                              struct text *mode, bool *is_aarch64)
+                              struct text *mode, char *letter)
 {
     bool is_skipped = text_is(line->type, "IS"), is_es = text_is(line->type, "ES");
     struct fields *fields = &line->fields;
@@ -199,7 +194,7 @@ bool tarmac_parse_instruction(struct tarmac_line *line, bool is_cut, struct even
         is_skipped = true;
         word = fields_next(fields);
     }
-    *is_aarch64 = has_state && state.start[0] == 'O';
+    *letter = (char)(has_state ? state.start[0] : 0);
     event->kind = EVENT_INSTRUCTION;
     event->flags |= HAS_PC | (is_thumb ? IS_THUMB : 0) | (is_skipped ? IS_SKIPPED : 0);
     event_set_text(event, line->text);
@@ -214,7 +209,7 @@ bool tarmac_parse_instruction(struct tarmac_line *line, bool is_cut, struct even
 static inline bool has_second_record(struct fields fields)
 {
     for (struct text word; (word = fields_next(&fields)).length > 0;) {
-        if (is_unit(word) && is_digit(word.start[-2]))
+        if (tarmac_is_unit(word) && is_digit(word.start[-2]))
             return true;
     }
     return false;
@@ -245,15 +240,19 @@ static void add_trap(struct batch *batch, struct text name, struct event trap)
     batch_add(batch, trap);
 }
 
-// "E ADDRESS [MODE] CODE CoreEvent_NAME"
-static void parse_event(struct batch *batch, struct tarmac_line *line, struct event trap)
+// "E ADDRESS [MODE] CODE CoreEvent_NAME", or an event of no interest. False if it is damaged.
+static bool parse_event(struct batch *batch, struct tarmac_line *line, struct event trap)
 {
     struct text address = fields_next(&line->fields), code = address, name;
     while ((name = fields_next(&line->fields)).length > 0 && !text_take(&name, "CoreEvent_"))
         code = name;
     trap.flags |= HAS_PC | HAS_VALUE;
-    if (name.length > 0 && read_first_hex(address, &trap.pc) && field_hex(code, &trap.value))
-        add_trap(batch, name, trap);
+    if (name.length == 0)
+        return true;
+    if (!read_first_hex(address, &trap.pc) || code.length < 8 || !field_hex(code, &trap.value))
+        return false;
+    add_trap(batch, name, trap);
+    return true;
 }
 
 // "[NUMBER] name", after "EXC"
@@ -306,11 +305,12 @@ __attribute__((noinline)) static bool parse_rare(struct parser *parser, struct t
         return text_starts_with(rest, "Reset");
 
     if (text_is(type, "E") && !is_cut)
-        parse_event(batch, line, *stamp);
-    else if (has_opcode_and_state(line->fields))
+        return parse_event(batch, line, *stamp);
+    if (has_opcode_and_state(line->fields))
         return false;
-    // Each producer has types of its own.
-    return (is_unit(line->unit) && is_printable(type)) || text_is(type, "E") ||
+    // Each producer has types of its own, and a CPU's name may stand before them.
+    bool is_own_type = is_in_capitals(type) || is_in_capitals(fields_next(&line->fields));
+    return (tarmac_is_unit(line->unit) && is_own_type) || text_is(type, "E") ||
            text_is(type, "Tarmac") || text_is(type, "SIGNAL:");
 }
 
@@ -330,15 +330,22 @@ static inline void note_time(struct parser *parser, const struct tarmac_line *li
     }
 }
 
+static inline bool lacks_unit(const struct parser *parser, const struct tarmac_line *line)
+{
+    return parser->dialect.has_units && line->time.length > 0 && !tarmac_is_unit(line->unit);
+}
+
 static inline bool add_instruction(struct parser *parser, struct tarmac_line *line)
 {
     note_time(parser, line);
     note_cpu(parser, line->cpu);
     struct event *event = batch_add_blank(parser->batch);
     struct text mode = {line->text.start, 0};
+    char state;
     if (!tarmac_parse_instruction(line, batch_line_is_cut(parser->batch, line->text), event, &mode,
-                                  &(bool){0}) ||
-        has_second_record(line->fields) || !read_time(parser, event))
+                                  &state) ||
+        (!state && parser->dialect.has_states && event->flags & HAS_OPCODE) ||
+        lacks_unit(parser, line) || has_second_record(line->fields) || !read_time(parser, event))
         return false;
     if (!text_equals(mode, parser->mode_name)) {
         parser->mode_name = mode;
@@ -355,8 +362,10 @@ static inline bool add_other(struct parser *parser, struct tarmac_line *line)
     struct batch *batch = parser->batch;
     struct event stamp = {0};
     struct text address;
-    bool is_window = !is_unit(line->unit) && continues_window(line, &address);
+    bool is_window = !tarmac_is_unit(line->unit) && continues_window(line, &address);
     if (!is_window) {
+        if (lacks_unit(parser, line))
+            return false;
         note_time(parser, line);
         note_cpu(parser, line->cpu);
     }
@@ -378,7 +387,7 @@ static inline bool add_other(struct parser *parser, struct tarmac_line *line)
 // Flattened, so that the fields of a line stay in registers.
 __attribute__((flatten)) void tarmac_parse(const struct reader *reader, struct batch *batch)
 {
-    struct parser parser = {.reader = reader, .batch = batch};
+    struct parser parser = {reader, batch, *(const struct tarmac_dialect *)reader->state};
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct tarmac_line line;
         tarmac_split_line(&batch->lines, line_index_get(&batch->lines, i), &line);

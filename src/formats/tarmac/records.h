@@ -56,6 +56,12 @@ uint8_t tarmac_mode_named(struct text name);
 // The bank of a register such as "r13_svc", "SP_EL1" or "MSP_NS", with its security.
 uint8_t tarmac_bank_named(struct text name);
 
+// What most instructions at the head have, and so only a damaged line lacks. The reader's state
+// starts with this.
+struct tarmac_dialect {
+    bool has_units, has_states;
+};
+
 // A line, with its fields read up to and including the type.
 struct tarmac_line {
     struct text text, time, unit, cpu, type;
@@ -72,9 +78,10 @@ static inline bool tarmac_is_instruction(const struct tarmac_line *line)
            (text_is(line->type, "ES") && text_starts_with(fields_next(&fields), "("));
 }
 
-// Fills in the event, but for its time and mode. False if the line is damaged.
+// Fills in the event, but for its time and mode. False if the line is damaged. `state` gets the
+// instruction set's letter, or 0.
 bool tarmac_parse_instruction(struct tarmac_line *line, bool is_cut, struct event *event,
-                              struct text *mode, bool *is_aarch64);
+                              struct text *mode, char *state);
 
 static inline bool tarmac_unit_is_cycles(struct text unit)
 {
@@ -82,6 +89,13 @@ static inline bool tarmac_unit_is_cycles(struct text unit)
         return false;
     uint64_t lower = digits_load(unit.start, 3) | EVERY_BYTE(0x20);
     return lower == digits_load("clk     ", 3) || lower == digits_load("cyc     ", 3);
+}
+
+static inline bool tarmac_is_unit(struct text word)
+{
+    if (word.length == 2)
+        return word.start[1] == 's' && strchr("cfpnum", word.start[0]);
+    return tarmac_unit_is_cycles(word) || text_is(word, "tic");
 }
 
 void tarmac_parse(const struct reader *reader, struct batch *batch);

@@ -31,6 +31,7 @@ struct cpu {
 };
 
 struct state {
+    struct tarmac_dialect dialect;
     struct streams streams;
     ARRAY(struct cpu) cpus; // the first also has the lines before any name
     size_t current;
@@ -39,7 +40,7 @@ struct state {
 };
 
 struct survey {
-    size_t instructions, others, registers, events, cycles, times;
+    size_t instructions, others, registers, events, cycles, times, units, states;
     enum isa isa;
     struct time_scale time_scale;
 };
@@ -50,12 +51,14 @@ static struct survey survey(const struct line_index *head)
     for (size_t i = 0; i < head->ends.count; i++) {
         struct tarmac_line line;
         struct text text = line_index_get(head, i), mode = {0};
-        bool is_aarch64;
+        char letter;
         tarmac_split_line(head, text, &line);
         if (tarmac_is_instruction(&line) &&
-            tarmac_parse_instruction(&line, false, &(struct event){0}, &mode, &is_aarch64)) {
+            tarmac_parse_instruction(&line, false, &(struct event){0}, &mode, &letter)) {
             found.instructions++;
-            found.isa = is_aarch64 || found.isa == ISA_AARCH64 ? ISA_AARCH64 : ISA_ARM;
+            found.units += tarmac_is_unit(line.unit);
+            found.states += letter != 0;
+            found.isa = letter == 'O' || found.isa == ISA_AARCH64 ? ISA_AARCH64 : ISA_ARM;
             found.cycles += tarmac_unit_is_cycles(line.unit);
             found.times += line.time.length > 0 && !tarmac_unit_is_cycles(line.unit);
             if (!tarmac_unit_is_cycles(line.unit))
@@ -93,7 +96,11 @@ static bool open_trace(struct reader *reader, const struct line_index *head, str
     if (reader->isa == ISA_UNKNOWN)
         reader->isa = found.isa ? found.isa : ISA_ARM;
     struct state *state = reader->state = calloc(1, sizeof *state);
-    return (state && array_push(&state->cpus, (struct cpu){0})) || error_no_memory(error);
+    if (!state || !array_push(&state->cpus, (struct cpu){0}))
+        return error_no_memory(error);
+    state->dialect = (struct tarmac_dialect){.has_units = 2 * found.units > found.instructions,
+                                             .has_states = 2 * found.states > found.instructions};
+    return true;
 }
 
 static void close_trace(struct reader *reader)
@@ -186,7 +193,9 @@ static bool is_visible(const struct reader *reader, struct cpu *cpu, struct even
         return write_bank(&cpu->sp, write, named, cpu->bank);
     if (reader->isa == ISA_ARM && id == ARM_CONTROL)
         cpu->selects_process_stack = write->value & CONTROL_PROCESS_STACK;
-    if (!(reader->needs & CONTENT_REGISTERS))
+    // The initial state has hundreds of registers that we do not know.
+    if (!(reader->needs & CONTENT_REGISTERS) ||
+        (!cpu->has_run && !(write->flags & (HAS_VALUE | HAS_DIGITS))))
         return false;
     if (reader->isa == ISA_ARM && id == ARM_LR)
         return write_bank(&cpu->lr, write, bank_for(id, named), bank_for(id, cpu->bank));
@@ -216,8 +225,11 @@ static void add_event(const struct reader *reader, struct batch *batch, struct e
         return;
     struct event *event = batch_add(batch, *record);
     event->hart = cpu->hart;
-    if (event->kind == EVENT_TEXT)
+    if (event->kind == EVENT_TEXT) {
+        // The effects that follow may be those of an instruction that was lost.
+        cpu->has_pc &= !(event->flags & IS_DAMAGED);
         return;
+    }
     if (!(event->flags & STAMPED)) {
         event->flags |= state->clock.flags;
         event->time = state->clock.time;
