@@ -49,7 +49,8 @@ static size_t find_in_instruction(struct bias_evidence_finder *finder, const str
 size_t bias_evidence_find(struct bias_evidence_finder *finder, const struct event *event,
                           struct bias_evidence evidence_list[EVIDENCE_PER_EVENT])
 {
-    if (event_breaks_flow(event))
+    // A line that was not understood may have been an instruction.
+    if (event_breaks_flow(event) || (event->flags & IS_UNPARSED))
         bias_evidence_forget(finder);
     else if (event->kind == EVENT_TRAP)
         bias_evidence_interrupt(finder, event->hart);
@@ -120,23 +121,28 @@ static int weigh_opcode(const struct bias_evidence *evidence, const struct image
     return BITS_OPCODE;
 }
 
-static int weigh_flow(const struct bias_evidence *evidence, const struct image *image,
-                      uint64_t address, uint64_t next)
+// Whether the step from a plain instruction can be the end of a hardware loop.
+static bool loops_back(const struct image *image, uint64_t address, uint64_t next)
 {
-    struct instruction instruction = decode(image, address, evidence->is_thumb);
-    // A repeated PC is x86's rep prefix, or a replay.
-    if (instruction.kind == INSTRUCTION_UNKNOWN || instruction.length == 0 || next == address)
-        return 0;
-    if (evidence->size && evidence->size != instruction.length)
-        return EVIDENCE_CONTRADICTED;
-    uint64_t following = address + instruction.length;
+    if (next > address || isa_info(image->isa)->has_any_length)
+        return false;
+    struct symbol function = linked_function(image, address);
+    return function.name && next > function.start;
+}
+
+// `following` is where the flow goes on if the instruction transfers nothing.
+static int weigh_step(struct instruction instruction, const struct image *image, uint64_t following,
+                      uint64_t next, bool is_thumb)
+{
     bool is_plain = instruction.kind == INSTRUCTION_PLAIN;
     if (next == following) {
         // Thumb's IT can make any instruction conditional.
         bool may_fall_through = is_plain || instruction.is_conditional ||
                                 instruction.may_be_plain || isa_info(image->isa)->has_thumb_state ||
                                 (instruction.is_direct && instruction.target == next);
-        bool must_leave = instruction.is_direct || instruction.kind == INSTRUCTION_RETURN;
+        // A trace that is filtered by address leaves callees out.
+        bool must_leave = (instruction.is_direct && instruction.kind != INSTRUCTION_CALL) ||
+                          instruction.kind == INSTRUCTION_RETURN;
         return may_fall_through ? BITS_FALLS_THROUGH : must_leave ? EVIDENCE_CONTRADICTED : 0;
     }
     if (instruction.is_direct && instruction.target == next)
@@ -144,10 +150,35 @@ static int weigh_flow(const struct bias_evidence *evidence, const struct image *
     if (!is_plain && !instruction.is_direct)
         return 0;
     // What a core hands to its coprocessor is logged out of order.
-    bool is_bypassed = decode(image, following, evidence->is_thumb).is_offloadable ||
-                       (instruction.is_direct &&
-                        decode(image, instruction.target, evidence->is_thumb).is_offloadable);
+    bool is_bypassed =
+        decode(image, following, is_thumb).is_offloadable ||
+        (instruction.is_direct && decode(image, instruction.target, is_thumb).is_offloadable);
     return is_bypassed ? 0 : EVIDENCE_CONTRADICTED;
+}
+
+static int weigh_flow(const struct bias_evidence *evidence, const struct image *image,
+                      uint64_t address, uint64_t next)
+{
+    bool is_thumb = evidence->is_thumb;
+    struct instruction instruction = decode(image, address, is_thumb);
+    // A repeated PC is x86's rep prefix, or a replay.
+    if (instruction.kind == INSTRUCTION_UNKNOWN || instruction.length == 0 || next == address)
+        return 0;
+    if (evidence->size && evidence->size != instruction.length)
+        return EVIDENCE_CONTRADICTED;
+    uint64_t following = address + instruction.length;
+    if (instruction.has_delay_slot && next == following)
+        return BITS_FALLS_THROUGH;
+    // A branch may skip its slot, and some traces leave slots out.
+    if (instruction.has_delay_slot)
+        following += instruction.length;
+    int bits = weigh_step(instruction, image, following, next, is_thumb);
+    if (bits != EVIDENCE_CONTRADICTED || instruction.kind != INSTRUCTION_PLAIN)
+        return bits;
+    struct instruction before = decode(image, address - instruction.length, is_thumb);
+    if (before.has_delay_slot)
+        return weigh_step(before, image, following, next, is_thumb);
+    return loops_back(image, address, next) ? 0 : EVIDENCE_CONTRADICTED;
 }
 
 static int weigh_function(const struct image *image, uint64_t address)

@@ -26,6 +26,7 @@ enum {
     // Traps that a trace does not show, and code that patches itself, explain some.
     FEW_CONTRADICTIONS = 4,
     TOLERATED_SHARE = 20,        // one in
+    PATCHED_SHARE = 4,           // one in, of opcodes that differ singly
     CERTAIN_CONTRADICTIONS = 64, // if they are also half of all
     NAMED_PATCHES = 4,
     NOTABLE_SHARE = 10, // one event in so many outside the images may be a second mapping of one
@@ -40,6 +41,8 @@ struct tally {
     const struct image *image;
     size_t checked, contradicted; // distinct addresses; the second never agreed
     uint8_t kind;                 // of the latest contradicted evidence
+    size_t adjacent;              // contradictions that directly followed another
+    bool was_contradicted;        // by the latest new address
     size_t patch_count;           // addresses at which another opcode ran
     struct patch {
         uint64_t address; // in the program
@@ -68,7 +71,7 @@ struct elf_match {
     uint64_t inside, found, outside; // events in the user's images, in others, and in none
     uint64_t first_outside;
     bool ran_other_program; // the trace states the build of a program that the user has not given
-    bool is_certain, has_no_memory;
+    bool has_ended, is_certain, has_no_memory;
 
     // Both are indexed by the low bits of an address, so that only few of their pages are touched.
     unsigned pc_shift;
@@ -121,8 +124,11 @@ static struct tally *tally_of(struct elf_match *elf_match, const struct image *i
 static void count(struct elf_match *elf_match, struct tally *tally, uint64_t state,
                   uint64_t finding)
 {
-    if (state == 0)
+    if (state == 0) {
         tally->checked++;
+        tally->adjacent += tally->was_contradicted && finding == STATE_CONTRADICTED;
+        tally->was_contradicted = finding == STATE_CONTRADICTED;
+    }
     if (state == 0 && finding == STATE_CONTRADICTED)
         tally->contradicted++;
     else if (state == STATE_CONTRADICTED)
@@ -310,6 +316,7 @@ bool elf_match_consume(struct elf_match *elf_match, struct batch *batch, struct 
     }
     if (elf_match->has_no_memory)
         return error_no_memory(error);
+    elf_match->has_ended = batch->is_last;
     return !(elf_match->is_certain || batch->is_last) || elf_match_check(elf_match, error);
 }
 
@@ -319,8 +326,11 @@ static bool is_contradicted(const struct tally *tally)
     if (tally->kind == EVIDENCE_FUNCTION && tally->contradicted > 0 &&
         3 * tally->contradicted >= tally->checked)
         return true;
+    // A kernel patches an instruction or two in every function, whereas code that has moved
+    // differs in whole stretches.
+    bool is_patched = tally->kind == EVIDENCE_OPCODE && 2 * tally->adjacent < tally->contradicted;
     return tally->contradicted >= FEW_CONTRADICTIONS &&
-           tally->contradicted * TOLERATED_SHARE >= tally->checked;
+           tally->contradicted * (is_patched ? PATCHED_SHARE : TOLERATED_SHARE) >= tally->checked;
 }
 
 static bool is_elsewhere(const struct elf_match *elf_match)
@@ -339,7 +349,10 @@ enum elf_match_verdict elf_match_verdict(const struct elf_match *elf_match)
     }
     if (elf_match->inside + elf_match->found + elf_match->outside == 0)
         return ELF_MATCH_UNKNOWN;
-    return is_elsewhere(elf_match) ? ELF_MATCH_ELSEWHERE : ELF_MATCH_GOOD;
+    if (!is_elsewhere(elf_match))
+        return ELF_MATCH_GOOD;
+    // A region may end in a boot loader, before the program has begun.
+    return elf_match->has_ended ? ELF_MATCH_ELSEWHERE : ELF_MATCH_UNKNOWN;
 }
 
 size_t elf_match_patch_count(const struct elf_match *elf_match)
@@ -358,9 +371,10 @@ static void describe_contradiction(const struct elf_match *elf_match, const stru
                        : tally->kind == EVIDENCE_FLOW
                            ? "instructions that were checked did not do what it has there"
                            : "functions that were entered do not start there in it";
-    error_format(message, "%s does not fit %s: %zu of %zu %s; is it from another build?%s",
+    error_format(message, "%s does not fit %s: %zu of %zu %s; is it from another build%s?%s",
                  tally->image->path, elf_match->trace_name, tally->contradicted, tally->checked,
                  what,
+                 tally->kind == EVIDENCE_FLOW ? ", or does the trace leave instructions out" : "",
                  is_given(elf_match, tally->image)
                      ? ""
                      : " --sysroot says where the traced system's files are, and --no-libraries "
