@@ -2,13 +2,17 @@
 
 #include "program/found.h"
 
+#include "analysis/profile/conditions.h"
+
 #include <stdlib.h>
+#include <sys/param.h>
 
 // One place where a function's code lies: out of line, or inlined at one call.
 struct copy {
     size_t function; // in the coverage
     uint64_t first_pc, calls;
     bool begins_with_statement, has_run;
+    bool is_called_at_head;   // it was inlined at the first line of its caller, or at none
     size_t caller, call_line; // if it was inlined: that copy, and the line plus one
 };
 
@@ -25,7 +29,8 @@ struct row_info {
     uint32_t file;
     bool is_mark;           // it has no instruction
     bool follows_statement; // of its line; else it may have been moved out of a loop
-    uint64_t count;         // of its busiest instruction, or that of the mark's address
+    bool is_untold;
+    uint64_t count; // of its busiest instruction, or that of the mark's address
 };
 
 struct builder {
@@ -36,7 +41,8 @@ struct builder {
     bool failed;
 
     site_sums sites;
-    ARRAY(uint64_t) calls; // by function of the code
+    struct site_effect *effects; // of those
+    ARRAY(uint64_t) calls;       // by function of the code
     ARRAY(struct copy) copies;
     ARRAY(struct line_sums) sums; // by line of the coverage
     struct names copy_keys, function_keys;
@@ -60,11 +66,11 @@ static bool sum_profile(struct builder *builder, const struct profile *profile)
         uint32_t callee = calls->items[i].key.parts[CALL_CALLEE];
         builder->calls.items[profile_function(profile, callee)->index] += calls->items[i].count;
     }
-    return profile_costs_by_site(profile, &builder->sites);
+    return profile_costs_by_site(profile, &builder->sites) &&
+           (builder->effects = conditions_find_effects(profile, &builder->sites));
 }
 
-// The sum of the busiest address from `start` up to `end`; zeroed if none ran.
-static struct site_sum busiest_in(const struct builder *builder, uint64_t start, uint64_t end)
+static size_t first_site_from(const struct builder *builder, uint64_t start)
 {
     const struct site_sum *sums = builder->sites.items;
     size_t low = 0, high = builder->sites.count;
@@ -75,12 +81,39 @@ static struct site_sum busiest_in(const struct builder *builder, uint64_t start,
         else
             high = middle;
     }
+    return low;
+}
+
+// In a sum of runs, one may have had other code where another had the image.
+static bool is_in_image(const struct site_sum *sum)
+{
+    return sum->site->function->kind != FUNCTION_OUTSIDE;
+}
+
+// Zeroed if the address never ran.
+static struct site_sum sum_at(const struct builder *builder, uint64_t pc)
+{
+    const struct site_sum *sums = builder->sites.items;
     struct site_sum busiest = {0};
-    for (; low < builder->sites.count && sums[low].site->pc < end; low++) {
-        // In a sum of runs, one may have had other code where another had the image.
-        if (sums[low].site->function->kind != FUNCTION_OUTSIDE &&
-            sums[low].cost.instructions > busiest.cost.instructions)
-            busiest = sums[low];
+    for (size_t i = first_site_from(builder, pc);
+         i < builder->sites.count && sums[i].site->pc == pc; i++) {
+        if (is_in_image(&sums[i]) && sums[i].cost.instructions > busiest.cost.instructions)
+            busiest = sums[i];
+    }
+    return busiest;
+}
+
+// The effect of the busiest address from `start` up to `end`.
+static struct site_effect busiest_in(const struct builder *builder, uint64_t start, uint64_t end)
+{
+    const struct site_sum *sums = builder->sites.items;
+    struct site_effect busiest = {0};
+    for (size_t i = first_site_from(builder, start);
+         i < builder->sites.count && sums[i].site->pc < end; i++) {
+        if (!is_in_image(&sums[i]))
+            continue;
+        busiest.count = MAX(busiest.count, builder->effects[i].count);
+        busiest.is_untold |= builder->effects[i].is_untold;
     }
     return busiest;
 }
@@ -157,8 +190,11 @@ static bool note_copy(struct builder *builder, struct copy *copy, const struct r
     if (copy->function == SIZE_MAX && !find_function(builder, symbol, path, line, &copy->function))
         return false;
     struct coverage_function *function = &builder->coverage->functions.items[copy->function];
-    if (line < function->line && text_is(builder->coverage->paths.list.items[function->file], path))
+    struct text own_path = builder->coverage->paths.list.items[function->file];
+    if (line < function->line && text_is(own_path, path))
         function->line = line;
+    if (frame->line > function->last_line && frame->path && text_is(own_path, frame->path))
+        function->last_line = frame->line;
     copy->has_run |= row->count > 0;
     uint64_t pc = row->span->start;
     if (row->follows_statement == copy->begins_with_statement ? pc >= copy->first_pc
@@ -167,7 +203,7 @@ static bool note_copy(struct builder *builder, struct copy *copy, const struct r
     copy->begins_with_statement = row->follows_statement;
     copy->first_pc = pc;
     copy->calls = is_inlined || (builder->content & (CONTENT_SAMPLES | CONTENT_LACKS_CALLS))
-                      ? busiest_in(builder, pc, pc + 1).cost.instructions
+                      ? busiest_in(builder, pc, pc + 1).count
                       : calls_of(builder, row->holder);
     return true;
 }
@@ -181,11 +217,12 @@ static bool enter_inlined(struct builder *builder, const struct frame *call, siz
                       (uintptr_t)call[-1].function};
     if (!find_copy(builder, key, copy))
         return false;
+    builder->copies.items[*copy].caller = caller;
+    builder->copies.items[*copy].is_called_at_head = call->line <= call->declared_line;
     if (builder->copies.items[*copy].call_line || !call->path || !call->line)
         return true;
     if (!number_file(builder, call->path, &file) || !find_line(builder, file, call->line, &line))
         return false;
-    builder->copies.items[*copy].caller = caller;
     builder->copies.items[*copy].call_line = line + 1;
     return true;
 }
@@ -224,6 +261,7 @@ static bool count_line(struct builder *builder, const struct row_info *row, size
     if (!find_line(builder, row->file, row->span->line, &line))
         return false;
     struct line_sums *sums = &builder->sums.items[line];
+    builder->coverage->lines.items[line].is_untold |= row->is_untold;
     return raise_share(builder, copy, line, row->is_mark ? &sums->marked : &sums->own, row->count);
 }
 
@@ -243,9 +281,9 @@ static bool list_branches(struct builder *builder, const struct line_span *span,
                          (leaves || instruction.kind == INSTRUCTION_CALL);
         // A vendor's branch, such as cv.bneimm, is known to be one only if it was seen to jump.
         if (is_branch && instruction.may_be_plain)
-            is_branch = busiest_in(builder, pc, pc + 1).taken > 0;
+            is_branch = sum_at(builder, pc).taken > 0;
         if (is_branch) {
-            struct site_sum sum = busiest_in(builder, pc, pc + 1);
+            struct site_sum sum = sum_at(builder, pc);
             struct coverage_branch branch = {file, span->line, pc, sum.taken,
                                              sum.cost.instructions - sum.taken};
             if (!array_push(&builder->coverage->branches, branch))
@@ -272,7 +310,9 @@ static bool study_row(struct builder *builder, const struct line_span *span, str
                              builder->error))
         return false;
     uint64_t line = (uint64_t)row->file << 32 | span->line, holder = row->holder->index + 1;
-    row->count = busiest_in(builder, span->start, span->end + row->is_mark).cost.instructions;
+    struct site_effect effect = busiest_in(builder, span->start, span->end + row->is_mark);
+    row->count = effect.count;
+    row->is_untold = effect.is_untold;
     row->follows_statement = span->is_statement || map_get(&builder->statements, line) == holder;
     return !span->is_statement || map_put(&builder->statements, line, holder);
 }
@@ -294,6 +334,15 @@ static bool add_row(void *context, const struct line_span *span)
     return !builder->failed;
 }
 
+// The compiler has split a function's body off and inlined it back, which looks like a call to
+// itself from its first line. In a function of one line, it may well be one.
+static bool is_own_body(const struct builder *builder, const struct copy *copy)
+{
+    const struct coverage_function *function = &builder->coverage->functions.items[copy->function];
+    return copy->is_called_at_head && function->last_line > function->line &&
+           builder->copies.items[copy->caller].function == copy->function;
+}
+
 // What has run was called at least once, if before the trace or region began.
 static bool count_calls(struct builder *builder)
 {
@@ -301,7 +350,7 @@ static bool count_calls(struct builder *builder)
     const struct copy *copies = builder->copies.items;
     for (size_t i = 0; i < builder->copies.count; i++) {
         size_t line = copies[i].call_line - 1;
-        if (copies[i].function != SIZE_MAX)
+        if (copies[i].function != SIZE_MAX && !is_own_body(builder, &copies[i]))
             functions[copies[i].function].calls += copies[i].calls;
         if (copies[i].call_line &&
             !raise_share(builder, copies[i].caller, line, &builder->sums.items[line].own,
@@ -359,6 +408,8 @@ static bool finish_lines(struct builder *builder)
         if (coverage->lines.items[line].hits == 0)
             coverage->lines.items[line].hits = function->calls;
     }
+    for (size_t i = 0; i < coverage->lines.count; i++)
+        coverage->lines.items[i].is_untold &= coverage->lines.items[i].hits == 0;
     return true;
 }
 
@@ -427,6 +478,7 @@ bool coverage_build(struct coverage *coverage, const struct profile *profile, st
                 count_calls(&builder) && add_folded(&builder) && finish_lines(&builder) &&
                 gather_files(coverage);
     free(builder.sites.items);
+    free(builder.effects);
     free(builder.calls.items);
     free(builder.copies.items);
     free(builder.sums.items);

@@ -6,15 +6,17 @@
 
 #include "analysis/profile/profile.h"
 
-// In each inlined or cloned copy, a line has run as often as its busiest instruction.
+// In each inlined or cloned copy, a line has run as often as its busiest instruction. One
+// whose condition failed, or may have, does not count.
 struct coverage_line {
     uint32_t file, number;
-    uint64_t hits; // summed over the copies
+    uint64_t hits;  // summed over the copies
+    bool is_untold; // it has no hits, but a conditional instruction that may have taken effect
 };
 
 // A function of the source, with all its copies.
 struct coverage_function {
-    uint32_t file, line;
+    uint32_t file, line, last_line;
     const char *symbol; // not demangled
     uint64_t calls;     // an inlined copy is called when its first statement runs
 };

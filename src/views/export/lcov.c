@@ -3,41 +3,101 @@
 #include "base/escape.h"
 #include "views/export/export.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-static void add_functions(struct buffer *buffer, const struct coverage_file *file)
+enum {
+    MOST_NAMED_LINES = 5
+};
+
+struct writer {
+    const struct export_options *options;
+    struct output *output;
+    bool keeps_absent;
+    size_t written_files, absent_files, doubtful_functions, untold_lines;
+    const char *first_absent;
+    struct buffer untold_names;
+};
+
+// The index of the file's first line that is not before this one.
+static size_t line_from(const struct coverage_file *file, uint32_t number)
 {
-    size_t called = 0;
-    for (size_t i = 0; i < file->function_count; i++) {
-        buffer_printf(buffer, "FN:%u,", file->functions[i].line);
-        escape_name(buffer, file->functions[i].symbol, ",");
-        buffer_add_char(buffer, '\n');
+    size_t low = 0, high = file->line_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (file->lines[middle].number < number)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    for (size_t i = 0; i < file->function_count; i++) {
-        buffer_printf(buffer, "FNDA:%" PRIu64 ",", file->functions[i].calls);
-        escape_name(buffer, file->functions[i].symbol, ",");
-        buffer_add_char(buffer, '\n');
-        called += file->functions[i].calls > 0;
-    }
-    buffer_printf(buffer, "FNF:%zu\nFNH:%zu\n", file->function_count, called);
+    return low;
 }
 
-// Each instruction is a block of its line. Its outcome 0 is the jump.
+// lcov 1.16 has no way to say where a function ends. So lcov 2 gives it all lines up to the next
+// one, and refuses a file in which one of those ran, but none of the functions that begin there.
+static bool is_contradicted(const struct coverage_file *file, size_t index)
+{
+    const struct coverage_function *functions = file->functions;
+    uint32_t line = functions[index].line;
+    if (functions[index].calls > 0)
+        return false;
+    while (index > 0 && functions[index - 1].line == line)
+        index--;
+    for (; index < file->function_count && functions[index].line == line; index++) {
+        if (functions[index].calls > 0)
+            return false;
+    }
+    size_t end =
+        index < file->function_count ? line_from(file, functions[index].line) : file->line_count;
+    for (size_t i = line_from(file, line); i < end; i++) {
+        if (file->lines[i].hits > 0)
+            return true;
+    }
+    return false;
+}
+
+static void add_functions(struct writer *writer, const struct coverage_file *file)
+{
+    struct buffer *buffer = &writer->output->buffer, counts = {0};
+    size_t listed = 0, called = 0;
+    for (size_t i = 0; i < file->function_count; i++) {
+        const struct coverage_function *function = &file->functions[i];
+        if (is_contradicted(file, i))
+            continue;
+        buffer_printf(buffer, "FN:%u,", function->line);
+        escape_name(buffer, function->symbol, ",");
+        buffer_add_char(buffer, '\n');
+        buffer_printf(&counts, "FNDA:%" PRIu64 ",", function->calls);
+        escape_name(&counts, function->symbol, ",");
+        buffer_add_char(&counts, '\n');
+        listed++;
+        called += function->calls > 0;
+    }
+    buffer_add_text(buffer, buffer_text(&counts));
+    buffer_printf(buffer, "FNF:%zu\nFNH:%zu\n", listed, called);
+    buffer->failed |= counts.failed;
+    buffer_free(&counts);
+    writer->doubtful_functions += file->function_count - listed;
+}
+
+// Each instruction is a block of its line. Its outcome 0 is the jump. lcov 2 wants a line's
+// branches to have been reached if and only if the line has hits.
 static void add_branches(struct buffer *buffer, const struct coverage_file *file)
 {
     size_t block = 0, seen = 0;
     for (size_t i = 0; i < file->branch_count; i++) {
         const struct coverage_branch *branch = &file->branches[i];
+        bool is_reached = file->lines[line_from(file, branch->line)].hits > 0;
         block = i > 0 && branch[-1].line == branch->line ? block + 1 : 0;
         const uint64_t counts[] = {branch->taken, branch->not_taken};
         for (size_t outcome = 0; outcome < COUNT_OF(counts); outcome++) {
             buffer_printf(buffer, "BRDA:%u,%zu,%zu,", branch->line, block, outcome);
-            if (branch->taken || branch->not_taken)
+            if (is_reached && (block == 0 || branch->taken || branch->not_taken))
                 buffer_printf(buffer, "%" PRIu64 "\n", counts[outcome]);
             else
                 buffer_add(buffer, "-\n");
-            seen += counts[outcome] > 0;
+            seen += is_reached && counts[outcome] > 0;
         }
     }
     if (file->branch_count > 0)
@@ -54,33 +114,125 @@ static void add_lines(struct buffer *buffer, const struct coverage_file *file)
     buffer_printf(buffer, "LF:%zu\nLH:%zu\n", file->line_count, hit);
 }
 
-static bool write_file(const struct coverage_file *file, struct sources *sources,
-                       struct output *output, struct error *error)
+static void note_untold_lines(struct writer *writer, const struct coverage_file *file)
 {
-    const struct source *source = sources_get(sources, file->path, error);
-    if (!source)
-        return false;
-    struct buffer *buffer = &output->buffer;
+    for (size_t i = 0; i < file->line_count; i++) {
+        if (!file->lines[i].is_untold || ++writer->untold_lines > MOST_NAMED_LINES)
+            continue;
+        buffer_add(&writer->untold_names, writer->untold_lines > 1 ? ", " : "");
+        escape_path(&writer->untold_names, basename(file->path));
+        buffer_printf(&writer->untold_names, ":%u", file->lines[i].number);
+    }
+}
+
+// A pattern may match the whole path, or what follows any of its separators.
+static bool matches(const char *const *patterns, const char *path)
+{
+    for (; patterns && *patterns; patterns++) {
+        for (const char *tail = path; *tail; tail++) {
+            if ((tail == path || is_path_separator(tail[-1])) && fnmatch(*patterns, tail, 0) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool is_chosen(const struct export_options *options, const char *recorded, const char *name)
+{
+    return (!options->includes || matches(options->includes, recorded) ||
+            matches(options->includes, name)) &&
+           !matches(options->excludes, recorded) && !matches(options->excludes, name);
+}
+
+static void add_file(struct writer *writer, const struct coverage_file *file, const char *name)
+{
+    struct buffer *buffer = &writer->output->buffer;
     buffer_add(buffer, "TN:\nSF:");
-    // Runs are merged by this name, wherever they were exported from.
-    char *absolute = source->path ? realpath(source->path, NULL) : NULL;
-    escape_path(buffer, absolute ? absolute : file->path);
-    free(absolute);
+    escape_path(buffer, name);
     buffer_add_char(buffer, '\n');
-    add_functions(buffer, file);
+    add_functions(writer, file);
     add_branches(buffer, file);
     add_lines(buffer, file);
     buffer_add(buffer, "end_of_record\n");
-    return output_drain(output, error);
+    note_untold_lines(writer, file);
+    writer->written_files++;
+}
+
+static bool write_files(struct writer *writer, const struct coverage *coverage, struct error *error)
+{
+    for (size_t i = 0; i < coverage->files.count; i++) {
+        const struct coverage_file *file = &coverage->files.items[i];
+        const struct source *source = sources_get(writer->options->sources, file->path, error);
+        if (!source)
+            return false;
+        // Runs are merged by this name, wherever they were exported from.
+        char *absolute = source->path ? realpath(source->path, NULL) : NULL;
+        const char *name = absolute ? absolute : file->path;
+        if (is_chosen(writer->options, file->path, name)) {
+            if (source->path || writer->keeps_absent)
+                add_file(writer, file, name);
+            if (!source->path && writer->absent_files++ == 0)
+                writer->first_absent = file->path;
+        }
+        free(absolute);
+        if (!output_drain(writer->output, error))
+            return false;
+    }
+    return true;
+}
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void tell_shortfalls(const struct writer *writer, const struct profile *profile)
+{
+    const struct warner *warner = writer->options->warner;
+    size_t absent = writer->absent_files, doubtful = writer->doubtful_functions;
+    if (absent > 0)
+        warner_note(warner, "%s %zu file%s whose source was not found, such as %s; %s",
+                    writer->keeps_absent ? "listed" : "left out", absent, plural(absent),
+                    writer->first_absent,
+                    writer->keeps_absent ? "genhtml will need the sources"
+                                         : "see --source-dir and --include");
+    if (doubtful > 0)
+        warner_note(warner,
+                    "listed only the lines of %zu uncalled function%s amid lines that ran, which "
+                    "lcov 2 would refuse",
+                    doubtful, plural(doubtful));
+    if (writer->untold_lines > 0)
+        warner_send(warner,
+                    "the trace cannot tell whether conditional instructions took effect, so %zu "
+                    "line%s may be wrongly shown as not run: %.*s%s; QEMU tells with single steps "
+                    "and -d cpu",
+                    writer->untold_lines, plural(writer->untold_lines),
+                    TEXT_ARGUMENTS(buffer_text(&writer->untold_names)),
+                    writer->untold_lines > MOST_NAMED_LINES ? ", ..." : "");
+    if (profile->provenance.gaps > 0)
+        warner_send(warner,
+                    "this coverage is a lower bound: code may have run in the %" PRIu64
+                    " gap%s of the trace",
+                    profile->provenance.gaps, plural(profile->provenance.gaps));
 }
 
 bool export_lcov(const struct profile *profile, const struct export_options *options,
                  struct output *output, struct error *error)
 {
     struct coverage coverage = {0};
-    bool done = coverage_build(&coverage, profile, error);
-    for (size_t i = 0; done && i < coverage.files.count; i++)
-        done = write_file(&coverage.files.items[i], options->sources, output, error);
+    struct writer writer = {options, output, .keeps_absent = options->includes != NULL};
+    bool done = coverage_build(&coverage, profile, error) && write_files(&writer, &coverage, error);
+    // On a machine that has none of the sources, their absence says nothing of what is wanted.
+    if (done && writer.written_files == 0) {
+        writer = (struct writer){options, output, .keeps_absent = true};
+        done = write_files(&writer, &coverage, error);
+    }
+    if (done && writer.written_files == 0 && (options->includes || options->excludes))
+        done = error_set(error, "--include and --exclude leave none of the %zu source file%s",
+                         coverage.files.count, plural(coverage.files.count));
+    if (done)
+        tell_shortfalls(&writer, profile);
+    buffer_free(&writer.untold_names);
     coverage_free(&coverage);
     return done;
 }
