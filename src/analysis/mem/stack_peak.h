@@ -1,37 +1,68 @@
-// How deep the stack of each hart has grown.
+// How deep the stack of each task and trap handler has grown. docs/memory.md has the rules.
 //
-// The depth in bytes is the sum of the frames' sizes, from the outermost call on. Start-up code
-// and task switches may thus put the stack pointer anywhere without making a false peak. For the
-// same reason it is measured only where the stack is in use: at calls and stores.
+// A stack is known by its addresses. An instruction that replaces the stack pointer, rather than
+// stepping it, leaves it *loose*: it may be half set, or on its way to another task. It settles on
+// a stack, old or new, when it is next used, by a push or a call.
 #pragma once
 
+#include "analysis/callstack/backtrace.h"
+#include "analysis/mem/stack_bounds.h"
 #include "analysis/run/run.h"
 
 struct stack_peak {
+    const char *name; // of the task or handler
     uint32_t hart;
-    uint64_t frames, bytes;
-    const struct function *function; // where `bytes` was reached; NULL without a stack pointer
+    bool is_handler;
+    bool is_borrowed; // a handler's, on the stack of what it interrupted
 
-    bool has_stored; // the latest instruction, whose write to the stack pointer may still come
+    // Each is counted from the end of the stack if its size is known, else from its first use.
+    uint64_t bytes;
+    uint64_t written;  // down to the lowest store, which is what a kernel's high-water mark sees
+    uint64_t size;     // 0 where unknown
+    uint64_t overflow; // bytes below the stack's start
+    uint64_t lowest;   // the address that `bytes` reached
+
+    const struct function *function;  // where that was; NULL if it was never used in the region
+    ARRAY(struct bare_frame) deepest; // the call stack then, innermost first
+    bool has_more_frames;
+};
+
+struct hart_peak {
+    uint32_t hart;
+    uint64_t frames;
+    const struct stack_peak *deepest; // of its stacks, after stack_peaks_close; or NULL
 };
 
 // A zeroed one is empty.
 struct stack_peaks {
-    ARRAY(struct stack_peak *) harts;
+    ARRAY(struct stack_peak *) all; // after stack_peaks_close: tasks, then handlers
+    ARRAY(struct hart_peak *) harts;
+
+    uint64_t gaps;
+
     struct stacks *stacks;
+    struct fills fills;
+    struct map handlers;      // their peaks, by function and hart
+    struct map handler_areas; // by their top
+    ARRAY(struct task_state *) tasks;
+    bool has_dumps, failed;
     struct arena storage;
-    struct frame_usage *spare; // those of closed frames, to be used again
 };
 
 // Starts the run's stack engine, which then reports to the peaks.
 bool stack_peaks_watch(struct stack_peaks *peaks, struct run *run, struct error *error);
 
-// A store is measured once its instruction's other effects have come, such as a push's new stack
-// pointer.
-void stack_peaks_note_store(struct stack_peaks *peaks, const struct event *store);
-void stack_peaks_end_instruction(struct stack_peaks *peaks);
+// What the peaks would like to see of a trace: enum content.
+unsigned stack_peaks_needs(const struct stack_peaks *peaks);
 
-// After the last event: leaves the harts that ran inside the region, in order of number.
-void stack_peaks_close(struct stack_peaks *peaks);
+// The `fed` and `effects_ended` of a struct stack_view.
+bool stack_peaks_take(void *context, const struct event *event, struct error *error);
+void stack_peaks_end_instruction(void *context);
+
+// After the last event: leaves the stacks and harts that ran inside the region.
+bool stack_peaks_close(struct stack_peaks *peaks, struct error *error);
+
+// All of the above, for a view that wants nothing else. The names and functions are the run's.
+bool stack_peaks_measure(struct stack_peaks *peaks, struct run *run, struct error *error);
 
 void stack_peaks_free(struct stack_peaks *peaks);

@@ -61,9 +61,8 @@ static bool count_batch(void *context, struct batch *batch, struct error *error)
 static bool count_with_stacks(void *context, const struct event *event, struct error *error)
 {
     const struct counter *counter = context;
-    if (event->kind == EVENT_STORE)
-        stack_peaks_note_store(&counter->result->peaks, event);
-    return !is_counted(event) || count_access(counter, event, error);
+    return stack_peaks_take(&counter->result->peaks, event, error) &&
+           (!is_counted(event) || count_access(counter, event, error));
 }
 
 static void end_instruction(void *context)
@@ -74,12 +73,11 @@ static void end_instruction(void *context)
 static bool read_with_stacks(struct counter *counter, struct run *run, struct error *error)
 {
     struct stack_peaks *peaks = &counter->result->peaks;
-    struct stack_view view = {CONTENT_MEMORY, counter, .fed = count_with_stacks,
-                              .effects_ended = end_instruction};
-    if (!stack_peaks_watch(peaks, run, error) || !run_follow(run, &view, error))
+    if (!stack_peaks_watch(peaks, run, error))
         return false;
-    stack_peaks_close(peaks);
-    return true;
+    struct stack_view view = {stack_peaks_needs(peaks), counter, .fed = count_with_stacks,
+                              .effects_ended = end_instruction};
+    return run_follow(run, &view, error) && stack_peaks_close(peaks, error);
 }
 
 bool run_traffic_measure(struct run_traffic *result, struct run *run, bool wants_peaks,

@@ -29,24 +29,25 @@ static bool write_variables(struct table *table, const struct run_traffic *found
     return table_end(table, error);
 }
 
-static void add_text_peak(struct buffer *buffer, const struct stack_peak *peak)
+static void add_text_peak(struct buffer *buffer, const struct hart_peak *peak)
 {
     buffer_printf(buffer, "peak stack depth of hart %" PRIu32 ": %" PRIu64 " frame%s", peak->hart,
                   peak->frames, peak->frames == 1 ? "" : "s");
-    if (peak->function) {
-        buffer_printf(buffer, "; %" PRIu64 " bytes, in ", peak->bytes);
-        buffer_add_styled(buffer, STYLE_FUNCTION, text_of(peak->function->name));
+    if (peak->deepest) {
+        buffer_printf(buffer, "; %" PRIu64 " bytes, in ", peak->deepest->bytes);
+        buffer_add_styled(buffer, STYLE_FUNCTION, text_of(peak->deepest->function->name));
     }
     buffer_add_char(buffer, '\n');
 }
 
-static void add_json_peak(struct json *json, const struct stack_peak *peak)
+static void add_json_peak(struct json *json, const struct hart_peak *peak)
 {
     json_open_object(json, NULL);
     json_unsigned(json, "hart", peak->hart);
     json_unsigned(json, "frames", peak->frames);
-    json_unsigned_or_null(json, "bytes", peak->function != NULL, peak->bytes);
-    json_string(json, "function", peak->function ? peak->function->name : NULL);
+    json_unsigned_or_null(json, "bytes", peak->deepest != NULL,
+                          peak->deepest ? peak->deepest->bytes : 0);
+    json_string(json, "function", peak->deepest ? peak->deepest->function->name : NULL);
     json_close_object(json);
 }
 
