@@ -15,7 +15,7 @@ struct writer {
     const struct export_options *options;
     struct output *output;
     bool keeps_absent;
-    size_t written_files, absent_files, doubtful_functions, untold_lines;
+    size_t written_files, absent_files, doubtful_functions, doubtful_branches, untold_lines;
     const char *first_absent;
     struct buffer untold_names;
 };
@@ -81,27 +81,39 @@ static void add_functions(struct writer *writer, const struct coverage_file *fil
     writer->doubtful_functions += file->function_count - listed;
 }
 
-// Each instruction is a block of its line. Its outcome 0 is the jump. lcov 2 wants a line's
-// branches to have been reached if and only if the line has hits.
-static void add_branches(struct buffer *buffer, const struct coverage_file *file)
+// Each instruction is a block of its line. Its outcome 0 is the jump. Returns how many were seen.
+static size_t add_branch(struct buffer *buffer, const struct coverage_branch *branch, size_t block,
+                         bool is_hit)
 {
-    size_t block = 0, seen = 0;
-    for (size_t i = 0; i < file->branch_count; i++) {
-        const struct coverage_branch *branch = &file->branches[i];
-        bool is_reached = file->lines[line_from(file, branch->line)].hits > 0;
-        block = i > 0 && branch[-1].line == branch->line ? block + 1 : 0;
-        const uint64_t counts[] = {branch->taken, branch->not_taken};
-        for (size_t outcome = 0; outcome < COUNT_OF(counts); outcome++) {
-            buffer_printf(buffer, "BRDA:%u,%zu,%zu,", branch->line, block, outcome);
-            if (is_reached && (block == 0 || branch->taken || branch->not_taken))
-                buffer_printf(buffer, "%" PRIu64 "\n", counts[outcome]);
-            else
-                buffer_add(buffer, "-\n");
-            seen += is_reached && counts[outcome] > 0;
-        }
+    const uint64_t counts[] = {branch->taken, branch->not_taken};
+    bool is_reached = is_hit && (branch->taken || branch->not_taken);
+    for (size_t outcome = 0; outcome < COUNT_OF(counts); outcome++) {
+        buffer_printf(buffer, "BRDA:%u,%zu,%zu,", branch->line, block, outcome);
+        if (is_reached)
+            buffer_printf(buffer, "%" PRIu64 "\n", counts[outcome]);
+        else
+            buffer_add(buffer, "-\n");
     }
-    if (file->branch_count > 0)
-        buffer_printf(buffer, "BRF:%zu\nBRH:%zu\n", 2 * file->branch_count, seen);
+    return is_reached ? (size_t)(branch->taken > 0) + (branch->not_taken > 0) : 0;
+}
+
+// lcov 2 refuses a line that has hits and branches unless one of those was reached, and the
+// reverse.
+static void add_branches(struct writer *writer, const struct coverage_file *file)
+{
+    struct buffer *buffer = &writer->output->buffer;
+    const struct coverage_branch *branches = file->branches;
+    size_t listed = 0, seen = 0;
+    for (size_t first = 0, end = 0; first < file->branch_count; first = end) {
+        bool is_hit = file->lines[line_from(file, branches[first].line)].hits > 0, has_run = false;
+        for (; end < file->branch_count && branches[end].line == branches[first].line; end++)
+            has_run |= branches[end].taken || branches[end].not_taken;
+        for (size_t i = first; i < end && (has_run || !is_hit); i++, listed++)
+            seen += add_branch(buffer, &branches[i], i - first, is_hit);
+    }
+    if (listed > 0)
+        buffer_printf(buffer, "BRF:%zu\nBRH:%zu\n", 2 * listed, seen);
+    writer->doubtful_branches += file->branch_count - listed;
 }
 
 static void add_lines(struct buffer *buffer, const struct coverage_file *file)
@@ -151,7 +163,7 @@ static void add_file(struct writer *writer, const struct coverage_file *file, co
     escape_path(buffer, name);
     buffer_add_char(buffer, '\n');
     add_functions(writer, file);
-    add_branches(buffer, file);
+    add_branches(writer, file);
     add_lines(buffer, file);
     buffer_add(buffer, "end_of_record\n");
     note_untold_lines(writer, file);
@@ -201,6 +213,12 @@ static void tell_shortfalls(const struct writer *writer, const struct profile *p
                     "listed only the lines of %zu uncalled function%s amid lines that ran, which "
                     "lcov 2 would refuse",
                     doubtful, plural(doubtful));
+    if (writer->doubtful_branches > 0)
+        warner_note(warner,
+                    "left out %zu branch%s never reached, on lines that ran without any of their "
+                    "branches, which lcov 2 would refuse",
+                    writer->doubtful_branches,
+                    writer->doubtful_branches == 1 ? " that was" : "es that were");
     if (writer->untold_lines > 0)
         warner_send(warner,
                     "the trace cannot tell whether conditional instructions took effect, so %zu "
