@@ -1,4 +1,5 @@
-// Calls as slices of time, on one track for each task.
+// Calls as slices of time, on one track for each task. If there are several tasks, further tracks
+// make up a schedule: a lane for each task and trap, with a slice for each time that it ran.
 //
 // A track's slices nest, and their edges come in order of time. A slice is given out only when it
 // or one inside it has ended and proved long enough, so nothing is held but the stacks. Slices are
@@ -8,16 +9,32 @@
 #include "analysis/profile/metric.h"
 #include "analysis/run/run.h"
 
+enum {
+    SLICES_DEFAULT_DEPTH = 512 // Perfetto drops deeper slices, and ends their callers early
+};
+
+enum track_kind {
+    TRACK_OF_CALLS,
+    TRACK_OF_TASK,
+    TRACK_OF_TRAP,
+    TRACK_OF_GAPS,
+};
+
+// The strings live as long as the run.
 struct slice_edge {
-    const struct function *function; // of the slice that begins; NULL if the innermost ends
+    const char *name; // of the slice
+    bool begins;      // else it is the innermost, and ends
     uint64_t time;
     uint64_t track; // from 1, in order of their first edges
-    uint32_t hart, task;
+    enum track_kind kind;
+    uint32_t hart;
+    const char *track_name; // the task or trap; NULL for a hart's first task's calls, and for gaps
+    bool names_track;       // with its first edge, and again if the task's name has changed
 };
 
 struct slices_options {
     enum metric unit;      // by default cycles, else time, else instructions or logged events
-    uint64_t depth;        // how many levels are wanted; 0 for all
+    uint64_t depth;        // how many levels are wanted; 0 for SLICES_DEFAULT_DEPTH
     uint64_t min_duration; // in the unit
     bool (*receive)(void *context, const struct slice_edge *edge, struct error *error);
     void *context;

@@ -28,16 +28,32 @@ struct writer {
     struct run *run;
     struct output *output;
     void (*add_edge)(struct writer *writer, const struct slice_edge *edge);
-    uint64_t track_count, size;
-    struct map named_functions; // functions whose names have been written
+    uint64_t size;
+    struct map name_ids; // of the names that have been written, by their address
+    struct buffer track_name;
+    bool has_schedule;
 };
 
-static void add_track_name(const struct writer *writer, const struct slice_edge *edge)
+// Perfetto sorts tracks by name, and so puts those with a bracket first.
+static struct text name_track(struct writer *writer, const struct slice_edge *edge)
 {
-    bool is_log = trace_facts(writer->run->trace)->supplies & CONTENT_CALLS;
-    buffer_printf(&writer->output->buffer, "%s %u", is_log ? "thread" : "hart", edge->hart);
-    if (edge->task > 0)
-        buffer_printf(&writer->output->buffer, ", task %u", edge->task);
+    static const char *const marks[] = {
+        [TRACK_OF_TASK] = "[task]", [TRACK_OF_TRAP] = "[trap]", [TRACK_OF_GAPS] = "[gaps]"};
+    struct buffer *name = &writer->track_name;
+    const char *hart =
+        trace_facts(writer->run->trace)->supplies & CONTENT_CALLS ? "thread" : "hart";
+    const char *blank = edge->kind == TRACK_OF_CALLS ? ", " : " ";
+    name->length = 0;
+    if (edge->kind == TRACK_OF_CALLS)
+        buffer_printf(name, "%s %u", hart, edge->hart);
+    else
+        buffer_add(name, marks[edge->kind]);
+    if (edge->track_name)
+        buffer_printf(name, "%s%s", blank, edge->track_name);
+    if (edge->kind > TRACK_OF_TASK && edge->hart > 0)
+        buffer_printf(name, " on %s %u", hart, edge->hart);
+    writer->output->buffer.failed |= !buffer_string(name);
+    return name->failed ? text_of("") : buffer_text(name);
 }
 
 static size_t open_packet(struct buffer *buffer)
@@ -47,76 +63,87 @@ static size_t open_packet(struct buffer *buffer)
     return packet;
 }
 
-static void add_perfetto_track(const struct writer *writer, const struct slice_edge *edge)
+static void add_perfetto_track(struct writer *writer, const struct slice_edge *edge)
 {
     struct buffer *buffer = &writer->output->buffer;
     size_t packet = open_packet(buffer);
     size_t track = protobuf_open(buffer, PACKET_TRACK_DESCRIPTOR);
     protobuf_number(buffer, TRACK_UUID, edge->track);
-    size_t name = protobuf_open(buffer, TRACK_NAME);
-    add_track_name(writer, edge);
-    protobuf_close(buffer, name);
+    protobuf_string(buffer, TRACK_NAME, name_track(writer, edge).start);
     protobuf_close(buffer, track);
     protobuf_close(buffer, packet);
 }
 
-static void intern_name(struct writer *writer, const struct function *function)
+static uint64_t intern_name(struct writer *writer, const char *string)
 {
     struct buffer *buffer = &writer->output->buffer;
-    if (map_get(&writer->named_functions, function->index))
-        return;
-    buffer->failed |= !map_put(&writer->named_functions, function->index, true);
+    uint64_t id = map_get(&writer->name_ids, (uintptr_t)string);
+    if (id)
+        return id;
+    id = writer->name_ids.count + 1;
+    buffer->failed |= !map_put(&writer->name_ids, (uintptr_t)string, id);
     size_t data = protobuf_open(buffer, PACKET_INTERNED_DATA);
     size_t name = protobuf_open(buffer, INTERNED_EVENT_NAME);
-    protobuf_number(buffer, EVENT_NAME_ID, function->index + 1);
-    protobuf_string(buffer, EVENT_NAME_STRING, function->name);
+    protobuf_number(buffer, EVENT_NAME_ID, id);
+    protobuf_string(buffer, EVENT_NAME_STRING, string);
     protobuf_close(buffer, name);
     protobuf_close(buffer, data);
+    return id;
 }
 
 static void add_perfetto_edge(struct writer *writer, const struct slice_edge *edge)
 {
     struct buffer *buffer = &writer->output->buffer;
-    if (edge->track > writer->track_count)
+    if (edge->names_track)
         add_perfetto_track(writer, edge);
     size_t packet = open_packet(buffer);
     protobuf_number(buffer, PACKET_TIMESTAMP, edge->time);
-    if (edge->function) {
+    if (edge->begins)
         protobuf_number(buffer, PACKET_SEQUENCE_FLAGS, STATE_IS_NEEDED);
-        intern_name(writer, edge->function);
-    }
+    uint64_t name = edge->begins ? intern_name(writer, edge->name) : 0;
     size_t event = protobuf_open(buffer, PACKET_TRACK_EVENT);
-    protobuf_number(buffer, TRACK_EVENT_TYPE, edge->function ? SLICE_BEGINS : SLICE_ENDS);
-    if (edge->function)
-        protobuf_number(buffer, TRACK_EVENT_NAME_ID, edge->function->index + 1);
+    protobuf_number(buffer, TRACK_EVENT_TYPE, edge->begins ? SLICE_BEGINS : SLICE_ENDS);
+    if (edge->begins)
+        protobuf_number(buffer, TRACK_EVENT_NAME_ID, name);
     protobuf_number(buffer, TRACK_EVENT_TRACK, edge->track);
     protobuf_close(buffer, event);
     protobuf_close(buffer, packet);
 }
 
+// Viewers sort tracks by process, so the schedule is one of its own, before that of the calls.
+static void add_chrome_track(struct writer *writer, const struct slice_edge *edge)
+{
+    struct buffer *buffer = &writer->output->buffer;
+    bool is_schedule = edge->kind != TRACK_OF_CALLS;
+    if (is_schedule && !writer->has_schedule)
+        buffer_add(buffer, ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":0,\"name\":\"process_name\","
+                           "\"args\":{\"name\":\"[schedule]\"}}");
+    writer->has_schedule |= is_schedule;
+    buffer_printf(buffer,
+                  ",\n{\"ph\":\"M\",\"pid\":%d,\"tid\":%" PRIu64
+                  ",\"name\":\"thread_name\",\"args\":{\"name\":",
+                  is_schedule ? 1 : 2, edge->track);
+    quote_json(buffer, name_track(writer, edge));
+    buffer_add(buffer, "}}");
+}
+
 static void add_chrome_edge(struct writer *writer, const struct slice_edge *edge)
 {
     struct buffer *buffer = &writer->output->buffer;
-    if (edge->track > writer->track_count) {
-        buffer_printf(buffer,
-                      ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":%" PRIu64
-                      ",\"name\":\"thread_name\",\"args\":{\"name\":\"",
-                      edge->track);
-        add_track_name(writer, edge);
-        buffer_add(buffer, "\"}}");
-    }
-    buffer_add(buffer, edge->function ? ",\n{\"ph\":\"B\"" : ",\n{\"ph\":\"E\"");
-    buffer_add(buffer, ",\"pid\":1,\"tid\":");
+    if (edge->names_track)
+        add_chrome_track(writer, edge);
+    buffer_add(buffer, edge->begins ? ",\n{\"ph\":\"B\"" : ",\n{\"ph\":\"E\"");
+    buffer_add(buffer,
+               edge->kind == TRACK_OF_CALLS ? ",\"pid\":2,\"tid\":" : ",\"pid\":1,\"tid\":");
     buffer_add_decimal(buffer, edge->track);
     buffer_add(buffer, ",\"ts\":");
     buffer_add_decimal(buffer, edge->time / 1000); // microseconds
     unsigned rest = edge->time % 1000;
     buffer_add(buffer, rest < 10 ? ".00" : rest < 100 ? ".0" : ".");
     buffer_add_decimal(buffer, rest);
-    if (edge->function) {
-        buffer_add(buffer, ",\"name\":");
-        quote_json(buffer, text_of(edge->function->name));
-    }
+    // speedscope ignores an end that lacks the name.
+    buffer_add(buffer, ",\"name\":");
+    quote_json(buffer, text_of(edge->name));
     buffer_add_char(buffer, '}');
 }
 
@@ -126,7 +153,6 @@ static bool receive(void *context, const struct slice_edge *edge, struct error *
     const uint64_t comfortable = COMFORTABLE_MEGABYTES * UINT64_C(1000000);
     size_t length = writer->output->buffer.length;
     writer->add_edge(writer, edge);
-    writer->track_count += edge->track > writer->track_count;
     bool was_comfortable = writer->size <= comfortable;
     writer->size += writer->output->buffer.length - length;
     if (was_comfortable && writer->size > comfortable)
@@ -143,7 +169,8 @@ static bool write_slices(struct writer writer, const struct export_options *opti
     struct slices_options wanted = {options->unit, options->depth, options->min_duration, receive,
                                     &writer};
     bool done = slices_read(writer.run, &wanted, error);
-    map_free(&writer.named_functions);
+    map_free(&writer.name_ids);
+    buffer_free(&writer.track_name);
     return done;
 }
 
@@ -160,7 +187,7 @@ bool export_chrome(struct run *run, const struct export_options *options, struct
                    struct error *error)
 {
     buffer_add(&output->buffer, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-                                "{\"ph\":\"M\",\"pid\":1,\"tid\":0,\"name\":\"process_name\","
+                                "{\"ph\":\"M\",\"pid\":2,\"tid\":0,\"name\":\"process_name\","
                                 "\"args\":{\"name\":");
     quote_json(&output->buffer, text_of(options->title));
     buffer_add(&output->buffer, "}}");
