@@ -304,8 +304,9 @@ class Protocol(Scenario):
             + "R15=00000100\nXPSR=41000000 -Z-- T priv-thread\n"
         )
         listing = "IN: \n0x00000100:  2001  movs r0, #1\n0x00000102:  e7fd  b #0x100\n\n"
-        entry = "Trace 0: 0x7f0000000100 [00000000/00000100/00000000/ff000000] \n"
-        remote = self.connect(self.write("q.log", "-" * 16 + "\n" + listing + (entry + dump) * 2))
+        entry = "Trace 0: 0x7f0000000100 [00000000/00000100/00000000/ff000200] \n"
+        log = self.write("q.log", "-" * 16 + "\n" + listing + (entry + dump) * 2)
+        remote = self.connect(log)
         for r1 in ("01000000", "xxxxxxxx", "01000000", "xxxxxxxx"):
             self.assertEqual(remote.ask("g")[8:16], r1)
             remote.ask("s")

@@ -23,6 +23,15 @@ static inline uint64_t register_key(uint32_t hart, uint32_t id)
     return UINT64_C(1) << 61 | (uint64_t)hart << 16 | id;
 }
 
+// A thread's call stack: cell 0 is its depth, and cell n the PC of the call that opened frame n.
+static inline uint64_t frame_key(uint64_t thread, uint64_t level)
+{
+    return UINT64_C(1) << 62 | thread << 20 | level;
+}
+
+#define CALL_IS_UNKNOWN UINT64_MAX
+#define CALL_IS_HIDDEN (UINT64_MAX - 1) // a stub made it
+
 enum journal_entry_kind {
     ENTRY_STEP,
     ENTRY_LOAD,

@@ -74,6 +74,8 @@ void machine_close(struct machine *machine)
         elf_close(&machine->files.items[i]);
     free(machine->files.items);
     free(machine->harts.items);
+    free(machine->threads.items);
+    free(machine->turns.items);
     free(machine->control_registers.items);
     journal_close(&machine->journal);
 }
@@ -117,10 +119,11 @@ static bool initial_byte(const struct machine *machine, uint64_t address, char *
     return false;
 }
 
-void machine_add_memory(struct machine *machine, uint64_t address, size_t size,
-                        struct buffer *bytes)
+size_t machine_add_memory(struct machine *machine, uint64_t address, size_t size,
+                          const char *filler, struct buffer *bytes)
 {
     struct cell cells[64];
+    size_t known = 0;
     size = MIN(size, UINT64_MAX - address);
     while (size > 0) {
         size_t start = address % CELL_SIZE, end = MIN(start + size, COUNT_OF(cells) * CELL_SIZE);
@@ -130,10 +133,13 @@ void machine_add_memory(struct machine *machine, uint64_t address, size_t size,
             const struct cell *cell = &cells[i / CELL_SIZE];
             unsigned place = i % CELL_SIZE;
             char byte = (char)(cell->value >> 8 * place);
-            if (cell->changed >> place & 1 ? !(cell->known >> place & 1)
-                                           : !initial_byte(machine, address, &byte))
-                return;
-            buffer_add_char(bytes, byte);
+            bool is_known = cell->changed >> place & 1 ? cell->known >> place & 1
+                                                       : initial_byte(machine, address, &byte);
+            if (!is_known && !filler)
+                return known;
+            known += is_known;
+            buffer_add_bytes(bytes, is_known ? &byte : filler, 1);
         }
     }
+    return known;
 }

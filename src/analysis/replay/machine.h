@@ -10,6 +10,22 @@
 
 typedef ARRAY(uint32_t) number_list;
 
+// A task. A hart's first one stands for the hart, as does the first after each gap.
+struct machine_thread {
+    uint64_t id; // the hart's number plus 1, and higher ones for further tasks
+    const char *name;
+    uint32_t hart; // where it began
+    bool is_of_hart;
+    uint64_t start, end;    // positions
+    uint64_t last_own_step; // outside trap handlers
+};
+
+// From this position on, the hart runs this thread.
+struct turn {
+    uint64_t position;
+    uint32_t hart, thread;
+};
+
 // A zeroed machine is closed.
 struct machine {
     struct run *run;
@@ -21,9 +37,13 @@ struct machine {
     number_list control_registers; // those that the trace shows; both are sorted
     uint64_t position;
 
+    ARRAY(struct machine_thread) threads;
+    ARRAY(struct turn) turns; // in order of position
+    bool has_tasks;           // some hart has several threads
+
     struct journal journal;
     ARRAY(struct elf) files; // one for each image
-    bool has_stores;
+    bool has_loads, has_stores;
     bool knows_initial_data; // the trace has stores, and shows the program starting
 };
 
@@ -56,6 +76,7 @@ static inline struct register_place machine_place_of(const struct machine *machi
 // A register's low 64 bits at the current position; false if the trace has not shown them.
 bool machine_register(struct machine *machine, uint32_t hart, uint32_t id, uint64_t *value);
 
-// Appends memory at the current position, up to but not including the first unknown byte.
-void machine_add_memory(struct machine *machine, uint64_t address, size_t size,
-                        struct buffer *bytes);
+// Appends memory at the current position, and returns how many of its bytes are known. It stops at
+// the first unknown one, unless there is a `filler` to put in their place.
+size_t machine_add_memory(struct machine *machine, uint64_t address, size_t size,
+                          const char *filler, struct buffer *bytes);

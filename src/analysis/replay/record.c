@@ -11,8 +11,24 @@ enum {
     MOST_EFFECTS = 40, // entries that one event makes
 };
 
+// A task's tag.
+struct recorded_task {
+    size_t thread;
+    size_t depth; // as the journal has it
+    size_t traps;
+};
+
+// The state of a hart in `harts`. Threads count from 1 here.
+struct recorded_hart {
+    size_t own_thread, running_thread;
+    bool has_own_task; // and so a new one needs another thread
+};
+
 struct recorder {
     struct machine *machine;
+    struct stacks *stacks;
+    struct arena tasks;
+    uint64_t step_count;
     uint64_t pc_mask, address_mask;
     uint32_t smallest_dump;            // see struct habits
     ARRAY(struct journal_entry) chunk; // the entries that have not been written yet
@@ -21,7 +37,7 @@ struct recorder {
     bool is_in_step;                   // false before the first instruction, and after a trap
     unsigned flags;                    // of all effects together
     ARRAY(struct journal_entry) dump;  // entries that forget the registers of the latest dump
-    struct hart_table harts;           // with no state
+    struct hart_table harts;
     struct map control_registers;
 };
 
@@ -51,9 +67,94 @@ static bool end_step(struct recorder *recorder)
     return true;
 }
 
+// Frames change when a step is fed, so this goes with the effects of the step before.
+static bool add_frame_cell(struct recorder *recorder, uint64_t key, uint64_t value)
+{
+    struct journal_entry cell = {ENTRY_REGISTER, WHOLE_CELL, true, .key = key, .value = value};
+    return array_push(&recorder->chunk, cell) && array_reserve(&recorder->chunk, MOST_EFFECTS);
+}
+
+static bool begin_thread(struct recorder *recorder, struct task *task)
+{
+    struct machine *machine = recorder->machine;
+    struct recorded_hart *hart = hart_table_get(&recorder->harts, task->hart->id, sizeof *hart);
+    struct recorded_task *recorded = task->tag = arena_allocate(&recorder->tasks, sizeof *recorded);
+    if (!hart || !recorded)
+        return false;
+    bool is_of_hart = !hart->has_own_task && (!hart->own_thread || task->hart->parked.count == 0);
+    hart->has_own_task |= is_of_hart;
+    machine->has_tasks |= !is_of_hart;
+    if (is_of_hart && hart->own_thread) {
+        recorded->thread = hart->own_thread - 1;
+        return true;
+    }
+    recorded->thread = machine->threads.count;
+    hart->own_thread = is_of_hart ? recorded->thread + 1 : hart->own_thread;
+    uint64_t now = recorder->step_count;
+    return array_push(&machine->threads, (struct machine_thread){0, "", task->hart->id, is_of_hart,
+                                                                 now, UINT64_MAX, now});
+}
+
+static bool open_frame(void *context, struct task *task, struct stack_frame *frame)
+{
+    if (!task->tag && !begin_thread(context, task))
+        return false;
+    struct recorded_task *recorded = task->tag;
+    recorded->traps += frame->kind == FRAME_TRAP;
+    size_t level = task->frames.count - 1;
+    return level == 0 || add_frame_cell(context, frame_key(recorded->thread, level),
+                                        frame[-1].is_hidden ? CALL_IS_HIDDEN
+                                        : frame->call_site  ? frame->call_site->pc
+                                                            : CALL_IS_UNKNOWN);
+}
+
+static bool close_frame(void *context, struct task *task, struct stack_frame *frame,
+                        enum frame_end end, struct cost cost)
+{
+    (void)context, (void)end, (void)cost;
+    ((struct recorded_task *)task->tag)->traps -= frame->kind == FRAME_TRAP;
+    return true;
+}
+
+static bool end_thread(void *context, struct task *task)
+{
+    struct recorder *recorder = context;
+    const struct recorded_task *recorded = task->tag;
+    if (!recorded)
+        return true;
+    struct machine_thread *thread = &recorder->machine->threads.items[recorded->thread];
+    struct recorded_hart *hart = hart_table_find(&recorder->harts, thread->hart);
+    thread->name = task->name;
+    thread->end = recorder->step_count;
+    hart->has_own_task &= !thread->is_of_hart;
+    return true;
+}
+
+// Notes whose the next step is, and how deep it stands.
+static bool add_turn(struct recorder *recorder)
+{
+    struct machine *machine = recorder->machine;
+    struct task *task = recorder->stacks->hart->task;
+    if (!task->tag && !begin_thread(recorder, task))
+        return false;
+    struct recorded_task *recorded = task->tag;
+    struct recorded_hart *hart = hart_table_get(&recorder->harts, task->hart->id, sizeof *hart);
+    struct turn turn = {recorder->step_count++, task->hart->id, (uint32_t)recorded->thread};
+    if (!hart || (hart->running_thread != turn.thread + 1 && !array_push(&machine->turns, turn)))
+        return false;
+    hart->running_thread = turn.thread + 1;
+    if (recorded->traps == 0)
+        machine->threads.items[turn.thread].last_own_step = turn.position;
+    if (recorded->depth == task->frames.count)
+        return true;
+    recorded->depth = task->frames.count;
+    return add_frame_cell(recorder, frame_key(turn.thread, 0), recorded->depth);
+}
+
 static bool add_step(struct recorder *recorder, const struct event *event)
 {
-    if ((recorder->operands > 0 || recorder->dump.count > 0) && !end_step(recorder))
+    if (!add_turn(recorder) ||
+        ((recorder->operands > 0 || recorder->dump.count > 0) && !end_step(recorder)))
         return false;
     recorder->step = recorder->chunk.count++;
     recorder->chunk.items[recorder->step] = (struct journal_entry){
@@ -64,7 +165,7 @@ static bool add_step(struct recorder *recorder, const struct event *event)
         .cycle = event->cycle,
     };
     recorder->is_in_step = true;
-    return hart_table_get(&recorder->harts, event->hart, 1) != NULL;
+    return true;
 }
 
 // A part of a cell.
@@ -92,6 +193,7 @@ static void add_access(struct recorder *recorder, const struct event *event)
     enum journal_entry_kind kind = event->kind == EVENT_LOAD ? ENTRY_LOAD : ENTRY_STORE;
     unsigned size = event->size ? event->size : recorder->machine->word_size;
     bool has_value = (event->flags & HAS_VALUE) && event->size > 0 && size <= CELL_SIZE;
+    recorder->machine->has_loads |= kind == ENTRY_LOAD;
     recorder->machine->has_stores |= kind == ENTRY_STORE;
     uint64_t address = event->address & recorder->address_mask, value = event->value;
     if (has_value && recorder->machine->big_endian)
@@ -162,16 +264,23 @@ static bool write_chunk(struct recorder *recorder, struct error *error)
     return true;
 }
 
-static bool consume(void *context, struct batch *batch, struct error *error)
+static bool take_event(void *context, const struct event *event, struct error *error)
 {
     struct recorder *recorder = context;
-    for (size_t i = 0; i < batch->events.count; i++) {
-        if (!add_event(recorder, &batch->events.items[i]))
-            return error_no_memory(error);
-        if (recorder->step > CHUNK_ENTRIES && !write_chunk(recorder, error))
-            return false;
+    return (add_event(recorder, event) || error_no_memory(error)) &&
+           (recorder->step <= CHUNK_ENTRIES || write_chunk(recorder, error));
+}
+
+// It leaves a full chunk to take_event, which can report a failure to write.
+static const struct event *follow(void *context, const struct event *event, const struct event *end)
+{
+    struct recorder *recorder = context;
+    for (; event < end && recorder->step <= CHUNK_ENTRIES && stacks_follow(recorder->stacks, event);
+         event++) {
+        if (!add_event(recorder, event))
+            return NULL;
     }
-    return true;
+    return event;
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -199,12 +308,24 @@ static bool list_harts(const struct hart_table *harts, number_list *list)
     return true;
 }
 
+static void number_threads(struct machine *machine)
+{
+    uint64_t id =
+        machine->harts.count ? (uint64_t)machine->harts.items[machine->harts.count - 1] + 1 : 0;
+    for (size_t i = 0; i < machine->threads.count; i++) {
+        struct machine_thread *thread = &machine->threads.items[i];
+        thread->id = thread->is_of_hart ? (uint64_t)thread->hart + 1 : ++id;
+    }
+}
+
 static bool finish(struct recorder *recorder, struct error *error)
 {
     struct machine *machine = recorder->machine;
-    if (!end_step(recorder) || !list_harts(&recorder->harts, &machine->harts) ||
+    if (!stacks_finish(recorder->stacks) || !end_step(recorder) ||
+        !list_harts(&recorder->harts, &machine->harts) ||
         !list_keys(&recorder->control_registers, &machine->control_registers))
         return error_no_memory(error);
+    number_threads(machine);
     if (recorder->flags & IS_INEXACT)
         warner_send(&machine->run->warner, "%s: this trace rounds its floating-point values",
                     trace_facts(machine->run->trace)->input->name);
@@ -219,13 +340,18 @@ bool machine_record(struct machine *machine, struct run *run, struct error *erro
         .pc_mask = instruction_address_mask(machine->isa),
         .address_mask = machine->word_size == 4 ? UINT32_MAX : UINT64_MAX,
     };
-    struct view view = {
+    struct stack_listener listener = {&recorder, .opened = open_frame, .closed = close_frame,
+                                      .task_ended = end_thread};
+    struct stack_view view = {
         .needs = CONTENT_INSTRUCTIONS | CONTENT_TIME | CONTENT_CYCLES | CONTENT_REGISTERS |
                  CONTENT_MEMORY,
         .context = &recorder,
-        .consume = consume,
+        .follow = follow,
+        .fed = take_event,
     };
-    bool done = run_read_in_order(run, &view, error) && finish(&recorder, error);
+    recorder.stacks = run_start_stacks(run, &listener, error);
+    bool done = recorder.stacks && run_follow(run, &view, error) && finish(&recorder, error);
+    arena_free(&recorder.tasks);
     free(recorder.chunk.items);
     free(recorder.dump.items);
     hart_table_free(&recorder.harts);

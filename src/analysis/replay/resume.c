@@ -113,16 +113,21 @@ struct stop_reason machine_resume(struct machine *machine, const struct resume_r
     return (struct stop_reason){.hart = request->hart, .is_at_limit = true};
 }
 
-struct journal_entry machine_next_step(struct machine *machine, uint32_t hart)
+uint64_t machine_next_position(struct machine *machine, uint32_t hart)
 {
     struct resume_request request = {.is_single_step = true, .hart = hart};
     struct stop_reason stop;
     uint64_t position = machine->position;
     if (search(&machine->journal, &request, &position, &stop))
-        return *journal_step(&machine->journal, position - 1).at;
+        return position - 1;
     request.is_backward = true;
     search(&machine->journal, &request, &position, &stop);
-    return *journal_step(&machine->journal, position).at;
+    return position;
+}
+
+struct journal_entry machine_next_step(struct machine *machine, uint32_t hart)
+{
+    return *journal_step(&machine->journal, machine_next_position(machine, hart)).at;
 }
 
 uint64_t machine_steps_taken(struct machine *machine, uint32_t hart)

@@ -30,6 +30,7 @@ struct stop_reason {
 struct stop_reason machine_resume(struct machine *machine, const struct resume_request *request);
 
 // The hart's next instruction, or its last if it has no more.
+uint64_t machine_next_position(struct machine *machine, uint32_t hart);
 struct journal_entry machine_next_step(struct machine *machine, uint32_t hart);
 
 // How many instructions the hart has run.

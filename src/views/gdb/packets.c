@@ -3,6 +3,7 @@
 #include "views/gdb/target.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     TRAILER = sizeof "#00" - 1
@@ -28,10 +29,14 @@ static void send_packet(const struct buffer *contents, struct buffer *out)
 
 static void send_console(struct gdb_session *session, struct buffer *out)
 {
-    session->scratch.length = 0;
-    buffer_add_char(&session->scratch, 'O');
-    gdb_add_hex(&session->scratch, buffer_text(&session->console));
-    send_packet(&session->scratch, out);
+    for (struct text rest = buffer_text(&session->console); rest.length > 0;) {
+        struct text part = {rest.start, MIN(rest.length, GDB_PACKET_SIZE / 4)};
+        session->scratch.length = 0;
+        buffer_add_char(&session->scratch, 'O');
+        gdb_add_hex(&session->scratch, part);
+        send_packet(&session->scratch, out);
+        rest = text_after(rest, part.length);
+    }
     session->console.length = 0;
 }
 

@@ -7,19 +7,18 @@
 
 enum {
     MAX_POINTS = 4096,
+    LLDB_CACHE_LINE = 512,
     LOADS = 1 << ENTRY_LOAD,
     STORES = 1 << ENTRY_STORE,
 };
 
-static uint32_t hart_at(const struct gdb_session *session, size_t index)
+static bool parse_thread(const struct gdb_session *session, struct text words, size_t *index)
 {
-    return session->machine->harts.items[index];
-}
-
-static bool find_hart(const struct gdb_session *session, uint64_t hart, size_t *index)
-{
-    for (size_t i = 0; i < session->machine->harts.count; i++) {
-        if (hart_at(session, i) == hart) {
+    uint64_t id;
+    if (!text_take_hex(&words, &id) || words.length > 0)
+        return false;
+    for (size_t i = 0; i < session->machine->threads.count; i++) {
+        if (session->machine->threads.items[i].id == id) {
             *index = i;
             return true;
         }
@@ -27,15 +26,9 @@ static bool find_hart(const struct gdb_session *session, uint64_t hart, size_t *
     return false;
 }
 
-static bool parse_thread(const struct gdb_session *session, struct text words, size_t *index)
-{
-    uint64_t id;
-    return text_take_hex(&words, &id) && words.length == 0 && find_hart(session, id - 1, index);
-}
-
 static void add_thread(struct gdb_session *session, size_t index)
 {
-    buffer_add_hex(&session->reply, (uint64_t)hart_at(session, index) + 1);
+    buffer_add_hex(&session->reply, session->machine->threads.items[index].id);
 }
 
 static bool take_pair(struct text *words, uint64_t *first, uint64_t *second)
@@ -52,7 +45,6 @@ static bool say_ok(struct gdb_session *session)
 static void add_stop(struct gdb_session *session, struct stop_reason stop, bool is_backward)
 {
     struct buffer *reply = &session->reply;
-    find_hart(session, stop.hart, &session->current);
     buffer_add(reply, "T05thread:");
     add_thread(session, session->current);
     buffer_add_char(reply, ';');
@@ -70,16 +62,18 @@ static bool tell_stop(struct gdb_session *session, struct text words)
 {
     struct machine *machine = session->machine;
     uint32_t hart = journal_step(&machine->journal, machine->position).at->hart;
+    session->current = machine_running_thread(machine, hart);
     add_stop(session, (struct stop_reason){.hart = hart}, false);
     return words.length == 0;
 }
 
 static bool resume(struct gdb_session *session, struct resume_request request, size_t index)
 {
-    request.hart = hart_at(session, index);
+    session->current = index;
     request.points = session->points.items;
     request.point_count = session->points.count;
-    add_stop(session, machine_resume(session->machine, &request), request.is_backward);
+    add_stop(session, machine_resume_thread(session->machine, request, &session->current),
+             request.is_backward);
     return true;
 }
 
@@ -137,18 +131,22 @@ static bool choose_resumed(struct gdb_session *session, struct text words)
 static bool check_thread(struct gdb_session *session, struct text words)
 {
     size_t index;
-    return parse_thread(session, words, &index) && say_ok(session);
+    return parse_thread(session, words, &index) && machine_has_thread(session->machine, index) &&
+           say_ok(session);
 }
 
 // "qfThreadInfo" for the first, "qsThreadInfo" for each further one.
 static bool list_thread(struct gdb_session *session, struct text words)
 {
+    const struct machine *machine = session->machine;
+    size_t *next = &session->listed_threads;
     if (text_starts_with(words, "qf"))
-        session->listed_harts = 0;
-    bool has_more = session->listed_harts < session->machine->harts.count;
-    buffer_add_char(&session->reply, has_more ? 'm' : 'l');
-    if (has_more)
-        add_thread(session, session->listed_harts++);
+        *next = 0;
+    while (*next < machine->threads.count && !machine_has_thread(machine, *next))
+        ++*next;
+    buffer_add_char(&session->reply, *next < machine->threads.count ? 'm' : 'l');
+    if (*next < machine->threads.count)
+        add_thread(session, (*next)++);
     return true;
 }
 
@@ -157,14 +155,39 @@ static bool name_thread(struct gdb_session *session, struct text words)
     size_t index;
     if (!parse_thread(session, words, &index))
         return false;
-    buffer_printf(&session->scratch, "hart %u", hart_at(session, index));
+    gdb_add_thread_name(&session->scratch, session->machine, index);
     gdb_add_hex(&session->reply, buffer_text(&session->scratch));
     return true;
 }
 
 static bool read_registers(struct gdb_session *session, struct text words)
 {
-    gdb_add_registers(&session->reply, session->machine, hart_at(session, session->current));
+    gdb_add_registers(&session->reply, session->machine, session->current);
+    return words.length == 0;
+}
+
+// LLDB takes "xx" for a value, so it gets an error for an unknown register. But an error for its
+// first request, which is a trial, would make it give this packet up.
+static bool read_register(struct gdb_session *session, struct text words)
+{
+    uint64_t number;
+    bool allows_unknown = !session->is_lldb || !session->has_read_register;
+    session->has_read_register = true;
+    return text_take_hex(&words, &number) && words.length == 0 &&
+           gdb_add_register(&session->reply, session->machine, session->current, number) &&
+           (allows_unknown || !text_starts_with(buffer_text(&session->reply), "x"));
+}
+
+// Only LLDB asks.
+static bool describe_host(struct gdb_session *session, struct text words)
+{
+    if (!session->is_lldb)
+        warner_note(&session->machine->run->warner,
+                    "LLDB shows unknown bytes as 0xcc, unless it has 'settings set "
+                    "target.process.disable-memory-cache true'");
+    session->is_lldb = true;
+    buffer_printf(&session->reply, "ptrsize:%u;endian:%s;watchpoint_exceptions_received:before;",
+                  session->machine->word_size, session->machine->big_endian ? "big" : "little");
     return words.length == 0;
 }
 
@@ -173,10 +196,12 @@ static bool read_memory(struct gdb_session *session, struct text words)
     uint64_t address, size;
     if (!take_pair(&words, &address, &size))
         return false;
-    machine_add_memory(session->machine, address, MIN(size, GDB_PACKET_SIZE / 2),
-                       &session->scratch);
+    // LLDB reads whole lines of its cache, and loses all of one that is cut short.
+    bool is_line = session->is_lldb && size == LLDB_CACHE_LINE && address % size == 0;
+    size_t known = machine_add_memory(session->machine, address, MIN(size, GDB_PACKET_SIZE / 2),
+                                      is_line ? "\xcc" : NULL, &session->scratch);
     gdb_add_hex(&session->reply, buffer_text(&session->scratch));
-    return session->scratch.length > 0;
+    return known > 0;
 }
 
 static bool read_description(struct gdb_session *session, struct text words)
@@ -201,6 +226,21 @@ static bool tell_bias(struct gdb_session *session, struct text words)
     return words.length == 0;
 }
 
+// One that never fires would say that nothing touched the place.
+static bool check_watchpoint(const struct machine *machine, unsigned kinds)
+{
+    const struct trace_facts *facts = trace_facts(machine->run->trace);
+    bool lacks_stores =
+        (kinds & STORES) && !machine->has_stores && facts->shows.stores != SHOWS_ALL;
+    bool lacks_loads = (kinds & LOADS) && !machine->has_loads && facts->shows.loads != SHOWS_ALL;
+    if (lacks_stores || lacks_loads)
+        warner_send(&machine->run->warner,
+                    "%s shows no %s, so this watchpoint could not fire; Spike records them with "
+                    "--log-commits, QEMU with single steps and -d cpu",
+                    facts->input->name, lacks_stores ? "stores" : "loads");
+    return !lacks_stores && !lacks_loads;
+}
+
 // "Z2,ADDRESS,SIZE" adds a point and "z2,..." removes it. Either may be repeated.
 static bool change_point(struct gdb_session *session, struct text words)
 {
@@ -215,6 +255,8 @@ static bool change_point(struct gdb_session *session, struct text words)
     struct stop_point point = {kinds[type], address, address};
     if (point.kinds != kinds[0] &&
         (size == 0 || __builtin_add_overflow(address, size - 1, &point.last)))
+        return false;
+    if (adds && !check_watchpoint(session->machine, point.kinds))
         return false;
     for (size_t i = 0; i < session->points.count; i++) {
         struct stop_point *old = &session->points.items[i];
@@ -235,9 +277,7 @@ static bool run_monitor(struct gdb_session *session, struct text words)
         buffer_add_char(&session->scratch, (char)byte);
     }
     const char *command = buffer_string(&session->scratch);
-    return command &&
-           gdb_monitor(session->machine, hart_at(session, session->current), command,
-                       &session->console) &&
+    return command && gdb_monitor(session->machine, session->current, command, &session->console) &&
            say_ok(session);
 }
 
@@ -261,6 +301,7 @@ static const struct request {
     const char *reply; // if it is always the same
 } requests[] = {
     {"g", read_registers},
+    {"p", read_register},
     {"m", read_memory},
     {"vCont;", resume_by_actions},
     {"b", resume_chosen, true},
@@ -276,6 +317,7 @@ static const struct request {
     {"qsThreadInfo", list_thread, true},
     {"qThreadExtraInfo,", name_thread},
     {"qXfer:features:read:", read_description},
+    {"qHostInfo", describe_host},
     {"qOffsets", tell_bias},
     {"qRcmd,", run_monitor},
     {"QStartNoAckMode", stop_acknowledging},

@@ -1,9 +1,7 @@
 // GDB's remote serial protocol for a replayed machine: bytes in, bytes out.
-//
-// A thread's id is its hart plus 1, since the protocol gives 0 a meaning of its own.
 #pragma once
 
-#include "analysis/replay/resume.h"
+#include "analysis/replay/threads.h"
 
 enum {
     GDB_PACKET_SIZE = 16384
@@ -19,9 +17,12 @@ struct gdb_session {
     struct buffer console; // for the user to see before the reply
     bool omits_acknowledgements;
 
-    size_t current;      // the hart whose registers are read, as an index
-    size_t resumed;      // the index of the hart to resume, plus 1; 0 for all harts
-    size_t listed_harts; // so far, in answer to qfThreadInfo and qsThreadInfo
+    bool is_lldb;
+    bool has_read_register; // one by itself
+
+    size_t current;        // the thread whose registers are read, as an index
+    size_t resumed;        // the index of the thread to resume, plus 1; 0 for all
+    size_t listed_threads; // so far, in answer to qfThreadInfo and qsThreadInfo
     ARRAY(struct stop_point) points;
     struct buffer scratch;
 };
@@ -34,4 +35,4 @@ void gdb_session_free(struct gdb_session *session);
 void gdb_answer(struct gdb_session *session, struct text packet);
 
 // The same for a "monitor" command: adds what the user is to see.
-bool gdb_monitor(struct machine *machine, uint32_t hart, const char *command, struct buffer *out);
+bool gdb_monitor(struct machine *machine, size_t thread, const char *command, struct buffer *out);
