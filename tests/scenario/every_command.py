@@ -106,7 +106,7 @@ def inputs(word):
     commits = read(DATA / "mem" / "demo-rv32.commits.log.zst").splitlines(True)
     spike = b"".join([*commits[:30], b"WORD_\n", *commits[21340:21400]])
     snitch = b"".join((EXAMPLE / "trace.txt").read_bytes().splitlines(True)[:40])
-    snitch = snitch.replace(b"addi ", b"WORD_").replace(b"(wrb)", b"WORD_") + b"WORD_\n"
+    snitch = snitch.replace(b"addi ", b"WORD_", 1).replace(b"(wrb)", b"WORD_", 1) + b"WORD_\n"
     files = {
         "demo.elf": demo.replace(b"over_" + word, b"_Z5" + word + b"ii"),
         "snitch.elf": renamed(EXAMPLE / "program.elf", word, b"crt0.", b"harti"),
