@@ -9,5 +9,5 @@ rv32) target="--target=riscv32-unknown-elf -march=rv32imc -mno-relax" code=0x800
 esac
 shift
 # shellcheck disable=SC2086 # the target is several words
-exec clang $target -O1 -g -fdebug-prefix-map="$PWD"=. -ffreestanding -nostdlib -fuse-ld=lld \
+exec clang $target -O1 -g -fdebug-compilation-dir=. -ffreestanding -nostdlib -fuse-ld=lld \
     -Wl,--defsym=CODE=$code,--defsym=RAM=$ram,-n -T link.ld "$port.S" kernel.c main.c "$@"
