@@ -9,6 +9,8 @@
     apply(info) \
     apply(top) \
     apply(calls) \
+    apply(times) \
+    apply(crash) \
     apply(export) \
     apply(report) \
     apply(diff) \

@@ -40,6 +40,11 @@ calls demo.elf calls -f csv
 calls demo.elf spike -f json
 calls demo.elf spike --edges
 calls demo.elf calls --edges -f csv
+times demo.elf spike --elapsed
+times demo.elf calls -f csv
+times demo.elf spike -f json
+crash demo.elf spike --source-dir=src
+crash demo.elf spike -f json
 export demo.elf spike -f folded --inline
 export demo.elf spike -f svg
 export demo.elf spike -fpprof

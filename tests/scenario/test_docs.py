@@ -2,6 +2,7 @@
 
 import re
 
+import test_firmware
 import test_recipes
 from support import ROOT, Scenario
 
@@ -47,6 +48,7 @@ class Examples(Scenario):
         """They run in examples/demo itself, so only those of recipes.md may write files."""
         pages = [page for page in DOCS.rglob("*.md") if "```console" in page.read_text()]
         pages.remove(DOCS / "recipes.md")
+        pages = [page for page in pages if page not in test_firmware.PAGES]
         self.assertTrue(pages)
         for page in pages:
             with self.subTest(page=page.name):

@@ -1,0 +1,11 @@
+// The output of `crash`.
+#pragma once
+
+#include "analysis/crash/crash.h"
+#include "program/sources.h"
+
+bool crash_show_text(const struct crashes *crashes, struct run *run, struct sources *sources,
+                     struct output *output, struct error *error);
+
+bool crash_show_json(const struct crashes *crashes, struct run *run, struct output *output,
+                     struct error *error);
