@@ -75,12 +75,16 @@ class Records(ExportScenario):
             text = self.export("a.info", *run).read_text()
             self.assertIn("FNDA:0,never_called", text)
             self.assertConsistent(text)
-        self.assertConsistent(self.export("a.info", DEMO / "demo.elf", DEMO / "spike.log.zst").read_text())
+        self.assertConsistent(
+            self.export("a.info", DEMO / "demo.elf", DEMO / "spike.log.zst").read_text()
+        )
 
 
 class Files(ExportScenario):
     def files(self, *options):
-        messages = self.messages("export", "demo.elf", DEMO / "spike.log.zst", "-o", "a.info", *options)
+        messages = self.messages(
+            "export", "demo.elf", DEMO / "spike.log.zst", "-o", "a.info", *options
+        )
         return set(read_lcov(self.scratch / "a.info")), messages
 
     def test_absent_sources_and_patterns(self):

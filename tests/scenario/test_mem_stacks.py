@@ -79,8 +79,8 @@ class Stacks(Scenario):
             __attribute__((noinline)) void use(volatile char *bytes) { bytes[0] = 1; }
             __attribute__((noinline)) void vary(int size) { use(__builtin_alloca(size)); }
             volatile int size = 20000;
-            __attribute__((noinline)) void large(void) { char b[70000]; use(b); vary(size); use(b); }
-            void _start(void) { large(); EXIT; }
+            __attribute__((noinline)) void big(void) { char b[70000]; use(b); vary(size); use(b); }
+            void _start(void) { big(); EXIT; }
         """
         for target in TARGETS:
             with self.subTest(target):
@@ -100,6 +100,8 @@ class Stacks(Scenario):
             """,
         )
         (row,) = self.stacks(*run).values()
-        self.assertEqual([row[k] for k in ("bytes", "written", "size", "overflow")], [272, 264, 256, 16])
+        self.assertEqual(
+            [row[k] for k in ("bytes", "written", "size", "overflow")], [272, 264, 256, 16]
+        )
         complaint = self.messages("mem", "--stacks", *run, "--max=1000", status=1)
         self.assertIn("overflows its 256 bytes by 16, into stacks", complaint)

@@ -22,7 +22,10 @@ class WithGdb(test_replay.Session):
                 "delete",
                 ("info threads", r"\* [^\n]*\(logger, on hart 0\) +write_record"),
                 ("info threads", r"\(sensor\) +port_yield"),
-                ("thread apply all bt 3", r"\(control\)\):\n#0 [^#]*#1 [^#]*sleep_until[^#]*#2 [^#]*control"),
+                (
+                    "thread apply all bt 3",
+                    r"\(control\)\):\n#0 [^#]*#1 [^#]*sleep_until[^#]*#2 [^#]*control",
+                ),
                 ("monitor bt", r"\nsensor: port_yield \S+ < sleep_until \S+ < sensor \S+\n"),
                 # A tick preempts this call, and other tasks run before it returns.
                 ("finish", r"logger \(\)"),

@@ -441,11 +441,33 @@ static int compare_files(const void *left, const void *right)
                   ((const struct coverage_file *)right)->path);
 }
 
+// An inlined call may have left no instruction, but only marks of its statements. A function within
+// another, such as a lambda, may share its lines, and is left as it is.
+static void credit_bare_calls(struct coverage *coverage)
+{
+    struct coverage_line *line = coverage->lines.items, *end = line + coverage->lines.count;
+    struct coverage_function outer = {0};
+    for (size_t i = 0; i < coverage->functions.count; i++) {
+        struct coverage_function *function = &coverage->functions.items[i];
+        if (function->file == outer.file && function->line <= outer.last_line)
+            continue;
+        outer = *function;
+        while (line->file != function->file || line->number != function->line)
+            line++;
+        for (const struct coverage_line *own = line + 1;
+             own < end && own->file == line->file && own->number <= function->last_line &&
+             line->hits == 0;
+             own++)
+            function->calls = line->hits = own->hits;
+    }
+}
+
 static bool gather_files(struct coverage *coverage)
 {
     array_sort(&coverage->lines, compare_lines);
     array_sort(&coverage->functions, compare_functions);
     array_sort(&coverage->branches, compare_branches);
+    credit_bare_calls(coverage);
     size_t line = 0, function = 0, branch = 0;
     while (line < coverage->lines.count) {
         uint32_t number = coverage->lines.items[line].file;

@@ -16,6 +16,8 @@ struct writer {
     struct output *output;
     bool keeps_absent;
     size_t written_files, absent_files, doubtful_functions, doubtful_branches, untold_lines;
+    size_t stray_lines;
+    ARRAY(bool) is_stray; // by line of the current file
     const char *first_absent;
     struct buffer untold_names;
 };
@@ -34,27 +36,47 @@ static size_t line_from(const struct coverage_file *file, uint32_t number)
     return low;
 }
 
-// lcov 1.16 has no way to say where a function ends. So lcov 2 gives it all lines up to the next
-// one, and refuses a file in which one of those ran, but none of the functions that begin there.
-static bool is_contradicted(const struct coverage_file *file, size_t index)
+// Whether any function that begins on the same line as this one was called. To lcov they are one.
+static bool is_group_called(const struct coverage_file *file, size_t index)
 {
-    const struct coverage_function *functions = file->functions;
-    uint32_t line = functions[index].line;
-    if (functions[index].calls > 0)
-        return false;
-    while (index > 0 && functions[index - 1].line == line)
+    uint32_t line = file->functions[index].line;
+    while (index > 0 && file->functions[index - 1].line == line)
         index--;
-    for (; index < file->function_count && functions[index].line == line; index++) {
-        if (functions[index].calls > 0)
-            return false;
-    }
-    size_t end =
-        index < file->function_count ? line_from(file, functions[index].line) : file->line_count;
-    for (size_t i = line_from(file, line); i < end; i++) {
-        if (file->lines[i].hits > 0)
+    for (; index < file->function_count && file->functions[index].line == line; index++) {
+        if (file->functions[index].calls > 0)
             return true;
     }
     return false;
+}
+
+// lcov 2 refuses a function that was not called although its first line ran, as a lambda's may.
+static bool is_contradicted(const struct coverage_file *file, size_t index)
+{
+    return file->functions[index].calls == 0 &&
+           file->lines[line_from(file, file->functions[index].line)].hits > 0 &&
+           !is_group_called(file, index);
+}
+
+// lcov 1.16 has no way to say where a function ends. So lcov 2 gives it all lines up to the next
+// one, and refuses hits on those if it was not called. Leaving such lines out errs on the safe
+// side.
+static bool find_stray_lines(struct writer *writer, const struct coverage_file *file)
+{
+    bool may_have_hits = true;
+    writer->is_stray.count = 0;
+    for (size_t line = 0, next = 0; line < file->line_count; line++) {
+        size_t first = next;
+        while (next < file->function_count &&
+               file->functions[next].line <= file->lines[line].number)
+            next++;
+        if (next > first && !is_contradicted(file, first))
+            may_have_hits = is_group_called(file, first);
+        bool is_stray = !may_have_hits && file->lines[line].hits > 0;
+        writer->stray_lines += is_stray;
+        if (!array_push(&writer->is_stray, is_stray))
+            return false;
+    }
+    return true;
 }
 
 static void add_functions(struct writer *writer, const struct coverage_file *file)
@@ -105,25 +127,33 @@ static void add_branches(struct writer *writer, const struct coverage_file *file
     const struct coverage_branch *branches = file->branches;
     size_t listed = 0, seen = 0;
     for (size_t first = 0, end = 0; first < file->branch_count; first = end) {
-        bool is_hit = file->lines[line_from(file, branches[first].line)].hits > 0, has_run = false;
+        size_t line = line_from(file, branches[first].line);
+        bool is_hit = file->lines[line].hits > 0, has_run = false;
         for (; end < file->branch_count && branches[end].line == branches[first].line; end++)
             has_run |= branches[end].taken || branches[end].not_taken;
-        for (size_t i = first; i < end && (has_run || !is_hit); i++, listed++)
+        if (is_hit && !has_run)
+            writer->doubtful_branches += end - first;
+        if ((is_hit && !has_run) || writer->is_stray.items[line])
+            continue;
+        for (size_t i = first; i < end; i++, listed++)
             seen += add_branch(buffer, &branches[i], i - first, is_hit);
     }
     if (listed > 0)
         buffer_printf(buffer, "BRF:%zu\nBRH:%zu\n", 2 * listed, seen);
-    writer->doubtful_branches += file->branch_count - listed;
 }
 
-static void add_lines(struct buffer *buffer, const struct coverage_file *file)
+static void add_lines(const struct writer *writer, const struct coverage_file *file)
 {
-    size_t hit = 0;
+    struct buffer *buffer = &writer->output->buffer;
+    size_t listed = 0, hit = 0;
     for (size_t i = 0; i < file->line_count; i++) {
+        if (writer->is_stray.items[i])
+            continue;
         buffer_printf(buffer, "DA:%u,%" PRIu64 "\n", file->lines[i].number, file->lines[i].hits);
+        listed++;
         hit += file->lines[i].hits > 0;
     }
-    buffer_printf(buffer, "LF:%zu\nLH:%zu\n", file->line_count, hit);
+    buffer_printf(buffer, "LF:%zu\nLH:%zu\n", listed, hit);
 }
 
 static void note_untold_lines(struct writer *writer, const struct coverage_file *file)
@@ -159,12 +189,16 @@ static bool is_chosen(const struct export_options *options, const char *recorded
 static void add_file(struct writer *writer, const struct coverage_file *file, const char *name)
 {
     struct buffer *buffer = &writer->output->buffer;
+    if (!find_stray_lines(writer, file)) {
+        buffer->failed = true;
+        return;
+    }
     buffer_add(buffer, "TN:\nSF:");
     escape_path(buffer, name);
     buffer_add_char(buffer, '\n');
     add_functions(writer, file);
     add_branches(writer, file);
-    add_lines(buffer, file);
+    add_lines(writer, file);
     buffer_add(buffer, "end_of_record\n");
     note_untold_lines(writer, file);
     writer->written_files++;
@@ -201,24 +235,20 @@ static const char *plural(size_t count)
 static void tell_shortfalls(const struct writer *writer, const struct profile *profile)
 {
     const struct warner *warner = writer->options->warner;
-    size_t absent = writer->absent_files, doubtful = writer->doubtful_functions;
+    size_t absent = writer->absent_files;
     if (absent > 0)
         warner_note(warner, "%s %zu file%s whose source was not found, such as %s; %s",
                     writer->keeps_absent ? "listed" : "left out", absent, plural(absent),
                     writer->first_absent,
                     writer->keeps_absent ? "genhtml will need the sources"
                                          : "see --source-dir and --include");
-    if (doubtful > 0)
+    if (writer->stray_lines + writer->doubtful_functions + writer->doubtful_branches > 0)
         warner_note(warner,
-                    "listed only the lines of %zu uncalled function%s amid lines that ran, which "
-                    "lcov 2 would refuse",
-                    doubtful, plural(doubtful));
-    if (writer->doubtful_branches > 0)
-        warner_note(warner,
-                    "left out %zu branch%s never reached, on lines that ran without any of their "
-                    "branches, which lcov 2 would refuse",
-                    writer->doubtful_branches,
-                    writer->doubtful_branches == 1 ? " that was" : "es that were");
+                    "left out what lcov 2 would refuse as inconsistent: %zu line%s that ran, and "
+                    "%zu function%s and %zu branch%s that did not",
+                    writer->stray_lines, plural(writer->stray_lines), writer->doubtful_functions,
+                    plural(writer->doubtful_functions), writer->doubtful_branches,
+                    writer->doubtful_branches == 1 ? "" : "es");
     if (writer->untold_lines > 0)
         warner_send(warner,
                     "the trace cannot tell whether conditional instructions took effect, so %zu "
@@ -242,7 +272,8 @@ bool export_lcov(const struct profile *profile, const struct export_options *opt
     bool done = coverage_build(&coverage, profile, error) && write_files(&writer, &coverage, error);
     // On a machine that has none of the sources, their absence says nothing of what is wanted.
     if (done && writer.written_files == 0) {
-        writer = (struct writer){options, output, .keeps_absent = true};
+        writer.keeps_absent = true;
+        writer.absent_files = 0;
         done = write_files(&writer, &coverage, error);
     }
     if (done && writer.written_files == 0 && (options->includes || options->excludes))
@@ -251,6 +282,7 @@ bool export_lcov(const struct profile *profile, const struct export_options *opt
     if (done)
         tell_shortfalls(&writer, profile);
     buffer_free(&writer.untold_names);
+    free(writer.is_stray.items);
     coverage_free(&coverage);
     return done;
 }
