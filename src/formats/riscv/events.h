@@ -36,7 +36,7 @@ struct optional_value optional_undefined(struct text digits);
 static inline struct text without_hex_prefix(struct text field)
 {
     bool has_prefix = field.length > 2 && field.start[0] == '0' && (field.start[1] | 0x20) == 'x';
-    return text_after(field, has_prefix ? 2 : 0);
+    return has_prefix ? text_after(field, 2) : field;
 }
 
 // Hex of up to 64 bits with or without its prefix, from a padded block.
