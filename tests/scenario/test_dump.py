@@ -242,6 +242,6 @@ class Info(Scenario):
                     facts = {key: cell for key, cell in row.items() if cell[0] not in "-@"}
                     if name == "harts-rv64.q7-blocks.log.zst":
                         # The table counts the whole last block of hart 1, "wfi; j". That hart never
-                        # wakes: the jump's target does not run again, and Spike's log lacks the jump.
+                        # wakes: the wfi does not run again, and Spike's log lacks the jump.
                         facts["instructions"] = str(int(facts["instructions"]) - 1)
                     self.assertEqual({key: str(info[key]) for key in facts}, facts)
