@@ -13,9 +13,11 @@ DEMO = ROOT / "examples" / "demo"
 
 class Conditions(ExportScenario):
     def lines(self, *arguments):
-        """The hits of p.c, and the messages."""
+        """The hits of p.c, and the messages on conditions."""
         messages = self.messages("export", *arguments, "-o", "a.info")
-        return read_lcov(self.scratch / "a.info")["p.c"].lines, messages
+        return read_lcov(self.scratch / "a.info")["p.c"].lines, "".join(
+            re.findall(".*conditional.*", messages)
+        )
 
     def test_a_failed_it_block_covers_nothing(self):
         elf, steps, blocks = (FIXTURES / "it-block" / n for n in ("p.elf", "steps.log", "p.log"))

@@ -224,6 +224,12 @@ static struct area *area_of_handler(struct stack_peaks *peaks, const struct hart
             return level->area;
         }
     }
+    // The trap may have come just as another task was about to resume.
+    for (size_t i = 0; i < hart->parked.count && !map_get(&peaks->handler_areas, sp); i++) {
+        const struct task *task = hart->parked.items[i];
+        if (task->tag && area_holds(own_level(task)->area, sp))
+            area = own_level(task)->area;
+    }
     if (!area_holds(area, sp) && !(area = map_get_pointer(&peaks->handler_areas, sp)) &&
         (area = add_area(peaks, sp)))
         peaks->failed |= !map_put_pointer(&peaks->handler_areas, sp, area);
@@ -242,6 +248,7 @@ static void settle(struct stack_peaks *peaks, struct hart *hart, size_t skipped)
         level->area = level->peak ? area_of_handler(peaks, hart, state->sp, &level->base)
                                   : area_of_task(peaks, hart, state->sp, skipped);
     level->sp = level->saved = state->sp;
+    state->is_half_set = false;
     if ((state->is_settled = level->area != NULL))
         note_use(peaks, level->area, (struct use){.address = state->sp, .skipped = skipped});
 }
