@@ -1,5 +1,7 @@
 #include "analysis/faults/intervals.h"
 
+#include "analysis/faults/registers.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -13,6 +15,10 @@ struct finder {
     struct interval_receiver receiver;
     struct interval_totals totals;
     bool has_instructions;
+    const struct memory_map *byte_map;
+    struct register_space registers;
+    uint64_t trace_instructions; // also those outside the region
+    uint64_t latest_in_trace;    // the number among those of the latest one inside
 
     bool has_started;
     struct margin origin;    // where the first interval of each byte starts
@@ -60,7 +66,7 @@ static struct margin margin_now(const struct finder *finder, uint64_t pc)
 static bool touch(struct finder *finder, struct interval *interval, uint64_t address, unsigned size,
                   struct error *error)
 {
-    const struct memory_map *map = &finder->options->map;
+    const struct memory_map *map = finder->byte_map;
     struct margin next = {interval->right.instruction + 1, finder->now + 1, interval->right.pc};
     unsigned first = address % OPEN_CHUNK_SIZE;
     uint64_t start = address - first, bytes = UINT64_MAX >> (OPEN_CHUNK_SIZE - size) << first;
@@ -91,6 +97,7 @@ static bool touch(struct finder *finder, struct interval *interval, uint64_t add
 static bool take_access(struct finder *finder, const struct event *event, struct error *error)
 {
     struct interval interval = {.right = margin_now(finder, event->pc),
+                                .right_in_trace = finder->latest_in_trace,
                                 .is_read = event->kind == EVENT_LOAD};
     finder->unsized_count += event->size == 0;
     for (unsigned done = 0, size; done < event->size; done += size) {
@@ -100,6 +107,29 @@ static bool take_access(struct finder *finder, const struct event *event, struct
             return false;
     }
     return flush(finder, &interval, error);
+}
+
+static bool take_instruction(struct finder *finder, const struct event *event, struct error *error)
+{
+    const struct memory_map *map = &finder->options->map;
+    // The core has read the integer operands of what a coprocessor issues.
+    if ((event->flags & IS_BESIDE_CORE) || (map->count && !(memory_map_mask(map, event->pc) & 1)))
+        return true;
+    const struct register_uses *uses = register_space_uses(&finder->registers, event);
+    if (!uses)
+        return error_no_memory(error);
+    struct interval interval = {.right = margin_now(finder, event->pc),
+                                .right_in_trace = finder->latest_in_trace};
+    for (size_t i = 0; i < uses->count; i++) {
+        struct register_use use = uses->items[i];
+        if (!use.is_read && (event->flags & IS_UNRETIRED))
+            break;
+        interval.is_read = use.is_read;
+        if (!touch(finder, &interval, register_space_address(event->hart, use), use.size, error) ||
+            !flush(finder, &interval, error))
+            return false;
+    }
+    return true;
 }
 
 // In a trace of accesses alone, whether this one is by another instruction than the one before.
@@ -140,6 +170,9 @@ static bool consume(void *context, struct batch *batch, struct error *error)
     struct finder *finder = context;
     for (size_t i = 0; i < batch->events.count; i++) {
         const struct event *event = &batch->events.items[i];
+        if (event->kind == EVENT_MAPPING && finder->registers.code &&
+            !code_take_mapping(finder->registers.code, event))
+            return error_no_memory(error);
         bool is_access = is_located_access(event);
         if (!is_access && event->kind != EVENT_INSTRUCTION)
             continue;
@@ -147,12 +180,17 @@ static bool consume(void *context, struct batch *batch, struct error *error)
         finder->has_instructions |= !is_access;
         if (finder->has_instructions) {
             finder->totals.instructions += is_inside && !is_access;
+            if (is_inside && !is_access)
+                finder->latest_in_trace = finder->trace_instructions;
+            finder->trace_instructions += !is_access;
         } else if (is_inside) {
             finder->totals.instructions += starts_instruction(event, &finder->previous);
             finder->previous = *event;
         }
         advance_clock(finder, event);
-        if (is_inside && is_access && !take_access(finder, event, error))
+        if (!is_inside || is_access == (finder->options->registers != 0))
+            continue;
+        if (!(is_access ? take_access : take_instruction)(finder, event, error))
             return false;
     }
     return true;
@@ -197,8 +235,10 @@ static bool close_all(struct finder *finder, struct error *error)
     if (!finder->has_started)
         return true;
     finder->totals.duration = finder->now - finder->origin.time + 1;
-    struct interval interval = {
-        .right = margin_now(finder, 0), .is_read = finder->options->ends_in_read, .is_last = true};
+    struct interval interval = {.right = margin_now(finder, 0),
+                                .right_in_trace = finder->latest_in_trace,
+                                .is_read = finder->options->ends_in_read,
+                                .is_last = true};
     return (finder->options->covers_map ? close_mapped : close_touched)(finder, &interval, error) &&
            flush(finder, &interval, error);
 }
@@ -215,10 +255,26 @@ static bool check_cover(const struct memory_map *map, struct error *error)
     return true;
 }
 
+static bool check_registers(const struct finder *finder, struct run *run, struct error *error)
+{
+    const struct register_space *space = &finder->registers;
+    const char *name = trace_facts(run->trace)->input->name;
+    if (space->unknown_count > 0 && space->unknown_count == finder->totals.instructions)
+        return error_set(error, "%s: no instruction is in the ELF file; is that of another build?",
+                         name);
+    if (space->unknown_count > 0)
+        warner_send(&run->warner,
+                    "%s: the registers of custom instructions, and of code that is in no ELF "
+                    "file, are left out (%" PRIu64 " instructions, the first at 0x%" PRIx64 ")",
+                    name, space->unknown_count, space->first_unknown_pc);
+    return true;
+}
+
 bool intervals_find(struct run *run, const struct interval_options *options,
                     struct interval_receiver receiver, struct interval_totals *totals,
                     struct error *error)
 {
+    static const struct memory_map every_byte;
     const struct trace_facts *facts = trace_facts(run->trace);
     struct finder finder = {
         .options = options,
@@ -227,14 +283,19 @@ bool intervals_find(struct run *run, const struct interval_options *options,
                         : facts->supplies & CONTENT_TIME ? CLOCK_TIME
                                                          : CLOCK_INSTRUCTIONS,
         .has_instructions = facts->supplies & CONTENT_INSTRUCTIONS,
+        .byte_map = options->registers ? &every_byte : &options->map,
     };
     struct view view = {
-        .needs = CONTENT_INSTRUCTIONS | CONTENT_MEMORY | CONTENT_TIME | CONTENT_CYCLES,
+        .needs = CONTENT_INSTRUCTIONS | CONTENT_TIME | CONTENT_CYCLES |
+                 (options->registers ? CONTENT_OPCODES : CONTENT_MEMORY),
         .context = &finder,
         .consume = consume,
     };
     bool done = (!options->covers_map || check_cover(&options->map, error)) &&
-                run_read(run, &view, error) && close_all(&finder, error);
+                (!options->registers ||
+                 register_space_open(&finder.registers, run, options->registers, error)) &&
+                run_read(run, &view, error) && check_registers(&finder, run, error) &&
+                close_all(&finder, error);
     if (done && finder.unsized_count > 0)
         warner_send(&run->warner, "%s: accesses of unknown size are left out (%" PRIu64 " of them)",
                     facts->input->name, finder.unsized_count);
@@ -246,5 +307,6 @@ bool intervals_find(struct run *run, const struct interval_options *options,
     }
     *totals = finder.totals;
     open_intervals_free(&finder.open);
+    register_space_close(&finder.registers);
     return done;
 }

@@ -12,7 +12,8 @@
 #include "analysis/run/run.h"
 
 struct interval_options {
-    struct memory_map map; // if empty, every byte counts
+    unsigned registers;    // enum register_group, in place of memory: see registers.h
+    struct memory_map map; // if empty, every byte counts; with `registers`, it selects instructions
     bool covers_map;       // mapped bytes that are never touched have an interval too
     bool ends_in_read;     // the end of the run counts as a read of every byte, not a write
 };
@@ -20,6 +21,7 @@ struct interval_options {
 // Stands for `size` adjacent bytes, each with the same interval.
 struct interval {
     struct margin left, right;
+    uint64_t right_in_trace; // the number of its last instruction in the whole trace
     uint64_t address, size;
     bool is_read;
     bool is_last; // the run ends it, not an access

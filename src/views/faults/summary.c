@@ -82,12 +82,13 @@ static bool write_tables(struct summary *summary, struct error *error)
 {
     const struct vulnerability *found = &summary->found;
     struct table *table = &summary->table;
-    begin_table(summary, "variables", "variable", true);
+    const char *kind = found->is_of_registers ? "register" : "variable";
+    begin_table(summary, found->is_of_registers ? "registers" : "variables", kind, true);
     if (is_one_table(table) && !write_row(summary, "total", NULL, NULL, found->exposure, error))
         return false;
     for (size_t i = 0; i < summary->variable_count; i++) {
         const struct variable_stats *stats = found->variables.all_stats.items[i];
-        if (!write_row(summary, "variable", stats, NULL, stats->exposure, error))
+        if (!write_row(summary, kind, stats, NULL, stats->exposure, error))
             return false;
     }
     if (!is_one_table(table)) {
