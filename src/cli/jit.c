@@ -60,7 +60,8 @@ static enum jit_detail detail_for(const struct jit_view *view, enum form form,
 {
     if (jit_view_is_listing(view))
         return input_facts(input)->is_file ? JIT_ALL_OFFSETS : JIT_ALL_TEXT;
-    return form == FORM_JSON || query.count > 0 ? JIT_ALL_OPS : JIT_COMPILED_OPS;
+    return form == FORM_JSON || query.count > 0 || view->show == JIT_SHOW_COSTS ? JIT_ALL_OPS
+                                                                                : JIT_COMPILED_OPS;
 }
 
 // With JIT_ALL_OFFSETS the input is left unread, for the listing.
@@ -128,7 +129,8 @@ static bool run(struct invocation *call, struct error *error)
     if (!input)
         return false;
     struct jit_log log = {0};
-    struct jit_options reading = {detail_for(&view, call->form, input), strict, call->warner};
+    struct jit_options reading = {detail_for(&view, call->form, input), strict, call->warner,
+                                  .finds_origins = view.show == JIT_SHOW_COSTS};
     struct jit_rereader rereader = {&log, input};
     view.rereader = reading.detail == JIT_ALL_OFFSETS ? &rereader : NULL;
     bool done = read_log(&log, input, &reading, error);

@@ -3,6 +3,7 @@
 // That is mostly the last merge point's. But after an inlined call has returned it is the call's
 // again; a bridge begins where its guard resumes; and the asm stage, which has no merge points, is
 // laid beside the opt stage by the descrs of guards and labels.
+#include "jit/origins.h"
 #include "jit/reader.h"
 
 #include <stdlib.h>
@@ -15,6 +16,7 @@ enum {
 struct place {
     const struct jit_position *position;
     const struct place *caller;
+    const struct jit_position *outside; // the innermost of the calls that is in no built-in
 };
 
 // A guard or label of an opt stage.
@@ -45,6 +47,12 @@ static const struct anchor *find_anchor(const struct attribution *state,
     return anchor && anchor->trace == trace ? anchor : NULL;
 }
 
+static const struct jit_position *outside_built_ins(const struct place *place)
+{
+    bool is_inside = place->position && jit_is_built_in(place->position);
+    return is_inside && place->outside ? place->outside : place->position;
+}
+
 static bool follow_merge_points(struct attribution *state, const struct jit_trace *trace,
                                 const struct jit_stage *stage, struct place place)
 {
@@ -54,10 +62,13 @@ static bool follow_merge_points(struct attribution *state, const struct jit_trac
         if (item->role == JIT_MERGE_POINT)
             place.position = anchor.merge_point = item->position;
         item->position = place.position;
+        if (jit_is_cost(item) && item->text)
+            item->text->asked_at = outside_built_ins(&place);
         if (item->role == JIT_ENTER_FRAME) {
             place.caller = arena_copy(&state->callers, &place, sizeof place);
             if (!place.caller)
                 return false;
+            place.outside = outside_built_ins(&place);
         } else if (item->role == JIT_LEAVE_FRAME && place.caller) {
             place = *place.caller;
         } else if (stage->kind == JIT_OPT && is_anchor(item)) {
@@ -142,7 +153,7 @@ static bool attribute_trace(struct attribution *state, struct jit_trace *trace)
         if (!note_count(state, trace->labels.items[i].place, trace->labels.items[i].count))
             return false;
     }
-    return true;
+    return jit_find_origins(state->log, trace);
 }
 
 bool jit_attribute_ops(struct jit_log *log)

@@ -63,12 +63,19 @@ enum jit_role {
     JIT_CONDITIONAL_CALL,
     JIT_TRACE_CALL,
     JIT_ALLOCATION,
+    JIT_STORE, // into a field or an element
+    JIT_FINISH,
 };
 
 struct jit_op_text {
     struct text result, arguments, descr, fail_arguments; // the lists have bare commas
     struct text code;
     uint64_t code_offset; // from the trace's start
+
+    // The origin of a call or allocation: the bytecode that asked for it, outside PyPy's built-ins
+    // if that is known; or NULL. For a string, also how it came about.
+    const struct jit_position *asked_at;
+    bool joins_strings, slices_string;
 };
 
 // An op or a merge point.
@@ -204,6 +211,7 @@ struct jit_options {
     enum jit_detail detail;
     bool strict; // a cut is an error
     struct warner warner;
+    bool finds_origins; // with JIT_ALL_OPS: keeps the text that origins.h needs
 };
 
 extern const char *const jit_stage_names[]; // ends with NULL
@@ -267,6 +275,19 @@ static inline bool jit_is_cost(const struct jit_item *op)
 {
     return op->role == JIT_CALL || op->role == JIT_CONDITIONAL_CALL || op->role == JIT_TRACE_CALL ||
            op->role == JIT_ALLOCATION;
+}
+
+// Whether the op can make an object, or let one escape.
+static inline bool jit_moves_objects(const struct jit_item *op)
+{
+    return jit_is_cost(op) || op->role == JIT_STORE || op->role == JIT_JUMP ||
+           op->role == JIT_FINISH;
+}
+
+// Whether the position is in one of the built-ins that PyPy has in Python, such as sorted().
+static inline bool jit_is_built_in(const struct jit_position *position)
+{
+    return text_starts_with(position->file.text, "<builtin>");
 }
 
 // Adds to a sum that saturates rather than wraps.

@@ -16,6 +16,8 @@ static enum jit_role role_of(struct text name)
         {"call", JIT_CALL},
         {"cond_call", JIT_CONDITIONAL_CALL},
         {"new", JIT_ALLOCATION},
+        {"set", JIT_STORE},
+        {"finish", JIT_FINISH},
     };
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
         if (text_starts_with(name, roles[i].prefix))
@@ -164,7 +166,9 @@ bool jit_read_op(struct jit_reader *reader, bool has_descr)
     op.resumes_earlier =
         is_optimized && op.role == JIT_GUARD && text_find(record.operands, "Copied");
     enum jit_detail detail = reader->options->detail;
-    if ((detail == JIT_ALL_TEXT || (is_optimized && jit_is_cost(&op))) &&
+    bool tells_origin = reader->options->finds_origins && reader->stage->kind == JIT_NOOPT &&
+                        jit_moves_objects(&op);
+    if ((detail == JIT_ALL_TEXT || tells_origin || (is_optimized && jit_is_cost(&op))) &&
         !keep_text(reader, &op, record))
         return false;
     if (detail == JIT_ALL_OFFSETS && !keep_offset(reader, false))

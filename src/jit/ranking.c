@@ -20,6 +20,8 @@ static int compare_lines(const struct jit_finding *a, const struct jit_finding *
 static int by_weight(const void *left, const void *right)
 {
     const struct jit_finding *a = left, *b = right;
+    if (a->growing != b->growing)
+        return COMPARE(b->growing, a->growing);
     if (a->count != b->count)
         return COMPARE(b->count, a->count);
     if (a->op_count != b->op_count)
@@ -41,6 +43,23 @@ static void add_up(struct jit_finding *sum, const struct jit_finding *finding)
     sum->counted |= finding->counted;
     jit_add_count(&sum->count, finding->count);
     jit_add_count(&sum->in_the_body, finding->in_the_body);
+    jit_add_count(&sum->growing, finding->growing);
+}
+
+static bool mark_new_advice(struct jit_ranking *ranking)
+{
+    struct map lines = {0}; // by advice: the last line that has it, plus one
+    bool done = true;
+    for (size_t i = 0, next = 0; done && i < ranking->lines.count; i++) {
+        for (size_t j = 0; done && j < ranking->lines.items[i].finding_count; j++) {
+            struct jit_finding *finding = &ranking->findings.items[next++];
+            uint64_t key = (uintptr_t)finding->advice.text;
+            finding->brings_advice = key && map_get(&lines, key) != i + 1;
+            done = !finding->brings_advice || map_put(&lines, key, i + 1);
+        }
+    }
+    map_free(&lines);
+    return done;
 }
 
 static bool rank_lines(struct jit_ranking *ranking)
@@ -59,6 +78,8 @@ static bool rank_lines(struct jit_ranking *ranking)
             return false;
         }
     }
+    if (!mark_new_advice(ranking))
+        return false;
     array_sort(&ranking->lines, by_weight); // a line begins with its sum
     return true;
 }
@@ -79,6 +100,8 @@ bool jit_rank_guards(struct jit_ranking *ranking, const struct jit_log *log, con
             .counted = bridge->counted,
             .count = bridge->counted ? bridge->entry_count : 0,
         };
+        if (guard.op)
+            guard.advice = jit_advise_on_guard(jit_op_name(log, guard.op), guard.position);
         if (!array_push(&ranking->findings, guard))
             return error_no_memory(error);
     }
@@ -108,6 +131,18 @@ static size_t body_start(const struct jit_log *log, const struct jit_stage *stag
     return stage->first;
 }
 
+// The log has no sizes, so a collection is taken to be that much longer than a value.
+static uint64_t weigh_growth(const struct jit_finding *cost)
+{
+    static const uint64_t lengths[] = {
+        [JIT_GROWS_WITH_VALUE] = 1, [JIT_GROWS_WITH_COLLECTION] = 100};
+    uint64_t weight;
+    return __builtin_mul_overflow(cost->counted ? cost->count : 1, lengths[cost->advice.growth],
+                                  &weight)
+               ? UINT64_MAX
+               : weight;
+}
+
 static bool collect_costs(struct jit_ranking *ranking, const struct jit_log *log,
                           const struct jit_trace *trace, bool with_first_iteration)
 {
@@ -124,7 +159,7 @@ static bool collect_costs(struct jit_ranking *ranking, const struct jit_log *log
         if (!jit_is_cost(op) || i < first || (trace->counted && runs == 0))
             continue;
         struct jit_finding cost = {
-            .position = op->position,
+            .position = op->text->asked_at,
             .trace = trace,
             .op = op,
             .subject = subject_of(op),
@@ -134,6 +169,8 @@ static bool collect_costs(struct jit_ranking *ranking, const struct jit_log *log
             .count = trace->counted ? runs : 0,
             .in_the_body = trace->counted && i >= body ? runs : 0,
         };
+        cost.advice = jit_advise_on_cost(op, cost.subject, cost.callee);
+        cost.growing = weigh_growth(&cost);
         if (!array_push(&ranking->findings, cost))
             return false;
     }
@@ -147,6 +184,8 @@ static int compare_costs(const struct jit_finding *a, const struct jit_finding *
         return order;
     if (a->op->name != b->op->name)
         return COMPARE(a->op->name, b->op->name);
+    if (a->advice.growth != b->advice.growth)
+        return COMPARE(a->advice.growth, b->advice.growth);
     if (a->callee != b->callee)
         return COMPARE((uintptr_t)a->callee, (uintptr_t)b->callee);
     return compare_texts(a->subject, b->subject);
@@ -165,7 +204,8 @@ static void merge_equal_costs(struct jit_ranking *ranking)
     struct jit_finding *costs = ranking->findings.items;
     size_t kept = 0;
     for (size_t i = 0; i < ranking->findings.count; i++) {
-        if (kept > 0 && compare_costs(&costs[kept - 1], &costs[i]) == 0)
+        if (kept > 0 && compare_costs(&costs[kept - 1], &costs[i]) == 0 &&
+            (!ranking->by_trace || costs[kept - 1].trace == costs[i].trace))
             add_up(&costs[kept - 1], &costs[i]);
         else
             costs[kept++] = costs[i];

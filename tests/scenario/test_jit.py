@@ -19,7 +19,9 @@ class JitScenario(Scenario):
         return self.jit(log, *arguments).stdout.decode()
 
     def rows(self, log, *arguments):
-        return [" ".join(row.split()) for row in self.text(log, *arguments).splitlines() if row]
+        """Without the advice and notes, which test_jit_advice.py checks."""
+        rows = (" ".join(row.split()) for row in self.text(log, *arguments).splitlines())
+        return [row for row in rows if row and not row.startswith(("advice: ", "Shares are "))]
 
     def json(self, log, *arguments, **options):
         return json.loads(self.jit(log, "-f", "json", *arguments, **options).stdout)

@@ -24,6 +24,7 @@
  * @property {string} opcode
  * @property {number} indent
  * @property {string} text of the line, without its indent
+ * @property {number | null} lineRuns of the line, in all traces
  */
 
 /**
@@ -41,14 +42,23 @@
  */
 
 /** @typedef {{trace: number, depth: number, runs: number | null}} ForestNode */
-/** @typedef {[position: number | null, runs: number | null, ...ops: Op[]]} Step */
+/** @typedef {[position: number | null, runs: number | null, startsLine: boolean, ...ops: Op[]]} Step */
 /** @typedef {[role: string, result: string, name: string, args: string, descr: string]} Op */
-/** @typedef {{position: number | null, count: number | null, findings: Finding[]}} RankedLine */
+
+/**
+ * @typedef {object} RankedLine
+ * @property {number | null} position
+ * @property {string} driver
+ * @property {number | null} count
+ * @property {number | null} inLoopBody
+ * @property {Finding[]} findings
+ */
 
 /**
  * @typedef {object} Finding
- * @property {string} op
- * @property {string} subject
+ * @property {string} what
+ * @property {string} advice empty if there is none, or its line has had it
+ * @property {boolean} grows with the data
  * @property {number} trace
  * @property {number | null} callee
  * @property {number | null} count

@@ -34,6 +34,6 @@ export function positionText(log, index) {
 /** What a search looks at. @param {Log} log @param {number | null} index */
 export function positionWords(log, index) {
   if (index === null) return [];
-  const { file, scope, text } = log.positions[index];
-  return [log.files[file].path, scope, text];
+  const { file, line, scope, text } = log.positions[index];
+  return [`${log.files[file].path}:${line}`, scope, text];
 }

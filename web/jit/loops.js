@@ -5,7 +5,7 @@ import { count } from "../common/format.js";
 import { glossedLine, listing } from "../common/listing.js";
 import { table } from "../common/table.js";
 import { positionLink, positionText, positionWords, traceLink } from "./links.js";
-import { bridgesOf, bytecodeLines, opCount, stepsByLine } from "./ops.js";
+import { bridgesOf, bytecodeLines, hasLabel, opCount, stepsByLine } from "./ops.js";
 
 /** @import { Column } from "../common/table.js" */
 /** @import { ForestNode, Log } from "./data.js" */
@@ -54,7 +54,9 @@ function tracePanel(log, index) {
   const bridges = bridgesOf(log, index);
   const most = steps.reduce((largest, [, runs]) => Math.max(largest, runs ?? 0), 1);
   const titles = ["runs", "ops"];
-  const lines = stepsByLine(log, steps).map((group) => {
+  const groups = stepsByLine(steps);
+  const body = target === index ? groups.map(hasLabel).lastIndexOf(true) + 1 : 0;
+  const lines = groups.map((group, row) => {
     const [position, runs] = group[0];
     const ops = opCount(group);
     const gloss = {
@@ -66,7 +68,11 @@ function tracePanel(log, index) {
     const text = span(
       "glossed",
       positionText(log, position),
-      span("aside", positionLink(log, position)),
+      span(
+        "aside",
+        body > 0 && row === body && "the loop's body begins: ",
+        positionLink(log, position),
+      ),
     );
     return glossedLine(titles, gloss, line < 0 ? "" : String(line), text, false);
   });

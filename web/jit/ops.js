@@ -36,7 +36,7 @@ function opLine(log, bridges, [role, result, name, args, descr]) {
 
 /** @param {Log} log @param {Map<string, number>} bridges @param {Step[]} steps */
 export function bytecodeLines(log, bridges, steps) {
-  return steps.flatMap(([position, , ...ops]) => {
+  return steps.flatMap(([position, , , ...ops]) => {
     const { offset = -1, opcode = "" } = position === null ? {} : log.positions[position];
     return [
       opcode && box("bytecode", offset >= 0 && `${offset} `, opcode),
@@ -47,20 +47,21 @@ export function bytecodeLines(log, bridges, steps) {
 
 /** @param {Step[]} steps */
 export function opCount(steps) {
-  return sumOf(steps, ([, , ...ops]) => ops.length);
+  return sumOf(steps, ([, , , ...ops]) => ops.length);
 }
 
-/** Splits a trace's steps where the Python line changes. @param {Log} log @param {Step[]} steps */
-export function stepsByLine(log, steps) {
+/** Splits a trace's steps where the Python line changes, and after a label. @param {Step[]} steps */
+export function stepsByLine(steps) {
   /** @type {Step[][]} */
   const groups = [];
-  let before;
   for (const step of steps) {
-    const position = step[0] === null ? null : log.positions[step[0]];
-    const line = position && `${position.file}:${position.line}`;
-    if (line !== before) groups.push([]);
+    if (step[2]) groups.push([]);
     groups[groups.length - 1].push(step);
-    before = line;
   }
   return groups;
+}
+
+/** The last label stands before a loop's body. @param {Step[]} steps */
+export function hasLabel(steps) {
+  return steps.some(([, , , ...ops]) => ops.some(([role]) => role === "label"));
 }

@@ -8,16 +8,19 @@ import { positionLink, positionText, positionWords, traceLink } from "./links.js
 /** @import { Finding, Log, RankedLine } from "./data.js" */
 
 /** @param {Log} log @param {Finding} finding */
-function findingLine(log, { op, subject, trace, callee, count: times }, isGuard = false) {
-  return box(
-    "finding",
-    span("figure", count(times)),
-    span(isGuard ? "guard" : "cost", op || "a guard that is not in the log"),
-    subject && ` ${subject}`,
-    callee !== null && [" of ", traceLink(log, callee)],
-    span("faint", isGuard ? " → " : " in "),
-    traceLink(log, trace),
-  );
+function findingLines(log, { what, advice, grows, trace, callee, count: times }, isGuard = false) {
+  return [
+    box(
+      "finding",
+      span("figure", count(times)),
+      span(isGuard ? "guard" : "cost", what),
+      grows && span("failure", " grows with the data"),
+      callee !== null && [" → ", traceLink(log, callee)],
+      span("faint", isGuard ? " → " : " in "),
+      traceLink(log, trace),
+    ),
+    advice && box("finding", span("figure"), `advice: ${advice}`),
+  ];
 }
 
 /** @param {Log} log @param {RankedLine[]} lines @param {number} [limit] leaves out the findings too */
@@ -25,17 +28,24 @@ export function rankingTable(log, lines, limit) {
   const isGuards = lines === log.guards;
   const whole = sumOf(lines, (line) => line.count ?? 0);
   const matches = searchTest();
-  const rows = lines.filter(({ position, findings }) =>
+  const rows = lines.filter(({ position, driver, findings }) =>
     matches(
+      driver,
       ...positionWords(log, position),
-      ...findings.map(({ op, subject }) => `${op} ${subject}`),
+      ...findings.map(
+        ({ what, trace }) => `${what} ${log.traces[trace].kind} ${log.traces[trace].id}`,
+      ),
     ),
   );
   /** @param {RankedLine} line */
   const describe = ({ position, findings }) => [
     element("code", {}, positionText(log, position)),
-    ...(limit ? [] : findings.map((finding) => findingLine(log, finding, isGuards))),
+    ...(limit ? [] : findings.flatMap((finding) => findingLines(log, finding, isGuards))),
   ];
+  const inLoopBody = {
+    title: "Loop body",
+    cell: (/** @type {RankedLine} */ row) => count(row.inLoopBody),
+  };
   return table(
     [
       { title: isGuards ? "Failures" : "Runs", cell: (row) => count(row.count) },
@@ -43,7 +53,8 @@ export function rankingTable(log, lines, limit) {
         title: "Share",
         cell: ({ count: part }) => part !== null && meter(part, whole, share(part, whole)),
       },
-      { title: "Line", kind: "place", cell: (row) => positionLink(log, row.position) },
+      ...(isGuards || limit ? [] : [inLoopBody]),
+      { title: "Line", kind: "place", cell: (row) => positionLink(log, row.position, row.driver) },
       { title: "", kind: "name", cell: describe },
     ],
     rows.slice(0, limit),
@@ -60,6 +71,10 @@ export function guardsView(log) {
 
 /** @param {Log} log */
 export function costsView(log) {
-  const help = hint("What the optimizer could not remove. Runs are upper bounds.");
+  const help = hint(
+    "What the optimizer could not remove; what grows with the data comes first. ",
+    "Runs are upper bounds, and shares are of runs, not of time. ",
+    "A call “if needed” counts how often its condition was tested.",
+  );
   return [panel("Calls and allocations", help, rankingTable(log, log.costs))];
 }

@@ -10,8 +10,8 @@ import { bridgesOf, bytecodeLines, opCount, stepsByLine } from "./ops.js";
 
 /** @import { Gloss } from "../common/listing.js" */
 /** @import { Log, Step } from "./data.js" */
-/** @typedef {{trace: number, steps: Step[], runs: number | null, resumes: boolean}} Visit
- * One pass over a line. A bridge resumes the one in which its guard failed.
+/** @typedef {{trace: number, steps: Step[], runs: number | null, lineRuns: number | null}} Visit
+ * One pass over a line.
  */
 
 /** By file, and then by line. @param {Log} log */
@@ -19,25 +19,27 @@ function visitsOf(log) {
   /** @type {Map<number, Visit[]>[]} */
   const files = log.files.map(() => new Map());
   for (const { trace } of log.forest) {
-    const { parent, position: start, steps: all } = log.traces[trace];
-    const guard = parent === null || start === null ? null : log.positions[start];
-    for (const steps of stepsByLine(log, all)) {
+    for (const steps of stepsByLine(log.traces[trace].steps)) {
       const [position, runs] = steps[0];
       if (position === null) continue;
-      const { file, line } = log.positions[position];
+      const { file, line, lineRuns } = log.positions[position];
       if (line < 0) continue;
       if (!files[file].has(line)) files[file].set(line, []);
-      const resumes = steps[0] === all[0] && guard?.file === file && guard.line === line;
-      files[file].get(line)?.push({ trace, steps, runs, resumes });
+      files[file].get(line)?.push({ trace, steps, runs, lineRuns });
     }
   }
   return files;
 }
 
-/** @param {Visit[]} visits */
+/** @param {Visit[]} visits of one line */
 function runsOf(visits) {
-  if (visits.every(({ runs }) => runs === null)) return null;
-  return sumOf(visits, ({ runs, resumes }) => (resumes ? 0 : (runs ?? 0)));
+  return visits[0].lineRuns;
+}
+
+/** @param {Map<number, Visit[]>} lines */
+function totalOf(lines) {
+  const counts = [...lines.values()].map(runsOf);
+  return counts.every((runs) => runs === null) ? null : sumOf(counts, (runs) => runs ?? 0);
 }
 
 /** @param {Log} log @param {number} file @param {Map<number, Visit[]>} lines */
@@ -93,7 +95,7 @@ export function pythonView(log) {
     ...log.files[file],
     file,
     lines,
-    runs: runsOf([...lines.values()].flat()),
+    runs: totalOf(lines),
   }));
   rows.sort((a, b) => (b.runs ?? 0) - (a.runs ?? 0));
   const current = rows.find(({ path }) => path === selected("file")) ?? rows[0];

@@ -189,7 +189,9 @@ static void add_finding(struct json *json, const struct jit_view *view,
         json_unsigned_or_null(json, "in_loop_body", finding->counted, finding->in_the_body);
         add_text_or_null(json, "subject", finding->subject);
         jit_add_trace_index(json, "callee", finding->callee);
+        json_bool(json, "grows", finding->growing > 0);
     }
+    add_text_or_null(json, "advice", text_of(finding->advice.text ? finding->advice.text : ""));
     json_close_object(json);
 }
 
@@ -206,6 +208,8 @@ static bool add_ranking(struct json *json, const struct jit_view *view, struct e
         add_line_members(json, line->sum.position);
         add_text_or_null(json, "text", text);
         json_unsigned_or_null(json, "count", line->sum.counted, line->sum.count);
+        if (view->show == JIT_SHOW_COSTS)
+            json_bool(json, "grows", line->sum.growing > 0);
         json_open_array(json, "ops");
         for (size_t j = 0; j < line->finding_count; j++)
             add_finding(json, view, &line->findings[j]);

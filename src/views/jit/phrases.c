@@ -89,6 +89,34 @@ void jit_add_trace_title(struct buffer *buffer, const struct jit_log *log,
     jit_add_place(buffer, position, trace);
 }
 
+static void add_callee(struct buffer *buffer, const struct jit_log *log,
+                       const struct jit_finding *cost)
+{
+    if (cost->callee)
+        jit_add_trace_title(buffer, log, cost->callee);
+    else if (cost->subject.length > 0)
+        buffer_add_styled(buffer, STYLE_FUNCTION, cost->subject);
+    else
+        buffer_add(buffer,
+                   cost->op->role == JIT_TRACE_CALL ? "(a function without a trace)" : "(unnamed)");
+}
+
+void jit_add_cost(struct buffer *buffer, const struct jit_log *log, const struct jit_finding *cost)
+{
+    struct text name = jit_op_name(log, cost->op);
+    if (cost->op->role == JIT_ALLOCATION) {
+        buffer_add(buffer, "allocation: ");
+        buffer_add_untrusted(buffer, name);
+        buffer_add_repeated(buffer, ' ', cost->subject.length > 0);
+        buffer_add_untrusted(buffer, cost->subject);
+    } else {
+        buffer_add(buffer, cost->op->role == JIT_CONDITIONAL_CALL ? "call, if needed: " : "call: ");
+        add_callee(buffer, log, cost);
+    }
+    if (cost->op_count > 1)
+        buffer_printf(buffer, " (%zu ops)", cost->op_count);
+}
+
 void jit_add_counts(struct buffer *buffer, const struct jit_log *log, const bool *selected)
 {
     static const char *const plurals[] = {"loops", "entries", "bridges", "aborted", "uncompiled"};

@@ -31,6 +31,9 @@ void jit_add_trace_name(struct buffer *buffer, const struct jit_trace *trace);
 void jit_add_trace_title(struct buffer *buffer, const struct jit_log *log,
                          const struct jit_trace *trace);
 
+// "call: ll_int2dec (2 ops)"
+void jit_add_cost(struct buffer *buffer, const struct jit_log *log, const struct jit_finding *cost);
+
 // A line with the number of traces of each kind. NULL selects all.
 void jit_add_counts(struct buffer *buffer, const struct jit_log *log, const bool *selected);
 

@@ -1,7 +1,8 @@
 #include "views/jit/phrases.h"
 
 enum {
-    SHARE_WIDTH = 8
+    SHARE_WIDTH = 8,
+    ADVICE_INDENT = 6,
 };
 
 bool jit_view_rank(const struct jit_view *view, struct jit_ranking *ranking, struct error *error)
@@ -29,35 +30,6 @@ static void add_guard(struct buffer *buffer, const struct jit_log *log,
     jit_add_trace_name(buffer, guard->trace);
 }
 
-static void add_callee(struct buffer *buffer, const struct jit_log *log,
-                       const struct jit_finding *cost)
-{
-    if (cost->callee)
-        jit_add_trace_title(buffer, log, cost->callee);
-    else if (cost->subject.length > 0)
-        buffer_add_styled(buffer, STYLE_FUNCTION, cost->subject);
-    else
-        buffer_add(buffer,
-                   cost->op->role == JIT_TRACE_CALL ? "(a function without a trace)" : "(unnamed)");
-}
-
-static void add_cost(struct buffer *buffer, const struct jit_log *log,
-                     const struct jit_finding *cost)
-{
-    struct text name = jit_op_name(log, cost->op);
-    if (cost->op->role == JIT_ALLOCATION) {
-        buffer_add(buffer, "allocation: ");
-        buffer_add_untrusted(buffer, name);
-        buffer_add_repeated(buffer, ' ', cost->subject.length > 0);
-        buffer_add_untrusted(buffer, cost->subject);
-    } else {
-        buffer_add(buffer, cost->op->role == JIT_CONDITIONAL_CALL ? "call, if needed: " : "call: ");
-        add_callee(buffer, log, cost);
-    }
-    if (cost->op_count > 1)
-        buffer_printf(buffer, " (%zu ops)", cost->op_count);
-}
-
 // The share is left blank without a total.
 static void add_columns(const struct jit_view *view, const struct jit_finding *finding,
                         uint64_t total)
@@ -71,7 +43,18 @@ static void add_columns(const struct jit_view *view, const struct jit_finding *f
         buffer_add_repeated(buffer, ' ', SHARE_WIDTH);
     if (view->show == JIT_SHOW_COSTS)
         jit_add_count_column(buffer, finding->counted, finding->in_the_body);
-    buffer_add(buffer, "  ");
+    buffer_add_styled(buffer, STYLE_ALERT, text_of(finding->growing ? " *" : ""));
+    buffer_add(buffer, view->show != JIT_SHOW_COSTS ? "  " : finding->growing ? " " : "   ");
+}
+
+static void add_advice(const struct jit_view *view, const char *advice)
+{
+    struct buffer *buffer = &view->output->buffer;
+    size_t columns = JIT_COUNT_WIDTH + SHARE_WIDTH;
+    if (view->show == JIT_SHOW_COSTS)
+        columns += JIT_COUNT_WIDTH + 1;
+    buffer_add_repeated(buffer, ' ', columns + ADVICE_INDENT);
+    buffer_printf(buffer, "advice: %s\n", advice);
 }
 
 static bool add_line(const struct jit_view *view, const struct jit_ranked_line *line,
@@ -88,8 +71,10 @@ static bool add_line(const struct jit_view *view, const struct jit_ranked_line *
         if (view->show == JIT_SHOW_GUARDS)
             add_guard(buffer, view->log, &line->findings[i]);
         else
-            add_cost(buffer, view->log, &line->findings[i]);
+            jit_add_cost(buffer, view->log, &line->findings[i]);
         buffer_add_char(buffer, '\n');
+        if (line->findings[i].brings_advice)
+            add_advice(view, line->findings[i].advice.text);
     }
     return output_drain(view->output, error);
 }
@@ -99,7 +84,7 @@ static const char *heading_of(const struct jit_view *view, const struct jit_rank
     if (view->show == JIT_SHOW_GUARDS)
         return ranking->lines.count ? "    failures   share  line and guards"
                                     : "No guard failed often enough to get a bridge.";
-    return ranking->lines.count ? "        runs   share   loop body  line, calls and allocations"
+    return ranking->lines.count ? "        runs   share   loop body   line, calls and allocations"
                                 : "No call or allocation is left in the code that ran.";
 }
 
@@ -117,6 +102,11 @@ bool jit_show_ranking(const struct jit_view *view, struct error *error)
             done = add_line(view, &ranking.lines.items[i], ranking.total, error);
         }
         jit_add_omitted(buffer, ranking.lines.count - rows);
+        if (view->show == JIT_SHOW_COSTS && rows > 0)
+            buffer_add(buffer, "\nShares are of runs, not of time: the log has no times.\n");
+        if (rows > 0 && ranking.lines.items[0].sum.growing)
+            buffer_add(buffer,
+                       "* The cost of each run grows with the data, so these come first.\n");
     }
     jit_ranking_free(&ranking);
     return done;

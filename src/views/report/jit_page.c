@@ -1,5 +1,6 @@
 // The page for a JIT log.
 #include "jit/forest.h"
+#include "jit/line_runs.h"
 #include "jit/ranking.h"
 #include "jit/steps.h"
 #include "views/jit/info.h"
@@ -12,7 +13,8 @@
 struct jit_page {
     struct page page;
     const struct jit_log *log;
-    bool *all; // selects every trace
+    bool *all;                  // selects every trace
+    struct jit_runs *line_runs; // by position
     struct names files;
     struct buffer phrase;
 };
@@ -56,6 +58,8 @@ static bool describe_position(struct jit_page *page, const struct jit_position *
     add_name(page, "opcode", position->opcode);
     json_unsigned(json, "indent", embedded ? embedded->indent : 0);
     json_text(json, "text", text);
+    struct jit_runs runs = page->line_runs[position->number];
+    json_unsigned_or_null(json, "lineRuns", runs.counted, runs.count);
     json_close_object(json);
     return page_drain(&page->page);
 }
@@ -85,7 +89,11 @@ static void add_op(struct jit_page *page, size_t item)
     const struct jit_item *op = &page->log->items.items[item];
     bool is_guard = op->role == JIT_GUARD;
     json_open_array(json, NULL);
-    json_string(json, NULL, is_guard ? "guard" : jit_is_cost(op) ? "cost" : "");
+    json_string(json, NULL,
+                is_guard                ? "guard"
+                : jit_is_cost(op)       ? "cost"
+                : op->role == JIT_LABEL ? "label"
+                                        : "");
     json_text(json, NULL, op->text->result);
     json_text(json, NULL, jit_op_name(page->log, op));
     json_text(json, NULL, op->text->arguments);
@@ -110,6 +118,7 @@ static bool add_steps(struct jit_page *page, const struct jit_trace *trace)
             json_open_array(json, NULL);
             add_position(json, NULL, step->position);
             json_unsigned_or_null(json, NULL, step->counted, step->runs);
+            json_bool(json, NULL, step->starts_line);
             for (size_t i = step->first; i < step->end; i++)
                 add_op(page, i);
             json_close_array(json);
@@ -169,8 +178,15 @@ static void add_finding(struct jit_page *page, const struct jit_finding *finding
 {
     struct json *json = &page->page.json;
     json_open_object(json, NULL);
-    json_text(json, "op", finding->op ? jit_op_name(page->log, finding->op) : text_of(""));
-    json_text(json, "subject", finding->subject);
+    if (finding->op && jit_is_cost(finding->op))
+        jit_add_cost(&page->phrase, page->log, finding);
+    else if (finding->op)
+        buffer_add_untrusted(&page->phrase, jit_op_name(page->log, finding->op));
+    else
+        buffer_add(&page->phrase, "a guard that is not in the log");
+    add_phrase(page, "what");
+    json_string(json, "advice", finding->brings_advice ? finding->advice.text : "");
+    json_bool(json, "grows", finding->growing > 0);
     jit_add_trace_index(json, "trace", finding->trace);
     jit_add_trace_index(json, "callee", finding->callee);
     json_unsigned_or_null(json, "count", finding->counted, finding->count);
@@ -180,7 +196,7 @@ static void add_finding(struct jit_page *page, const struct jit_finding *finding
 static bool add_ranking(struct jit_page *page, const char *key, typeof(jit_rank_guards) *rank)
 {
     struct json *json = &page->page.json;
-    struct jit_ranking ranking = {0};
+    struct jit_ranking ranking = {.by_trace = true};
     bool done = rank(&ranking, page->log, page->all, page->page.error);
     json_open_array(json, key);
     for (size_t i = 0; done && i < ranking.lines.count; i++) {
@@ -188,6 +204,8 @@ static bool add_ranking(struct jit_page *page, const char *key, typeof(jit_rank_
         json_open_object(json, NULL);
         add_position(json, "position", line->sum.position);
         json_unsigned_or_null(json, "count", line->sum.counted, line->sum.count);
+        json_unsigned_or_null(json, "inLoopBody", line->sum.counted, line->sum.in_the_body);
+        json_text(json, "driver", line->sum.trace->driver);
         json_open_array(json, "findings");
         for (size_t j = 0; j < line->finding_count; j++)
             add_finding(page, &line->findings[j]);
@@ -203,10 +221,14 @@ static bool add_ranking(struct jit_page *page, const char *key, typeof(jit_rank_
 bool report_jit(const struct report *report, const struct jit_log *log, struct error *error)
 {
     bool *all = malloc(log->traces.count + 1);
-    if (!all)
+    struct jit_runs *line_runs = jit_count_line_runs(log);
+    if (!all || !line_runs) {
+        free(all);
+        free(line_runs);
         return error_no_memory(error);
+    }
     memset(all, true, log->traces.count);
-    struct jit_page page = {page_open(report, web_jit_page, error), log, all};
+    struct jit_page page = {page_open(report, web_jit_page, error), log, all, line_runs};
     json_text(&page.page.json, "machine", log->machine);
     jit_add_caveats(&page.phrase, log);
     add_phrase(&page, "caveats");
@@ -217,5 +239,6 @@ bool report_jit(const struct report *report, const struct jit_log *log, struct e
     buffer_free(&page.phrase);
     names_free(&page.files);
     free(all);
+    free(line_runs);
     return done;
 }
