@@ -1,19 +1,21 @@
 #include "base/arena.h"
 
+#include "base/pages.h"
+
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 enum {
     ALIGNMENT = 8,
     SMALLEST_CHUNK = 4 << 10,
-    LARGEST_CHUNK = 1 << 20
+    LARGEST_CHUNK = 512 << 10
 };
 
 struct arena_chunk {
     struct arena_chunk *older;
     size_t size;
+    char padding[48]; // so that items of 64 bytes have a cache line each
     char bytes[];
 };
 
@@ -25,7 +27,7 @@ void *arena_allocate(struct arena *arena, size_t size)
     if (size > arena->room) {
         size_t usual = arena->newest ? MIN(arena->newest->size * 2, LARGEST_CHUNK) : SMALLEST_CHUNK;
         size_t chunk_size = MAX(size, usual);
-        struct arena_chunk *chunk = calloc(1, sizeof *chunk + chunk_size);
+        struct arena_chunk *chunk = pages_allocate(sizeof *chunk + chunk_size);
         if (!chunk)
             return NULL;
         chunk->older = arena->newest;
@@ -50,7 +52,7 @@ void arena_free(struct arena *arena)
 {
     while (arena->newest) {
         struct arena_chunk *older = arena->newest->older;
-        free(arena->newest);
+        pages_free(arena->newest, sizeof *arena->newest + arena->newest->size);
         arena->newest = older;
     }
     *arena = (struct arena){0};

@@ -1,25 +1,31 @@
 #include "base/map.h"
 
-#include <stdlib.h>
+#include "base/pages.h"
+
+enum {
+    LARGE_CAPACITY = 1 << 16
+};
 
 static bool grow(struct map *map)
 {
     struct map larger = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
-    larger.slots = calloc(larger.capacity, sizeof *larger.slots);
+    larger.slots = pages_allocate(larger.capacity * sizeof *larger.slots);
     if (!larger.slots)
         return false;
     for (size_t i = 0; i < map->capacity; i++) {
         if (map->slots[i].value)
             *map_probe(&larger, map->slots[i].key) = map->slots[i];
     }
-    free(map->slots);
+    map_free(map);
     *map = larger;
     return true;
 }
 
 bool map_put(struct map *map, uint64_t key, uint64_t value)
 {
-    if (map->count * 2 >= map->capacity && !grow(map))
+    // In a large map, a few more probes cost less than the cache misses of an emptier one.
+    size_t most = map->capacity / 4 * (map->capacity < LARGE_CAPACITY ? 2 : 3);
+    if (map->count >= most && !grow(map))
         return false;
     struct map_slot *slot = map_probe(map, key);
     map->count += slot->value == 0;
@@ -52,6 +58,6 @@ void map_remove(struct map *map, uint64_t key)
 
 void map_free(struct map *map)
 {
-    free(map->slots);
+    pages_free(map->slots, map->capacity * sizeof *map->slots);
     *map = (struct map){0};
 }

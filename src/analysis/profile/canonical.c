@@ -1,6 +1,8 @@
 // Puts a profile in canonical order. See profile_canonicalize.
 #include "analysis/profile/profile.h"
 
+#include "base/radix_sort.h"
+
 #include <stdlib.h>
 
 static int compare_functions(const void *left, const void *right, void *program)
@@ -15,33 +17,25 @@ static int compare_functions(const void *left, const void *right, void *program)
     return order ? order : strcmp(a->name, b->name);
 }
 
-// What sites are sorted by, at hand: a large program's sites are not in the cache.
-struct site_key {
-    uint32_t function, old_number;
-    uint64_t address;
-    const struct site *site;
-};
-
-// Sites that are equal here show as one row.
-static int compare_places(const struct site_key *left, const struct site_key *right)
+// For two sites of one function and address. Those that are equal here show as one row.
+static int compare_places(const struct site *a, const struct site *b)
 {
-    int order = COMPARE(left->function, right->function);
-    order = order ? order : COMPARE(left->address, right->address);
-    if (order)
-        return order;
-    const struct site *a = left->site, *b = right->site;
     if (a->lacks_pc != b->lacks_pc || !a->stated || !b->stated)
         return COMPARE(a->lacks_pc, b->lacks_pc);
-    order = compare_optional_strings(a->stated->path, b->stated->path);
+    int order = compare_optional_strings(a->stated->path, b->stated->path);
     return order ? order : COMPARE(a->stated->line, b->stated->line);
 }
 
 // Of the sites at one place, the first stands for all. A sum chooses their text in the same way.
-static int compare_sites(const void *left, const void *right)
+static int compare_sites(const void *left, const void *right, void *list)
 {
-    const struct site_key *a = left, *b = right;
-    int order = compare_places(a, b);
-    return order ? order : compare_optional_strings(a->site->assembly, b->site->assembly);
+    const struct site *const *sites = list;
+    size_t first = ((const struct sort_item *)left)->index;
+    size_t second = ((const struct sort_item *)right)->index;
+    int order = compare_places(sites[first], sites[second]);
+    order =
+        order ? order : compare_optional_strings(sites[first]->assembly, sites[second]->assembly);
+    return order ? order : COMPARE(first, second);
 }
 
 // Each of these two sorts the profile's list, and fills `numbers` with the new numbers by the old.
@@ -64,23 +58,47 @@ static void sort_functions(struct profile *profile, uint32_t *numbers)
         numbers[i] = profile->function_numbers.items[numbers[i]];
 }
 
-static void sort_sites(struct profile *profile, struct site_key *keys, uint32_t *numbers)
+// By function and address. The keys that are left are the same just where both are.
+static bool order_sites(const struct profile *profile, struct sort_item *order, size_t count)
 {
-    const struct site **sites = profile->sites.items;
-    size_t count = profile->sites.count - 1;
     for (uint32_t i = 1; i <= count; i++)
-        keys[i - 1] = (struct site_key){profile->function_numbers.items[sites[i]->function->index],
-                                        i, site_linked_address(sites[i]), sites[i]};
-    qsort(keys, count, sizeof *keys, compare_sites);
-    uint32_t last = 0;
+        order[i - 1] = (struct sort_item){site_linked_address(profile_site(profile, i)), i};
+    if (!radix_sort(order, count))
+        return false;
+    uint64_t rank = 0, address = 0;
     for (size_t i = 0; i < count; i++) {
-        if (i == 0 || compare_places(&keys[i - 1], &keys[i]) != 0)
-            sites[++last] = keys[i].site;
-        numbers[keys[i].old_number] = last;
+        rank += order[i].key != address;
+        address = order[i].key;
+        const struct function *function = profile->sites.items[order[i].index]->function;
+        order[i].key = (uint64_t)profile->function_numbers.items[function->index] << 32 | rank;
     }
-    profile->sites.count = last + 1;
+    return radix_sort(order, count);
+}
+
+static bool sort_sites(struct profile *profile, struct sort_item *order, uint32_t *numbers)
+{
+    const struct site **old = profile->sites.items, **sites;
+    size_t count = profile->sites.count - 1;
+    if (!order_sites(profile, order, count) || !(sites = calloc(count + 1, sizeof *sites)))
+        return false;
+    uint32_t last = 0;
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && order[end].key == order[start].key)
+            end++;
+        if (end - start > 1)
+            qsort_r(order + start, end - start, sizeof *order, compare_sites, old);
+        for (size_t i = start; i < end; i++) {
+            if (i == start || compare_places(old[order[i - 1].index], old[order[i].index]) != 0)
+                sites[++last] = old[order[i].index];
+            numbers[order[i].index] = last;
+        }
+    }
+    free(old);
+    profile->sites.items = sites;
+    profile->sites.count = profile->sites.capacity = last + 1;
     for (size_t i = 0; i < profile->site_numbers.count; i++)
         profile->site_numbers.items[i] = numbers[profile->site_numbers.items[i]];
+    return true;
 }
 
 static void sum_costs(struct profile *profile)
@@ -103,16 +121,17 @@ bool profile_canonicalize(struct profile *profile, struct error *error)
 {
     uint32_t *functions = calloc(profile->functions.count, sizeof *functions);
     uint32_t *sites = calloc(profile->sites.count, sizeof *sites);
-    struct site_key *keys = calloc(profile->sites.count, sizeof *keys);
-    bool done = functions && sites && keys;
+    struct sort_item *order = calloc(profile->sites.count, sizeof *order);
+    bool done = functions && sites && order;
     if (done) {
         sort_functions(profile, functions);
-        sort_sites(profile, keys, sites);
-        done = profile_data_sort(&profile->data, (struct renumbering){functions, sites});
-        sum_costs(profile);
+        done = sort_sites(profile, order, sites) &&
+               profile_data_sort(&profile->data, (struct renumbering){functions, sites});
     }
+    if (done)
+        sum_costs(profile);
     free(functions);
     free(sites);
-    free(keys);
+    free(order);
     return done || error_no_memory(error);
 }

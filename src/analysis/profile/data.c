@@ -83,7 +83,7 @@ bool profile_data_sort(struct profile_data *data, struct renumbering numbers)
         struct tallies *tallies = &data->tables[table];
         for (size_t i = 0; done && i < tallies->count; i++)
             done = renumber_key(&tallies->items[i].key, table, &names, &data->names, numbers);
-        tallies_sort(tallies);
+        done = done && tallies_sort(tallies);
     }
     names_free(&data->names);
     data->names = names;

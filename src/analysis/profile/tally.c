@@ -1,5 +1,7 @@
 #include "analysis/profile/tally.h"
 
+#include "base/radix_sort.h"
+
 #include <stdlib.h>
 
 struct tally *tallies_get(struct tallies *tallies, struct tally_key key)
@@ -26,20 +28,38 @@ bool tallies_add(struct tallies *tallies, const struct tally *more)
     return tally != NULL;
 }
 
-static int compare_keys(const void *left, const void *right)
+// By this part of the keys, and the next.
+static bool sort_by_parts(const struct tallies *tallies, struct sort_item *order, size_t part)
 {
-    const uint32_t *a = ((const struct tally *)left)->key.parts;
-    const uint32_t *b = ((const struct tally *)right)->key.parts;
-    size_t i = 0;
-    while (i + 1 < TALLY_KEY_SIZE && a[i] == b[i])
-        i++;
-    return COMPARE(a[i], b[i]);
+    for (size_t i = 0; i < tallies->count; i++) {
+        const uint32_t *parts = tallies->items[order[i].index].key.parts;
+        order[i].key = (uint64_t)parts[part] << 32 | parts[part + 1];
+    }
+    return radix_sort(order, tallies->count);
 }
 
-void tallies_sort(struct tallies *tallies)
+// Moves the tallies along the cycles of the permutation, which needs no second table.
+static void put_in_order(struct tallies *tallies, struct sort_item *order)
+{
+    for (size_t start = 0; start < tallies->count; start++) {
+        struct tally first = tallies->items[start];
+        for (size_t at = start, from; (from = order[at].index) != at; at = from) {
+            tallies->items[at] = from == start ? first : tallies->items[from];
+            order[at].index = at;
+        }
+    }
+}
+
+bool tallies_sort(struct tallies *tallies)
 {
     map_free(&tallies->numbers);
-    array_sort(tallies, compare_keys);
+    struct sort_item *order = calloc(tallies->count + 1, sizeof *order);
+    for (size_t i = 0; order && i < tallies->count; i++)
+        order[i].index = i;
+    bool done = order && sort_by_parts(tallies, order, 2) && sort_by_parts(tallies, order, 0);
+    if (done)
+        put_in_order(tallies, order);
+    free(order);
     size_t kept = 0;
     for (size_t i = 0; i < tallies->count; i++) {
         const struct tally *tally = &tallies->items[i];
@@ -49,6 +69,7 @@ void tallies_sort(struct tallies *tallies)
             tallies->items[kept++] = *tally;
     }
     tallies->count = kept;
+    return done;
 }
 
 void tallies_free(struct tallies *tallies)

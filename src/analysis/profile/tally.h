@@ -46,8 +46,8 @@ static inline void tally_add(struct tally *tally, const struct tally *more)
 bool tallies_add(struct tallies *tallies, const struct tally *more);
 
 // Sorts by key, joins the tallies with equal keys, and drops those that hold nothing.
-// None may be added afterwards.
-void tallies_sort(struct tallies *tallies);
+// None may be added afterwards. False when memory runs out.
+bool tallies_sort(struct tallies *tallies);
 
 void tallies_free(struct tallies *tallies);
 
