@@ -67,6 +67,20 @@ class Budget(ExportScenario):
         doubled = {name: 2 * n for name, n in self.column("total", "--by=line", elf, alone).items()}
         self.assertEqual(self.column("total", "--by=line", elf, both, "--max-paths=2"), doubled)
 
+    def test_many_harts_that_return_from_where_they_were_caught(self):
+        elf = DEMO / "demo.elf"
+        lines = read(DEMO / "spike.log.zst").splitlines(True)[-3000:]
+        alone = self.write("alone.log", b"".join(lines))
+        harts = [b"core %3d" % hart for hart in range(40)]
+        in_step = b"".join(line.replace(b"core   0", hart) for line in lines for hart in harts)
+        many = self.write("many.log", in_step)
+        stacks = {stack: 40 * n for stack, n in self.folded(elf, alone).items()}
+        self.assertEqual(self.folded(elf, many), stacks)
+        for table in "--by=line", "--inline":
+            totals = {name: 40 * n for name, n in self.column("total", table, elf, alone).items()}
+            for budget in "--max-paths=0", "--max-paths=5":
+                self.assertEqual(self.column("total", table, elf, many, budget), totals)
+
     def test_sums_and_comparisons(self):
         elf, log = self.walk
         start = self.write("start.log", "".join(log.read_text().splitlines(True)[:2000]))

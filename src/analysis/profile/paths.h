@@ -127,6 +127,11 @@ struct renumbering {
 // False when memory runs out.
 bool path_tree_add(struct path_tree *sum, const struct path_tree *more, struct renumbering numbers);
 
+// Joins equal roots among those that `is_chosen`, and equal paths below them. The indexes and the
+// recorder's caches are then stale, until a pruning. False when memory runs out.
+bool path_tree_join_roots(struct path_tree *tree, bool is_chosen(void *, struct path_node *),
+                          void *context);
+
 // Renumbers the tree, sorts siblings and leaves by their new numbers, joins equal ones, and sums
 // it. Nothing may be added afterwards. False when memory runs out.
 bool path_tree_sort(struct path_tree *tree, struct renumbering numbers);

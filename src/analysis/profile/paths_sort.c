@@ -6,9 +6,14 @@
 
 struct sorter {
     struct path_tree *tree;
-    struct renumbering numbers;
+    struct renumbering numbers; // zeroed if they stay
     ARRAY(struct path_node *) siblings;
 };
+
+static uint32_t renumber(const uint32_t *numbers, uint32_t old)
+{
+    return numbers ? numbers[old] : old;
+}
 
 static int compare_siblings(const void *left, const void *right)
 {
@@ -32,14 +37,16 @@ static void absorb(struct path_tree *tree, struct path_node *node, struct path_n
         path_adopt(node, child);
     }
     tree->path_count -= twin->key.function != 0;
+    twin->next_sibling = tree->spare_nodes;
+    tree->spare_nodes = twin;
 }
 
 static bool sort_children(struct sorter *sorter, struct path_node *parent)
 {
     sorter->siblings.count = 0;
     for (struct path_node *node = parent->first_child; node; node = node->next_sibling) {
-        node->key.function = sorter->numbers.functions[node->key.function];
-        node->key.call_site = sorter->numbers.sites[node->key.call_site];
+        node->key.function = renumber(sorter->numbers.functions, node->key.function);
+        node->key.call_site = renumber(sorter->numbers.sites, node->key.call_site);
         if (!array_push(&sorter->siblings, node))
             return false;
     }
@@ -86,7 +93,7 @@ static struct path_leaf *take_sorted_leaves(const struct sorter *sorter, struct 
     struct path_leaf *taken = NULL;
     for (uint32_t limit = UINT32_MAX; node->leaves;) {
         struct path_leaf *leaf = node->leaves;
-        uint32_t site = sorter->numbers.sites[leaf->site];
+        uint32_t site = renumber(sorter->numbers.sites, leaf->site);
         if (site >= limit)
             break;
         leaf->site = limit = site;
@@ -118,21 +125,67 @@ static void sort_leaves(const struct sorter *sorter, struct path_node *node)
 
 static bool sort_node(void *context, struct path_node *node)
 {
+    __builtin_prefetch(node->first_child);
     sort_leaves(context, node);
-    // A jump may be known only after its instruction was pruned, or after the region has begun.
-    for (struct path_leaf *leaf = node->leaves; leaf; leaf = leaf->next)
-        leaf->taken = MIN(leaf->taken, leaf->cost.instructions);
     return sort_children(context, node);
 }
 
-bool path_tree_sort(struct path_tree *tree, struct renumbering numbers)
+// path_tree_sum's work is done on the way back, while the node is likely to be in the cache.
+static bool sum_node(void *context, struct path_node *node)
+{
+    (void)context;
+    struct cost total = {0};
+    uint64_t calls = node->calls;
+    for (struct path_leaf *leaf = node->leaves; leaf; leaf = leaf->next) {
+        // A jump may be known only after its instruction was pruned, or after the region has begun.
+        leaf->taken = MIN(leaf->taken, leaf->cost.instructions);
+        cost_add(&total, leaf->cost);
+    }
+    for (const struct path_node *child = node->first_child; child; child = child->next_sibling) {
+        cost_add(&total, child->total);
+        calls += child->nested_calls;
+    }
+    node->total = total;
+    node->nested_calls = calls;
+    return true;
+}
+
+static bool sort_tree(struct path_tree *tree, struct renumbering numbers,
+                      bool leave(void *, struct path_node *))
 {
     map_free(&tree->children);
     map_free(&tree->leaves);
     struct sorter sorter = {tree, numbers};
     bool done = sort_children(&sorter, &tree->above) &&
-                path_tree_walk(tree, (struct path_visitor){&sorter, sort_node});
+                path_tree_walk(tree, (struct path_visitor){&sorter, sort_node, leave});
     free(sorter.siblings.items);
-    path_tree_sum(tree);
     return done;
+}
+
+bool path_tree_join_roots(struct path_tree *tree, bool is_chosen(void *, struct path_node *),
+                          void *context)
+{
+    struct path_node *chosen = NULL, **link = &tree->above.first_child;
+    for (struct path_node *root; (root = *link);) {
+        if (!is_chosen(context, root)) {
+            link = &root->next_sibling;
+            continue;
+        }
+        *link = root->next_sibling;
+        root->next_sibling = chosen;
+        chosen = root;
+    }
+    struct path_node *others = tree->above.first_child;
+    tree->above.first_child = chosen;
+    bool done = sort_tree(tree, (struct renumbering){0}, NULL);
+    if (others) {
+        *link = tree->above.first_child;
+        tree->above.first_child = others;
+    }
+    return done;
+}
+
+bool path_tree_sort(struct path_tree *tree, struct renumbering numbers)
+{
+    return sort_tree(tree, numbers, sum_node);
 }

@@ -10,6 +10,8 @@ void task_record_free(struct task_record *task)
     free(task->presences.items);
     map_free(&task->presence_numbers);
     tallies_free(&task->chain_frames);
+    root_records_free(task->roots);
+    map_free(&task->own_roots);
     free(task);
 }
 
@@ -57,11 +59,10 @@ static bool end_chain(struct recorder *recorder, struct task_record *task)
     task->chain++;
     task->chain_cost = (struct cost){0};
     task->chain_calls = 0;
-    record_path_end_chain(task);
-    return flush_chain(recorder, task, 0, 0);
+    return record_path_end_chain(recorder, task) && flush_chain(recorder, task, 0, 0);
 }
 
-static const struct recent_presence *
+static __attribute__((noinline)) const struct recent_presence *
 find_presence(struct recorder *recorder, struct task_record *task, const struct function *function)
 {
     uint32_t own = profile_use_function(recorder->profile, function);
@@ -218,7 +219,7 @@ static inline struct tally *recent_call(const struct recorder *recorder,
                                         const struct frame_record *record)
 {
     if (!frame->call_site || recent_call_slot(frame) >= recorder->recent_calls.count ||
-        task->frames.count == 0 || frame[-1].is_hidden || frame->is_hidden)
+        task->frames.count == 0 || frame[-1].is_hidden)
         return NULL;
     uint32_t number = recorder->recent_calls.items[recent_call_slot(frame)];
     struct tally *call = number ? &table_of(recorder, TABLE_OF_CALLS)->items[number - 1] : NULL;
@@ -280,7 +281,7 @@ bool record_closed(void *context, struct task *task, struct stack_frame *frame, 
     if (!call)
         return is_part_of_caller(frame) || count_call(recorder, own, frame, record, cost);
     call->count += record->is_counted;
-    if (record->is_outermost) {
+    if (record->is_outermost || frame->is_hidden) {
         cost_add(&call->cost, credit(own, record, cost));
         call->nested_calls += own->calls - record->calls;
     }

@@ -6,17 +6,6 @@
 
 enum {
     RECURSION_WINDOW = 64, // how many callers are searched for a repeated call site
-    MOST_PRIVATE_TASKS = 16,
-};
-
-// A root that may yet get a caller, when its task returns from it.
-struct root_record {
-    struct path_node *node;
-    struct root_record *earlier; // of the same chain
-    uint32_t first_hart;
-    bool stays; // another task has used it too, or its chain has ended
-    // Its part of TABLE_OF_PRUNED_TOTALS. A new caller's rows must be taken out of that.
-    struct tallies lost;
 };
 
 struct stretch_rows {
@@ -40,9 +29,6 @@ void record_paths_begin(struct recorder *recorder, struct error *error)
 
 void record_paths_free(struct recorder *recorder)
 {
-    for (size_t i = 0; i < recorder->roots.count; i++)
-        tallies_free(&recorder->roots.items[i]->lost);
-    free(recorder->roots.items);
     map_free(&recorder->roots_by_node);
     map_free(&recorder->joined);
     free(recorder->scratch.items);
@@ -102,17 +88,9 @@ static bool add_lost_leaf(void *context, const struct path_leaf *leaf)
     return true;
 }
 
-static struct tallies *table_of_root(void *context, struct path_node *node)
-{
-    struct recorder *recorder = context;
-    struct root_record *root = map_get_pointer(&recorder->roots_by_node, node->index);
-    return root && !root->stays ? &root->lost
-                                : &recorder->profile->data.tables[TABLE_OF_PRUNED_TOTALS];
-}
-
 static bool prune(struct recorder *recorder, struct path_budget budget)
 {
-    struct pruning pruning = {&recorder->lost, recorder, add_lost_leaf, table_of_root};
+    struct pruning pruning = {&recorder->lost, recorder, add_lost_leaf, record_root_table};
     return path_tree_prune(recorder->paths, budget, &pruning);
 }
 
@@ -151,7 +129,8 @@ static bool make_room(struct recorder *recorder)
     const struct path_tree *tree = recorder->paths;
     struct path_budget budget = path_budget_of(recorder->detail);
     pin_open_frames(recorder);
-    if (!prune(recorder, what_is_shown(recorder, path_budget_with_room(tree, budget))))
+    if (!record_roots_join(recorder) ||
+        !prune(recorder, what_is_shown(recorder, path_budget_with_room(tree, budget))))
         return false;
     // A pruning visits all that stays, and what is pinned may be far more than the budget.
     recorder->most_paths = MAX(budget.paths, 2 * tree->path_count);
@@ -249,51 +228,6 @@ static struct path_node *find_stand_in(struct path_tree *tree, struct path_node 
     return repeats ? path_child(tree, node->parent, outermost) : node;
 }
 
-void record_path_end_chain(struct task_record *task)
-{
-    for (; task->roots; task->roots = task->roots->earlier)
-        task->roots->stays = true;
-}
-
-// Harts that a trace catches in the same function may return from it to different callers, so each
-// needs a root of its own until the tree is sorted. That repeats their paths, so it is not done for
-// boot code, which never returns, nor for more than a few tasks.
-static bool needs_own_root(const struct recorder *recorder, const struct task_record *task,
-                           struct path_key key)
-{
-    const struct function *function = profile_function(recorder->profile, key.function);
-    const struct image *image = function->image;
-    bool is_boot_code = function->kind == FUNCTION_OUTSIDE ||
-                        (image && function->start == image->entry + image->bias);
-    return key.kind == FRAME_ROOT && task->chain <= 1 && task->serial <= MOST_PRIVATE_TASKS &&
-           !is_boot_code;
-}
-
-// Finds or makes an outermost frame's node. A new one joins the task's chain.
-static struct path_node *take_root(struct recorder *recorder, struct task_record *task,
-                                   struct path_key key)
-{
-    uint64_t known = recorder->paths->path_count;
-    uint32_t hart = task->task->hart->id;
-    struct path_node *node = needs_own_root(recorder, task, key)
-                                 ? path_add_child(recorder->paths, NULL, key)
-                                 : path_child(recorder->paths, NULL, key);
-    if (!node)
-        return NULL;
-    if (recorder->paths->path_count == known) {
-        struct root_record *old = map_get_pointer(&recorder->roots_by_node, node->index);
-        if (old)
-            old->stays |= key.kind == FRAME_ROOT || old->first_hart != hart;
-        return node;
-    }
-    struct root_record *root = task->roots = arena_copy(
-        &recorder->storage, &(struct root_record){node, task->roots, hart}, sizeof *root);
-    return root && array_push(&recorder->roots, root) &&
-                   map_put_pointer(&recorder->roots_by_node, node->index, root)
-               ? node
-               : NULL;
-}
-
 bool record_path_opened(struct recorder *recorder, struct task_record *task,
                         struct stack_frame *frame, bool is_counted)
 {
@@ -313,7 +247,7 @@ bool record_path_opened(struct recorder *recorder, struct task_record *task,
     if (is_own_root) {
         node = path_child(recorder->paths, NULL, key);
     } else if (!caller) {
-        node = take_root(recorder, task, key);
+        node = record_root_take(recorder, task, key);
     } else {
         if (!caller->stand_in && !(caller->stand_in = find_stand_in(recorder->paths, caller)))
             return false;
@@ -322,68 +256,6 @@ bool record_path_opened(struct recorder *recorder, struct task_record *task,
     if (node)
         node->calls += is_counted;
     return (frame->tag = node) != NULL;
-}
-
-// The rows in the list are now on every path that the table is about.
-static bool forget_rows(struct recorder *recorder, struct tallies *lost,
-                        const struct row_list *list)
-{
-    for (size_t i = 0; list && i < list->count; i++) {
-        struct row_origin at = recorder->rows.rows.items[list->rows[i]].origin;
-        struct tally *tally =
-            tallies_get(lost, (struct tally_key){{at.grouping, at.function, at.site, at.level}});
-        if (!tally)
-            return false;
-        tally->cost = (struct cost){0};
-    }
-    return list != NULL;
-}
-
-static bool move_tallies(struct tallies *to, struct tallies *from)
-{
-    if (to->count == 0) {
-        tallies_free(to);
-        *to = *from;
-        *from = (struct tallies){0};
-    }
-    bool done = true;
-    for (size_t i = 0; done && i < from->count; i++)
-        done = tallies_add(to, &from->items[i]);
-    tallies_free(from);
-    return done;
-}
-
-static bool adopt(struct recorder *recorder, struct path_node *root, struct root_record *old)
-{
-    path_adopt(root, old->node);
-    struct row_index *rows = &recorder->rows;
-    return old->lost.count == 0 ||
-           (forget_rows(recorder, &old->lost, rows_of_function(rows, root->key.function)) &&
-            forget_rows(recorder, &old->lost, rows_of_site(rows, old->node->key.call_site)) &&
-            move_tallies(table_of_root(recorder, root), &old->lost));
-}
-
-// What the task did so far moves under the new root, unless another task has shared the path.
-bool record_path_found_root(struct recorder *recorder, struct task_record *task,
-                            struct stack_frame *frame, uint32_t call_site)
-{
-    struct root_record *chain = task->roots;
-    task->roots = NULL;
-    for (struct root_record *old = chain; old; old = old->earlier) {
-        if (old->stays)
-            continue;
-        path_detach_root(recorder->paths, old->node);
-        map_remove(&recorder->roots_by_node, old->node->index);
-        if (old->node->key.kind == FRAME_ROOT)
-            old->node->key = (struct path_key){old->node->key.function, call_site, FRAME_CALL};
-    }
-    struct path_key key = {task->frames.items[0].function, 0, FRAME_ROOT};
-    struct path_node *root = frame->tag = take_root(recorder, task, key);
-    for (struct root_record *old = chain; root && old; old = old->earlier) {
-        if (!old->stays && !adopt(recorder, root, old))
-            return false;
-    }
-    return root != NULL;
 }
 
 // Pruning has left the tree scattered in memory. The copy lies in the order of a walk, which makes
@@ -437,13 +309,9 @@ bool record_paths_finish(struct recorder *recorder)
         return true;
     const struct profile_detail *detail = recorder->detail;
     struct path_budget budget = what_is_shown(recorder, path_budget_of(detail));
-    if (path_tree_exceeds(recorder->paths, budget) && !prune(recorder, budget))
+    if (path_tree_exceeds(recorder->paths, budget) &&
+        !(record_roots_join(recorder) && prune(recorder, budget)))
         return false;
-    for (size_t i = 0; i < recorder->roots.count; i++) {
-        if (!move_tallies(&recorder->profile->data.tables[TABLE_OF_PRUNED_TOTALS],
-                          &recorder->roots.items[i]->lost))
-            return false;
-    }
     // To make room for the copy.
     row_totals_free(&recorder->lost);
     row_index_free(&recorder->rows);

@@ -4,6 +4,7 @@
 //   record.c        takes the events, and counts the cost of each address
 //   record_calls.c  counts calls, totals and tasks as frames close, which needs no paths
 //   record_paths.c  builds the tree of paths, if one is wanted, and prunes it
+//   record_roots.c  keeps the roots of that tree, which may yet get a caller
 #pragma once
 
 #include "analysis/profile/prune.h"
@@ -76,6 +77,7 @@ struct task_record {
     uint64_t chain_calls;
     struct tallies chain_frames; // as in TABLE_OF_CALLS
     struct root_record *roots;   // of the chain, newest first
+    struct map own_roots;        // the nodes among them that are the chain's alone, by their key
 };
 
 // Where a function was last called, which saves looking for its presence there again.
@@ -104,13 +106,14 @@ struct recorder {
     struct profile *profile;
     const struct profile_detail *detail;
     const struct profile_watcher *watcher; // or NULL
-    struct stacks *stacks;                 // NULL for samples
+    struct stacks *stacks;                 // NULL for samples, and once the run has been read
+    unsigned clocks;                       // the engine's, at the end
     bool is_ending;                        // the frames that close now are unfinished
 
     ARRAY(struct stretch *) stretches; // by number
     ARRAY(struct stretch *) by_head;   // of a call log, by the function's index
     ARRAY(struct stretch *) by_site;   // single ones, by the site's index
-    struct map singles, ranges;        // by function, and site or range; not the first of a site
+    struct map singles, ranges;        // by function, and site or range; not the first of either
     struct map samples;                // their stretches, by address
     uint64_t sample_count;
     ARRAY(struct task_record *) tasks;
@@ -124,9 +127,9 @@ struct recorder {
     uint64_t most_paths, most_leaves; // pruning is due past these
     struct row_index rows;
     struct row_totals lost;
-    ARRAY(struct root_record *) roots;
-    struct map roots_by_node;
-    struct map joined; // stretches, by a shorter one and a site
+    struct map roots_by_node; // the records of all chains
+    size_t ended_chains;      // with roots of their own; those that have been joined count as one
+    struct map joined;        // stretches, by a shorter one and a site
     ARRAY(struct stretch_row) scratch;
 
     struct arena storage;
@@ -173,14 +176,9 @@ void task_record_free(struct task_record *task);
 
 void record_paths_begin(struct recorder *recorder, struct error *error);
 
-// These two set the frame's tag.
+// Sets the frame's tag.
 bool record_path_opened(struct recorder *recorder, struct task_record *task,
                         struct stack_frame *frame, bool is_counted);
-bool record_path_found_root(struct recorder *recorder, struct task_record *task,
-                            struct stack_frame *frame, uint32_t call_site);
-
-// The task's roots will get no caller.
-void record_path_end_chain(struct task_record *task);
 
 // The root for a cost outside every frame.
 struct path_node *record_path_root(struct recorder *recorder, const struct function *function);
@@ -229,3 +227,24 @@ bool record_path_jump(struct recorder *recorder, struct path_node *node, struct 
 bool record_paths_finish(struct recorder *recorder);
 
 void record_paths_free(struct recorder *recorder);
+
+// record_roots.c
+
+// Finds or makes the node of a task's outermost frame.
+struct path_node *record_root_take(struct recorder *recorder, struct task_record *task,
+                                   struct path_key key);
+
+// Sets the frame's tag, and moves what the task did so far under it.
+bool record_path_found_root(struct recorder *recorder, struct task_record *task,
+                            struct stack_frame *frame, uint32_t call_site);
+
+// The task's roots will get no caller.
+bool record_path_end_chain(struct recorder *recorder, struct task_record *task);
+
+// The table for what a pruning takes from below this root. The context is the recorder.
+struct tallies *record_root_table(void *context, struct path_node *node);
+
+// Joins the equal roots that are no longer in use. A pruning must follow.
+bool record_roots_join(struct recorder *recorder);
+
+void root_records_free(struct root_record *newest);
