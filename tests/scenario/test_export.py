@@ -166,11 +166,17 @@ class Profiles(Exports):
         self.cap()
         log = self.log("+1 " * 50000)
         self.assertRefused("--depth", "export", log, "-o", "a.folded")
-        self.assertRefused("too deep", "export", log, "-o", "a.pprof")
         self.assertEqual(self.folded(log, "--depth=1"), {"0x1000": 499990})
         self.assertEqual(
             self.callgrind(self.export("a.callgrind", log), "calls"), {"0x1000": 50000}
         )
+
+    def test_pprof_folds_a_recursion_that_is_too_deep(self):
+        log = self.log("+1 " + "+2 +3 " * 25000 + "+4 -4")
+        self.assertIn("show each call once", self.messages("export", log, "-o", "a.pprof"))
+        expected = {name: (row["self_time"], row["total_time"]) for name, row in self.top(log).items()}
+        self.assertEqual(len(expected), 4)
+        self.assertEqual(self.pprof(self.scratch / "a.pprof", "-nodefraction=0"), expected)
 
 
 class Timelines(Exports):

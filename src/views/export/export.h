@@ -19,7 +19,7 @@ struct export_options {
 };
 
 // Folded stacks and pprof list every frame of every stack, so their size grows with the square of a
-// recursion's depth. Past this many frames in all, they are refused.
+// recursion's depth. Past this many frames in all, pprof's are folded, and the others refused.
 #define EXPORT_MAX_FRAMES UINT64_C(1000000000)
 
 typedef bool profile_export(const struct profile *profile, const struct export_options *options,

@@ -22,10 +22,47 @@ enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYMBOL, FUNCTION_FILE, FUNCTION_FIRST_LINE };
 // clang-format on
 
+enum {
+    WHOLE_FRAMES = 64 // of a stack that is folded
+};
+
+// Which frames of the visited path are spelled out. Folding leaves out a call that is on the stack
+// already, so that every function keeps its own cost and its total.
+struct path_shape {
+    const struct profile *profile;
+    uint64_t max_depth; // deeper calls count at the call site in the last frame
+    uint32_t *repeats;  // NULL unless stacks are folded; see repeats_of
+    uint64_t depth;     // of the node that is being visited, from 1
+    uint64_t length;    // of its stack
+    uint64_t frames;    // of all samples so far
+};
+
+// How often the node's call is on the path.
+static uint32_t *repeats_of(const struct path_shape *shape, const struct path_node *node)
+{
+    size_t site = node->key.call_site;
+    return &shape->repeats[site ? site : shape->profile->sites.count + node->parent->key.function];
+}
+
+// These two say whether the node adds a frame to the stack.
+static bool shape_enter(struct path_shape *shape, const struct path_node *node)
+{
+    bool is_repeat = shape->repeats && node->parent && (*repeats_of(shape, node))++ > 0;
+    shape->depth++;
+    return shape->depth <= shape->max_depth && !(is_repeat && shape->depth > WHOLE_FRAMES);
+}
+
+static bool shape_leave(struct path_shape *shape, const struct path_node *node)
+{
+    bool is_repeat = shape->repeats && node->parent && --*repeats_of(shape, node) > 0;
+    uint64_t depth = shape->depth--;
+    return depth <= shape->max_depth && !(is_repeat && depth > WHOLE_FRAMES);
+}
+
 // When memory runs out, `plain` fails and the numbers given out are 0.
 struct writer {
     const struct profile *profile;
-    uint64_t max_depth; // deeper calls count at the call site in the last frame
+    struct path_shape shape;
     struct output *output;
     struct error *error;
     struct gzip *gzip;
@@ -33,7 +70,6 @@ struct writer {
 
     struct names strings, functions;
     struct map string_ids;     // plus one, by address, which saves reading long names again
-    uint64_t depth;            // of the node that is being visited, from 1
     struct map locations;      // by function and site
     ARRAY(uint64_t) callers;   // the location of each call on the path, outermost first
     struct buffer kinds;       // a letter for each frame on the path
@@ -200,17 +236,20 @@ static bool enter(void *context, struct path_node *node)
     static const char letters[] = {
         [FRAME_ROOT] = 'r', [FRAME_CALL] = 'c', [FRAME_TAIL] = 'j', [FRAME_TRAP] = 't'};
     struct writer *writer = context;
-    if (++writer->depth - 1 > writer->max_depth)
+    const struct path_shape *shape = &writer->shape;
+    bool adds_frame = shape_enter(&writer->shape, node);
+    if (shape->depth - 1 > shape->max_depth)
         return true;
     uint64_t call =
         node->parent ? location_id(writer, node->parent->key.function, node->key.call_site) : 0;
-    if (writer->depth > writer->max_depth)
+    if (shape->depth > shape->max_depth)
         return write_sample(writer, call, &(struct path_leaf){.cost = node->total},
                             node->nested_calls);
-    buffer_add_char(&writer->kinds, letters[node->key.kind]);
-    if (writer->kinds.failed || (node->parent && !array_push(&writer->callers, call)))
+    if (adds_frame)
+        buffer_add_char(&writer->kinds, letters[node->key.kind]);
+    if (writer->kinds.failed || (adds_frame && node->parent && !array_push(&writer->callers, call)))
         return error_no_memory(writer->error);
-    if (node->calls || node->leaves || writer->depth == writer->max_depth)
+    if (node->calls || node->leaves || shape->depth == shape->max_depth)
         prepare_shared_parts(writer);
     uint32_t function = node->key.function;
     if (node->calls && !write_sample(writer, location_id(writer, function, 0),
@@ -227,7 +266,7 @@ static bool enter(void *context, struct path_node *node)
 static bool leave(void *context, struct path_node *node)
 {
     struct writer *writer = context;
-    if (writer->depth-- > writer->max_depth)
+    if (!shape_leave(&writer->shape, node))
         return true;
     writer->callers.count -= node->parent != NULL;
     writer->kinds.length--;
@@ -284,25 +323,49 @@ static void add_header(struct writer *writer, enum metric shown_first)
         add_mapping(writer, program_image(program, i), i + 1);
 }
 
-struct stack_sizes {
-    uint64_t max_depth, depth, frames;
-};
-
 static bool count_frames(void *context, struct path_node *node)
 {
-    struct stack_sizes *sizes = context;
-    if (++sizes->depth > sizes->max_depth)
+    struct path_shape *shape = context;
+    shape->length += shape_enter(shape, node);
+    if (shape->depth > shape->max_depth)
         return true;
-    sizes->frames += node->calls ? sizes->depth : 0;
+    shape->frames += node->calls ? shape->length : 0;
     for (const struct path_leaf *leaf = node->leaves; leaf; leaf = leaf->next)
-        sizes->frames += sizes->depth;
-    return sizes->frames <= EXPORT_MAX_FRAMES;
+        shape->frames += shape->length;
+    return shape->frames <= EXPORT_MAX_FRAMES;
 }
 
 static bool ascend(void *context, struct path_node *node)
 {
-    (void)node;
-    ((struct stack_sizes *)context)->depth--;
+    struct path_shape *shape = context;
+    shape->length -= shape_leave(shape, node);
+    return true;
+}
+
+static bool is_within_limit(struct path_shape shape)
+{
+    return path_tree_walk(&shape.profile->data.paths,
+                          (struct path_visitor){&shape, count_frames, ascend});
+}
+
+// Folds the stacks only if they are too long otherwise.
+static bool choose_shape(struct path_shape *shape, const struct warner *warner, struct error *error)
+{
+    const struct profile *profile = shape->profile;
+    if (is_within_limit(*shape))
+        return true;
+    if (!(shape->repeats =
+              calloc(profile->sites.count + profile->functions.count, sizeof *shape->repeats)))
+        return error_no_memory(error);
+    if (!is_within_limit(*shape))
+        return error_set(error,
+                         "the stacks have more than %" PRIu64 " frames in all, which is too deep "
+                         "for pprof; limit them with --depth",
+                         EXPORT_MAX_FRAMES);
+    warner_note(warner,
+                "the recursion is too deep for pprof, so beyond level %d its stacks show each call "
+                "once; self and total are still exact",
+                WHOLE_FRAMES);
     return true;
 }
 
@@ -323,16 +386,12 @@ bool export_pprof(const struct profile *profile, const struct export_options *op
     enum metric unit = options->unit;
     if (!metric_choose(&unit, profile->content, error))
         return false;
-    uint64_t max_depth = options->depth ? options->depth : UINT64_MAX;
-    if (!path_tree_walk(
-            &profile->data.paths,
-            (struct path_visitor){&(struct stack_sizes){max_depth}, count_frames, ascend}))
-        return error_set(error,
-                         "the stacks have more than %" PRIu64 " frames in all, which is too deep "
-                         "for pprof; limit them with --depth",
-                         EXPORT_MAX_FRAMES);
-    struct writer writer = {profile, max_depth, output, error, gzip_create()};
-    bool done = writer.gzip ? write_file(&writer, unit) : error_no_memory(error);
+    struct writer writer = {
+        profile, {profile, options->depth ? options->depth : UINT64_MAX}, output, error};
+    bool done =
+        choose_shape(&writer.shape, options->warner, error) &&
+        ((writer.gzip = gzip_create()) ? write_file(&writer, unit) : error_no_memory(error));
+    free(writer.shape.repeats);
     free(writer.gzip);
     free(writer.callers.items);
     names_free(&writer.strings);
