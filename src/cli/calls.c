@@ -10,7 +10,7 @@ static const char *const forms[] = {
 static const struct option_spec options[] = {
     {"depth", 0, "N", "only the outermost N levels", .number = &depth},
     {"edges", 0, NULL, "who called whom, and how often", .flag = &lists_edges},
-    FILE_LIST_OPTION,
+    PROFILE_OPTIONS,
     {0},
 };
 

@@ -61,7 +61,7 @@ static const struct option_spec options[] = {
      .number = &settings.min_duration},
     {"include", 0, "GLOB", "coverage: only these source files", .list = &includes},
     {"exclude", 0, "GLOB", "coverage: not these source files", .list = &excludes},
-    FILE_LIST_OPTION,
+    PROFILE_OPTIONS,
     {0},
 };
 

@@ -7,8 +7,8 @@
 // What --max-paths was set to.
 extern uint64_t given_max_paths;
 
-// For the options of a command that TAKES_MANY.
-#define FILE_LIST_OPTION                                                                           \
+// The options of a command that TAKES_MANY: which files make the profile, and how large it may be.
+#define PROFILE_OPTIONS                                                                            \
     {"files-from", 0, "FILE", "read the files that FILE lists, one on each line",                  \
      .list = &given_file_lists},                                                                   \
     {                                                                                              \

@@ -15,7 +15,7 @@ static const struct option_spec options[] = {
     {"no-source", 0, NULL, "leave out the text of the source files", .flag = &holds_no_source},
     {"all-source", 0, NULL, "also hold the text of files in which nothing ran",
      .flag = &holds_all_source},
-    FILE_LIST_OPTION,
+    PROFILE_OPTIONS,
     {0},
 };
 

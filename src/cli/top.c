@@ -35,7 +35,7 @@ static const struct option_spec options[] = {
      .string = &threshold_word},
     {"unit", 0, "WHAT", "compare instructions, cycles, time or calls", .string = &unit_word,
      .choices = metric_names},
-    FILE_LIST_OPTION,
+    PROFILE_OPTIONS,
     {0},
 };
 
@@ -45,7 +45,9 @@ static bool can_rank(const struct invocation *call, const struct profile *profil
     enum ranking_key by = settings.ranking.by;
     bool has_program = profile->code->program != NULL;
     if (by == BY_FUNCTION) {
-        if (!has_program && (profile->nameless.instructions || (profile->content & CONTENT_CALLS)))
+        // A trace may bring its own names, though none for a boot ROM.
+        bool lacks_names = profile->nameless.instructions > profile->total.instructions / 2;
+        if (!has_program && (lacks_names || (profile->content & CONTENT_CALLS)))
             warner_send(&call->warner, "functions have no names without the program's ELF file");
         return true;
     }
