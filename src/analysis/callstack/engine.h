@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/callstack/call_log.h"
-#include "analysis/callstack/stacks.h"
+#include "analysis/callstack/flow_edges.h"
 #include "analysis/callstack/task_names.h"
 
 enum {
@@ -130,8 +130,9 @@ struct stacks_internal {
     struct arena nodes;
     struct map cuts;     // flow ranges, by a reader's range and a part of it
     struct map all_cuts; // also those of other mappings, by a hash
-    ARRAY(struct flow_node *) cut_nodes;
+    ARRAY(const struct site *) cut_sites;
     uint32_t range_count;
+    struct flow_edges edges;
 
     struct map calls_by_hand; // by site: the jumps that a return has come back from
     struct names cause_keys;

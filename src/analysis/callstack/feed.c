@@ -212,7 +212,7 @@ static void take_instructions(struct stacks *stacks, const struct event *event)
     charge(hart, cost, !stacks->is_outside);
 }
 
-static void take_stack_pointer(struct stacks *stacks, const struct event *event)
+static inline void take_stack_pointer(struct stacks *stacks, const struct event *event)
 {
     struct hart *hart = stacks->hart;
     struct hart_internal *internal = hart->internal;
@@ -234,6 +234,16 @@ static void take_stack_pointer(struct stacks *stacks, const struct event *event)
                           (hart->node && hart->node->pc == (event->pc & stacks->address_mask));
     hart->sp = sp;
     internal->sp_shown_at = is_with_latest ? hart->instructions : 0;
+}
+
+bool stacks_follow_stack_pointer(struct stacks *stacks, const struct event *event)
+{
+    if ((event->kind != EVENT_REGISTER_VALUE && event->kind != EVENT_REGISTER_WRITE) ||
+        event->register_id != stacks->sp_register || !(event->flags & HAS_VALUE) ||
+        event->hart != stacks->hart->id || !stacks->hart->internal)
+        return false;
+    take_stack_pointer(stacks, event);
+    return true;
 }
 
 static void take_register(struct stacks *stacks, const struct event *event)

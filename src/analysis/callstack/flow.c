@@ -14,9 +14,9 @@ static struct instruction instruction_of(const struct site *site, uint64_t pc)
     return instruction;
 }
 
-static struct flow_node *create_node(struct stacks *stacks, const struct site *site, uint64_t pc)
+static struct flow_node model_of(const struct stacks *stacks, const struct site *site, uint64_t pc)
 {
-    struct stacks_internal *internal = stacks->internal;
+    const struct stacks_internal *internal = stacks->internal;
     struct flow_node model = {
         .pc = pc,
         .site = site,
@@ -31,7 +31,15 @@ static struct flow_node *create_node(struct stacks *stacks, const struct site *s
     if (site->instruction.has_delay_slot)
         model.instruction = (struct instruction){INSTRUCTION_PLAIN, site->instruction.length,
                                                  .has_delay_slot = true};
-    return arena_copy(&internal->nodes, &model, sizeof model);
+    return model;
+}
+
+static struct flow_node *keep_node(struct stacks *stacks, struct flow_node model)
+{
+    struct flow_node *node = arena_allocate(&stacks->internal->nodes, sizeof *node);
+    if (node)
+        *node = model;
+    return node;
 }
 
 static struct flow_node *node_of(struct stacks *stacks, const struct site *site, uint64_t pc)
@@ -46,7 +54,7 @@ static struct flow_node *node_of(struct stacks *stacks, const struct site *site,
     struct flow_node **node = &internal->nodes_by_site.items[site->index];
     while (*node && (*node)->pc != pc)
         node = &(*node)->alias;
-    return *node ? *node : (*node = create_node(stacks, site, pc));
+    return *node ? *node : (*node = keep_node(stacks, model_of(stacks, site, pc)));
 }
 
 // The node that an instruction has when it runs in the delay slot of a transfer.
@@ -67,7 +75,7 @@ static struct flow_node *slot_of(struct stacks *stacks, struct flow_node *transf
     };
     model.instruction.length = plain->instruction.length;
     model.instruction.has_delay_slot = false;
-    return transfer->partner = arena_copy(&stacks->internal->nodes, &model, sizeof model);
+    return transfer->partner = keep_node(stacks, model);
 }
 
 static bool is_slot(const struct flow_node *before, uint64_t pc)
@@ -112,6 +120,7 @@ void flow_forget(struct stacks *stacks)
         internal->linked.items[i]->straight = internal->linked.items[i]->branch = NULL;
     internal->linked.count = stacks->ranges.count = 0;
     map_free(&internal->cuts);
+    flow_edges_free(&internal->edges);
     memset(internal->recent, 0, sizeof internal->recent);
 }
 
@@ -145,21 +154,34 @@ static bool runs_on(const struct flow_node *node, const struct flow_node *next)
            (instruction->kind == INSTRUCTION_PLAIN || is_untaken_branch);
 }
 
-// Puts the nodes of the event's first step in `cut_nodes`.
-static bool cut_nodes(struct stacks *stacks, const struct event *event)
+// Finds the event's first step, and puts its sites in `cut_sites`. The rules never see the
+// instructions within it, so those get no node unless a delay slot needs one.
+static bool cut_step(struct stacks *stacks, const struct event *event, struct flow_step *step)
 {
     struct stacks_internal *internal = stacks->internal;
-    struct flow_node *before = NULL;
-    for (internal->cut_nodes.count = 0; internal->cut_nodes.count < event->count;) {
-        struct event instruction = instruction_in(event, internal->cut_nodes.count);
-        struct flow_node *node = node_executed(stacks, before, &instruction);
-        if (node && before && !runs_on(before, node))
-            break;
-        if (!node || !array_push(&internal->cut_nodes, node))
+    struct flow_node models[2], *before = NULL;
+    size_t count = internal->cut_sites.count = 0;
+    for (; count < event->count; count++) {
+        struct event instruction = instruction_in(event, count);
+        struct flow_node *node = &models[count % 2];
+        const struct site *site = before ? code_executed(stacks->code, &instruction) : NULL;
+        if (site && !site->instruction.has_delay_slot && !before->instruction.has_delay_slot)
+            *node = model_of(stacks, site, instruction.pc & stacks->address_mask);
+        else if (!(node = node_executed(stacks, before, &instruction)))
             return false;
+        if (before && !runs_on(before, node))
+            break;
+        if (!array_push(&internal->cut_sites, node->site))
+            return false;
+        step->first = before ? step->first : node;
         before = node;
     }
-    return true;
+    step->last = before;
+    if (before == &models[0] || before == &models[1]) {
+        struct event last = instruction_in(event, count - 1);
+        step->last = node_executed(stacks, NULL, &last);
+    }
+    return step->last != NULL;
 }
 
 static uint64_t key_of(const struct event *event, size_t count)
@@ -167,33 +189,33 @@ static uint64_t key_of(const struct event *event, size_t count)
     return (uint64_t)event->range->index << 32 | (uint64_t)event->first << 16 | count;
 }
 
-// The flow range of `cut_nodes`. Code that is mapped again gets the one that it had before.
+// The flow range of the event's first step. Code that is mapped again gets the one that it had.
 static struct flow_range *intern_cut(struct stacks *stacks, const struct event *event)
 {
     struct stacks_internal *internal = stacks->internal;
-    struct flow_node *const *nodes = internal->cut_nodes.items;
-    size_t count = internal->cut_nodes.count;
-    uint64_t key =
-        (key_of(event, count) ^ (uint64_t)nodes[0]->site->index << 44) * 0xff51afd7ed558ccd;
+    struct flow_step step = {0};
+    if (!cut_step(stacks, event, &step))
+        return NULL;
+    const struct site *const *sites = internal->cut_sites.items;
+    size_t count = internal->cut_sites.count;
+    uint64_t key = (key_of(event, count) ^ (uint64_t)sites[0]->index << 44) * 0xff51afd7ed558ccd;
     struct flow_range *range;
     for (; (range = map_get_pointer(&internal->all_cuts, key)); key++) {
-        bool is_same = range->first == nodes[0] && range->last == nodes[count - 1] &&
-                       range->count == count && range->offset == event->first;
-        for (size_t n = 0; is_same && n < count; n++)
-            is_same = range->sites[n] == nodes[n]->site;
-        if (is_same)
+        if (range->first == step.first && range->last == step.last && range->count == count &&
+            range->offset == event->first &&
+            memcmp(range->sites, sites, count * sizeof(const struct site *)) == 0)
             return range;
     }
     range = arena_allocate(&internal->nodes, sizeof *range + count * sizeof(const struct site *));
     if (!range || !map_put_pointer(&internal->all_cuts, key, range))
         return NULL;
-    range->first = nodes[0];
-    range->last = nodes[count - 1];
+    range->first = step.first;
+    range->last = step.last;
     range->offset = event->first;
     range->count = (uint16_t)count;
     range->index = internal->range_count++;
     for (size_t n = 0; n < count; n++)
-        range->sites[n] = nodes[n]->site;
+        range->sites[n] = sites[n];
     return range;
 }
 
@@ -203,7 +225,7 @@ static struct flow_range *range_of(struct stacks *stacks, const struct event *ev
     struct flow_range *range = stacks_known_range(stacks, event);
     if (range || (range = map_get_pointer(cuts, key_of(event, event->count))))
         return range;
-    if (!cut_nodes(stacks, event) || !(range = intern_cut(stacks, event)))
+    if (!(range = intern_cut(stacks, event)))
         return NULL;
     while (stacks->ranges.count <= event->range->index) {
         if (!array_push(&stacks->ranges, NULL))
@@ -212,7 +234,10 @@ static struct flow_range *range_of(struct stacks *stacks, const struct event *ev
     struct flow_range **usual = &stacks->ranges.items[event->range->index];
     if (range->offset == 0 && (!*usual || (*usual)->count < range->count))
         *usual = range;
-    return map_put_pointer(cuts, key_of(event, event->count), range) ? range : NULL;
+    return stacks_known_range(stacks, event) ||
+                   map_put_pointer(cuts, key_of(event, event->count), range)
+               ? range
+               : NULL;
 }
 
 // A range that begins in a delay slot gives that instruction up first.

@@ -53,12 +53,16 @@ static inline bool frame_is_ordinary(const struct task *task, const struct stack
            task->frames.count > task->internal->remembered_depth;
 }
 
-static inline void frame_pop(struct stacks *stacks, struct task *task, enum frame_end end)
+static inline __attribute__((always_inline)) void frame_pop(struct stacks *stacks,
+                                                            struct task *task, enum frame_end end)
 {
     const struct stack_listener *listener = &stacks->internal->listener;
     struct stack_frame *frame = task_top(task);
+    struct cost cost = cost_less(running_task_spent(task), frame->start);
+    // Member by member, since a wide copy of what was just stored would stall.
     if (listener->closed && !stacks->internal->failed)
-        stacks->internal->failed = !listener->closed(
-            listener->context, task, frame, end, cost_less(running_task_spent(task), frame->start));
+        stacks->internal->failed =
+            !listener->closed(listener->context, task, frame, end,
+                              (struct cost){cost.instructions, cost.cycles, cost.time});
     task->frames.count--;
 }

@@ -19,8 +19,9 @@ static inline bool find_sp(const struct stacks *stacks, const struct event *even
            next->hart == event->hart && (next->flags & (HAS_VALUE | IS_INEXACT)) == HAS_VALUE;
 }
 
-static inline bool take_call(struct stacks *stacks, const struct flow_node *from,
-                             const struct flow_node *to, uint64_t sp)
+static inline __attribute__((always_inline)) bool take_call(struct stacks *stacks,
+                                                            const struct flow_node *from,
+                                                            const struct flow_node *to, uint64_t sp)
 {
     struct task *task = stacks->hart->task;
     if (!to->callee || from->instruction.may_return || to->pc == node_end(from) ||
@@ -35,8 +36,10 @@ static inline bool take_call(struct stacks *stacks, const struct flow_node *from
     return true;
 }
 
-static inline bool take_return(struct stacks *stacks, const struct flow_node *from,
-                               const struct flow_node *to, uint64_t sp)
+static inline __attribute__((always_inline)) bool take_return(struct stacks *stacks,
+                                                              const struct flow_node *from,
+                                                              const struct flow_node *to,
+                                                              uint64_t sp)
 {
     struct task *task = stacks->hart->task;
     size_t base = chain_base(task, task->frames.count);
@@ -50,6 +53,21 @@ static inline bool take_return(struct stacks *stacks, const struct flow_node *fr
         frame_pop(stacks, task, FRAME_RETURNED);
     else
         frames_close(stacks, task, base, FRAME_RETURNED);
+    return true;
+}
+
+// The function that a stub leads to takes over its frame.
+static inline bool pass_stub(struct stacks *stacks, const struct flow_node *to)
+{
+    struct task *task = stacks->hart->task;
+    struct stack_frame *frame = task_top(task);
+    if (!task_is_in_stub(task) || frame->kind != FRAME_CALL || frame->home == to->function ||
+        !to->site->is_entry || to->function->is_setjmp || !frame_is_ordinary(task, frame) ||
+        stacks->internal->gate.mark)
+        return false;
+    frame_pop(stacks, task, FRAME_RETURNED);
+    // The call site, return address and stack pointer are still in place.
+    frame_announce(stacks, task, frame_push(stacks, task, FRAME_CALL, to->function, to->function));
     return true;
 }
 
@@ -68,11 +86,32 @@ static bool take_jump(struct stacks *stacks, const struct flow_node *from,
     if (to->pc == node_end(from))
         return false;
     stacks_tell_jump(stacks, from);
+    if (pass_stub(stacks, to))
+        return true;
     if (is_direct)
         stacks_jump(stacks, transfer_site(from), to);
     else
         stacks_jump_indirectly(stacks, transfer_site(from), to);
     return true;
+}
+
+// False for what only the rules can tell from a trap, or from the start or switch of a task.
+static inline bool is_plain(const struct stacks *stacks, const struct flow_node *from,
+                            const struct flow_node *to)
+{
+    bool may_name_task = stacks->hart->task->internal->naming == NAMING_AT_ENTRY;
+    return !(to->is_vector | from->switches_tasks) &&
+           !(may_name_task && to->site->is_entry && !from->instruction.is_direct);
+}
+
+bool stacks_follow_edge(struct stacks *stacks, const struct flow_edge *edge)
+{
+    const struct flow_node *from = edge->from, *to = edge->first;
+    return is_plain(stacks, from, to) &&
+           (edge->kind == EDGE_RETURN ? take_return(stacks, from, to, 0)
+            : edge->kind == EDGE_CALL ? take_call(stacks, from, to, 0)
+                                      : take_jump(stacks, from, to)) &&
+           !stacks->internal->failed;
 }
 
 bool stacks_follow_transfer(struct stacks *stacks, const struct event *event)
@@ -89,15 +128,13 @@ bool stacks_follow_transfer(struct stacks *stacks, const struct event *event)
         to = to && to->pc == pc && to->opcode == event->opcode ? to : NULL;
     }
     uint64_t sp;
-    if (!to || !hart_is_ready_for(hart, event) || !to->has_run || to->is_vector || to->is_watched ||
+    if (!to || !hart_is_ready_for(hart, event) || !to->has_run || to->is_watched ||
         !find_sp(stacks, event, &sp))
         return false;
     const struct flow_node *from = hart->node;
     enum instruction_kind kind = from->instruction.kind;
-    if (from->instruction.is_direct
-            ? from->instruction.target != to->pc
-            : from->switches_tasks ||
-                  (to->site->is_entry && hart->task->internal->naming == NAMING_AT_ENTRY))
+    if ((from->instruction.is_direct && from->instruction.target != to->pc) ||
+        !is_plain(stacks, from, to))
         return false;
     if (!(kind == INSTRUCTION_RETURN ? take_return(stacks, from, to, sp)
           : kind == INSTRUCTION_CALL ? take_call(stacks, from, to, sp)

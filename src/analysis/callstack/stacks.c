@@ -69,13 +69,14 @@ void stacks_free(struct stacks *stacks)
     map_free(&internal->given_vectors);
     arena_free(&internal->nodes);
     map_free(&internal->cuts);
+    flow_edges_free(&internal->edges);
     map_free(&internal->all_cuts);
     free(internal->linked.items);
     map_free(&internal->calls_by_hand);
     names_free(&internal->cause_keys);
     free(internal->causes.items);
     task_names_free(&internal->task_names);
-    free(internal->cut_nodes.items);
+    free(internal->cut_sites.items);
     free(stacks->ranges.items);
     map_free(&internal->self_inlining);
     map_free(&internal->call_log.unwound);

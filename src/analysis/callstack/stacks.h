@@ -411,5 +411,8 @@ static inline enum step stacks_follow_range(struct stacks *stacks, const struct 
 // return or jump. The listener hears of that as from stacks_feed. What it refuses must be fed.
 bool stacks_follow_transfer(struct stacks *stacks, const struct event *event);
 
-// The same for an entry that the innermost frame makes, or that frame's exit.
+// Takes the event if it gives the current hart's stack pointer.
+bool stacks_follow_stack_pointer(struct stacks *stacks, const struct event *event);
+
+// stacks_follow_transfer for an entry that the innermost frame makes, or that frame's exit.
 bool stacks_follow_call(struct stacks *stacks, const struct event *event);

@@ -1,4 +1,5 @@
 // Fills a profile from a run: takes its events, and counts what each address cost.
+#include "analysis/callstack/flow_edges.h"
 #include "analysis/profile/conditions.h"
 #include "analysis/profile/recorder.h"
 
@@ -62,16 +63,18 @@ static struct stretch *stretch_of_site(struct recorder *recorder, const struct f
                : intern(recorder, &recorder->singles, site->index, function, &site, 1);
 }
 
-// Only code without symbols can run in the frames of two functions.
+// A range's tag is its first stretch. Only code without symbols can run in the frames of a second
+// function.
 static inline struct stretch *stretch_of_range(struct recorder *recorder,
                                                const struct function *function,
                                                struct flow_range *range)
 {
-    struct stretch *stretch = range->tag;
-    if (stretch && stretch->function == function)
-        return stretch;
-    return range->tag = intern(recorder, &recorder->ranges, range->index, function, range->sites,
-                               range->count);
+    struct stretch *first = range->tag;
+    if (!first)
+        return range->tag = make_stretch(recorder, function, range->sites, range->count);
+    return first->function == function ? first
+                                       : intern(recorder, &recorder->ranges, range->index, function,
+                                                range->sites, range->count);
 }
 
 // The stretch of one instruction, by way of a link that remembers it.
@@ -245,7 +248,12 @@ count_steps(struct recorder *recorder, const struct event *event, const struct e
     struct stretch *stretch = record->latest;
     const struct function *function = stretch->function;
     struct path_node *node = has_paths ? task_top(hart->task)->tag : NULL;
-    for (; event < end && event->kind == (of_ranges ? EVENT_RANGE : EVENT_INSTRUCTION); event++) {
+    for (; event < end; event++) {
+        if (event->kind != (of_ranges ? EVENT_RANGE : EVENT_INSTRUCTION)) {
+            if (stacks_follow_stack_pointer(stacks, event))
+                continue;
+            break;
+        }
         enum step step =
             of_ranges ? stacks_follow_range(stacks, event) : stacks_follow(stacks, event);
         bool branched = step == STEP_BRANCHED;
@@ -281,6 +289,60 @@ count_steps(struct recorder *recorder, const struct event *event, const struct e
     return event;
 }
 
+// count_steps for as long as there are edges.
+static inline __attribute__((always_inline)) const struct event *
+count_edges(struct recorder *recorder, struct edge_walk walk, const struct event *event,
+            const struct event *end, bool has_paths)
+{
+    struct hart_record *record = walk.stacks->hart->tag;
+    const struct task *task = walk.stacks->hart->task;
+    const struct profile_watcher *watcher = has_paths ? recorder->watcher : NULL;
+    struct stretch *stretch = record->latest;
+    const struct function *function = stretch->function;
+    struct path_node *node = has_paths ? task_top(task)->tag : NULL;
+    for (struct flow_edge *edge; event < end && (edge = edge_walk_find(&walk, event)); event++) {
+        if (edge_is_transfer(edge)) {
+            record->latest = stretch;
+            if (!edge_walk_transfer(&walk, edge))
+                break;
+            function = task_top(task)->function;
+            node = task_top(task)->tag;
+        } else {
+            stretch->taken += edge->kind; // 0 or 1
+            if (has_paths && !count_branch(recorder, node, stretch, edge->kind == EDGE_BRANCH))
+                return NULL;
+        }
+        edge_walk_take(&walk, edge);
+        if (watcher && edge_is_transfer(edge)) {
+            edge_walk_settle(&walk);
+            if (!watcher->stepped(watcher->context, walk.stacks, event))
+                return NULL;
+        }
+        stretch = edge->tag;
+        if (__builtin_expect(!stretch || stretch->function != function, false) &&
+            !(stretch = edge->tag = stretch_of_range(recorder, function, edge->range)))
+            return NULL;
+        stretch->cost.instructions += edge->count;
+        if (has_paths &&
+            !record_path_step(recorder, node, stretch, (struct cost){edge->count}, false))
+            return NULL;
+    }
+    edge_walk_settle(&walk);
+    record->latest = stretch;
+    return event;
+}
+
+static __attribute__((noinline)) const struct event *
+count_ranges(struct recorder *recorder, const struct event *event, const struct event *end)
+{
+    struct edge_walk walk;
+    if (edge_walk_begin(&walk, recorder->stacks, event))
+        return recorder->paths ? count_edges(recorder, walk, event, end, true)
+                               : count_edges(recorder, walk, event, end, false);
+    return recorder->paths ? count_steps(recorder, event, end, true, true)
+                           : count_steps(recorder, event, end, true, false);
+}
+
 static const struct event *skip_steps(struct recorder *recorder, const struct event *event,
                                       const struct event *end)
 {
@@ -307,8 +369,7 @@ static const struct event *count_plain(void *context, const struct event *event,
     if ((event->flags & IS_SKIPPED) && recorder->detail->counts_jumps)
         return event;
     if (event->kind == EVENT_RANGE)
-        return recorder->paths ? count_steps(recorder, event, end, true, true)
-                               : count_steps(recorder, event, end, true, false);
+        return count_ranges(recorder, event, end);
     return recorder->paths ? count_steps(recorder, event, end, false, true)
                            : count_steps(recorder, event, end, false, false);
 }
@@ -442,7 +503,15 @@ static bool record_steps(struct recorder *recorder, struct run *run, struct erro
     profile->content = trace_facts(run->trace)->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS);
     profile->content |= stacks->clocks | (stacks->calls_are_unknown ? CONTENT_LACKS_CALLS : 0);
     profile->counts = stacks->counts;
-    return count_harts(recorder, error) && (close_frames(recorder) || error_no_memory(error));
+    if (!count_harts(recorder, error))
+        return false;
+    if (!close_frames(recorder))
+        return error_no_memory(error);
+    // The engine's memory is better used for the tables.
+    recorder->clocks = stacks->clocks;
+    stacks_free(stacks);
+    recorder->stacks = run->stacks = NULL;
+    return true;
 }
 
 // The table is left without an index, and may have a key twice until it is sorted or summed.
@@ -496,7 +565,7 @@ struct profile *profile_of_run(struct run *run, const struct profile_detail *det
         ((spread_stretches(&recorder) && record_paths_finish(&recorder)) || error_no_memory(error));
     if (done && detail->counts_jumps)
         done = conditions_finish(profile, trace_facts(run->trace)) || error_no_memory(error);
-    if (done && recorder.stacks && (recorder.stacks->clocks & ~profile->content))
+    if (done && (recorder.clocks & ~profile->content))
         profile_data_drop_clocks(&profile->data, profile->content);
     free_recorder(&recorder);
     if (done)
