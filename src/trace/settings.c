@@ -18,13 +18,23 @@ static const struct format_option *find_option(const struct format *format, stru
     return NULL;
 }
 
+static bool takes_all(const struct format *format, struct format_settings settings)
+{
+    for (size_t i = 0; i < settings.count; i++) {
+        if (!find_option(format, key_of(settings.items[i])))
+            return false;
+    }
+    return true;
+}
+
 const struct format *settings_select_format(struct format_settings settings,
                                             const struct format *const *candidates)
 {
     for (size_t i = 0; i < settings.count; i++) {
         for (const struct format *const *format = candidates; *format; format++) {
             const struct format_option *option = find_option(*format, key_of(settings.items[i]));
-            if (option && option->selects_format)
+            if (option && option->selects_format &&
+                (settings.are_shared || takes_all(*format, settings)))
                 return *format;
         }
     }
