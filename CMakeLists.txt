@@ -27,6 +27,7 @@ require_library(isal isa-l/igzip_lib.h)
 require_library(zstd zstd.h)
 require_library(lzma lzma.h)
 optional_library(iberty libiberty/demangle.h "C++ and Rust names will stay mangled")
+optional_library(lz4 lz4.h "most FST files will not be read")
 
 # Everything but the command line, so that tests and fuzzers link what the program does.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)

@@ -18,6 +18,8 @@
     apply(tarmac) \
     apply(gem5) \
     apply(lackey) \
+    apply(vcd) \
+    apply(fst) \
     apply(fail) \
     apply(cyg) \
     apply(pcs) \

@@ -48,6 +48,7 @@ class Examples(Scenario):
         """They run in examples/demo itself, so only those of recipes.md may write files."""
         pages = [page for page in DOCS.rglob("*.md") if "```console" in page.read_text()]
         pages.remove(DOCS / "recipes.md")
+        pages.remove(DOCS / "formats/waves.md")
         pages = [page for page in pages if page not in test_firmware.PAGES]
         self.assertTrue(pages)
         for page in pages:

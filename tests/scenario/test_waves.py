@@ -1,0 +1,127 @@
+"""Waveforms whose instructions are known by construction, and the guide under Icarus."""
+
+import random
+import shutil
+import subprocess
+
+import test_recipes
+from profiles import ProfileScenario
+from support import ROOT, Scenario
+
+NOP, LBU, SH = 0x00000013, 0x0015C503, 0x00A59123  # lbu a0, 1(a1); sh a0, 2(a1)
+WIDTHS = {
+    "clk": 1,
+    "rvfi_valid": 1,
+    "rvfi_pc_rdata": 32,
+    "rvfi_insn": 32,
+    "rvfi_rs1_rdata": 32,
+    "rvfi_rd_addr": 5,
+    "rvfi_rd_wdata": 32,
+    "rvfi_mem_addr": 32,
+    "rvfi_mem_rmask": 4,
+    "rvfi_mem_wmask": 4,
+    "rvfi_mem_rdata": 32,
+    "rvfi_mem_wdata": 32,
+}
+CODES = dict(zip(WIDTHS, ["#", "$", "b", "0", "r1", "$e", "s", "x!", "1", "%", "&", "'"]))
+
+
+def change(name, value):
+    digits = value if isinstance(value, str) else f"{value:b}"
+    return f"{digits}{CODES[name]}" if WIDTHS[name] == 1 else f"b{digits} {CODES[name]}"
+
+
+def vcd(cycles, seed=0):
+    """Each cycle's values are set at the edge before the one that samples them."""
+    shuffle = random.Random(seed).shuffle
+    words = ["$timescale 1ns $end", "$scope module core $end"]
+    words += [f"$var wire {width} {CODES[name]} {name} $end" for name, width in WIDTHS.items()]
+    words += ["$upscope $end", "$enddefinitions $end"]
+    for number, values in enumerate([*cycles, {}]):
+        values = {name: values.get(name.removeprefix("rvfi_"), 0) for name in WIDTHS} | {"clk": 1}
+        changes = [change(name, value) for name, value in values.items()]
+        shuffle(changes)
+        words += [f"#{10 * number}", *changes, f"#{10 * number + 5}", "0#"]
+    return "\n".join(words) + "\n"
+
+
+def step(pc, insn=NOP, **more):
+    return {"valid": 1, "pc_rdata": pc, "insn": insn, **more}
+
+
+class Waves(ProfileScenario):
+    def events(self, trace, *keys):
+        return [tuple(event[key] for key in keys) for event in self.table("dump", trace)]
+
+    def both(self, text):
+        """The VCD, and what GTKWave makes of it with each method of packing."""
+        yield self.write("run.vcd", text)
+        for method in ("-4", "-F", "-Z", "-c"):
+            command = ["vcd2fst", method, "run.vcd", "run.fst"]
+            subprocess.run(command, cwd=self.scratch, check=True, capture_output=True)
+            yield "run.fst"
+
+    def test_random_runs(self):
+        for seed in range(2):
+            chance = random.Random(seed)
+            cycles = [
+                step(chance.randrange(64) * 4) if chance.random() < 0.7 else {"pc_rdata": "x"}
+                for _ in range(3000)
+            ]
+            expected = [
+                (hex(cycle["pc_rdata"]), str(n + 1), str(10 * (n + 1)))
+                for n, cycle in enumerate(cycles)
+                if "valid" in cycle
+            ]
+            for trace in self.both(vcd(cycles, seed)):
+                self.assertEqual(self.events(trace, "pc", "cycle", "time"), expected)
+
+    def test_accesses_as_cores_show_them(self):
+        load = {"rs1_rdata": 0x108, "rd_addr": 10, "rd_wdata": 0x56}
+        cycles = [
+            step(0, LBU, **load, mem_addr=0x108, mem_rmask=15, mem_rdata=0x12345678),  # PicoRV32
+            step(4, LBU, **load, mem_addr=0x109, mem_rmask=1, mem_rdata=0x56),  # Ibex
+            step(8, SH, mem_addr=0x108, mem_wmask=12, mem_wdata=0xABCDABCD),
+            step(12, SH, mem_addr=0x10A, mem_wmask=3, mem_wdata="x" * 16 + f"{0xABCD:016b}"),
+            step(16, NOP, mem_rmask=15),
+        ]
+        for trace in self.both(vcd(cycles)):
+            events = self.events(trace, "kind", "address", "size", "value")
+            self.assertEqual(
+                [event for event in events if event[0] in ("load", "store")],
+                [("load", "0x109", "1", "0x56")] * 2 + [("store", "0x10a", "2", "0xabcd")] * 2,
+            )
+
+    def test_an_unknown_pc_is_a_gap(self):
+        trace = self.write("run.vcd", vcd([step(0), step("z"), step(8)]))
+        self.assertEqual(self.events(trace, "kind"), [("instruction",), ("gap",), ("instruction",)])
+
+    def test_words_may_stand_anywhere(self):
+        text = vcd([step(0), step(4), step(8)]).replace("#15\n", "$comment\n#9 0# 1# $end #15 ")
+        for space in ("\r\n", " ", "\t\n\n"):
+            trace = self.write("run.vcd", space.join(text.split()))
+            self.assertEqual(self.events(trace, "pc"), [("0x0",), ("0x4",), ("0x8",)])
+
+    def test_damage_keeps_what_came_before(self):
+        text = vcd([step(0), step(4), step(8)]).replace("#25", "what")
+        done = self.tracegloss("dump", self.write("run.vcd", text), status=2)
+        self.assertIn(b"0x4", done.stdout)
+        self.assertIn(f"byte {text.index('what')}", done.stderr.decode())
+
+    def test_refusals_name_the_candidates(self):
+        trace = self.write("run.vcd", vcd([step(0)]).replace("rvfi_", "my_"))
+        self.assertRefused("pc may be core.my_pc_rdata", "top", trace)
+        self.assertRefused(
+            "did you mean 'core.my_valid'", "top", trace, "--trace-option=valid=my_vaild"
+        )
+        *_, packed = self.both(vcd([step(0)]))
+        cut = self.write("cut.fst", (self.scratch / packed).read_bytes()[:-20])
+        self.assertRefused("cut short", "top", cut)
+
+
+class Guide(Scenario):
+    follow = test_recipes.Transcripts.follow
+
+    def test_from_a_test_bench_to_a_profile(self):
+        folder = shutil.copytree(ROOT / "examples/waves", self.scratch / "waves")
+        self.follow((ROOT / "docs/formats/waves.md").read_text(), folder)
