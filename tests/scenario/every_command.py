@@ -65,6 +65,8 @@ mem demo.elf spike --at=g_stats --last -f csv
 faults demo.elf spike
 faults demo.elf spike -f json
 faults demo.elf spike --intervals
+faults demo.elf spike --registers
+faults demo.elf spike --registers --pilots
 faults fail --intervals -f tsv --memorymap map --cover-memorymap
 jit jit
 jit jit -f json
