@@ -5,14 +5,25 @@
 #include <elf.h>
 #include <inttypes.h>
 #include <isa-l/crc64.h>
+#include <sys/param.h>
 
-static uint64_t add_piece(uint64_t checksum, uint64_t address, struct text contents)
+enum {
+    CHUNK = 4 << 20 // of a large file, no more is in memory at once
+};
+
+static uint64_t add_piece(uint64_t checksum, const struct elf *elf, uint64_t address,
+                          struct text contents)
 {
     if (contents.length == 0)
         return checksum;
     uint64_t stored = htole64(address);
     checksum = crc64_ecma_refl(checksum, (const uint8_t *)&stored, sizeof stored);
-    return crc64_ecma_refl(checksum, (const uint8_t *)contents.start, contents.length);
+    for (size_t done = 0; done < contents.length; done += CHUNK) {
+        struct text chunk = {contents.start + done, MIN(contents.length - done, CHUNK)};
+        checksum = crc64_ecma_refl(checksum, (const uint8_t *)chunk.start, chunk.length);
+        elf_release(elf, chunk);
+    }
+    return checksum;
 }
 
 // Files store this, so it must never change: see docs/pprof-format.md.
@@ -22,11 +33,11 @@ static uint64_t checksum_of(const struct elf *elf)
     for (size_t i = 0; i < elf->sections.count; i++) {
         const struct elf_section *section = &elf->sections.items[i];
         if (section->flags & SHF_ALLOC)
-            checksum = add_piece(checksum, section->address, section->contents);
+            checksum = add_piece(checksum, elf, section->address, section->contents);
     }
     for (size_t i = 0; elf->sections.count == 0 && i < elf->segments.count; i++) {
         const struct elf_segment *segment = &elf->segments.items[i];
-        checksum = add_piece(checksum, segment->address, segment->contents);
+        checksum = add_piece(checksum, elf, segment->address, segment->contents);
     }
     return checksum;
 }
@@ -42,9 +53,14 @@ struct build build_of_elf(const struct elf *elf)
 
 struct build build_of(const struct image *image)
 {
-    struct build build = build_of_elf(&image->module->elf);
-    build.has_symbols = elf_section_of_type(image->module->named, SHT_SYMTAB);
-    return build;
+    struct module *module = image->module;
+    if (module->elf.build_id.length == 0 && module->checksum == 0)
+        module->checksum = checksum_of(&module->elf);
+    return (struct build){
+        .id = module->elf.build_id,
+        .checksum = module->checksum,
+        .has_symbols = elf_section_of_type(module->named, SHT_SYMTAB),
+    };
 }
 
 uint64_t build_stamp(const struct image *image)

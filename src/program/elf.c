@@ -60,6 +60,14 @@ static void *load(int descriptor, size_t size)
     return copy;
 }
 
+void elf_release(const struct elf *elf, struct text part)
+{
+    size_t page = (size_t)getpagesize(), offset = (size_t)(part.start - elf->bytes.start);
+    // A copy would be lost, whereas a mapping is read again from the file.
+    if (elf->bytes.length > LARGEST_COPY && offset < elf->bytes.length)
+        madvise((char *)part.start - offset % page, part.length + offset % page, MADV_DONTNEED);
+}
+
 static bool map_file(struct elf *elf, struct error *error)
 {
     // Debug info chooses some of these paths, and merely opening a device can have effects.
@@ -71,7 +79,7 @@ static bool map_file(struct elf *elf, struct error *error)
                          S_ISDIR(status.st_mode) ? "a directory" : "a pipe or device");
     if (status.st_size == 0)
         return error_set(error, "%s: not an ELF file: it is empty", elf->path);
-    int descriptor = open(elf->path, O_RDONLY | O_CLOEXEC);
+    int descriptor = open(elf->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     // Its size is asked again, in case a linker has just replaced it.
     void *bytes = descriptor < 0 || fstat(descriptor, &status) != 0
                       ? MAP_FAILED

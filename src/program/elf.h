@@ -54,6 +54,9 @@ static inline bool elf_is_file(const struct elf *elf, const struct stat *status)
 // Fails if the file has been written to since it was opened. To replace or remove it does no harm.
 bool elf_check_unchanged(const struct elf *elf, struct error *error);
 
+// Says that these bytes of the file need not stay in memory. They remain readable.
+void elf_release(const struct elf *elf, struct text part);
+
 // Overlays are code sections that share addresses. For a `name` this leaves out all other sections,
 // and for NULL the overlays. False when memory runs out.
 bool elf_select_overlay(struct elf *elf, const char *name);

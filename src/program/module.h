@@ -16,6 +16,7 @@ struct module {
     struct symbols symbols;
     struct symbols variables; // filled in by module_read_variables
     bool has_read_variables;
+    _Atomic uint64_t checksum; // for build_of, on any thread; 0 until it is first needed
     struct dwarf dwarf;
     struct arena storage;
 };
@@ -26,6 +27,10 @@ struct module *module_open(const char *path, const char *overlay,
 void module_close(struct module *module);
 
 bool module_read_variables(struct module *module, struct error *error);
+
+// Start-up code gives every unused interrupt vector a weak name for one default handler. For the
+// address of such a handler this is its own symbol, and else NULL.
+const struct elf_symbol *module_default_handler(const struct module *module, uint64_t address);
 
 // Fails only when memory runs out.
 bool module_locate(struct module *module, uint64_t address, frame_list *frames,

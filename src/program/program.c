@@ -2,6 +2,7 @@
 #include "base/suggestion.h"
 #include "program/found.h"
 #include "program/internal.h"
+#include "program/linked.h"
 #include "program/variables.h"
 
 #include <inttypes.h>
@@ -156,19 +157,32 @@ bool program_check_names(struct program *program, struct error *error)
     return (are_sound || error_no_memory(error)) && program_check_files(program, error);
 }
 
+// Most addresses are those of code, which has an index. Other sections are tried one by one.
+static struct text find_bytes(const struct program *program, uint64_t address,
+                              const struct image **image)
+{
+    *image = image_with(program, address, holds_code);
+    if (*image && (*image)->placed) {
+        struct text code = linked_code(*image, address - (*image)->bias);
+        if (code.length > 0)
+            return code;
+    }
+    *image = image_with(program, address, holds_bytes);
+    return *image ? elf_bytes_at(&(*image)->module->elf, address - (*image)->bias) : text_of("");
+}
+
 struct text program_bytes(const struct program *program, uint64_t address)
 {
-    const struct image *image = image_with(program, address, holds_bytes);
-    return image ? elf_bytes_at(&image->module->elf, address - image->bias) : text_of("");
+    const struct image *image;
+    return find_bytes(program, address, &image);
 }
 
 struct instruction instruction_at(const struct program *program, enum isa isa, bool thumb,
                                   uint64_t address)
 {
     const struct isa_info *info = isa_info(isa);
-    const struct image *image = image_with(program, address, holds_bytes);
-    struct text bytes =
-        image ? elf_bytes_at(&image->module->elf, address - image->bias) : text_of("");
+    const struct image *image;
+    struct text bytes = find_bytes(program, address, &image);
     // A 32-bit decoder would cut the shift off a target.
     uint64_t shift = image ? image->shift : 0;
     struct instruction instruction = instruction_decode(isa, thumb, address - shift, bytes);
