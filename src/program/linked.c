@@ -55,3 +55,11 @@ uint64_t linked_code_segment(const struct image *image)
     }
     return image->code_start;
 }
+
+const char *linked_default_handler(const struct symbol *symbol)
+{
+    const struct image *image = symbol->image;
+    const struct elf_symbol *handler =
+        symbol->is_weak ? module_default_handler(image->module, symbol->start - image->bias) : NULL;
+    return handler ? handler->name : NULL;
+}

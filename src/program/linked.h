@@ -18,3 +18,7 @@ bool linked_code_at_offset(const struct image *image, uint64_t offset, uint64_t 
 
 // Where the first executable segment begins.
 uint64_t linked_code_segment(const struct image *image);
+
+// If the symbol is one of the weak names that unused interrupt vectors have for a default handler,
+// that handler's own name; else NULL.
+const char *linked_default_handler(const struct symbol *symbol);

@@ -201,6 +201,21 @@ static const char *source_name(const struct subprogram *function, const struct e
     return symbol && name_is_mangled(symbol->name) ? NULL : function->name;
 }
 
+const struct elf_symbol *module_default_handler(const struct module *module, uint64_t address)
+{
+    size_t count, weak = 0;
+    const struct elf_symbol *first = symbols_starting_at(&module->symbols, address, &count);
+    const struct elf_symbol *handler = NULL;
+    // Libraries have weak aliases too, which do mean the function; only the name tells.
+    for (size_t i = 0; count > 2 && i < count; i++) {
+        weak += first[i].is_weak;
+        if (!first[i].is_weak && !name_is_mangled(first[i].name) &&
+            (strcasestr(first[i].name, "default") || strcasestr(first[i].name, "handler")))
+            handler = &first[i];
+    }
+    return weak > 1 ? handler : NULL;
+}
+
 bool module_locate(struct module *module, uint64_t address, frame_list *frames,
                    struct location *location)
 {
@@ -213,6 +228,10 @@ bool module_locate(struct module *module, uint64_t address, frame_list *frames,
 
     struct symbols *symbols = &module->symbols;
     const struct elf_symbol *symbol = symbols_find(symbols, address);
+    if (symbol && symbol->is_weak && module->dwarf.context.options->qualifies_names) {
+        const struct elf_symbol *handler = module_default_handler(module, symbol->start);
+        symbol = handler ? handler : symbol;
+    }
     if (symbol) {
         location->symbol = symbol->name;
         location->symbol_start = symbol->start;

@@ -5,6 +5,7 @@
 #include "base/suggestion.h"
 #include "program/found.h"
 #include "program/ifunc.h"
+#include "program/linked.h"
 #include "program/sources.h"
 #include "trace/range.h"
 
@@ -69,6 +70,7 @@ struct search {
     struct error *error;
     bool found, failed;
     bool is_in_loader;
+    const char *default_handler; // that the name is only a weak alias of
 };
 
 static bool collect_entry(void *context, const struct symbol *symbol)
@@ -81,6 +83,11 @@ static bool collect_entry(void *context, const struct symbol *symbol)
     if (is_piece || !is_called(place->program, symbol->name, place->name) ||
         image_is_loader(place->program, symbol->image) != search->is_in_loader)
         return true;
+    const char *handler = linked_default_handler(symbol);
+    if (handler) {
+        search->default_handler = handler;
+        return true;
+    }
     size_t count = place->addresses.count;
     search->failed = symbol->is_resolver && !ifunc_list_choices(symbol, &place->addresses);
     search->found |= symbol->is_resolver && place->addresses.count > count;
@@ -177,6 +184,11 @@ static bool parse_function(struct place *place, struct text name, struct error *
         program_each_symbol(place->program, collect_entry, &search);
     if (search.failed)
         return error_no_memory(error);
+    if (search.default_handler && place->addresses.count == 0)
+        return error_set(error,
+                         "'%s' has no code of its own: like other unused vectors it is a weak name "
+                         "for '%s', which you can give instead",
+                         name.start, search.default_handler);
     place->kind = PLACE_FUNCTION;
     return place->addresses.count > 0 || require_code(place, error);
 }
