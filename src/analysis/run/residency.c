@@ -125,10 +125,20 @@ static struct contender *first_holder(const struct residency *residency, const s
     return NULL;
 }
 
+// Never 0, which stands for a hart whose space is not known.
+static uint64_t space_of(const struct event *event)
+{
+    return event->value + 1 ? event->value + 1 : 1;
+}
+
 static bool switches_space(const struct residency *residency, const struct event *event)
 {
-    return event->kind == EVENT_REGISTER_WRITE && residency->has_space_register &&
-           event->register_id == residency->space_register && (event->flags & HAS_VALUE);
+    bool is_write = event->kind == EVENT_REGISTER_WRITE;
+    if (!(is_write || event->kind == EVENT_REGISTER_VALUE) || !residency->has_space_register ||
+        event->register_id != residency->space_register || !(event->flags & HAS_VALUE))
+        return false;
+    // A dump shows the register again and again.
+    return is_write || map_get(&residency->spaces, event->hart) != space_of(event);
 }
 
 // The evidence of the step at this index. False if it has an instruction without an opcode, whose
@@ -299,9 +309,7 @@ static enum outcome take_event(struct residency *residency, size_t index, struct
     if (!switches_space(residency, event))
         return DELIVER;
     map_remove(&residency->visitors, event->hart);
-    return map_put(&residency->spaces, event->hart, event->value + 1 ? event->value + 1 : 1)
-               ? DELIVER
-               : NO_MEMORY;
+    return map_put(&residency->spaces, event->hart, space_of(event)) ? DELIVER : NO_MEMORY;
 }
 
 // Keeps the events from `first` on, with their text.

@@ -4,7 +4,7 @@
 // No trace states that, so its instructions decide. When the run enters such an address, this stage
 // looks ahead until only one image agrees with what ran, and inserts a mapping event if that is
 // another than before. Code that is the same in several stays with the image that was last seen in
-// the hart's address space, which follows satp, TTBR0 or CR3 where the trace shows writes to it.
+// the hart's address space, which follows satp, TTBR0 or CR3 where the trace shows them.
 #pragma once
 
 #include "trace/trace.h"
