@@ -62,6 +62,7 @@ struct elf_match {
     struct mappings mappings;
     struct bias_evidence_finder finder;
     struct map states;
+    struct map vouched; // the images whose very build the trace states, by their number
     ARRAY(struct tally) tallies;
     struct tally *latest;
     ARRAY(struct range_mark) ranges;
@@ -71,7 +72,7 @@ struct elf_match {
     uint64_t inside, found, outside; // events in the user's images, in others, and in none
     uint64_t first_outside;
     bool ran_other_program; // the trace states the build of a program that the user has not given
-    bool has_ended, is_certain, has_no_memory;
+    bool may_be_elsewhere, has_ended, is_certain, has_no_memory;
 
     // Both are indexed by the low bits of an address, so that only few of their pages are touched.
     unsigned pc_shift;
@@ -102,6 +103,7 @@ void elf_match_free(struct elf_match *elf_match)
         return;
     mappings_free(&elf_match->mappings);
     map_free(&elf_match->states);
+    map_free(&elf_match->vouched);
     free(elf_match->tallies.items);
     free(elf_match->ranges.items);
     free(elf_match->strays.items);
@@ -221,6 +223,17 @@ static inline struct event *skip_known_ranges(const struct elf_match *elf_match,
     return event;
 }
 
+// Where the trace states the build of every image, late ranges can show no wrong file.
+static inline struct event *skip_ranges(const struct elf_match *elf_match, struct event *event,
+                                        const struct event *end)
+{
+    if (elf_match->vouched.count < program_image_count(elf_match->program))
+        return skip_known_ranges(elf_match, event, end);
+    while (event < end && event->kind == EVENT_RANGE)
+        event++;
+    return event;
+}
+
 static inline bool is_new_opcode(struct elf_match *elf_match, const struct event *event)
 {
     uint64_t slot = event->pc >> elf_match->pc_shift;
@@ -258,6 +271,8 @@ static bool take_mapping(struct elf_match *elf_match, struct event *event,
     if (event_adds_image(event) && event->image && event->build) {
         const struct image *image = program_image(elf_match->program, event->image - 1);
         elf_match->ran_other_program |= !is_given(elf_match, image) && !image_is_library(image);
+        if (build_stamp(image) == event->build && !map_put(&elf_match->vouched, event->image, true))
+            return error_no_memory(error);
     }
     bias_evidence_forget(&elf_match->finder);
     return mappings_apply(&elf_match->mappings, event) || error_no_memory(error);
@@ -270,7 +285,7 @@ static inline bool look_at(struct elf_match *elf_match, struct event *event,
 {
     for (; event < end; event++) {
         if (!is_close && event->kind == EVENT_RANGE &&
-            (event = skip_known_ranges(elf_match, event, end)) == end)
+            (event = skip_ranges(elf_match, event, end)) == end)
             break;
         if (event->kind == EVENT_RANGE) {
             if (is_close)
@@ -355,6 +370,11 @@ enum elf_match_verdict elf_match_verdict(const struct elf_match *elf_match)
     return elf_match->has_ended ? ELF_MATCH_ELSEWHERE : ELF_MATCH_UNKNOWN;
 }
 
+void elf_match_allow_elsewhere(struct elf_match *elf_match, bool allows)
+{
+    elf_match->may_be_elsewhere = allows;
+}
+
 size_t elf_match_patch_count(const struct elf_match *elf_match)
 {
     size_t patches = 0;
@@ -420,7 +440,8 @@ static void describe_distance(const struct elf_match *elf_match, struct error *m
 bool elf_match_check(const struct elf_match *elf_match, struct error *error)
 {
     enum elf_match_verdict verdict = elf_match_verdict(elf_match);
-    if (program_options(elf_match->program)->tolerates_misfit || verdict < ELF_MATCH_ELSEWHERE)
+    if (program_options(elf_match->program)->tolerates_misfit || verdict < ELF_MATCH_ELSEWHERE ||
+        (verdict == ELF_MATCH_ELSEWHERE && elf_match->may_be_elsewhere))
         return true;
     const struct tally *tally = elf_match->tallies.items;
     while (verdict == ELF_MATCH_CONTRADICTED && !is_contradicted(tally))

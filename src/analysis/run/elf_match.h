@@ -36,6 +36,10 @@ bool elf_match_consume(struct elf_match *elf_match, struct batch *batch, struct 
 
 enum elf_match_verdict elf_match_verdict(const struct elf_match *elf_match);
 
+// While this is on, a run that never reaches the images gets only a warning. It is for a command
+// that has another run to judge the files by.
+void elf_match_allow_elsewhere(struct elf_match *elf_match, bool allows);
+
 // At how many addresses another opcode ran than the files have.
 size_t elf_match_patch_count(const struct elf_match *elf_match);
 
