@@ -27,10 +27,19 @@ static const char *unique_name(struct stacks *stacks, struct text name)
     return map_put(&names->uses, number, uses) ? unique : NULL;
 }
 
+// With or without a number behind it.
+static bool has_name(const struct task *task, struct text name)
+{
+    struct text own = text_of(task->name ? task->name : "");
+    return task->name && own.length >= name.length &&
+           memcmp(own.start, name.start, name.length) == 0 &&
+           (own.length == name.length || own.start[name.length] == '#');
+}
+
 static void give_name(struct stacks *stacks, struct task *task, struct text name,
                       enum task_naming naming)
 {
-    const char *unique = unique_name(stacks, name);
+    const char *unique = has_name(task, name) ? task->name : unique_name(stacks, name);
     stacks->internal->failed |= !unique;
     task->name = unique ? unique : task->name;
     task->internal->naming = (uint8_t)naming;
