@@ -47,6 +47,7 @@ bool backtrace_fill(struct backtrace *backtrace, const struct bare_stack *bare,
                     struct program *program, struct error *error)
 {
     backtrace->frames.count = 0;
+    backtrace->shortens_names = program_shortens_names(program);
     backtrace->innermost = bare->items[0];
     backtrace->has_more_frames = bare->has_more_frames;
     for (size_t i = 0; i < bare->depth; i++) {

@@ -35,6 +35,7 @@ struct backtrace {
     ARRAY(struct backtrace_frame) frames; // innermost first, and at least one
     struct bare_frame innermost;
     bool has_more_frames;
+    bool shortens_names; // in text; see program/labels.h
 };
 
 // `program` may be NULL.
