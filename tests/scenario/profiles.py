@@ -42,8 +42,11 @@ class ProfileScenario(Scenario):
         ]:
             if profile[whole] is not None:
                 self.assertEqual(sum(row[own] for row in profile["rows"]), profile[whole])
+                self.assertLess(len({row[total] is None for row in profile["rows"]}), 2)
                 for row in profile["rows"]:
-                    self.assertTrue(row[own] <= row[total] <= profile[whole], row)
+                    # Without a decoder for the instruction set there are no totals.
+                    if row[total] is not None:
+                        self.assertTrue(row[own] <= row[total] <= profile[whole], row)
         return {row["name"]: row for row in profile["rows"]}
 
     def column(self, key, *arguments, **options):

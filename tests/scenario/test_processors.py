@@ -47,3 +47,9 @@ class Processors(ProfileScenario):
         self.call("xtensa-lx106-elf-as", SOURCES / "xtensa.S", "-o", "object")
         self.call("xtensa-lx106-elf-ld", "--no-relax", "-Ttext=0x400000", "object", "-o", "elf")
         self.check("xtensa", {("_start", "fib"): 1, ("fib", "fib"): 40, ("_start", "leaf"): 5})
+
+    def test_micromips_is_not_taken_for_mips(self):
+        flags = ["--target=mipsel-linux", "-mmicromips", *MIPS]
+        self.call(*CLANG, *flags, "-O2", SOURCES / "calls.c", "-o", "elf")
+        self.call("qemu-mipsel", "-cpu", "M14K", "-d", "exec,nochain", "-singlestep", "-D", "log", "elf")
+        self.assertIsNone(self.column("calls", "elf", "log")["fib"])
