@@ -72,6 +72,20 @@ static bool show_text(struct invocation *call, const struct diff *diff, struct e
     return done;
 }
 
+// A run that is stuck in its boot ROM is what diff is for, and the other shows that the file fits.
+static bool diff_runs_of_one_build(struct diff *diff, struct run runs[2], struct error *error)
+{
+    for (size_t side = 0; side < 2; side++)
+        elf_match_allow_elsewhere(runs[side].elf_match, true);
+    bool done = diff_runs(diff, runs, &diff_options, error);
+    for (size_t side = 0; done && side < 2; side++) {
+        bool other_may_fit = elf_match_verdict(runs[1 - side].elf_match) < ELF_MATCH_ELSEWHERE;
+        elf_match_allow_elsewhere(runs[side].elf_match, other_may_fit);
+        done = elf_match_check(runs[side].elf_match, error);
+    }
+    return done;
+}
+
 static bool compare(struct invocation *call, struct run runs[2], struct error *error)
 {
     struct diff diff;
@@ -81,7 +95,9 @@ static bool compare(struct invocation *call, struct run runs[2], struct error *e
     if (!settings_check_shared(call->trace_options.settings, a->format, b->format, a->input->name,
                                error))
         return false;
-    bool done = diff_runs(&diff, runs, &diff_options, error);
+    bool done = call->program && !diff_options.has_two_builds
+                    ? diff_runs_of_one_build(&diff, runs, error)
+                    : diff_runs(&diff, runs, &diff_options, error);
     console_end_progress();
     // A damaged trace gives no verdict.
     done = done && run_finish(&runs[0], error) && run_finish(&runs[1], error) &&

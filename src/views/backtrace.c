@@ -5,6 +5,17 @@ static bool is_same_frame(const struct backtrace_frame *a, const struct backtrac
     return a->function == b->function && a->path == b->path && a->line == b->line;
 }
 
+static void add_name(struct buffer *buffer, const struct backtrace *stack, const char *name)
+{
+    struct buffer shortened = {0};
+    if (stack->shortens_names)
+        name_add_shortened(&shortened, name, (struct name_detail){0});
+    buffer_add_styled(buffer, STYLE_FUNCTION,
+                      stack->shortens_names ? buffer_text(&shortened) : text_of(name));
+    buffer->failed |= shortened.failed;
+    buffer_free(&shortened);
+}
+
 void backtrace_add_text(struct buffer *buffer, const struct backtrace *stack)
 {
     for (size_t i = 0, repeats; i < stack->frames.count; i += repeats) {
@@ -15,7 +26,7 @@ void backtrace_add_text(struct buffer *buffer, const struct backtrace *stack)
         if (i > 0)
             buffer_add(buffer, " < ");
         if (frame->function)
-            buffer_add_styled(buffer, STYLE_FUNCTION, text_of(frame->function));
+            add_name(buffer, stack, frame->function);
         else if (i == 0 && stack->innermost.has_pc)
             buffer_add_address(buffer, stack->innermost.pc);
         else
