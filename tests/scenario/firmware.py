@@ -12,7 +12,7 @@ FIRMWARE = ROOT / "examples" / "firmware"
 MACHINES = {
     "cortex-m": "qemu-system-arm -M mps2-an385 -nographic -semihosting -kernel",
     "rv32": "qemu-system-riscv32 -M virt -nographic -bios",
-    "aarch64": "qemu-system-aarch64 -M virt -cpu cortex-a53 -nic none -nographic -semihosting -kernel",
+    "aarch64": "qemu-system-aarch64 -M virt -cpu max -nic none -nographic -semihosting -kernel",
 }
 TARGETS = {
     "cortex-m": ["--target=thumbv7m-none-eabi", "-Wl,-Ttext=0"],
@@ -57,7 +57,9 @@ class FirmwareScenario(Scenario):
     def log(self, port, elf, items="in_asm,exec,nochain,int", steps=True):
         machine, path = MACHINES[port].split(), self.scratch / f"{port}.log"
         self.need(machine[0])
-        usage = subprocess.run([machine[0], "-h"], capture_output=True, text=True, check=True).stdout
+        usage = subprocess.run(
+            [machine[0], "-h"], capture_output=True, text=True, check=True
+        ).stdout
         single = "-accel tcg,one-insn-per-tb=on" if "one-insn-per-tb" in usage else "-singlestep"
         options = ["-icount", "shift=3,sleep=off", "-d", items, "-D", path]
         self.call(*machine, elf, *options, *(single.split() if steps else []))

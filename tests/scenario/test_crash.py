@@ -29,7 +29,9 @@ class Example(FirmwareScenario):
     def test_a_smashed_return_address(self):
         for fault, is_log in self.faults("-DSMASH"):
             bad = fault["bad_value"]
-            self.assertEqual((fault["task"], functions(fault)), ("logger", ["write_header", "logger"]))
+            self.assertEqual(
+                (fault["task"], functions(fault)), ("logger", ["write_header", "logger"])
+            )
             self.assertEqual((bad["kind"], bad["value"]), ("return address", "0x0"))
             self.assertRegex(bad["variable"], r"^logger_stack\+")
             self.assertEqual(functions(bad["writer"]), ["clear", "write_header", "logger"])
@@ -139,7 +141,9 @@ class Machines(FirmwareScenario):
         for trace in self.record("cortex-m", elf), log:
             fault, reset, end = self.crashes(elf, trace)
             self.assertEqual(functions(fault), ["divide", "pend_sv", "work", "reset"])
-            self.assertEqual([frame["trap"] for frame in fault["stack"]], [None, "PendSV", None, None])
+            self.assertEqual(
+                [frame["trap"] for frame in fault["stack"]], [None, "PendSV", None, None]
+            )
             self.assertEqual(fault["meaning"], "a division by zero" if trace == log else None)
             self.assertEqual((reset["kind"], functions(reset)[0]), ("reset", "hard_fault"))
             self.assertEqual(functions(end), ["reset"])
@@ -155,7 +159,9 @@ class Machines(FirmwareScenario):
         machine = "qemu-system-i386 -display none -nic none -no-reboot -kernel".split()
         self.call(*machine, elf, *items, "-D", log)
         fault, last = self.crashes(elf, log)
-        self.assertEqual(fault["cause"], "invalid opcode, then general protection, then double fault")
+        self.assertEqual(
+            fault["cause"], "invalid opcode, then general protection, then double fault"
+        )
         self.assertEqual(functions(fault), ["give_up", "reset"])
         self.assertEqual((last["kind"], last["cause"]), ("reset", "triple fault"))
 

@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import shutil
 
 from firmware import FIRMWARE, FirmwareScenario, figures
 from support import ROOT
@@ -40,7 +41,10 @@ class Example(FirmwareScenario):
         logged = self.check(port, elf, self.log(port, elf))
         for (in_recording, in_log), calls in causes.items():
             self.assertEqual(logged["handler", in_log]["calls"], calls)
-            logged["handler", in_recording] = {**logged.pop(("handler", in_log)), "cause": in_recording}
+            logged["handler", in_recording] = {
+                **logged.pop(("handler", in_log)),
+                "cause": in_recording,
+            }
         self.assertEqual(recorded, logged)
 
     def test_cortex_m(self):
@@ -159,7 +163,8 @@ class Masks(FirmwareScenario):
 
     def test_the_idle_loop_of_threadx_is_left_out(self):
         work = "ldr r0, =0xe000ed04; mov r1, #0x10000000; str r1, [r0]; isb"
-        handler = "movs r0, #200\n__tx_ts_wait: subs r0, #1; bne __tx_ts_wait\n__tx_ts_ready: nop"
+        handler = "movs r0, #100\n__tx_ts_wait: cpsid i; subs r0, #1; cpsie i; bne __tx_ts_wait\n"
+        handler += "__tx_ts_ready: nop"
         handler += "; bx lr\n.size pend_sv, . - pend_sv"
         elf = self.assemble("cortex-m", CORTEX_M.format(work=work, handler=handler))
         trace = self.record("cortex-m", elf)
@@ -167,6 +172,20 @@ class Masks(FirmwareScenario):
             rows = self.times(trace, *options)
             self.assertEqual(rows["handler", "PendSV"]["max"], 3)
             self.assertEqual(rows["function", "work"]["max"], in_work)
+            self.assertNotIn(MASKED, rows)
+
+    def test_the_start_up_of_a_kernel_is_left_out(self):
+        """Here the first tick is already due when the kernel turns interrupts on."""
+        folder = self.scratch / "firmware"
+        shutil.copytree(FIRMWARE, folder, copy_function=shutil.copyfile)
+        port = (folder / "cortex-m.S").read_text()
+        late = "cpsid i; mov r0, #600; bl filter; cpsie i; isb; bl port_yield"
+        (folder / "cortex-m.S").write_text(port.replace("bl port_yield", late))
+        self.need("clang", "ld.lld")
+        self.call("sh", "build.sh", "cortex-m", "-o", "late.elf", cwd=folder)
+        rows = self.times(self.record("cortex-m", folder / "late.elf"))
+        self.assertEqual(rows["function", "filter"]["max"], 1201)
+        self.assertEqual(figures(rows[MASKED], "calls max"), [4, 301])
 
 
 class Figures(FirmwareScenario):
@@ -194,4 +213,3 @@ class Figures(FirmwareScenario):
             for row in once:
                 key = "total_cycles" if unit == "cycles" else "total"
                 self.assertEqual(figures(row, "unit max"), [unit, totals[row["name"]][key]])
-

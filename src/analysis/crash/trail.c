@@ -122,7 +122,7 @@ bool trail_explain_fault(const struct trail *trail, const struct blame *blame,
     else if (has_left && fault->has_address)
         fault->pc = fault->address & mask;
     // A call may well go to code that a JIT has made, unless it faults there at once.
-    if (trail->has_strayed &&
+    if (transfer->site && trail->has_strayed &&
         (transfer->expected || fault->instruction == transfer->instruction + 1)) {
         blame_latest_transfer(trail, blame, &trail->stray_target, fault);
         return true;

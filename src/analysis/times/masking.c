@@ -39,7 +39,10 @@ static bool follow_masks(struct timer *timer, const struct timed_task *record, u
     struct cost now = awake_clocks(task->hart, later), length;
     if (!hart->is_masked)
         return !hart->is_masked_inside || !clocks_between(hart->masked_since, now, &length) ||
-               timed_add(timer, timer->masked, length, &hart->masked_by);
+               (timed_add(timer, timer->masked, length, &hart->masked_by) &&
+                (!hart->is_masked_later ||
+                 timed_add(timer, timer->masked_later, length, &hart->masked_by)));
+    hart->is_masked_later = timer->has_started;
     hart->is_masked_inside = !timer->stacks->is_outside;
     hart->masked_since = now;
     hart->masked_by = (struct timed_start){now.instructions + is_before_step, task->hart->id};
@@ -50,6 +53,11 @@ static bool follow_masks(struct timer *timer, const struct timed_task *record, u
             hart->masked_by.caller = frame[-1].function;
     }
     return true;
+}
+
+void masking_drop(const struct hart *hart)
+{
+    ((struct timed_hart *)hart->tag)->is_masked_inside = false;
 }
 
 static void set_mask(struct mask_state *mask, bool turns_off, bool was_saved)
@@ -98,12 +106,11 @@ bool masking_enter_handler(struct timer *timer, struct timed_task *record,
                            const struct timed *handler, enum trap_class class)
 {
     struct mask_state *first = record->masks.each;
-    if (class != TRAP_SYSTEM_CALL && class != TRAP_FAULT) {
-        timer->has_started |= class != TRAP_SWITCH;
-        if (first->is_off && first->is_inferred) { // the interrupt disproves it
-            *first = (struct mask_state){0};
-            ((struct timed_hart *)record->task->hart->tag)->is_masked_inside = false;
-        }
+    bool is_interrupt = class != TRAP_SYSTEM_CALL && class != TRAP_FAULT;
+    timer->has_started |= is_interrupt;
+    if (is_interrupt && first->is_off && first->is_inferred) { // that disproves it
+        *first = (struct mask_state){0};
+        masking_drop(record->task->hart);
     }
     if (!follow_masks(timer, record, 0, true) ||
         !array_push(&record->interrupted_masks, record->masks))
@@ -123,12 +130,11 @@ bool masking_leave_handler(struct timer *timer, struct timed_task *record)
     return record->task != record->task->hart->task || follow_masks(timer, record, 0, true);
 }
 
-// A kernel keeps interrupts off until it starts its first task, and nothing waits for them.
-bool masking_switch(struct timer *timer, struct timed_task *record, bool leaves_start_up)
+bool masking_switch(struct timer *timer, struct timed_task *record, const struct task *parked)
 {
-    if (leaves_start_up) {
-        timed_clear(timer->masked);
-        ((struct timed_hart *)record->task->hart->tag)->is_masked_inside = false;
+    if (parked && !timer->has_switched) {
+        timer->has_switched = timer->has_started = true;
+        timer->has_start_up = !parked->frames.items[0].began_unseen;
     }
     return follow_masks(timer, record, 0, true);
 }
@@ -138,7 +144,10 @@ void masking_end(struct timer *timer, const struct hart *hart)
     struct timed_hart *record = hart->tag;
     struct cost length;
     if (record->is_masked && record->is_masked_inside &&
-        clocks_between(record->masked_since, awake_clocks(hart, 0), &length))
+        clocks_between(record->masked_since, awake_clocks(hart, 0), &length)) {
         timed_add_unfinished(timer->masked, length);
+        if (record->is_masked_later)
+            timed_add_unfinished(timer->masked_later, length);
+    }
     record->is_masked = false;
 }

@@ -150,14 +150,12 @@ static bool switch_tasks(void *context, struct task *task, struct task *parked)
         ((struct timed_task *)task->tag)->task = task;
     }
     task_runs_hand_over(task);
-    bool leaves_start_up = parked && !timer->has_started && !parked->frames.items[0].began_unseen;
     if (parked) {
-        timer->has_started = true;
         task_runs_stop(parked->tag, true);
         if (!task_runs_leave(timer, parked->tag))
             return false;
     }
-    return masking_switch(timer, task->tag, leaves_start_up);
+    return masking_switch(timer, task->tag, parked);
 }
 
 static void free_task(struct timed_task *record)
@@ -248,6 +246,8 @@ static bool take_sites(struct timer *timer, const struct site *const *sites, siz
         timer->has_seen_masks |= role->returns_from_trap;
         if (role->returns_from_trap && record->interrupted_masks.count == 0)
             effect.change = MASK_ON; // as when a kernel starts its first task
+        if (role->is_idle)
+            masking_drop(hart);
         if (!masking_apply(timer, record, effect, count - 1 - i))
             return false;
         if (!role->is_idle)
@@ -342,7 +342,9 @@ bool timer_record(struct timer *timer, struct run *run, struct error *error)
     timer->trap_kinds.code = timer->stacks->code;
     if (run->program && isa_info(timer->stacks->code->isa)->handlers_return_normally)
         program_each_symbol(run->program, find_idle_loop, &timer->idle_loop);
-    if (!(timer->masked = timed_create(timer, (struct times_row){TIMED_MASKED, TIMES_MASKED_NAME})))
+    struct times_row masked = {TIMED_MASKED, TIMES_MASKED_NAME};
+    if (!(timer->masked = timed_create(timer, masked)) ||
+        !(timer->masked_later = timed_create(timer, masked)))
         return error_no_memory(error);
     return run_follow(run, &view, error) &&
            (stacks_finish(timer->stacks) || error_no_memory(error));

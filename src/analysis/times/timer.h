@@ -72,6 +72,7 @@ struct timed_hart {
 
     bool is_masked;
     bool is_masked_inside; // the stretch began in the region
+    bool is_masked_later;  // and after start-up
     struct cost masked_since;
     struct timed_start masked_by;
 };
@@ -87,9 +88,13 @@ struct timer {
     ARRAY(struct timed *) by_function;
     struct map handlers; // by function and kind of trap
     struct map kind_numbers;
-    struct timed *masked;
-    bool has_seen_masks; // so the program is one that can turn interrupts off
+    // A kernel keeps interrupts off while it starts, and nothing waits for them. So if the run
+    // turns out to have one, only the later of these rows is shown.
+    struct timed *masked, *masked_later;
     bool has_started;    // there was an interrupt, or a switch of tasks
+    bool has_switched;   // tasks
+    bool has_start_up;   // the first task to be parked was seen from its start
+    bool has_seen_masks; // so the program is one that can turn interrupts off
 
     ARRAY(struct timed_task *) tasks; // those that have not ended
     ARRAY(struct site_role) roles;    // by the index of a site
@@ -135,5 +140,6 @@ bool masking_apply(struct timer *timer, struct timed_task *record, struct mask_e
 bool masking_enter_handler(struct timer *timer, struct timed_task *record,
                            const struct timed *handler, enum trap_class class);
 bool masking_leave_handler(struct timer *timer, struct timed_task *record);
-bool masking_switch(struct timer *timer, struct timed_task *record, bool leaves_start_up);
+bool masking_switch(struct timer *timer, struct timed_task *record, const struct task *parked);
+void masking_drop(const struct hart *hart); // the stretch under way is not to count
 void masking_end(struct timer *timer, const struct hart *hart);

@@ -45,6 +45,7 @@ static int compare_rows(const void *first, const void *second)
 
 static bool add_rows(const struct timer *timer, struct times *times)
 {
+    const struct timed *masked = timer->has_start_up ? timer->masked_later : timer->masked;
     for (size_t i = 0; i < timer->all.count; i++) {
         const struct timed *timed = timer->all.items[i];
         const struct timed_unit *unit = &timed->by_unit[times->unit];
@@ -56,7 +57,7 @@ static bool add_rows(const struct timer *timer, struct times *times)
             !histogram_spread(&unit->waits, &row.waits))
             return false;
         bool is_wanted = (row.durations.count || row.unfinished || row.waits.count) &&
-                         (row.kind != TIMED_MASKED || timer->has_seen_masks);
+                         (row.kind != TIMED_MASKED || (timed == masked && timer->has_seen_masks));
         if (is_wanted && !array_push(&times->rows, row))
             return false;
     }
