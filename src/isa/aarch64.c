@@ -69,6 +69,7 @@ static const struct register_family registers[] = {
     {"spsr", .id = REGISTER_CONTROL + 2},
     {"elr", .id = REGISTER_CONTROL + 3},
     {"esr", .id = REGISTER_CONTROL + 4},
+    {"ttbr0", .id = REGISTER_CONTROL + 6},
     {"other", .id = REGISTER_CONTROL + 5}, // for a trace's writes to any that is not listed
     {"", .id = 0},
 };

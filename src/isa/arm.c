@@ -209,6 +209,7 @@ static const struct register_family registers[] = {
     {"primask", .id = REGISTER_CONTROL + 3},
     {"basepri", .id = REGISTER_CONTROL + 4},
     {"faultmask", .id = REGISTER_CONTROL + 5},
+    {"ttbr0", .id = REGISTER_CONTROL + 7},
     {"other", .id = REGISTER_CONTROL + 6}, // for a trace's writes to any that is not listed
     {"", .id = 0},
 };

@@ -70,7 +70,7 @@ void isa_each_address_taken(enum isa isa, uint64_t address, struct text code,
 
 bool isa_address_space_register(enum isa isa, uint32_t *id)
 {
-    static const char *const names[] = {"satp", "ttbr0_el1", "ttbr0", "cr3"};
+    static const char *const names[] = {"satp", "ttbr0", "cr3"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (register_named(isa, text_of(names[i]), id))
             return true;

@@ -101,7 +101,8 @@ class Effects(ReaderScenario):
             "R Q2 11111111 22222222 33333333 44444444": ["write v2 = 0x3333333344444444"],
             "R Q2 11111111 22222222 -------- --------": ["write v2"],
             "R V2<127:64> 1111111122222222\nR V2<63:0> 00000005": ["write v2", "write v2 = 0x5"],
-            "R TTBR0_EL1 00000001": ["write other"],
+            "R TCR_EL1 00000001": ["write other"],
+            "R TTBR0_EL1 00000001": ["write ttbr0 = 0x1"],
             "R DC CISW 00000000:00000000": [],
         }
         self.assertEffects(AARCH64, effects)

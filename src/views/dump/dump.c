@@ -1,6 +1,7 @@
 #include "views/dump/dump.h"
 
 #include "base/names.h"
+#include "program/labels.h"
 #include "views/dump/layout.h"
 
 #include <stdlib.h>
@@ -33,7 +34,7 @@ struct dump {
     struct arena storage;
     struct data_address *data_addresses;
     struct names variables;
-    struct buffer scratch;
+    struct buffer scratch, short_name;
 };
 
 static struct text lay_out(struct dump *dump, const struct dump_place *place)
@@ -55,6 +56,11 @@ static const struct known_pc *learn_pc(struct dump *dump, uint64_t pc, uint64_t 
         const char *name = frame->function ? frame->function : location.symbol;
         if (name)
             place.function = text_of(program_display_name(dump->program, name));
+        if (name && dump->layout == &dump_as_text && program_shortens_names(dump->program)) {
+            dump->short_name.length = 0;
+            name_add_shortened(&dump->short_name, place.function.start, (struct name_detail){0});
+            place.function = buffer_text(&dump->short_name);
+        }
         place.path = frame->path;
         place.line = frame->line;
     }
@@ -63,7 +69,8 @@ static const struct known_pc *learn_pc(struct dump *dump, uint64_t pc, uint64_t 
         return NULL;
     code.place.start = arena_copy(&dump->storage, code.place.start, code.place.length);
     struct known_pc *kept = arena_copy(&dump->storage, &code, sizeof code);
-    if (code.place.start && kept && map_put_pointer(&dump->known_pcs, address, kept))
+    if (code.place.start && kept && !dump->short_name.failed &&
+        map_put_pointer(&dump->known_pcs, address, kept))
         return kept;
     error_no_memory(error);
     return NULL;
@@ -213,5 +220,6 @@ bool dump_run(struct run *run, struct disassembly *disassembly, enum dump_form f
     free(dump.data_addresses);
     names_free(&dump.variables);
     buffer_free(&dump.scratch);
+    buffer_free(&dump.short_name);
     return done;
 }
