@@ -109,6 +109,11 @@ class Page(PageScenario):
         shared_browser.cache_clear()
         self.addCleanup(shared_browser.cache_clear)
 
+    def test_a_cost_leads_to_its_op(self):
+        page = self.open(record(self.scratch, self.write("p.py", SEARCH_AND_APPEND)), view="costs")
+        page.click(".finding a")
+        self.assertRegex(" ".join(page.each(".line[open] .op")), "_safe_find|newstr")
+
     def test_a_line_counts_once_each_time_that_it_runs(self):
         page = self.open(record(self.scratch, self.write("p.py", BRANCHES)), view="source")
         runs = {2: 1600000, 5: 400000, 6: 400000, 8: 400000, 9: 100000, 10: 300000, 13: 200000}

@@ -60,6 +60,7 @@
  * @property {string} advice empty if there is none, or its line has had it
  * @property {boolean} grows with the data
  * @property {number} trace
+ * @property {number | null} at the position in that trace where a cost's op stands
  * @property {number | null} callee
  * @property {number | null} count
  */

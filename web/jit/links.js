@@ -5,10 +5,10 @@ import { link } from "../common/shell.js";
 
 /** @import { Log } from "./data.js" */
 
-/** @param {Log} log @param {number} index */
-export function traceLink(log, index) {
+/** @param {Log} log @param {number} index @param {number | null} at the position to open */
+export function traceLink(log, index, at = null) {
   const { kind, id } = log.traces[index];
-  const made = link({ view: "loops", trace: index }, `${kind} ${id}`);
+  const made = link({ view: "loops", trace: index, at }, `${kind} ${id}`);
   made.dataset.key = `trace ${index}`;
   return made;
 }

@@ -56,6 +56,10 @@ function tracePanel(log, index) {
   const titles = ["runs", "ops"];
   const groups = stepsByLine(steps);
   const body = target === index ? groups.map(hasLabel).lastIndexOf(true) + 1 : 0;
+  const at = Number(selected("at") || NaN);
+  const opened = groups
+    .map((group) => group.some(([position, , , op]) => position === at && op))
+    .lastIndexOf(true);
   const lines = groups.map((group, row) => {
     const [position, runs] = group[0];
     const ops = opCount(group);
@@ -74,7 +78,9 @@ function tracePanel(log, index) {
         positionLink(log, position),
       ),
     );
-    return glossedLine(titles, gloss, line < 0 ? "" : String(line), text, false);
+    const made = glossedLine(titles, gloss, line < 0 ? "" : String(line), text, row === opened);
+    if (row === opened) made.querySelector("summary")?.classList.add("reveal");
+    return made;
   });
   const toggleAll = button("Open or close all", () => {
     const opens = lines.some((line) => !line.hasAttribute("open"));

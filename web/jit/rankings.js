@@ -8,7 +8,11 @@ import { positionLink, positionText, positionWords, traceLink } from "./links.js
 /** @import { Finding, Log, RankedLine } from "./data.js" */
 
 /** @param {Log} log @param {Finding} finding */
-function findingLines(log, { what, advice, grows, trace, callee, count: times }, isGuard = false) {
+function findingLines(
+  log,
+  { what, advice, grows, trace, at, callee, count: times },
+  isGuard = false,
+) {
   return [
     box(
       "finding",
@@ -17,7 +21,7 @@ function findingLines(log, { what, advice, grows, trace, callee, count: times },
       grows && span("failure", " grows with the data"),
       callee !== null && [" → ", traceLink(log, callee)],
       span("faint", isGuard ? " → " : " in "),
-      traceLink(log, trace),
+      traceLink(log, trace, at),
     ),
     advice && box("finding", span("figure"), `advice: ${advice}`),
   ];

@@ -62,6 +62,7 @@ function pythonPanel(log, file, lines) {
       contents: () => visits.flatMap(visitLines),
     });
   }
+  const [hottest] = [...lines].find(([, visits]) => runsOf(visits) === most) ?? [];
   // Where the log holds source text, that is what ran, whatever the file says now.
   const { path, text } = log.files[file];
   const known = log.positions.filter((position) => position.file === file && position.text);
@@ -83,7 +84,7 @@ function pythonPanel(log, file, lines) {
       ["runs", "ops"],
       glosses,
       fits ? text : null,
-      Number(selected("line")),
+      Number(selected("line") || hottest),
       (line) => logged.get(line) ?? "",
     ),
   );

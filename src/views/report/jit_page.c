@@ -188,6 +188,8 @@ static void add_finding(struct jit_page *page, const struct jit_finding *finding
     json_string(json, "advice", finding->brings_advice ? finding->advice.text : "");
     json_bool(json, "grows", finding->growing > 0);
     jit_add_trace_index(json, "trace", finding->trace);
+    add_position(json, "at",
+                 finding->op && jit_is_cost(finding->op) ? finding->op->position : NULL);
     jit_add_trace_index(json, "callee", finding->callee);
     json_unsigned_or_null(json, "count", finding->counted, finding->count);
     json_close_object(json);
