@@ -124,6 +124,12 @@ void table_number(struct table *table, uint64_t number)
     buffer->length = (size_t)(end - buffer->bytes);
 }
 
+void table_numeral(struct table *table, struct text numeral)
+{
+    if (begin_cell(table))
+        buffer_add_text(table->target, numeral);
+}
+
 void table_address(struct table *table, uint64_t address)
 {
     if (!begin_cell(table))

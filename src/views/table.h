@@ -29,7 +29,7 @@ enum table_form {
 };
 
 enum {
-    TABLE_MAX_COLUMNS = 24
+    TABLE_MAX_COLUMNS = 40
 };
 
 // Text puts the right-aligned columns first, so that a long name pushes no figure aside. It leaves
@@ -84,6 +84,8 @@ void table_begin(struct table *table, const char *key);
 // Each of these gives the row's next cell.
 void table_unknown(struct table *table);
 void table_number(struct table *table, uint64_t number);
+// A number that the view has written out, such as "-0.25".
+void table_numeral(struct table *table, struct text numeral);
 void table_address(struct table *table, uint64_t address);
 void table_bool(struct table *table, bool value);
 // Untrusted text, which is quoted or escaped as the form needs. NULL is unknown.
