@@ -6,59 +6,15 @@
 // each time that the FPU takes it, not when the core hands it over.
 #include "formats/riscv/habits.h"
 #include "formats/snitch/replay.h"
-#include "formats/snitch/signals.h"
 
 #include <stdlib.h>
 
 struct line {
     const struct reader *reader;
     struct batch *batch;
-    const struct signals *signals;
+    struct signals *signals;
     struct event event; // as an instruction
 };
-
-// The event has a PC only if the line's is a number. The dictionary may be empty.
-static bool read_columns(const struct line_index *lines, struct text line, struct event *event,
-                         struct text *dictionary)
-{
-    struct fields fields = fields_of(lines, line);
-    struct text time = fields_next(&fields), cycle = fields_next(&fields),
-                pc = fields_next(&fields);
-    *event = (struct event){.kind = EVENT_INSTRUCTION, .size = 4, .flags = HAS_TIME | HAS_CYCLE};
-    if (pc.length == 1 && riscv_privilege_of(pc.start[0])) {
-        event->privilege = riscv_privilege_of(pc.start[0]);
-        pc = fields_next(&fields);
-    }
-    if (!field_decimal(time, &event->time) || !field_decimal(cycle, &event->cycle) ||
-        pc.length != 10 || pc.start[0] != '0' || (pc.start[1] | 0x20) != 'x')
-        return false;
-    struct text rest = text_between(text_end(pc), text_end(line));
-    const char *mark = memchr(rest.start, '#', rest.length);
-    struct text assembly = text_trim(mark ? text_between(rest.start, mark) : rest);
-    *dictionary = text_between(mark ? mark : text_end(line), text_end(line));
-    text_take(dictionary, "#;");
-    *dictionary = text_trim(*dictionary);
-
-    struct optional_value address = optional_hex(pc);
-    event->flags |= address.is_known ? HAS_PC : 0;
-    event->pc = address.is_known ? address.value : 0;
-    event_set_text(event, line);
-    event->printed_time = span_of(line, time);
-    event->body = span_of(line, pc).start;
-    uint64_t word;
-    if (!take_in_any_case(&assembly, "DASM(")) {
-        event->assembly = span_of(line, assembly);
-        return mark ? text_starts_with(*dictionary, "{") : event->privilege && assembly.length > 0;
-    }
-    // The digits of an undefined opcode are x or z.
-    if (!text_ends_with(assembly, ")") || assembly.length > strlen("0123456789abcdef)"))
-        return false;
-    if (text_take_hex(&assembly, &word) && assembly.length == 1 && word != 0) {
-        event->flags |= HAS_OPCODE;
-        event->opcode = (uint32_t)word;
-    }
-    return true;
-}
 
 static inline bool is_set(const struct line *line, enum signal signal)
 {
@@ -98,7 +54,7 @@ static void add_core_reads(const struct line *line)
         A_REGISTER = 1,
         A_CSR = 8
     };
-    const struct signals *signals = line->signals;
+    struct signals *signals = line->signals;
     if (signal_is(signals, OPA_SELECT, A_REGISTER, "'RegRs1'"))
         add_read(line, register_at(line, REGISTER_INTEGER, RS1, OPA));
     if (signal_is(signals, OPB_SELECT, A_REGISTER, "'RegRs2'"))
@@ -138,6 +94,40 @@ static void add_core_effects(const struct line *line)
         late_announce(line->reader, line->batch, &line->event, result.id, 0);
 }
 
+// The configuration and the switch of the streams, and the start of a DMA transfer.
+static void note_unshown_accesses(const struct line *line, uint32_t word)
+{
+    enum {
+        SCFGWI = 0x202b,
+        SCFGW = 0x20ab,
+        DMCPYI = 0x0400002b, // and dmcpy
+        STREAM_SWITCH = 0x7c000073,
+    };
+    const struct event *event = &line->event;
+    unsigned operation = word >> 12 & 3, source = word >> 15 & 31;
+    bool is_immediate = word >> 14 & 1, has_low_bit = is_immediate ? source & 1 : source != 0;
+    if ((word & 0x7fff) == SCFGWI)
+        ssr_note_configuration(line->batch, event, word >> 20, signal_value(line->signals, OPA));
+    else if ((word & 0x7fff) == SCFGW)
+        ssr_note_configuration(line->batch, event, signal_number(line->signals, OPB),
+                               signal_value(line->signals, OPA));
+    else if ((word & 0xfc00707f) == DMCPYI)
+        ssr_note_dma(line->batch, event);
+    else if ((word & 0xfff0007f) == STREAM_SWITCH && (operation == 1 || has_low_bit))
+        ssr_note_switch(line->batch, event, has_low_bit && operation != 3);
+}
+
+// After spike-dasm, a line of the core has no word.
+static void note_core_accesses(const struct line *line)
+{
+    const struct event *event = &line->event;
+    if (event->assembly.length == 0)
+        note_unshown_accesses(line, event->opcode);
+    else
+        ssr_note_assembly(line->batch, event, event_span(event, event->assembly),
+                          signal_value(line->signals, OPA), signal_value(line->signals, OPB));
+}
+
 static bool add_core_line(struct line *line)
 {
     const struct reader *reader = line->reader;
@@ -152,6 +142,8 @@ static bool add_core_line(struct line *line)
         batch_add(line->batch, line->event)->flags |= has_trapped ? IS_UNRETIRED : 0;
         if (!has_trapped && reader->needs & RISCV_EFFECTS)
             add_core_effects(line);
+        if (!has_trapped && reader->needs & CONTENT_MEMORY)
+            note_core_accesses(line);
     } else {
         add_as_text(line);
     }
@@ -166,11 +158,27 @@ static bool add_core_line(struct line *line)
     return true;
 }
 
+static void note_stream_operands(const struct line *line, bool has_float_result)
+{
+    static const enum signal selected[] = {[2] = RS1, RS2, RS3, RS1, RD};
+    uint32_t read = 0;
+    for (int i = 0; i < DASM_OPERANDS; i++) {
+        uint64_t select = signal_number(line->signals, OP_SEL_0 + i);
+        if (select < COUNT_OF(selected) && selected[select])
+            read |= 1U << signal_number(line->signals, selected[select]) % 32;
+    }
+    bool writes = has_float_result && !is_set(line, IS_LOAD) && !is_set(line, IS_STORE);
+    ssr_note_operands(line->batch, &line->event, read,
+                      (uint32_t)writes << signal_number(line->signals, RD) % 32);
+    note_unshown_accesses(line, line->event.opcode);
+}
+
 static void add_fpu_effects(const struct line *line)
 {
     enum {
         FIRST_REGISTER_SELECT = 2, // then rs2 and rs3
         SYSTEM = 0x73,
+        CUSTOM_1 = 0x2b,
     };
     static const enum signal registers[] = {RS1, RS2, RS3};
     for (int i = 0; i < 3 && line->reader->needs & CONTENT_REGISTERS; i++) {
@@ -178,13 +186,16 @@ static void add_fpu_effects(const struct line *line)
         if (select < COUNT_OF(registers))
             add_read(line, register_at(line, REGISTER_FLOAT, registers[select], OP_0 + i));
     }
+    unsigned group = line->event.opcode & 0x7f;
+    bool is_integer = is_set(line, FPU_IN_ACC) || group == SYSTEM || group == CUSTOM_1;
+    if (line->reader->needs & CONTENT_MEMORY)
+        note_stream_operands(line, !is_integer);
     if (is_set(line, IS_STORE)) {
         add_access(line, EVENT_STORE, LSU_QADDR, signal_value(line->signals, OP_1));
         return;
     }
     if (is_set(line, IS_LOAD))
         add_access(line, EVENT_LOAD, LSU_QADDR, (struct optional_value){0});
-    bool is_integer = is_set(line, FPU_IN_ACC) || (line->event.opcode & 0x7f) == SYSTEM;
     late_announce(line->reader, line->batch, &line->event,
                   (is_integer ? REGISTER_INTEGER : REGISTER_FLOAT) +
                       signal_number(line->signals, RD) % 32,
@@ -216,7 +227,7 @@ static void add_fpu_line(struct line *line)
 
 static void add_loop(struct line *line)
 {
-    const struct signals *signals = line->signals;
+    struct signals *signals = line->signals;
     batch_add(
         line->batch,
         (struct event){
@@ -228,32 +239,45 @@ static void add_loop(struct line *line)
     add_beside_core(line, 0);
 }
 
+// A line that has no record gets an event too, so that it does not take that of the line before.
+static void add_record(const struct line *line, struct text assembly, struct signals *signals)
+{
+    if (!dasm_needs_listing(line->reader) && !(line->reader->needs & CONTENT_SECTIONS))
+        return;
+    struct dasm_record *record = arena_allocate(&line->batch->kept_text, sizeof *record);
+    line->batch->out_of_memory |= !record;
+    bool is_read = record && dasm_record_read(record, &line->event, assembly, signals);
+    batch_add_kind(line->batch, DASM_RECORD, 0)->text = is_read ? (const char *)record : NULL;
+}
+
 static bool add_line(struct line *line, struct signals *signals, struct text text)
 {
     const struct dasm *state = line->reader->state;
-    struct text dictionary;
-    if (!read_columns(&line->batch->lines, text, &line->event, &dictionary))
+    struct dasm_columns columns;
+    if (!dasm_read_columns(&line->batch->lines, text, &line->event, &columns))
         return false;
     line->event.hart = state->hart;
-    if (dictionary.length == 0) {
+    if (columns.dictionary.length == 0) {
         if (batch_line_is_cut(line->batch, text))
             return false;
+        add_record(line, columns.assembly, NULL);
         if (line->event.flags & HAS_PC)
             batch_add(line->batch, line->event);
         else
             add_as_text(line);
         return true;
     }
-    if (!signals_read(signals, &line->batch->lines, dictionary))
+    if (!signals_read(signals, &line->batch->lines, columns.dictionary))
         return false;
+    add_record(line, columns.assembly, signals);
     if (signals->source == FROM_CORE)
         return add_core_line(line);
     if (signals->source == FROM_FPU)
         add_fpu_line(line);
     else if (signals->source == FROM_SEQUENCER && is_set(line, CBUF_PUSH))
         add_loop(line);
-    else if (signals->source == FROM_ELSEWHERE && !signal_value(signals, SOURCE).is_known &&
-             !text_starts_with(signals->values[SOURCE], "'"))
+    else if (signals->source == FROM_ELSEWHERE && !text_starts_with(signals->values[SOURCE], "'") &&
+             !signal_value(signals, SOURCE).is_known)
         return false;
     else
         add_as_text(line);
@@ -266,8 +290,10 @@ static void parse(const struct reader *reader, struct batch *batch)
     struct line line = {reader, batch, &signals};
     for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct text text = line_index_get(&batch->lines, i);
-        if (!add_line(&line, &signals, text))
-            batch_add_unparsed(batch, text);
+        size_t count = batch->events.count;
+        signals.is_malformed = false;
+        if (!add_line(&line, &signals, text) || signals.is_malformed)
+            batch_reject_line(batch, count, text);
     }
 }
 
@@ -281,13 +307,13 @@ static struct survey survey(const struct line_index *head)
     struct survey found = {0};
     for (size_t i = 0; i < head->ends.count; i++) {
         struct event event;
-        struct text dictionary;
-        if (!read_columns(head, line_index_get(head, i), &event, &dictionary))
+        struct dasm_columns columns;
+        if (!dasm_read_columns(head, line_index_get(head, i), &event, &columns))
             continue;
         found.records++;
         found.has_opcodes |= event.flags & HAS_PC && event.flags & HAS_OPCODE;
-        found.has_signals |= dictionary.length > 0;
-        found.has_traps = found.has_traps || text_find(dictionary, "'exception'");
+        found.has_signals |= columns.dictionary.length > 0;
+        found.has_traps = found.has_traps || text_find(columns.dictionary, "'exception'");
     }
     return found;
 }
@@ -305,17 +331,25 @@ static bool open_dasm(struct reader *reader, const struct line_index *head, stru
     struct survey found = survey(head);
     state->hart = riscv_hart_in_name(reader, "hart_", 16);
     reader->isa = ISA_RISCV32;
-    reader->supplies &=
-        ~((found.has_opcodes ? CONTENT_ASSEMBLY : CONTENT_OPCODES) |
-          (found.has_signals ? 0 : RISCV_EFFECTS) | (found.has_traps ? 0 : CONTENT_TRAPS));
+    reader->sections = &state->sections;
+    reader->supplies &= ~((found.has_opcodes ? CONTENT_ASSEMBLY : CONTENT_OPCODES) |
+                          (found.has_signals ? 0 : RISCV_EFFECTS | CONTENT_SECTIONS) |
+                          (found.has_traps ? 0 : CONTENT_TRAPS));
     return true;
 }
 
 static void close_dasm(struct reader *reader)
 {
     struct dasm *state = reader->state;
-    if (state)
-        late_results_free(&state->late);
+    if (!state)
+        return;
+    late_results_free(&state->late);
+    dasm_decoder_free(&state->decoder);
+    free(state->sections.rows.items);
+    free(state->sections.figures.items);
+    map_free(&state->assembly);
+    arena_free(&state->storage);
+    buffer_free(&state->draft);
     free(state);
 }
 
@@ -323,7 +357,8 @@ const struct format snitch_dasm_format = {
     .name = "snitch-dasm",
     .summary = "the raw trace_hart_*.dasm of Snitch, Spatz and MemPool",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TRAPS | CONTENT_TIME | CONTENT_CYCLES |
-                CONTENT_OPCODES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT,
+                CONTENT_OPCODES | CONTENT_ASSEMBLY | RISCV_EFFECTS | CONTENT_TEXT |
+                CONTENT_SECTIONS,
     .has_one_hart = true,
     .habits = {.offloading = SNITCH_OFFLOADING,
                .boot_rom = RISCV_BOOT_ROM,

@@ -1,6 +1,7 @@
 #include "formats/snitch/notes.h"
 
 #include "formats/riscv/late.h"
+#include "formats/snitch/ssr.h"
 
 enum {
     MAX_WORDS = 5
@@ -143,6 +144,16 @@ static bool is_broken_number(struct text word)
     return false;
 }
 
+static bool is_unit(struct text word)
+{
+    static const char *const units[] = {"(wrb)", "(lsu)", "(acc)", "(f:fpu)", "(f:lsu)", "(f:acc)"};
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (text_is_ignoring_case(word, units[i]))
+            return true;
+    }
+    return false;
+}
+
 // A note that has an arrow or '=' has exactly its words around it.
 static bool is_broken_note(const struct text *words, size_t count)
 {
@@ -151,7 +162,7 @@ static bool is_broken_note(const struct text *words, size_t count)
         bool is_result = text_is(word, "<--");
         bool is_sign =
             is_result || text_is(word, "=") || text_is(word, "<~~") || text_is(word, "~~>");
-        if (is_result && !(text_starts_with(words[0], "(") && text_ends_with(words[0], ")")))
+        if (is_result ? !is_unit(words[0]) : !is_sign && text_ends_with(word, "="))
             return true;
         if (is_sign ? i != 1 + (size_t)is_result || count != i + 2 : is_broken_number(word))
             return true;
@@ -216,6 +227,46 @@ static void read_notes(struct line *line, struct fields *fields)
         add_note(line, words, count);
 }
 
+// The bit of ft0, ft1 or ft2; else 0.
+static uint32_t stream_register(struct text name)
+{
+    return name.length == 3 && text_starts_with(name, "ft") &&
+                   (uint8_t)(name.start[2] - '0') < SSR_LANES
+               ? 1U << (name.start[2] - '0')
+               : 0;
+}
+
+// What streams and the DMA need to know of an instruction. The notes name the operands that the
+// hardware has read, except for a store.
+static void note_unshown_accesses(const struct line *line, struct text assembly, struct text notes)
+{
+    bool is_beside_core = line->event->flags & IS_BESIDE_CORE;
+    bool is_special = text_starts_with(assembly, "scfg") || text_starts_with(assembly, "dm") ||
+                      text_starts_with(assembly, "csr");
+    if ((!is_beside_core && !is_special) || text_find(notes, "exception"))
+        return;
+    struct optional_value integers[2] = {0};
+    uint32_t read = 0, written = stream_register(line->first_operand);
+    struct fields fields = fields_of(&line->batch->lines, notes);
+    struct text before = {0};
+    for (struct text word; (word = fields_next(&fields)).length > 0; before = word) {
+        if (text_is(word, "=") && is_special) {
+            word = fields_next(&fields);
+            word.length -= text_ends_with(word, ",");
+            integers[integers[0].is_known] = integer_in(word);
+        } else if (text_is(word, "=")) {
+            read |= stream_register(before);
+        } else if (text_is(word, "~~>") || text_is(word, "<~~")) {
+            read |= word.start[0] == '~' ? written : 0;
+            written = 0;
+        }
+    }
+    if (is_special)
+        ssr_note_assembly(line->batch, line->event, assembly, integers[0], integers[1]);
+    else
+        ssr_note_operands(line->batch, line->event, read, written);
+}
+
 void snitch_add_notes(const struct reader *reader, struct batch *batch)
 {
     if (batch->out_of_memory ||
@@ -233,6 +284,9 @@ void snitch_add_notes(const struct reader *reader, struct batch *batch)
         line.first_operand = fields_next(&assembly);
         line.expects_result = text_ends_with(line.first_operand, ",");
         line.first_operand.length -= line.expects_result;
+        if (reader->needs & CONTENT_MEMORY)
+            note_unshown_accesses(&line, text_between(rest.start, mark),
+                                  text_between(mark, text_end(rest)));
     }
     struct fields fields = fields_of(&batch->lines, text_between(mark, text_end(rest)));
     fields_next(&fields);

@@ -1,5 +1,8 @@
 #include "formats/snitch/replay.h"
 
+#include "formats/snitch/assembly.h"
+#include "formats/snitch/listing.h"
+
 // An idle FPU takes its first instruction much sooner.
 enum {
     MAX_CYCLES_TO_FIRST_ISSUE = 100
@@ -75,13 +78,97 @@ static void give_up_on_fpu(struct dasm *state, struct batch *batch, const struct
     }
 }
 
+// Empty for a word that only the user's objdump may know.
+static struct text assembly_of(struct dasm *state, struct batch *batch, uint32_t word)
+{
+    char *kept = map_get_pointer(&state->assembly, word);
+    if (kept)
+        return text_of(kept);
+    state->draft.length = 0;
+    snitch_disassemble(&state->draft, word);
+    struct text draft = buffer_text(&state->draft);
+    kept = arena_copy(&state->storage, draft.start, draft.length);
+    batch->out_of_memory |=
+        state->draft.failed || !kept || !map_put_pointer(&state->assembly, word, kept);
+    return text_of(kept ? kept : "");
+}
+
+static void give_assembly(struct dasm *state, struct batch *batch, struct event *instruction)
+{
+    struct text assembly = assembly_of(state, batch, instruction->opcode);
+    if (assembly.length == 0)
+        return;
+    event_set_text(instruction, assembly);
+    instruction->assembly = (struct span){0, (uint16_t)assembly.length};
+    instruction->printed_time = (struct span){0};
+    instruction->body = 0;
+}
+
+// Replaces the event's line by gen_trace.py's. False if there is none.
+static bool give_listing(struct dasm *state, struct batch *batch, struct event *event,
+                         struct dasm_record *record)
+{
+    if (event->kind == EVENT_INSTRUCTION && !(record->flags & DASM_ISSUES)) // the FPU is hidden
+        record->flags |= DASM_ISSUES | DASM_SHOWS_TIME;
+    else if (record->flags & DASM_IS_SILENT)
+        return false;
+    if (record->flags & DASM_IS_UNDEFINED) // the raw line shows which digits
+        return true;
+    bool has_assembly = event->kind == EVENT_INSTRUCTION;
+    if (record->has_word && record->flags & DASM_ISSUES && record->kind != DASM_SEQUENCER) {
+        struct text assembly = assembly_of(state, batch, record->word);
+        has_assembly &= assembly.length > 0;
+        record->assembly = assembly.length > 0 ? assembly : record->assembly;
+    }
+    state->draft.length = 0;
+    struct listed_line listed = dasm_list(&state->draft, record, &state->decoder.style);
+    batch->out_of_memory |= state->draft.failed;
+    event_set_text(event, batch_keep_text(batch, buffer_text(&state->draft)));
+    event->printed_time = listed.time;
+    event->body = listed.body;
+    event->assembly = has_assembly ? listed.assembly : (struct span){0};
+    return true;
+}
+
+// `record` is that of the event's line, if there is one. False if the event is to be left out.
+static inline bool give_text(const struct reader *reader, struct batch *batch, struct event *event,
+                             struct dasm_record *record)
+{
+    if (record && dasm_needs_listing(reader))
+        return event->kind > EVENT_INSTRUCTION || event->flags & IS_ASIDE ||
+               give_listing(reader->state, batch, event, record);
+    if ((reader->needs & (CONTENT_ASSEMBLY | CONTENT_TEXT)) == CONTENT_ASSEMBLY &&
+        event->kind == EVENT_INSTRUCTION && event->flags & HAS_OPCODE)
+        give_assembly(reader->state, batch, event);
+    return true;
+}
+
+static bool tabulate_sections(struct dasm *state)
+{
+    struct dasm_decoder *decoder = &state->decoder;
+    dasm_decoder_finish(decoder);
+    for (size_t i = 0; i < decoder->sections.count; i++) {
+        if (!snitch_section_tabulate(&decoder->sections.items[i], state->hart, decoder->shows_fpu,
+                                     &state->sections))
+            return false;
+    }
+    return true;
+}
+
 bool dasm_replay(struct reader *reader, struct batch *batch, struct error *error)
 {
     struct dasm *state = reader->state;
     struct events parsed = batch_take_events(batch);
     const struct event *owner = NULL; // of the effects that follow, if it is the FPU's
+    struct dasm_record *record = NULL;
     for (size_t i = 0; i < parsed.count; i++) {
         struct event *event = &parsed.items[i];
+        if (event->kind == DASM_RECORD) {
+            record = dasm_record_of(event);
+            if (record && dasm_decode(&state->decoder, record) == DASM_NO_MEMORY)
+                return error_no_memory(error);
+            continue;
+        }
         if (event->kind == DASM_LOOP)
             continue;
         if (event->flags & IS_BESIDE_CORE) {
@@ -100,7 +187,11 @@ bool dasm_replay(struct reader *reader, struct batch *batch, struct error *error
                 continue;
             event->pc = owner->pc;
         }
-        batch_add(batch, *event);
+        if (give_text(reader, batch, event, record))
+            batch_add(batch, *event);
     }
+    if (batch->is_last && reader->needs & CONTENT_SECTIONS && !tabulate_sections(state))
+        return error_no_memory(error);
+    ssr_resolve(&state->ssr, reader, batch);
     return late_match(&state->late, reader, batch, error);
 }

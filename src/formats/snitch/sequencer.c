@@ -65,3 +65,14 @@ bool sequencer_issue(struct sequencer *sequencer, uint32_t opcode, struct offloa
     }
     return true;
 }
+
+struct loop_round sequencer_next_round(const struct sequencer *sequencer)
+{
+    for (uint64_t i = sequencer->loops_started; i-- > sequencer->loops_finished;) {
+        const struct loop *loop = &sequencer->loops[i % SEQUENCER_DEPTH];
+        uint64_t index = sequencer->next - loop->start;
+        if (index < loop->repetition.length)
+            return (struct loop_round){true, loop->frep.pc, loop->done, (uint32_t)index};
+    }
+    return (struct loop_round){0};
+}

@@ -14,6 +14,13 @@ enum {
 
 struct offload {
     uint32_t pc, opcode; // an opcode of 0 is not known
+    uint32_t section;    // of the run, in which it was handed over
+};
+
+// Where in the innermost loop an instruction is issued. Both numbers count from 0.
+struct loop_round {
+    bool is_in_loop;
+    uint32_t frep_pc, round, index;
 };
 
 struct repetition {
@@ -43,3 +50,12 @@ bool sequencer_offload(struct sequencer *sequencer, struct offload offload, bool
 bool sequencer_start_loop(struct sequencer *sequencer, struct repetition repetition,
                           struct offload *frep);
 bool sequencer_issue(struct sequencer *sequencer, uint32_t opcode, struct offload *issued);
+
+// For the instruction that is issued next.
+struct loop_round sequencer_next_round(const struct sequencer *sequencer);
+
+static inline bool sequencer_is_idle(const struct sequencer *sequencer)
+{
+    return sequencer->next == sequencer->offloaded &&
+           sequencer->loops_finished == sequencer->loops_offloaded;
+}

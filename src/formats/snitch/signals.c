@@ -51,6 +51,28 @@ static const char *const names[SIGNAL_COUNT] = {
     [MAX_INST] = "max_inst",
     [MAX_RPT] = "max_rpt",
     [MAX_ITER] = "max_iter",
+    [PC_D] = "pc_d",
+    [FPU_OUT_HS] = "fpu_out_hs",
+    [FPU_OUT_ACC] = "fpu_out_acc",
+    [ACC_WB_READY] = "acc_wb_ready",
+    [ACC_QDATA_0] = "acc_qdata_0",
+    [ACC_QDATA_1] = "acc_qdata_1",
+    [ACC_QDATA_2] = "acc_qdata_2",
+    [SRC_FMT] = "src_fmt",
+    [DST_FMT] = "dst_fmt",
+    [INT_FMT] = "int_fmt",
+    [STG_MAX] = "stg_max",
+    [STG_MASK] = "stg_mask",
+    [REQ_HS] = "req_hs",
+    [RSP_HS] = "rsp_hs",
+    [OP_MOD] = "op_mod",
+    [RND_MODE] = "rnd_mode",
+    [VECTORIAL_OP] = "vectorial_op",
+    [DCA_OP] = "op",
+    [OPERAND_0] = "operand0",
+    [OPERAND_1] = "operand1",
+    [OPERAND_2] = "operand2",
+    [DCA_RESULT] = "result",
 };
 
 // A key as it is printed: 'name':
@@ -60,51 +82,109 @@ static enum signal signal_named(struct text key)
         return SIGNAL_IGNORED;
     key.length -= 2;
     for (enum signal signal = SOURCE; signal < SIGNAL_COUNT; signal++) {
-        if (text_is(key, names[signal]))
+        if (key.start[0] == names[signal][0] && text_is(key, names[signal]))
             return signal;
     }
     return SIGNAL_IGNORED;
 }
 
-// text_equals for two fields of a padded block, without a call where they are short.
-static inline bool is_same_key(struct text a, struct text b)
+static enum signal_source source_named(struct text value)
 {
-    if (a.length != b.length || a.length > sizeof(byte_vector))
-        return text_equals(a, b);
-    const byte_vector places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return vector_is_all_true((byte_vector)((vector_load(a.start) == vector_load(b.start)) |
-                                            (places >= (uint8_t)a.length)));
+    if (text_starts_with(value, "'"))
+        return text_is(value, "'SrcSnitch'")   ? FROM_CORE
+               : text_is(value, "'SrcFpu'")    ? FROM_FPU
+               : text_is(value, "'SrcFpuSeq'") ? FROM_SEQUENCER
+                                               : FROM_ELSEWHERE;
+    struct optional_value shown = optional_hex(value);
+    return shown.is_known && shown.value < FROM_ELSEWHERE ? shown.value : FROM_ELSEWHERE;
 }
 
-static enum signal_source source_of(const struct signals *signals)
+static bool learn_key(struct key_layout *layout, struct text lead, enum signal signal)
 {
-    return signal_is(signals, SOURCE, 0, "'SrcSnitch'")   ? FROM_CORE
-           : signal_is(signals, SOURCE, 1, "'SrcFpu'")    ? FROM_FPU
-           : signal_is(signals, SOURCE, 2, "'SrcFpuSeq'") ? FROM_SEQUENCER
-                                                          : FROM_ELSEWHERE;
+    char bytes[2 * sizeof(byte_vector)] = {0}, mask[sizeof bytes] = {0};
+    if (layout->count == MAX_KEYS || lead.length > sizeof bytes)
+        return false;
+    memcpy(bytes, lead.start, lead.length);
+    memset(mask, 0xff, lead.length);
+    layout->keys[layout->count++] = (struct key){
+        {vector_load(bytes), vector_load(bytes + sizeof(byte_vector))},
+        {vector_load(mask), vector_load(mask + sizeof(byte_vector))},
+        (uint8_t)lead.length,
+        signal,
+    };
+    return true;
 }
 
-bool signals_read(struct signals *signals, const struct line_index *lines, struct text dictionary)
+// Reads the keys one by one, and remembers them for the source's next line.
+__attribute__((noinline)) static bool
+read_by_name(struct signals *signals, const struct line_index *lines, struct text pairs)
+{
+    struct key_layout found = {0};
+    struct fields fields = fields_of(lines, pairs);
+    bool is_learned = true;
+    const char *previous_end = pairs.start;
+    for (struct text name; (name = fields_next(&fields)).length > 0;) {
+        struct text value = fields_next(&fields);
+        if (value.length == 0 || !text_starts_with(name, "'") || !text_ends_with(name, "':"))
+            return false;
+        value.length -= text_ends_with(value, ",");
+        enum signal signal = signal_named(name);
+        found.values[signal] = value;
+        is_learned =
+            is_learned && learn_key(&found, text_between(previous_end, value.start), signal);
+        previous_end = text_end(value);
+    }
+    found.count = is_learned ? found.count : 0;
+    signals->source = found.values[SOURCE].start ? source_named(found.values[SOURCE]) : FROM_CORE;
+    signals->layouts[signals->source] = found;
+    signals->values = signals->layouts[signals->source].values;
+    return true;
+}
+
+// Up to the comma before the next blank. Empty if there is no such comma nearby.
+static inline struct text value_at(const struct line_index *lines, const char *at)
+{
+    if (eight_bytes_match(at, "0x0, ???") || eight_bytes_match(at, "0x1, ???"))
+        return (struct text){at, 3};
+    size_t offset = (size_t)(at - lines->block.start);
+    const uint64_t *words = &lines->blanks.items[offset / 64];
+    uint64_t blanks = words[0] >> (offset % 64) | words[1] << 1 << (63 - offset % 64);
+    size_t length = (size_t)__builtin_ctzll(blanks >> 1 | UINT64_C(1) << 24);
+    return (struct text){at, !(blanks & 1) && at[length] == ',' && length < 24 ? length : 0};
+}
+
+static inline bool read_like_last(struct key_layout *layout, const struct line_index *lines,
+                                  struct text pairs)
+{
+    const char *at = pairs.start, *end = text_end(pairs);
+    byte_vector differences = {0};
+    for (const struct key *key = layout->keys; key < layout->keys + layout->count; key++) {
+        if (at + key->length >= end)
+            return false;
+        differences |= ((vector_load(at) ^ key->lead[0]) & key->mask[0]) |
+                       ((vector_load(at + sizeof(byte_vector)) ^ key->lead[1]) & key->mask[1]);
+        struct text value = value_at(lines, at + key->length);
+        if (value.length == 0)
+            return false;
+        layout->values[key->signal] = value;
+        at = text_end(value);
+    }
+    return layout->count > 0 && at + strlen(", ") == end && vector_is_zero(differences);
+}
+
+FLATTEN bool signals_read(struct signals *signals, const struct line_index *lines,
+                          struct text dictionary)
 {
     if (!text_take(&dictionary, "{") || !text_ends_with(dictionary, "}"))
         return false;
     dictionary.length--;
-    memset(signals->values, 0, sizeof signals->values);
-    struct fields fields = fields_of(lines, dictionary);
-    signals->source = FROM_CORE;
-    struct key *keys = signals->keys[FROM_CORE];
-    for (size_t place = 0;; place++) {
-        struct text name = fields_next(&fields), value = fields_next(&fields);
-        if (value.length == 0)
-            return name.length == 0;
-        struct key *key = &keys[place % MAX_KEYS];
-        if (!is_same_key(key->text, name))
-            *key = (struct key){name, signal_named(name)};
-        value.length -= text_ends_with(value, ",");
-        signals->values[key->signal] = value;
-        if (key->signal == SOURCE) {
-            signals->source = source_of(signals);
-            keys = signals->keys[signals->source];
-        }
+    const size_t lead = strlen("'source': ");
+    if (dictionary.length > lead && same_bytes(dictionary.start, "'source': \0\0\0\0\0", lead)) {
+        signals->source = source_named(value_at(lines, dictionary.start + lead));
+        struct key_layout *layout = &signals->layouts[signals->source];
+        signals->values = layout->values;
+        if (read_like_last(layout, lines, dictionary))
+            return true;
     }
+    return read_by_name(signals, lines, dictionary);
 }

@@ -18,6 +18,7 @@ enum signal {
     IS_LOAD,
     IS_STORE,
     IS_BRANCH,
+    PC_D,
     OPA,
     OPB,
     OPA_SELECT,
@@ -55,12 +56,34 @@ enum signal {
     FPR_WADDR,
     FPR_WDATA,
     FPR_WE,
+    FPU_OUT_HS,
+    FPU_OUT_ACC,
+    ACC_WB_READY,
+    ACC_QDATA_0,
+    ACC_QDATA_1,
+    ACC_QDATA_2,
+    SRC_FMT,
+    DST_FMT,
+    INT_FMT,
     // The sequencer.
     CBUF_PUSH,
     IS_OUTER,
     MAX_INST,
     MAX_RPT,
     MAX_ITER,
+    STG_MAX,
+    STG_MASK,
+    // The FPU when it is lent to the outside, which also has the formats.
+    REQ_HS,
+    RSP_HS,
+    DCA_OP,
+    OP_MOD,
+    RND_MODE,
+    VECTORIAL_OP,
+    OPERAND_0,
+    OPERAND_1,
+    OPERAND_2,
+    DCA_RESULT,
     SIGNAL_COUNT,
 };
 
@@ -73,40 +96,52 @@ enum signal_source {
 };
 
 enum {
-    MAX_KEYS = 64 // that are remembered
+    MAX_KEYS = 48 // that are remembered
 };
 
 // A zeroed one is ready for the first line of a block.
 struct signals {
     enum signal_source source;
-    struct text values[SIGNAL_COUNT]; // empty where the line has no such key
-    // What stood at each place in the last line of the same source, so that names are seldom looked
-    // up.
-    struct key {
-        struct text text;
-        enum signal signal;
-    } keys[SOURCE_COUNT][MAX_KEYS];
+    bool is_malformed;         // a value that has been asked for is no number
+    const struct text *values; // by signal; empty where the line has no such key
+    // The keys of the last line of each source. The next one nearly always has the same, so that
+    // names are compared and not looked up.
+    struct key_layout {
+        struct text values[SIGNAL_COUNT];
+        struct key {
+            byte_vector lead[2], mask[2]; // all from the end of the value before: ", 'name': "
+            uint8_t length, signal;
+        } keys[MAX_KEYS];
+        size_t count;
+    } layouts[SOURCE_COUNT];
 };
 
 // False unless the dictionary is whole.
 bool signals_read(struct signals *signals, const struct line_index *lines, struct text dictionary);
 
-static inline struct optional_value signal_value(const struct signals *signals, enum signal signal)
+static inline struct optional_value signal_value(struct signals *signals, enum signal signal)
 {
-    return optional_hex(signals->values[signal]);
+    struct optional_value shown = optional_hex(signals->values[signal]);
+    signals->is_malformed |= shown.is_malformed && signals->values[signal].length > 0;
+    return shown;
 }
 
 // 0 for a signal that is absent or undefined.
-static inline uint64_t signal_number(const struct signals *signals, enum signal signal)
+static inline uint64_t signal_number(struct signals *signals, enum signal signal)
 {
+    struct text text = signals->values[signal];
+    if (text.length == 3 && text.start[0] == '0' && text.start[1] == 'x' && is_digit(text.start[2]))
+        return (uint64_t)(text.start[2] - '0');
     struct optional_value shown = signal_value(signals, signal);
     return shown.is_known ? shown.value : 0;
 }
 
 // For the signals that newer tracers print by name.
-static inline bool signal_is(const struct signals *signals, enum signal signal, uint64_t number,
+static inline bool signal_is(struct signals *signals, enum signal signal, uint64_t number,
                              const char *quoted_name)
 {
-    struct optional_value shown = signal_value(signals, signal);
-    return shown.is_known ? shown.value == number : text_is(signals->values[signal], quoted_name);
+    if (text_starts_with(signals->values[signal], "'"))
+        return text_is(signals->values[signal], quoted_name);
+    return signal_number(signals, signal) == number &&
+           (number != 0 || signal_value(signals, signal).is_known);
 }

@@ -8,6 +8,7 @@
 #include "formats/riscv/late.h"
 #include "formats/riscv/stamp.h"
 #include "formats/snitch/notes.h"
+#include "formats/snitch/ssr.h"
 
 #include <stdlib.h>
 
@@ -23,6 +24,7 @@ struct stamp {
 struct state {
     uint32_t hart;
     struct late_results late;
+    struct ssr ssr;
     struct stamp latest;
     bool in_metrics;
 };
@@ -43,8 +45,7 @@ static bool accesses_stream_switch(struct text assembly)
 {
     struct text mnemonic, operand;
     return text_take_word(&assembly, &mnemonic) && text_take_word(&assembly, &operand) &&
-           (text_is_ignoring_case(operand, "ssr,") ||
-            text_is_ignoring_case(operand, "unknown_7c0,") || text_is(operand, "1984,"));
+           ssr_is_switch(operand);
 }
 
 // For an instruction that the disassembler did not know.
@@ -307,6 +308,8 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
     carry_time(state, batch->events);
     if (batch->unparsed_count > 0 || state->in_metrics)
         accept_metrics(state, batch->events);
+    if (batch->has_unfinished)
+        ssr_resolve(&state->ssr, reader, batch);
     return !batch->has_unfinished || late_match(&state->late, reader, batch, error);
 }
 

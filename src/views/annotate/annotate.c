@@ -292,7 +292,7 @@ bool annotate(struct annotator *annotator, struct run *run, struct output *outpu
     annotator->glosses.draft.terminal = output->buffer.terminal;
     annotator->glosses.draft.color = output->buffer.color;
     struct view view = {
-        .needs = CONTENT_TEXT | CONTENT_ORIGINAL_LINES | CONTENT_OPCODES |
+        .needs = CONTENT_TEXT | CONTENT_LISTING | CONTENT_ORIGINAL_LINES | CONTENT_OPCODES |
                  (annotator->options.keep_time ? CONTENT_TIME : 0),
         .context = annotator,
         .consume = mark_changes,

@@ -1,0 +1,56 @@
+// The memory accesses of Snitch's stream registers, which no trace shows.
+//
+// A program gives each of ft0 to ft2 a pattern of addresses and turns streams on. Then a read of
+// the register is a load, and a write is a store. Parsing notes these steps as scratch records, and
+// ssr_resolve, which runs in order, replaces them by the accesses.
+#pragma once
+
+#include "formats/riscv/events.h"
+
+enum {
+    SSR_LANES = 3,
+    SSR_DIMENSIONS = 4,
+    SSR_MAX_JOBS = 8, // the hardware takes one while another runs, and the FPU may lag behind both
+    SSR_FIRST_SCRATCH = EVENT_FIRST_SCRATCH + 16,
+};
+
+struct ssr_pattern {
+    uint32_t bounds[SSR_DIMENSIONS], strides[SSR_DIMENSIONS], repeats;
+    uint32_t known; // a bit for each configuration word whose value the trace has shown
+};
+
+// A zeroed one is off.
+struct ssr {
+    struct ssr_lane {
+        struct ssr_pattern pattern; // for the next job
+        struct ssr_job {
+            struct ssr_pattern pattern;
+            uint32_t address, indexes[SSR_DIMENSIONS], uses;
+            uint8_t dimensions;
+            bool is_known, writes;
+        } jobs[SSR_MAX_JOBS];
+        unsigned first, count;
+        bool is_lost; // until streams are turned off
+    } lanes[SSR_LANES];
+    bool is_on, has_warned_of_streams, has_warned_of_dma;
+};
+
+// Each of these follows its instruction, and is only for a reader that needs CONTENT_MEMORY.
+
+// `word` is the operand of scfgwi: a register of the configuration, times 32, plus a lane.
+void ssr_note_configuration(struct batch *batch, const struct event *instruction, uint64_t word,
+                            struct optional_value value);
+void ssr_note_switch(struct batch *batch, const struct event *instruction, bool is_on);
+// A bit for each float register, of which only the first few matter.
+void ssr_note_operands(struct batch *batch, const struct event *instruction, uint32_t read,
+                       uint32_t written);
+void ssr_note_dma(struct batch *batch, const struct event *instruction);
+
+// Any of the above but operands, from an instruction's text and the integers that it read.
+void ssr_note_assembly(struct batch *batch, const struct event *instruction, struct text assembly,
+                       struct optional_value first, struct optional_value second);
+
+// The CSR that turns streams on, in the spelling of any disassembler.
+bool ssr_is_switch(struct text operand);
+
+void ssr_resolve(struct ssr *ssr, const struct reader *reader, struct batch *batch);
