@@ -191,8 +191,10 @@ static bool annotate_line(struct annotation *annotation, struct python_line line
     struct text words[4];
     for (size_t i = 0; i < COUNT_OF(words); i++)
         words[i] = take_word(&rest);
+    // CVA6 has "TIMEns CYCLE M PC 0 WORD ASSEMBLY", and also lines about exceptions.
+    bool may_have_pc = !annotation->arguments->is_cva6 || text_ends_with(words[0], "ns");
     uint64_t pc;
-    if (read_python_hex(words[3], &pc)) {
+    if (may_have_pc && read_python_hex(words[3], &pc)) {
         if (!annotation->has_column) {
             const char *first =
                 memmem(line.text.start, line.text.length, words[3].start, words[3].length);

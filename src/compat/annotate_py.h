@@ -8,6 +8,7 @@
 struct annotate_py_arguments {
     const char *elf, *trace, *output;
     int64_t start, end; // lines, as Python indexes
+    bool is_cva6;
     bool diff, keep_time, quiet, help;
 };
 

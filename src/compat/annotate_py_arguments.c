@@ -19,6 +19,7 @@ static void add_help(struct buffer *buffer)
                        "  -e, --end N           then take N + 1 lines; -1 takes all\n"
                        "      --keep-time       keep the time column\n"
                        "      --addr2line PATH  accepted, and not run\n"
+                       "  -f, --format FORMAT   snitch, or cva6 for that core's trace\n"
                        "  -q, --quiet           no progress\n");
 }
 
@@ -43,6 +44,14 @@ static bool read_index(const char *value, int64_t *index, struct error *error)
     return (end > value && *end == '\0') || error_set(error, "'%s' is not a line number", value);
 }
 
+static bool read_format(const char *name, struct annotate_py_arguments *arguments,
+                        struct error *error)
+{
+    arguments->is_cva6 = strcmp(name, "cva6") == 0;
+    return arguments->is_cva6 || strcmp(name, "snitch") == 0 ||
+           error_set(error, "--format is snitch or cva6, not '%s'", name);
+}
+
 static bool apply(int code, int argc, char **argv, struct annotate_py_arguments *arguments,
                   struct error *error)
 {
@@ -61,6 +70,8 @@ static bool apply(int code, int argc, char **argv, struct annotate_py_arguments 
     case 'a':
         take_value(argc, argv);
         return true;
+    case 'f':
+        return read_format(optarg + (optarg[0] == '='), arguments, error);
     case '?':
         return error_set(error, "'%s' is not an option of annotate.py", argv[optind - 1]);
     default:
@@ -72,18 +83,14 @@ static bool parse_arguments(int argc, char **argv, struct annotate_py_arguments 
                             struct error *error)
 {
     static const struct option long_options[] = {
-        {"output", optional_argument, NULL, 'o'},
-        {"addr2line", optional_argument, NULL, 'a'},
-        {"start", optional_argument, NULL, 's'},
-        {"end", optional_argument, NULL, 'e'},
-        {"diff", no_argument, NULL, 'd'},
-        {"keep-time", no_argument, NULL, 'k'},
-        {"quiet", no_argument, NULL, 'q'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"output", optional_argument, NULL, 'o'}, {"addr2line", optional_argument, NULL, 'a'},
+        {"start", optional_argument, NULL, 's'},  {"end", optional_argument, NULL, 'e'},
+        {"format", required_argument, NULL, 'f'}, {"diff", no_argument, NULL, 'd'},
+        {"keep-time", no_argument, NULL, 'k'},    {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},         {0},
     };
     opterr = 0;
-    for (int code; (code = getopt_long(argc, argv, "o::s::e::dqh", long_options, NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, "o::s::e::f:dqh", long_options, NULL)) != -1;) {
         if (!apply(code, argc, argv, arguments, error))
             return false;
     }

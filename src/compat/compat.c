@@ -7,6 +7,7 @@
 // clang-format off
 #define EACH_TOOL(apply) \
     apply(annotate_py) \
+    apply(gen_trace_py) \
     apply(dump_trace_py) \
     apply(dump_trace) \
     apply(cyg_resolve_pl) \
