@@ -30,6 +30,10 @@ static const struct option_spec region_options[] = {
      .string = &shared_options.region.inside},
     {"task", 0, "NAME", "only this task, without trap handlers",
      .string = &shared_options.region.task},
+    {"section", 0, "N", "only this section, as 'sections' numbers them",
+     .string = &shared_options.region.section},
+    {"marker", 0, "WHERE", "what starts a section; a read of mcycle by default",
+     .string = &shared_options.region.marker},
     {"hart", 0, "N", "only this hart or thread", .string = &shared_options.region.hart},
     {0},
 };

@@ -9,6 +9,7 @@
     apply(info) \
     apply(top) \
     apply(calls) \
+    apply(sections) \
     apply(times) \
     apply(crash) \
     apply(export) \

@@ -45,6 +45,8 @@ times demo.elf calls -f csv
 times demo.elf spike -f json
 crash demo.elf spike --source-dir=src
 crash demo.elf spike -f json
+sections snitch snitch
+sections demo.elf spike --marker=main -f json
 export demo.elf spike -f folded --inline
 export demo.elf spike -f svg
 export demo.elf spike -fpprof

@@ -1,6 +1,7 @@
 #include "analysis/run/region.h"
 
 #include "analysis/run/borders.h"
+#include "analysis/run/markers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -26,6 +27,8 @@ enum watch {
 struct hart_progress {
     enum phase phase;
     uint64_t instructions;
+    uint64_t section;
+    bool at_marker;
     bool at_from, at_to;           // with its latest instruction
     bool reached_from, reached_to; // at any time
     bool is_selected;
@@ -47,6 +50,9 @@ struct region {
     bool repeat;
     bool has_hart, stops_early;
     uint64_t hart_number;
+    bool has_section;
+    uint64_t section;
+    struct markers markers;
 
     struct hart_table harts;
     struct hart_progress *latest; // of the latest event that was not text
@@ -57,7 +63,7 @@ struct region {
 bool region_is_wanted(const struct region_options *options)
 {
     return options->from || options->to || options->inside || options->hart || options->task ||
-           options->repeat;
+           options->repeat || options->section || options->marker;
 }
 
 static bool parse_boundaries(struct region *region, const struct region_options *options,
@@ -124,10 +130,25 @@ static bool check_function(struct region *region, struct hart_progress *hart,
                         &hart->in_function, error);
 }
 
+static bool count_section(struct region *region, struct hart_progress *hart,
+                          const struct event *instruction, struct error *error)
+{
+    bool is_marker;
+    if (!markers_check(&region->markers, instruction, &hart->at_marker, &is_marker, error))
+        return false;
+    hart->section += is_marker;
+    if (hart->section > region->section)
+        hart->phase = PHASE_AFTER;
+    return true;
+}
+
 // Moves the hart on by a step. A range has been split so that its first instruction speaks for it.
 static inline bool advance(struct region *region, struct hart_progress *hart,
                            const struct event *step, struct stack_marks marks, struct error *error)
 {
+    if (region->has_section && step->kind == EVENT_INSTRUCTION &&
+        !count_section(region, hart, step, error))
+        return false;
     if (!hart->is_selected || hart->phase == PHASE_AFTER)
         return true;
     bool starts = false, stops = false;
@@ -162,8 +183,9 @@ static bool is_inside(const struct region *region, const struct hart_progress *h
 {
     if (!hart)
         return region->from.kind == PLACE_NONE && region->inside.kind == PLACE_NONE &&
-               !region->task;
-    return hart->is_selected && hart->in_function && hart->in_task && hart->phase == PHASE_INSIDE;
+               !region->task && region->section == 0;
+    return hart->is_selected && hart->in_function && hart->in_task && hart->phase == PHASE_INSIDE &&
+           hart->section == region->section;
 }
 
 bool region_is_over(const struct region *region)
@@ -255,6 +277,21 @@ static bool admit_step(void *context, const struct event *step, struct stack_mar
     return true;
 }
 
+static bool parse_section(struct region *region, const struct region_options *options,
+                          const struct trace *trace, struct program *program, struct error *error)
+{
+    if (!options->section)
+        return !options->marker || error_set(error, "--marker needs --section");
+    struct text digits = text_of(options->section);
+    if (!text_take_number(&digits, &region->section) || digits.length > 0)
+        return error_set(error, "--section takes a whole number, not '%s'", options->section);
+    region->has_section = true;
+    if (!markers_open(&region->markers, options->marker, trace, program, error))
+        return false;
+    region->markers.place.mappings = &region->mappings;
+    return true;
+}
+
 static bool configure(struct region *region, const struct region_options *options,
                       const struct trace *trace, struct program *program, struct error *error)
 {
@@ -275,6 +312,7 @@ static bool configure(struct region *region, const struct region_options *option
     region->has_hart = options->hart != NULL;
     region->stops_early = region->has_hart || facts->format->has_one_hart;
     if (!parse_boundaries(region, options, trace, program, error) ||
+        !parse_section(region, options, trace, program, error) ||
         (options->inside && !parse_inside(region, options->inside, trace, program, error)))
         return false;
     if (!mappings_start(&region->mappings, program) ||
@@ -302,6 +340,7 @@ void region_free(struct region *region)
     if (!region)
         return;
     place_free(&region->inside);
+    markers_free(&region->markers);
     mappings_free(&region->mappings);
     place_free(&region->from);
     place_free(&region->to);
@@ -313,12 +352,12 @@ void region_free(struct region *region)
 
 unsigned region_needs(const struct region *region)
 {
-    return place_needs(&region->from) | place_needs(&region->to);
+    return place_needs(&region->from) | place_needs(&region->to) | region->markers.needs;
 }
 
 bool region_takes_ranges(const struct region *region)
 {
-    return !(region_needs(region) & (CONTENT_CYCLES | CONTENT_TIME));
+    return !region->has_section && !(region_needs(region) & (CONTENT_CYCLES | CONTENT_TIME));
 }
 
 bool region_split_ranges(struct region *region, struct batch *batch, struct error *error)
@@ -345,15 +384,21 @@ static void warn_of_task(const struct region *region, const struct warner *warne
 bool region_finish(const struct region *region, const struct warner *warner)
 {
     bool reached_from = false, reached_to = false, has_hart = false;
+    uint64_t last_section = 0;
     for (size_t i = 0; i < region->harts.count; i++) {
         const struct hart_progress *hart = region->harts.items[i].state;
         reached_from |= hart->reached_from;
         reached_to |= hart->reached_to;
         has_hart |= hart->is_selected;
+        if (hart->is_selected && hart->section > last_section)
+            last_section = hart->section;
     }
     bool missed_from = region->from.kind != PLACE_NONE && !reached_from;
     if (region->has_hart && !has_hart)
         warner_send(warner, "the trace has nothing of hart %" PRIu64, region->hart_number);
+    else if (last_section < region->section && !reached_to)
+        warner_send(warner, "there is no section %" PRIu64 "; the last is %" PRIu64,
+                    region->section, last_section);
     else if (region->task && !region->has_found_task)
         warn_of_task(region, warner);
     else if (missed_from && reached_to)

@@ -1,4 +1,4 @@
-// The part of a run that --from, --to, --inside, --task and --hart select.
+// The part of a run that --from, --to, --inside, --task, --hart and --section select.
 #pragma once
 
 #include "analysis/callstack/stacks.h"
@@ -10,6 +10,7 @@ struct region_options {
     const char *inside;
     const char *hart;
     const char *task;
+    const char *section, *marker;
     bool repeat;
 };
 
