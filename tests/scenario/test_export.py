@@ -95,6 +95,27 @@ class FlameGraphs(Exports):
         self.assertEqual(browser.each("#status"), ["Matched: 55.6%"])
         browser.press("Escape")
         self.assertEqual((widths(), browser.each(".match")), (whole, []))
+
+        browser.evaluate("document.querySelector('#frames svg').focus()")
+        browser.press("ArrowDown", "ArrowDown", "ArrowRight", "ArrowLeft", "Enter")
+        self.assertEqual(widths(), [100, 100, 100, 20, 20, 0])
+
+        # Each of the 200 calls of 0x7 is on a stack that is too thin to draw.
+        lines, now = ["# tracegloss call log 1", "+ 0 0x1 0x1 1 0"], 0
+        for caller in range(0x100, 0x100 + 200):
+            for sign, pc, length in ("+", caller, 1), ("+", 7, 15), ("-", 7, 1), ("-", caller, 0):
+                lines.append(f"{sign} 0 {pc:#x} 0x1 1 {now}")
+                now += length
+        log = self.write("thin", "\n".join([*lines, "- 0 0x1 0x1 1 1000000\n"]))
+        browser.open(self.export("a.svg", log))
+        for words, status in (
+            ("0x7", "Matched: 0.3%"),
+            ("0x105", "Matched: <0.1%"),
+            ("z", "No match"),
+        ):
+            browser.press("Escape", "/", *words)
+            self.assertEqual(browser.each("#status"), [status])
+            browser.evaluate("document.activeElement.blur()")
         self.assertEqual(browser.complaints, [])
 
 
@@ -174,7 +195,9 @@ class Profiles(Exports):
     def test_pprof_folds_a_recursion_that_is_too_deep(self):
         log = self.log("+1 " + "+2 +3 " * 25000 + "+4 -4")
         self.assertIn("show each call once", self.messages("export", log, "-o", "a.pprof"))
-        expected = {name: (row["self_time"], row["total_time"]) for name, row in self.top(log).items()}
+        expected = {
+            name: (row["self_time"], row["total_time"]) for name, row in self.top(log).items()
+        }
         self.assertEqual(len(expected), 4)
         self.assertEqual(self.pprof(self.scratch / "a.pprof", "-nodefraction=0"), expected)
 

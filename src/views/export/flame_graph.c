@@ -23,6 +23,7 @@ enum {
 // The figures of one flame node, in the chosen unit.
 struct weight {
     uint64_t self, total;
+    uint64_t start;  // in the picture, from its left edge
     uint64_t cursor; // where its next callee, or its next line of text, begins
 };
 
@@ -135,13 +136,18 @@ static void add_color(struct buffer *buffer, const struct flame_node *node)
         buffer_printf(buffer, "#%02x%02x%02x", 140 + light, 190 + hue, 232);
 }
 
+static const char *label_of(struct graph *graph, const struct flame_node *node)
+{
+    return node->row != NO_ROW ? row_index_label(&graph->index, node->row) : node->name;
+}
+
 // Each frame is an <svg> of its own, which clips its label.
 static void add_frame(struct buffer *buffer, struct graph *graph, const struct flame_node *node,
                       size_t row, uint64_t start, uint64_t amount)
 {
     double whole = graph->total ? (double)graph->total : 1;
     bool is_code = node->row != NO_ROW;
-    const char *label = is_code ? row_index_label(&graph->index, node->row) : node->name;
+    const char *label = label_of(graph, node);
     buffer_printf(buffer,
                   "<svg x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" data-start=\"%" PRIu64
                   "\" data-amount=\"%" PRIu64 "\"%s><title>",
@@ -181,6 +187,37 @@ static void add_header(struct buffer *buffer, const struct graph *graph, const c
                   HEADER_HEIGHT);
 }
 
+// The frames that are too thin to draw count in a search too. Each is the number of its name, how
+// far it starts after the one before, and its amount.
+static bool add_thin_frames(struct graph *graph, struct output *output, struct error *error)
+{
+    struct buffer *buffer = &output->buffer;
+    struct names labels = {0};
+    bool done = true;
+    uint64_t before = 0;
+    buffer_add(buffer, "<metadata id=\"thin\">");
+    for (size_t i = 0, number; done && i < graph->flame.nodes.count; i++) {
+        const struct weight *weight = &graph->weights[i];
+        if (is_drawn(graph, i) || weight->total == 0)
+            continue;
+        const char *label = label_of(graph, &graph->flame.nodes.items[i]);
+        if (!(done = names_add(&labels, text_of(label), &number) || error_no_memory(error)))
+            break;
+        buffer_printf(buffer, "%zu %" PRIu64 " %" PRIu64 " ", number, weight->start - before,
+                      weight->total);
+        before = weight->start;
+        done = output_drain(output, error);
+    }
+    for (size_t i = 0; i < labels.list.count; i++) {
+        buffer_add(buffer, "<desc>");
+        escape_xml(buffer, labels.list.items[i].start);
+        buffer_add(buffer, "</desc>");
+    }
+    buffer_add(buffer, "</metadata>\n");
+    names_free(&labels);
+    return done;
+}
+
 static bool write_svg(struct graph *graph, const char *title, struct output *output,
                       struct error *error)
 {
@@ -197,15 +234,18 @@ static bool write_svg(struct graph *graph, const char *title, struct output *out
     for (size_t i = 0; i < graph->flame.nodes.count; i++) {
         struct weight *weight = &graph->weights[i];
         uint64_t *cursor = nodes[i].depth ? &graph->weights[nodes[i].parent].cursor : &next_root;
-        weight->cursor = *cursor;
+        weight->start = weight->cursor = *cursor;
         *cursor += weight->total;
         if (is_drawn(graph, i))
-            add_frame(buffer, graph, &nodes[i], nodes[i].depth + 1, weight->cursor, weight->total);
+            add_frame(buffer, graph, &nodes[i], nodes[i].depth + 1, weight->start, weight->total);
         if (!output_drain(output, error))
             return false;
     }
+    buffer_add(buffer, "</svg>\n");
+    if (!add_thin_frames(graph, output, error))
+        return false;
     buffer_printf(buffer,
-                  "</svg>\n<text id=\"status\" x=\"%d\" y=\"100%%\" dy=\"-12\"/>\n"
+                  "<text id=\"status\" x=\"%d\" y=\"100%%\" dy=\"-12\"/>\n"
                   "<script><![CDATA[\n%s]]></script>\n</svg>\n",
                   MARGIN, flame_graph_js);
     return true;
