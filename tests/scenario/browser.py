@@ -132,10 +132,12 @@ class Browser:
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
         return x, y
 
-    def click(self, selector, text="", at=(0.5, 0.5)):
+    def click(self, selector, text="", at=(0.5, 0.5), count=1):
         x, y = self.point(selector, text, at)
         for kind in "mousePressed", "mouseReleased":
-            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+            self.call(
+                "Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=count
+            )
         self.evaluate(SETTLE)
 
     def press(self, *keys):

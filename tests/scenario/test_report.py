@@ -135,6 +135,7 @@ class File(ReportScenario):
 def shared_browser():
     browser = Browser()
     unittest.addModuleCleanup(browser.close)
+    unittest.addModuleCleanup(shared_browser.cache_clear)
     return browser
 
 
@@ -163,7 +164,7 @@ class PageScenario(ReportScenario):
         return "".join(texts)
 
     def assertTableIsTop(self, *run):
-        rows = self.open(*run, view="functions").rows(".with-card > .panel")
+        rows = self.open(*run, view="functions").rows(".with-card > .stack")
         self.assertEqual(
             sorted((row[0], number(row[1]), number(row[3])) for row in rows),
             sorted(

@@ -46,6 +46,11 @@ export function button(label, action) {
   return made;
 }
 
+/** A name that wraps after its scopes. @param {string} name */
+export function wrapping(name) {
+  return name.split(/(?<=::)/).flatMap((part, index) => (index ? [element("wbr"), part] : [part]));
+}
+
 /** One large figure. @param {string} value @param {string} label */
 export function tile(value, label) {
   return box("tile", element("strong", {}, value), span("faint", label));

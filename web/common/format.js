@@ -24,6 +24,33 @@ export function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1) || path;
 }
 
+/** The shortest ends of some paths that tell them apart. @param {string[]} paths */
+export function distinctTails(paths) {
+  const tails = paths.map(baseName);
+  for (let length = 2, isShared = true; isShared; length++) {
+    /** @type {Map<string, number>} */
+    const uses = new Map();
+    for (const tail of tails) uses.set(tail, (uses.get(tail) ?? 0) + 1);
+    isShared = false;
+    paths.forEach((path, index) => {
+      if (uses.get(tails[index]) === 1 || tails[index] === path) return;
+      tails[index] = path.split("/").slice(-length).join("/");
+      isShared = true;
+    });
+  }
+  return tails;
+}
+
+/** Drops outer scopes until a name fits, since its own part comes last. @param {string} name @param {number} room in letters */
+export function fitName(name, room) {
+  let [start, depth] = [0, 0];
+  for (let at = 0; at < name.length && name.length - start + Math.sign(start) > room; at++) {
+    depth += Number("<({".includes(name[at])) - Number(">)}".includes(name[at]));
+    if (depth === 0 && name.startsWith("::", at)) start = at + 2;
+  }
+  return start ? `…${name.slice(start)}` : name;
+}
+
 /** @template Item @param {Iterable<Item>} items @param {(item: Item) => number} value */
 export function sumOf(items, value) {
   let sum = 0;

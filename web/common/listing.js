@@ -11,6 +11,8 @@ import { link } from "./shell.js";
  * @property {string[]} figures
  * @property {number} heat from 0 to 1
  * @property {"ran" | "partly" | "never"} [coverage]
+ * @property {string} [remark] on the coverage, in place of the usual one
+ * @property {number} [change] above 0 if the line got slower, below if faster
  * @property {() => Child[]} [contents]
  */
 
@@ -30,7 +32,7 @@ export function glossedLine(titles, gloss, number, text, isOpen) {
   const [mark, title] = gloss?.coverage ? COVERAGE_MARKS[gloss.coverage] : [];
   const cells = [
     ...titles.map((_, index) => span("figure", gloss?.figures[index])),
-    element("span", { class: "mark", title }, mark),
+    element("span", { class: "mark", title: gloss?.remark ?? title }, mark),
     span("line-number", number),
     element("code", {}, text),
   ];
@@ -38,6 +40,7 @@ export function glossedLine(titles, gloss, number, text, isOpen) {
   line.classList.add("line", gloss?.coverage ?? "unmarked");
   // The square root keeps lukewarm lines visible beside the hottest.
   if (gloss?.heat) line.style.setProperty("--heat", Math.sqrt(gloss.heat).toFixed(2));
+  if (gloss?.change) line.classList.add(gloss.change > 0 ? "slower" : "faster");
   return line;
 }
 

@@ -1,7 +1,8 @@
 // The frame around the views: title, tabs, search, theme and warnings.
-import { addressWith, remember, selected } from "./address.js";
-import { box, button, element, span } from "./dom.js";
-import { baseName } from "./format.js";
+import { addressWith, forgetPending, go, remember, rememberSoon, selected } from "./address.js";
+import { box, button, disclosure, element, span } from "./dom.js";
+import { baseName, count } from "./format.js";
+import { focusByKey, returnToPlace } from "./place.js";
 
 /** @import { Changes } from "./address.js" */
 /** @import { Child } from "./dom.js" */
@@ -11,9 +12,20 @@ import { baseName } from "./format.js";
  * @property {string} key
  * @property {string} title
  * @property {() => Child[]} draw
+ * @property {() => Changes} [find] where a new search leads
  */
 
 const HEADER_ROOM = 80; // pixels that sticky headings may cover
+const WARNINGS_SHOWN = 3;
+const THEME_KEY = "tracegloss theme";
+
+/** @type {Record<string, () => void>} */
+let viewKeys = {};
+
+/** Gives keys a meaning until the next drawing, wherever the focus is. @param {typeof viewKeys} actions */
+export function bindKeys(actions) {
+  Object.assign(viewKeys, actions);
+}
 
 /** @type {WeakMap<Element, Changes>} */
 const linkChanges = new WeakMap();
@@ -30,17 +42,40 @@ function refreshLink(event) {
   const anchor = event.target instanceof Element && event.target.closest("a");
   const changes = anchor && linkChanges.get(anchor);
   if (changes) anchor.href = addressWith(changes);
+  if (changes && event.type === "click") remember({});
 }
 
-/** @param {() => void} redraw */
-function themeButton(redraw) {
+/** Where the browser forbids storage, a theme lasts until a reload. @param {string} [chosen] */
+function applyTheme(chosen) {
+  const { style } = document.documentElement;
+  if (chosen) style.colorScheme = chosen;
+  try {
+    if (chosen) localStorage.setItem(THEME_KEY, chosen);
+    else style.colorScheme = localStorage.getItem(THEME_KEY) ?? "";
+  } catch (error) {
+    if (!(error instanceof DOMException)) throw error;
+  }
+}
+
+/** @param {string} lines */
+function warningBanners(lines) {
+  const banners = lines.split("\n").flatMap((line) => {
+    return line ? [element("p", { class: "warning" }, line)] : [];
+  });
+  if (banners.length <= WARNINGS_SHOWN + 1) return banners;
+  const rest = banners.splice(WARNINGS_SHOWN);
+  const more = disclosure([`${count(rest.length)} more warnings`], () => rest, false);
+  more.className = "warning";
+  return [...banners, more];
+}
+
+function themeButton() {
   return button("Theme", () => {
     const { style } = document.documentElement;
     const isDark = style.colorScheme
       ? style.colorScheme === "dark"
       : matchMedia("(prefers-color-scheme: dark)").matches;
-    style.colorScheme = isDark ? "light" : "dark";
-    redraw();
+    applyTheme(isDark ? "light" : "dark");
   });
 }
 
@@ -50,12 +85,16 @@ function listenForKeys(views, search) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const view = views[Number(event.key) - 1];
     if (event.target === search) {
-      if (event.key === "Enter") document.querySelector("main")?.focus();
+      if (event.key === "Enter" || event.key === "Escape")
+        document.querySelector("main")?.focus({ preventScroll: true });
     } else if (event.key === "/") {
       event.preventDefault();
       search.select();
     } else if (view) {
-      location.hash = addressWith({ view: view.key });
+      go({ view: view.key });
+    } else if (Object.hasOwn(viewKeys, event.key) && !(event.target instanceof HTMLSelectElement)) {
+      event.preventDefault();
+      viewKeys[event.key]();
     }
   });
 }
@@ -69,28 +108,45 @@ function hasChanged(main, ...keys) {
 
 /**
  * Keeps the reader's place unless the selection has moved. Focus goes back to the element with the
- * same `data-key`.
+ * same `data-key`, but a new card takes it, except from a chart. A card that closes hands it to its
+ * `data-opener`.
  * @param {HTMLElement} main @param {View} view
  */
 function replaceView(main, view) {
-  const hadFocus = main.contains(document.activeElement);
-  const key = document.activeElement?.getAttribute("data-key");
+  const focused = document.activeElement;
+  const hadFocus = main.contains(focused);
+  const wasInChart = focused?.closest("[role=group]");
+  const opener = focused?.closest(".card")?.getAttribute("data-opener");
   const listTop = main.querySelector(".with-list aside")?.scrollTop;
+  viewKeys = {};
   main.replaceChildren(box("view", view.draw()));
-  const same = key && main.querySelector(`[data-key="${CSS.escape(key)}"]`);
-  if (hadFocus) (same instanceof HTMLElement ? same : main).focus({ preventScroll: true });
   if (listTop) main.querySelector(".with-list aside")?.scrollTo(0, listTop);
 
-  const isNew = hasChanged(main, "view", "file", "trace");
+  const isNewView = hasChanged(main, "view");
+  const isNew = hasChanged(main, "file", "trace") || isNewView;
+  const isNewFunction = hasChanged(main, "function");
+  if (hadFocus) {
+    const keys = [
+      isNewView && main.querySelector("[data-key=chart]") && "chart",
+      isNewFunction && !wasInChart && "card",
+      focused?.getAttribute("data-key"),
+      opener,
+    ];
+    if (!keys.some((key) => key && focusByKey(main, key))) main.focus({ preventScroll: true });
+  }
+
   if (isNew) scrollTo(0, 0);
-  const target = (hasChanged(main, "function", "line") || isNew) && main.querySelector(".reveal");
+  const hasMoved = hasChanged(main, "line", "search") || isNewFunction || isNew;
+  const target = hasMoved && main.querySelector(".reveal");
   if (!target) return;
   const { top, bottom } = target.getBoundingClientRect();
-  if (top < HEADER_ROOM || bottom > innerHeight) target.scrollIntoView({ block: "center" });
+  const card = main.querySelector(".card")?.getBoundingClientRect();
+  const floor = card && card.width > innerWidth / 2 ? card.top : innerHeight;
+  if (top < HEADER_ROOM || bottom > floor) target.scrollIntoView({ block: "center" });
 }
 
 /**
- * @param {{name: string, warnings: string}} about
+ * @param {{name: string, warnings: string, region?: string | null}} about
  * @param {View[]} views the first is the default
  * @param {() => Child} controls for the header
  */
@@ -104,8 +160,9 @@ export function showPage(about, views, controls = () => null) {
   const extras = span("controls");
   const main = element("main", { tabindex: -1 });
 
+  const currentView = () => views.find(({ key }) => key === selected("view")) ?? views[0];
   const draw = () => {
-    const view = views.find(({ key }) => key === selected("view")) ?? views[0];
+    const view = currentView();
     const hadFocus = extras.contains(document.activeElement);
     views.forEach((each, index) => {
       const tab = tabs.children[index];
@@ -126,20 +183,34 @@ export function showPage(about, views, controls = () => null) {
     { title: about.name },
     span("brand", "tracegloss"),
     baseName(about.name),
+    about.region && span("faint", ` ${about.region}`),
   );
-  const warnings = about.warnings.split("\n").filter(Boolean);
   document.body.append(
-    element("header", {}, title, tabs, box("tools", extras, search, themeButton(draw))),
-    ...warnings.map((warning) => element("p", { class: "warning" }, warning)),
+    element("header", {}, title, tabs, box("tools", extras, search, themeButton())),
+    ...warningBanners(about.warnings),
     main,
   );
 
   search.addEventListener("input", () => {
-    remember({ search: search.value || null });
+    rememberSoon({ search: search.value || null });
+    remember(currentView().find?.() ?? {});
     draw();
   });
-  document.addEventListener("click", refreshLink, true);
-  addEventListener("hashchange", draw);
+  for (const type of ["click", "pointerdown", "contextmenu", "focusin"]) {
+    document.addEventListener(type, refreshLink, true);
+  }
+  for (const type of ["scroll", "toggle"]) {
+    document.addEventListener(type, () => rememberSoon({}), true);
+  }
+  const arrive = () => {
+    const place = history.state;
+    draw();
+    if (place) returnToPlace(main, place);
+  };
+  addEventListener("popstate", forgetPending);
+  addEventListener("hashchange", arrive);
+  history.scrollRestoration = "manual";
   listenForKeys(views, search);
-  draw();
+  applyTheme();
+  arrive();
 }

@@ -1,17 +1,21 @@
 import { searchTest, selected } from "../common/address.js";
 import { box, element, hint, panel } from "../common/dom.js";
-import { share } from "../common/format.js";
+import { fitName, share } from "../common/format.js";
 import { link } from "../common/shell.js";
 import { card } from "./card.js";
 import { colorOf, currentRoutine, selecting } from "./links.js";
 import { currentMetric } from "./metric.js";
 
-/** @import { Frame, Run } from "./model.js" */
+/** @import { Changes } from "../common/address.js" */
+/** @import { Frame, Routine, Run } from "./model.js" */
 /** @typedef {{frame: Frame, left: number, width: number}} Bar its place, as parts of the width */
 
 const NARROWEST_BAR = 0.002;
 const CALLERS_SHOWN = 12; // above the frame that is zoomed to
-const FLAME_ROWS = 100;
+export const FLAME_ROWS = 100;
+const ROWS_IN_VIEW = 16;
+const VISIBLE_SHARE = 0.02;
+const [PAGE_MARGINS, LETTER_WIDTH] = [80, 6.7]; // pixels
 
 /** @param {Frame} root @param {number} part @param {number} rowLimit */
 function layOutFlame(root, part, rowLimit) {
@@ -37,46 +41,42 @@ function layOutFlame(root, part, rowLimit) {
 /** The graph is one tab stop, and the arrow keys move inside it. @param {KeyboardEvent} event */
 function moveInFlame(event) {
   const bar = event.target;
-  if (!(bar instanceof HTMLElement)) return;
-  /** @param {Element | null | undefined} row */
-  const overlapping = (row) =>
-    [...(row?.querySelectorAll("a") ?? [])].find(
-      (other) =>
-        other.offsetLeft + other.offsetWidth > bar.offsetLeft + 1 &&
-        other.offsetLeft < bar.offsetLeft + bar.offsetWidth - 1,
-    );
+  if (!(bar instanceof HTMLElement) || !event.key.startsWith("Arrow")) return;
+  const graph = bar.closest(".flame");
   const next = {
     ArrowLeft: bar.previousElementSibling,
     ArrowRight: bar.nextElementSibling,
-    ArrowUp: overlapping(bar.parentElement?.previousElementSibling),
-    ArrowDown: overlapping(bar.parentElement?.nextElementSibling),
+    ArrowUp: graph?.querySelector(`[data-key="${bar.dataset.caller}"]`),
+    ArrowDown: graph?.querySelector(`[data-caller="${bar.dataset.key}"]`),
   }[event.key];
-  if (!(next instanceof HTMLElement)) return;
   event.preventDefault();
-  next.focus();
+  if (next instanceof HTMLElement) next.focus();
 }
 
-/** @param {Run} run @param {Frame} root @param {number} rowLimit */
-export function flameGraph(run, root, rowLimit) {
-  const metric = currentMetric(run);
-  const current = currentRoutine(run);
+/**
+ * @param {Frame} root @param {number} part of the frames' totals, which gives their widths
+ * @param {number} rowLimit
+ * @param {(frame: Frame) => {changes: Changes, figures: string, color: string, isCurrent?: boolean}} describe
+ */
+export function flameGraph(root, part, rowLimit, describe) {
   const matches = searchTest();
   /** @param {Bar} bar */
   const drawBar = ({ frame, left, width }) => {
-    const { routine, index, total } = frame;
-    const changes = { zoom: index || null, ...selecting(index ? routine : undefined) };
-    const bar = link({ view: "flame", ...changes }, width > 0.015 && routine.name);
-    const value = total[metric.part];
-    bar.title = `${routine.name}\n${metric.name}: ${metric.show(value)} (${share(value, metric.whole)})`;
+    const { routine, index, parent } = frame;
+    const { changes, figures, color, isCurrent } = describe(frame);
+    const room = (width * (innerWidth - PAGE_MARGINS)) / LETTER_WIDTH - 1;
+    const bar = link(changes, room > 2 && fitName(routine.name, room));
+    bar.title = bar.ariaLabel = `${routine.name}\n${figures}`;
     bar.style.cssText = `left:${100 * left}%;width:${100 * width}%`;
-    if (index) bar.style.backgroundColor = colorOf(routine);
+    if (index) bar.style.backgroundColor = color;
     bar.classList.toggle("dim", index < root.index || !matches(routine.name));
-    bar.classList.toggle("current", routine === current);
+    bar.classList.toggle("current", Boolean(isCurrent));
     bar.tabIndex = frame === root ? 0 : -1;
     bar.dataset.key = `frame ${index}`;
+    if (parent) bar.dataset.caller = `frame ${parent.index}`;
     return bar;
   };
-  const { rows, isCut } = layOutFlame(root, metric.part, rowLimit);
+  const { rows, isCut } = layOutFlame(root, part, rowLimit);
   const graph = element(
     "div",
     { class: "flame", role: "group", "aria-label": "Flame graph" },
@@ -84,6 +84,39 @@ export function flameGraph(run, root, rowLimit) {
   );
   graph.addEventListener("keydown", moveInFlame);
   return [graph, isCut && hint("The stacks go deeper. Zoom to a frame to see below it.")];
+}
+
+/** @param {Run} run @param {Frame} root @param {number} rowLimit */
+export function costGraph(run, root, rowLimit) {
+  const { name, part, show, whole } = currentMetric(run);
+  const current = currentRoutine(run);
+  return flameGraph(root, part, rowLimit, ({ routine, index, total }) => ({
+    changes: { view: "flame", zoom: index || null, ...selecting(index ? routine : undefined) },
+    figures: `${name}: ${show(total[part])} (${share(total[part], whole)})`,
+    color: colorOf(routine),
+    isCurrent: routine === current,
+  }));
+}
+
+/**
+ * For each function that has a frame, where to zoom to see its widest; null if no zoom is needed.
+ * @param {Run} run
+ */
+export function zoomsToRoutines(run) {
+  const { part, whole } = currentMetric(run);
+  /** @type {Map<Routine, Frame>} */
+  const widest = new Map();
+  for (const frame of run.frames) {
+    const before = widest.get(frame.routine)?.total[part] ?? 0;
+    if (frame.total[part] > before) widest.set(frame.routine, frame);
+  }
+  /** @param {Frame} frame */
+  const isInView = (frame) => {
+    let depth = 0;
+    for (let above = frame.parent; above && depth < ROWS_IN_VIEW; above = above.parent) depth++;
+    return depth < ROWS_IN_VIEW && frame.total[part] >= VISIBLE_SHARE * whole;
+  };
+  return new Map([...widest].map(([it, frame]) => [it, isInView(frame) ? null : frame.index]));
 }
 
 /** What the stacks with a matching frame cost, each counted once. @param {Run} run @param {number} part */
@@ -109,5 +142,5 @@ export function flameView(run) {
       : `Callees hang below their callers, as wide as their ${metric.name}. Click a frame to zoom. `,
     root.parent && link({ zoom: null }, "Zoom out"),
   );
-  return [panel("Flame graph", help, flameGraph(run, root, FLAME_ROWS)), card(run)];
+  return [panel("Flame graph", help, costGraph(run, root, FLAME_ROWS)), card(run)];
 }

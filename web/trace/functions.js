@@ -1,9 +1,9 @@
-import { searchTest } from "../common/address.js";
+import { searchTest, searchWords } from "../common/address.js";
 import { box, element, hint, meter, panel, span } from "../common/dom.js";
 import { count, share } from "../common/format.js";
-import { sortableTable } from "../common/table.js";
+import { sortableTable, table } from "../common/table.js";
 import { card } from "./card.js";
-import { currentRoutine, placeLink, routineLink } from "./links.js";
+import { currentRoutine, placeLink, placeText, routineLink } from "./links.js";
 import { PART, currentMetric } from "./metric.js";
 
 /** @import { Column } from "../common/table.js" */
@@ -31,7 +31,26 @@ export function costColumns(title, metric, costOf) {
 /** @param {Run} run */
 export function matchingRoutines(run) {
   const matches = searchTest();
-  return run.routines.filter(({ name, place }) => matches(name, place?.file.path ?? ""));
+  return run.routines.filter(({ name, place }) => matches(name, placeText(place)));
+}
+
+/** Those that match a search but have no row, with the figures of `top --inline`. @param {Run} run */
+export function inlinedPanel(run) {
+  const matches = searchTest();
+  const metric = currentMetric(run);
+  const rows = searchWords() ? run.inlined.filter(({ name }) => matches(name)) : [];
+  if (rows.length === 0 || metric.part === PART.calls) return null;
+  /** @type {Column<Run["inlined"][number]>[]} */
+  const columns = [
+    { title: "Function", kind: "name", cell: (row) => row.name },
+    ...costColumns("Self", metric, (/** @type {{self: Cost}} */ row) => row.self),
+    { title: "Source", kind: "place", cell: (row) => row.place && placeLink(row.place) },
+  ];
+  return panel(
+    "Inlined functions",
+    hint("Their cost is a part of their callers'. With --inline they have rows of their own."),
+    table(columns, rows),
+  );
 }
 
 /** @param {Run} run */
@@ -72,12 +91,17 @@ export function functionsView(run) {
     cell: (row) => row.place && placeLink(row.place),
   });
   const options = { usual: columns[1].title, current: currentRoutine(run) };
-  const rows = sortableTable("sort", columns, matchingRoutines(run), options);
+  const [routines, inlined] = [matchingRoutines(run), inlinedPanel(run)];
+  const rows = sortableTable("sort", columns, routines, options);
   rows.querySelector(".current")?.classList.add("reveal");
   return [
     box(
       "with-card",
-      panel(`Functions by ${metric.name}`, rows),
+      box(
+        "stack",
+        (routines.length > 0 || !inlined) && panel(`Functions by ${metric.name}`, rows),
+        inlined,
+      ),
       element(
         "aside",
         {},

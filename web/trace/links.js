@@ -1,8 +1,9 @@
 // How functions and lines look, and where they lead, in every view.
 import { selected } from "../common/address.js";
-import { baseName } from "../common/format.js";
+import { wrapping } from "../common/dom.js";
 import { link } from "../common/shell.js";
 
+/** @import { Changes } from "../common/address.js" */
 /** @import { Place, Routine, Run } from "./model.js" */
 
 /** @param {Run} run */
@@ -13,14 +14,14 @@ export function currentRoutine(run) {
 
 /** The source view follows the choice. @param {Routine | undefined} routine */
 export function selecting(routine) {
-  return { function: routine?.key ?? null, file: null, line: null };
+  return { function: routine?.key ?? null, file: null, line: null, call: null };
 }
 
-/** @param {Routine} routine @param {string} [view] by default the present one */
-export function routineLink(routine, view) {
+/** @param {Routine} routine @param {Changes} [changes] further ones */
+export function routineLink(routine, changes) {
   const { key, name } = routine;
-  const made = link({ ...selecting(routine), ...(view && { view }) }, name);
-  made.title = name;
+  const made = link({ ...selecting(routine), ...changes }, ...wrapping(name));
+  made.title = routine.fullName || name;
   made.dataset.key = `function ${key}`;
   return made;
 }
@@ -28,9 +29,15 @@ export function routineLink(routine, view) {
 /** @param {Place} place */
 export function placeLink({ file, number }) {
   const changes = { view: "source", file: file.path, line: number };
-  const made = link(changes, `${baseName(file.path)}:${number}`);
+  const made = link(changes, `${file.name}:${number}`);
   made.title = file.path;
+  made.dataset.key = `place ${file.path}:${number}`;
   return made;
+}
+
+/** What a search for FILE:LINE is compared with. @param {Place | undefined} place */
+export function placeText(place) {
+  return place ? `${place.file.path}:${place.number}` : "";
 }
 
 /** A warm colour that depends only on the name. @param {Routine} routine */

@@ -1,5 +1,8 @@
 import { embeddedData } from "../common/dom.js";
 import { showPage } from "../common/shell.js";
+import { changesView } from "./changes.js";
+import { coverageView } from "./coverage.js";
+import { firstMatch } from "./find.js";
 import { flameView } from "./flame.js";
 import { functionsView } from "./functions.js";
 import { metricChooser } from "./metric.js";
@@ -13,11 +16,15 @@ function showRun() {
   const flame = { key: "flame", title: "Flame graph", draw: () => flameView(run) };
   const timeline = { key: "timeline", title: "Timeline", draw: () => timelineView(run) };
   const stackViews = run.data.isSum ? [flame] : [flame, timeline];
+  const { base, covered } = run.data;
+  const coverage = { key: "coverage", title: "Not run", draw: () => coverageView(run) };
   const views = [
+    ...(base ? [{ key: "changes", title: "Changes", draw: () => changesView(run, base) }] : []),
     { key: "summary", title: "Summary", draw: () => summaryView(run) },
     ...(run.data.kind === "samples" ? [] : stackViews),
     { key: "functions", title: "Functions", draw: () => functionsView(run) },
-    { key: "source", title: "Source", draw: () => sourceView(run) },
+    { key: "source", title: "Source", draw: () => sourceView(run), find: () => firstMatch(run) },
+    ...(covered.lines > 0 ? [coverage] : []),
   ];
   showPage(run.data, views, () => metricChooser(run));
 }

@@ -40,6 +40,11 @@ export function currentMetric(run) {
   return metrics.find(({ name }) => name === selected("metric")) ?? metrics[0];
 }
 
+/** @param {Run} run @param {string} name */
+export function metricNamed(run, name) {
+  return metricsOf(run).find((metric) => metric.name === name) ?? currentMetric(run);
+}
+
 /** @param {Run} run */
 export function metricChooser(run) {
   const options = metricsOf(run).map(({ name }) => element("option", {}, name));

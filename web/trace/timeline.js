@@ -1,100 +1,24 @@
-import { go, remember, searchTest, selected } from "../common/address.js";
+import { go, searchTest, selected } from "../common/address.js";
 import { box, button, disclosure, element, hint, panel } from "../common/dom.js";
-import { count, duration } from "../common/format.js";
+import { count, duration, fitName } from "../common/format.js";
+import { bindKeys } from "../common/shell.js";
 import { card } from "./card.js";
 import { colorOf, currentRoutine, selecting } from "./links.js";
-import { TIMELINE_ROWS, buildTracks } from "./slices.js";
+import { metricNamed } from "./metric.js";
+import { TIMELINE_ROWS, lanesOf } from "./slices.js";
+import { Viewport } from "./viewport.js";
 
-/** @import { Run } from "./model.js" */
-/** @import { Track } from "./slices.js" */
+/** @import { Routine, Run } from "./model.js" */
+/** @import { Call, Lane, Stretch } from "./slices.js" */
+/** @typedef {{call: Call, key: string}} KeyedCall the key is for the address */
 
 const ROW_HEIGHT = 20;
-const TRACKS_OPEN = 8;
+const LANES_OPEN = 8;
 const DRAG_THRESHOLD = 3; // pixels
+const SCHEDULE_HEIGHT = 14; // pixels
 
-/** The stretch of the run that is on show. */
-class Viewport {
-  /** @param {number} length of the run @param {number} step */
-  constructor(length, step) {
-    this.length = length;
-    this.narrowest = Math.min(length, 16 * step);
-    /** @type {(() => void)[]} */
-    this.painters = [];
-    this.from = 0;
-    this.width = length;
-    const from = Number(selected("from")) || 0;
-    this.moveTo(from, (Number(selected("to")) || length) - from);
-  }
-
-  /** @param {number} from @param {number} width */
-  moveTo(from, width) {
-    this.width = Math.min(Math.max(width, this.narrowest), this.length);
-    this.from = Math.min(Math.max(from, 0), this.length - this.width);
-    for (const paint of this.painters) paint();
-  }
-
-  /** Browsers limit how often the address may change, so it waits for a pause. */
-  rememberSoon() {
-    const before = location.hash;
-    clearTimeout(this.timer);
-    this.timer = setTimeout(() => location.hash === before && remember(this.keys()), 200);
-  }
-
-  keys() {
-    const isWhole = this.width === this.length;
-    const [from, to] = [Math.floor(this.from), Math.ceil(this.from + this.width)];
-    return isWhole ? { from: null, to: null } : { from, to };
-  }
-
-  /** @param {number} factor @param {number} anchor the part of the width that stays in place */
-  zoom(factor, anchor = 0.5) {
-    const width = Math.max(this.width / factor, this.narrowest);
-    this.moveTo(this.from + anchor * (this.width - width), width);
-    this.rememberSoon();
-  }
-
-  /** @param {number} part of the width */
-  pan(part) {
-    this.moveTo(this.from + part * this.width, this.width);
-    this.rememberSoon();
-  }
-}
-
-/** @param {Run} run @param {Track} track @param {Viewport} viewport @param {HTMLCanvasElement} canvas */
-function paintTrack(run, track, viewport, canvas) {
-  const width = canvas.clientWidth;
-  const context = canvas.getContext("2d");
-  if (!context || width === 0) return;
-  canvas.width = width * devicePixelRatio;
-  canvas.height = track.rows.length * ROW_HEIGHT * devicePixelRatio;
-  context.scale(devicePixelRatio, devicePixelRatio);
-  const { fontFamily, color } = getComputedStyle(canvas);
-  context.font = `11px ${fontFamily}`;
-  const letterWidth = context.measureText("m").width;
-  const scale = width / viewport.width;
-  const current = currentRoutine(run);
-  const matches = searchTest();
-  track.rows.forEach((row, depth) => {
-    const top = depth * ROW_HEIGHT;
-    for (const { routine, start, end } of row) {
-      const left = Math.max(0, (start - viewport.from) * scale);
-      const length = Math.min(width, (end - viewport.from) * scale) - left;
-      if (length <= 0) continue;
-      context.globalAlpha = matches(routine.name) ? 1 : 0.25;
-      context.fillStyle = routine === current ? "#7cc4ff" : colorOf(routine);
-      context.fillRect(left, top, length > 4 ? length - 1 : Math.max(length, 0.5), ROW_HEIGHT - 1);
-      const room = Math.floor((length - 6) / letterWidth);
-      if (room < 3) continue;
-      const { name } = routine;
-      context.fillStyle = color;
-      context.fillText(
-        name.length > room ? `${name.slice(0, room - 1)}…` : name,
-        left + 4,
-        top + 13.5,
-      );
-    }
-  });
-}
+/** The lanes that the reader has opened or closed. @type {Map<Lane, boolean>} */
+const toggledLanes = new Map();
 
 /** @param {Run} run @param {number} length @param {number} [digits] */
 function showLength({ data }, length, digits) {
@@ -102,18 +26,122 @@ function showLength({ data }, length, digits) {
   return isInNanoseconds ? duration(length, digits) : count(length);
 }
 
-/** @param {Run} run @param {Track} track @param {Viewport} viewport */
-function trackCanvas(run, track, viewport) {
-  const canvas = element("canvas", { style: `height:${track.rows.length * ROW_HEIGHT}px` });
-  const paint = () => paintTrack(run, track, viewport, canvas);
-  viewport.painters.push(paint);
-  new ResizeObserver(paint).observe(canvas);
+/** In order of time. @param {Run} run @param {(call: Call) => boolean} isWanted */
+function callsWhere(run, isWanted) {
+  /** @type {KeyedCall[]} */
+  const found = lanesOf(run).flatMap(({ rows }, lane) =>
+    rows.flatMap((row, depth) =>
+      row.flatMap((call, index) =>
+        isWanted(call) ? [{ call, key: `${lane}.${depth}.${index}` }] : [],
+      ),
+    ),
+  );
+  return found.sort((a, b) => a.call.start - b.call.start);
+}
 
+/** @param {Run} run @returns {Call | undefined} */
+function currentCall(run) {
+  const [lane, depth, index] = (selected("call") ?? "").split(".").map(Number);
+  return lanesOf(run)[lane]?.rows[depth]?.[index];
+}
+
+/** Selects a call, and shows it with a margin. @param {KeyedCall} keyed */
+function zoomingTo({ call: { routine, start, end }, key }) {
+  const margin = Math.ceil((end - start) / 10);
+  return { ...selecting(routine), call: key, from: Math.max(0, start - margin), to: end + margin };
+}
+
+/** The changes of address that show it; null if the timeline has none. @param {Run} run @param {Routine} routine */
+export function longestCallOf(run, routine) {
+  const calls = callsWhere(run, (call) => call.routine === routine);
+  const longest = calls.sort((a, b) => b.call.ran - a.call.ran)[0];
+  return longest ? zoomingTo(longest) : null;
+}
+
+/** Through the calls of the selected function, or else those that match the search. @param {Run} run @param {number} step */
+function stepThroughCalls(run, step) {
+  const [routine, matches] = [currentRoutine(run), searchTest()];
+  const calls = callsWhere(run, (call) =>
+    routine ? call.routine === routine : matches(call.routine.name),
+  );
+  const at = calls.findIndex(({ key }) => key === selected("call"));
+  const next = calls.at(at < 0 ? Math.min(step, 0) : (at + step) % calls.length);
+  if (next) go(zoomingTo(next));
+}
+
+/** @param {Run} run @param {Call} call */
+function describeCall(run, { start, end, ran }) {
+  const whole =
+    ran < end - start ? `, or ${showLength(run, end - start)} with its interruptions` : "";
+  return `${run.data.timeline.clock}: ${showLength(run, ran)}${whole}`;
+}
+
+/** Null while it is hidden. @param {HTMLCanvasElement} canvas */
+function clearCanvas(canvas) {
+  const context = canvas.getContext("2d");
+  if (!context || canvas.clientWidth === 0) return null;
+  canvas.width = canvas.clientWidth * devicePixelRatio;
+  canvas.height = canvas.clientHeight * devicePixelRatio;
+  context.scale(devicePixelRatio, devicePixelRatio);
+  return context;
+}
+
+/** @param {Run} run @param {Lane} lane @param {Viewport} viewport @param {HTMLCanvasElement} canvas */
+function paintLane(run, lane, viewport, canvas) {
+  const context = clearCanvas(canvas);
+  if (!context) return;
+  const { fontFamily, color } = getComputedStyle(canvas);
+  context.font = `11px ${fontFamily}`;
+  const [width, letterWidth] = [canvas.clientWidth, context.measureText("m").width];
+  const [current, chosen, matches] = [currentRoutine(run), currentCall(run), searchTest()];
+  /** @type {[string, number, number][]} */
+  const labels = [];
+  lane.rows.forEach((row, depth) => {
+    const top = depth * ROW_HEIGHT;
+    for (const call of row) {
+      const [left, length] = viewport.locate(call, width);
+      if (length <= 0) continue;
+      const { routine } = call;
+      context.fillStyle =
+        routine === current ? "#7cc4ff" : matches(routine.name) ? colorOf(routine) : "#cfccc5";
+      context.fillRect(left, top, length > 4 ? length - 1 : Math.max(length, 0.5), ROW_HEIGHT - 1);
+      if (call === chosen) context.strokeRect(left + 0.5, top + 0.5, length - 2, ROW_HEIGHT - 2);
+      const room = Math.floor((length - 6) / letterWidth);
+      if (room < 3) continue;
+      const name = fitName(routine.name, room);
+      labels.push([
+        name.length > room ? `${name.slice(0, room - 1)}…` : name,
+        left + 4,
+        top + 13.5,
+      ]);
+    }
+  });
+  // The calls are pale while another lane runs.
+  context.globalCompositeOperation = "source-atop";
+  context.fillStyle = "rgb(240 238 233 / 75%)";
+  for (let i = 1; i < lane.stays.length; i++) {
+    const pause = { start: lane.stays[i - 1].end, end: lane.stays[i].start };
+    const [left, length] = viewport.locate(pause, width);
+    if (length > 0) context.fillRect(left, 0, length, canvas.clientHeight);
+  }
+  context.fillStyle = color;
+  for (const label of labels) context.fillText(...label);
+}
+
+/**
+ * A canvas that can be dragged and zoomed.
+ * @template Item
+ * @param {Viewport} viewport @param {number} height
+ * @param {{paint: (canvas: HTMLCanvasElement) => void, find: (isThere: (stretch: Stretch) => boolean, y: number) => Item | undefined,
+ *   describe: (item: Item) => string, choose: (item: Item | undefined, isDouble: boolean) => void}} chart
+ */
+function chartCanvas(viewport, height, { paint, find, describe, choose }) {
+  const canvas = element("canvas", { style: `height:${height}px` });
+  viewport.watch(canvas, () => paint(canvas));
   /** @param {MouseEvent} event */
-  const sliceAt = ({ offsetX, offsetY }) => {
+  const itemAt = ({ offsetX, offsetY }) => {
     const at = viewport.from + (offsetX / canvas.clientWidth) * viewport.width;
-    const row = track.rows[Math.floor(offsetY / ROW_HEIGHT)];
-    return row?.find(({ start, end }) => start <= at && at < end);
+    return find(({ start, end }) => start <= at && at < end, offsetY);
   };
   let [lastX, dragged] = [0, 0];
   canvas.addEventListener("pointerdown", (event) => {
@@ -125,19 +153,56 @@ function trackCanvas(run, track, viewport) {
       viewport.pan((lastX - event.clientX) / canvas.clientWidth);
       [lastX, dragged] = [event.clientX, dragged + Math.abs(lastX - event.clientX)];
     }
-    const slice = sliceAt(event);
-    const length = slice && showLength(run, slice.end - slice.start);
-    canvas.title = slice ? `${slice.routine.name}\n${run.data.timeline.clock}: ${length}` : "";
+    const item = itemAt(event);
+    canvas.title = item ? describe(item) : "";
   });
   canvas.addEventListener("click", (event) => {
-    if (dragged > DRAG_THRESHOLD) return;
-    go({ ...selecting(sliceAt(event)?.routine), ...viewport.keys() });
+    if (dragged <= DRAG_THRESHOLD) choose(itemAt(event), event.detail > 1);
   });
   canvas.addEventListener("wheel", (event) => {
     if (!event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
     viewport.zoom(event.deltaY < 0 ? 1.25 : 0.8, event.offsetX / canvas.clientWidth);
   });
+  return canvas;
+}
+
+/** @param {Run} run @param {Lane} lane @param {Viewport} viewport */
+function laneCanvas(run, lane, viewport) {
+  return chartCanvas(viewport, lane.rows.length * ROW_HEIGHT, {
+    paint: (canvas) => paintLane(run, lane, viewport, canvas),
+    find: (isThere, y) => lane.rows[Math.floor(y / ROW_HEIGHT)]?.find(isThere),
+    describe: (call) => `${call.routine.name}\n${describeCall(run, call)}`,
+    choose(call, isDouble) {
+      const [keyed] = callsWhere(run, (each) => each === call);
+      if (keyed && isDouble) go(zoomingTo(keyed));
+      else go({ ...selecting(call?.routine), call: keyed?.key ?? null });
+    },
+  });
+}
+
+/** When one lane ran. A click zooms to that stay. @param {Run} run @param {Lane} lane @param {Viewport} viewport */
+function scheduleCanvas(run, lane, viewport) {
+  const canvas = chartCanvas(viewport, SCHEDULE_HEIGHT, {
+    paint(canvas) {
+      const context = clearCanvas(canvas);
+      if (!context) return;
+      context.fillStyle = lane.isHandler ? "#f4732b" : "#3f97e8";
+      for (const stay of lane.stays) {
+        const [left, length] = viewport.locate(stay, canvas.clientWidth);
+        if (length > 0) context.fillRect(left, 0, Math.max(length, 1), SCHEDULE_HEIGHT);
+      }
+    },
+    find: (isThere) => lane.stays.find(isThere),
+    describe: ({ start, end }) =>
+      `${lane.name}\n${run.data.timeline.clock}: ${showLength(run, end - start)}`,
+    choose(stay) {
+      const length = stay ? stay.end - stay.start : 0;
+      if (stay) viewport.moveTo(stay.start - length / 10, 1.2 * length);
+    },
+  });
+  canvas.classList.add("schedule");
+  canvas.addEventListener("click", (event) => event.preventDefault()); // the lane stays as it is
   return canvas;
 }
 
@@ -166,17 +231,40 @@ function ruler(run, viewport) {
       ),
     );
   };
-  viewport.painters.push(paint);
-  new ResizeObserver(paint).observe(marks);
+  viewport.watch(marks, paint);
   return marks;
+}
+
+/** With tasks, each lane shows when it ran, and opens to its calls. @param {Run} run @param {Viewport} viewport */
+function laneList(run, viewport) {
+  const lanes = lanesOf(run);
+  const harts = new Set(lanes.map(({ hart }) => hart)).size;
+  const hasTasks = lanes.filter(({ isHandler }) => !isHandler).length > harts;
+  const chosen = currentCall(run);
+  return lanes.map((lane, index) => {
+    const hart = `${run.data.kind === "calls" ? "Thread" : "Hart"} ${lane.hart}`;
+    const name = lane.isHandler ? `${lane.name} (handler)` : hasTasks && lane.name;
+    const title = [(harts > 1 || !hasTasks) && hart, name].filter(Boolean).join(": ");
+    const holdsChosen = chosen !== undefined && lane.rows.some((row) => row.includes(chosen));
+    const isOpen = holdsChosen || (toggledLanes.get(lane) ?? (!hasTasks && index < LANES_OPEN));
+    const made = disclosure(
+      [title, hasTasks && scheduleCanvas(run, lane, viewport)],
+      () => [laneCanvas(run, lane, viewport)],
+      isOpen,
+    );
+    made.addEventListener("toggle", () => toggledLanes.set(lane, made.open));
+    return made;
+  });
 }
 
 /** @param {Run} run */
 export function timelineView(run) {
   const { clock, step, lacksHarts } = run.data.timeline;
-  const tracks = buildTracks(run);
-  if (tracks.length === 0) return [panel("Timeline", hint("Nothing ran for any time."))];
-  const viewport = new Viewport(Math.max(...tracks.map(({ end }) => end)), step);
+  const lanes = lanesOf(run);
+  if (lanes.length === 0) return [panel("Timeline", hint("Nothing ran for any time."))];
+  const length = lanes.reduce((most, { stays }) => Math.max(most, stays.at(-1)?.end ?? 0), 0);
+  const viewport = new Viewport(length, step);
+  const chosen = currentCall(run);
   /** @type {Record<string, () => void>} */
   const actions = {
     "+": () => viewport.zoom(2),
@@ -185,8 +273,11 @@ export function timelineView(run) {
     0: () => viewport.zoom(0),
     ArrowLeft: () => viewport.pan(-0.2),
     ArrowRight: () => viewport.pan(0.2),
+    n: () => stepThroughCalls(run, 1),
+    p: () => stepThroughCalls(run, -1),
+    z: () => chosen && go(zoomingTo({ call: chosen, key: selected("call") ?? "" })),
   };
-  const owner = run.data.kind === "calls" ? "Thread" : "Hart";
+  bindKeys(actions);
   const chart = element(
     "div",
     {
@@ -194,26 +285,16 @@ export function timelineView(run) {
       tabindex: 0,
       role: "group",
       "aria-label": "Timeline",
-      "data-key": "timeline",
+      "data-key": "chart",
     },
     ruler(run, viewport),
-    tracks.map((track, index) =>
-      disclosure(
-        [`${owner} ${track.hart}`],
-        () => [trackCanvas(run, track, viewport)],
-        index < TRACKS_OPEN,
-      ),
-    ),
-  );
-  chart.addEventListener(
-    "keydown",
-    (event) => event.ctrlKey || event.metaKey || actions[event.key]?.(),
+    laneList(run, viewport),
   );
   const help = hint(
-    "Drag or use ← → to move; Ctrl and the wheel, or + −, to zoom. ",
+    "Drag or use ← → to move; Ctrl and the wheel, or + −, to zoom. A double click or z zooms to a call; n and p go to the next and the previous. ",
     step > 1 &&
       `The stacks are sampled at steps of ${showLength(run, step)}, so shorter calls may be missing or merged. `,
-    tracks.some(({ rows }) => rows.length === TIMELINE_ROWS) &&
+    lanes.some(({ rows }) => rows.length === TIMELINE_ROWS) &&
       `Only the outer ${TIMELINE_ROWS} frames are shown. `,
     lacksHarts && "Only the first harts or threads are shown.",
   );
@@ -222,6 +303,15 @@ export function timelineView(run) {
     button("Zoom in", actions["+"]),
     button("Zoom out", actions["-"]),
     button("Whole run", actions[0]),
+    button("Previous call", actions.p),
+    button("Next call", actions.n),
   );
-  return [panel(`Timeline by ${clock}`, help, buttons, chart), card(run)];
+  for (const each of buttons.querySelectorAll("button")) each.dataset.key = each.textContent ?? "";
+  buttons.role = "group";
+  const details = card(run, metricNamed(run, clock));
+  if (chosen) {
+    const figures = `This call${step > 1 ? ", as sampled," : ""} in ${describeCall(run, chosen)}.`;
+    details?.querySelector(".tiles")?.after(hint(figures));
+  }
+  return [panel(`Timeline by ${clock}`, help, buttons, chart), details];
 }

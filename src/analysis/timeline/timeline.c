@@ -27,7 +27,8 @@ static void put(struct timeline *timeline, struct timeline_track *track,
     size_t count = track->changes.count;
     if (count > 0 && changes[count - 1].at >= change.at)
         change.at = changes[--count].at;
-    if (change.node != (count > 0 ? changes[count - 1].node : NULL))
+    struct timeline_change last = count > 0 ? changes[count - 1] : (struct timeline_change){0};
+    if (change.node != last.node || change.task != last.task)
         changes[count++] = change;
     timeline->change_count += count - track->changes.count;
     track->changes.count = count;
@@ -94,10 +95,35 @@ static void change_clock(struct timeline *timeline, unsigned clock, const struct
         track->changes.count = track->spent = 0;
         track->now =
             on_clock(timeline, cost_less((struct cost){0, hart->cycle, hart->time}, hart->spent));
-        if (count > 0)
-            put(timeline, track,
-                (struct timeline_change){track->now, track->changes.items[count - 1].node});
+        if (count > 0) {
+            const struct timeline_change *last = &track->changes.items[count - 1];
+            put(timeline, track, (struct timeline_change){track->now, last->node, last->task});
+        }
     }
+}
+
+// Never 0.
+static uint64_t key_of_task(const struct task *task)
+{
+    return (uint64_t)task->first_hart << 32 | (task->number + 1);
+}
+
+// A task may get a better name while it runs.
+static bool follow_task(struct timeline *timeline, struct timeline_track *track,
+                        const struct task *task)
+{
+    uint64_t key = key_of_task(task);
+    if (key != track->task_key) {
+        uint64_t number = map_get(&timeline->task_numbers, key);
+        if (!number &&
+            !(array_push(&timeline->task_names, NULL) &&
+              map_put(&timeline->task_numbers, key, number = timeline->task_names.count)))
+            return false;
+        track->task_key = key;
+        track->task = (uint32_t)number - 1;
+    }
+    timeline->task_names.items[track->task] = task->name;
+    return true;
 }
 
 static bool watch_step(void *context, const struct stacks *stacks, const struct event *event)
@@ -129,8 +155,12 @@ static bool watch_step(void *context, const struct stacks *stacks, const struct 
     // An instruction is logged when it ends; an entry or exit is a moment.
     uint64_t length = is_entry_or_exit(event) ? 0 : on_clock(timeline, hart->latest);
     struct timeline_change change = {track->now - MIN(length, track->now)};
-    if (hart->task->frames.count > 0)
+    if (hart->task->frames.count > 0) {
+        if (!follow_task(timeline, track, hart->task))
+            return false;
         change.node = task_top(hart->task)->tag;
+        change.task = track->task;
+    }
     return add_change(timeline, track, change);
 }
 
@@ -144,22 +174,30 @@ static void pin_nodes(void *context)
     }
 }
 
-// The nodes that the tracks need, numbered from 1.
+struct owned_node {
+    const struct path_node *node;
+    uint32_t task;
+};
+
+// The nodes that the tracks need, numbered from 1. Tasks that share one have a number each.
 struct stack_table {
     const struct profile *profile;
-    ARRAY(const struct path_node *) nodes;
+    ARRAY(struct owned_node) nodes;
     struct map numbers;
 };
 
-static bool number_stack(struct stack_table *table, const struct path_node *node, uint32_t *number)
+static bool number_stack(struct stack_table *table, const struct path_node *node, uint32_t task,
+                         uint32_t *number)
 {
     if (node && node->parent && profile_function(table->profile, node->key.function)->is_stub)
         node = node->parent;
-    *number = node ? (uint32_t)map_get(&table->numbers, node->index) : 0;
+    uint64_t key = node ? (uint64_t)task << 32 | node->index : 0;
+    *number = node ? (uint32_t)map_get(&table->numbers, key) : 0;
     if (!node || *number)
         return true;
     *number = (uint32_t)table->nodes.count + 1;
-    return array_push(&table->nodes, node) && map_put(&table->numbers, node->index, *number);
+    return array_push(&table->nodes, (struct owned_node){node, task}) &&
+           map_put(&table->numbers, key, *number);
 }
 
 static bool list_stacks(struct timeline *timeline, const struct profile *profile)
@@ -170,19 +208,31 @@ static bool list_stacks(struct timeline *timeline, const struct profile *profile
         const struct timeline_track *track = timeline_track(timeline, i);
         for (size_t j = 0; done && j < track->changes.count; j++) {
             struct timeline_change *change = &track->changes.items[j];
-            done = number_stack(&table, change->node, &change->stack);
+            done = number_stack(&table, change->node, change->task, &change->stack);
             change->node = NULL;
         }
     }
     for (size_t i = 0; done && i < table.nodes.count; i++) {
-        const struct path_node *node = table.nodes.items[i];
-        struct timeline_stack stack = {.function = profile_function(profile, node->key.function)};
-        done = number_stack(&table, node->parent, &stack.caller) &&
+        const struct path_node *node = table.nodes.items[i].node;
+        struct timeline_stack stack = {.function = profile_function(profile, node->key.function),
+                                       .task = table.nodes.items[i].task,
+                                       .is_handler = !node->parent && node->key.kind == FRAME_TRAP};
+        done = number_stack(&table, node->parent, stack.task, &stack.caller) &&
                array_push(&timeline->stacks, stack);
     }
     free(table.nodes.items);
     map_free(&table.numbers);
     return done;
+}
+
+// A task may also have been named since it last ran.
+static void rename_parked(struct timeline *timeline, const struct hart *hart)
+{
+    for (size_t i = 0; i < hart->parked.count; i++) {
+        uint64_t number = map_get(&timeline->task_numbers, key_of_task(hart->parked.items[i]));
+        if (number)
+            timeline->task_names.items[number - 1] = hart->parked.items[i]->name;
+    }
 }
 
 static bool watch_end(void *context, const struct stacks *stacks, const struct profile *profile)
@@ -191,6 +241,7 @@ static bool watch_end(void *context, const struct stacks *stacks, const struct p
     for (size_t i = 0; i < timeline->tracks.count; i++) {
         struct timeline_track *track = timeline_track(timeline, i);
         catch_up(timeline, track, stacks_hart(stacks, i));
+        rename_parked(timeline, stacks_hart(stacks, i));
         if (!add_change(timeline, track, (struct timeline_change){track->now}))
             return false;
     }
@@ -207,6 +258,8 @@ void timeline_free(struct timeline *timeline)
     for (size_t i = 0; i < timeline->tracks.count; i++)
         free(timeline_track(timeline, i)->changes.items);
     free(timeline->stacks.items);
+    free(timeline->task_names.items);
+    map_free(&timeline->task_numbers);
     hart_table_free(&timeline->tracks);
     *timeline = (struct timeline){0};
 }

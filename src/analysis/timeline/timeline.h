@@ -1,4 +1,4 @@
-// Which stack each hart was in, and when, in bounded memory.
+// Which task and stack each hart was in, and when, in bounded memory.
 //
 // Each hart has a track: the list of moments at which its stack changed. They are exact until there
 // are too many. Then the step, 2^step_bits units of the clock, doubles as often as it must, and
@@ -17,18 +17,23 @@ struct timeline_change {
     uint64_t at; // a multiple of the step
     // While the run is read. NULL: nothing runs, or it is outside the region.
     struct path_node *node;
+    uint32_t task;  // an index into `task_names`; 0 without a node
     uint32_t stack; // afterwards: the number of the same in `stacks`, from 1; or 0
 };
 
 struct timeline_stack {
     uint32_t caller; // a stack's number, or 0
     const struct function *function;
+    uint32_t task;   // that it belongs to, or that it interrupted
+    bool is_handler; // of a trap, and the outermost frame
 };
 
 struct timeline_track {
     uint32_t hart;
     ARRAY(struct timeline_change) changes; // the last has no node
-    uint64_t now, spent;                   // the hart's clock and its cost, at its latest event
+    uint64_t task_key;                     // of the task that ran last, and its index
+    uint32_t task;
+    uint64_t now, spent; // the hart's clock and its cost, at its latest event
 };
 
 // A zeroed timeline is empty.
@@ -39,8 +44,10 @@ struct timeline {
     struct hart_table tracks; // see timeline_track
     bool lacks_harts;
     ARRAY(struct timeline_stack) stacks;
+    ARRAY(const char *) task_names; // they live as long as the profile's code
 
     size_t change_count;
+    struct map task_numbers; // plus one, by key
 };
 
 // Tracks are in the order in which their harts appeared.

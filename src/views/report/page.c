@@ -1,7 +1,8 @@
 #include "views/report/page.h"
 
 enum {
-    SOURCE_ROOM = 16 << 20
+    SOURCE_ROOM = 16 << 20,
+    MOST_PRINTED_CHANGES = 5,
 };
 
 struct page page_open(const struct report *report, const char *html, struct error *error)
@@ -11,7 +12,6 @@ struct page page_open(const struct report *report, const char *html, struct erro
     buffer_add(page.json.buffer, "<script type=\"application/json\" id=\"data\">");
     json_open_object(&page.json, NULL);
     json_string(&page.json, "name", report->name);
-    json_text(&page.json, "warnings", report->warnings);
     return page;
 }
 
@@ -36,9 +36,26 @@ static void tell_of_sources(struct page *page)
 bool page_close(struct page *page)
 {
     tell_of_sources(page);
+    json_text(&page->json, "warnings", buffer_text(page->report->warnings));
+    page->json.buffer->failed |= page->report->warnings->failed;
     json_close_object(&page->json);
     buffer_add(page->json.buffer, "</script>\n");
     return output_flush(page->report->output, page->error);
+}
+
+// The sources themselves tell the terminal of a file that is newer than the program.
+static void warn_if_changed(struct page *page, const struct source *source)
+{
+    const struct report *report = page->report;
+    bool is_after_build = report->built.tv_sec && source_is_newer(source, report->built);
+    if (!is_after_build && !(report->written.tv_sec && source_is_newer(source, report->written)))
+        return;
+    static const char doubt[] = "its lines may not be the ones that ran";
+    json_bool(&page->json, "hasChanged", true);
+    buffer_printf(report->warnings, "%s is newer than the %s; %s\n", basename(source->path),
+                  is_after_build ? "program" : "trace", doubt);
+    if (!is_after_build && page->changed_count++ < MOST_PRINTED_CHANGES)
+        warner_send(report->warner, "%s is newer than the trace; %s", source->path, doubt);
 }
 
 bool page_add_source(struct page *page, const char *path)
@@ -59,6 +76,7 @@ bool page_add_source(struct page *page, const char *path)
     }
     page->source_room -= size;
     page->source_count++;
+    warn_if_changed(page, source);
     json_open_array(&page->json, "text");
     for (size_t i = 0; i < source->line_count; i++)
         json_text(&page->json, NULL, source->lines[i]);

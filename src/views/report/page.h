@@ -12,7 +12,8 @@ struct page {
     struct json json;
     size_t source_room; // bytes
     struct error *error;
-    size_t source_count; // files whose text it holds
+    size_t source_count;  // files whose text it holds
+    size_t changed_count; // those of them that are newer than the run
 };
 
 // Writes the page's code, and opens the object that holds its data.

@@ -3,6 +3,7 @@
 // The JSON is private to the two. web/trace/data.js and web/jit/data.js describe it.
 #pragma once
 
+#include "analysis/profile/compare.h"
 #include "analysis/timeline/timeline.h"
 #include "base/output.h"
 #include "jit/log.h"
@@ -16,22 +17,37 @@ enum report_sources {
 };
 
 struct report {
-    const char *name;     // of the trace or log
-    struct text warnings; // lines for the page to show
+    const char *name;        // of the trace or log
+    struct buffer *warnings; // lines for the page to show; writing it may add some
     struct sources *sources;
     struct output *output;
     enum report_sources held_sources;
-    const struct warner *warner; // hears in one line which source text the page holds
+    const struct warner *warner; // hears which source text the page holds, and which has changed
+    // When the program was linked and the trace was written; zeroed if that is not known.
+    struct timespec built, written;
 };
 
-// Adds what a profile must hold for its page.
-void report_ask_for_detail(bool shows_inlined, struct profile_detail *detail);
+// An older run to compare with.
+struct report_base {
+    const char *name;
+    struct profile *profiles[SIDES];
+    enum metric unit;
+};
 
-// `timeline` is NULL for a sum of runs. `disassembly` is for instructions that the trace has no
-// text for, and may be NULL.
-bool report_trace(const struct report *report, const struct profile *profile,
-                  const struct timeline *timeline, struct disassembly *disassembly,
-                  bool shows_inlined, struct error *error);
+struct report_run {
+    const struct profile *profile;
+    const struct timeline *timeline; // NULL for a sum of runs
+    const char *const *files;        // that were read
+    size_t file_count;
+    struct disassembly *disassembly; // for instructions that the trace has no text for; or NULL
+    const struct report_base *base;  // or NULL
+    bool shows_inlined;
+};
+
+// Adds what a profile must hold for its page, or for being the base of one.
+void report_ask_for_detail(bool shows_inlined, bool compares, struct profile_detail *detail);
+
+bool report_trace(const struct report *report, const struct report_run *run, struct error *error);
 
 // The log must have been read with JIT_ALL_TEXT.
 bool report_jit(const struct report *report, const struct jit_log *log, struct error *error);

@@ -1,12 +1,15 @@
-// The page for a trace: its summary, functions, stacks and timeline.
+// The page for a trace: its summary, functions and tasks.
 #include "views/report/trace_page.h"
 
-#include "analysis/profile/edges.h"
-#include "analysis/profile/flame.h"
 #include "views/profile/figures.h"
+#include "views/report/trace_folders.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
+
+enum {
+    MOST_NAMED_FILES = 1000 // of a sum
+};
 
 void trace_page_add_cost(struct trace_page *page, struct cost cost)
 {
@@ -15,8 +18,7 @@ void trace_page_add_cost(struct trace_page *page, struct cost cost)
     json_unsigned(&page->page.json, NULL, cost.time);
 }
 
-// By its row in the ranking's index. NO_ROW is "(pruned)".
-static bool add_row(struct trace_page *page, uint32_t row)
+bool trace_page_add_row(struct trace_page *page, uint32_t row)
 {
     uint64_t number = map_get(&page->function_numbers, row);
     if (!number && !(array_push(&page->functions, row) &&
@@ -30,7 +32,7 @@ bool trace_page_add_function(struct trace_page *page, const struct function *fun
 {
     uint32_t number = profile_number_at(&page->profile->function_numbers, function->index);
     const struct row_list *list = rows_of_function(&page->ranking.index, number);
-    return list && add_row(page, list->rows[0]);
+    return list && trace_page_add_row(page, list->rows[0]);
 }
 
 bool trace_page_add_place(struct trace_page *page, const char *path, uint32_t line)
@@ -51,7 +53,7 @@ static void add_summary(struct trace_page *page)
     const struct profile *profile = page->profile;
     const struct program *program = profile->code->program;
     json_string(json, "format", profile->provenance.formats);
-    json_bool(json, "isSum", !page->timeline);
+    json_bool(json, "isSum", !page->run->timeline);
     json_string(json, "region", profile->provenance.region);
     json_open_array(json, "images");
     for (size_t i = 0; program && i < program_image_count(program); i++)
@@ -64,6 +66,8 @@ static void add_summary(struct trace_page *page)
     json_open_array(json, "total");
     trace_page_add_cost(page, profile->total);
     json_close_array(json);
+    provenance_describe_losses(&profile->provenance, &page->scratch);
+    json_text(json, "losses", buffer_text(&page->scratch));
     page->scratch.length = 0;
     figures_add_stack_counts(&page->scratch, "", &profile->counts);
     struct cost pruned =
@@ -86,7 +90,7 @@ static bool add_functions(struct trace_page *page)
         const struct row *row = &page->ranking.rows.items[i];
         struct frame place;
         json_open_array(json, NULL);
-        done = add_row(page, row->number);
+        done = trace_page_add_row(page, row->number);
         json_signed(json, NULL, row->has_calls ? (int64_t)row->calls : -1);
         trace_page_add_cost(page, row->self);
         trace_page_add_cost(page, row->total);
@@ -118,7 +122,7 @@ static bool add_row_facts(struct trace_page *page)
         calls += row->has_calls ? row->calls : 0;
         functions += is_function(row);
         has_totals |= row->has_total;
-        done = !row->is_guessed || add_row(page, row->number);
+        done = !row->is_guessed || trace_page_add_row(page, row->number);
     }
     json_close_array(json);
     json_unsigned(json, "callCount", calls);
@@ -127,151 +131,123 @@ static bool add_row_facts(struct trace_page *page)
     return done;
 }
 
-// A pruned flame graph lacks some calls, so the page takes their numbers from these.
-static bool add_edges(struct trace_page *page, bool shows_inlined)
-{
-    if (!page->is_pruned || shows_inlined)
-        return true;
-    struct json *json = &page->page.json;
-    edge_list edges = {0};
-    bool done = edges_collect(&edges, page->profile, page->page.error);
-    json_open_array(json, "edges");
-    for (size_t i = 0; done && i < edges.count; i++) {
-        done = trace_page_add_function(page, edges.items[i].caller) &&
-               trace_page_add_function(page, edges.items[i].callee);
-        json_unsigned(json, NULL, edges.items[i].calls);
-        done = done && page_drain(&page->page);
-    }
-    json_close_array(json);
-    free(edges.items);
-    return done;
-}
-
-static bool add_flame(struct trace_page *page)
+// Functions that have no row, because they were inlined wherever they ran.
+static bool add_inlined(struct trace_page *page)
 {
     struct json *json = &page->page.json;
-    struct flame flame = {0};
-    bool done = flame_build(&flame, &page->ranking.index);
-    json_open_array(json, "flame");
-    for (size_t i = 0; done && i < flame.nodes.count; i++) {
-        const struct flame_node *node = &flame.nodes.items[i];
-        done = add_row(page, node->row) && page_drain(&page->page);
-        json_unsigned(json, NULL, node->depth);
-        trace_page_add_cost(page, node->self);
-        json_unsigned(json, NULL, node->calls);
-    }
-    json_close_array(json);
-    flame_free(&flame);
-    return done;
-}
-
-static bool add_interruptions(struct trace_page *page)
-{
-    struct json *json = &page->page.json;
-    json_open_array(json, "interruptions");
-    const struct profile *profile = page->profile;
-    const struct tallies *traps = profile_table(profile, TABLE_OF_INTERRUPTIONS);
-    for (size_t i = 0; i < traps->count; i++) {
-        const uint32_t *key = traps->items[i].key.parts;
-        if (!trace_page_add_function(page, profile_function(profile, key[INTERRUPTION_FUNCTION])) ||
-            !trace_page_add_function(page, profile_function(profile, key[INTERRUPTION_HANDLER])))
-            return false;
-        json_unsigned(json, NULL, traps->items[i].count);
-    }
-    json_close_array(json);
-    return true;
-}
-
-static void add_tracks(struct trace_page *page, const struct timeline *timeline)
-{
-    struct json *json = &page->page.json;
-    uint64_t origin = UINT64_MAX;
-    for (size_t i = 0; i < timeline->tracks.count; i++) {
-        if (timeline_track(timeline, i)->changes.count > 0)
-            origin = MIN(origin, timeline_track(timeline, i)->changes.items[0].at);
-    }
-    json_unsigned(json, "origin", origin);
-    json_open_array(json, "tracks");
-    for (size_t i = 0; i < timeline->tracks.count; i++) {
-        const struct timeline_track *track = timeline_track(timeline, i);
+    struct ranking ranking = {0};
+    bool done = page->run->shows_inlined ||
+                ranking_build(&ranking, page->profile, &(struct ranking_options){BY_FUNCTION, true},
+                              page->page.error);
+    json_open_array(json, "inlined");
+    for (size_t i = 0; done && i < ranking.rows.count; i++) {
+        const struct row *row = &ranking.rows.items[i];
+        struct frame place;
+        if (row->function)
+            continue;
         json_open_array(json, NULL);
-        json_unsigned(json, NULL, track->hart);
-        uint64_t before = origin;
-        for (size_t j = 0; j < track->changes.count; j++) {
-            const struct timeline_change *change = &track->changes.items[j];
-            json_unsigned(json, NULL, (change->at - before) >> timeline->step_bits);
-            before = change->at;
-            json_unsigned(json, NULL, change->stack);
-        }
+        json_string(json, NULL, row_index_label(&ranking.index, row->number));
+        trace_page_add_cost(page, row->self);
+        trace_page_add_cost(page, row->total);
+        done = row_index_locate(&ranking.index, row->number, &place) &&
+               trace_page_add_place(page, place.path, place.line) && page_drain(&page->page);
         json_close_array(json);
     }
     json_close_array(json);
+    ranking_free(&ranking);
+    return done;
 }
 
-static bool add_timeline(struct trace_page *page)
+static bool add_tasks(struct trace_page *page)
 {
     struct json *json = &page->page.json;
-    static const struct timeline empty;
-    const struct timeline *timeline = page->timeline ? page->timeline : &empty;
-    json_open_object(json, "timeline");
-    json_string(json, "clock",
-                timeline->clock == CONTENT_CYCLES ? "cycles"
-                : timeline->clock == CONTENT_TIME ? "time"
-                : timeline->clock                 ? "instructions"
-                                                  : "entries and exits");
-    json_unsigned(json, "step", (uint64_t)1 << timeline->step_bits);
-    json_bool(json, "lacksHarts", timeline->lacks_harts);
-    add_tracks(page, timeline);
-    json_open_array(json, "stacks");
-    bool done = true;
-    for (size_t i = 0; done && i < timeline->stacks.count; i++) {
-        done = trace_page_add_function(page, timeline->stacks.items[i].function);
-        json_unsigned(json, NULL, timeline->stacks.items[i].caller);
+    const struct profile *profile = page->profile;
+    struct ranking ranking = {0};
+    bool done =
+        profile->data.names.list.count < 2 || profile->provenance.has_unknown_part ||
+        ranking_build(&ranking, profile, &(struct ranking_options){BY_TASK}, page->page.error);
+    json_open_array(json, "tasks");
+    for (size_t i = 0; i < ranking.rows.count; i++) {
+        json_open_array(json, NULL);
+        json_string(json, NULL, ranking.rows.items[i].name);
+        trace_page_add_cost(page, ranking.rows.items[i].self);
+        json_unsigned(json, NULL, ranking.rows.items[i].sleeps);
+        json_close_array(json);
     }
     json_close_array(json);
-    json_close_object(json);
+    ranking_free(&ranking);
     return done;
+}
+
+// Like source files, they lose their common folder.
+static bool add_summed_files(struct trace_page *page)
+{
+    struct json *json = &page->page.json;
+    size_t count = page->run->timeline ? 0 : MIN(page->run->file_count, MOST_NAMED_FILES), number;
+    struct names paths = {0};
+    struct folders folders = {0};
+    bool done = true;
+    for (size_t i = 0; done && i < count; i++)
+        done = names_add(&paths, text_of(page->run->files[i]), &number);
+    done = done && folders_find(&folders, &paths);
+    json_unsigned(json, "summedCount", page->run->file_count);
+    json_open_array(json, "summed");
+    for (size_t i = 0; done && i < count; i++)
+        json_string(json, NULL, folders_shorten(&folders, page->run->files[i]));
+    json_close_array(json);
+    folders_free(&folders);
+    names_free(&paths);
+    return done || error_no_memory(page->page.error);
 }
 
 static void add_names(struct trace_page *page)
 {
-    json_open_array(&page->page.json, "names");
+    struct json *json = &page->page.json;
+    struct row_index *index = &page->ranking.index;
+    json_open_array(json, "names");
     for (size_t i = 0; i < page->functions.count; i++) {
         uint32_t row = page->functions.items[i];
-        json_string(&page->page.json, NULL,
-                    row == NO_ROW ? PATH_PRUNED_NAME : row_index_label(&page->ranking.index, row));
+        json_string(json, NULL, row == NO_ROW ? PATH_PRUNED_NAME : row_index_label(index, row));
     }
-    json_close_array(&page->page.json);
+    json_close_array(json);
+    json_open_array(json, "fullNames");
+    for (size_t i = 0; i < page->functions.count; i++) {
+        uint32_t row = page->functions.items[i];
+        const char *name = row == NO_ROW ? "" : index->rows.items[row].name;
+        bool is_shortened = row != NO_ROW && !strstr(row_index_label(index, row), name);
+        json_string(json, NULL, is_shortened ? name : "");
+    }
+    json_close_array(json);
 }
 
-void report_ask_for_detail(bool shows_inlined, struct profile_detail *detail)
+void report_ask_for_detail(bool shows_inlined, bool compares, struct profile_detail *detail)
 {
-    ranking_ask_for_detail(&(struct ranking_options){BY_FUNCTION, shows_inlined}, detail);
+    ranking_ask_for_detail(&(struct ranking_options){BY_FUNCTION, true}, detail);
+    ranking_ask_for_detail(&(struct ranking_options){BY_FUNCTION, shows_inlined, compares}, detail);
     ranking_ask_for_detail(&(struct ranking_options){BY_LINE}, detail);
     detail->needs |= CONTENT_ASSEMBLY;
     detail->counts_jumps = true;
     detail->paths = shows_inlined ? PATHS_OF_ADDRESSES : PATHS_OF_FUNCTIONS;
 }
 
-bool report_trace(const struct report *report, const struct profile *profile,
-                  const struct timeline *timeline, struct disassembly *disassembly,
-                  bool shows_inlined, struct error *error)
+bool report_trace(const struct report *report, const struct report_run *run, struct error *error)
 {
-    struct trace_page page = {page_open(report, web_trace_page, error), profile, timeline,
-                              disassembly};
-    bool done = ranking_build(&page.ranking, profile,
-                              &(struct ranking_options){BY_FUNCTION, shows_inlined}, error);
+    struct trace_page page = {page_open(report, web_trace_page, error), run, run->profile};
+    bool done = ranking_build(&page.ranking, run->profile,
+                              &(struct ranking_options){BY_FUNCTION, run->shows_inlined}, error);
     if (done)
         add_summary(&page);
-    done = done && add_functions(&page) && add_row_facts(&page) && add_flame(&page) &&
-           add_edges(&page, shows_inlined) && add_interruptions(&page) && add_timeline(&page) &&
-           trace_page_add_instructions(&page) && trace_page_add_files(&page);
+    done = done && add_summed_files(&page) && add_functions(&page) && add_row_facts(&page) &&
+           add_inlined(&page) && add_tasks(&page) && trace_page_add_stacks(&page) &&
+           trace_page_add_timeline(&page) && trace_page_add_instructions(&page) &&
+           trace_page_add_changes(&page) && trace_page_add_files(&page);
     if (done)
         add_names(&page);
     ranking_free(&page.ranking);
     map_free(&page.function_numbers);
     free(page.functions.items);
     names_free(&page.files);
+    names_free(&page.scopes);
     buffer_free(&page.scratch);
     return done && page_close(&page.page);
 }

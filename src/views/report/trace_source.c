@@ -1,5 +1,4 @@
-// The page for a trace: its instructions, and its source files with their costs and coverage.
-#include "analysis/profile/coverage.h"
+// The page for a trace: its instructions, and its source files with their costs.
 #include "views/report/trace_folders.h"
 #include "views/report/trace_page.h"
 
@@ -13,8 +12,8 @@ static bool add_instruction(struct trace_page *page, const struct site_sum *sum)
     struct location location;
     if (!code_locate(page->profile->code, site, &location, page->page.error))
         return false;
-    if (!site->assembly && page->disassembly && location.image && !site->stated &&
-        !disassembly_get(page->disassembly, site->pc, &assembly, page->page.error))
+    if (!site->assembly && page->run->disassembly && location.image && !site->stated &&
+        !disassembly_get(page->run->disassembly, site->pc, &assembly, page->page.error))
         return false;
     json_open_array(json, NULL);
     json_address_or_null(json, NULL, !site->lacks_pc, site_shown_address(site));
@@ -41,6 +40,20 @@ bool trace_page_add_instructions(struct trace_page *page)
     return done;
 }
 
+// The function that a line is written in, whether or not it was inlined.
+static bool add_scope(struct trace_page *page, const struct row *row)
+{
+    const char *name = row->frame->function ? code_inlined_name(page->profile->code, row->frame)
+                                            : row->site->function->name;
+    size_t number;
+    page->scratch.length = 0;
+    name_add_shortened(&page->scratch, name, (struct name_detail){0});
+    if (page->scratch.failed || !names_add(&page->scopes, buffer_text(&page->scratch), &number))
+        return error_no_memory(page->page.error);
+    json_unsigned(&page->page.json, NULL, number);
+    return true;
+}
+
 static bool add_line_costs(struct trace_page *page)
 {
     struct ranking ranking = {0};
@@ -55,51 +68,32 @@ static bool add_line_costs(struct trace_page *page)
                page_drain(&page->page);
         trace_page_add_cost(page, row->self);
         trace_page_add_cost(page, row->total);
+        done = done && add_scope(page, row);
     }
+    json_close_array(&page->page.json);
+    json_open_array(&page->page.json, "scopes");
+    for (size_t i = 0; i < page->scopes.list.count; i++)
+        json_text(&page->page.json, NULL, page->scopes.list.items[i]);
     json_close_array(&page->page.json);
     ranking_free(&ranking);
     return done;
 }
 
-static bool add_file_coverage(struct trace_page *page, const struct coverage_file *file)
+static bool add_file_costs(struct trace_page *page)
 {
-    struct json *json = &page->page.json;
-    size_t number;
-    if (!names_add(&page->files, text_of(file->path), &number))
-        return error_no_memory(page->page.error);
-    json_open_object(json, NULL);
-    json_unsigned(json, "file", number);
-    json_open_array(json, "lines");
-    for (size_t i = 0; i < file->line_count; i++) {
-        json_unsigned(json, NULL, file->lines[i].number);
-        json_unsigned(json, NULL, file->lines[i].hits);
+    struct ranking ranking = {0};
+    bool done = ranking_build(&ranking, page->profile, &(struct ranking_options){BY_FILE},
+                              page->page.error);
+    json_open_array(&page->page.json, "fileCosts");
+    for (size_t i = 0, number; done && i < ranking.rows.count; i++) {
+        const struct row *row = &ranking.rows.items[i];
+        if (!row->frame->path || !names_find(&page->files, text_of(row->frame->path), &number))
+            continue;
+        json_unsigned(&page->page.json, NULL, number);
+        trace_page_add_cost(page, row->self);
     }
-    json_close_array(json);
-    json_open_array(json, "branches");
-    for (size_t i = 0; i < file->branch_count; i++) {
-        json_open_array(json, NULL);
-        json_unsigned(json, NULL, file->branches[i].line);
-        json_address(json, NULL, file->branches[i].pc);
-        json_unsigned(json, NULL, file->branches[i].taken);
-        json_unsigned(json, NULL, file->branches[i].not_taken);
-        json_close_array(json);
-    }
-    json_close_array(json);
-    json_close_object(json);
-    return page_drain(&page->page);
-}
-
-static bool add_coverage(struct trace_page *page)
-{
-    struct coverage coverage = {0};
-    // That a line has no sample does not show that it never ran.
-    bool done = (page->profile->content & CONTENT_SAMPLES) ||
-                coverage_build(&coverage, page->profile, page->page.error);
-    json_open_array(&page->page.json, "coverage");
-    for (size_t i = 0; done && i < coverage.files.count; i++)
-        done = add_file_coverage(page, &coverage.files.items[i]);
     json_close_array(&page->page.json);
-    coverage_free(&coverage);
+    ranking_free(&ranking);
     return done;
 }
 
@@ -107,10 +101,10 @@ static bool add_coverage(struct trace_page *page)
 bool trace_page_add_files(struct trace_page *page)
 {
     struct json *json = &page->page.json;
-    bool done = add_line_costs(page);
+    bool done = add_line_costs(page) && add_file_costs(page);
     size_t count_that_ran = page->files.list.count;
     struct folders folders = {0};
-    done = done && add_coverage(page) &&
+    done = done && trace_page_add_coverage(page) &&
            (folders_find(&folders, &page->files) || error_no_memory(page->page.error));
     json_open_array(json, "files");
     for (size_t i = 0; done && i < page->files.list.count; i++) {

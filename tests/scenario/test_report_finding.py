@@ -1,0 +1,235 @@
+"""`tracegloss report`: finding things on the page, comparing runs, and tasks."""
+
+import fcntl
+import os
+import re
+import shutil
+import struct
+import termios
+import tty
+
+import test_tasks
+from jitlog_writer import sample
+from support import DATA, EXAMPLE
+from test_report import ELF, RUN, PageScenario, ReportScenario, call_log, number, shared_browser
+from test_top_base import Build
+
+DEMO = DATA / "mem/demo-rv32.elf", DATA / "mem/demo-rv32.commits.log.zst"
+BACK = "new Promise(done => { onhashchange = () => setTimeout(done); history.back(); })"
+
+
+class Refusals(ReportScenario):
+    def test_a_jit_log_takes_no_region_and_no_other_log(self):
+        log = self.write("a.jitlog", bytes(sample()))
+        for option in "--from=f", "--inside=f", "--hart=0", "--base=a.jitlog":
+            self.assertRefused(f"{option.split('=')[0]} is for traces", "report", log, option)
+        self.assertRefused("one JIT log at a time", "report", log, log)
+
+    def test_the_old_run_is_not_overwritten(self):
+        old = self.write("old", RUN[1].read_text())
+        self.tracegloss("report", *RUN, "--base", old, "-o", old, status=2)
+        self.assertEqual(old.read_text(), RUN[1].read_text())
+
+
+class Terminal(ReportScenario):
+    def test_a_table_fits_but_never_shows_two_names_alike(self):
+        names = [f"{'a' * 60}{end}" for end in "xy"] + [f"{'b' * 30}{c}{'b' * 60}" for c in "xy"]
+        build = Build(self.scratch, {"a.s": dict.fromkeys(names, 2)})
+        screen, terminal = os.openpty()
+        for end in screen, terminal:
+            self.addCleanup(os.close, end)
+        tty.setraw(terminal)
+        fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+        run = build.elf, self.write("pcs", build.run()), "--trace-format=pcs", "-q"
+        self.tracegloss("top", *run, stdout=terminal)
+        rows = re.sub(r"\x1b\[[0-9;]*m", "", os.read(screen, 65536).decode()).splitlines()
+        cut = [row for row in rows if "…" in row]
+        self.assertEqual([re.search(r"a…a+(.)", row)[1] for row in cut], ["x", "y"])
+        self.assertLessEqual(max(map(len, cut)), 80)
+        self.assertTrue(all(name in "".join(rows) for name in names[2:]))
+
+
+class Finding(PageScenario):
+    def test_a_changed_source_file_is_named_on_the_page(self):
+        trace = self.write("trace", RUN[1].read_text())
+        (self.scratch / "src").mkdir()
+        later = trace.stat().st_mtime + 60
+        os.utime(shutil.copy(next(EXAMPLE.rglob("num.c")), self.scratch / "src"), (later, later))
+        page = self.open(ELF, trace, "--source-dir", self.scratch, view="source", function="fib")
+        self.assertRegex(page.each(".warning")[0], "^num.c is newer than the")
+        self.assertIn("This file has changed", page.each("main")[0])
+
+    def test_a_sum_names_its_files_and_counts_the_missing_ones(self):
+        missing = [f"missing{n}" for n in range(30)]
+        shared_browser().open(self.scratch / self.sum_page(*RUN, *missing))
+        self.assertEqual(shared_browser().each("body > .warning")[3:], ["28 more warnings"])
+        self.assertIn("30 files were left out", shared_browser().each("main summary")[0])
+        self.assertIn("trace.txt, trace.txt", self.open(*RUN, RUN[1]).each("main details")[0])
+
+    def sum_page(self, *arguments):
+        return self.write("sum.html", self.output("report", *arguments, status=2))
+
+    def test_what_never_ran_is_that_of_lcov(self):
+        lcov = self.output("export", *DEMO, "-f", "lcov", "--include=*")
+        page = self.open(*DEMO)
+        page.click("a .tile")
+        self.assertEqual(
+            sorted(row[0] for row in page.rows(".pair > .panel")),
+            sorted(re.findall(r"^FNDA:0,(.*)", lcov, re.MULTILINE)),
+        )
+        idle = len(re.findall(r"^DA:\d+,0$", lcov, re.MULTILINE))
+        self.assertEqual(number(page.each(".tile strong")[1]), idle)
+        self.assertEqual(sum(number(row[1]) for row in page.rows(".stack > :first-child")), idle)
+        self.assertIn("a branch was not reached", page.each("main")[0])
+        page.press("4", "5", "/", *"over_limit")
+        self.assertRegex(self.selection()["file"], "main.c$")
+        self.assertEqual(page.each(".line.current", "it.classList.contains('never')"), [True])
+
+    def test_search_finds_inlined_functions_and_their_lines(self):
+        page = self.open(*DEMO, view="functions", search="scale")
+        own = self.top(*DEMO, "--inline")["scale"]["self"]
+        self.assertEqual([(row[0], number(row[1])) for row in page.rows("main")], [("scale", own)])
+        page = self.open(*DEMO, search="crc_byte")
+        self.assertEqual(page.rows(".pair > .panel")[0][0], "algo.c:66")
+
+    def test_search_goes_to_its_matches_and_back_returns(self):
+        text = next(EXAMPLE.rglob("num.c")).read_text() + "\n" * 4000 + "// needle\n\n// needle\n"
+        self.write("src/num.c", text)
+        last = text.count("\n")
+        shared_browser().resize(400, 700)
+        self.addCleanup(shared_browser().resize, 1280, 800)
+        page = self.open(*RUN, "-q", "--source-dir", self.scratch, view="source")
+        in_view = "[+it.dataset.line, it.getBoundingClientRect().top < innerHeight]"
+        page.press("/", *"needle")
+        self.assertEqual(page.each(".line.current", in_view), [[last - 2, True]])
+        page.press("Enter", "n")
+        self.assertEqual(page.each(".line.current", in_view), [[last, True]])
+        self.assertRegex(page.each(".matches")[0], "^2 of 2 matches")
+
+        page = self.open(*RUN, view="source", search="num.c:5")
+        self.assertEqual(page.each(".line.current", "it.dataset.line"), ["5"])
+        page.click("details.line:not([open]) summary")
+        page.click("details.line:last-of-type summary")
+        page.point("details.line:last-of-type td a")
+        place = (
+            "[scrollY, [...document.querySelectorAll('.line[open]')].map(it => it.dataset.line)]"
+        )
+        before = page.evaluate(place)
+        self.assertGreater(before[0], 0)
+        page.click("details.line:last-of-type td a")
+        self.assertEqual(self.selection()["view"], "functions")
+        page.evaluate(BACK)
+        self.assertEqual(page.evaluate(place), before)
+
+    def test_the_card_by_keyboard(self):
+        page = self.open(*RUN, view="functions")
+        page.evaluate("document.querySelector('[data-key=\"function fib\"]').focus()")
+        page.press("Enter")
+        self.assertEqual(page.each(".card :focus"), ["fib"])
+        page.press(*["Tab"] * (len(page.each(".card .links a")) + 1), "Enter")
+        self.assertEqual(page.each(".card h2 :focus"), ["main"])
+        page.press("Escape")
+        self.assertEqual((page.each(".card"), page.each(":focus")), ([], ["main"]))
+
+    def test_the_flame_graph_follows_the_card(self):
+        page = self.open(*RUN, view="flame")
+        page.click(".flame a", "vec_ramp")
+        page.click(".edges a", "main")
+        page.click(".edges a", "fib")
+        self.assertEqual(page.each(".flame a.current")[0], "fib")
+        page.evaluate("[...document.querySelectorAll('.flame a[title^=strlen]')].at(-1).focus()")
+        page.press("ArrowDown")
+        self.assertRegex(page.each(":focus", "it.title")[0], "^strlen")
+
+    def test_a_zoom_is_kept_at_once_and_goes_to_a_call(self):
+        log = self.write("log", call_log((1, 0x100, 0, 1000), (1, 0x200, 600, 800)))
+        page = self.open(log, view="timeline")
+        page.press("+", "1")
+        self.assertHas(self.selection(), {"view": "summary", "from": "250", "to": "750"})
+        page.press("3", "0")
+        page.click("canvas", at=(0.7, 0.75), count=2)
+        self.assertHas(self.selection(), {"function": "0x200", "from": "580", "to": "820"})
+        page.press("Escape", "n")
+        self.assertHas(self.selection(), {"function": "0x100", "from": "0"})
+
+    def test_the_theme_outlasts_a_reload(self):
+        page = self.open(*RUN)
+        page.click("button", "Theme")
+        chosen = page.each("html", "it.style.colorScheme")
+        self.assertEqual(self.open(*RUN).each("html", "it.style.colorScheme"), chosen)
+        self.assertIn(chosen, (["light"], ["dark"]))
+
+
+class Changes(PageScenario):
+    def test_two_builds(self):
+        old = Build(
+            self.scratch / "monday",
+            {"a/io.s": {"init": 40, "gone": 9}, "b/io.s": {"init": 60, "same": 5}},
+        )
+        new = Build(
+            self.scratch / "tuesday",
+            {"b/io.s": {"init": 90, "same": 5}, "a/io.s": {"init": 30, "fresh": 7}},
+        )
+        self.write("old", old.run())
+        self.write("new", new.run())
+        page = self.open("--trace-format=pcs", "--base=old", "--base-elf", old.elf, "new", new.elf)
+        self.assertEqual(page.each(".tile strong"), ["118", "136", "+18"])
+        rows = page.rows(".view > :nth-child(3)")
+        self.assertEqual(
+            [row[1:5] for row in rows],
+            [
+                ["+30", "+50.0%", "60", "90"],
+                ["-10", "-25.0%", "40", "30"],
+                ["-9", "gone", "9", "–"],
+                ["+7", "new", "–", "7"],
+                ["0", "0.0%", "4", "4"],
+            ],
+        )
+        self.assertEqual(len({row[0] for row in rows}), 5)
+        frames = "it.title.split(': ').at(-1)"
+        both = {"118 → 136 (+18)", "60 → 90 (+30)", "40 → 30 (-10)", "5 → 5 (0)"}
+        self.assertEqual(set(page.each(".flame a", frames)), {*both, "0 → 7 (+7)"})
+        page.click(".hint a", "Show the old")
+        self.assertEqual(set(page.each(".flame a", frames)), {*both, "9 → 0 (-9)"})
+        page.click("nav a", "Source")
+        self.assertEqual(
+            sorted(row[0] for row in page.rows("aside")), ["a/io.s", "b/io.s", "start.s"]
+        )
+
+    def test_the_margin_has_the_changes_of_top(self):
+        trace = RUN[1].read_text().splitlines(keepends=True)
+        run = *RUN, "--base", self.write("old", "".join(trace[:700]))
+        changes = {
+            row["name"].rpartition(":")[2]: row["new_total"] - row["old_total"]
+            for row in self.json("top", *run, "--by=line")["rows"]
+            if "num.c:" in row["name"] and row["new_total"] != row["old_total"]
+        }
+        page = self.open(*run, view="source", function="fib")
+        margin = page.each(
+            ".slower.line", "[it.dataset.line, it.querySelector('.figure').innerText]"
+        )
+        self.assertTrue(changes)
+        self.assertEqual({line: number(change) for line, change in margin}, changes)
+        self.visit_each_view()
+
+
+class Tasks(PageScenario):
+    setUpClass = classmethod(test_tasks.ByLabel.setUpClass.__func__)
+    trace = test_tasks.ByLabel.trace
+
+    def test_each_task_has_a_lane_and_its_calls_stay_whole(self):
+        switch = test_tasks.SWITCH
+        run = self.trace(f"task_a+0 shared+0 {switch} task_b+0 {switch} shared+1 shared+2")
+        page = self.open(*run, view="timeline", function="shared")
+        self.assertEqual(page.each(".timeline summary"), ["task_a", "task_b", "handler (handler)"])
+        self.assertEqual(page.each(".timeline [open]"), [])
+        page.point(".schedule", at=(0.1, 0.5))
+        self.assertEqual(page.each(".schedule", "it.title")[0], "task_a\ninstructions: 2")
+        page.press("n")
+        self.assertIn("instructions: 3, or 10 with its interruptions", page.each(".card")[0])
+        self.assertEqual(page.each(".timeline [open] summary"), ["task_a"])
+        page.press("1")
+        self.assertEqual(
+            {row[0]: number(row[1]) for row in page.rows(".view > :nth-child(2)")},
+            self.column("self", *run, "--by=task"),
+        )
