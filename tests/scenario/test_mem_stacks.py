@@ -6,7 +6,7 @@ import json
 import os
 
 from firmware_steps import MACHINES, steps
-from support import DATA, Scenario
+from support import CORPUS, DATA, Scenario, needs_corpus
 
 BARE = "clang", "-g", "-O1", "-nostdlib", "-static", "-fuse-ld=lld"
 EXIT = {
@@ -73,6 +73,12 @@ class Stacks(Scenario):
         rows = csv.DictReader(io.StringIO(self.output("mem", "--stacks", "-f", "csv", *run)))
         self.assertEqual([(row["bytes"], row["size"]) for row in rows], [("16", "256")] * 2)
         self.assertIn("; 16 bytes, in ", self.output("mem", *run))
+
+    @needs_corpus
+    def test_interrupts_in_mid_switch_make_no_further_stacks(self):
+        folder = CORPUS / "call-stacks"
+        rows = self.stacks(folder / "O2.elf", folder / "O2.pcsp.zst")
+        self.assertEqual(set(rows), {"_start", "coB", "preB", "trap_entry"})
 
     def test_large_frames_and_alloca(self):
         source = """

@@ -189,6 +189,20 @@ static bool area_holds(const struct area *area, uint64_t sp)
            (sp >= area->lowest || (area->bounds.end && sp > area->bounds.start));
 }
 
+// The link to a parked task's area that holds the stack pointer, or NULL.
+static struct area **find_parked_area(const struct hart *hart, uint64_t sp)
+{
+    for (size_t i = 0; i < hart->parked.count; i++) {
+        struct task_state *task = hart->parked.items[i]->tag;
+        for (struct area **link = task ? &task->areas : NULL; link && *link;
+             link = &(*link)->older) {
+            if (area_holds(*link, sp))
+                return link;
+        }
+    }
+    return NULL;
+}
+
 // A task that moves to a further stack is known there by the function that it runs.
 static struct area *area_of_task(struct stack_peaks *peaks, struct hart *hart, uint64_t sp,
                                  size_t skipped)
@@ -203,6 +217,17 @@ static struct area *area_of_task(struct stack_peaks *peaks, struct hart *hart, u
     bool goes_on = state->has_arrived || !state->sees_writes;
     if (area && goes_on && area->lowest - sp <= MAX_UNSEEN_STEP)
         return area;
+    // An interrupt in mid-switch finds one task on the stack of the next, which may be new.
+    struct area **other = find_parked_area(hart, sp);
+    if (other && task->areas)
+        return *other;
+    if (other && (*other)->older && (*other)->peak) {
+        area = *other;
+        *other = area->older;
+        area->older = NULL;
+        area->peak->name = NULL;
+        return task->areas = area;
+    }
     if (task->area_count == MAX_AREAS || !(area = add_area(peaks, sp)))
         return NULL;
     const struct stack_frame *frame = task_top(hart->task);
@@ -225,11 +250,8 @@ static struct area *area_of_handler(struct stack_peaks *peaks, const struct hart
         }
     }
     // The trap may have come just as another task was about to resume.
-    for (size_t i = 0; i < hart->parked.count && !map_get(&peaks->handler_areas, sp); i++) {
-        const struct task *task = hart->parked.items[i];
-        if (task->tag && area_holds(own_level(task)->area, sp))
-            area = own_level(task)->area;
-    }
+    struct area **other = map_get(&peaks->handler_areas, sp) ? NULL : find_parked_area(hart, sp);
+    area = other ? *other : area;
     if (!area_holds(area, sp) && !(area = map_get_pointer(&peaks->handler_areas, sp)) &&
         (area = add_area(peaks, sp)))
         peaks->failed |= !map_put_pointer(&peaks->handler_areas, sp, area);
@@ -380,6 +402,7 @@ static void take_store(struct stack_peaks *peaks, struct hart *hart, const struc
     struct stack_bounds bytes = {address, address + event->size};
     uint64_t sp = state->new_sp ? state->new_sp : state->sp;
     bool is_in_frames = address >= sp && level->area && address < level->area->top;
+    peaks->has_stores = true;
     if (state->stored_at == 0 || address < state->stored_at)
         state->stored_at = address;
     if (level->peak && level[-1].saved - bytes.end < MAX_CONTEXT_SIZE) {

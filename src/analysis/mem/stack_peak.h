@@ -39,6 +39,7 @@ struct stack_peaks {
     ARRAY(struct hart_peak *) harts;
 
     uint64_t gaps;
+    bool has_stores;
 
     struct stacks *stacks;
     struct fills fills;

@@ -130,7 +130,7 @@ static bool check_peaks(const struct run *run, const struct stack_peaks *peaks,
     }
     if (peaks->all.count == 0)
         warner_send(&run->warner, "no stack was used");
-    else if (!(trace_facts(run->trace)->supplies & CONTENT_MEMORY))
+    else if (!peaks->has_stores)
         warner_send(&run->warner,
                     "these peaks are lower bounds: the trace has no stores, and so lacks the "
                     "registers that a kernel saves; QEMU gives them with single steps");
@@ -149,7 +149,7 @@ bool mem_show_stacks(struct run *run, const struct mem_stacks *options, struct o
     struct listing listing = {run, table_for(output, options->form)};
     bool done = stack_peaks_measure(&peaks, run, error);
     listing.shows_harts = peaks.harts.count > 1;
-    listing.has_stores = trace_facts(run->trace)->supplies & CONTENT_MEMORY;
+    listing.has_stores = peaks.has_stores;
     done = done && write_table(&listing, &peaks, error);
     *keeps_budgets = done && check_peaks(run, &peaks, options);
     table_free(&listing.table);
