@@ -96,9 +96,9 @@ const struct command mem_command = {
     .operands = "[ELF]... TRACE",
     .description = "Counts the loads and stores of each variable and struct field. With --stacks\n"
                    "it finds the peak of each task's and handler's stack, and where it was\n"
-                   "reached. With --at it lists the accesses to one place, each\n"
-                   "with its value, source line and call stack. WHAT is VARIABLE, VARIABLE.FIELD,\n"
-                   "0xADDRESS, 0xADDRESS+SIZE or 0xFIRST..0xLAST.\n\n"
+                   "reached. With --at it lists the accesses to one place, each with its value,\n"
+                   "source line and call stack. WHAT is VARIABLE, VARIABLE.FIELD, 0xADDRESS,\n"
+                   "0xADDRESS+SIZE or 0xFIRST..0xLAST.\n\n"
                    "  tracegloss mem prog.elf trace.log\n"
                    "  tracegloss mem prog.elf trace.log --stacks --max 1024\n"
                    "  tracegloss mem prog.elf trace.log --at g_stats.count --last --to panic\n",

@@ -167,8 +167,9 @@ const struct command replay_command = {
     .description =
         "Serves a trace to GDB as if it were a target: registers and memory at any\n"
         "instruction, breakpoints, watchpoints, reverse-step and reverse-continue, and a\n"
-        "thread for each hart and task. 'monitor goto WHERE' jumps, and 'monitor bt' shows\n"
-        "the call stack. LLDB connects to --port. The index is a temporary file in $TMPDIR.\n\n"
+        "thread for each hart and task. 'monitor goto WHERE' jumps, and 'monitor bt'\n"
+        "shows the call stacks. LLDB connects to --port. The index is a temporary file\n"
+        "in $TMPDIR.\n\n"
         "  gdb-multiarch fw.elf -ex 'target remote | tracegloss replay fw.elf trace.log'\n"
         "  tracegloss replay fw.elf trace.log --port 3333\n",
     .options = options,

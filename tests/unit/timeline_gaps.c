@@ -42,8 +42,9 @@ static void a_gap_is_a_slice_between_the_calls(void **state)
     assert_true(run_open_input(&run, input, &(struct trace_options){.format = &gapped_format},
                                &(struct run_options){0}, &error));
     struct buffer slices = {0};
-    assert_true(slices_read(&run, &(struct slices_options){.receive = describe, .context = &slices},
-                            &error));
+    assert_true(slices_read(
+        &run, &(struct slices_options){METRIC_DEFAULT, .receive = describe, .context = &slices},
+        &error));
     assert_string_equal(buffer_string(&slices), "call 10-13; gap 13-50; call 50-52; gap 52-52; ");
     buffer_free(&slices);
     run_close(&run);
