@@ -99,7 +99,9 @@ static bool write_row(struct listing *listing, const struct history_entry *entry
     table_string(table, frame->path);
     table_number_if(table, frame->line > 0, frame->line);
     listing->stack.length = 0;
-    backtrace_add_text(&listing->stack, entry->stack);
+    struct backtrace in_full = *entry->stack;
+    in_full.shortens_names = false;
+    backtrace_add_text(&listing->stack, &in_full);
     table_string(table, buffer_string(&listing->stack));
     return listing->stack.failed ? error_no_memory(error) : table_end_row(table, error);
 }

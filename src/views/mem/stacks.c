@@ -67,6 +67,7 @@ static bool write_row(struct listing *listing, const struct stack_peak *peak, st
         return table_end_row(table, error);
     }
     listing->words.length = 0;
+    listing->stack.shortens_names &= table->form == TABLE_TEXT;
     backtrace_add_text(&listing->words, &listing->stack);
     table_string(table, buffer_string(&listing->words));
     return listing->words.failed ? error_no_memory(error) : table_end_row(table, error);
