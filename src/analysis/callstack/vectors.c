@@ -1,11 +1,5 @@
 #include "analysis/callstack/engine.h"
-
-enum {
-    // Cortex-M's vector table: the first stack pointer, the reset handler, and the other handlers.
-    TABLE_ALIGNMENT = 128,
-    MAX_TABLE_DISTANCE = 4096, // before the code
-    MAX_TABLE_WORDS = 512,
-};
+#include "analysis/callstack/vector_table.h"
 
 struct symbol_search {
     const char *name;
@@ -38,38 +32,10 @@ static bool add_named_vector(struct stacks *stacks, const char *name, struct err
     return add_vector(stacks, search.address) || error_no_memory(error);
 }
 
-// Reads on from the reset handler, for as long as each word is 0 or points to a function.
-static bool add_table(struct stacks *stacks, struct cursor words, uint64_t reset)
+static bool add_handler(void *stacks, size_t slot, uint64_t handler)
 {
-    for (size_t i = 0; i < MAX_TABLE_WORDS; i++) {
-        uint64_t pointer = cursor_unsigned(&words, 4), address = pointer & stacks->address_mask;
-        if (words.failed || (pointer != 0 && pointer == address))
-            break;
-        if (pointer == 0 || address == reset)
-            continue;
-        const struct function *function = functions_at(&stacks->code->functions, address);
-        if (function && function->start != address)
-            break;
-        if (!function || !add_vector(stacks, address))
-            return false;
-    }
-    return true;
-}
-
-// The table lies at or shortly before the start of the code, and is known by its second word.
-static bool find_table(struct stacks *stacks, const struct program *program)
-{
-    const struct image *image = program_image(program, 0);
-    uint64_t start = (image->code_start + image->bias) / TABLE_ALIGNMENT * TABLE_ALIGNMENT;
-    uint64_t reset = (image->entry + image->bias) & stacks->address_mask;
-    for (uint64_t back = 0; back <= MAX_TABLE_DISTANCE && back <= start; back += TABLE_ALIGNMENT) {
-        struct text bytes = program_bytes(program, start - back);
-        struct cursor words = cursor_over(bytes.start, bytes.length, image->big_endian);
-        cursor_unsigned(&words, 4);
-        if (cursor_unsigned(&words, 4) == (reset | 1) && !words.failed)
-            return add_table(stacks, words, reset);
-    }
-    return true;
+    (void)slot;
+    return add_vector(stacks, handler);
 }
 
 bool vectors_find(struct stacks *stacks, struct error *error)
@@ -79,8 +45,6 @@ bool vectors_find(struct stacks *stacks, struct error *error)
         if (!add_named_vector(stacks, options->vectors[i], error))
             return false;
     }
-    const struct code *code = stacks->code;
-    return options->shows_all_traps || !code->program ||
-           !isa_info(code->isa)->handlers_return_normally || find_table(stacks, code->program) ||
+    return options->shows_all_traps || vector_table_each(stacks->code, add_handler, stacks) ||
            error_no_memory(error);
 }
