@@ -51,5 +51,7 @@ class Processors(ProfileScenario):
     def test_micromips_is_not_taken_for_mips(self):
         flags = ["--target=mipsel-linux", "-mmicromips", *MIPS]
         self.call(*CLANG, *flags, "-O2", SOURCES / "calls.c", "-o", "elf")
-        self.call("qemu-mipsel", "-cpu", "M14K", "-d", "exec,nochain", "-singlestep", "-D", "log", "elf")
+        self.call(
+            "qemu-mipsel", "-cpu", "M14K", "-d", "exec,nochain", "-singlestep", "-D", "log", "elf"
+        )
         self.assertIsNone(self.column("calls", "elf", "log")["fib"])

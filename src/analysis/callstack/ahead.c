@@ -125,7 +125,11 @@ bool ahead_start(struct ahead_walk *walk, struct stacks *stacks)
     walk->distance = walk->depth = 0;
     walk->next = ahead->next;
     walk->end = ahead->next + MIN(ahead->end - ahead->next, STACKS_LOOK_AHEAD_EVENTS);
-    return take_step(walk, stacks->hart->node, *ahead->step);
+    walk->has_left_by_pointer = false;
+    if (!take_step(walk, stacks->hart->node, *ahead->step))
+        return false;
+    walk->first = walk->to;
+    return true;
 }
 
 // Moves `from` and `to` on by one step. MOVE_PLAIN if there is one.
@@ -190,6 +194,11 @@ static enum move classify(struct ahead_walk *walk)
     case INSTRUCTION_JUMP:
         if (is_back && !instruction->is_direct)
             return pop_call(walk);
+        // That handler's return would be taken for the end of the function that it interrupts.
+        if (to->is_vector && !stays && !instruction->is_direct)
+            return MOVE_LOST;
+        walk->has_left_by_pointer |= walk->depth == 0 && !stays && !instruction->is_direct &&
+                                     to->site->is_entry && !from->function->is_stub;
         return stays || instruction->is_direct || to->site->is_entry || !node_is_named(to)
                    ? MOVE_PLAIN
                    : MOVE_LOST;
@@ -213,19 +222,57 @@ enum move ahead_out(struct ahead_walk *walk)
     return move;
 }
 
+// Linux on Arm has a signal's handler return to "mov r7, #sigreturn; svc 0" in the C library.
+bool is_signal_trampoline(const struct stacks *stacks, const struct flow_node *to)
+{
+    if (to->function->kind == FUNCTION_OUTSIDE)
+        return true;
+    struct instruction next = code_peek(stacks->code, node_end(to), to->site->is_thumb);
+    return to->instruction.kind == INSTRUCTION_PLAIN && next.kind == INSTRUCTION_SYSTEM_CALL &&
+           (!node_is_named(to) || strstr(to->function->name, "restore"));
+}
+
 // After a signal's handler has returned: whether a system call then leads back to the task.
 static bool passes_trampoline(struct ahead_walk *walk, const struct suspend_point *suspended)
 {
     const struct stacks *stacks = walk->stacks;
     uint64_t limit = walk->distance + LONGEST_TRAMPOLINE;
+    // A switch or a longjmp that the signal has interrupted can go anywhere.
+    bool may_go_anywhere =
+        is_signal_trampoline(stacks, walk->to) && (is_at_indirect(suspended, INSTRUCTION_RETURN) ||
+                                                   is_at_indirect(suspended, INSTRUCTION_JUMP));
     while (advance(walk) == MOVE_PLAIN && walk->distance <= limit) {
         enum instruction_kind kind = walk->from->instruction.kind;
         if (kind == INSTRUCTION_SYSTEM_CALL ||
             (kind == INSTRUCTION_UNKNOWN && walk->to->pc - walk->from->pc > INSTRUCTION_MAX_LENGTH))
             return walk->to->pc != node_end(walk->from) &&
-                   suspend_point_leads_to(stacks, stacks->hart->task, suspended, walk->to);
+                   ((may_go_anywhere && kind == INSTRUCTION_SYSTEM_CALL) ||
+                    suspend_point_leads_to(stacks, stacks->hart->task, suspended, walk->to));
     }
     return false;
+}
+
+// Whether the function that the walk began in, and that has now returned, is a signal's handler.
+static bool is_signal_handler(struct ahead_walk *walk, const struct suspend_point *suspended)
+{
+    if (!passes_trampoline(walk, suspended))
+        return false;
+    if (!walk->has_left_by_pointer || walk->first->is_vector)
+        return true;
+    // The signal may as well have come at that jump, which is taken to be the likelier.
+    struct task *task = walk->stacks->hart->task;
+    stacks_guess(walk->stacks, task, task->frames.count - 1);
+    return false;
+}
+
+// Where handlers return normally, a return to an entry looks like the end of one. It is none if
+// that entry is the handler of a signal which came just then.
+static bool returns_into_signal(const struct ahead_walk *walk,
+                                const struct suspend_point *suspended)
+{
+    struct ahead_walk further = *walk;
+    return walk->to->site->is_entry && ahead_out(&further) == MOVE_OUTER_RETURN &&
+           is_signal_trampoline(walk->stacks, further.to) && passes_trampoline(&further, suspended);
 }
 
 // `move` has ended the function that the walk began in.
@@ -235,10 +282,12 @@ static bool ends_as_handler(struct ahead_walk *walk, enum move move,
     const struct stacks *stacks = walk->stacks;
     bool may_resume =
         move == MOVE_TRAP_RETURN ||
-        (move == MOVE_OUTER_RETURN && isa_info(stacks->code->isa)->handlers_return_normally);
+        (move == MOVE_OUTER_RETURN && isa_info(stacks->code->isa)->handlers_return_normally &&
+         !returns_into_signal(walk, suspended));
+    may_resume &= !(walk->has_left_by_pointer && is_signal_trampoline(stacks, walk->to));
     return (may_resume &&
             suspend_point_leads_to(stacks, stacks->hart->task, suspended, walk->to)) ||
-           (move == MOVE_OUTER_RETURN && passes_trampoline(walk, suspended));
+           (move == MOVE_OUTER_RETURN && is_signal_handler(walk, suspended));
 }
 
 bool ahead_resumes_at(struct stacks *stacks, const struct suspend_point *suspended)
@@ -283,6 +332,16 @@ enum arrival ahead_judge_arrival(struct stacks *stacks, const struct suspend_poi
     if (move == MOVE_TRAP_RETURN && walk.to->site->is_entry)
         return ARRIVAL_UNKNOWN;
     return ends_as_handler(&walk, move, from) ? ARRIVAL_TRAP : ARRIVAL_UNKNOWN;
+}
+
+enum arrival ahead_judge_switch(struct stacks *stacks, const struct suspend_point *from,
+                                const struct flow_node *to)
+{
+    struct ahead_walk walk;
+    bool is_handler = !to->has_run && !stacks->options.shows_all_traps &&
+                      ahead_start(&walk, stacks) && ahead_out(&walk) == MOVE_OUTER_RETURN &&
+                      is_signal_handler(&walk, from);
+    return is_handler ? ARRIVAL_TRAP : ARRIVAL_COROUTINE;
 }
 
 bool ahead_faults(struct stacks *stacks)

@@ -32,6 +32,8 @@ struct ahead_walk {
     struct event rest;     // of a range, after that step
     const struct event *next, *end;
     uint64_t return_addresses[WALK_MAX_CALLS]; // 0 where unknown
+    const struct flow_node *first;
+    bool has_left_by_pointer; // the first function has ended in an indirect tail call
 };
 
 // False if nothing can be seen.
@@ -60,3 +62,11 @@ bool ahead_resumes_at(struct stacks *stacks, const struct suspend_point *suspend
 
 // True if the next few instructions end in a fault.
 bool ahead_faults(struct stacks *stacks);
+
+// The same judgement as ahead_judge_arrival, where `from` is known to switch tasks: the entry is
+// that of a new coroutine, unless a signal has come between.
+enum arrival ahead_judge_switch(struct stacks *stacks, const struct suspend_point *from,
+                                const struct flow_node *to);
+
+// Whether this is the code that a signal's handler returns to, and that calls `sigreturn`.
+bool is_signal_trampoline(const struct stacks *stacks, const struct flow_node *to);

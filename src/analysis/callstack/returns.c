@@ -261,8 +261,8 @@ bool return_within_chain(struct stacks *stacks, const struct flow_node *to, bool
 // False if a trap came between.
 static bool return_to_entry(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
 {
-    enum arrival arrival =
-        from.node->switches_tasks ? ARRIVAL_COROUTINE : ahead_judge_arrival(stacks, &from);
+    enum arrival arrival = from.node->switches_tasks ? ahead_judge_switch(stacks, &from, to)
+                                                     : ahead_judge_arrival(stacks, &from);
     if (arrival == ARRIVAL_TRAP && !stacks->options.shows_all_traps)
         return false;
     if (arrival == ARRIVAL_CALL) {
@@ -286,6 +286,10 @@ static bool unmatched_return(struct stacks *stacks, struct suspend_point from, s
     if (!to->site->is_entry && return_within_chain(stacks, to, false))
         return true;
     if (kind == FRAME_TRAP) {
+        // Another signal may come before the trampoline of this one.
+        if (to->site->is_entry && !stacks->options.shows_all_traps &&
+            !is_signal_trampoline(stacks, to) && ahead_judge_arrival(stacks, &from) == ARRIVAL_TRAP)
+            return false;
         innermost_suspension(task)->is_in_trampoline = true;
         stacks_jump(stacks, site_of(from), to);
         return true;
@@ -308,16 +312,6 @@ static bool unmatched_return(struct stacks *stacks, struct suspend_point from, s
             stacks_start_task(stacks, from, to);
     }
     return true;
-}
-
-// Linux on Arm has a signal's handler return to "mov r7, #sigreturn; svc 0" in the C library.
-static bool is_signal_trampoline(const struct stacks *stacks, const struct flow_node *to)
-{
-    if (to->function->kind == FUNCTION_OUTSIDE)
-        return true;
-    struct instruction next = code_peek(stacks->code, node_end(to), to->site->is_thumb);
-    return to->instruction.kind == INSTRUCTION_PLAIN && next.kind == INSTRUCTION_SYSTEM_CALL &&
-           (!node_is_named(to) || strstr(to->function->name, "restore"));
 }
 
 // On Cortex-M a handler is an ordinary function.

@@ -192,7 +192,7 @@ static enum arrival judge_arrival(struct stacks *stacks, const struct suspend_po
     if (!to->site->is_entry || (kind != INSTRUCTION_CALL && kind != INSTRUCTION_JUMP))
         return ARRIVAL_UNKNOWN;
     if (from->node->switches_tasks)
-        return ARRIVAL_COROUTINE;
+        return ahead_judge_switch(stacks, from, to);
     enum arrival arrival = to->has_run || stacks->options.shows_all_traps
                                ? ARRIVAL_UNKNOWN
                                : ahead_judge_arrival(stacks, from);
