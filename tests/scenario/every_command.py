@@ -127,7 +127,7 @@ def inputs(word):
         b"+ 0 0x800001f8 0x80000212 1 10\n- 0 0x800001f8 0x80000212 1 20\n",
         "library.so": elf([("WORD_", CODE + 0x34, 16)], kind=3),
         "library.calls": b"# tracegloss call log 1\n# image 0x70000 /WORD_library.so\n"
-        b"+ 0 0x71034 0x71040 1 10\n",
+        b"+ 0 0x71034 0x10 1 10\n",
         "symbols": b"\n71001004:\nWORD_.c(1)\n(71001000)   WORD_!WORD_+0x4\n"
         b"\n71001014:\nb.c(2)\n(71001010)   dynamorio!plain+0x4\n",
         "addresses": b"71001004 70 1.00\n71001014 30 1.00\n",
