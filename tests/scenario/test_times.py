@@ -202,6 +202,17 @@ class Figures(FirmwareScenario):
             exact = lengths[math.ceil(1500 * share) - 1]
             self.assertAlmostEqual(row[key], exact, delta=exact * 0.004)
 
+    def test_a_call_log_is_timed_by_its_clock(self):
+        lines = ["# tracegloss call log 1", "+ 0 0x1000 0x10 1 100"]
+        for start, length in (200, 30), (300, 70), (400, 50):
+            lines += [f"+ 0 0x2000 0x1008 1 {start}", f"- 0 0x2000 0x1008 1 {start + length}"]
+        log = self.write("calls", "\n".join([*lines, "- 0 0x1000 0x10 1 1100\n"]))
+        for options in [], ["--elapsed"]:
+            rows = self.times(log, *options)
+            self.assertEqual(figures(rows["function", "0x2000"]), [3, 30, 50, 70, 70])
+            outer = figures(rows["function", "0x1000"], "max max_at unit")
+            self.assertEqual(outer, [1000, "", "time"])
+
     def test_cycles_come_first_and_agree_with_top(self):
         inputs = DEMO / "demo.elf", DEMO / "ibex.log.xz"
         top = json.loads(self.output("top", *inputs, "-f", "json", "-n0"))
