@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shutil
 import statistics
@@ -46,6 +47,7 @@ class Bench:
     size: int  # of a large trace, in bytes
     runs_slow_peers: bool
     other_build: Path | None  # from --against: the only peer of every row
+    patience: float = math.inf  # seconds, after which a command is not run again
 
     def original(self, name: str) -> Path | None:
         """One of the replaced scripts, if the corpus has them beside it."""
@@ -102,15 +104,13 @@ class Bench:
     def measure(self, *commands: Command) -> list[Result]:
         """Runs the commands in turns, and gives each one's median wall time."""
         results = [self._warm_up(command) for command in commands]
-        rounds = [
-            [
-                result.seconds if each.slow else self._run(each)
-                for each, result in zip(commands, results)
-            ]
-            for _ in range(self.runs)
-        ]
-        for result, times in zip(results, zip(*rounds)):
-            result.seconds = statistics.median(times)
+        times: list[list[float]] = [[] for _ in commands]
+        for _ in range(self.runs):
+            for command, first, own in zip(commands, results, times):
+                if not command.slow and first.seconds + sum(own) < self.patience:
+                    own.append(self._run(command))
+        for result, own in zip(results, times):
+            result.seconds = statistics.median(own or [result.seconds])
         return results
 
     def compare(self, title: str, *commands: Command) -> list[Result]:
@@ -141,13 +141,13 @@ class Bench:
                 to_limit = f"{figure(ours.seconds / theirs[limit.label].seconds)} `{limit.label}`"
             if command.peer and (peer := theirs.get(command.peer.label)):
                 to_peer = f"{figure(peer.seconds / ours.seconds)} `{command.peer.label}`"
-            start = f"| `{command.label}` | {source} |"
-            print(
-                f"{start} {figure(ours.seconds * 1000)} | {ours.peak_mb:.0f} | {to_limit} |"
-                f" {to_peer} |",
-                flush=True,
-            )
+            self.print_row(command.label, source, ours, to_limit, to_peer)
         return results[: len(commands)]
+
+    @staticmethod
+    def print_row(label: str, source: str, ours: Result, to_limit: str, to_peer: str = "") -> None:
+        figures = f"{figure(ours.seconds * 1000)} | {ours.peak_mb:.0f}"
+        print(f"| `{label}` | {source} | {figures} | {to_limit} | {to_peer} |", flush=True)
 
 
 def figure(value: float) -> str:

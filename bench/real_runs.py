@@ -5,14 +5,16 @@ Each program is given more work than it can finish, and its log is kept up to th
 
 from __future__ import annotations
 
+import os
 import random
 import shutil
 import subprocess
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import ROOT, skip
+from harness import MB, ROOT, skip
 
 WORKLOADS = ROOT / "bench" / "workloads"
 ENDLESS = "100000000"
@@ -39,6 +41,7 @@ ALL = [
     Workload("walk", "riscv64", f"{FREESTANDING} -O2", "walk.c"),
     Workload("many", "riscv64", f"{FREESTANDING} -O1", None),
 ]
+ENDLESS_RECURSION = Workload("endless", "x86_64", "gcc -O0 -g -static", "endless.c")
 
 
 def many_functions() -> str:
@@ -78,16 +81,39 @@ def build(workload: Workload, folder: Path) -> Path | None:
     return elf
 
 
-def qemu_lines(workload: Workload, elf: Path) -> Iterator[bytes]:
+def keep_head(path: Path, size: int) -> None:
+    """Shortens a log to about `size` bytes, so that it ends with a line of what ran."""
+    with path.open("r+b") as file:
+        start = file.seek(max(min(size, path.stat().st_size) - MB, 0))
+        tail = file.read(MB).rpartition(b"\n")[0] + b"\n"
+        last = max(tail.rfind(b"\nTrace"), tail.rfind(b"\ncore"))
+        file.truncate(start + tail.index(b"\n", last + 1) + 1)
+        os.fsync(file.fileno())
+
+
+def record(workload: Workload, elf: Path, path: Path, size: int) -> None:
+    """Writes the first `size` bytes of QEMU's log."""
     script = [] if workload.compiler else ["-S", f"{WORKLOADS}/{workload.source}"]
-    logging = ["-d", "in_asm,exec,nochain", "-D", "/dev/stdout"]
-    words = [f"qemu-{workload.machine}", *logging, str(elf), *script, *workload.arguments]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, env={"PYTHONHASHSEED": "0"}) as qemu:
-        assert qemu.stdout
-        try:
-            yield from qemu.stdout
-        finally:
-            qemu.kill()
+    logging: list[str | Path] = ["-d", "in_asm,exec,nochain", "-D", path]
+    words: list[str | Path] = [
+        f"qemu-{workload.machine}",
+        *logging,
+        elf,
+        *script,
+        *workload.arguments,
+    ]
+    path.write_bytes(b"")
+    with subprocess.Popen(
+        words,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd=path.parent,  # where a crash leaves its core
+        env={"PYTHONHASHSEED": "0"},
+    ) as qemu:
+        while qemu.poll() is None and path.stat().st_size < size:
+            time.sleep(0.02)
+        qemu.kill()
+    keep_head(path, size)
 
 
 def in_spikes_layout(lines: Iterable[bytes]) -> Iterator[bytes]:
@@ -111,15 +137,11 @@ def in_spikes_layout(lines: Iterable[bytes]) -> Iterator[bytes]:
             yield blocks[pc]
 
 
-def record(workload: Workload, elf: Path, layout: str, path: Path, size: int) -> None:
-    """Writes the first `size` bytes of the log, in the layout "qemu" or "spike"."""
-    lines = qemu_lines(workload, elf)
-    with path.open("wb") as file:
-        for piece in in_spikes_layout(lines) if layout == "spike" else lines:
-            size -= file.write(piece)
-            if size <= 0 and piece.startswith((b"Trace", b"core")):
+def to_spikes_layout(log: Path, path: Path, size: int) -> None:
+    """Writes the first `size` bytes of the same run as Spike would log it."""
+    with log.open("rb") as lines, path.open("wb") as file:
+        for block in in_spikes_layout(lines):
+            if (size := size - file.write(block)) <= 0:
                 break
-
-
-def layouts(workload: Workload) -> list[str]:
-    return ["qemu", "spike"] if workload.machine == "riscv64" else ["qemu"]
+        file.flush()
+        os.fsync(file.fileno())

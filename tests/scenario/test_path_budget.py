@@ -69,7 +69,7 @@ class Budget(ExportScenario):
 
     def test_many_harts_that_return_from_where_they_were_caught(self):
         elf = DEMO / "demo.elf"
-        lines = read(DEMO / "spike.log.zst").splitlines(True)[-3000:]
+        lines = read(DEMO / "spike.log.zst").splitlines(True)[20000:22000]
         alone = self.write("alone.log", b"".join(lines))
         harts = [b"core %3d" % hart for hart in range(40)]
         in_step = b"".join(line.replace(b"core   0", hart) for line in lines for hart in harts)
