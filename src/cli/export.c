@@ -1,5 +1,6 @@
 #include "views/export/export.h"
 #include "analysis/merge/profile_file_encode.h"
+#include "cli/cluster.h"
 #include "cli/options.h"
 #include "cli/profiles.h"
 #include "views/profile/figures.h"
@@ -193,7 +194,8 @@ static bool run(struct invocation *call, struct error *error)
         return false;
     if (exporters[call->form].from_profile)
         return show_profile(call, error);
-    return invocation_require_one_trace(call, "a timeline", "every other form", error) &&
+    return invocation_join_cluster(call, error) &&
+           invocation_require_one_trace(call, "a timeline", "every other form", error) &&
            invocation_show(call, show_timeline, error);
 }
 

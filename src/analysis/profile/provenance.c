@@ -57,6 +57,8 @@ bool provenance_note_options(struct provenance *provenance, const struct run_opt
     add_option(&words, " ", "inside", region->inside);
     add_option(&words, " ", "hart", region->hart);
     add_option(&words, " ", "task", region->task);
+    add_option(&words, " ", "section", region->section);
+    add_option(&words, " ", "marker", region->marker);
     if (!keep_words(provenance, &words, &provenance->region))
         return false;
     add_option(&words, ", ", "task-variable", stacks->task_variable);
