@@ -27,7 +27,7 @@ static bool put_special(char **at, double *value)
     return word != NULL;
 }
 
-// value * 10^decimals, rounded exactly as printf does. The value is from 10^-4 to 10^10.
+// value * 10^decimals, rounded exactly as printf does. The value is from 10^-12 to 10^10.
 static uint64_t scale(double value, int decimals)
 {
     __extension__ typedef unsigned __int128 wide;
@@ -81,7 +81,13 @@ char *reals_put_short_or_fixed(char *at, double value, int decimals)
         bool reads_back = (double)scaled / (double)powers_of_ten[decimals] == value;
         return short_end <= limit && reads_back ? short_end : end;
     }
-    // With an exponent, there is room for three digits at most.
+    // With an exponent, there is room for three digits at most. Most small numbers plainly have
+    // more.
+    if (value >= 1e-12 && value < SMALLEST_WITHOUT_EXPONENT) {
+        double units = value * 1e14, excess = units - (double)(uint64_t)(units + 0.5);
+        if (excess > 1e-3 || excess < -1e-3)
+            return put_scaled(at, scale(value, decimals), decimals);
+    }
     sprintf(at, "%.2e", value);
     char *end = strtod(at, NULL) == value ? reals_put_shortest(at, value) : NULL;
     return end && end <= limit ? end : at + sprintf(at, "%.*f", decimals, value);

@@ -22,6 +22,13 @@ class AnnotatePy(Scenario):
         self.tracegloss("compat", "annotate.py", elf, trace, "-o", result, *options, cwd=folder)
         return result.read_bytes()
 
+    def test_the_format_option_of_2026(self):
+        self.assertEqual(self.annotate("--format", "snitch"), self.annotate())
+        lines = "  5470ns  266 M 0000000080000000 0 00100413 li s0, 1\nException @ at 123, PC: 4\n"
+        text = self.annotate("-f", "cva6", trace=self.write("cva6.log", lines)).decode()
+        self.assertIn("_start", text)
+        self.assertNotIn("??", text)
+
     def test_example(self):
         for form in ["default.s", "diff", "keep-time.s", "s900-e199.s"]:
             with self.subTest(form):

@@ -8,12 +8,11 @@ import struct
 import sys
 import unittest
 
-from support import CORPUS, Scenario, read
+from support import CORPUS, Scenario, needs_corpus, read
 
 RAW = CORPUS / "snitch-dasm"
 MC = ["--mc-exec", shutil.which("llvm-mc-14") or "llvm-mc-14"]
 MC += ["--mc-flags", "-disassemble -triple=riscv32 -mattr=+m,+a,+f,+d"]
-needs_corpus = unittest.skipUnless(CORPUS.is_dir(), "no corpus")
 
 
 def raw(cycle, source, pc, text, **signals):
@@ -126,7 +125,7 @@ class Numbers(Case):
         values = [0.0, -0.0, 1e-9, 1e16, 1e22, 99999.96, 9.9999996e-5, 123456.0, 0.5**8, 5e-324]
         values += [float("inf"), float("-inf"), float("nan"), 1e-4, 999999.0, -99999.0, 1.7e308]
         for _ in range(4000):
-            value = chance.uniform(-1, 1) * 10 ** chance.randint(-7, 18)
+            value = chance.uniform(-1, 1) * 10 ** chance.randint(-14, 18)
             values += [value, float(f"{value:.{chance.randint(0, 7)}e}"), round(value) / 256]
         trace = ""
         for n, value in enumerate(values):

@@ -4,8 +4,8 @@ import csv
 import io
 import json
 
-from support import CORPUS, EXAMPLE, Scenario, read
-from test_gen_trace_py import RAW, core, fpu, marker, needs_corpus, offload
+from support import CORPUS, EXAMPLE, Scenario, needs_corpus, read
+from test_gen_trace_py import RAW, core, fpu, marker, offload
 
 NOP, READ_MCYCLE, LOAD, STORE = 0x13, 0xB0002573, 0x00012503, 0x00A12023
 
@@ -101,4 +101,6 @@ class Corpus(Case):
         self.assertEqual([sum(column) for column in zip(*counts)], [1482, 225, 216])
         for trace in (f"{base}.dasm.zst", f"{base}.txt"):
             for number, row in enumerate(counts):
-                self.assertEqual(self.instructions(f"{base}.elf", trace, f"--section={number}"), row[0])
+                self.assertEqual(
+                    self.instructions(f"{base}.elf", trace, f"--section={number}"), row[0]
+                )

@@ -4,8 +4,8 @@ stream registers."""
 import re
 
 from riscv_support import ReaderScenario
-from support import CORPUS, EXAMPLE, read
-from test_gen_trace_py import core, fpu, needs_corpus, offload, spike_texts
+from support import CORPUS, EXAMPLE, needs_corpus, read
+from test_gen_trace_py import core, fpu, offload, spike_texts
 
 ELF = EXAMPLE / "program.elf"
 STREAMS_ON, STREAMS_OFF = 0x7C00E073, 0x7C00F073
@@ -20,7 +20,9 @@ class Listing(ReaderScenario):
         trace = core(12, 0x1004, 0x800002B7, write_rd=1, rd=5, writeback=1 << 31)
         trace += core(13, 0x1008, stall=1) + offload(14, 0x1008, 0x0200F0D3)
         trace += fpu(15, 0x0200F0D3, op_sel_0=2, rs1=1, op_0=0x3FF8 << 48, src_fmt=1)
-        listing = self.output("annotate", "--force", ELF, self.write("t.dasm", trace), "--keep-time")
+        listing = self.output(
+            "annotate", "--force", ELF, self.write("t.dasm", trace), "--keep-time"
+        )
         self.assertEqual(
             [" ".join(line.split()) for line in listing.splitlines()[1:]],
             [
@@ -37,7 +39,10 @@ class Listing(ReaderScenario):
         words = [scfgwi(2, 0), scfgwi(6, 1), 0x0407052B, 0x293]
         trace = self.write("t.dasm", "".join(core(n, 4 * n, word) for n, word in enumerate(words)))
         rows = self.output("top", trace, "--by", "mnemonic").splitlines()[-3:]
-        self.assertEqual({(r.split()[-1], r.split()[0]) for r in rows}, {("scfgwi", "2"), ("dmcpyi", "1"), ("li", "1")})
+        self.assertEqual(
+            {(r.split()[-1], r.split()[0]) for r in rows},
+            {("scfgwi", "2"), ("dmcpyi", "1"), ("li", "1")},
+        )
 
     @needs_corpus
     def test_it_is_that_of_the_text(self):

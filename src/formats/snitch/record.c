@@ -65,11 +65,13 @@ static inline uint32_t flag_if(struct reading from, enum signal signal, enum das
 
 static inline uint8_t register_in(struct reading from, enum signal signal)
 {
-    return signal_number(from.signals, signal) % 32;
+    return (uint8_t)(signal_number(from.signals, signal) % 32);
 }
 
 static inline uint64_t data_in(struct reading from, enum signal signal)
 {
+    if (from.signals->bits[signal] != NOT_A_BIT)
+        return from.signals->bits[signal];
     struct optional_value shown = signal_value(from.signals, signal);
     from.record->flags |= optional_is_undefined(shown) ? DASM_IS_UNDEFINED : 0;
     return shown.is_known ? shown.value : 0;

@@ -130,6 +130,7 @@ read_by_name(struct signals *signals, const struct line_index *lines, struct tex
         value.length -= text_ends_with(value, ",");
         enum signal signal = signal_named(name);
         found.values[signal] = value;
+        found.bits[signal] = NOT_A_BIT;
         is_learned =
             is_learned && learn_key(&found, text_between(previous_end, value.start), signal);
         previous_end = text_end(value);
@@ -138,14 +139,13 @@ read_by_name(struct signals *signals, const struct line_index *lines, struct tex
     signals->source = found.values[SOURCE].start ? source_named(found.values[SOURCE]) : FROM_CORE;
     signals->layouts[signals->source] = found;
     signals->values = signals->layouts[signals->source].values;
+    signals->bits = signals->layouts[signals->source].bits;
     return true;
 }
 
 // Up to the comma before the next blank. Empty if there is no such comma nearby.
 static inline struct text value_at(const struct line_index *lines, const char *at)
 {
-    if (eight_bytes_match(at, "0x0, ???") || eight_bytes_match(at, "0x1, ???"))
-        return (struct text){at, 3};
     size_t offset = (size_t)(at - lines->block.start);
     const uint64_t *words = &lines->blanks.items[offset / 64];
     uint64_t blanks = words[0] >> (offset % 64) | words[1] << 1 << (63 - offset % 64);
@@ -163,9 +163,16 @@ static inline bool read_like_last(struct key_layout *layout, const struct line_i
             return false;
         differences |= ((vector_load(at) ^ key->lead[0]) & key->mask[0]) |
                        ((vector_load(at + sizeof(byte_vector)) ^ key->lead[1]) & key->mask[1]);
-        struct text value = value_at(lines, at + key->length);
-        if (value.length == 0)
-            return false;
+        struct text value = {at + key->length, strlen("0x0")};
+        // All but the digit's low bit is 0 for "0x0, " and "0x1, ".
+        uint64_t rest = (digits_load(value.start, 8) ^ digits_load("0x0, ???", 8)) << 24;
+        uint8_t bit = (uint8_t)(rest >> 40);
+        if (rest & ~(UINT64_C(1) << 40)) {
+            bit = NOT_A_BIT;
+            if ((value = value_at(lines, value.start)).length == 0)
+                return false;
+        }
+        layout->bits[key->signal] = bit;
         layout->values[key->signal] = value;
         at = text_end(value);
     }
@@ -183,6 +190,7 @@ FLATTEN bool signals_read(struct signals *signals, const struct line_index *line
         signals->source = source_named(value_at(lines, dictionary.start + lead));
         struct key_layout *layout = &signals->layouts[signals->source];
         signals->values = layout->values;
+        signals->bits = layout->bits;
         if (read_like_last(layout, lines, dictionary))
             return true;
     }

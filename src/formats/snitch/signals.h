@@ -96,7 +96,8 @@ enum signal_source {
 };
 
 enum {
-    MAX_KEYS = 48 // that are remembered
+    MAX_KEYS = 48, // that are remembered
+    NOT_A_BIT = 2,
 };
 
 // A zeroed one is ready for the first line of a block.
@@ -104,10 +105,12 @@ struct signals {
     enum signal_source source;
     bool is_malformed;         // a value that has been asked for is no number
     const struct text *values; // by signal; empty where the line has no such key
+    const uint8_t *bits;       // likewise: the value, or NOT_A_BIT. Most are 0 or 1.
     // The keys of the last line of each source. The next one nearly always has the same, so that
     // names are compared and not looked up.
     struct key_layout {
         struct text values[SIGNAL_COUNT];
+        uint8_t bits[SIGNAL_COUNT];
         struct key {
             byte_vector lead[2], mask[2]; // all from the end of the value before: ", 'name': "
             uint8_t length, signal;
@@ -129,9 +132,8 @@ static inline struct optional_value signal_value(struct signals *signals, enum s
 // 0 for a signal that is absent or undefined.
 static inline uint64_t signal_number(struct signals *signals, enum signal signal)
 {
-    struct text text = signals->values[signal];
-    if (text.length == 3 && text.start[0] == '0' && text.start[1] == 'x' && is_digit(text.start[2]))
-        return (uint64_t)(text.start[2] - '0');
+    if (signals->bits[signal] != NOT_A_BIT)
+        return signals->bits[signal];
     struct optional_value shown = signal_value(signals, signal);
     return shown.is_known ? shown.value : 0;
 }
@@ -140,7 +142,7 @@ static inline uint64_t signal_number(struct signals *signals, enum signal signal
 static inline bool signal_is(struct signals *signals, enum signal signal, uint64_t number,
                              const char *quoted_name)
 {
-    if (text_starts_with(signals->values[signal], "'"))
+    if (signals->bits[signal] == NOT_A_BIT && text_starts_with(signals->values[signal], "'"))
         return text_is(signals->values[signal], quoted_name);
     return signal_number(signals, signal) == number &&
            (number != 0 || signal_value(signals, signal).is_known);
