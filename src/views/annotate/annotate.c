@@ -66,6 +66,8 @@ struct annotator *annotator_create(const struct annotate_options *options, struc
     }
     annotator->options = *options;
     annotator->glosses = (struct glosses){program, sources, check_source, annotator};
+    if (!program)
+        return annotator;
     annotator->disassembly =
         disassembly_create(program, options->objdump, &annotator->options.warner, error);
     if (annotator->disassembly)
@@ -133,7 +135,7 @@ static inline bool look_up(struct annotator *annotator, const struct event *even
     if (event->kind != EVENT_INSTRUCTION || (event->flags & IS_OUTSIDE))
         return true;
     mark->gloss = glosses_get(&annotator->glosses, pc, error);
-    if (!mark->gloss || event->assembly.length > 0)
+    if (!mark->gloss || event->assembly.length > 0 || !annotator->disassembly)
         return mark->gloss != NULL;
     mark->listing = map_get_pointer(&annotator->listings, pc);
     return mark->listing || (mark->listing = make_listing(annotator, event, pc, error));
@@ -288,6 +290,12 @@ bool annotate(struct annotator *annotator, struct run *run, struct output *outpu
     if (!mappings_start(&annotator->mappings, run->program))
         return error_no_memory(error);
     annotator->trace = trace_facts(run->trace);
+    if (!run->program) { // each trace has names of its own
+        struct sources *sources = annotator->glosses.sources;
+        glosses_free(&annotator->glosses);
+        annotator->glosses =
+            (struct glosses){NULL, sources, check_source, annotator, annotator->trace->names};
+    }
     annotator->last_note = NULL;
     annotator->glosses.draft.terminal = output->buffer.terminal;
     annotator->glosses.draft.color = output->buffer.color;

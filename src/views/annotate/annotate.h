@@ -14,6 +14,7 @@ struct annotate_options {
 // Caches each PC's function and source line, for all the traces of one program.
 struct annotator;
 
+// Without a program, the trace must name its functions itself.
 struct annotator *annotator_create(const struct annotate_options *options, struct program *program,
                                    struct sources *sources, struct error *error);
 void annotator_free(struct annotator *annotator);

@@ -41,8 +41,24 @@ static const char *label_of(struct glosses *glosses, const char *symbol)
     return labels_get(&glosses->labels, number);
 }
 
+static bool name_as_stated(struct glosses *glosses, uint64_t pc, struct gloss *gloss,
+                           struct error *error)
+{
+    if (!glosses->stated || glosses->stated->by_pc.count == 0)
+        return error_set(error, "annotate needs the program's ELF file, and none of the files "
+                                "given is one");
+    const struct code_name *name = code_names_find(glosses->stated, pc);
+    struct frame frame = {.function =
+                              name ? demangler_apply(&glosses->demangler, name->symbol) : NULL};
+    gloss->depth = 1;
+    gloss->frames = arena_copy(&glosses->storage, &frame, sizeof frame);
+    return (gloss->frames && !glosses->demangler.out_of_memory) || error_no_memory(error);
+}
+
 static bool locate(struct glosses *glosses, uint64_t pc, struct gloss *gloss, struct error *error)
 {
+    if (!glosses->program)
+        return name_as_stated(glosses, pc, gloss, error);
     struct location location;
     if (!program_locate(glosses->program, pc, &location, error))
         return false;
@@ -94,6 +110,7 @@ const struct gloss *glosses_add(struct glosses *glosses, uint64_t pc, struct err
 void glosses_free(struct glosses *glosses)
 {
     map_free(&glosses->by_pc);
+    demangler_free(&glosses->demangler);
     names_free(&glosses->notes);
     names_free(&glosses->functions);
     labels_free(&glosses->labels);

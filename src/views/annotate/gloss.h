@@ -4,8 +4,10 @@
 
 #include "base/buffer.h"
 #include "base/names.h"
+#include "program/demangle.h"
 #include "program/labels.h"
 #include "program/sources.h"
+#include "trace/code_names.h"
 
 struct gloss {
     // Innermost first, with names to show. The outermost has its symbol's name, as addr2line's
@@ -20,11 +22,14 @@ struct gloss {
 
 // The glosses of one program, by PC. Set the first four members and zero the rest.
 struct glosses {
-    struct program *program;
+    struct program *program; // NULL if `stated` names the code
     struct sources *sources;
     // Sees each new gloss that has a path, before its note is written, and may change it.
     bool (*review)(void *context, struct gloss *gloss, struct error *error);
     void *context;
+
+    const struct code_names *stated;
+    struct demangler demangler; // of those names
 
     struct map by_pc;
     struct names notes;
