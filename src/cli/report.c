@@ -1,7 +1,9 @@
 #include "views/report/report.h"
 #include "analysis/merge/profile_file.h"
+#include "cli/cluster.h"
 #include "cli/options.h"
 #include "cli/profiles.h"
+#include "cli/report_passes.h"
 #include "cli/two_builds.h"
 #include "views/jit/python.h"
 
@@ -10,7 +12,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-static bool shows_inlined, holds_no_source, holds_all_source;
+static bool shows_inlined, holds_no_source, holds_all_source, reads_once;
 static struct strings base_files, base_elf_files;
 static const char *unit_word;
 static struct program *base_program; // NULL without --base-elf
@@ -21,6 +23,7 @@ static const struct option_spec options[] = {
     {"no-source", 0, NULL, "leave out the text of the source files", .flag = &holds_no_source},
     {"all-source", 0, NULL, "also hold the text of files in which nothing ran",
      .flag = &holds_all_source},
+    {"one-pass", 0, NULL, "leave out times, stack peaks and faults", .flag = &reads_once},
     {"base", 0, "FILE", "compare with this older trace or pprof file", .list = &base_files},
     {"base-elf", 0, "ELF", "its program, if that is another build", .list = &base_elf_files},
     {"unit", 0, "WHAT", "compare instructions, cycles, time or calls", .string = &unit_word,
@@ -126,7 +129,16 @@ static bool write_page(struct invocation *call, const struct report *report, str
     if (call->program &&
         !(run.disassembly = disassembly_create(placed, call->objdump, &call->warner, error)))
         return false;
-    bool done = report_trace(report, &run, error);
+    const struct stack_counts *counts = &run.profile->counts;
+    bool can_read_again = run.timeline && report->written.tv_sec && !*call->damage.message &&
+                          strcmp(call->operands.items[0], "-") != 0;
+    bool wants_passes = !reads_once && (run.profile->content & CONTENT_INSTRUCTIONS) &&
+                        (counts->traps > 0 || counts->switches > 0);
+    bool done = (!can_read_again || !wants_passes ||
+                 report_read_passes(call, !holds_no_source, run.passes, error)) &&
+                report_trace(report, &run, error);
+    for (size_t i = 0; i < COUNT_OF(run.passes); i++)
+        buffer_free(&run.passes[i]);
     disassembly_free(run.disassembly);
     return done;
 }
@@ -213,6 +225,8 @@ static bool show_profile(struct invocation *call, struct input *input, struct no
 // it, and a file that cannot be read does not stop a sum.
 static bool show_files(struct invocation *call, struct notes *notes, struct error *error)
 {
+    if (!invocation_join_cluster(call, error))
+        return false;
     const char *path = call->operands.items[0];
     bool is_sum = call->operands.count > 1;
     struct stat status;
@@ -289,8 +303,9 @@ const struct command report_command = {
         "timeline, the functions, and the source with its costs and coverage. For PyPy's\n"
         "JIT log it shows loops, bridges, failing guards and ops. The file holds the text\n"
         "of the source files in which something ran. Several traces, or exported pprof\n"
-        "files, are summed; a sum has no timeline. With --base it also shows what got\n"
-        "slower or faster.\n\n"
+        "files, are summed; a sum has no timeline. The files of a cluster, one for each\n"
+        "hart, are one run and have one. With --base it also shows what got slower or\n"
+        "faster. A trace with traps or tasks is read again for times, stacks and faults.\n\n"
         "  tracegloss report fw.elf trace.log -o report.html\n"
         "  tracegloss report --base old.log --base-elf old.elf new.log new.elf -o r.html\n"
         "  tracegloss report prog.jitlog -o report.html\n",

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import struct
+import subprocess
 import termios
 import tty
 
@@ -121,6 +122,16 @@ class Finding(PageScenario):
         page.evaluate(BACK)
         self.assertEqual(page.evaluate(place), before)
 
+    def test_a_call_log_covers_functions(self):
+        source = "void used(void) {}\nvoid idle(void) {}\nint main(void) { used(); }\n"
+        compiler = "gcc", "-g", "-finstrument-functions", self.write("a.c", source), "-o", "a"
+        subprocess.run(compiler, cwd=self.scratch, check=True)
+        self.tracegloss("record", "-o", "log", "./a")
+        page = self.open("a", "log")
+        self.assertEqual(page.each("a .tile"), ["66.7%of 3 functions with source ran"])
+        page.click("a .tile")
+        self.assertEqual(page.rows("main"), [["idle", "a.c:2"]])
+
     def test_the_card_by_keyboard(self):
         page = self.open(*RUN, view="functions")
         page.evaluate("document.querySelector('[data-key=\"function fib\"]').focus()")
@@ -158,6 +169,17 @@ class Finding(PageScenario):
         chosen = page.each("html", "it.style.colorScheme")
         self.assertEqual(self.open(*RUN).each("html", "it.style.colorScheme"), chosen)
         self.assertIn(chosen, (["light"], ["dark"]))
+
+
+class WorstCases(PageScenario):
+    def test_they_are_the_commands(self):
+        commands = ["times"], ["mem", "--stacks"], ["crash"]
+        texts = self.open(*DEMO, view="passes").each("pre")
+        self.assertEqual(texts, [self.output(*command, *DEMO) for command in commands])
+        self.assertIn('"passes":["","",""]', self.output("report", *DEMO, "--one-pass"))
+        self.assertRegex(
+            self.output("report", *DEMO, "--no-source"), r'"passes":\["[^"]+","[^"]+",""'
+        )
 
 
 class Changes(PageScenario):

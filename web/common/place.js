@@ -16,7 +16,7 @@ function nameOfDisclosure(details, index) {
 
 /** @param {HTMLElement} main */
 function growingTables(main) {
-  return [...main.querySelectorAll(".scrolls:not(details *)")];
+  return [...main.querySelectorAll("div.scrolls:not(details *)")];
 }
 
 /** @returns {ReadersPlace | null} */

@@ -48,7 +48,7 @@ function linePanels(run, files) {
       .flatMap(measuredLines)
       .filter((line) => lineCoverage(run, line).coverage === "partly" && isWanted(line)),
   );
-  return [panel("Lines", lines), panel("Branches in lines that ran", branches)];
+  return [panel("Lines", lines), panel("Lines that ran in part", branches)];
 }
 
 /** @param {Run} run */

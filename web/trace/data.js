@@ -15,6 +15,7 @@
  * @property {string[]} images
  * @property {"instructions" | "calls" | "samples"} kind
  * @property {number[]} total a cost
+ * @property {string[]} passes the text of `times`, `mem --stacks` and `crash`; each may be empty
  * @property {string} inferences
  * @property {string[]} names of the functions
  * @property {string[]} fullNames likewise; "" where the name is not shortened
@@ -60,7 +61,7 @@
  * @property {number} file
  * @property {Covered} covered
  * @property {[number, string][]} idle the functions that never ran: line, name
- * @property {number[]} lines over and over: line, hits
+ * @property {number[]} lines over and over: line, hits or -1 if they cannot be told
  * @property {[number, string, number, number][]} branches line, address, taken, not taken
  */
 

@@ -7,6 +7,7 @@ import { flameView } from "./flame.js";
 import { functionsView } from "./functions.js";
 import { metricChooser } from "./metric.js";
 import { buildRun } from "./model.js";
+import { passesView } from "./passes.js";
 import { sourceView } from "./source.js";
 import { summaryView } from "./summary.js";
 import { timelineView } from "./timeline.js";
@@ -18,6 +19,7 @@ function showRun() {
   const stackViews = run.data.isSum ? [flame] : [flame, timeline];
   const { base, covered } = run.data;
   const coverage = { key: "coverage", title: "Not run", draw: () => coverageView(run) };
+  const passes = { key: "passes", title: "Worst cases", draw: () => passesView(run) };
   const views = [
     ...(base ? [{ key: "changes", title: "Changes", draw: () => changesView(run, base) }] : []),
     { key: "summary", title: "Summary", draw: () => summaryView(run) },
@@ -25,6 +27,7 @@ function showRun() {
     { key: "functions", title: "Functions", draw: () => functionsView(run) },
     { key: "source", title: "Source", draw: () => sourceView(run), find: () => firstMatch(run) },
     ...(covered.lines > 0 ? [coverage] : []),
+    ...(run.data.passes.some(Boolean) ? [passes] : []),
   ];
   showPage(run.data, views, () => metricChooser(run));
 }

@@ -47,7 +47,7 @@ import { distinctTails } from "../common/format.js";
  * @property {Cost} total
  * @property {string} scope the function that it is written in, if it ran
  * @property {Change} [change] since the base
- * @property {number | null} hits
+ * @property {number | null} hits -1 if they cannot be told
  * @property {{address: string, taken: number, notTaken: number}[]} branches
  * @property {Instruction[]} instructions with those that were inlined into it
  */

@@ -45,6 +45,7 @@ function unreachedBranches({ branches }) {
 /** @param {Run} run @param {Line} line @returns {Pick<Gloss, "coverage" | "remark">} */
 export function lineCoverage(run, line) {
   if (line.hits === null) return {};
+  if (line.hits < 0) return { coverage: "partly", remark: "its condition may always have failed" };
   if (line.hits === 0) {
     return {
       coverage: "never",
@@ -111,7 +112,7 @@ function filePanel(run, file, current) {
       ...(compares ? [change ? showGrowth(run, change) : ""] : []),
       line.self[part] ? show(line.self[part]) : "",
       line.total[part] ? show(line.total[part]) : "",
-      line.hits === null ? "" : count(line.hits),
+      line.hits === null ? "" : line.hits < 0 ? "?" : count(line.hits),
     ];
     const contents = line.instructions.length ? () => lineContents(run, line) : undefined;
     const heat = line.self[part] / hottest;

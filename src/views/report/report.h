@@ -34,6 +34,14 @@ struct report_base {
     enum metric unit;
 };
 
+// The commands whose text the page can hold.
+enum report_pass {
+    REPORT_TIMES,
+    REPORT_STACKS,
+    REPORT_FAULTS,
+    REPORT_PASS_COUNT
+};
+
 struct report_run {
     const struct profile *profile;
     const struct timeline *timeline; // NULL for a sum of runs
@@ -42,6 +50,7 @@ struct report_run {
     struct disassembly *disassembly; // for instructions that the trace has no text for; or NULL
     const struct report_base *base;  // or NULL
     bool shows_inlined;
+    struct buffer passes[REPORT_PASS_COUNT]; // an empty one is not shown
 };
 
 // Adds what a profile must hold for its page, or for being the base of one.

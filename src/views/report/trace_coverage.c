@@ -19,10 +19,8 @@ static void count_one(struct covered *covered, uint64_t runs)
 
 static void count_file(struct coverage_counts *counts, const struct coverage_file *file)
 {
-    for (size_t i = 0; i < file->line_count; i++) {
-        if (!file->lines[i].is_untold)
-            count_one(&counts->lines, file->lines[i].hits);
-    }
+    for (size_t i = 0; i < file->line_count; i++)
+        count_one(&counts->lines, file->lines[i].hits);
     for (size_t i = 0; i < file->branch_count; i++) {
         count_one(&counts->outcomes, file->branches[i].taken);
         count_one(&counts->outcomes, file->branches[i].not_taken);
@@ -82,10 +80,8 @@ static bool add_file(struct trace_page *page, const struct coverage_file *file)
         return false;
     json_open_array(json, "lines");
     for (size_t i = 0; i < file->line_count; i++) {
-        if (file->lines[i].is_untold)
-            continue;
         json_unsigned(json, NULL, file->lines[i].number);
-        json_unsigned(json, NULL, file->lines[i].hits);
+        json_signed(json, NULL, file->lines[i].is_untold ? -1 : (int64_t)file->lines[i].hits);
     }
     json_close_array(json);
     json_open_array(json, "branches");

@@ -63,6 +63,10 @@ static void add_summary(struct trace_page *page)
                 profile->content & CONTENT_INSTRUCTIONS ? "instructions"
                 : profile->content & CONTENT_CALLS      ? "calls"
                                                         : "samples");
+    json_open_array(json, "passes");
+    for (size_t i = 0; i < COUNT_OF(page->run->passes); i++)
+        json_text(json, NULL, buffer_text(&page->run->passes[i]));
+    json_close_array(json);
     json_open_array(json, "total");
     trace_page_add_cost(page, profile->total);
     json_close_array(json);

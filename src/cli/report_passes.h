@@ -1,0 +1,12 @@
+// The parts of a report that each need a reading of their own: the text of `times`, `mem --stacks`
+// and `crash`.
+#pragma once
+
+#include "cli/command.h"
+#include "views/report/report.h"
+
+// Reads the only operand again for each part, so that must be a file. A part that the trace cannot
+// give holds the reason. That of `crash` quotes source lines, so it is left empty without
+// `may_quote`. The caller frees the buffers, even on failure.
+bool report_read_passes(struct invocation *call, bool may_quote,
+                        struct buffer texts[static REPORT_PASS_COUNT], struct error *error);
