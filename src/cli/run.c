@@ -95,6 +95,13 @@ static bool open_output(struct invocation *call, struct qemu_command *command, s
         if (!invocation_add_input(call, command->images.items[i].path, error))
             return false;
     }
+    // Nor may the recording replace a raw image, or a file that the program is given.
+    for (size_t i = 0; i < command->arguments.count; i++) {
+        const char *word = command->arguments.items[i];
+        if (stat(word, &status) == 0 && S_ISREG(status.st_mode) &&
+            !invocation_add_input(call, word, error))
+            return false;
+    }
     return invocation_open_output(call, path, error);
 }
 

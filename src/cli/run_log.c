@@ -319,6 +319,23 @@ static bool still_runs(const struct qemu_process *process)
     return readlink(path, target, sizeof target) >= 0;
 }
 
+// The log does not show an exec, but the process takes the new program's name, and keeps that until
+// it is waited for.
+static void warn_of_exec(const struct capture *capture)
+{
+    char path[32], name[32];
+    snprintf(path, sizeof path, "/proc/%d/comm", (int)capture->process.id);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return;
+    if (fgets(name, sizeof name, file) && !text_starts_with(text_of(name), "qemu"))
+        warner_send(capture->warner,
+                    "the program has become '%.*s'; if it called exec, only what came before is "
+                    "recorded",
+                    (int)strcspn(name, "\n"), name);
+    fclose(file);
+}
+
 static bool read_log(struct conversion *conversion, struct input *input, struct error *error)
 {
     struct capture *capture = conversion->capture;
@@ -376,6 +393,8 @@ bool capture_by_log(struct capture *capture, struct error *error)
     close(ends[0]);
     if (!done)
         return false;
+    if (!capture->process.has_ended && is_user_mode(&conversion))
+        warn_of_exec(capture);
     if (!capture->process.has_ended && still_runs(&capture->process))
         warner_send(capture->warner,
                     "the program has closed QEMU's log, so the rest of its run is not recorded");

@@ -122,6 +122,12 @@ class Program(Recordings):
         self.assertSteps(1500, self.record(self.guest, "exec", status=5))
         self.assertIn("called exec 1 time;", self.said)
 
+    def test_exec_without_the_plugin(self):
+        self.assertSteps(1500, self.record(self.guest, "exec", options=["--no-plugin"], status=5))
+        self.assertIn("if it called exec", self.said)
+        self.record(self.guest, "none", options=["--no-plugin"])
+        self.assertNotIn("exec", self.said)
+
     def test_children_that_are_killed_or_outlive_the_parent(self):
         self.assertSteps(1230, self.record(self.guest, "fork"))
         self.assertEqual(self.calls("step", "--hart", "2", "run.tgt"), 30)
@@ -221,6 +227,7 @@ class Program(Recordings):
         self.assertRefused("put its interpreter before it", "run", "./my-script")
         self.assertRefused("write ./my-script", "run", "my-script")
         self.assertRefused("also the output", "run", "-o", self.guest, self.guest)
+        self.assertRefused("also the output", "run", "-o", "my-script", self.guest, "my-script")
         self.assertRefused("standard output is the program's", "run", "-o", "-", self.guest)
 
 
