@@ -96,6 +96,9 @@ static struct instruction compact(uint32_t word, uint64_t address)
     } else { // jic, jialc
         instruction = opcode == 0x36 ? jump_through(rt) : instruction_of_kind(INSTRUCTION_CALL);
     }
+    // "addi t0, zero, 0" reads as a call to the next instruction, which would always seem taken.
+    if (instruction.is_direct && instruction.target == address + 4)
+        return instruction_of_kind(INSTRUCTION_PLAIN);
     instruction.may_be_plain = true;
     return instruction;
 }

@@ -6,6 +6,7 @@ enum {
     LINK = REGISTER_CONTROL + 8, // special registers have their own numbers
     COUNT = REGISTER_CONTROL + 9,
     TRAP_ALWAYS = 0x7fe00008,
+    BCL_20_31 = 0x429f, // the upper half
 };
 
 // The field BO can ask for a bit of the condition register, for the counter, or for neither.
@@ -18,8 +19,8 @@ static bool has_condition(uint32_t word)
 static struct instruction to_offset(uint32_t word, uint64_t address, unsigned width)
 {
     uint64_t target = (word & 2 ? 0 : address) + isa_sign_extend(word & ~3U, width);
-    // Code reads its own address by linking to the next instruction.
-    bool calls = (word & 1) && target != address + 4;
+    // Code reads its own address by linking to the next instruction, or over data with bcl 20,31.
+    bool calls = (word & 1) && target != address + 4 && word >> 16 != BCL_20_31;
     return instruction_direct(calls ? INSTRUCTION_CALL : INSTRUCTION_JUMP, target);
 }
 
@@ -42,7 +43,9 @@ static struct instruction through_register(uint32_t word)
     case 50:  // rfi
     case 51:  // rfci
     case 82:  // rfscv
+    case 102: // rfgi
     case 274: // hrfid
+    case 306: // urfid
         return instruction_of_kind(INSTRUCTION_TRAP_RETURN);
     case 370: // stop
     case 434: // nap

@@ -145,6 +145,7 @@ TEST(powerpc)
         {"b .+64", BYTES("\x48\x00\x00\x40"), JUMP, 0x1040},
         {"ba 0x100", BYTES("\x48\x00\x01\x02"), JUMP, 0x100},
         {"bcl 20, 31, .+4", BYTES("\x42\x9f\x00\x05"), JUMP, 0x1004},
+        {"bcl 20, 31, .+8", BYTES("\x42\x9f\x00\x09"), JUMP, 0x1008},
         {"bdnz .-8", BYTES("\x42\x00\xff\xf8"), JUMP, 0xff8, true},
         {"bnel .+16", BYTES("\x40\x82\x00\x11"), CALL, 0x1010, true},
         {"blr", BYTES("\x4e\x80\x00\x20"), RETURN},
@@ -168,6 +169,7 @@ TEST(mips)
     static const struct example release_2[] = {
         {"jal 0x2000", BYTES("\x0c\x00\x08\x00"), CALL, 0x2000},
         {"j 0x800", BYTES("\x08\x00\x02\x00"), JUMP, 0x800},
+        {"addi $8, $0, 0", BYTES("\x20\x08\x00\x00"), PLAIN},
         {"bal .+16", BYTES("\x04\x11\x00\x03"), CALL, 0x1010},
         {"bal .+8", BYTES("\x04\x11\x00\x01"), JUMP, 0x1008},
         {"bltzal $4, .-4", BYTES("\x04\x90\xff\xfe"), CALL, 0xffc, true},
