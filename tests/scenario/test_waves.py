@@ -1,5 +1,6 @@
 """Waveforms whose instructions are known by construction, and the guide under Icarus."""
 
+import itertools
 import random
 import shutil
 import subprocess
@@ -107,6 +108,20 @@ class Waves(ProfileScenario):
         done = self.tracegloss("dump", self.write("run.vcd", text), status=2)
         self.assertIn(b"0x4", done.stdout)
         self.assertIn(f"byte {text.index('what')}", done.stderr.decode())
+
+    def test_changes_past_the_last_time_are_damage(self):
+        _, packed = itertools.islice(self.both(vcd([step(0), step(4)])), 2)
+        data = bytearray((self.scratch / packed).read_bytes())
+        # The clock's changes, too few to be packed: 1 at the first time, then one at each next.
+        data[data.index(bytes([2, 4, 6, 4, 6, 4])) + 2] = 0x7E
+        self.assertRefused("do not fit its times", "top", self.write("bad.fst", bytes(data)))
+
+    def test_a_register_number_is_not_shifted_by_its_range(self):
+        text = vcd([step(0, LBU, rd_addr=10, rd_wdata=7)])
+        plain = self.table("dump", self.write("plain.vcd", text))
+        self.assertEqual(len(plain), 2)
+        ranged = self.write("ranged.vcd", text.replace("rvfi_rd_addr", "rvfi_rd_addr [11:7]"))
+        self.assertEqual(self.table("dump", ranged), plain)
 
     def test_refusals_name_the_candidates(self):
         trace = self.write("run.vcd", vcd([step(0)]).replace("rvfi_", "my_"))

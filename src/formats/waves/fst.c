@@ -271,6 +271,16 @@ static void take_moment(struct fst *fst, struct batch *batch)
     fst->time_index++;
 }
 
+// After a block's last moment. Not all methods of packing have a checksum that would show damage.
+static bool is_used_up(const struct fst *fst)
+{
+    for (size_t i = 0; fst->next_block > 0 && i < fst->tracks.count; i++) {
+        if (fst->tracks.items[i].next != UINT64_MAX || fst->tracks.items[i].changes.failed)
+            return false;
+    }
+    return !fst->times.failed;
+}
+
 static bool read_fst(struct reader *reader, struct batch *batch, struct error *error)
 {
     struct fst *fst = reader->state;
@@ -278,6 +288,9 @@ static bool read_fst(struct reader *reader, struct batch *batch, struct error *e
     while (batch->events.count < BATCH_FULL / 8 && !batch->is_last) {
         if (cursor_left(&fst->times) > 0) {
             take_moment(fst, batch);
+        } else if (!is_used_up(fst)) {
+            batch->damage = "the changes in this block do not fit its times";
+            batch->is_last = true;
         } else if (fst->next_block == fst->file.changes.count) {
             batch->is_last = true;
         } else if (!load_block(fst, &fault)) {

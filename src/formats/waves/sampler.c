@@ -88,6 +88,9 @@ static bool add_core(struct wave_sampler *sampler, const struct wave_core *found
         core->present |= 1U << field;
         if (!attach(sampler, bus, is_shared ? 1 : core->channels, &core->probes[field], error))
             return false;
+        // In "rd [11:7]" the range is its place in the instruction, and no low bits are missing.
+        if (field == WAVE_RD && bus->count == 1)
+            core->probes[field].parts[0].shift = 0;
     }
     return true;
 }
