@@ -2,6 +2,7 @@
 
 #include "program/found.h"
 
+#include "analysis/profile/arrivals.h"
 #include "analysis/profile/conditions.h"
 
 #include <stdlib.h>
@@ -52,6 +53,7 @@ struct builder {
     struct map targets;    // of the jumps so far, where there are literal pools
     uint64_t guarded_pc;   // the next instruction of a Thumb IT block, with `guards` of them left
     unsigned guards;
+    struct arrivals arrivals;
     frame_list frames;
     struct buffer key;
 };
@@ -255,6 +257,24 @@ static bool raise_share(struct builder *builder, size_t copy, size_t line, uint6
     return map_put(&builder->busiest, key, count);
 }
 
+// A mark before another line's instruction may stand where other paths join, so it does not count.
+static bool note_statement(struct builder *builder, const struct row_info *row, size_t copy,
+                           size_t line)
+{
+    bool is_mark = row->is_mark && row->location.frames[0].line == row->span->line;
+    struct statement statement = {row->holder, line, row->span->start, row->count, is_mark, copy};
+    return !row->span->is_statement || row->count == 0 ||
+           !(builder->content & CONTENT_INSTRUCTIONS) ||
+           array_push(&builder->arrivals.statements, statement);
+}
+
+static bool raise_to_arrivals(void *context, const struct statement *mark, uint64_t count)
+{
+    struct builder *builder = context;
+    return raise_share(builder, mark->tag, mark->line, &builder->sums.items[mark->line].marked,
+                       count);
+}
+
 static bool count_line(struct builder *builder, const struct row_info *row, size_t copy)
 {
     size_t line;
@@ -262,7 +282,8 @@ static bool count_line(struct builder *builder, const struct row_info *row, size
         return false;
     struct line_sums *sums = &builder->sums.items[line];
     builder->coverage->lines.items[line].is_untold |= row->is_untold;
-    return raise_share(builder, copy, line, row->is_mark ? &sums->marked : &sums->own, row->count);
+    return note_statement(builder, row, copy, line) &&
+           raise_share(builder, copy, line, row->is_mark ? &sums->marked : &sums->own, row->count);
 }
 
 static bool list_branches(struct builder *builder, const struct line_span *span, uint32_t file)
@@ -495,8 +516,10 @@ bool coverage_build(struct coverage *coverage, const struct profile *profile, st
     if (!program)
         return true;
     struct builder builder = {coverage, profile->code, profile->content, error};
+    builder.arrivals = (struct arrivals){.context = &builder, .receive = raise_to_arrivals};
     bool done = sum_profile(&builder, profile) &&
                 program_each_line(program, add_row, &builder, error) && !builder.failed &&
+                arrivals_count(&builder.arrivals, builder.code, &builder.sites) &&
                 count_calls(&builder) && add_folded(&builder) && finish_lines(&builder) &&
                 gather_files(coverage);
     free(builder.sites.items);
@@ -504,6 +527,7 @@ bool coverage_build(struct coverage *coverage, const struct profile *profile, st
     free(builder.calls.items);
     free(builder.copies.items);
     free(builder.sums.items);
+    free(builder.arrivals.statements.items);
     names_free(&builder.copy_keys);
     names_free(&builder.function_keys);
     map_free(&builder.lines);
