@@ -64,6 +64,8 @@ static bool find_stray_lines(struct writer *writer, const struct coverage_file *
 {
     bool may_have_hits = true;
     writer->is_stray.count = 0;
+    if (!array_reserve(&writer->is_stray, file->line_count + 1) || !writer->is_stray.items)
+        return false;
     for (size_t line = 0, next = 0; line < file->line_count; line++) {
         size_t first = next;
         while (next < file->function_count &&
@@ -73,8 +75,7 @@ static bool find_stray_lines(struct writer *writer, const struct coverage_file *
             may_have_hits = is_group_called(file, first);
         bool is_stray = !may_have_hits && file->lines[line].hits > 0;
         writer->stray_lines += is_stray;
-        if (!array_push(&writer->is_stray, is_stray))
-            return false;
+        writer->is_stray.items[writer->is_stray.count++] = is_stray;
     }
     return true;
 }
