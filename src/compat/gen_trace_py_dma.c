@@ -115,7 +115,8 @@ static void add_bandwidth(struct buffer *out, uint64_t bytes, uint64_t cycles)
 static void add_transfers(struct buffer *out, const struct transfer *transfers, size_t count)
 {
     uint64_t bytes = 0, busy_cycles = 0, previous_end = 0;
-    for (const struct transfer *each = transfers; each && each < transfers + count; each++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct transfer *each = &transfers[i];
         bytes += each->bytes;
         busy_cycles += each->end - (each->start > previous_end ? each->start : previous_end);
         previous_end = each->end;
