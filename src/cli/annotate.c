@@ -100,7 +100,8 @@ static bool run(struct invocation *call, struct error *error)
 {
     if (call->operands.count == 0)
         return invocation_require_one_operand(call, error);
-    if (!invocation_require_program(call, error))
+    // One trace may name its own functions. Of several, one is more likely a misspelt ELF file.
+    if (call->operands.count > 1 && !output_dir && !invocation_require_program(call, error))
         return false;
     if (call->operands.count > 1 && !output_dir)
         return error_set(error, "%s and %s are not ELF files; several traces need --output-dir",
