@@ -18,7 +18,7 @@ ROUNDS = 20_000  # of regex.cpp
 
 def compare(bench: Bench, title: str, command: Sequence[str | Path]) -> None:
     trace = bench.scratch / "run.tgt"
-    words = [bench.tracegloss, "run", "-q", "-o", trace, "--", *command]
+    words: list[str | Path] = [bench.tracegloss, "run", "-q", "-o", trace, "--", *command]
     subprocess.run(words, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
     labels = "top", "top --by task", "times", "times --elapsed", "crash"
     bench.compare(title, *(bench.ours(label, trace) for label in labels))

@@ -74,7 +74,7 @@ static void add_remarks(struct buffer *buffer, const struct times_row *row)
 static bool add_row(struct times_view *view, const struct times_row *row, struct error *error)
 {
     struct table *table = &view->table;
-    const struct spread *durations = &row->durations, *periods = &row->periods;
+    const struct histogram_spread *durations = &row->durations, *periods = &row->periods;
     bool has_ended = durations->count > 0;
     table_string(table, row->function ? name_of(view, row->function) : row->name);
     table_number(table, durations->count);

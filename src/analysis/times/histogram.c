@@ -44,10 +44,10 @@ static uint64_t value_at(const struct histogram *histogram, const struct map_slo
     return MIN(MAX(sorted->key, histogram->min), histogram->max);
 }
 
-bool histogram_spread(const struct histogram *histogram, struct spread *spread)
+bool histogram_spread(const struct histogram *histogram, struct histogram_spread *spread)
 {
     uint64_t count = histogram->count;
-    *spread = (struct spread){count, histogram->min, .max = histogram->max};
+    *spread = (struct histogram_spread){count, histogram->min, .max = histogram->max};
     if (count == 0)
         return true;
     const struct map *counts = &histogram->counts;

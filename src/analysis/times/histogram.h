@@ -13,7 +13,7 @@ struct histogram {
     bool is_rounded;
 };
 
-struct spread {
+struct histogram_spread {
     uint64_t count, min, median, p99, max;
 };
 
@@ -43,6 +43,6 @@ static inline bool histogram_add(struct histogram *histogram, uint64_t value)
 }
 
 // A percentile is the least value that so many of them do not exceed. False when memory runs out.
-bool histogram_spread(const struct histogram *histogram, struct spread *spread);
+bool histogram_spread(const struct histogram *histogram, struct histogram_spread *spread);
 
 void histogram_free(struct histogram *histogram);

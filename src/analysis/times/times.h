@@ -28,13 +28,13 @@ struct timed_start {
 struct times_row {
     enum timed_kind kind;
     const char *name;
-    const struct function *function; // of a function or handler
-    const char *cause;               // of a handler
-    struct spread durations;         // of those that ended
+    const struct function *function;   // of a function or handler
+    const char *cause;                 // of a handler
+    struct histogram_spread durations; // of those that ended
     struct timed_start longest;
     uint64_t guessed;
     uint64_t unfinished, longest_unfinished; // those that the trace ends or breaks off in
-    struct spread periods, waits;            // of a task
+    struct histogram_spread periods, waits;  // of a task
 };
 
 struct times_options {
