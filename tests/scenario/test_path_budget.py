@@ -81,6 +81,14 @@ class Budget(ExportScenario):
             for budget in "--max-paths=0", "--max-paths=5":
                 self.assertEqual(self.column("total", table, elf, many, budget), totals)
 
+    def test_a_run_that_is_caught_again_after_each_restart(self):
+        elf = DEMO / "demo.elf"
+        piece = b"".join(read(DEMO / "ibex.log.xz").splitlines(True)[15000:18000])
+        once, often = self.write("once.log", piece), self.write("often.log", piece * 25)
+        totals = {name: 25 * n for name, n in self.column("total", "--by=line", elf, once).items()}
+        for budget in "--max-paths=0", "--max-paths=12":
+            self.assertEqual(self.column("total", "--by=line", elf, often, budget), totals)
+
     def test_sums_and_comparisons(self):
         elf, log = self.walk
         start = self.write("start.log", "".join(log.read_text().splitlines(True)[:2000]))
