@@ -69,8 +69,8 @@ class Many(ExportScenario):
             step = chance.choice(steps)
             with self.subTest(view=view, files=step):
                 expected = self.bytes(*view, *elves, *traces)
-                # A report names the clocks that were dropped when it was made.
-                blank = rb'"warnings":"[^"]*"'
+                # A report names its files, and the clocks that were dropped when it was made.
+                blank = rb'"warnings":"[^"]*"|\d+,"summed":\[[^]]*\]'
                 actual = self.bytes(*view, *elves, *step, "-j3")
                 self.assertSameLines(re.sub(blank, b"", actual), re.sub(blank, b"", expected))
                 if view in VIEWS and "--by=mnemonic" not in view:
@@ -135,7 +135,8 @@ class OneTrace(Many):
         """The report's data, less what only a trace has."""
         page = self.bytes("report", *arguments).decode()
         data = json.loads(re.search(r'id="data">(.*)</script>', page, re.DOTALL)[1])
-        return {key: data[key] for key in data.keys() - {"name", "warnings", "isSum", "timeline"}}
+        of_files = {"name", "warnings", "isSum", "summed", "passes", "timeline"}
+        return {key: data[key] for key in data.keys() - of_files}
 
     def assertEqualsItsSum(self, elves, trace, views):
         saved = self.part(*elves, trace)

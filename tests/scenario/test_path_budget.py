@@ -1,5 +1,6 @@
 """Tables need no tree of call paths, and stay exact when the tree is pruned."""
 
+import lzma
 import re
 import tempfile
 from collections import Counter
@@ -83,7 +84,8 @@ class Budget(ExportScenario):
 
     def test_a_run_that_is_caught_again_after_each_restart(self):
         elf = DEMO / "demo.elf"
-        piece = b"".join(read(DEMO / "ibex.log.xz").splitlines(True)[15000:18000])
+        lines = lzma.decompress((DEMO / "ibex.log.xz").read_bytes()).splitlines(True)
+        piece = b"".join(lines[15000:18000])
         once, often = self.write("once.log", piece), self.write("often.log", piece * 25)
         totals = {name: 25 * n for name, n in self.column("total", "--by=line", elf, once).items()}
         for budget in "--max-paths=0", "--max-paths=12":

@@ -114,7 +114,8 @@ static void check_random_run(struct program *program, uint64_t seed)
     struct stacks *stacks = stacks_create(code, &options, &listener, NULL, &error);
     for (int i = 0; i < EVENTS; i++) {
         struct event event = random_event(stacks, image, &seed);
-        assert_true(stacks_follow(stacks, &event) || stacks_feed(stacks, &event));
+        assert_true((stacks->hart->node && stacks_follow(stacks, &event)) ||
+                    stacks_feed(stacks, &event));
         if (event.kind == EVENT_INSTRUCTION && !(event.flags & IS_BESIDE_CORE))
             assert_ptr_equal(task_top(stacks->hart->task)->home, stacks->hart->node->function);
     }
