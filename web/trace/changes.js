@@ -84,6 +84,10 @@ function deltasOf(run, { functions, links }) {
   for (let at = 0; at < links.length; at += 2) {
     if (deltas[links[at]]) deltas[links[at]].routine = run.routines[links[at + 1]];
   }
+  // The comparison numbers namesakes in its own order, but a number must mean one function in all views.
+  for (const delta of deltas.filter(({ name }) => / #\d+$/.test(name))) {
+    delta.name = delta.routine?.name ?? delta.name.replace(/#(\d+)$/, "(other instance $1)");
+  }
   return deltas;
 }
 
@@ -138,11 +142,9 @@ function changedLines(run) {
   );
 }
 
-/** A frame's total is the old and the new one. @param {BaseData} base */
-function jointFrames({ flame, functions, whole }) {
-  const routines = [...functions.map(([name]) => name), "(pruned)"].map((name) =>
-    idleRoutine(name),
-  );
+/** A frame's total is the old and the new one. @param {BaseData} base @param {Delta[]} deltas */
+function jointFrames({ flame, whole }, deltas) {
+  const routines = [...deltas.map(({ name }) => name), "(pruned)"].map((name) => idleRoutine(name));
   /** @type {Frame[]} */
   const frames = [
     { index: 0, routine: idleRoutine("all"), parent: null, children: [], total: whole },
@@ -162,9 +164,9 @@ function jointFrames({ flame, functions, whole }) {
   return frames;
 }
 
-/** @param {Run} run @param {BaseData} base */
-function changedStacks(run, base) {
-  const frames = jointFrames(base);
+/** @param {Run} run @param {BaseData} base @param {Delta[]} deltas */
+function changedStacks(run, base, deltas) {
+  const frames = jointFrames(base, deltas);
   const side = selected("widths") === "old" ? 0 : 1;
   const root = frames[Number(selected("stack"))] ?? frames[0];
   const graph = flameGraph(root, side, CHANGE_FLAME_ROWS, ({ index, total }) => {
@@ -192,6 +194,7 @@ function changedStacks(run, base) {
 
 /** @param {Run} run @param {BaseData} base */
 export function changesView(run, base) {
+  const deltas = deltasOf(run, base);
   const growth = growthOf(base.whole);
   const verdict = tile(
     showGrowth(run, growth),
@@ -205,8 +208,8 @@ export function changesView(run, base) {
       tile(showCompared(run, base.whole[1]), `${base.unit} now`),
       verdict,
     ),
-    run.data.kind !== "samples" && changedStacks(run, base),
-    panel("Functions that changed", changedFunctions(run, deltasOf(run, base))),
+    run.data.kind !== "samples" && changedStacks(run, base, deltas),
+    panel("Functions that changed", changedFunctions(run, deltas)),
     base.lines.length > 0 &&
       panel(
         "Lines that changed most",

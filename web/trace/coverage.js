@@ -1,6 +1,6 @@
 // The code that never ran.
 import { searchTest } from "../common/address.js";
-import { box, hint, panel, tile, wrapping } from "../common/dom.js";
+import { box, element, hint, panel, tile, wrapping } from "../common/dom.js";
 import { count } from "../common/format.js";
 import { table } from "../common/table.js";
 import { placeLink, placeText } from "./links.js";
@@ -59,7 +59,11 @@ export function coverageView(run) {
   const order = new Map(files.map((file, index) => [file, index]));
   const functions = table(
     [
-      { title: "Function", kind: "name", cell: (row) => wrapping(row.name) },
+      {
+        title: "Function",
+        kind: "name",
+        cell: (row) => element("span", { title: row.fullName }, wrapping(row.name)),
+      },
       { title: "Source", kind: "place", cell: (row) => placeLink(row.place) },
     ],
     run.idle

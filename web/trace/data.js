@@ -60,7 +60,8 @@
  * @typedef {object} FileCoverage
  * @property {number} file
  * @property {Covered} covered
- * @property {[number, string][]} idle the functions that never ran: line, name
+ * @property {[number, string, string][]} idle the functions that never ran: line, name, and the
+ *   full name or ""
  * @property {number[]} lines over and over: line, hits or -1 if they cannot be told
  * @property {[number, string, number, number][]} branches line, address, taken, not taken
  */

@@ -216,7 +216,12 @@ export function buildRun(data) {
     place: row.length > 6 ? { file: files[row[6]], number: row[7] } : undefined,
   }));
   const idle = data.coverage.flatMap(({ file, idle }) =>
-    idle.map(([number, name]) => ({ name, place: { file: files[file], number } })),
+    // A number would seem to mean the function that has it among those that ran.
+    idle.map(([number, name, fullName]) => ({
+      name: name.replace(/ #(\d+)$/, " (unused instance $1)"),
+      fullName,
+      place: { file: files[file], number },
+    })),
   );
   const tasks = data.tasks.map(([name, ...row]) => ({
     name,

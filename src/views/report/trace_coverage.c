@@ -57,7 +57,9 @@ static bool add_idle_functions(struct trace_page *page, const struct coverage_fi
             continue;
         json_open_array(json, NULL);
         json_unsigned(json, NULL, file->functions[i].line);
+        const char *name = program_display_name(program, file->functions[i].symbol);
         json_string(json, NULL, labels_get(&labels, i));
+        json_string(json, NULL, strcmp(name, labels_get(&labels, i)) != 0 ? name : "");
         json_close_array(json);
     }
     json_close_array(json);
