@@ -17,6 +17,8 @@ static struct strings base_files, base_elf_files;
 static const char *unit_word;
 static struct program *base_program; // NULL without --base-elf
 
+static size_t further_harts; // the files of a cluster that are read with the first
+
 static const struct option_spec options[] = {
     {"inline", 0, NULL, "inlined functions have frames and rows of their own",
      .flag = &shows_inlined},
@@ -190,10 +192,13 @@ static bool show_new_run(struct invocation *call, struct input *input, struct re
     bool done = profile != NULL;
     if (done) {
         uint64_t runs = profile->provenance.runs;
-        char sum_name[sizeof "18446744073709551615 traces"];
-        snprintf(sum_name, sizeof sum_name, "%" PRIu64 " trace%s", runs, runs == 1 ? "" : "s");
-        struct report report = report_for(call, trace_name ? trace_name : sum_name, notes,
-                                          *call->damage.message ? &call->damage : NULL);
+        char count[sizeof "18446744073709551615 traces"];
+        if (further_harts > 0)
+            snprintf(count, sizeof count, "%zu harts", further_harts + 1);
+        else
+            snprintf(count, sizeof count, "%" PRIu64 " trace%s", runs, runs == 1 ? "" : "s");
+        struct report report = report_for(call, trace_name && !further_harts ? trace_name : count,
+                                          notes, *call->damage.message ? &call->damage : NULL);
         report.written = written;
         struct report_run run = {profile,
                                  trace_name ? &timeline : NULL,
@@ -225,8 +230,6 @@ static bool show_profile(struct invocation *call, struct input *input, struct no
 // it, and a file that cannot be read does not stop a sum.
 static bool show_files(struct invocation *call, struct notes *notes, struct error *error)
 {
-    if (!invocation_join_cluster(call, error))
-        return false;
     const char *path = call->operands.items[0];
     bool is_sum = call->operands.count > 1;
     struct stat status;
@@ -277,6 +280,11 @@ static bool write_report(struct invocation *call, struct error *error)
         return invocation_lacks_trace(call, error);
     if (holds_no_source && holds_all_source)
         return error_set(error, "--no-source cannot go with --all-source");
+    // The old run is read with the same options, which must then not be those of a cluster.
+    size_t file_count = call->operands.count;
+    if (base_files.count == 0 && !invocation_join_cluster(call, error))
+        return false;
+    further_harts = file_count - call->operands.count;
     if (!prepare_base(call, error) || !invocation_open_output(call, call->output_path, error))
         return false;
     if (call->output.buffer.terminal)
