@@ -43,8 +43,10 @@ bool trace_page_add_instructions(struct trace_page *page)
 // The function that a line is written in, whether or not it was inlined.
 static bool add_scope(struct trace_page *page, const struct row *row)
 {
-    const char *name = row->frame->function ? code_inlined_name(page->profile->code, row->frame)
-                                            : row->site->function->name;
+    const struct code *code = page->profile->code;
+    // A sample may come with its line, and then there is no program.
+    const char *name = code->program && row->frame->function ? code_inlined_name(code, row->frame)
+                                                             : row->site->function->name;
     size_t number;
     page->scratch.length = 0;
     name_add_shortened(&page->scratch, name, (struct name_detail){0});
