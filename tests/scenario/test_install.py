@@ -65,6 +65,13 @@ class Installed(Scenario):
         # An atomic operation stores too, but is shown as a load.
         stores = re.findall(r" M 0x(\w+) (?:.* ~~>|amo.* <~~) \w+\[(\w+)\]", text)
         expected = [f"{self.frames[int(pc, 16)][0][0]} stores to {to}" for pc, to in stores]
+        # stream_axpy writes 12 doubles through a stream register, which the trace does not show.
+        before = len(
+            re.findall(r" M 0x\w+ (?:.* ~~>|amo.* <~~) ", text[: text.index("frep    12,")])
+        )
+        expected[before:before] = [
+            f"stream_axpy stores to {0x10000100 + 8 * n:#x}" for n in range(12)
+        ]
         expected.append(f"{len(TRACE_PC.findall(text))} instructions, format snitch")
         self.assertEqual(self.output(ELF, TRACE, program=program).splitlines(), expected)
         self.assertRefused("^absent: No such file", ELF, "absent", program=program)
