@@ -20,6 +20,8 @@ class Cluster(Scenario):
         together = self.slices(*files)
         self.assertEqual({event[0] for event in together}, {"hart 0", "hart 17"})
         self.assertCountEqual(together, self.slices(files[0]) + self.slices(files[1]))
+        self.assertIn("2 harts", self.output("report", ELF, *files))
+        self.assertIn("2 traces", self.output("report", ELF, *files, "--base", files[0]))
         self.assertRefused("2 files are given", "export", ELF, files[0], files[0], "-f", "chrome")
 
     @needs_corpus
