@@ -135,6 +135,8 @@ static bool write_page(struct invocation *call, const struct report *report, str
     bool can_read_again = run.timeline && report->written.tv_sec && !*call->damage.message &&
                           strcmp(call->operands.items[0], "-") != 0;
     bool wants_passes = !reads_once && (run.profile->content & CONTENT_INSTRUCTIONS) &&
+                        !(run.profile->content & CONTENT_LACKS_CALLS) &&
+                        run.profile->total.instructions > 0 &&
                         (counts->traps > 0 || counts->switches > 0);
     bool done = (!can_read_again || !wants_passes ||
                  report_read_passes(call, !holds_no_source, run.passes, error)) &&

@@ -36,10 +36,12 @@ static bool show_times(struct pass *pass, struct error *error)
 static bool show_stacks(struct pass *pass, struct error *error)
 {
     unsigned supplies = trace_facts(pass->run.trace)->supplies;
-    if (!(supplies & (CONTENT_REGISTERS | CONTENT_STACK_POINTER)))
-        return error_set(error, "This trace does not show the stack pointer.");
-    if (!pass->run.program && !(supplies & CONTENT_OPCODES))
-        return invocation_require_program(pass->call, error);
+    if (!(supplies & (CONTENT_REGISTERS | CONTENT_STACK_POINTER)) ||
+        (!pass->run.program && !(supplies & CONTENT_OPCODES))) {
+        buffer_add(&pass->output.buffer,
+                   "They need the program's ELF file, and a trace that shows the stack pointer.\n");
+        return true;
+    }
     bool keeps_budgets;
     return mem_show_stacks(&pass->run, &(struct mem_stacks){TABLE_TEXT}, &pass->output,
                            &keeps_budgets, error);
@@ -91,13 +93,10 @@ static bool read_pass(struct invocation *call, bool (*show)(struct pass *, struc
     bool done = (pass.output.descriptor >= 0 || error_system(error, pass.output.name)) &&
                 (!call->program || (reading.program = program_fork(call->program, error)));
     if (done) {
-        struct error reason = {0};
-        if (!run_open(&pass.run, call->operands.items[0], &reading, &call->run_options, &reason) ||
-            !show(&pass, &reason))
-            buffer_printf(&pass.output.buffer, "%s\n", reason.message);
+        done = run_open(&pass.run, call->operands.items[0], &reading, &call->run_options, error) &&
+               show(&pass, error) && take_output(&pass, error);
         console_end_progress();
         run_close(&pass.run);
-        done = reason.is_no_memory ? error_no_memory(error) : take_output(&pass, error);
     }
     program_free(reading.program);
     output_close(&pass.output);

@@ -5,8 +5,8 @@
 #include "cli/command.h"
 #include "views/report/report.h"
 
-// Reads the only operand again for each part, so that must be a file. A part that the trace cannot
-// give holds the reason. That of `crash` quotes source lines, so it is left empty without
+// Reads the only operand again for each part, so that must be a file. Its instruction set must be
+// decoded. That of `crash` quotes source lines, so it is left empty without
 // `may_quote`. The caller frees the buffers, even on failure.
 bool report_read_passes(struct invocation *call, bool may_quote,
                         struct buffer texts[static REPORT_PASS_COUNT], struct error *error);
