@@ -158,7 +158,8 @@ bool dma_transfers_add_json(const struct dma_transfers *transfers, const char *l
         trace_read(log, &(struct view){.context = &matching, .consume = match_block}, error) &&
         trace_finish(log, error);
     if (done)
-        add_transfers(out, matching.transfers.items, matching.finished);
+        add_transfers(out, matching.transfers.items,
+                      matching.transfers.items ? matching.finished : 0);
     trace_close(log);
     free(matching.transfers.items);
     return done;
