@@ -215,8 +215,9 @@ static bool write_text(struct generation *generation, struct trace *trace, struc
     if ((arguments->style.is_2026 && !look_ahead(generation, trace, error)) ||
         !trace_read(trace, &view, error) || !trace_finish(trace, error))
         return false;
+    // Without a single line of text, the input was the wrong file, and an earlier output stays.
     if (generation->has_given_up)
-        return output_commit(output, error);
+        return !generation->decoder.has_line || output_commit(output, error);
     if (!generation->decoder.has_line)
         return error_set(error, "%s: the trace is empty", generation->name);
     dasm_decoder_finish(&generation->decoder);

@@ -179,6 +179,12 @@ class CommandLine(Case):
             self.assertIn(b"raw trace", self.script(*arguments, input=b"", status=2).stderr)
         self.assertEqual(path.read_text(), trace)
 
+    def test_an_input_that_is_no_trace_leaves_the_output_alone(self):
+        text, wrong = self.write("t.txt", "earlier text\n"), self.write("notes", "hello\n")
+        self.script(wrong, "-o", text, status=1)
+        self.script(wrong, "-o", text, "-p", status=2)
+        self.assertEqual(text.read_text(), "earlier text\n")
+
     def test_unfinished_work_fails_only_the_newer_script(self):
         trace = core(1, 0, "lw", is_load=1, rd=10)
         self.assertIn("## Performance metrics", self.as_2023(trace))
