@@ -22,6 +22,17 @@ def job(n):
 job(4000)
 """
 
+AMONG_SHORT_STRINGS = """\
+def job(n):
+    words, t = ["w%d" % i for i in range(300)], 0
+    for i in range(n):
+        name = str(i)
+        t += len(name.upper()) + len(name.replace("1", "22")) + len(name.split("2"))
+        t += len(words[::-1])
+        t += len(" ".join(words))
+job(2500)
+"""
+
 BOXES = """\
 class Box:
     pass
@@ -91,6 +102,10 @@ class Blame(Scenario):
         text = self.output("jit", "a.jitlog", "--show", "costs")
         self.assertRegex(text, r"\* \S*p.py:5 .*\n.* \* +call: .*\n +advice: searches a list")
         self.assertIn("not of time", text)
+
+    def test_a_whole_list_goes_before_several_short_strings(self):
+        lines = self.lines(self.write("p.py", AMONG_SHORT_STRINGS), "costs")
+        self.assertEqual({line["lineno"] for line in lines[:2]}, {6, 7})
 
     def test_an_allocation_is_on_the_line_that_asks_for_it(self):
         lines = self.lines(self.write("p.py", BOXES), "costs")
