@@ -466,6 +466,8 @@ static int compare_files(const void *left, const void *right)
 // another, such as a lambda, may share its lines, and is left as it is.
 static void credit_bare_calls(struct coverage *coverage)
 {
+    if (coverage->lines.count == 0)
+        return;
     struct coverage_line *line = coverage->lines.items, *end = line + coverage->lines.count;
     struct coverage_function outer = {0};
     for (size_t i = 0; i < coverage->functions.count; i++) {
