@@ -99,6 +99,8 @@ static bool is_own_output(const struct command *command, struct input *input, st
         return is_annotated(head);
     if (strcmp(command->name, "record") == 0)
         return text_starts_with(head, "# tracegloss call log ");
+    if (strcmp(command->name, "faults") == 0) // a table of pilots has only numbers
+        return text_starts_with(head, "known_outcome");
     if (strcmp(command->name, "run") == 0)
         return text_starts_with(head, "\x89TGT");
     return text_starts_with(head, "<!DOCTYPE html>") || text_starts_with(head, "<!doctype html>");

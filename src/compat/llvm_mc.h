@@ -1,6 +1,6 @@
 // Assembly text from the user's llvm-mc, which alone knows the instructions of their core.
 //
-// It answers only at the end of its input, so it is asked for many words at a time.
+// llvm-mc prints nothing until its input closes, so words go to it in batches.
 #pragma once
 
 #include "base/arena.h"

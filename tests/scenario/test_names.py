@@ -84,7 +84,7 @@ class SourceFiles(Images):
 
     def test_no_file_gets_the_text_of_its_namesake(self):
         (self.scratch / "tree").rename(self.scratch / "moved")
-        drivers = [path for path in self.listed("--source-dir", "moved/uart") if "drv" in path]
+        drivers = self.listed("--source-dir", "moved/uart", "--include", "*/drv.c")
         self.assertEqual(drivers, ["moved/uart/drv.c", "tree/spi/drv.c"])
         both = self.listed("--source-dir", "moved/uart", "--source-dir", "moved/spi")
         self.assertEqual(both[:2], ["moved/spi/drv.c", "moved/uart/drv.c"])

@@ -254,13 +254,15 @@ class Firmware(Recordings):
         self.assertSameRun(elf, "run.tgt", self.step(*command, registers=True))
 
     def test_riscv_tasks_with_faults_devices_and_sleep(self):
-        first = self.record(*VIRT, "-bios", self.tasks).read_bytes()
+        self.record(*VIRT, "-bios", self.tasks)
         self.assertIn("adding -icount shift=3,sleep=off", self.said)
+        first = self.output("dump", "run.tgt")
         log = self.step(*VIRT, *ICOUNT, "-bios", self.tasks, registers=True)
         self.assertSameRun(self.tasks, "run.tgt", log)
-        traps = [line for line in self.output("dump", "run.tgt").splitlines() if "fault" in line]
+        traps = [line for line in first.splitlines() if "fault" in line]
         self.assertEqual(len(traps), 16)
-        self.assertEqual(self.record(*VIRT, "-bios", self.tasks).read_bytes(), first)
+        # The events repeat, though not the bytes: where a frame ends depends on timing.
+        self.assertEqual(self.output("dump", self.record(*VIRT, "-bios", self.tasks)), first)
         slow = self.record(*VIRT, "-bios", self.tasks, options=["--no-plugin"], name="log.tgt")
         self.assertEqual(self.by_address(slow), self.by_address("run.tgt"))
 

@@ -1,7 +1,7 @@
 // The def/use intervals of a run, as FAIL*'s import-trace defines them.
 //
-// The fault space is time by bits of memory. A flip anywhere between two accesses to a byte has the
-// same effect: none if the second writes, and one that a single experiment shows if it reads.
+// While a byte is not accessed, the moment of a flip in it makes no difference. If the next access
+// writes, the flip is lost; if it reads, one experiment stands for the whole interval.
 //
 // What the region leaves out is as if it had not been recorded: instructions count from 0 at its
 // start, and the clock stands still in its gaps.
