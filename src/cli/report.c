@@ -134,10 +134,12 @@ static bool write_page(struct invocation *call, const struct report *report, str
     const struct stack_counts *counts = &run.profile->counts;
     bool can_read_again = run.timeline && report->written.tv_sec && !*call->damage.message &&
                           strcmp(call->operands.items[0], "-") != 0;
+    // A few system calls must not make the report of a long run take four times as long.
+    bool is_short = run.profile->total.instructions <= REPORT_SHORT_RUN;
     bool wants_passes = !reads_once && (run.profile->content & CONTENT_INSTRUCTIONS) &&
                         !(run.profile->content & CONTENT_LACKS_CALLS) &&
                         run.profile->total.instructions > 0 &&
-                        (counts->traps > 0 || counts->switches > 0);
+                        (counts->switches > 0 || (counts->traps > 0 && is_short));
     bool done = (!can_read_again || !wants_passes ||
                  report_read_passes(call, !holds_no_source, run.passes, error)) &&
                 report_trace(report, &run, error);

@@ -181,6 +181,16 @@ class WorstCases(PageScenario):
             self.output("report", *DEMO, "--no-source"), r'"passes":\["[^"]+","[^"]+",""'
         )
 
+    def test_a_long_run_without_tasks_is_read_once(self):
+        trap = "core   0: exception interrupt #7, epc 0x00001000\n"
+        trap += "core   0: 0x00002000 (0x30200073) mret\n"
+        loop = "core   0: 0x00001000 (0x0000006f) j pc + 0x0\n"
+        for repeats, is_read_once in (1000, False), (500_000, True):
+            trace = self.write(
+                "log", f"{loop}{trap}{loop}core   0: Executed {repeats} times\n{loop}"
+            )
+            self.assertEqual('"passes":["","",""]' in self.output("report", trace), is_read_once)
+
 
 class Changes(PageScenario):
     def test_two_builds(self):
