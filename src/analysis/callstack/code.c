@@ -90,7 +90,10 @@ static struct map *first_sites(struct code *code, struct code_address address)
 static struct site *add_site(struct code *code, struct site model)
 {
     model.index = code->site_count++;
-    return arena_copy(&code->storage, &model, sizeof model);
+    struct site *site = arena_allocate(&code->storage, sizeof *site);
+    if (site)
+        *site = model;
+    return site;
 }
 
 static const struct site *site_at(struct code *code, struct code_address address)

@@ -95,6 +95,8 @@ struct dwarf_file *file_adopt(struct dwarf_context *context, struct elf *elf, co
     if (file) {
         file->owned = *elf;
         file->elf = &file->owned;
+        for (size_t id = 0; id < SECTION_COUNT; id++)
+            file->sections[id].elf = file->elf;
     } else {
         elf_close(elf);
     }

@@ -19,10 +19,11 @@ enum {
     MAX_GROWTH_ALLOWANCE = 16 << 20,
 };
 
-static struct section packed_section(enum dwarf_packing packing, uint64_t size, struct cursor rest)
+static struct section packed_section(const struct elf *elf, enum dwarf_packing packing,
+                                     uint64_t size, struct cursor rest)
 {
     struct text packed = {(const char *)rest.at, cursor_left(&rest)};
-    return (struct section){.size = MAX(size, 1), .packing = packing, .packed = packed};
+    return (struct section){.size = MAX(size, 1), .packing = packing, .packed = packed, .elf = elf};
 }
 
 static struct section standard_section(const struct elf *elf, const struct elf_section *stored)
@@ -37,16 +38,16 @@ static struct section standard_section(const struct elf *elf, const struct elf_s
     enum dwarf_packing packing = type == ELFCOMPRESS_ZLIB   ? PACKING_ZLIB
                                  : type == COMPRESSION_ZSTD ? PACKING_ZSTD
                                                             : PACKING_UNKNOWN;
-    return packed_section(packing, size, cursor);
+    return packed_section(elf, packing, size, cursor);
 }
 
 // GNU's older compression, of the sections named ".zdebug_*".
-static struct section gnu_section(struct text contents)
+static struct section gnu_section(const struct elf *elf, struct text contents)
 {
     enum dwarf_packing packing = text_take(&contents, "ZLIB") ? PACKING_ZLIB : PACKING_UNKNOWN;
     struct cursor cursor = cursor_over(contents.start, contents.length, true);
     uint64_t size = cursor_u64(&cursor);
-    return packed_section(packing, size, cursor);
+    return packed_section(elf, packing, size, cursor);
 }
 
 // The first section of that name from `*index` on, which moves past it. Absent if there is none.
@@ -59,7 +60,7 @@ static struct section next_section(const struct elf *elf, size_t *index, const c
         bool is_gnu = text_take(&rest, ".zdebug_");
         if ((is_gnu || text_take(&rest, ".debug_")) && text_take(&rest, name) &&
             text_is(rest, suffix) && stored->contents.length > 0)
-            return is_gnu ? gnu_section(stored->contents) : standard_section(elf, stored);
+            return is_gnu ? gnu_section(elf, stored->contents) : standard_section(elf, stored);
     }
     return (struct section){0};
 }
@@ -118,12 +119,11 @@ static enum unpack_result inflate_to(struct section *section, uint64_t end)
 // With small pages, the faults would cost a third as much as unpacking.
 static char *allocate_room(size_t size)
 {
-    if (size < HUGE_PAGE / 4)
+    if (size < HUGE_PAGE)
         return malloc(size);
-    size = roundup(size, HUGE_PAGE);
-    char *room = aligned_alloc(HUGE_PAGE, size);
+    char *room = aligned_alloc(HUGE_PAGE, roundup(size, HUGE_PAGE));
     if (room)
-        madvise(room, size, MADV_HUGEPAGE);
+        madvise(room, size - size % HUGE_PAGE, MADV_HUGEPAGE);
     return room;
 }
 
@@ -151,8 +151,11 @@ enum unpack_result section_unpack(struct section *section, uint64_t end)
 {
     if (section->packing == PACKING_NONE || end <= section->ready.length)
         return UNPACK_DONE;
+    struct text packed = section->packed;
     enum unpack_result result = unpack_to(section, end);
-    if (result != UNPACK_DONE || section->ready.length == section->size) {
+    bool is_over = result != UNPACK_DONE || section->ready.length == section->size;
+    elf_release(section->elf, is_over ? packed : text_between(packed.start, section->packed.start));
+    if (is_over) {
         section->packing = PACKING_NONE;
         free(section->inflater);
         section->inflater = NULL;

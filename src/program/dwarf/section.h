@@ -17,6 +17,7 @@ struct section {
     struct text ready;          // what can be read so far; it never moves
     enum dwarf_packing packing; // PACKING_NONE once there is no more to unpack
     struct text packed;
+    const struct elf *elf; // that holds `packed`
     char *unpacked;
     struct inflate_state *inflater;
 };
