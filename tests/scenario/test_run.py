@@ -175,6 +175,12 @@ class Program(Recordings):
             self.assertEqual(figures["straddle"], (50, 50, 10))
             self.assertEqual(figures["fill"], (90, 90, 10))
 
+    @unittest.skipUnless(platform.machine() == "x86_64", "needs x86-64")
+    def test_a_call_that_faults_and_runs_again_counts_once(self):
+        figures = self.figures(self.record(self.compile("gcc -g -O1", RUN / "retry.c")))
+        self.assertEqual([figures[name][2] for name in ("caller", "target", "allow")], [100] * 3)
+        self.assertEqual(figures["caller"][0], 100 * 5)  # mov, sub, call, add, ret
+
     def test_libraries_that_take_each_others_place(self):
         libraries = []
         for name, count in ("first", 3), ("other", 5):
@@ -268,9 +274,13 @@ class Firmware(Recordings):
 
     def test_two_cpus(self):
         for options in [], ["--no-icount"]:
-            # Without -icount the timer would interrupt each handler anew.
-            limit = ["--max-instructions=3000000"] if options else []
-            self.record(*VIRT, "-smp", "2", "-bios", self.tasks, options=options + limit)
+            # Without -icount the timer would interrupt each handler anew, so the run needs a limit.
+            # A busy host may not start the second CPU's thread within the first.
+            for millions in (3, 12, 48, 200):
+                limit = [f"--max-instructions={millions}000000"] if options else []
+                self.record(*VIRT, "-smp", "2", "-bios", self.tasks, options=options + limit)
+                if self.figures("run.tgt").get("helper") == (200, 200, 50):
+                    break
             self.assertEqual(self.figures("--hart", "1", "run.tgt")["helper"], (200, 200, 50))
 
     def test_rewound_device_accesses(self):

@@ -124,6 +124,15 @@ static void take_from_other_hart(struct stacks *stacks, struct resumption *resum
     }
 }
 
+// A trace need not say that an instruction faulted. It did if its trap returns to it, and it is a
+// transfer that cannot have led to itself.
+static bool is_retried(const struct suspend_point *suspended, const struct flow_node *to)
+{
+    return suspended->node == to &&
+           (suspended->faulted || is_at_indirect(suspended, INSTRUCTION_JUMP) ||
+            (is_at_indirect(suspended, INSTRUCTION_CALL) && !to->site->is_entry));
+}
+
 // Applies, at last, the transfer that the running task was stopped in.
 static void resume(struct stacks *stacks, struct suspend_point suspended, uint64_t sp,
                    struct flow_node *to)
@@ -134,7 +143,7 @@ static void resume(struct stacks *stacks, struct suspend_point suspended, uint64
     if (suspended.is_before_node ||
         (suspended.node->is_delay_slot && suspended.node->partner == to))
         return;
-    if (suspended.faulted && suspended.node == to) {
+    if (is_retried(&suspended, to)) {
         stacks->hart->internal->is_rerun = to->instruction.kind != INSTRUCTION_SYSTEM_CALL;
         return;
     }
