@@ -216,6 +216,18 @@ const struct elf_symbol *module_default_handler(const struct module *module, uin
     return weak > 1 ? handler : NULL;
 }
 
+// With link-time optimization, the line table comes from another unit than the declaration. Where
+// the build mapped paths for only one of them, "./src/a.c" and "/build/src/a.c" are one file.
+static void match_declared_path(struct frame *frame)
+{
+    if (!frame->declared_path || !frame->path || *frame->path != '/')
+        return;
+    struct text declared = text_of(frame->declared_path);
+    if (text_starts_with(declared, "./") &&
+        text_ends_with(text_of(frame->path), declared.start + 1))
+        frame->declared_path = frame->path;
+}
+
 bool module_locate(struct module *module, uint64_t address, frame_list *frames,
                    struct location *location)
 {
@@ -241,7 +253,10 @@ bool module_locate(struct module *module, uint64_t address, frame_list *frames,
     if (function && !(is_assembly && symbol)) {
         *name = source_name(function, symbol);
         location->entry = function->entry;
-        location->declared_path = outermost->declared_path = function->path;
+        outermost->declared_path = function->path;
+        for (size_t i = 0; i < frames->count; i++)
+            match_declared_path(&frames->items[i]);
+        location->declared_path = outermost->declared_path;
         location->declared_line = outermost->declared_line = function->line;
     } else if (symbol && !symbols_entry(symbols, symbol, &location->entry)) {
         return false;

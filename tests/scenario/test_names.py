@@ -79,6 +79,16 @@ class SourceFiles(Images):
             self.assertIn("init (uart/drv.c)", text)
             self.assertIn("init (spi/drv.c)", text)
 
+    def test_a_file_is_one_when_only_the_link_has_its_whole_path(self):
+        sources = ["tree/main.c", "tree/uart/drv.c", "tree/spi/drv.c"]
+        mapped = ["-flto", f"-fdebug-prefix-map={self.scratch.resolve()}=."]
+        for number, source in enumerate(sources):
+            self.riscv(*mapped, "-c", source, "-o", f"{number}.o")
+        self.riscv("-flto", "0.o", "1.o", "2.o", "-o", "p")
+        self.qemu("riscv32", "p")
+        coverage = self.output("export", "p", "log", "-f", "lcov", "--include=*")
+        self.assertEqual(len(re.findall(r"SF:.*uart/drv.c", coverage)), 1)
+
     def test_a_header_is_one_file_by_all_its_paths(self):
         self.assertEqual(self.listed().count("tree/inc/io.h"), 1)
 
