@@ -324,6 +324,8 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--keep", type=Path, help="work here, and stop at the first wrong one")
     options = parser.parse_args()
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
     tallies = {False: Counter(), True: Counter()}
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(options.first, options.first + options.count):
