@@ -197,22 +197,53 @@ static bool add_ends(struct crash_watcher *watcher)
     return done;
 }
 
-bool crashes_find(struct run *run, size_t limit, struct crashes *crashes, struct error *error)
+struct crash_watcher *crashes_start(struct run *run, size_t limit, struct crashes *crashes,
+                                    struct stack_view *view, struct error *error)
 {
     *crashes = (struct crashes){0};
-    struct crash_watcher watcher = {run, .crashes = crashes, .limit = limit};
-    struct stack_listener listener = {&watcher, .opened = open_frame, .closed = close_frame};
-    struct stack_view view = {CONTENT_RANGES | CONTENT_MEMORY | CONTENT_TRAPS | CONTENT_OPCODES,
-                              &watcher, follow_steps, take_event};
-    if (!run_require(run, CONTENT_INSTRUCTIONS, error) ||
-        !(watcher.stacks = run_start_stacks(run, &listener, error)))
-        return false;
-    watcher.trap_kinds.code = watcher.blame.code = watcher.stacks->code;
-    bool done = run_follow(run, &view, error) && (add_ends(&watcher) || error_no_memory(error));
-    crash_sort_events(crashes);
-    crashes->has_tasks = watcher.stacks->counts.switches > 0;
-    trap_kinds_free(&watcher.trap_kinds);
-    blame_free(&watcher.blame);
-    arena_free(&watcher.storage);
+    if (!run_require(run, CONTENT_INSTRUCTIONS, error))
+        return NULL;
+    struct crash_watcher *watcher = malloc(sizeof *watcher);
+    if (!watcher) {
+        (void)error_no_memory(error);
+        return NULL;
+    }
+    *watcher = (struct crash_watcher){run, .crashes = crashes, .limit = limit};
+    *view = (struct stack_view){CONTENT_RANGES | CONTENT_MEMORY | CONTENT_TRAPS | CONTENT_OPCODES,
+                                watcher, follow_steps, take_event};
+    struct stack_listener listener = {watcher, .opened = open_frame, .closed = close_frame};
+    if (!(watcher->stacks = run_start_stacks(run, &listener, error))) {
+        crashes_stop(watcher);
+        return NULL;
+    }
+    watcher->trap_kinds.code = watcher->blame.code = watcher->stacks->code;
+    return watcher;
+}
+
+bool crashes_finish(struct crash_watcher *watcher, struct error *error)
+{
+    if (!add_ends(watcher))
+        return error_no_memory(error);
+    crash_sort_events(watcher->crashes);
+    watcher->crashes->has_tasks = watcher->stacks->counts.switches > 0;
+    return true;
+}
+
+void crashes_stop(struct crash_watcher *watcher)
+{
+    if (!watcher)
+        return;
+    trap_kinds_free(&watcher->trap_kinds);
+    blame_free(&watcher->blame);
+    arena_free(&watcher->storage);
+    free(watcher);
+}
+
+bool crashes_find(struct run *run, size_t limit, struct crashes *crashes, struct error *error)
+{
+    struct stack_view view;
+    struct crash_watcher *watcher = crashes_start(run, limit, crashes, &view, error);
+    bool done = watcher && run_follow(run, &view, error) && crashes_finish(watcher, error);
+    crashes_stop(watcher);
     return done;
 }

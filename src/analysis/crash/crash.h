@@ -84,5 +84,14 @@ struct crashes {
     bool has_tasks;
 };
 
-// Of more than `limit` faults and resets, keeps the first and the last ones.
+// Starts the run's stack engine, and fills in the view that is to follow it. Of more than `limit`
+// faults and resets, `crashes` keeps the first and the last ones. NULL on failure.
+struct crash_watcher *crashes_start(struct run *run, size_t limit, struct crashes *crashes,
+                                    struct stack_view *view, struct error *error);
+// After the last event.
+bool crashes_finish(struct crash_watcher *watcher, struct error *error);
+// Takes NULL too, and does not touch the run.
+void crashes_stop(struct crash_watcher *watcher);
+
+// Those three around run_follow.
 bool crashes_find(struct run *run, size_t limit, struct crashes *crashes, struct error *error);

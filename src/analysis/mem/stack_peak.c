@@ -372,7 +372,7 @@ static void apply_stores(struct stack_peaks *peaks, struct hart *hart)
     }
 }
 
-void stack_peaks_end_instruction(void *context)
+static void stack_peaks_end_instruction(void *context)
 {
     struct stack_peaks *peaks = context;
     struct hart *hart = peaks->stacks->hart;
@@ -472,7 +472,7 @@ static void take_break(struct stack_peaks *peaks, const struct event *event)
     }
 }
 
-bool stack_peaks_take(void *context, const struct event *event, struct error *error)
+static bool stack_peaks_take(void *context, const struct event *event, struct error *error)
 {
     struct stack_peaks *peaks = context;
     struct hart *hart = peaks->stacks->hart;
@@ -594,20 +594,27 @@ static bool task_ended(void *context, struct task *task)
     return true;
 }
 
-bool stack_peaks_watch(struct stack_peaks *peaks, struct run *run, struct error *error)
+bool stack_peaks_are_possible(const struct run *run)
+{
+    unsigned supplies = trace_facts(run->trace)->supplies;
+    return (supplies & (CONTENT_REGISTERS | CONTENT_STACK_POINTER)) &&
+           (run->program || (supplies & CONTENT_OPCODES));
+}
+
+bool stack_peaks_start(struct stack_peaks *peaks, struct run *run, struct stack_view *view,
+                       struct error *error)
 {
     struct stack_listener listener = {peaks, .opened = opened, .closed = closed,
                                       .task_ended = task_ended, .switched = switched};
     peaks->has_dumps = trace_facts(run->trace)->habits.smallest_dump > 0;
-    peaks->stacks = run_start_stacks(run, &listener, error);
-    return peaks->stacks != NULL;
-}
-
-// Where the processor pushes a frame for a trap, the link register tells its size.
-unsigned stack_peaks_needs(const struct stack_peaks *peaks)
-{
+    if (!(peaks->stacks = run_start_stacks(run, &listener, error)))
+        return false;
+    // Where the processor pushes a frame for a trap, the link register tells its size.
     bool needs_link = isa_info(peaks->stacks->code->isa)->handlers_return_normally;
-    return CONTENT_MEMORY | (needs_link ? CONTENT_REGISTERS : 0);
+    *view =
+        (struct stack_view){CONTENT_MEMORY | (needs_link ? CONTENT_REGISTERS : 0), peaks,
+                            .fed = stack_peaks_take, .effects_ended = stack_peaks_end_instruction};
+    return true;
 }
 
 static int compare_harts(const void *a, const void *b)
@@ -658,11 +665,9 @@ bool stack_peaks_close(struct stack_peaks *peaks, struct error *error)
 
 bool stack_peaks_measure(struct stack_peaks *peaks, struct run *run, struct error *error)
 {
-    if (!stack_peaks_watch(peaks, run, error))
-        return false;
-    struct stack_view view = {stack_peaks_needs(peaks), peaks, .fed = stack_peaks_take,
-                              .effects_ended = stack_peaks_end_instruction};
-    return run_follow(run, &view, error) && stack_peaks_close(peaks, error);
+    struct stack_view view;
+    return stack_peaks_start(peaks, run, &view, error) && run_follow(run, &view, error) &&
+           stack_peaks_close(peaks, error);
 }
 
 void stack_peaks_free(struct stack_peaks *peaks)

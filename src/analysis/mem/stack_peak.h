@@ -50,15 +50,12 @@ struct stack_peaks {
     struct arena storage;
 };
 
-// Starts the run's stack engine, which then reports to the peaks.
-bool stack_peaks_watch(struct stack_peaks *peaks, struct run *run, struct error *error);
+// Whether the trace tells the stack pointer, and the instructions that move it are known.
+bool stack_peaks_are_possible(const struct run *run);
 
-// What the peaks would like to see of a trace: enum content.
-unsigned stack_peaks_needs(const struct stack_peaks *peaks);
-
-// The `fed` and `effects_ended` of a struct stack_view.
-bool stack_peaks_take(void *context, const struct event *event, struct error *error);
-void stack_peaks_end_instruction(void *context);
+// Starts the run's stack engine, and fills in the view that is to follow it.
+bool stack_peaks_start(struct stack_peaks *peaks, struct run *run, struct stack_view *view,
+                       struct error *error);
 
 // After the last event: leaves the stacks and harts that ran inside the region.
 bool stack_peaks_close(struct stack_peaks *peaks, struct error *error);

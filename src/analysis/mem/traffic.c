@@ -7,6 +7,7 @@
 struct counter {
     struct run_traffic *result;
     bool big_endian;
+    struct stack_view peaks;
 };
 
 // Keeps the `size` bytes that the store puts at `offset`, if the event's 64 bits include them.
@@ -61,21 +62,22 @@ static bool count_batch(void *context, struct batch *batch, struct error *error)
 static bool count_with_stacks(void *context, const struct event *event, struct error *error)
 {
     const struct counter *counter = context;
-    return stack_peaks_take(&counter->result->peaks, event, error) &&
+    return counter->peaks.fed(counter->peaks.context, event, error) &&
            (!is_counted(event) || count_access(counter, event, error));
 }
 
 static void end_instruction(void *context)
 {
-    stack_peaks_end_instruction(&((struct counter *)context)->result->peaks);
+    const struct stack_view *peaks = &((struct counter *)context)->peaks;
+    peaks->effects_ended(peaks->context);
 }
 
 static bool read_with_stacks(struct counter *counter, struct run *run, struct error *error)
 {
     struct stack_peaks *peaks = &counter->result->peaks;
-    if (!stack_peaks_watch(peaks, run, error))
+    if (!stack_peaks_start(peaks, run, &counter->peaks, error))
         return false;
-    struct stack_view view = {stack_peaks_needs(peaks), counter, .fed = count_with_stacks,
+    struct stack_view view = {counter->peaks.needs, counter, .fed = count_with_stacks,
                               .effects_ended = end_instruction};
     return run_follow(run, &view, error) && stack_peaks_close(peaks, error);
 }

@@ -328,7 +328,7 @@ static bool find_idle_loop(void *context, const struct symbol *symbol)
     return !loop->end;
 }
 
-bool timer_record(struct timer *timer, struct run *run, struct error *error)
+bool timer_start(struct timer *timer, struct run *run, struct stack_view *view, struct error *error)
 {
     struct stack_listener listener = {timer,
                                       .opened = open_frame,
@@ -336,18 +336,16 @@ bool timer_record(struct timer *timer, struct run *run, struct error *error)
                                       .task_ended = end_task,
                                       .switched = switch_tasks,
                                       .slept = note_sleep};
-    struct stack_view view = {CONTENT_RANGES, timer, follow_steps, take_event};
+    *view = (struct stack_view){CONTENT_RANGES, timer, follow_steps, take_event};
     if (!(timer->stacks = run_start_stacks(run, &listener, error)))
         return false;
     timer->trap_kinds.code = timer->stacks->code;
     if (run->program && isa_info(timer->stacks->code->isa)->handlers_return_normally)
         program_each_symbol(run->program, find_idle_loop, &timer->idle_loop);
     struct times_row masked = {TIMED_MASKED, TIMES_MASKED_NAME};
-    if (!(timer->masked = timed_create(timer, masked)) ||
-        !(timer->masked_later = timed_create(timer, masked)))
-        return error_no_memory(error);
-    return run_follow(run, &view, error) &&
-           (stacks_finish(timer->stacks) || error_no_memory(error));
+    return ((timer->masked = timed_create(timer, masked)) &&
+            (timer->masked_later = timed_create(timer, masked))) ||
+           error_no_memory(error);
 }
 
 void timer_free(struct timer *timer)

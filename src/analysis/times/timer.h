@@ -117,7 +117,8 @@ static inline bool clocks_between(struct cost from, struct cost to, struct cost 
 // Below, false or NULL without an error means that memory ran out.
 
 // record.c. Set `options`, `units` and `counts_instructions` first, and zero the rest.
-bool timer_record(struct timer *timer, struct run *run, struct error *error);
+bool timer_start(struct timer *timer, struct run *run, struct stack_view *view,
+                 struct error *error);
 void timer_free(struct timer *timer);
 
 // timed.c

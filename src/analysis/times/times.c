@@ -72,23 +72,55 @@ static bool has_calls(const struct stacks *stacks, struct error *error)
                             "decoded; give the program's ELF file");
 }
 
+struct timer *times_start(struct run *run, const struct times_options *options,
+                          struct stack_view *view, struct error *error)
+{
+    unsigned supplies = trace_facts(run->trace)->supplies, units = units_of(supplies);
+    enum metric unit = options->unit;
+    units &= unit == METRIC_DEFAULT ? ~0U : 1U << unit;
+    if (!run_require(run, CONTENT_INSTRUCTIONS | CONTENT_CALLS, error) ||
+        !choose_unit(units, &unit, error))
+        return NULL;
+    struct timer *timer = malloc(sizeof *timer);
+    if (!timer) {
+        (void)error_no_memory(error);
+        return NULL;
+    }
+    *timer = (struct timer){.options = *options,
+                            .units = units,
+                            .counts_instructions = supplies & CONTENT_INSTRUCTIONS};
+    if (timer_start(timer, run, view, error))
+        return timer;
+    times_stop(timer);
+    return NULL;
+}
+
+bool times_finish(struct timer *timer, struct times *times, struct error *error)
+{
+    *times = (struct times){.unit = timer->options.unit,
+                            .is_elapsed = timer->options.is_elapsed,
+                            .sleeps = timer->stacks->counts.sleeps};
+    return (stacks_finish(timer->stacks) || error_no_memory(error)) &&
+           has_calls(timer->stacks, error) &&
+           choose_unit(moving_units(timer), &times->unit, error) &&
+           (add_rows(timer, times) || error_no_memory(error));
+}
+
+void times_stop(struct timer *timer)
+{
+    if (timer)
+        timer_free(timer);
+    free(timer);
+}
+
 bool times_measure(struct run *run, const struct times_options *options, struct times *times,
                    struct error *error)
 {
-    unsigned supplies = trace_facts(run->trace)->supplies;
-    struct timer timer = {.options = *options,
-                          .units = units_of(supplies),
-                          .counts_instructions = supplies & CONTENT_INSTRUCTIONS};
-    if (options->unit != METRIC_DEFAULT)
-        timer.units &= 1U << options->unit;
-    *times = (struct times){.unit = options->unit, .is_elapsed = options->is_elapsed};
-    bool done = run_require(run, CONTENT_INSTRUCTIONS | CONTENT_CALLS, error) &&
-                (timer.units || choose_unit(0, &times->unit, error)) &&
-                timer_record(&timer, run, error) && has_calls(timer.stacks, error) &&
-                choose_unit(moving_units(&timer), &times->unit, error) &&
-                (add_rows(&timer, times) || error_no_memory(error));
-    times->sleeps = done ? timer.stacks->counts.sleeps : 0;
-    timer_free(&timer);
+    struct stack_view view;
+    *times = (struct times){0};
+    struct timer *timer = times_start(run, options, &view, error);
+    bool done = timer && run_follow(run, &view, error) && times_finish(timer, times, error);
+    times_stop(timer);
     return done;
 }
 

@@ -50,6 +50,15 @@ struct times {
     uint64_t sleeps;
 };
 
+// Starts the run's stack engine, and fills in the view that is to follow it. NULL on failure.
+struct timer *times_start(struct run *run, const struct times_options *options,
+                          struct stack_view *view, struct error *error);
+// After the last event.
+bool times_finish(struct timer *timer, struct times *times, struct error *error);
+// Takes NULL too, and does not touch the run.
+void times_stop(struct timer *timer);
+
+// Those three around run_follow.
 bool times_measure(struct run *run, const struct times_options *options, struct times *times,
                    struct error *error);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/mem/history.h"
+#include "analysis/mem/stack_peak.h"
 #include "program/sources.h"
 #include "views/table.h"
 
@@ -21,6 +22,10 @@ struct mem_stacks {
 };
 
 // The peak of each task's and handler's stack. An overflow breaks any budget for that stack.
+bool mem_show_peaks(struct run *run, const struct stack_peaks *peaks,
+                    const struct mem_stacks *options, struct output *output, bool *keeps_budgets,
+                    struct error *error);
+// The same, after measuring them.
 bool mem_show_stacks(struct run *run, const struct mem_stacks *options, struct output *output,
                      bool *keeps_budgets, struct error *error);
 

@@ -1,5 +1,4 @@
 // `mem --stacks`: a row for each stack, and the budgets that it is held against.
-#include "analysis/mem/stack_peak.h"
 #include "views/backtrace.h"
 #include "views/mem/mem.h"
 
@@ -143,19 +142,26 @@ static bool check_peaks(const struct run *run, const struct stack_peaks *peaks,
     return is_kept;
 }
 
+bool mem_show_peaks(struct run *run, const struct stack_peaks *peaks,
+                    const struct mem_stacks *options, struct output *output, bool *keeps_budgets,
+                    struct error *error)
+{
+    struct listing listing = {run, table_for(output, options->form), peaks->harts.count > 1,
+                              peaks->has_stores};
+    bool done = write_table(&listing, peaks, error);
+    *keeps_budgets = done && check_peaks(run, peaks, options);
+    table_free(&listing.table);
+    free(listing.stack.frames.items);
+    buffer_free(&listing.words);
+    return done;
+}
+
 bool mem_show_stacks(struct run *run, const struct mem_stacks *options, struct output *output,
                      bool *keeps_budgets, struct error *error)
 {
     struct stack_peaks peaks = {0};
-    struct listing listing = {run, table_for(output, options->form)};
-    bool done = stack_peaks_measure(&peaks, run, error);
-    listing.shows_harts = peaks.harts.count > 1;
-    listing.has_stores = peaks.has_stores;
-    done = done && write_table(&listing, &peaks, error);
-    *keeps_budgets = done && check_peaks(run, &peaks, options);
-    table_free(&listing.table);
-    free(listing.stack.frames.items);
-    buffer_free(&listing.words);
+    bool done = stack_peaks_measure(&peaks, run, error) &&
+                mem_show_peaks(run, &peaks, options, output, keeps_budgets, error);
     stack_peaks_free(&peaks);
     return done;
 }
