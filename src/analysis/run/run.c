@@ -9,8 +9,10 @@ bool run_open(struct run *run, const char *path, const struct trace_options *rea
 bool run_open_input(struct run *run, struct input *input, const struct trace_options *reading,
                     const struct run_options *options, struct error *error)
 {
-    *run = (struct run){
-        .program = reading->program, .stack_options = options->stacks, .warner = reading->warner};
+    *run = (struct run){.program = reading->program,
+                        .stack_options = options->stacks,
+                        .warner = reading->warner,
+                        .options = *options};
     run->trace = trace_open(input, reading, error);
     if (!run->trace)
         return false;

@@ -12,6 +12,7 @@
 struct run_options {
     struct region_options region;
     struct stacks_options stacks;
+    const struct companions *companions; // or NULL; see companions.h
 };
 
 struct run {
@@ -22,7 +23,8 @@ struct run {
     struct region *region;       // NULL for the whole run
     struct stacks_options stack_options;
     struct warner warner;
-    bool found_nothing; // after run_finish: the region was empty
+    struct run_options options; // as they were given
+    bool found_nothing;         // after run_finish: the region was empty
 
     struct code *code; // see run_code
     bool owns_code;
