@@ -227,10 +227,16 @@ static bool look(struct input *input, const struct trace_options *options, struc
 {
     struct jury jury = {options->format, options->serves};
     size_t lines = options->is_live && !input_facts(input)->is_file ? FIRST_LIVE_LINES : 0;
+    const struct format *const given[] = {jury.only, NULL};
+    // Settings that describe the layout leave nothing to be found.
+    bool is_described = jury.only && !jury.only->is_bare && jury.only->propose &&
+                        settings_select_format(options->settings, given);
     for (size_t size = FIRST_LOOK; size <= LAST_LOOK;) {
         bool is_whole;
         if (!head_read(head, input, size, lines, &is_whole, error))
             return false;
+        if (is_described)
+            return head_clean(head, &(struct prefix){0}) || error_no_memory(error);
         bool is_short = lines > 0 && head->copy.length < size;
         if (!judge_cleaned(head, jury, verdict))
             return error_no_memory(error);
@@ -306,4 +312,27 @@ const struct format *detect_format(struct input *input, const struct trace_optio
                      "--trace-format chooses one",
                      name);
     return NULL;
+}
+
+void detect_propose(const struct input *input, const struct trace_options *options,
+                    struct head *head, bool is_unknown, struct error *error)
+{
+    if (options->format || !options->program || error->is_no_memory || head->lines.ends.count < 2)
+        return;
+    // The settings are for whole lines, and so must describe a prefix too.
+    if (head->prefix.length > 0 && !head_clean(head, &(struct prefix){0}))
+        return;
+    struct buffer proposed = {0};
+    for (const struct format *const *format = formats; *format && proposed.length == 0; format++) {
+        if ((*format)->propose)
+            (*format)->propose(&head->lines, options->program, is_unknown, &proposed);
+    }
+    if (proposed.length > 0) {
+        error_format(error,
+                     "%s: not a trace in any known format, but one of its columns has addresses "
+                     "of the program",
+                     input_facts(input)->name);
+        settings_propose(options->settings, &proposed, error);
+    }
+    buffer_free(&proposed);
 }

@@ -9,3 +9,8 @@
 // the prefix that hid the records, if there is one.
 const struct format *detect_format(struct input *input, const struct trace_options *options,
                                    struct head *head, struct error *error);
+
+// For a file that no format claims (`is_unknown`), or that a bare list has refused: replaces the
+// error if some format can propose settings that read it.
+void detect_propose(const struct input *input, const struct trace_options *options,
+                    struct head *head, bool is_unknown, struct error *error);

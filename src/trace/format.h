@@ -64,6 +64,10 @@ struct format {
     // LINES_PADDING bytes past the head may be read, and the head of a text file has whole lines.
     // NULL for a format that only the user can choose.
     size_t (*detect)(const struct line_index *head);
+    // Optional, for a file that is refused: adds the settings with which this format would read it
+    // as a run of the program, if it finds any. With `is_doubtful`, any addresses of code will do.
+    void (*propose)(const struct line_index *head, const struct program *program, bool is_doubtful,
+                    struct buffer *options);
 
     // Optional. `needs` is not known yet. `close` follows whether or not it succeeds.
     bool (*open)(struct reader *reader, const struct line_index *head, struct error *error);

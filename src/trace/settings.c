@@ -2,6 +2,7 @@
 
 #include "trace/format.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 static struct text key_of(const char *setting)
@@ -96,4 +97,44 @@ bool reader_setting_number(const struct reader *reader, const char *key, uint64_
     return (text_take_number(&digits, number) && digits.length == 0 && *number <= max) ||
            error_set(error, "--trace-option %s takes a number from 0 to %" PRIu64 ", not '%s'", key,
                      max, value);
+}
+
+void settings_add_word(struct buffer *command, struct text word)
+{
+    bool is_plain = word.length > 0;
+    for (size_t i = 0; i < word.length; i++)
+        is_plain &= isalnum((uint8_t)word.start[i]) || strchr("_-+=./:,@%", word.start[i]);
+    buffer_add(command, is_plain ? " " : " '");
+    for (size_t i = 0; i < word.length; i++) {
+        if (word.start[i] == '\'')
+            buffer_add(command, "'\\''");
+        else
+            buffer_add_char(command, word.start[i]);
+    }
+    buffer_add(command, is_plain ? "" : "'");
+}
+
+void settings_add_option(struct buffer *options, const char *key, struct text value)
+{
+    struct buffer word = {0};
+    buffer_printf(&word, "%s=%.*s", key, TEXT_ARGUMENTS(value));
+    buffer_add(options, " --trace-option");
+    settings_add_word(options, buffer_text(&word));
+    options->failed |= word.failed;
+    buffer_free(&word);
+}
+
+void settings_propose(struct format_settings settings, const struct buffer *options,
+                      struct error *error)
+{
+    // A message that is cut off must not end in half a command.
+    size_t length = strlen(error->message) + strlen("; try: ") + options->length;
+    struct text words = buffer_text(options);
+    if (options->failed)
+        error_format_no_memory(error);
+    else if (settings.command && length + strlen(settings.command) < sizeof error->message)
+        error_format(error, "%s; try: %s%.*s", error->message, settings.command,
+                     TEXT_ARGUMENTS(words));
+    else if (length < sizeof error->message)
+        error_format(error, "%s; add%.*s", error->message, TEXT_ARGUMENTS(words));
 }

@@ -1,7 +1,7 @@
 // The settings of a format, which a user gives as --trace-option KEY=VALUE.
 #pragma once
 
-#include "base/error.h"
+#include "base/buffer.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -24,6 +24,7 @@ struct format_settings {
     // They are meant for several traces, so a key need not be this trace's, and selects its format
     // only if none is detected.
     bool are_shared;
+    const char *command; // the user's whole command, quoted for a shell; may be NULL
 };
 
 // The format that one of the keys selects, or NULL.
@@ -44,3 +45,13 @@ const char *reader_setting(const struct reader *reader, const char *key);
 // Reads the value as a decimal or 0x number up to `max`. Without the key, `*number` stays as it is.
 bool reader_setting_number(const struct reader *reader, const char *key, uint64_t max,
                            uint64_t *number, struct error *error);
+
+// Adds a blank and a word, in quotes if a shell would need them.
+void settings_add_word(struct buffer *command, struct text word);
+
+// Adds " --trace-option KEY=VALUE".
+void settings_add_option(struct buffer *options, const char *key, struct text value);
+
+// Ends the message with a command to paste: the user's own, and these options.
+void settings_propose(struct format_settings settings, const struct buffer *options,
+                      struct error *error);

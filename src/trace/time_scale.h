@@ -8,6 +8,7 @@
 struct time_scale {
     uint8_t decimals; // 0, 3, 6 or 9: an event's time is the trace's times 10 to this power
     char unit[3];     // the trace's own, such as "us"; empty if it names none
+    char tick[6];     // a waveform's $timescale, such as "100ps"; else empty
 };
 
 // For a reader's `open`: makes the scale fine enough for a time at the head of the file.

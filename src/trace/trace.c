@@ -178,6 +178,8 @@ struct trace *trace_open(struct input *input, const struct trace_options *option
     const struct format *format = choose_format(trace, &head, error);
     bool opened = format && open_reader(trace, format, &head.lines, error) &&
                   open_cleaner(trace, &head, error);
+    if (!opened && (!format || format->is_bare))
+        detect_propose(input, &trace->options, &head, !format, error);
     head_free(&head);
     if (opened)
         return trace;
