@@ -221,9 +221,11 @@ class Reader(Scenario):
         trace = self.write("t.pb", framed([instruction(1, 9), access(1, READ, 0x1010, 520, 2)]))
         self.assertIn("520 bytes of 8 bits over 3 ticks", self.output("faults", trace))
 
-    def test_other_kinds_of_memory_get_a_warning(self):
-        for kind, warnings in (1, 0), (2, 1):
-            trace = framed([instruction(1), access(1, READ, 2, 1) + number(7, kind)] * 2)
+    def test_other_kinds_of_memory_count_for_no_byte_of_ram(self):
+        for kind, size, warnings in (1, 2, 0), (2, 1, 1):
+            records = [access(1, READ, 9, 1), access(1, READ, 2, 1) + number(7, kind)]
+            trace = framed([instruction(1), *records] * 2)
+            self.assertIn(f"({size} bytes of", self.output("faults", "-", input=trace))
             self.assertEqual(self.messages("faults", "-", input=trace).count("flash"), warnings)
 
 

@@ -160,14 +160,16 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
         has_time |= time != 0;
         event->flags |= has_time ? HAS_TIME : 0;
         if (event->register_id == BESIDE_RAM_MARK && event->kind != EVENT_REGISTER_VALUE) {
-            event->register_id = 0;
+            // Its address is not one in RAM, and events know no other address space.
+            event->flags &= ~HAS_ADDRESS;
+            event->register_id = event->address = 0;
             is_beside_ram = true;
         }
     }
     if (is_beside_ram && !state->has_warned)
         warner_send(reader->warner,
-                    "%s: some accesses are to flash, tags or EEPROM; they are not told apart from "
-                    "those to RAM at the same address",
+                    "%s: some accesses are to flash, tags or EEPROM; they are shown without an "
+                    "address, and count for no byte of RAM",
                     reader->name);
     state->has_warned |= is_beside_ram;
     state->time = time;
