@@ -161,6 +161,13 @@ class Effects(ReaderScenario):
         expected = ["value sp = 0x10", "value sp = 0x20", "0x100", "value sp = 0x10"]
         self.assertEvents(trace, [*expected, "write sp = 0x8", "0x100", "value sp = 0x30"])
 
+    def test_fiq_mode_has_its_own_high_registers(self):
+        fiq = ARM.replace("svc_s", "fiq_s")
+        trace = ARM + "1 clk R r8 00000001\n1 clk R r8_fiq 00000002\n" + fiq
+        trace += "1 clk R r8 00000003\n" + ARM + fiq
+        expected = ["0x100", "write r8 = 0x1", "0x100", "value r8 = 0x2", "write r8 = 0x3"]
+        self.assertEvents(trace, [*expected, "0x100", "value r8 = 0x1", "0x100", "value r8 = 0x3"])
+
     def test_cortex_m_selects_its_stack(self):
         nop = "1 clk IT (1) 00000100 bf00 T thread : NOP\n"
         trace = nop + "1 clk R PSP 00000040\n" + nop + "1 clk R CONTROL 00000002\n" + nop

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 enum {
+    ARM_R8 = REGISTER_INTEGER + 8,
+    FIQ_REGISTERS = 5, // r8 to r12
     ARM_LR = REGISTER_INTEGER + 14,
     ARM_CONTROL = REGISTER_CONTROL + 2,
     CONTROL_PROCESS_STACK = 2,
@@ -27,7 +29,8 @@ struct cpu {
     bool loads_pair; // which gem5 logs as a store
     uint8_t bank;    // unknown from a trap until the next instruction
     bool selects_process_stack;
-    struct banked sp, lr;
+    bool is_in_fiq;
+    struct banked sp, lr, high[FIQ_REGISTERS];
 };
 
 struct state {
@@ -132,6 +135,12 @@ static uint8_t bank_for(uint32_t id, uint8_t bank)
     return bank == BANK_HYPERVISOR ? BANK_USER : (bank & ~SECURITY) > BANK_MONITOR ? 0 : bank;
 }
 
+// All modes but FIQ share r8 to r12.
+static uint8_t high_bank(bool is_fiq)
+{
+    return is_fiq ? BANK_FIQ : BANK_USER;
+}
+
 static void show_bank(const struct reader *reader, struct batch *batch,
                       const struct event *instruction, const struct banked *banked, uint32_t id,
                       uint8_t bank)
@@ -165,6 +174,11 @@ static void complete_instruction(const struct reader *reader, struct batch *batc
     struct event owner = *event;
     show_bank(reader, batch, &owner, &cpu->sp, register_stack_pointer(reader->isa), bank);
     show_bank(reader, batch, &owner, &cpu->lr, ARM_LR, bank);
+    if (!bank || (bank == BANK_FIQ) == cpu->is_in_fiq)
+        return;
+    cpu->is_in_fiq = bank == BANK_FIQ;
+    for (uint32_t i = 0; i < FIQ_REGISTERS; i++)
+        show_bank(reader, batch, &owner, &cpu->high[i], ARM_R8 + i, high_bank(cpu->is_in_fiq));
 }
 
 // Remembers the write, and tells whether it is to the register in use.
@@ -199,6 +213,9 @@ static bool is_visible(const struct reader *reader, struct cpu *cpu, struct even
         return false;
     if (reader->isa == ISA_ARM && id == ARM_LR)
         return write_bank(&cpu->lr, write, bank_for(id, named), bank_for(id, cpu->bank));
+    if (reader->isa == ISA_ARM && id - ARM_R8 < FIQ_REGISTERS)
+        return write_bank(&cpu->high[id - ARM_R8], write, named ? high_bank(named == BANK_FIQ) : 0,
+                          high_bank(cpu->is_in_fiq));
     return true;
 }
 
