@@ -43,11 +43,12 @@ void use_decoder_close(struct use_decoder *decoder)
     free(decoder);
 }
 
-struct register_uses use_decoder_decode(struct use_decoder *decoder, struct text bytes)
+struct register_uses use_decoder_decode(struct use_decoder *decoder,
+                                        const struct encoded_instruction *instruction)
 {
     const struct use_backend *backend = decoder->backend;
     struct register_uses all = {0}, wanted = {0};
-    wanted.is_known = backend->decode(decoder->state, decoder->word_size, bytes, &all);
+    wanted.is_known = backend->decode(decoder->state, decoder->word_size, instruction, &all);
     if (decoder->groups & PC_REGISTER) {
         uint8_t size = backend->pc_size ? backend->pc_size : decoder->word_size;
         register_uses_add(&wanted, (struct register_use){backend->pc_id, 0, size, true});

@@ -37,7 +37,13 @@ struct use_decoder;
 struct use_decoder *use_decoder_open(enum isa isa, unsigned groups, struct error *error);
 void use_decoder_close(struct use_decoder *decoder);
 
-// Of the first instruction of `bytes`, which may be empty.
-struct register_uses use_decoder_decode(struct use_decoder *decoder, struct text bytes);
+// Either may be empty.
+struct encoded_instruction {
+    struct text bytes;      // they begin with it
+    struct text attributes; // of its image; they decide where extensions share an encoding
+};
+
+struct register_uses use_decoder_decode(struct use_decoder *decoder,
+                                        const struct encoded_instruction *instruction);
 
 void register_use_add_name(struct buffer *buffer, enum isa isa, unsigned id);

@@ -4,6 +4,10 @@
 #include "isa/use_backend.h"
 
 enum {
+    RA = 1,
+    S0 = 8,
+    A0 = 10,
+    S2 = 18,
     PC_ID = 32,
     MISC_MEM = 0x0f,
     OP_V = 0x57,
@@ -15,6 +19,11 @@ enum {
 struct register_sets {
     uint32_t read, written;
 };
+
+static uint32_t saved_register(unsigned number)
+{
+    return 1u << (number < 2 ? S0 + number : S2 + number - 2);
+}
 
 static struct register_sets vector_sets(uint32_t opcode)
 {
@@ -55,6 +64,64 @@ static uint32_t sources(uint32_t opcode, unsigned word_size)
            (access.compares ? 1u << isa_bits(opcode, 11, 7) : 0);
 }
 
+// The registers of cm.push and cm.pop: ra, and so many of s0 to s11.
+static uint32_t saved_registers(uint32_t opcode)
+{
+    unsigned list = isa_bits(opcode, 7, 4), count = list == 15 ? 12 : list - 4;
+    uint32_t set = 1u << RA;
+    for (unsigned i = 0; i < count; i++)
+        set |= saved_register(i);
+    return set;
+}
+
+// Zcmp and Zcmt.
+static struct register_sets code_size_sets(uint32_t opcode)
+{
+    const uint32_t sp = 1u << RISCV_SP, arguments = 3u << A0;
+    switch (isa_bits(opcode, 12, 10)) {
+    case 0: // cm.jt, cm.jalt
+        return (struct register_sets){0, isa_bits(opcode, 9, 2) < 32 ? 0 : 1u << RA};
+    case 3: { // cm.mvsa01, cm.mva01s
+        uint32_t pair =
+            saved_register(isa_bits(opcode, 9, 7)) | saved_register(isa_bits(opcode, 4, 2));
+        return isa_bits(opcode, 6, 6) ? (struct register_sets){pair, arguments}
+                                      : (struct register_sets){arguments, pair};
+    }
+    default:
+        if (isa_bits(opcode, 10, 9) == 0) // cm.push
+            return (struct register_sets){sp | saved_registers(opcode), sp};
+        uint32_t result = isa_bits(opcode, 10, 9) == 2 ? 1u << A0 : 0; // of cm.popretz
+        return (struct register_sets){sp, sp | saved_registers(opcode) | result};
+    }
+}
+
+// The pair that begins with x0 is all zeros.
+static uint32_t pair_of(unsigned even)
+{
+    return even == RISCV_ZERO ? 0 : 3u << even;
+}
+
+static struct register_sets pair_sets(uint32_t opcode, struct riscv_access access)
+{
+    uint32_t result = pair_of(riscv_is_compressed(opcode) ? access.data : isa_bits(opcode, 11, 7));
+    return (struct register_sets){1u << access.base | (access.stores ? pair_of(access.data) : 0) |
+                                      (access.compares ? result : 0),
+                                  access.loads ? result : 0};
+}
+
+// For a compressed float access whose word other extensions use too. The attributes hold a string
+// such as "rv32i2p1_m2p0_zca1p0_zcmp1p0"; false if they do not.
+static bool choose_meaning(uint32_t opcode, unsigned word_size, struct text attributes,
+                           struct register_sets *sets)
+{
+    struct riscv_access other = riscv_access_without_floats(opcode, word_size);
+    if (other.is_pair && text_find(attributes, "_zclsd"))
+        *sets = pair_sets(opcode, other);
+    else if (!other.is_pair && (text_find(attributes, "_zcmp") || text_find(attributes, "_zcmt")))
+        *sets = code_size_sets(opcode);
+    return text_find(attributes, word_size == 4 ? "rv32" : "rv64");
+}
+
 static bool is_custom(uint32_t opcode)
 {
     unsigned major = isa_bits(opcode, 6, 0);
@@ -68,9 +135,11 @@ static void add_set(struct register_uses *uses, uint32_t set, unsigned word_size
         register_uses_add(uses, (struct register_use){__builtin_ctz(set), 0, word_size, is_read});
 }
 
-static bool decode(void *state, unsigned word_size, struct text bytes, struct register_uses *uses)
+static bool decode(void *state, unsigned word_size, const struct encoded_instruction *instruction,
+                   struct register_uses *uses)
 {
     (void)state;
+    struct text bytes = instruction->bytes;
     size_t length = bytes.length > 0 && riscv_is_compressed((uint8_t)bytes.start[0]) ? 2 : 4;
     if (bytes.length < length)
         return false;
@@ -81,7 +150,12 @@ static bool decode(void *state, unsigned word_size, struct text bytes, struct re
         return false;
     unsigned result = riscv_destination(opcode, word_size);
     struct register_sets sets = {sources(opcode, word_size), result < PC_ID ? 1u << result : 0};
-    if (isa_bits(opcode, 6, 0) == OP_V)
+    struct riscv_access access = riscv_access_of(opcode, word_size);
+    if (access.is_shared && !choose_meaning(opcode, word_size, instruction->attributes, &sets))
+        return false;
+    if (access.is_pair)
+        sets = pair_sets(opcode, access);
+    else if (isa_bits(opcode, 6, 0) == OP_V)
         sets = vector_sets(opcode);
     add_set(uses, sets.read, word_size, true);
     add_set(uses, sets.written, word_size, false);

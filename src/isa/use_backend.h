@@ -10,7 +10,8 @@ struct use_backend {
     void *(*open)(unsigned word_size, struct error *error);
     void (*close)(void *state);
     // False if the instruction is not known.
-    bool (*decode)(void *state, unsigned word_size, struct text bytes, struct register_uses *uses);
+    bool (*decode)(void *state, unsigned word_size, const struct encoded_instruction *instruction,
+                   struct register_uses *uses);
 };
 
 extern const struct use_backend riscv_use_backend, x86_use_backend;

@@ -121,9 +121,11 @@ static void add_parts(struct register_uses *uses, const uint16_t *ids, size_t co
     }
 }
 
-static bool decode(void *state, unsigned word_size, struct text bytes, struct register_uses *uses)
+static bool decode(void *state, unsigned word_size, const struct encoded_instruction *encoded,
+                   struct register_uses *uses)
 {
     (void)word_size;
+    struct text bytes = encoded->bytes;
     struct capstone *capstone = state;
     cs_insn *instruction;
     if (bytes.length == 0 || !capstone->disasm(capstone->handle, (const uint8_t *)bytes.start,

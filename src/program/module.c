@@ -93,6 +93,8 @@ static bool describe_image(struct module *module, const char *overlay,
                    dynamic_read(&module->dynamic, elf) && list_code(elf, &list) &&
                    list_extents(module, &list) && spans_build(code, &list, &module->storage);
     free(list.items);
+    // RISC-V's has the same type.
+    const struct elf_section *attributes = elf_section_of_type(elf, SHT_ARM_ATTRIBUTES);
     module->image = (struct image){
         .path = elf->path,
         .isa = elf->isa,
@@ -105,6 +107,7 @@ static bool describe_image(struct module *module, const char *overlay,
         .code_end = code->starts.last,
         .code_offset = offset_in_file(elf, code->starts.first),
         .build_id = elf->build_id,
+        .attributes = attributes ? attributes->contents : (struct text){0},
         .overlay = overlay ? arena_copy(&module->storage, overlay, strlen(overlay)) : NULL,
         .module = module,
     };

@@ -62,7 +62,8 @@ struct image {
     uint64_t entry, code_start, code_end; // as linked, without the bias
     uint64_t code_offset;                 // of `code_start` in the file
     struct text build_id;                 // raw bytes; may be empty
-    struct module *module;                // the symbolizer's own; NULL for a recalled image
+    struct text attributes; // the section in which the compiler lists the extensions that it used
+    struct module *module;  // the symbolizer's own; NULL for a recalled image
 };
 
 // The bias with which the image really ran.

@@ -5,6 +5,7 @@ import json
 
 from fail_trace import READ, WRITE, access, framed, instruction
 from support import DATA, ROOT, Scenario
+from test_stacks import BARE, run
 
 RUN = DATA / "fail" / "crcsort32.elf", DATA / "fail" / "crcsort32.gz.pb"
 DEMO = ROOT / "examples" / "demo"
@@ -92,10 +93,10 @@ class Pilots(FaultScenario):
 
 
 class RiscV(FaultScenario):
-    def uses(self, log):
+    def uses(self, log, *elf):
         """For each instruction, the ids that it reads and those that it only writes."""
         found = {}
-        for row in self.rows(self.write("log", log), "--registers", "--intervals"):
+        for row in self.rows(self.write("log", log), *elf, "--registers", "--intervals"):
             if row[3] != "NULL" and int(row[6]) % 16 == 0:
                 found.setdefault(int(row[2]), []).append(f"{row[8]}{int(row[6]) // 16}")
         return {index: " ".join(uses) for index, uses in found.items()}
@@ -115,8 +116,31 @@ class RiscV(FaultScenario):
             0x0AB56087: "R10 R11",  # vlse32.v v1, (a0), a1
             0x852E: "R11 W10",  # c.mv a0, a1
             0x9D61: "R10",  # c.zext.b a0
+            0x00063503: "R12 W10 W11",  # ld a0, 0(a2), of Zilsd
+            0x00A63023: "R10 R11 R12",  # sd a0, 0(a2)
         }
         self.assertEqual(self.uses(spike_log(*cases)), dict(enumerate(cases.values())))
+
+    def test_the_elf_file_decides_what_a_shared_encoding_means(self):
+        cases = {
+            0xB862: ("R1 R2 R8 R9", "R2"),  # cm.push {ra, s0-s1}, -16
+            0xBA72: ("R2 W1 W8 W9 W18", "R2"),  # cm.pop {ra, s0-s2}, 16
+            0xAC2A: ("R10 R11 W8 W18", "R2"),  # cm.mvsa01 s0, s2
+            0xAC6A: ("R8 R18 W10 W11", "R2"),  # cm.mva01s s0, s2
+            0x6208: ("R12 W10 W11", "R12"),  # c.ld a0, 0(a2)
+        }
+        source = ".globl _start\n_start:\n" + "".join(f".2byte {word}, 1\n" for word in cases)
+        source += '.attribute arch, "rv32imafdc_zba1p0_zbb1p0"\n'
+        elf = self.scratch / "floats"
+        flags = "--target=riscv32", "-Wl,-Ttext=0x80000000"
+        run(*BARE, *flags, self.write("p.s", source), "-o", elf)
+        # This assembler does not know the extensions.
+        other = self.write("other", elf.read_bytes().replace(b"zba1p0_zbb1p0", b"zclsd_zcmp1p0"))
+        for column, program in enumerate([other, elf]):
+            expected = dict(enumerate(meanings[column] for meanings in cases.values()))
+            self.assertEqual(self.uses(spike_log(*cases), program), expected)
+        log = self.write("log", spike_log(0x00100293, 0xB862))
+        self.assertIn("the first at 0x80000004", self.messages("faults", log, "--registers"))
 
     def test_each_hart_has_its_registers(self):
         log = spike_log(0x00100293) + spike_log(0x00028313, hart=1)  # li t0, 1; mv t1, t0

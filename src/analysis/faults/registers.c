@@ -36,10 +36,13 @@ static struct register_uses decode(const struct register_space *space, const str
     char opcode[sizeof event->opcode];
     for (size_t i = 0; i < sizeof opcode; i++)
         opcode[i] = (char)(event->opcode >> 8 * i);
-    struct text bytes = {opcode, event->flags & HAS_OPCODE ? sizeof opcode : 0};
-    if (site->matches_file && site->address.image)
-        bytes = program_bytes(space->code->program, site->pc);
-    return use_decoder_decode(space->decoder, bytes);
+    struct encoded_instruction instruction = {
+        {opcode, event->flags & HAS_OPCODE ? sizeof opcode : 0}};
+    if (site->matches_file && site->address.image) {
+        instruction.bytes = program_bytes(space->code->program, site->pc);
+        instruction.attributes = site->address.image->attributes;
+    }
+    return use_decoder_decode(space->decoder, &instruction);
 }
 
 const struct register_uses *register_space_uses(struct register_space *space,
