@@ -5,12 +5,14 @@
 
 enum {
     RECORD_IMAGE = EVENT_FIRST_SCRATCH, // text: the path that the next mapping is for
+    RECORD_THREAD,                      // hart: the one that runs from here on
 };
 
 struct state {
     bool has_run; // since the latest banner
     bool has_pc;
     uint64_t pc; // of the latest instruction
+    uint32_t hart;
     struct buffer image;
 };
 
@@ -87,11 +89,19 @@ static void close_trace(struct reader *reader)
     free(state);
 }
 
+// "SCHED[2]:  acquired lock", from --trace-sched=yes. Valgrind counts threads from 1.
+static bool take_thread(struct text rest, uint64_t *thread)
+{
+    return text_take(&rest, "SCHED[") && text_take_decimal(&rest, thread) && *thread > 0 &&
+           *thread <= UINT32_MAX && text_take(&rest, "]:") &&
+           text_starts_with(text_trim(rest), "acquired lock");
+}
+
 // With "-v -v", Valgrind says where it put each image.
 static void parse_other(struct batch *batch, struct text line)
 {
     struct text rest = text_trim(line);
-    uint64_t linked, address;
+    uint64_t linked, address, thread;
     if (!take_valgrinds_prefix(&rest)) {
         // A superblock, or the second line of a complaint about unwind tables.
         if (text_starts_with(rest, "SB ") ||
@@ -105,6 +115,8 @@ static void parse_other(struct batch *batch, struct text line)
     if (text_starts_with(rest, "Lackey, an example"))
         event_set_text(batch_add_kind(batch, EVENT_RESTART, IS_FOR_ALL_HARTS),
                        text_of("the run starts again"));
+    else if (take_thread(rest, &thread))
+        batch_add_kind(batch, RECORD_THREAD, 0)->hart = (uint32_t)(thread - 1);
     else if (text_take(&rest, "Reading syms from "))
         batch_add_text(batch, rest)->kind = RECORD_IMAGE;
     else if (text_take(&rest, "svma ") && text_take_prefixed_hex(&rest, &linked) &&
@@ -225,7 +237,7 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
     struct events *events = &batch->events;
     size_t kept = 0;
     state->has_run |= !batch->has_unfinished && events->count > 0;
-    if (!batch->has_unfinished)
+    if (!batch->has_unfinished && state->hart == 0)
         return true;
     for (size_t i = 0; i < events->count; i++) {
         struct event *event = &events->items[i];
@@ -246,11 +258,16 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
             if (!state->has_run)
                 continue;
             state->has_run = state->has_pc = false;
+            state->hart = 0;
+        } else if (event->kind == RECORD_THREAD) {
+            state->hart = event->hart;
+            continue;
         } else if (event->kind == RECORD_IMAGE) {
             state->image.length = 0;
             buffer_add_text(&state->image, event_text(event));
             continue;
         }
+        event->hart = state->hart;
         if (kept++ != i)
             events->items[kept - 1] = *event;
     }
@@ -262,7 +279,6 @@ const struct format lackey_format = {
     .name = "lackey",
     .summary = "valgrind --tool=lackey --trace-mem=yes",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_MEMORY | CONTENT_TEXT,
-    .has_one_hart = true,
     .reports_restarts = true,
     .shows = {.loads = SHOWS_ALL, .stores = SHOWS_ALL},
     .detect = detect,

@@ -27,6 +27,7 @@ struct instruction {
     bool is_offloadable;  // a core may hand it to a coprocessor
     bool is_sleep;        // a plain instruction that waits for an interrupt or event, as `wfi` does
     bool sets_task_stack; // it loads the stack pointer that tasks use: Cortex-M's "msr psp"
+    bool repeats;         // it runs in rounds, which a trace may show one by one: x86's "rep movs"
     // The transfer happens after the next instruction, and a call returns past that one. `length`
     // is its own. Where a branch that is not taken skips the slot, nothing more need be said.
     bool has_delay_slot;

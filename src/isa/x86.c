@@ -50,7 +50,7 @@ enum {
 struct decoder {
     struct text bytes;
     size_t length; // so far; it may pass the end of the bytes, which then read as 0
-    bool is_64_bit;
+    bool is_64_bit, has_repeat_prefix;
     unsigned operand_size, address_size;
     unsigned opcode, extension; // the latter from ModRM
 };
@@ -77,6 +77,7 @@ static void take_prefixes(struct decoder *decoder)
         if (!is_rex && one_byte_map[byte] != 'p')
             break;
         is_wide = is_rex && (byte & 8);
+        decoder->has_repeat_prefix |= byte == 0xf2 || byte == 0xf3;
         if (byte == 0x66)
             decoder->operand_size = 2;
         if (byte == 0x67)
@@ -205,6 +206,13 @@ static struct instruction classify(const struct decoder *decoder, uint64_t targe
     }
 }
 
+// ins, outs, movs, cmps, stos, lods and scas.
+static bool is_string_operation(unsigned opcode)
+{
+    return opcode >> 2 == 0x6c >> 2 || opcode >> 2 == 0xa4 >> 2 ||
+           (opcode >= 0xaa && opcode <= 0xaf);
+}
+
 static struct instruction decode(struct text bytes, uint64_t address, bool is_64_bit)
 {
     uint8_t word = is_64_bit ? 8 : 4;
@@ -220,6 +228,7 @@ static struct instruction decode(struct text bytes, uint64_t address, bool is_64
 
     struct instruction instruction = classify(&decoder, address + decoder.length + immediate);
     instruction.length = (uint8_t)decoder.length;
+    instruction.repeats = decoder.has_repeat_prefix && is_string_operation(decoder.opcode);
     if (instruction.kind == INSTRUCTION_CALL || instruction.kind == INSTRUCTION_RETURN)
         instruction.stack_change = (int16_t)(instruction.kind == INSTRUCTION_CALL ? -word : word);
     return instruction;

@@ -51,6 +51,9 @@ struct habits {
     // instruction before it.
     bool omits_trapping_instructions;
 
+    // An instruction that faults is shown, without a trap, and then again when it succeeds.
+    bool shows_failed_attempts;
+
     // A line may have an access's physical address beside the virtual one. No event holds it.
     bool has_physical_addresses;
 

@@ -65,6 +65,21 @@ class ByLabel(ProfileScenario):
         self.assertHas(self.column("total", *files), {"work": 12, "main": 15, "_start": 16})
         self.assertHas(self.column("calls", *files), {"work": 2, "leaf": 2, "main": 1})
 
+    def test_an_instruction_that_its_trap_returns_to_counts_once(self):
+        files = self.pcs(f"work+0 {HANDLER} work+0 work+1")
+        self.assertEqual(self.column("self", *files), {"work": 2, "handler": 2})
+
+    def test_gem5_shows_a_faulting_instruction_twice(self):
+        lines = [f"1: system.cpu: T0 : {self.address(f'faulty+{n}'):#x} : op\n" for n in (0, 0, 1)]
+        self.assertEqual(
+            self.column("self", self.elf, self.write("t", "".join(lines))), {"faulty": 2}
+        )
+
+    def test_an_inferred_trap_that_returns_elsewhere_is_a_guess(self):
+        for back, guesses in ("work+1", 0), ("work+3", 1):
+            counts = self.json("top", *self.pcs(f"work+0 {HANDLER} {back}"))["stacks"]
+            self.assertHas(counts, {"inferred_traps": 1, "guesses": guesses})
+
     def test_a_loop_to_the_first_address_is_no_call(self):
         files = self.pcs("main+0 " + "work+0 work+1 leaf+0 leaf+1 work+2 " * 9 + "work+3 main+1")
         self.assertEqual(self.stacks(*files), {"main": 1, "main;work": 1, "main;work;leaf": 9})
@@ -204,7 +219,8 @@ class ByLabel(ProfileScenario):
         chance = random.Random(1)
         words = f"{WORK} main+1 main+2 main+3 faulty+1 {HANDLER}".split()
         files = self.pcs(" ".join(chance.choices(words, k=20000)))
-        self.assertEqual(sum(self.column("self", *files).values()), 20000)
+        retried = 20000 - sum(self.column("self", *files).values())
+        self.assertIn(retried, range(self.json("top", *files)["stacks"]["traps"]))
         self.assertIn("had to be guessed", self.messages("top", *files))
         self.assertLess(max(row["depth"] for row in self.json("calls", *files)["calls"]), 200)
 

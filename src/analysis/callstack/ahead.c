@@ -243,6 +243,8 @@ static bool passes_trampoline(struct ahead_walk *walk, const struct suspend_poin
                                                    is_at_indirect(suspended, INSTRUCTION_JUMP));
     while (advance(walk) == MOVE_PLAIN && walk->distance <= limit) {
         enum instruction_kind kind = walk->from->instruction.kind;
+        if (kind == INSTRUCTION_RETURN) // of a short handler, whose signal came at the return
+            return false;
         if (kind == INSTRUCTION_SYSTEM_CALL ||
             (kind == INSTRUCTION_UNKNOWN && walk->to->pc - walk->from->pc > INSTRUCTION_MAX_LENGTH))
             return walk->to->pc != node_end(walk->from) &&

@@ -3,13 +3,15 @@
 #include "analysis/callstack/frames.h"
 
 enum {
-    DEEPEST_INLINING = 64 // more frames with one return address are recursion
+    DEEPEST_INLINING = 64, // more frames with one return address are recursion
+    SHORTEST_CALL = 2,
+    LONGEST_DIRECT_CALL = 5,
 };
 
-// The values of `stacks->internal->self_inlining`.
+// The values of `stacks->internal->inlining`.
 enum {
-    DOES_NOT_INLINE_ITSELF = 1,
-    INLINES_ITSELF,
+    DOES_NOT_INLINE = 1,
+    INLINES,
 };
 
 static uint64_t hash_pair(uint64_t first, uint64_t second)
@@ -118,6 +120,10 @@ static inline struct task *task_of(struct stacks *stacks, const struct event *ev
 // Remembers the calls, since one that returns after all was only suspended.
 static void unwind(struct stacks *stacks, struct task *task, size_t keep)
 {
+    // No call site tells when an inlined frame was left, so later calls may stand under it.
+    const struct stack_frame *first = &task->frames.items[keep];
+    if (keep > 0 && keep < task->frames.count && first->return_address && !first->call_site)
+        stacks_guess(stacks, task, keep - 1);
     for (size_t i = keep; i < task->frames.count; i++) {
         const struct stack_frame *frame = &task->frames.items[i];
         uint64_t key = hash_pair((uintptr_t)frame->function, frame->return_address);
@@ -127,48 +133,88 @@ static void unwind(struct stacks *stacks, struct task *task, size_t keep)
     frames_close(stacks, task, keep, FRAME_UNWOUND);
 }
 
-static bool search_own_inlining(struct stacks *stacks, const struct function *function)
+// The innermost source position at an address. False when memory runs out.
+static bool locate(struct stacks *stacks, uint64_t address, struct location *location)
 {
-    for (uint64_t offset = 0; offset < function->size; offset += 4) {
-        struct location location;
-        struct error unused;
-        if (!program_locate_into(stacks->code->program, function->start + offset,
-                                 &stacks->internal->inline_frames, &location, &unused)) {
-            stacks->internal->failed = true;
+    struct error unused;
+    stacks->internal->failed |= !program_locate_into(
+        stacks->code->program, address, &stacks->internal->inline_frames, location, &unused);
+    return !stacks->internal->failed;
+}
+
+static bool search_inlining(struct stacks *stacks, const struct function *holder,
+                            const struct function *function)
+{
+    struct location location;
+    if (!locate(stacks, function->start, &location) || location.depth == 0)
+        return true;
+    const char *name = location.frames[location.depth - 1].function;
+    for (uint64_t offset = 0; name && offset < holder->size; offset += 4) {
+        if (!locate(stacks, holder->start + offset, &location))
             return true;
-        }
-        const char *own = location.frames[location.depth - 1].function;
-        for (size_t i = 0; own && i + 1 < location.depth; i++) {
-            if (location.frames[i].function && strcmp(location.frames[i].function, own) == 0)
+        for (size_t i = 0; i + 1 < location.depth; i++) {
+            if (location.frames[i].function && strcmp(location.frames[i].function, name) == 0)
                 return true;
         }
+    }
+    return !name;
+}
+
+static bool has_lines(const struct function *function)
+{
+    return function->image && function->image->has_lines;
+}
+
+// By the holder's debug info.
+static bool inlines(struct stacks *stacks, const struct function *holder,
+                    const struct function *function)
+{
+    uint64_t key = (uint64_t)holder->index << 32 | function->index;
+    uint64_t answer = map_get(&stacks->internal->inlining, key);
+    if (!answer) {
+        answer = search_inlining(stacks, holder, function) ? INLINES : DOES_NOT_INLINE;
+        stacks->internal->failed |= !map_put(&stacks->internal->inlining, key, answer);
+    }
+    return answer == INLINES;
+}
+
+// True if only one function can be called from there.
+static bool is_direct_call(struct stacks *stacks, uint64_t return_address)
+{
+    bool is_thumb = isa_info(stacks->code->isa)->has_thumb_state && (return_address & 1);
+    for (unsigned length = SHORTEST_CALL; length <= LONGEST_DIRECT_CALL; length++) {
+        uint64_t address = (return_address & stacks->address_mask) - length;
+        struct instruction call = code_peek(stacks->code, address, is_thumb);
+        if (call.kind == INSTRUCTION_CALL && call.is_direct && call.length == length)
+            return true;
     }
     return false;
 }
 
-static bool may_inline_itself(struct stacks *stacks, const struct function *function)
+// An inlined function is logged with the return address of the one that holds it. This gives the
+// depth of that holder with the inlined frames above it, or 0 if the entry is a real call.
+static size_t find_holder(struct stacks *stacks, const struct task *task,
+                          const struct stack_frame *frame)
 {
-    if (!function->image || !function->image->has_lines)
-        return true;
-    uint64_t answer = map_get(&stacks->internal->self_inlining, function->index);
-    if (!answer) {
-        answer = search_own_inlining(stacks, function) ? INLINES_ITSELF : DOES_NOT_INLINE_ITSELF;
-        stacks->internal->failed |=
-            !map_put(&stacks->internal->self_inlining, function->index, answer);
-    }
-    return answer == INLINES_ITSELF;
-}
-
-// An inlined function is logged with the return address of the one that holds it.
-static bool is_inlined(struct stacks *stacks, const struct task *task,
-                       const struct stack_frame *frame)
-{
-    size_t holder = task->frames.count;
-    while (holder > 0 && task->frames.count - holder < DEEPEST_INLINING &&
-           task->frames.items[holder - 1].return_address == frame->return_address)
-        holder--;
-    return holder < task->frames.count && (task->frames.items[holder].function != frame->function ||
-                                           may_inline_itself(stacks, frame->function));
+    const struct stack_frame *frames = task->frames.items;
+    size_t depth = search_start(task, task->frames.count, frame->return_address);
+    while (depth > 0 && frames[depth - 1].return_address != frame->return_address)
+        depth--;
+    if (depth == 0)
+        return 0;
+    size_t first = depth - 1;
+    while (first > 0 && depth - first < DEEPEST_INLINING && !frames[first].call_site &&
+           frames[first - 1].return_address == frame->return_address)
+        first--;
+    const struct function *holder = frames[first].function;
+    if (holder != frame->function && is_direct_call(stacks, frame->return_address))
+        return depth;
+    bool is_on_top = depth == task->frames.count;
+    if (!has_lines(holder))
+        return is_on_top ? depth : 0;
+    return (is_on_top || holder != frame->function) && inlines(stacks, holder, frame->function)
+               ? depth
+               : 0;
 }
 
 // A call from a function deeper in the stack shows that the frames above it are gone.
@@ -179,8 +225,7 @@ static void drop_abandoned_frames(struct stacks *stacks, struct task *task, cons
     // In a log that began in mid-run, the caller of the outermost frame has none of its own.
     if (keep == 0 && !(frames[0].call_site && frames[0].call_site->function == site->function))
         return;
-    while (keep > 0 && keep < task->frames.count &&
-           frames[keep].return_address == frames[keep - 1].return_address)
+    while (keep > 0 && keep < task->frames.count && !frames[keep].call_site)
         keep++;
     unwind(stacks, task, keep);
 }
@@ -194,10 +239,13 @@ void call_log_entry(struct stacks *stacks, const struct event *event)
     struct stack_frame frame = frame_of(call, FRAME_CALL);
     const struct site *site = frame.call_site;
     if (site && task->frames.count > 0 && task_top(task)->home != site->function) {
-        if (is_inlined(stacks, task, &frame))
+        size_t holder = find_holder(stacks, task, &frame);
+        if (holder > 0) {
             frame.call_site = NULL; // the log has only the holder's
-        else if (site->function->kind == FUNCTION_NAMED)
+            unwind(stacks, task, holder);
+        } else if (site->function->kind == FUNCTION_NAMED) {
             drop_abandoned_frames(stacks, task, site);
+        }
     }
     frame_open(stacks, task, &frame);
 }

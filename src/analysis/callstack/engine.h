@@ -33,6 +33,7 @@ struct suspend_point {
     bool has_new_stack;  // the handler has set the task's stack pointer
     bool is_before_node; // a handler was interrupted before its first instruction
     bool is_by_trap;
+    bool is_by_thread; // with `is_by_trap`: no handler ran, so its instruction took effect as usual
     bool is_in_trampoline; // the signal's handler has returned, and `sigreturn` is next
 };
 
@@ -117,8 +118,9 @@ struct hart_internal {
 struct stacks_internal {
     struct stack_listener listener;
     struct stack_gate gate;
-    struct event *undecided; // the step that the gate is being asked about, or NULL
-    bool has_migrated;       // a task has moved to another hart
+    struct event *undecided;   // the step that the gate is being asked about, or NULL
+    bool has_migrated;         // a task has moved to another hart
+    bool has_unmarked_threads; // see threads.c
     bool has_task_variable, has_too_many_harts, is_resuming, failed;
     size_t parked_count; // on all harts
     uint64_t task_guesses;
@@ -140,7 +142,7 @@ struct stacks_internal {
     struct task_names task_names;
 
     // call_log.c
-    struct map self_inlining;
+    struct map inlining; // by a pair of functions
     struct call_log call_log;
     frame_list inline_frames;
 
@@ -350,6 +352,9 @@ bool return_by_function(struct stacks *stacks, struct suspend_point from,
 // innermost chain of tail calls.
 bool return_within_chain(struct stacks *stacks, const struct flow_node *to, bool is_jump);
 
+// The running task's root returns, so the trace began in the middle of its run.
+void return_from_root(struct stacks *stacks, const struct flow_node *to);
+
 // Goes on at an address that no instruction explains: in the frame of its function if some task has
 // one, and else as a new task.
 void stacks_land(struct stacks *stacks, struct suspend_point from, const struct flow_node *to);
@@ -364,6 +369,9 @@ void stacks_discontinuity(struct stacks *stacks, struct suspend_point from, stru
 
 // Closes the innermost trap's frames, and gives where that trap stopped the task.
 struct suspend_point trap_close(struct stacks *stacks, struct task *task);
+
+// That of the innermost trap, of a task that is in one.
+const struct trap_cause *trap_cause_of(const struct task *task);
 
 // True if `to` is where the running task's innermost trap returns to.
 bool trap_returns_to(const struct stacks *stacks, const struct flow_node *to);
@@ -380,6 +388,12 @@ void trap_note_new_stack(struct stacks *stacks, const struct flow_node *node);
 
 // Goes on with a parked task that was interrupted just before `to`. False if there is none.
 bool trap_resume_parked(struct stacks *stacks, struct suspend_point from, struct flow_node *to);
+
+// threads.c: threads that share a hart without a mark. `to` cannot follow `from`; each is false if
+// no other thread goes on or begins there.
+
+bool thread_resume(struct stacks *stacks, struct suspend_point from, struct flow_node *to);
+bool thread_start(struct stacks *stacks, struct suspend_point from, struct flow_node *to);
 
 // call_log.c: entries and exits.
 

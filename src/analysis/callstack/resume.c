@@ -124,12 +124,14 @@ static void take_from_other_hart(struct stacks *stacks, struct resumption *resum
     }
 }
 
-// A trace need not say that an instruction faulted. It did if its trap returns to it, and it is a
-// transfer that cannot have led to itself.
+// A trace need not say that an instruction faulted. It did if its trap returns to it, and it cannot
+// have led to itself.
 static bool is_retried(const struct suspend_point *suspended, const struct flow_node *to)
 {
+    bool runs_once = to->instruction.kind == INSTRUCTION_PLAIN && !to->instruction.repeats &&
+                     suspended->next_pc != to->pc;
     return suspended->node == to &&
-           (suspended->faulted || is_at_indirect(suspended, INSTRUCTION_JUMP) ||
+           (suspended->faulted || runs_once || is_at_indirect(suspended, INSTRUCTION_JUMP) ||
             (is_at_indirect(suspended, INSTRUCTION_CALL) && !to->site->is_entry));
 }
 
@@ -139,7 +141,7 @@ static void resume(struct stacks *stacks, struct suspend_point suspended, uint64
 {
     suspended.sp = sp ? sp : suspended.sp;
     suspended.near_sp = 0;
-    suspended.is_by_trap = false;
+    suspended.is_by_trap = suspended.is_by_thread = false;
     if (suspended.is_before_node ||
         (suspended.node->is_delay_slot && suspended.node->partner == to))
         return;
@@ -178,6 +180,7 @@ void trap_return(struct stacks *stacks, struct suspend_point from, struct flow_n
     struct resumption resumption = {&from, to};
     struct suspend_point own = from;
     bool is_in_trap = task->internal->traps.count > 0;
+    bool was_inferred = is_in_trap && trap_cause_of(task)->is_inferred;
     if (is_in_trap)
         own = trap_close(stacks, task);
     bool is_restored = own.restored, has_new_stack = own.has_new_stack;
@@ -209,8 +212,12 @@ void trap_return(struct stacks *stacks, struct suspend_point from, struct flow_n
                                    returning_frame(task)->kind == FRAME_TRAP)) {
         resume(stacks, own, from.sp, to);
     } else {
+        uint64_t guesses = stacks->counts.guesses;
         node_note_switch(from.node, true);
         stacks_land(stacks, own, to);
+        // A fault in mid-range, perhaps: the rest of that range was counted, and never ran.
+        if (was_inferred && hart->task == task && guesses == stacks->counts.guesses)
+            stacks_guess(stacks, task, task->frames.count - 1);
     }
     hart->internal->switches_set_stack |= has_new_stack && hart->task != task;
 }

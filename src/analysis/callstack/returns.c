@@ -114,6 +114,16 @@ static bool was_coroutine(const struct suspend_point *from, struct candidate cho
            task->frames.items[chosen.keep + 1].call_site == site_of(*from);
 }
 
+// A function returns from an outer call of itself, so it had jumped there unseen. GCC's
+// __builtin_longjmp does that, and looks like the jump of a `switch`.
+static bool had_left_frames(const struct suspend_point *from, struct candidate chosen)
+{
+    const struct task *task = chosen.task;
+    return from->node->instruction.kind == INSTRUCTION_RETURN &&
+           chosen.keep < chain_base(task, task->frames.count) &&
+           task->frames.items[chosen.keep].home == from->node->function;
+}
+
 bool return_by_address(struct stacks *stacks, struct suspend_point from, const struct flow_node *to)
 {
     struct task *task = stacks->hart->task, *other;
@@ -131,7 +141,8 @@ bool return_by_address(struct stacks *stacks, struct suspend_point from, const s
     bool is_expected = candidates.count > 0;
     if (!is_expected || from.sp)
         add_outer_returns(stacks, &candidates, task, from.sp, to);
-    bool is_stray = candidates.count == 0;
+    // The processes of a fork return to the same callers, each on its own stack.
+    bool is_stray = candidates.count == 0 && !stacks->internal->has_unmarked_threads;
     for (size_t i = stacks->hart->parked.count; is_stray && i-- > 0;)
         add_outer_returns(stacks, &candidates, stacks->hart->parked.items[i], from.sp, to);
     if (candidates.count == 0)
@@ -148,7 +159,9 @@ bool return_by_address(struct stacks *stacks, struct suspend_point from, const s
     bool was_switch = chosen.task == task && from.node && was_coroutine(&from, chosen);
     if (was_switch)
         from.node->switches_tasks = true;
-    if ((is_stray || is_far || was_no_task || was_switch) && guesses == stacks->counts.guesses) {
+    bool is_late = chosen.task == task && from.node && had_left_frames(&from, chosen);
+    if ((is_stray || is_far || was_no_task || was_switch || is_late) &&
+        guesses == stacks->counts.guesses) {
         frames_doubt(stacks, task, chosen.task == task ? chosen.keep - 1 : 0);
         stacks_guess(stacks, chosen.task, chosen.keep - 1);
     }
@@ -233,8 +246,7 @@ void stacks_land(struct stacks *stacks, struct suspend_point from, const struct 
     }
 }
 
-// The root returns, so the trace began in the middle of the run.
-static void return_from_root(struct stacks *stacks, const struct flow_node *to)
+void return_from_root(struct stacks *stacks, const struct flow_node *to)
 {
     const struct site *call_site = stacks_call_before(stacks, to);
     struct task *task = stacks->hart->task;
@@ -296,7 +308,8 @@ static bool unmatched_return(struct stacks *stacks, struct suspend_point from, s
     }
     if (to->site->is_entry)
         return return_to_entry(stacks, from, to);
-    if (trap_resume_parked(stacks, from, to))
+    if (trap_resume_parked(stacks, from, to) ||
+        (!stacks_call_before(stacks, to) && thread_start(stacks, from, to)))
         return true;
     if (kind == FRAME_CALL && node_is_named(to) &&
         return_by_function(stacks, from, to, base,

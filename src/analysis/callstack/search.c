@@ -91,10 +91,15 @@ bool suspend_point_leads_to(const struct stacks *stacks, const struct task *task
     const struct flow_node *from = suspended->node;
     const struct instruction *instruction = &from->instruction;
     uint64_t next = node_end(from);
-    if (from->pc == to->pc || suspended->is_before_node)
+    if (suspended->is_before_node)
         return from->pc == to->pc;
-    if (next == to->pc || (suspended->next_pc && suspended->next_pc == to->pc) ||
-        (from->is_delay_slot && from->partner == to))
+    // A handler may have the instruction run again, or step over it.
+    if (!suspended->is_by_thread &&
+        (from->pc == to->pc || next == to->pc || (from->is_delay_slot && from->partner == to)))
+        return true;
+    if ((suspended->next_pc && suspended->next_pc == to->pc) ||
+        (instruction->is_conditional && next == to->pc) ||
+        (instruction->repeats && from->pc == to->pc))
         return true;
     if (instruction->is_direct)
         return resumes(stacks, instruction->target, to) ||

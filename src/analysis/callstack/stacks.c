@@ -78,7 +78,7 @@ void stacks_free(struct stacks *stacks)
     task_names_free(&internal->task_names);
     free(internal->cut_sites.items);
     free(stacks->ranges.items);
-    map_free(&internal->self_inlining);
+    map_free(&internal->inlining);
     map_free(&internal->call_log.unwound);
     free(internal->inline_frames.items);
     free(stacks);

@@ -29,7 +29,7 @@ bool stacks_leave_for(struct stacks *stacks, struct suspend_point from, struct t
 {
     struct task *task = stacks->hart->task;
     enum instruction_kind kind = from.node ? from.node->instruction.kind : INSTRUCTION_UNKNOWN;
-    if (task && task->frames.count > 0 && base_kind(task) == FRAME_ROOT &&
+    if (task && task->frames.count > 0 && base_kind(task) == FRAME_ROOT && !from.is_by_thread &&
         (kind == INSTRUCTION_RETURN || kind == INSTRUCTION_TRAP_RETURN))
         frames_close(stacks, task, 0, FRAME_RETURNED);
     if (task)
@@ -204,12 +204,23 @@ static enum arrival judge_arrival(struct stacks *stacks, const struct suspend_po
     return arrival == ARRIVAL_UNKNOWN && is_on_other_stack ? ARRIVAL_COROUTINE : arrival;
 }
 
+// True if the stack pointer lies in the frame of a caller.
+static bool has_left_frame(const struct task *task, uint64_t sp)
+{
+    const struct stack_frame *frame = returning_frame(task);
+    return frame->kind == FRAME_CALL && frame->sp && frame->call_site &&
+           sp > frame->sp + (uint64_t)frame->call_site->instruction.stack_change;
+}
+
 // Landing pads and longjmp go into the middle of a function, and Arm may return by any jump.
 static void jump_into_function(struct stacks *stacks, struct suspend_point from,
                                struct flow_node *to)
 {
     struct task *task = stacks->hart->task;
     bool stays = to->function == task_top(task)->home, is_named = node_is_named(to);
+    if (stays && is_named && has_left_frame(task, from.sp) &&
+        return_by_function(stacks, from, to, chain_base(task, task->frames.count), true))
+        return;
     if (stays && is_named) {
         bool may_return = isa_info(stacks->code->isa)->any_jump_may_return;
         to->is_jump_target = true;
@@ -277,9 +288,21 @@ static void follow_unknown(struct stacks *stacks, struct suspend_point from, str
     }
 }
 
+static bool is_likely_target(const struct stacks *stacks, const struct suspend_point *from,
+                             const struct flow_node *to)
+{
+    const struct task *task = stacks->hart->task;
+    return from->node->instruction.kind == INSTRUCTION_RETURN
+               ? stacks_expects_return(stacks, task, to)
+               : suspend_point_leads_to(stacks, task, from, to);
+}
+
 static bool follow_transfer(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
 {
     const struct instruction *instruction = &from.node->instruction;
+    if (stacks->internal->has_unmarked_threads && !instruction->is_direct &&
+        !is_likely_target(stacks, &from, to) && thread_resume(stacks, from, to))
+        return true;
     enum arrival arrival =
         instruction->is_direct ? ARRIVAL_UNKNOWN : judge_arrival(stacks, &from, to);
     if (instruction->is_direct ? !stacks_reaches(stacks, instruction->target, to)
@@ -322,8 +345,15 @@ bool stacks_transfer(struct stacks *stacks, struct suspend_point from, struct fl
         stacks_jump(stacks, site_of(from), to);
         return true;
     }
-    // An instruction may be shown once for each round, as x86's "rep" is.
-    if (kind == INSTRUCTION_PLAIN || kind == INSTRUCTION_SYSTEM_CALL || from.faulted)
+    if (to == from.node && kind == INSTRUCTION_PLAIN && !to->instruction.repeats && !from.faulted &&
+        (thread_resume(stacks, from, to) || thread_start(stacks, from, to)))
+        return true;
+    // An instruction may be shown once for each round, as x86's "rep" is, or for each attempt.
+    if (kind == INSTRUCTION_PLAIN || kind == INSTRUCTION_SYSTEM_CALL || from.faulted) {
+        stacks->hart->internal->is_rerun = to == from.node && kind == INSTRUCTION_PLAIN &&
+                                           !to->instruction.repeats &&
+                                           stacks->options.habits.shows_failed_attempts;
         return to == from.node;
+    }
     return follow_transfer(stacks, from, to);
 }

@@ -62,6 +62,11 @@ static size_t innermost_trap(const struct task *task)
     return index;
 }
 
+const struct trap_cause *trap_cause_of(const struct task *task)
+{
+    return task->frames.items[innermost_trap(task)].cause;
+}
+
 struct suspend_point trap_close(struct stacks *stacks, struct task *task)
 {
     struct suspend_point suspended = *innermost_suspension(task);
@@ -219,6 +224,8 @@ void stacks_discontinuity(struct stacks *stacks, struct suspend_point from, stru
                (to->function != from.node->function ||
                 from.node->instruction.kind == INSTRUCTION_SYSTEM_CALL)) {
         restart(stacks, to);
+    } else if (thread_resume(stacks, from, to) || thread_start(stacks, from, to)) {
+        return;
     } else if (looks_like_trap(stacks, from, to)) {
         trap_enter(stacks, from, to);
     } else if (to->function != from.node->function) {

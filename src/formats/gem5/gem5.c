@@ -210,7 +210,7 @@ const struct format gem5_format = {
     .summary = "gem5 --debug-flags=Exec",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_TIME | CONTENT_ASSEMBLY | CONTENT_REGISTERS |
                 CONTENT_STACK_POINTER | CONTENT_MEMORY | CONTENT_TEXT,
-    .habits = {.omits_trapping_instructions = true},
+    .habits = {.omits_trapping_instructions = true, .shows_failed_attempts = true},
     .detect = detect,
     .open = open_trace,
     .close = close_trace,
