@@ -14,7 +14,9 @@ enum event_kind {
     EVENT_STORE,
     EVENT_TRAP,    // stands before the handler's first instruction; `pc` is the interrupted one
     EVENT_MAPPING, // an image and where it was loaded, or another change: see mapping.h
-    EVENT_ENTRY,   // `pc` is the function
+    // `pc` is the function. After a trap in a trace without instructions, it is that trap's
+    // handler; without HAS_PC, the text then names it.
+    EVENT_ENTRY,
     EVENT_EXIT,
     EVENT_SAMPLE,
     // Instructions that ran in a straight line: see range.h. Only for views with CONTENT_RANGES.
@@ -27,10 +29,19 @@ enum event_kind {
     // of the task that it will resume. Only for views with CONTENT_CONTEXTS.
     EVENT_CONTEXT_SAVE,
     EVENT_CONTEXT_RESTORE,
+    // A sample's call chain follows it in the same batch, innermost first. `pc` is some byte of the
+    // call instruction, and the text is as for a sample. Only for views with CONTENT_CALLERS.
+    EVENT_CALLER,
+    // These two are only for views with CONTENT_MESSAGES.
+    EVENT_PORT_WRITE, // the program has written `value` to the trace port numbered `address`
+    EVENT_MESSAGE,    // words for people; with HAS_ADDRESS, a line of text from that port
 };
 
+// The name of a sample that found the core asleep.
+#define SAMPLE_SLEEP_NAME "(sleep)"
+
 enum {
-    EVENT_KIND_COUNT = EVENT_CONTEXT_RESTORE + 1,
+    EVENT_KIND_COUNT = EVENT_MESSAGE + 1,
     // From here to 255, kinds are a reader's own: records that its `parse` leaves for its
     // `resolve`, which removes them. No view sees one.
     EVENT_FIRST_SCRATCH = 0x80,
@@ -59,7 +70,8 @@ enum event_flag {
     // instruction: its time and cycle are not its own, but those of the range that it was part of.
     IS_INFERRED = 1 << 16,
     IS_FOR_ALL_HARTS = 1 << 17, // a gap or restart; its `hart` means nothing
-    IS_DAMAGED = 1 << 18, // with IS_UNPARSED: it may have been a record, so one may be missing
+    IS_DAMAGED = 1 << 18,  // with IS_UNPARSED: it may have been a record, so one may be missing
+    IS_EXACT_PC = 1 << 19, // a sample's `pc` is where an instruction begins, not a bucket's address
     // A register or access whose `value` does not say it all has the whole value as its text: hex
     // digits with no prefix, the highest first. Besides digits it may have 'x' or 'z' (in either
     // case) for four bits that are undefined in the simulation, '-' for four that were not written,
@@ -68,7 +80,7 @@ enum event_flag {
     HAS_DIGITS = 1 << 20,
 
     // The trace does not tell which instruction caused this trap: `pc` is the first that can have,
-    // and later ones may have run before it.
+    // and later ones may have run before it. Of an access: the trace has only part of `address`.
     IS_GUESSED = 1 << 21,
     HAS_STATUS = 1 << 22,
 
@@ -93,8 +105,9 @@ struct event {
     uint32_t hart; // or thread
 
     // Instruction and text: the input's line without its end, if it has one. Mapping: the path.
-    // Sample: its name, if the trace knows it. Trap, gap and restart: the cause in words. The text
-    // is valid until the batch is used again.
+    // Sample: its name, if the trace knows it. Trap, gap and restart: the cause in words.
+    // Access without HAS_DIGITS: what has reported it, if anything. The text is valid until the
+    // batch is used again.
     const char *text;
     uint32_t text_length : 24;
     uint8_t size; // in bytes, of the instruction, register or access; 0 if unknown
@@ -223,6 +236,8 @@ enum content {
     // refused a trace that lacks most of the run, such as a QEMU log without `nochain`.
     CONTENT_FRAGMENTS = 1 << 20,
     CONTENT_CONTEXTS = 1 << 24, // where task switches save and restore
+    CONTENT_CALLERS = 1 << 25,  // the call chains of samples
+    CONTENT_MESSAGES = 1 << 26, // what the program writes to trace ports
     // With CONTENT_TEXT: a reader whose lines are only signals gives lines that people can read
     // in their place, and none for a line that says nothing.
     CONTENT_LISTING = 1 << 28,

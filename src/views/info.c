@@ -19,6 +19,7 @@ static const struct total {
     {"traps", EVENT_TRAP, CONTENT_TRAPS},
     {"calls", EVENT_ENTRY, CONTENT_CALLS},
     {"samples", EVENT_SAMPLE, CONTENT_SAMPLES},
+    {"port_writes", EVENT_PORT_WRITE, CONTENT_MESSAGES},
 };
 
 // A count of 0 means something only if the trace would have recorded one.
@@ -71,6 +72,7 @@ static void add_contents(struct buffer *buffer, unsigned supplies)
         {CONTENT_INSTRUCTIONS, "instructions"},
         {CONTENT_CALLS, "calls"},
         {CONTENT_SAMPLES, "samples"},
+        {CONTENT_CALLERS, "call chains"},
         {CONTENT_OPCODES, "opcodes"},
         {CONTENT_ASSEMBLY, "assembly"},
         {CONTENT_TIME, "time"},
@@ -79,6 +81,7 @@ static void add_contents(struct buffer *buffer, unsigned supplies)
         {CONTENT_STACK_POINTER, "stack pointer"},
         {CONTENT_MEMORY, "memory"},
         {CONTENT_TRAPS, "traps"},
+        {CONTENT_MESSAGES, "ports"},
     };
     if (supplies & CONTENT_REGISTERS)
         supplies &= ~(unsigned)CONTENT_STACK_POINTER;
@@ -153,7 +156,7 @@ void info_add_text(struct buffer *buffer, const struct run *run, const struct ev
     add_range(buffer, "pc", &counts->pc, buffer_add_address);
     add_range(buffer, "time", &counts->time, buffer_add_decimal);
     const char *unit = time_scale_unit(&facts->time_scale);
-    if (unit && facts->time_scale.decimals > 0) {
+    if (unit && (facts->time_scale.decimals > 0 || (facts->supplies & CONTENT_SAMPLES))) {
         info_begin_line(buffer, "time unit");
         buffer_printf(buffer, "%s\n", unit);
     }

@@ -1,5 +1,7 @@
 // A log of entries and exits says what is called, but not what longjmp leaves behind. Each
 // coroutine is a task. Our recorder numbers their stacks; in other logs only exits show a switch.
+//
+// A trace that shows only exceptions is such a log too: each entry follows a trap.
 #include "analysis/callstack/frames.h"
 
 enum {
@@ -23,9 +25,11 @@ static __attribute__((noinline)) bool look_up(struct stacks *stacks, const struc
                                               struct known_call *call)
 {
     struct code *code = stacks->code;
-    const struct site *entry = code_site(code, event->pc);
-    bool has_site = event->flags & HAS_ADDRESS;
-    *call = (struct known_call){event->pc, event->address, .version = code->mappings.version};
+    bool has_site = event->flags & HAS_ADDRESS, is_named = !(event->flags & HAS_PC);
+    const struct site *entry = is_named ? code_sampled(code, event) : code_site(code, event->pc);
+    // No event finds a named one again, since all have the same addresses.
+    *call = (struct known_call){event->pc, event->address,
+                                .version = is_named ? UINT64_MAX : code->mappings.version};
     if (entry) {
         call->home = call->function = entry->function;
         if (entry->function->kind != FUNCTION_NAMED)
@@ -230,12 +234,31 @@ static void drop_abandoned_frames(struct stacks *stacks, struct task *task, cons
     unwind(stacks, task, keep);
 }
 
+static __attribute__((noinline)) void open_handler(struct stacks *stacks, struct task *task,
+                                                   const struct known_call *call)
+{
+    struct hart_internal *hart = stacks->hart->internal;
+    struct stack_frame frame = frame_of(call, FRAME_TRAP);
+    frame.cause = hart->due[hart->due_count - 1].cause;
+    hart->due_count = 0;
+    stacks->counts.traps++;
+    if (frame.cause && array_reserve(&task->frames, 1) &&
+        array_push(&task->internal->traps, (struct suspend_point){0}))
+        frame_open(stacks, task, &frame);
+    else
+        stacks->internal->failed = true;
+}
+
 void call_log_entry(struct stacks *stacks, const struct event *event)
 {
     const struct known_call *call = call_of(stacks, event);
     if (!call)
         return;
     struct task *task = task_of(stacks, event, call);
+    if (stacks->hart->internal->due_count > 0) {
+        open_handler(stacks, task, call);
+        return;
+    }
     struct stack_frame frame = frame_of(call, FRAME_CALL);
     const struct site *site = frame.call_site;
     if (site && task->frames.count > 0 && task_top(task)->home != site->function) {
@@ -325,7 +348,7 @@ static inline bool continues_task(const struct stacks *stacks, const struct even
            !(event->flags & (IS_OUTSIDE | HAS_CYCLE)) && event->time >= hart->time &&
            (hart->time > 0 ? hart->internal->has_begun : !(event->flags & HAS_TIME)) &&
            event->value == hart->task->internal->logged_stack.numbers[0] &&
-           hart->task->frames.count > 0;
+           hart->task->frames.count > 0 && hart->internal->due_count == 0;
 }
 
 static inline void charge_time(struct hart *hart, uint64_t now)

@@ -58,7 +58,8 @@ bool event_counts_take(struct run *run, struct event_counts *counts, struct erro
     struct counting counting = {0};
     struct view view = {
         .needs = CONTENT_INSTRUCTIONS | CONTENT_CALLS | CONTENT_SAMPLES | CONTENT_TRAPS |
-                 CONTENT_TIME | CONTENT_CYCLES | CONTENT_MEMORY | CONTENT_FRAGMENTS,
+                 CONTENT_TIME | CONTENT_CYCLES | CONTENT_MEMORY | CONTENT_FRAGMENTS |
+                 CONTENT_MESSAGES,
         .context = &counting,
         .consume = count_batch,
     };

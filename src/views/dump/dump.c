@@ -76,11 +76,18 @@ static const struct known_pc *learn_pc(struct dump *dump, uint64_t pc, uint64_t 
     return NULL;
 }
 
+static bool has_own_name(const struct event *event)
+{
+    bool is_call = event->kind == EVENT_ENTRY || event->kind == EVENT_EXIT;
+    return event->text_length > 0 && (event->kind == EVENT_SAMPLE || event->kind == EVENT_CALLER ||
+                                      (is_call && !(event->flags & HAS_PC)));
+}
+
 static bool find_place(struct dump *dump, struct batch *batch, struct dump_row *row,
                        uint64_t address, struct error *error)
 {
     const struct event *event = row->event;
-    bool is_named = event->kind == EVENT_SAMPLE && event->text_length > 0;
+    bool is_named = has_own_name(event);
     if ((event->flags & HAS_PC) && !is_named) {
         const struct known_pc *code = map_get_pointer(&dump->known_pcs, address);
         if ((!code || code->pc != event->pc) && !(code = learn_pc(dump, event->pc, address, error)))
@@ -148,7 +155,8 @@ static bool belongs_to_latest_instruction(const struct event *event)
 static bool is_shown(const struct event *event)
 {
     return !(event->flags & IS_OUTSIDE) &&
-           (event->kind != EVENT_TEXT || (event->flags & IS_UNPARSED));
+           (event->kind != EVENT_TEXT || (event->flags & IS_UNPARSED)) &&
+           (event->kind != EVENT_MAPPING || event->change != MAPPING_SWITCH);
 }
 
 // The ordered step: the batch's storage gets a row for each event, empty if that is not shown.
@@ -222,4 +230,32 @@ bool dump_run(struct run *run, struct disassembly *disassembly, enum dump_form f
     buffer_free(&dump.scratch);
     buffer_free(&dump.short_name);
     return done;
+}
+
+static void format_port(const void *context, struct batch *batch)
+{
+    const uint64_t *port = context;
+    for (size_t i = 0; i < batch->events.count; i++) {
+        const struct event *event = &batch->events.items[i];
+        if (event->kind != EVENT_PORT_WRITE || event->address != *port || !is_shown(event))
+            continue;
+        for (size_t at = 0; at < event->size; at++) {
+            char byte = (char)(event->value >> 8 * at);
+            bool is_layout = byte == '\n' || byte == '\r' || byte == '\t';
+            if (batch->output.terminal && !is_layout)
+                buffer_add_untrusted(&batch->output, (struct text){&byte, 1});
+            else
+                buffer_add_char(&batch->output, byte);
+        }
+    }
+}
+
+bool dump_port(struct run *run, uint64_t port, struct output *output, struct error *error)
+{
+    const struct trace_facts *facts = trace_facts(run->trace);
+    if (!(facts->supplies & CONTENT_MESSAGES))
+        return error_set(error, "%s: this trace (format '%s') has no ports; an SWO capture has",
+                         facts->input->name, facts->format->name);
+    struct view view = {CONTENT_MESSAGES, &port, .format = format_port, .output = output};
+    return run_read(run, &view, error);
 }

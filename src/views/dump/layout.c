@@ -16,6 +16,9 @@ const char *dump_kind_name(enum event_kind kind)
         [EVENT_SAMPLE] = "sample",
         [EVENT_GAP] = "gap",
         [EVENT_RESTART] = "restart",
+        [EVENT_CALLER] = "caller",
+        [EVENT_PORT_WRITE] = "port_write",
+        [EVENT_MESSAGE] = "message",
     };
     return names[kind];
 }

@@ -129,6 +129,8 @@ FOLDED void add_fields_of_kind(struct record *record, enum isa isa, const struct
         add_hex(record, COLUMN_ADDRESS, event->flags & HAS_ADDRESS, event->address);
         add_string(record, COLUMN_VARIABLE, row->variable);
         add_size_and_value(record, event);
+        if (event->text_length > 0 && !(event->flags & HAS_DIGITS))
+            add_string(record, COLUMN_TEXT, event_text(event));
         break;
     case EVENT_TRAP:
         add_hex(record, COLUMN_ADDRESS, event->flags & HAS_ADDRESS, event->address);
@@ -151,9 +153,18 @@ FOLDED void add_fields_of_kind(struct record *record, enum isa isa, const struct
     case EVENT_RESTART:
         add_string(record, COLUMN_TEXT, event_text(event));
         break;
+    case EVENT_PORT_WRITE:
+        add_hex(record, COLUMN_ADDRESS, true, event->address);
+        add_size_and_value(record, event);
+        break;
+    case EVENT_MESSAGE:
+        add_hex(record, COLUMN_ADDRESS, event->flags & HAS_ADDRESS, event->address);
+        add_string(record, COLUMN_TEXT, event_text(event));
+        break;
+    case EVENT_CALLER: // it has only a place
     case EVENT_CONTEXT_SAVE:
     case EVENT_CONTEXT_RESTORE:
-    case EVENT_RANGE: // not asked for
+    case EVENT_RANGE: // these three are not asked for
         break;
     }
 }

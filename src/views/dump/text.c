@@ -97,6 +97,23 @@ static void add_access(struct buffer *buffer, const struct dump_row *row)
     add_text_after(buffer, " ", row->variable);
     add_hex_after(buffer, "+", row->variable_offset > 0, row->variable_offset);
     add_hex_after(buffer, " = ", event->flags & HAS_VALUE, event->value);
+    if (!(event->flags & HAS_DIGITS))
+        add_text_after(buffer, ", ", event_text(event));
+}
+
+static void add_port_event(struct buffer *buffer, const struct event *event)
+{
+    if (event->flags & HAS_ADDRESS) {
+        buffer_add(buffer, "port ");
+        buffer_add_decimal(buffer, event->address);
+        buffer_add(buffer, event->kind == EVENT_MESSAGE ? ": " : " gets ");
+    }
+    if (event->kind == EVENT_MESSAGE) {
+        buffer_add_untrusted(buffer, event_text(event));
+        return;
+    }
+    buffer_add_decimal(buffer, event->size);
+    add_hex_after(buffer, event->size == 1 ? " byte = " : " bytes = ", true, event->value);
 }
 
 static void add_description(struct buffer *buffer, enum isa isa, const struct dump_row *row)
@@ -135,6 +152,13 @@ static void add_description(struct buffer *buffer, enum isa isa, const struct du
     case EVENT_SAMPLE:
         buffer_add_decimal(buffer, event->value);
         buffer_add(buffer, event->value == 1 ? " sample" : " samples");
+        break;
+    case EVENT_CALLER:
+        buffer_add(buffer, "  called from");
+        break;
+    case EVENT_PORT_WRITE:
+    case EVENT_MESSAGE:
+        add_port_event(buffer, event);
         break;
     case EVENT_GAP:
     case EVENT_RESTART:
