@@ -24,26 +24,25 @@ const struct format_option wave_options[] = {
 
 static const struct {
     const char *key, *rvfi;
-} names[WAVE_FIELD_COUNT] = {
-    [WAVE_CLOCK] = {"clock"},
-    [WAVE_VALID] = {"valid", "rvfi_valid"},
-    [WAVE_PC] = {"pc", "rvfi_pc_rdata"},
-    [WAVE_OPCODE] = {"opcode", "rvfi_insn"},
-    [WAVE_RD] = {"rd", "rvfi_rd_addr"},
-    [WAVE_RD_VALUE] = {"rd_value", "rvfi_rd_wdata"},
-    [WAVE_ADDRESS] = {"address", "rvfi_mem_addr"},
-    [WAVE_ORDER] = {NULL, "rvfi_order"},
-    [WAVE_TRAP] = {NULL, "rvfi_trap"},
-    [WAVE_INTERRUPT] = {NULL, "rvfi_intr"},
-    [WAVE_MODE] = {NULL, "rvfi_mode"},
-    [WAVE_RS1_VALUE] = {NULL, "rvfi_rs1_rdata"},
-    [WAVE_READ_MASK] = {NULL, "rvfi_mem_rmask"},
-    [WAVE_WRITE_MASK] = {NULL, "rvfi_mem_wmask"},
-    [WAVE_READ_DATA] = {NULL, "rvfi_mem_rdata"},
-    [WAVE_WRITE_DATA] = {NULL, "rvfi_mem_wdata"},
-    [WAVE_VALUE] = {"value"},
-    [WAVE_HART] = {"hart"},
-    [WAVE_CYCLE] = {"cycle"},
+} names[PORT_FIELD_COUNT] = {
+    [PORT_CLOCK] = {"clock"},
+    [PORT_VALID] = {"valid", "rvfi_valid"},
+    [PORT_PC] = {"pc", "rvfi_pc_rdata"},
+    [PORT_OPCODE] = {"opcode", "rvfi_insn"},
+    [PORT_RD] = {"rd", "rvfi_rd_addr"},
+    [PORT_RD_VALUE] = {"rd_value", "rvfi_rd_wdata"},
+    [PORT_ADDRESS] = {"address", "rvfi_mem_addr"},
+    [PORT_ORDER] = {NULL, "rvfi_order"},
+    [PORT_TRAP] = {NULL, "rvfi_trap"},
+    [PORT_INTERRUPT] = {NULL, "rvfi_intr"},
+    [PORT_MODE] = {NULL, "rvfi_mode"},
+    [PORT_RS1_VALUE] = {NULL, "rvfi_rs1_rdata"},
+    [PORT_READ_MASK] = {NULL, "rvfi_mem_rmask"},
+    [PORT_WRITE_MASK] = {NULL, "rvfi_mem_wmask"},
+    [PORT_READ_DATA] = {NULL, "rvfi_mem_rdata"},
+    [PORT_VALUE] = {"value", "rvfi_mem_wdata"},
+    [PORT_HART] = {"hart"},
+    [PORT_CYCLE] = {"cycle"},
 };
 
 static struct text leaf_of(struct text path)
@@ -82,12 +81,12 @@ static bool is_clock_name(struct text name)
 }
 
 // Whether a signal's name and width suggest that it is the field.
-static bool may_be(const struct wave_signal *signal, enum wave_field field)
+static bool may_be(const struct wave_signal *signal, enum port_field field)
 {
     struct text name = leaf_of(signal->path);
-    if (field == WAVE_CLOCK)
+    if (field == PORT_CLOCK)
         return signal->width == 1 && (text_find(name, "clk") || text_find(name, "clock"));
-    if (field == WAVE_VALID)
+    if (field == PORT_VALID)
         return signal->width <= WAVE_MAX_CHANNELS &&
                (text_find(name, "valid") || text_find(name, "retire") || text_find(name, "commit"));
     return (signal->is_bit ? signal->low_bit == 2 : signal->width >= 16) &&
@@ -95,7 +94,7 @@ static bool may_be(const struct wave_signal *signal, enum wave_field field)
 }
 
 static bool refuse_unnamed(const struct reader *reader, const struct wave_signals *signals,
-                           enum wave_field field, const char *reason, struct error *error)
+                           enum port_field field, const char *reason, struct error *error)
 {
     error_format(error, "%s: %s; name its signals with --trace-option clock=, valid= and pc=",
                  reader->name, reason);
@@ -154,7 +153,7 @@ static bool find_named(const struct reader *reader, const struct wave_signals *s
 static bool apply_settings(const struct reader *reader, const struct wave_signals *signals,
                            struct wave_core *core, struct error *error)
 {
-    for (size_t field = 0; field < WAVE_FIELD_COUNT; field++) {
+    for (size_t field = 0; field < PORT_FIELD_COUNT; field++) {
         const char *tail = names[field].key ? reader_setting(reader, names[field].key) : NULL;
         if (!tail)
             continue;
@@ -179,7 +178,7 @@ static size_t gather_rvfi(const struct wave_signals *signals, struct text scope,
             continue;
         if (is_clock_name(name) && (!clock || its_scope.length > scope_of(clock->path).length))
             clock = signal;
-        for (size_t field = 0; its_scope.length == scope.length && field < WAVE_FIELD_COUNT;
+        for (size_t field = 0; its_scope.length == scope.length && field < PORT_FIELD_COUNT;
              field++) {
             if (names[field].rvfi && text_is(name, names[field].rvfi)) {
                 count += core->fields[field].count == 0;
@@ -188,7 +187,7 @@ static size_t gather_rvfi(const struct wave_signals *signals, struct text scope,
         }
     }
     if (clock)
-        bus_add(&core->fields[WAVE_CLOCK], clock);
+        bus_add(&core->fields[PORT_CLOCK], clock);
     return count;
 }
 
@@ -199,19 +198,19 @@ static bool find_rvfi(const struct reader *reader, const struct wave_signals *si
     size_t completeness[WAVE_MAX_CORES], scopes = 0;
     for (size_t i = 0; i < signals->list.count; i++) {
         const struct wave_signal *valid = &signals->list.items[i];
-        if (!has_tail(valid->path, names[WAVE_VALID].rvfi) || valid->low_bit > 0)
+        if (!has_tail(valid->path, names[PORT_VALID].rvfi) || valid->low_bit > 0)
             continue;
         size_t k = 0;
         while (k < cores->count &&
-               cores->items[k].fields[WAVE_VALID].signals[0]->code != valid->code)
+               cores->items[k].fields[PORT_VALID].signals[0]->code != valid->code)
             k++;
         if (k == WAVE_MAX_CORES || scopes++ == MAX_RVFI_SCOPES)
             return error_set(error, "%s: it has more than the limit of %d cores", reader->name,
                              WAVE_MAX_CORES);
         struct wave_core core = {0};
         size_t count = gather_rvfi(signals, scope_of(valid->path), &core);
-        count += core.fields[WAVE_CLOCK].count;
-        if (core.fields[WAVE_PC].count == 0 || (k < cores->count && count <= completeness[k]))
+        count += core.fields[PORT_CLOCK].count;
+        if (core.fields[PORT_PC].count == 0 || (k < cores->count && count <= completeness[k]))
             continue;
         if (k == cores->count && !array_push(cores, core))
             return error_no_memory(error);
@@ -229,12 +228,12 @@ bool wave_find_cores(const struct reader *reader, const struct wave_signals *sig
                  : !find_rvfi(reader, signals, cores, error))
         return false;
     if (cores->count == 0)
-        return refuse_unnamed(reader, signals, WAVE_PC, "this waveform has no RVFI", error);
+        return refuse_unnamed(reader, signals, PORT_PC, "this waveform has no RVFI", error);
     for (size_t i = 0; i < cores->count; i++) {
         struct wave_core *core = &cores->items[i];
         if (!apply_settings(reader, signals, core, error))
             return false;
-        for (enum wave_field field = WAVE_CLOCK; field <= WAVE_PC; field++) {
+        for (enum port_field field = PORT_CLOCK; field <= PORT_PC; field++) {
             if (core->fields[field].count == 0)
                 return refuse_unnamed(reader, signals, field, "a signal of the core is not known",
                                       error);

@@ -309,7 +309,7 @@ static bool read_fst(struct reader *reader, struct batch *batch, struct error *e
 const struct format fst_format = {
     .name = "fst",
     .summary = "the same in GTKWave's compact format",
-    .supplies = WAVE_SUPPLIES,
+    .supplies = PORT_SUPPLIES,
     .options = wave_options,
     .seeks = true,
     .detect = detect,

@@ -1,7 +1,5 @@
 #include "formats/waves/sampler.h"
 
-#include "formats/waves/retirement.h"
-
 #include <sys/param.h>
 
 // A field's wires. With several channels, each has a slice of the one wire.
@@ -15,13 +13,14 @@ struct probe {
 };
 
 struct sampled_core {
-    struct probe probes[WAVE_FIELD_COUNT];
+    struct probe probes[PORT_FIELD_COUNT];
     uint32_t present; // bit n for field n
     unsigned channels;
     uint32_t hart;
     uint64_t edges;
     bool has_run; // since the last gap
     struct retired_before before;
+    struct code_window window;
 };
 
 static struct wave_wire *watch(struct wave_sampler *sampler, const struct wave_signal *signal)
@@ -47,9 +46,9 @@ static uint32_t width_of(const struct wave_bus *bus)
 // VeeR's valid has three bits for two channels, so the wider fields decide.
 static unsigned count_channels(const struct reader *reader, const struct wave_core *core)
 {
-    uint32_t opcodes = width_of(&core->fields[WAVE_OPCODE]) / 32;
-    uint32_t pcs = (width_of(&core->fields[WAVE_PC]) + 2) / (8 * isa_word_size(reader->isa));
-    return MAX(1, MIN(width_of(&core->fields[WAVE_VALID]), opcodes ? opcodes : pcs));
+    uint32_t opcodes = width_of(&core->fields[PORT_OPCODE]) / 32;
+    uint32_t pcs = (width_of(&core->fields[PORT_PC]) + 2) / (8 * isa_word_size(reader->isa));
+    return MAX(1, MIN(width_of(&core->fields[PORT_VALID]), opcodes ? opcodes : pcs));
 }
 
 static bool attach(struct wave_sampler *sampler, const struct wave_bus *bus, unsigned channels,
@@ -80,41 +79,20 @@ static bool add_core(struct wave_sampler *sampler, const struct wave_core *found
         return error_no_memory(error);
     core->hart = (uint32_t)sampler->cores.count - 1;
     core->channels = count_channels(sampler->reader, found);
-    for (enum wave_field field = 0; field < WAVE_FIELD_COUNT; field++) {
+    for (enum port_field field = 0; field < PORT_FIELD_COUNT; field++) {
         const struct wave_bus *bus = &found->fields[field];
-        bool is_shared = field == WAVE_CLOCK || field == WAVE_VALID || field >= WAVE_HART;
+        bool is_shared = field == PORT_CLOCK || field == PORT_VALID ||
+                         (field == PORT_HART || field == PORT_CYCLE);
         if (bus->count == 0)
             continue;
         core->present |= 1U << field;
         if (!attach(sampler, bus, is_shared ? 1 : core->channels, &core->probes[field], error))
             return false;
         // In "rd [11:7]" the range is its place in the instruction, and no low bits are missing.
-        if (field == WAVE_RD && bus->count == 1)
+        if (field == PORT_RD && bus->count == 1)
             core->probes[field].parts[0].shift = 0;
     }
     return true;
-}
-
-static bool has_all(uint32_t present, enum wave_field one, enum wave_field other)
-{
-    return (present >> one & 1) && (present >> other & 1);
-}
-
-static void declare_contents(struct reader *reader, uint32_t present)
-{
-    bool is_riscv = isa_is_riscv(reader->isa);
-    if (!(present >> WAVE_OPCODE & 1))
-        reader->supplies &= ~(unsigned)CONTENT_OPCODES;
-    if (!has_all(present, WAVE_TRAP, WAVE_INTERRUPT))
-        reader->supplies &= ~(unsigned)CONTENT_TRAPS;
-    if (!is_riscv || !has_all(present, WAVE_RD, WAVE_RD_VALUE))
-        reader->supplies &= ~(unsigned)(CONTENT_REGISTERS | CONTENT_STACK_POINTER);
-    if (!is_riscv || !has_all(present, WAVE_ADDRESS, WAVE_OPCODE))
-        reader->supplies &= ~(unsigned)CONTENT_MEMORY;
-    if (reader->supplies & CONTENT_REGISTERS)
-        reader->shows.register_writes = SHOWS_ALL;
-    if ((reader->supplies & CONTENT_MEMORY) && has_all(present, WAVE_READ_MASK, WAVE_WRITE_MASK))
-        reader->shows.loads = reader->shows.stores = SHOWS_ALL;
 }
 
 bool wave_sampler_start(struct wave_sampler *sampler, struct reader *reader,
@@ -126,7 +104,7 @@ bool wave_sampler_start(struct wave_sampler *sampler, struct reader *reader,
     // Only RVFI says what kind of core it is.
     if (done && reader->isa == ISA_UNKNOWN && !reader_setting(reader, "pc")) {
         const struct wave_bus *fields = cores.items[0].fields;
-        bool is_wide = width_of(&fields[WAVE_PC]) > 32 * width_of(&fields[WAVE_VALID]);
+        bool is_wide = width_of(&fields[PORT_PC]) > 32 * width_of(&fields[PORT_VALID]);
         reader->isa = is_wide ? ISA_RISCV64 : ISA_RISCV32;
     }
     uint32_t present = UINT32_MAX;
@@ -135,7 +113,8 @@ bool wave_sampler_start(struct wave_sampler *sampler, struct reader *reader,
         present &= done ? sampler->cores.items[i]->present : 0;
     }
     free(cores.items);
-    declare_contents(reader, present);
+    if (done)
+        retirement_declare(reader, present);
     return done;
 }
 
@@ -220,31 +199,39 @@ static void retire(const struct wave_sampler *sampler, struct sampled_core *core
                    struct batch *batch)
 {
     struct retirement retired = {core->present};
-    for (uint32_t rest = core->present >> WAVE_PC << WAVE_PC; rest; rest &= rest - 1) {
-        enum wave_field field = (unsigned)__builtin_ctz(rest);
-        retired.fields[field] = read_probe(&core->probes[field], field >= WAVE_HART ? 0 : channel);
+    for (uint32_t rest = core->present >> PORT_PC << PORT_PC; rest; rest &= rest - 1) {
+        enum port_field field = (unsigned)__builtin_ctz(rest);
+        retired.fields[field] = read_probe(
+            &core->probes[field], (field == PORT_HART || field == PORT_CYCLE) ? 0 : channel);
     }
     const struct optional_value *fields = retired.fields;
-    if (!fields[WAVE_PC].is_known) {
+    if (!fields[PORT_PC].is_known) {
         add_gap(core, "the PC has unknown bits", batch);
         return;
     }
-    core->hart = fields[WAVE_HART].is_known ? (uint32_t)fields[WAVE_HART].value : core->hart;
+    core->hart = fields[PORT_HART].is_known ? (uint32_t)fields[PORT_HART].value : core->hart;
     core->has_run = true;
     struct event stamp = {
-        .flags = HAS_TIME | HAS_CYCLE,
+        .kind = EVENT_INSTRUCTION,
+        .flags = HAS_PC | HAS_TIME | HAS_CYCLE,
+        .pc = fields[PORT_PC].value,
         .hart = core->hart,
         .time = sampler->time,
-        .cycle = fields[WAVE_CYCLE].is_known ? fields[WAVE_CYCLE].value : core->edges,
+        .cycle = fields[PORT_CYCLE].is_known ? fields[PORT_CYCLE].value : core->edges,
     };
-    retirement_add(sampler->reader, &retired, &stamp, &core->before, batch);
+    if (fields[PORT_OPCODE].is_known)
+        retirement_opcode(sampler->reader,
+                          core->present & PORT_BIT(PORT_TRAP) ? NULL : &core->window, &stamp,
+                          (uint32_t)fields[PORT_OPCODE].value);
+    if (retirement_add(sampler->reader, &retired, &stamp, &core->before, batch))
+        retirement_add_effects(sampler->reader, &retired, &stamp, batch);
 }
 
 // The channel of the oldest instruction among those in the mask.
 static unsigned oldest_of(const struct sampled_core *core, uint64_t mask)
 {
     unsigned oldest = (unsigned)__builtin_ctzll(mask);
-    const struct probe *order = &core->probes[WAVE_ORDER];
+    const struct probe *order = &core->probes[PORT_ORDER];
     for (uint64_t rest = mask & (mask - 1); rest; rest &= rest - 1) {
         unsigned channel = (unsigned)__builtin_ctzll(rest);
         if (read_probe(order, channel).value < read_probe(order, oldest).value)
@@ -263,7 +250,7 @@ static bool is_rising(const struct wave_wire *clock)
 // An unknown bit means no.
 static uint64_t valid_channels(const struct sampled_core *core)
 {
-    const struct probe *valid = &core->probes[WAVE_VALID];
+    const struct probe *valid = &core->probes[PORT_VALID];
     uint64_t mask = 0;
     for (unsigned i = 0; i < valid->count; i++)
         mask |= valid->parts[i].wire->now.bits[0] << (valid->count > 1 ? valid->parts[i].shift : 0);
@@ -274,7 +261,7 @@ void wave_move_to(struct wave_sampler *sampler, uint64_t time, struct batch *bat
 {
     for (size_t i = 0; i < sampler->cores.count; i++) {
         struct sampled_core *core = sampler->cores.items[i];
-        if (!is_rising(core->probes[WAVE_CLOCK].parts[0].wire))
+        if (!is_rising(core->probes[PORT_CLOCK].parts[0].wire))
             continue;
         core->edges++;
         for (uint64_t mask = valid_channels(core); mask;) {

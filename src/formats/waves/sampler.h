@@ -7,8 +7,6 @@
 
 enum {
     WAVE_WORDS = WAVE_MAX_WIDTH / 64,
-    WAVE_SUPPLIES = CONTENT_INSTRUCTIONS | CONTENT_TIME | CONTENT_CYCLES | CONTENT_OPCODES |
-                    CONTENT_TRAPS | CONTENT_REGISTERS | CONTENT_STACK_POINTER | CONTENT_MEMORY,
 };
 
 // The lowest bits come first. An unknown bit, such as x or z, is 0 in `bits`.

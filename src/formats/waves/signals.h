@@ -1,7 +1,7 @@
 // The signals that a waveform declares, and which of them show a core's instructions.
 #pragma once
 
-#include "trace/format.h"
+#include "formats/retirement.h"
 
 enum {
     WAVE_MAX_SIGNALS = 4 << 20,
@@ -35,30 +35,6 @@ bool wave_signals_add(struct wave_signals *signals, struct text name, uint64_t w
                       const char *file, struct error *error);
 void wave_signals_free(struct wave_signals *signals);
 
-// What a core shows of an instruction as it retires. RVFI has all but the last three.
-enum wave_field {
-    WAVE_CLOCK,
-    WAVE_VALID,
-    WAVE_PC,
-    WAVE_OPCODE,
-    WAVE_RD,
-    WAVE_RD_VALUE,
-    WAVE_ADDRESS,
-    WAVE_ORDER,
-    WAVE_TRAP,
-    WAVE_INTERRUPT,
-    WAVE_MODE,
-    WAVE_RS1_VALUE,
-    WAVE_READ_MASK,
-    WAVE_WRITE_MASK,
-    WAVE_READ_DATA,
-    WAVE_WRITE_DATA,
-    WAVE_VALUE,
-    WAVE_HART,
-    WAVE_CYCLE,
-    WAVE_FIELD_COUNT,
-};
-
 // One signal, or the wires of a split bus. It has none where the core lacks the field.
 struct wave_bus {
     const struct wave_signal *signals[64];
@@ -66,7 +42,7 @@ struct wave_bus {
 };
 
 struct wave_core {
-    struct wave_bus fields[WAVE_FIELD_COUNT];
+    struct wave_bus fields[PORT_FIELD_COUNT];
 };
 
 typedef ARRAY(struct wave_core) wave_cores;

@@ -267,7 +267,7 @@ static bool read_vcd(struct reader *reader, struct batch *batch, struct error *e
 const struct format vcd_format = {
     .name = "vcd",
     .summary = "a waveform with RVFI, or with signals that you name",
-    .supplies = WAVE_SUPPLIES,
+    .supplies = PORT_SUPPLIES,
     .options = wave_options,
     .detect = detect,
     .open = open_vcd,
