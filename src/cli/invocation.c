@@ -227,10 +227,28 @@ static bool find_program(struct invocation *call, struct error *error)
     return true;
 }
 
+// For a refusal that proposes options, which could not follow a "--".
+static const char *quote_command(struct invocation *call, int argc, char **argv)
+{
+    struct buffer words = {0};
+    bool takes_more = true;
+    buffer_add(&words, "tracegloss");
+    for (int i = 0; i < argc; i++) {
+        takes_more &= strcmp(argv[i], "--") != 0;
+        settings_add_word(&words, text_of(argv[i]));
+    }
+    const char *command = takes_more && !words.failed
+                              ? arena_copy(&call->listed_names, words.bytes, words.length)
+                              : NULL;
+    buffer_free(&words);
+    return command;
+}
+
 bool invocation_prepare(struct invocation *call, const struct command *command, int argc,
                         char **argv, struct error *error)
 {
     *call = (struct invocation){.command = command, .output.descriptor = -1};
+    const char *as_typed = quote_command(call, argc, argv);
     if (!add_string(&call->operands, NULL, error) || !add_string(&call->inputs, NULL, error) ||
         !options_parse(command, argc, argv, error))
         return false;
@@ -239,6 +257,7 @@ bool invocation_prepare(struct invocation *call, const struct command *command, 
         return true;
     if (!apply_shared_options(call, error))
         return false;
+    call->trace_options.settings.command = as_typed;
     for (int i = optind; i < argc; i++) {
         if (!add_operand(call, argv[i], error))
             return false;

@@ -18,6 +18,7 @@
     apply(tarmac) \
     apply(gem5) \
     apply(lackey) \
+    apply(lines) \
     apply(vcd) \
     apply(fst) \
     apply(fail) \
