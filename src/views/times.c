@@ -38,6 +38,7 @@ static void add_columns(struct times_view *view, enum timed_kind kind)
         {"max_by", "interrupts off, longest by", TABLE_LEFT, STYLE_FUNCTION},
         {"unfinished"},
         {"guessed"},
+        {"max_unfinished"},
         {NULL, "", TABLE_LEFT, STYLE_FAINT},
     };
     table_add_columns(&view->table, columns, COUNT_OF(columns));
@@ -93,6 +94,7 @@ static bool add_row(struct times_view *view, const struct times_row *row, struct
     table_string(table, describe_start(view, &row->longest));
     table_number(table, row->unfinished);
     table_number(table, row->guessed);
+    table_number_if(table, row->unfinished > 0, row->longest_unfinished);
     struct buffer *remarks = table_compose(table);
     if (remarks)
         add_remarks(remarks, row);

@@ -130,7 +130,7 @@ static bool add_bad_value(struct crash_text *view, const struct bad_value *bad, 
 static bool add_source(struct crash_text *view, const struct crash_place *place,
                        struct error *error)
 {
-    if (!place->path)
+    if (!place->path || !view->sources)
         return true;
     const struct source *source = sources_get(view->sources, place->path, error);
     struct text line;
