@@ -65,13 +65,18 @@ static inline const char *fuzz_elf_path(void)
     return path ? path : "examples/snitch/program.elf";
 }
 
-static inline struct program *fuzz_program_create(void)
+static inline struct program *fuzz_program_of(const char *path)
 {
     struct error error;
     struct program *program = program_create(&(struct program_options){0}, &error);
-    if (!program || !program_add_image(program, fuzz_elf_path(), NULL, &error)) {
+    if (!program || !program_add_image(program, path, NULL, &error)) {
         fprintf(stderr, "%s\n", error.message);
         abort();
     }
     return program;
+}
+
+static inline struct program *fuzz_program_create(void)
+{
+    return fuzz_program_of(fuzz_elf_path());
 }

@@ -94,6 +94,22 @@ static void make_profile(struct text bytes, const struct trace_options *options)
     run_close(&run);
 }
 
+// A format that follows a program's code has its own beside its samples.
+static struct program *program_for(struct text format)
+{
+    static struct program *program;
+    static char opened[128];
+    char own[sizeof opened];
+    snprintf(own, sizeof own, "tests/data/formats/programs/%.*s.elf", TEXT_ARGUMENTS(format));
+    const char *path = access(own, F_OK) == 0 ? own : fuzz_elf_path();
+    if (strcmp(path, opened) != 0) {
+        program_free(program);
+        program = fuzz_program_of(path);
+        snprintf(opened, sizeof opened, "%s", path);
+    }
+    return program;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct text bytes = {(const char *)data, size}, name;
@@ -108,9 +124,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return FUZZ_REJECTED;
 
     // The length decides, so that a finding is a plain trace under its first line.
-    static struct program *program;
-    program = program ? program : fuzz_program_create();
-    options.program = size % 5 ? program : NULL;
+    options.program = size % 5 ? program_for(name) : NULL;
     if (size % 3 == 0)
         make_profile(bytes, &options);
     else

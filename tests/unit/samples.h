@@ -8,6 +8,7 @@
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct sample {
     const struct format *format;
@@ -38,14 +39,31 @@ static inline void gather_message(void *messages, const char *kind, const char *
     buffer_printf(messages, "%s: %s\n", kind, message);
 }
 
+// While each_sample is at a format that follows a program's code, that program.
+static struct program *sample_program;
+
+static inline struct program *open_sample_program(const struct format *format)
+{
+    char path[64];
+    snprintf(path, sizeof path, "tests/data/formats/programs/%s.elf", format->name);
+    if (access(path, F_OK) != 0)
+        return NULL;
+    struct error error;
+    struct program *program = program_create(&(struct program_options){0}, &error);
+    assert_true(program && program_add_image(program, path, NULL, &error));
+    return program;
+}
+
 // Takes over the input. A format of NULL is detected.
 static inline struct outcome read_needing(const struct format *format, struct input *input,
                                           unsigned needs)
 {
     struct error error;
     struct outcome outcome = {0};
-    struct trace_options options = {
-        .format = format, .block_size = 500, .warner = {gather_message, &outcome.messages}};
+    struct trace_options options = {.format = format,
+                                    .program = sample_program,
+                                    .block_size = 500,
+                                    .warner = {gather_message, &outcome.messages}};
     struct view view = {.needs = needs, .context = &outcome.events, .consume = gather_events};
     assert_non_null(input);
     struct trace *trace = trace_open(input, &options, &error);
@@ -103,16 +121,24 @@ static inline void each_sample(void (*check)(const struct sample *sample,
         glob_t found;
         if (glob(pattern, 0, NULL, &found) != 0)
             fail_msg("there is no %s", pattern);
+        sample_program = open_sample_program(*format);
         for (char **path = found.gl_pathv; *path; path++) {
             struct input *input = input_open(*path, &(struct error){0});
             struct sample sample = {*format, *path, load_file(*path, room, sizeof room),
                                     input && input_facts(input)->compression};
             struct outcome whole = read_input(*format, input);
-            assert_string_equal(buffer_string(&whole.messages), "");
+            // A note may say which settings were found.
+            struct text messages = buffer_text(&whole.messages), note;
+            if (sample_program && text_starts_with(messages, "note: "))
+                text_take_line(&messages, &note);
+            if (messages.length > 0)
+                fail_msg("%.*s", TEXT_ARGUMENTS(messages));
             assert_true(whole.events.count >= 3);
             check(&sample, &whole.events);
             outcome_free(&whole);
         }
         globfree(&found);
+        program_free(sample_program);
+        sample_program = NULL;
     }
 }
