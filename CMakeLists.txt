@@ -29,6 +29,7 @@ require_library(lzma lzma.h)
 optional_library(iberty libiberty/demangle.h "C++ and Rust names will stay mangled")
 optional_library(lz4 lz4.h "most FST files will not be read")
 optional_library(capstone capstone/capstone.h "faults --registers will refuse x86" NOT_LINKED)
+optional_library(opencsd opencsd/c_api/opencsd_c_api.h "ETM traces will be refused" NOT_LINKED)
 
 # Everything but the command line, so that tests and fuzzers link what the program does.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)

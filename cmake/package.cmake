@@ -16,6 +16,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 # objdump disassembles for traces that have no assembly. The last four are for static linking.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS binutils)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libopencsd1, libcapstone4")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "binutils-multiarch, gdb-multiarch, slurm-client, \
 libisal-dev, libzstd-dev, liblzma-dev, liblz4-dev, libiberty-dev")
 

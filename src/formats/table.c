@@ -21,6 +21,7 @@
     apply(lines) \
     apply(vcd) \
     apply(fst) \
+    apply(etm) \
     apply(fail) \
     apply(cyg) \
     apply(pcs) \

@@ -81,18 +81,18 @@ static bool is_reserved(uint8_t id)
 //
 // A trace repeats itself, since programs do. Reading it at the wrong offset flips low bits, takes
 // flags for data and scatters it over made-up sources. So the right reading is the one with the
-// fewest distinct runs of three bytes, whatever the protocols are.
+// fewest distinct pairs of bytes, whatever the protocols are.
 
 struct disorder {
     uint64_t seen[1024];
-    uint32_t recent[0x80]; // the last bytes of each source
+    uint8_t latest[0x80]; // of each source
     size_t cost;
 };
 
 static void disorder_add(struct disorder *disorder, uint8_t id, uint8_t byte)
 {
-    uint32_t run = disorder->recent[id] = (disorder->recent[id] << 8 | byte) & 0xffffff;
-    uint32_t hash = (run | (uint32_t)id << 24) * 0x9e3779b1 >> 16;
+    uint32_t hash = (uint32_t)(id << 16 | disorder->latest[id] << 8 | byte) * 0x9e3779b1 >> 16;
+    disorder->latest[id] = byte;
     uint64_t bit = UINT64_C(1) << hash % 64;
     disorder->cost += !(disorder->seen[hash / 64] & bit) || (id == ID_PADDING && byte != 0);
     disorder->seen[hash / 64] |= bit;
