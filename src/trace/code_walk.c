@@ -47,7 +47,7 @@ void code_walker_free(struct code_walker *walker)
 }
 
 // Fills in `stretch` from its `start`, and its instructions.
-static void decode_instructions(const struct code_walker *walker, struct stretch *stretch,
+static void decode_instructions(const struct code_walker *walker, struct code_stretch *stretch,
                                 struct range_instruction *instructions)
 {
     struct text bytes = walker->bytes_at(walker->context, stretch->start);
@@ -73,10 +73,10 @@ static void decode_instructions(const struct code_walker *walker, struct stretch
     } while (stretch->last.kind == INSTRUCTION_PLAIN && stretch->count < STRETCH_MAX_INSTRUCTIONS);
 }
 
-struct stretch *stretch_decode(struct code_walker *walker, uint64_t address, bool thumb)
+struct code_stretch *stretch_decode(struct code_walker *walker, uint64_t address, bool thumb)
 {
     struct range_instruction instructions[STRETCH_MAX_INSTRUCTIONS];
-    struct stretch found = {.start = address, .end = address, .is_thumb = thumb};
+    struct code_stretch found = {.start = address, .end = address, .is_thumb = thumb};
     decode_instructions(walker, &found, instructions);
     if (found.count == 0 || found.end < address)
         return NULL;
@@ -86,7 +86,7 @@ struct stretch *stretch_decode(struct code_walker *walker, uint64_t address, boo
     }
     walker->instructions += found.count;
     found.range = range_intern(walker->ranges, instructions, found.count);
-    struct stretch *stretch = arena_allocate(&walker->arena, sizeof *stretch);
+    struct code_stretch *stretch = arena_allocate(&walker->arena, sizeof *stretch);
     if (!found.range || !stretch || !map_put_pointer(&walker->stretches[thumb], address, stretch)) {
         walker->out_of_memory = true;
         return NULL;
@@ -96,7 +96,7 @@ struct stretch *stretch_decode(struct code_walker *walker, uint64_t address, boo
 }
 
 // The index of the instruction that holds a byte of the stretch.
-static size_t index_holding(const struct stretch *stretch, uint64_t address)
+static size_t index_holding(const struct code_stretch *stretch, uint64_t address)
 {
     size_t index = stretch->count - 1U;
     while (stretch->range->instructions[index].pc > address)
@@ -104,7 +104,7 @@ static size_t index_holding(const struct stretch *stretch, uint64_t address)
     return index;
 }
 
-size_t stretch_find(const struct stretch *stretch, uint64_t address)
+size_t stretch_find(const struct code_stretch *stretch, uint64_t address)
 {
     if (address < stretch->start || address >= stretch->end)
         return stretch->count;
@@ -123,7 +123,7 @@ size_t code_walk_straight(struct code_walker *walker, struct batch *batch, uint3
                           uint64_t first, uint64_t last, bool thumb, uint64_t *final)
 {
     size_t events_before = batch->events.count, instructions = 0;
-    struct stretch *stretch = first <= last ? stretch_at(walker, first, thumb) : NULL;
+    struct code_stretch *stretch = first <= last ? stretch_at(walker, first, thumb) : NULL;
     while (stretch && stretch->end <= last) {
         batch_add_stretch(batch, stretch, stretch->count)->hart = hart;
         instructions += stretch->count;

@@ -15,12 +15,12 @@ enum {
 
 // The instructions from one address up to and including the next that may transfer control. It
 // ends sooner, in a plain instruction, where it would be too long or the code ends.
-struct stretch {
+struct code_stretch {
     const struct instruction_range *range;
-    uint64_t start, end;           // `end` is the address past the last instruction
-    struct stretch *next, *target; // see stretch_next and stretch_target
-    struct instruction last;       // conditional also if an IT in this stretch guards it
-    uint16_t count;                // of `range`
+    uint64_t start, end;                // `end` is the address past the last instruction
+    struct code_stretch *next, *target; // see stretch_next and stretch_target
+    struct instruction last;            // conditional also if an IT in this stretch guards it
+    uint16_t count;                     // of `range`
     bool is_thumb;
 };
 
@@ -54,17 +54,19 @@ bool code_walker_check(const struct code_walker *walker, const struct reader *re
 void code_walker_free(struct code_walker *walker);
 
 // The slow half of stretch_at.
-struct stretch *stretch_decode(struct code_walker *walker, uint64_t address, bool thumb);
+struct code_stretch *stretch_decode(struct code_walker *walker, uint64_t address, bool thumb);
 
 // NULL where the program has no instruction. A stretch lives until code_walker_free.
-static inline struct stretch *stretch_at(struct code_walker *walker, uint64_t address, bool thumb)
+static inline struct code_stretch *stretch_at(struct code_walker *walker, uint64_t address,
+                                              bool thumb)
 {
-    struct stretch *known = map_get_pointer(&walker->stretches[thumb], address);
+    struct code_stretch *known = map_get_pointer(&walker->stretches[thumb], address);
     return known ? known : stretch_decode(walker, address, thumb);
 }
 
 // The stretch that follows in memory, or NULL.
-static inline struct stretch *stretch_next(struct code_walker *walker, struct stretch *stretch)
+static inline struct code_stretch *stretch_next(struct code_walker *walker,
+                                                struct code_stretch *stretch)
 {
     if (!stretch->next)
         stretch->next = stretch_at(walker, stretch->end, stretch->is_thumb);
@@ -72,24 +74,25 @@ static inline struct stretch *stretch_next(struct code_walker *walker, struct st
 }
 
 // Where the last instruction goes, which must be direct and keep the Thumb state. Or NULL.
-static inline struct stretch *stretch_target(struct code_walker *walker, struct stretch *stretch)
+static inline struct code_stretch *stretch_target(struct code_walker *walker,
+                                                  struct code_stretch *stretch)
 {
     if (!stretch->target)
         stretch->target = stretch_at(walker, stretch->last.target, stretch->is_thumb);
     return stretch->target;
 }
 
-static inline uint64_t stretch_last_pc(const struct stretch *stretch)
+static inline uint64_t stretch_last_pc(const struct code_stretch *stretch)
 {
     return stretch->end - stretch->last.length;
 }
 
 // The index of the instruction that starts at `address`, or `count` if none does.
-size_t stretch_find(const struct stretch *stretch, uint64_t address);
+size_t stretch_find(const struct code_stretch *stretch, uint64_t address);
 
 // Appends the event for the first `count` instructions.
-static inline struct event *batch_add_stretch(struct batch *batch, const struct stretch *stretch,
-                                              size_t count)
+static inline struct event *batch_add_stretch(struct batch *batch,
+                                              const struct code_stretch *stretch, size_t count)
 {
     struct event *added = batch_add_kind(batch, EVENT_RANGE, HAS_PC);
     added->pc = stretch->start;

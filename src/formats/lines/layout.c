@@ -25,7 +25,7 @@ static void allow(struct layout *layout, size_t at, uint8_t low, uint8_t high, u
 // Widens the columns of what one step has taken. Other digits, such as 'x' or '-', stay as they
 // are.
 static void allow_step(struct layout *layout, const struct pattern *pattern,
-                       const struct pattern_step *step, struct text line, struct span taken)
+                       const struct pattern_piece *step, struct text line, struct span taken)
 {
     enum notation notation = step->kind == MATCH_VALUE ? pattern->notations[step->field] : 0;
     uint8_t stop = (uint8_t)pattern->source[step->at + step->length];
@@ -48,7 +48,7 @@ static void allow_step(struct layout *layout, const struct pattern *pattern,
 
 // Whether other digits in the same columns would be taken in the same way. They would not if a '0'
 // among them could make a prefix with an 'x', or if they could overflow.
-static bool is_steady(const struct pattern *pattern, const struct pattern_step *step,
+static bool is_steady(const struct pattern *pattern, const struct pattern_piece *step,
                       struct text line, struct span taken)
 {
     if (step->kind != MATCH_VALUE)

@@ -34,7 +34,7 @@ static bool refuse_name(struct text name, struct error *error)
 }
 
 // `inside` is what stands between the braces.
-static bool compile_field(struct pattern *pattern, struct text inside, struct pattern_step *step,
+static bool compile_field(struct pattern *pattern, struct text inside, struct pattern_piece *step,
                           struct error *error)
 {
     static const char *const notations[] = {[NOTATION_HEX] = ":x",
@@ -85,11 +85,11 @@ static bool is_digit_in(enum notation notation, char c)
 }
 
 // Takes one step off the front of the source.
-static bool compile_step(struct pattern *pattern, struct text *rest, struct pattern_step *step,
+static bool compile_step(struct pattern *pattern, struct text *rest, struct pattern_piece *step,
                          struct error *error)
 {
     const char *start = rest->start;
-    *step = (struct pattern_step){MATCH_TEXT, PORT_FIELD_COUNT, start - pattern->source, 1};
+    *step = (struct pattern_piece){MATCH_TEXT, PORT_FIELD_COUNT, start - pattern->source, 1};
     if (text_take(rest, "{{") || text_take(rest, "}}"))
         return true;
     if (text_take_blanks(rest)) {
@@ -108,8 +108,8 @@ static bool compile_step(struct pattern *pattern, struct text *rest, struct patt
 }
 
 // A field must show where it ends.
-static bool join_steps(const struct pattern *pattern, struct pattern_step *before,
-                       const struct pattern_step *step, struct error *error)
+static bool join_steps(const struct pattern *pattern, struct pattern_piece *before,
+                       const struct pattern_piece *step, struct error *error)
 {
     if (before->kind < MATCH_VALUE || step->kind == MATCH_BLANKS)
         return true;
@@ -134,7 +134,7 @@ bool pattern_compile(struct pattern *pattern, struct text source, struct error *
     pattern->source[text_end(rest) - pattern->source] = '\0';
     if (rest.length == 0)
         return error_set(error, "column 1: the pattern is empty");
-    struct pattern_step *step = pattern->steps;
+    struct pattern_piece *step = pattern->steps;
     for (; rest.length > 0; step++) {
         size_t column = (size_t)(rest.start - pattern->source) + 1;
         if (pattern->step_count++ == PATTERN_MAX_STEPS)
@@ -211,7 +211,7 @@ static struct text find_value(struct text rest, enum port_field field, enum nota
 }
 
 // Finds what the step takes at the front of `rest`, which may begin after some blanks.
-static bool match_step(const struct pattern *pattern, const struct pattern_step *step,
+static bool match_step(const struct pattern *pattern, const struct pattern_piece *step,
                        struct text rest, struct text *taken)
 {
     const char *own = pattern->source + step->at;
@@ -249,7 +249,7 @@ bool pattern_match(const struct pattern *pattern, struct text line, struct patte
     if (trail)
         trail->step_count = 0;
     for (size_t i = 0; i < pattern->step_count; i++) {
-        const struct pattern_step *step = &pattern->steps[i];
+        const struct pattern_piece *step = &pattern->steps[i];
         if (!match_step(pattern, step, rest, &taken) || text_end(taken) - line.start > UINT16_MAX)
             return false;
         rest = text_between(text_end(taken), text_end(line));

@@ -26,7 +26,7 @@ enum notation {
     NOTATION_NAME,
 };
 
-struct pattern_step {
+struct pattern_piece {
     uint8_t kind;
     uint8_t field;       // PORT_FIELD_COUNT if it has none
     uint16_t at, length; // in the source
@@ -34,7 +34,7 @@ struct pattern_step {
 
 struct pattern {
     char source[PATTERN_MAX_LENGTH + 1];
-    struct pattern_step steps[PATTERN_MAX_STEPS];
+    struct pattern_piece steps[PATTERN_MAX_STEPS];
     size_t step_count;
     size_t word_count; // between blanks, without a rest that stands alone
     uint32_t fields;   // a PORT_BIT for each

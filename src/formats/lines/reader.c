@@ -15,7 +15,7 @@ enum {
 
 size_t line_last_width(struct matched_line line)
 {
-    const struct pattern_step *last = &line.pattern->steps[line.pattern->step_count - 1];
+    const struct pattern_piece *last = &line.pattern->steps[line.pattern->step_count - 1];
     while (last > line.pattern->steps && (last->kind == MATCH_REST || last->kind == MATCH_BLANKS))
         last--;
     if (last->kind != MATCH_VALUE)
@@ -126,7 +126,7 @@ static void survey_misfit(const struct reader *reader, struct survey *survey,
     error_format(
         misfit, "%s:%zu: no line fits the pattern. This one has '%.*s' at column %zu, where ",
         reader->name, number + 1, TEXT_ARGUMENTS(rest), (size_t)(rest.start - line.start) + 1);
-    const struct pattern_step *step =
+    const struct pattern_piece *step =
         &pattern->steps[MIN(trail.step_count, pattern->step_count - 1)];
     if (trail.step_count == pattern->step_count)
         error_format(misfit, "%sthe pattern has ended; ' {*}' at its end skips the rest",
