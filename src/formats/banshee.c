@@ -3,8 +3,17 @@
 //     CYCLE [INSTRET] HART PC ACCESSES # ASSEMBLY
 //
 // Accesses are "x5:V" for a read, "x5=V" for a write, the same with "f03" and a padded float or a
-// list of them, and "RA:", "WA:" or "AMO:" with an address.
+// list of them, and "RA:", "WA:" or "AMO:" with an address. A double is moved as two words, each
+// with its address.
 #include "formats/riscv/operands.h"
+#include "formats/snitch/ssr.h"
+
+// Where the streams' configuration is in memory: 32 registers of 8 bytes for each lane. Banshee
+// shows scfgwi and scfgw as stores to it.
+enum {
+    STREAM_CONFIGURATION = 0x204800,
+    LANE_SIZE = 32 * 8,
+};
 
 static bool parse_line(const struct line_index *lines, struct text line, struct event *event)
 {
@@ -58,6 +67,14 @@ static struct optional_value take_float(struct text *rest)
     return text_end(number) - point == 1 + 4 ? optional_as_single(value) : value;
 }
 
+// A half-precision operand is printed like a result, "f03=[  1.5000]", but with four decimals.
+static bool is_half_operand(struct text value)
+{
+    struct text list;
+    return text_take(&value, "[") && text_take_until(&value, ']', &list) && !text_find(list, ",") &&
+           list.length > 4 && text_end(list)[-5] == '.';
+}
+
 // The registers that the opcode would name: "rd, ...", "data, ..." or, if atomic, "rd, data, ...".
 static void read_assembly(struct text assembly, struct riscv_operands *operands)
 {
@@ -83,6 +100,52 @@ static bool is_access(struct text name)
            text_is_ignoring_case(name, "AMO");
 }
 
+static uint32_t floats_among(const struct riscv_registers *registers)
+{
+    uint32_t floats = 0;
+    for (unsigned i = 0; i < registers->count; i++) {
+        if (registers->items[i].id >= REGISTER_FLOAT)
+            floats |= 1U << (registers->items[i].id - REGISTER_FLOAT) % 32;
+    }
+    return floats;
+}
+
+// The integer that a store, scfgwi or scfgw writes. The zero register is not listed as read.
+static struct optional_value stored_integer(const struct event *instruction,
+                                            const struct riscv_operands *operands)
+{
+    struct text assembly = event_span(instruction, instruction->assembly), word;
+    uint32_t id = operands->access.stores ? operands->access.data : instruction->opcode >> 15 & 31;
+    if (!(instruction->flags & HAS_OPCODE) &&
+        !(text_take_word(&assembly, &word) && text_take_until(&assembly, ',', &word) &&
+          riscv_register_named(text_trim(word), &id)))
+        return (struct optional_value){0};
+    for (unsigned i = 0; i < operands->reads.count; i++) {
+        if (operands->reads.items[i].id == id)
+            return operands->reads.items[i].contents;
+    }
+    return (struct optional_value){.is_known = id == RISCV_ZERO};
+}
+
+static void note_unshown_accesses(struct batch *batch, const struct event *instruction,
+                                  const struct riscv_operands *operands)
+{
+    const struct optional_value unknown = {0};
+    uint64_t offset = operands->address.value - STREAM_CONFIGURATION;
+    if (operands->address.is_known && offset < SSR_LANES * LANE_SIZE) {
+        if (operands->writes.count == 0)
+            ssr_note_configuration(batch, instruction, offset % LANE_SIZE * 4 + offset / LANE_SIZE,
+                                   stored_integer(instruction, operands));
+    } else if (instruction->flags & HAS_OPCODE) {
+        ssr_note_opcode(batch, instruction, instruction->opcode, unknown, unknown);
+    } else {
+        ssr_note_assembly(batch, instruction, event_span(instruction, instruction->assembly),
+                          unknown, unknown);
+    }
+    ssr_note_operands(batch, instruction, floats_among(&operands->reads),
+                      floats_among(&operands->writes));
+}
+
 // False if one of them is damaged.
 static bool add_effects(const struct reader *reader, struct batch *batch,
                         const struct event *instruction)
@@ -100,8 +163,8 @@ static bool add_effects(const struct reader *reader, struct batch *batch,
         name = (struct text){rest.start, strcspn(rest.start, ":=#")};
         if (name.length >= rest.length)
             return false;
-        bool is_write = *text_end(name) == '=';
         rest = text_after(rest, name.length + 1);
+        bool is_write = *text_end(name) == '=' && !is_half_operand(rest);
         uint32_t id;
         bool is_register = !text_is_ignoring_case(name, "RA") && riscv_register_named(name, &id);
         struct optional_value shown = is_register && id >= REGISTER_FLOAT ? take_float(&rest)
@@ -113,22 +176,31 @@ static bool add_effects(const struct reader *reader, struct batch *batch,
         if (is_register)
             riscv_registers_add(is_write ? &operands.writes : &operands.reads,
                                 (struct riscv_register){id, 8, shown});
-        else
+        else if (!operands.address.is_known)
             operands.address = shown;
     }
     operands.is_cut = batch_line_is_cut(batch, event_text(instruction));
     if (!operands.address.is_known)
         operands.access = (struct riscv_access){0};
     riscv_add_operands(reader, batch, instruction, &operands);
+    if (reader->needs & CONTENT_MEMORY && !operands.is_cut)
+        note_unshown_accesses(batch, instruction, &operands);
     return true;
 }
 
 static bool open_trace(struct reader *reader, const struct line_index *head, struct error *error)
 {
     (void)head;
-    (void)error;
     reader->isa = ISA_RISCV32;
-    return true;
+    reader->state = calloc(1, sizeof(struct ssr));
+    return reader->state || error_no_memory(error);
+}
+
+static void close_trace(struct reader *reader)
+{
+    if (reader->state)
+        ssr_free(reader->state);
+    free(reader->state);
 }
 
 static size_t detect(const struct line_index *head)
@@ -168,6 +240,14 @@ static void parse(const struct reader *reader, struct batch *batch)
     }
 }
 
+static bool resolve(struct reader *reader, struct batch *batch, struct error *error)
+{
+    (void)error;
+    if (batch->has_unfinished)
+        ssr_resolve(reader->state, reader, batch);
+    return true;
+}
+
 const struct format banshee_format = {
     .name = "banshee",
     .summary = "the Banshee simulator's --trace",
@@ -176,5 +256,7 @@ const struct format banshee_format = {
     .habits = {.omits_trapping_instructions = true},
     .detect = detect,
     .open = open_trace,
+    .close = close_trace,
     .parse = parse,
+    .resolve = resolve,
 };

@@ -118,6 +118,61 @@ class Banshee(ReaderScenario):
         self.assertReads(trace.lower(), expected)
         self.assertCutsInventNothing("banshee", trace)
 
+    def test_a_double_is_at_the_first_of_its_two_addresses(self):
+        trace = """
+            00000001 00000001 0000 00000100  x10:00000400 RA:00000408 RA:0000040c  # fld     ft3, 8(a0)
+        """
+        expected = """
+            0x100
+            0x100 a0:0x400
+            0x100 load 0x408/8=?
+        """
+        self.assertReads(trace, expected)
+
+    def test_a_half_precision_operand_is_not_a_result(self):
+        trace = "00000001 00000001 0000 00000100  f03=[  1.5000] f04=[1.500]  # unknown\n"
+        self.assertReads(trace, "0x100\n0x100 ft4=?\n")
+
+    def streams(self, *steps):
+        """The stream accesses of harts that run these steps in turns, and the messages."""
+        trace = "".join(
+            f"{n:08} {n:08} {hart:04} 00000100  {step.format(hart=hart)}\n"
+            for n, step in enumerate(steps)
+            for hart in (1, 2)
+        )
+        path = self.write("streams.log", trace)
+        self.assertSameInEveryMode("dump", path)
+        found = [
+            (e["hart"], e["kind"], int(e["address"], 16))
+            for e in self.events(path)
+            if e["kind"] in ("load", "store") and e["size"] == "8"
+        ]
+        return found, self.messages("dump", path)
+
+    def test_streams(self):
+        add = "f00:1.000000 f00:1.000000 f02=2.000000  # fadd.d  ft2, ft0, ft0"
+        found, messages = self.streams(
+            "x5:00000001 WA:00204810  # scfgwi  t0, 64",
+            "x5:00000010 x6:00204800 WA:00204830  # sw      t0, 48(t1)",
+            "x5:00000{hart}00 WA:002048c0  # DASM(3002a02b)",
+            "x6:00000042 WA:00204a10  # scfgw   zero, t1",
+            "x5:00000800 WA:00204ae0  # scfgwi  t0, 898",
+            add,
+            "# csrsi   ssr, 1",
+            add,
+            "f00:1.000000 f05=1.000000  # fmv.d   ft5, ft0",
+            "# DASM(7c00f073)",
+            add,
+        )
+        first = [("1", "load", 0x100), ("1", "store", 0x800), ("2", "load", 0x200)]
+        rest = [("2", "store", 0x800), ("1", "load", 0x110), ("2", "load", 0x210)]
+        self.assertEqual((found, messages), (first + rest, ""))
+
+        found, messages = self.streams("# csrsi   ssr, 1", add, "# dmcpyi  a0, a4, 0")
+        self.assertEqual(found, [])
+        self.assertIn("streams are on", messages)
+        self.assertIn("DMA", messages)
+
 
 FADD = 0x02007553
 

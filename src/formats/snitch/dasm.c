@@ -97,24 +97,8 @@ static void add_core_effects(const struct line *line)
 // The configuration and the switch of the streams, and the start of a DMA transfer.
 static void note_unshown_accesses(const struct line *line, uint32_t word)
 {
-    enum {
-        SCFGWI = 0x202b,
-        SCFGW = 0x20ab,
-        DMCPYI = 0x0400002b, // and dmcpy
-        STREAM_SWITCH = 0x7c000073,
-    };
-    const struct event *event = &line->event;
-    unsigned operation = word >> 12 & 3, source = word >> 15 & 31;
-    bool is_immediate = word >> 14 & 1, has_low_bit = is_immediate ? source & 1 : source != 0;
-    if ((word & 0x7fff) == SCFGWI)
-        ssr_note_configuration(line->batch, event, word >> 20, signal_value(line->signals, OPA));
-    else if ((word & 0x7fff) == SCFGW)
-        ssr_note_configuration(line->batch, event, signal_number(line->signals, OPB),
-                               signal_value(line->signals, OPA));
-    else if ((word & 0xfc00707f) == DMCPYI)
-        ssr_note_dma(line->batch, event);
-    else if ((word & 0xfff0007f) == STREAM_SWITCH && (operation == 1 || has_low_bit))
-        ssr_note_switch(line->batch, event, has_low_bit && operation != 3);
+    ssr_note_opcode(line->batch, &line->event, word, signal_value(line->signals, OPA),
+                    signal_value(line->signals, OPB));
 }
 
 // After spike-dasm, a line of the core has no word.
@@ -344,6 +328,7 @@ static void close_dasm(struct reader *reader)
     if (!state)
         return;
     late_results_free(&state->late);
+    ssr_free(&state->ssr);
     dasm_decoder_free(&state->decoder);
     free(state->sections.rows.items);
     free(state->sections.figures.items);

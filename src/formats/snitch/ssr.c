@@ -66,6 +66,27 @@ void ssr_note_dma(struct batch *batch, const struct event *instruction)
     add_step(batch, instruction, SSR_DMA, 0);
 }
 
+void ssr_note_opcode(struct batch *batch, const struct event *instruction, uint32_t opcode,
+                     struct optional_value first, struct optional_value second)
+{
+    enum {
+        SCFGWI = 0x202b,
+        SCFGW = 0x20ab,
+        DMCPYI = 0x0400002b, // and dmcpy
+        STREAM_SWITCH = 0x7c000073,
+    };
+    unsigned operation = opcode >> 12 & 3, source = opcode >> 15 & 31;
+    bool is_immediate = opcode >> 14 & 1, has_low_bit = is_immediate ? source & 1 : source != 0;
+    if ((opcode & 0x7fff) == SCFGWI)
+        ssr_note_configuration(batch, instruction, opcode >> 20, first);
+    else if ((opcode & 0x7fff) == SCFGW && second.is_known)
+        ssr_note_configuration(batch, instruction, second.value, first);
+    else if ((opcode & 0xfc00707f) == DMCPYI)
+        ssr_note_dma(batch, instruction);
+    else if ((opcode & 0xfff0007f) == STREAM_SWITCH && (operation == 1 || has_low_bit))
+        ssr_note_switch(batch, instruction, has_low_bit && operation != 3);
+}
+
 bool ssr_is_switch(struct text operand)
 {
     operand.length -= text_ends_with(operand, ",");
@@ -189,11 +210,12 @@ static void warn_of_lack(const struct reader *reader, bool *has_warned, const ch
 }
 
 // True if the step has become an access.
-static bool take_step(struct ssr *ssr, const struct reader *reader, struct event *step)
+static bool take_step(struct ssr *ssr, struct ssr_unit *unit, const struct reader *reader,
+                      struct event *step)
 {
     if (step->kind == SSR_READ || step->kind == SSR_WRITE) {
-        struct ssr_lane *lane = &ssr->lanes[step->size];
-        if (!ssr->is_on)
+        struct ssr_lane *lane = &unit->lanes[step->size];
+        if (!unit->is_on)
             return false;
         if (use(lane, step))
             return true;
@@ -204,15 +226,15 @@ static bool take_step(struct ssr *ssr, const struct reader *reader, struct event
         warn_of_lack(reader, &ssr->has_warned_of_dma,
                      "the program starts DMA transfers, which the trace does not show");
     } else if (step->kind == SSR_SWITCH) {
-        ssr->is_on = step->size;
-        for (struct ssr_lane *lane = ssr->lanes; lane < ssr->lanes + SSR_LANES; lane++) {
-            if (!ssr->is_on && lane->is_lost)
+        unit->is_on = step->size;
+        for (struct ssr_lane *lane = unit->lanes; lane < unit->lanes + SSR_LANES; lane++) {
+            if (!unit->is_on && lane->is_lost)
                 *lane = (struct ssr_lane){.pattern = lane->pattern};
         }
     } else {
         for (unsigned lane = 0; lane < SSR_LANES; lane++) {
             if (step->size == lane || step->size == ALL_LANES)
-                configure(&ssr->lanes[lane], step);
+                configure(&unit->lanes[lane], step);
         }
     }
     return false;
@@ -225,11 +247,20 @@ void ssr_resolve(struct ssr *ssr, const struct reader *reader, struct batch *bat
     struct event *items = batch->events.items;
     size_t kept = 0;
     for (size_t i = 0; i < batch->events.count; i++) {
-        if (items[i].kind >= SSR_FIRST_SCRATCH && !take_step(ssr, reader, &items[i]))
-            continue;
+        if (items[i].kind >= SSR_FIRST_SCRATCH) {
+            struct ssr_unit *unit = hart_table_get(&ssr->units, items[i].hart, sizeof *unit);
+            batch->out_of_memory |= !unit;
+            if (!unit || !take_step(ssr, unit, reader, &items[i]))
+                continue;
+        }
         if (kept != i)
             items[kept] = items[i];
         kept++;
     }
     batch->events.count = kept;
+}
+
+void ssr_free(struct ssr *ssr)
+{
+    hart_table_free(&ssr->units);
 }

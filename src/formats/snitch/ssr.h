@@ -6,6 +6,7 @@
 #pragma once
 
 #include "formats/riscv/events.h"
+#include "trace/hart_table.h"
 
 enum {
     SSR_LANES = 3,
@@ -19,8 +20,8 @@ struct ssr_pattern {
     uint32_t known; // a bit for each configuration word whose value the trace has shown
 };
 
-// A zeroed one is off.
-struct ssr {
+// The streams of one hart. A zeroed one is off.
+struct ssr_unit {
     struct ssr_lane {
         struct ssr_pattern pattern; // for the next job
         struct ssr_job {
@@ -32,7 +33,13 @@ struct ssr {
         unsigned first, count;
         bool is_lost; // until streams are turned off
     } lanes[SSR_LANES];
-    bool is_on, has_warned_of_streams, has_warned_of_dma;
+    bool is_on;
+};
+
+// A zeroed one is ready for use.
+struct ssr {
+    struct hart_table units;
+    bool has_warned_of_streams, has_warned_of_dma;
 };
 
 // Each of these follows its instruction, and is only for a reader that needs CONTENT_MEMORY.
@@ -46,7 +53,9 @@ void ssr_note_operands(struct batch *batch, const struct event *instruction, uin
                        uint32_t written);
 void ssr_note_dma(struct batch *batch, const struct event *instruction);
 
-// Any of the above but operands, from an instruction's text and the integers that it read.
+// Any of the above but operands, from an instruction's word or text and the integers that it read.
+void ssr_note_opcode(struct batch *batch, const struct event *instruction, uint32_t opcode,
+                     struct optional_value first, struct optional_value second);
 void ssr_note_assembly(struct batch *batch, const struct event *instruction, struct text assembly,
                        struct optional_value first, struct optional_value second);
 
@@ -54,3 +63,4 @@ void ssr_note_assembly(struct batch *batch, const struct event *instruction, str
 bool ssr_is_switch(struct text operand);
 
 void ssr_resolve(struct ssr *ssr, const struct reader *reader, struct batch *batch);
+void ssr_free(struct ssr *ssr);

@@ -243,8 +243,10 @@ static bool open_text(struct reader *reader, const struct line_index *head, stru
 static void close_text(struct reader *reader)
 {
     struct state *state = reader->state;
-    if (state)
-        late_results_free(&state->late);
+    if (!state)
+        return;
+    late_results_free(&state->late);
+    ssr_free(&state->ssr);
     free(state);
 }
 
