@@ -1,5 +1,6 @@
 #include "program/labels.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 // The forms of a label, in the order in which they are tried.
@@ -17,13 +18,15 @@ enum form {
 };
 
 enum {
-    LONGEST_ADDITION = 60 // characters; a number is easier to read than more
+    LONGEST_ADDITION = 60, // characters; one word or a number is easier to read than more
+    MOST_WORDS = 128,      // of a name, that are tried
 };
 
 struct labelled {
     const char *name, *label;
     size_t short_text; // a number in `texts`
     bool has_claimed;  // its longer forms
+    bool has_claimed_words;
 };
 
 struct label_use {
@@ -57,6 +60,17 @@ static bool intern_scratch(struct labels *labels, size_t *text)
            (*text < labels->uses.count || array_push(&labels->uses, (struct label_use){0}));
 }
 
+// Notes that the text in `scratch` fits the function.
+static bool claim_scratch(struct labels *labels, size_t number, size_t *text)
+{
+    if (!intern_scratch(labels, text))
+        return false;
+    struct label_use *use = &labels->uses.items[*text];
+    use->claimant = use->claimant ? use->claimant : number + 1;
+    use->is_shared |= use->claimant != number + 1;
+    return true;
+}
+
 // Finds the text of one form, and notes that it fits the function.
 static bool claim(struct labels *labels, size_t number, enum form form, size_t *text)
 {
@@ -74,12 +88,7 @@ static bool claim(struct labels *labels, size_t number, enum form form, size_t *
         buffer_add(&labels->scratch, name);
     if (form >= FORM_FILE && labels->origin_of)
         add_origin(&labels->scratch, labels->origin_of(labels->context, number), form);
-    if (!intern_scratch(labels, text))
-        return false;
-    struct label_use *use = &labels->uses.items[*text];
-    use->claimant = use->claimant ? use->claimant : number + 1;
-    use->is_shared |= use->claimant != number + 1;
-    return true;
+    return claim_scratch(labels, number, text);
 }
 
 bool labels_add(struct labels *labels, const char *name)
@@ -108,6 +117,50 @@ static bool claim_for_namesakes(struct labels *labels, size_t short_text)
     return true;
 }
 
+// Claims "f<...true...>" for each word from the first template argument on, but not for a scope.
+// `own` is the first such label that fits no other function so far, or NULL.
+static bool claim_words(struct labels *labels, size_t number, const char **own)
+{
+    const struct labelled *function = &labels->functions.items[number];
+    const char *at = labels->shortens ? strchr(function->name, '<') : NULL;
+    *own = NULL;
+    for (size_t words = 0, text; at && *at && words < MOST_WORDS;) {
+        const char *start = at;
+        while (isalnum((unsigned char)*at) || *at == '_')
+            at++;
+        if (at == start || at - start > LONGEST_ADDITION || *at == ':') {
+            at += at == start;
+            continue;
+        }
+        words++;
+        labels->scratch.length = 0;
+        buffer_printf(&labels->scratch, "%s<...%.*s...>",
+                      labels->texts.list.items[function->short_text].start, (int)(at - start),
+                      start);
+        if (!claim_scratch(labels, number, &text))
+            return false;
+        if (!*own && !labels->uses.items[text].is_shared)
+            *own = labels->texts.list.items[text].start;
+    }
+    return true;
+}
+
+static bool find_own_word(struct labels *labels, size_t number, const char **label)
+{
+    struct labelled *all = labels->functions.items;
+    size_t short_text = all[number].short_text;
+    size_t first = all[number].has_claimed_words ? labels->functions.count
+                                                 : labels->uses.items[short_text].claimant - 1;
+    for (size_t i = first; i < labels->functions.count; i++) {
+        if (all[i].short_text != short_text || all[i].has_claimed_words)
+            continue;
+        all[i].has_claimed_words = true;
+        if (!claim_words(labels, i, label))
+            return false;
+    }
+    return claim_words(labels, number, label);
+}
+
 static const char *choose(struct labels *labels, size_t number)
 {
     const struct labelled *function = &labels->functions.items[number];
@@ -125,6 +178,11 @@ static const char *choose(struct labels *labels, size_t number)
             label.length <= shortest.length + LONGEST_ADDITION)
             return label.start;
     }
+    const char *worded;
+    if (!find_own_word(labels, number, &worded))
+        return NULL;
+    if (worded)
+        return worded;
     labels->scratch.length = 0;
     buffer_printf(&labels->scratch, "%s #%zu", shortest.start,
                   ++labels->uses.items[function->short_text].numbered);

@@ -2,7 +2,8 @@
 //
 // "std::vector<int, std::allocator<int> >::push_back(int const&)" is "std::vector::push_back".
 // Where that would stand for several functions, each gets just enough to tell it from the others:
-// its parameters, its template arguments, its source file, its image, or at last a number.
+// its parameters, its template arguments, its source file, its image, a word that only its own
+// template arguments have, or at last a number.
 //
 // A label never changes once it has been asked for, so add all functions first where that is
 // possible. For the functions of a run, code_label does so.

@@ -138,6 +138,20 @@ class ShortNames(Images):
         for label in ("ns::Box::only", "hidden"):
             self.assertEqual(len(self.rows("s", "log", "--inside", label)), 2)
 
+    def test_one_word_tells_long_instances_apart(self):
+        red, blue = ("Pair<" * 12 + colour + ", char>" * 12 for colour in ("Red", "Blue"))
+        self.write(
+            "w.cpp",
+            "template <class A, class B> struct Pair {}; struct Red; struct Blue; volatile int v;\n"
+            "template <class T> [[gnu::noipa]] void paint() { v = 1; }\n"
+            f'extern "C" void _start() {{ paint<{red}>();\n'
+            f"paint<{blue}>(); {EXIT} }}",
+        )
+        self.riscv("w.cpp", "-fno-exceptions", "-o", "w")
+        text = self.output("top", "w", self.qemu("riscv32", "w"))
+        for label in " paint<...Red...> ", " paint<...Blue...> ":
+            self.assertIn(label, text)
+
 
 @on_x86
 class DebugInfo(Images):
