@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/map.h"
+#include "base/pipeline.h"
 #include "base/process.h"
 #include "isa/tools.h"
 #include "program/module.h"
@@ -19,6 +20,7 @@ enum {
     SHORTEST_STRETCH = 32 << 10,
     STRETCH_PER_SYMBOL = 1,
     LONGEST_SWEEP = 64 << 10, // back to the start of a function, where instructions are in step
+    MOST_OBJDUMPS = 8,        // at a time; each reads the whole symbol table
 };
 
 // What is known of one image.
@@ -150,22 +152,34 @@ static bool is_bare_prefix(enum isa isa, struct text assembly)
     return prefix && *prefix;
 }
 
+// Takes objdump's next instruction off the front of what it printed. False after the last.
+static bool take_instruction(struct text *rest, enum isa isa, uint64_t *address,
+                             struct buffer *assembly)
+{
+    for (struct text line, next; text_take_line(rest, &line);) {
+        if (!take_address(&line, address))
+            continue;
+        assembly->length = 0;
+        add_words(assembly, line);
+        struct text after = *rest;
+        uint64_t unused;
+        if (is_bare_prefix(isa, buffer_text(assembly)) && text_take_line(&after, &next) &&
+            take_address(&next, &unused))
+            add_words(assembly, next);
+        return true;
+    }
+    return false;
+}
+
 // Keeps the instructions from `first` to `end`.
 static bool keep_lines(struct disassembly *disassembly, const struct image *image, struct text rest,
                        uint64_t first, uint64_t end)
 {
     struct buffer assembly = {0};
     bool done = true;
-    uint64_t address, unused;
-    for (struct text line, next; done && text_take_line(&rest, &line);) {
-        if (!take_address(&line, &address) || address < first || address >= end)
+    for (uint64_t address; done && take_instruction(&rest, image->isa, &address, &assembly);) {
+        if (address < first || address >= end)
             continue;
-        assembly.length = 0;
-        add_words(&assembly, line);
-        struct text after = rest;
-        if (is_bare_prefix(image->isa, buffer_text(&assembly)) && text_take_line(&after, &next) &&
-            take_address(&next, &unused))
-            add_words(&assembly, next);
         char *kept =
             arena_copy(&disassembly->storage, buffer_text(&assembly).start, assembly.length);
         done = kept && !assembly.failed &&
@@ -173,6 +187,25 @@ static bool keep_lines(struct disassembly *disassembly, const struct image *imag
     }
     buffer_free(&assembly);
     return done;
+}
+
+static uint64_t stretch_size(const struct image *image)
+{
+    uint64_t size = SHORTEST_STRETCH;
+    while (size < STRETCH_PER_SYMBOL * image->module->symbols.list.count)
+        size *= 2;
+    return size;
+}
+
+// `last` is where the last wanted instruction may start.
+static void end_stretch(struct stretch *stretch, uint64_t last)
+{
+    const struct elf_section *section = stretch->section;
+    const struct elf *elf = &stretch->image->module->elf;
+    stretch->end = MIN(last + INSTRUCTION_MAX_LENGTH, section->address + section->size);
+    stretch->lacks_thumb_marks =
+        isa_info(stretch->image->isa)->has_thumb_state && (elf->entry & 1) &&
+        (!elf_section_is_code(section) || !elf_section_of_type(elf, SHT_SYMTAB));
 }
 
 // objdump must start at an instruction: that of a function, or else the one that was asked for.
@@ -186,10 +219,7 @@ static bool list_stretch(struct disassembly *disassembly, struct listing *listin
                          struct stretch stretch, uint64_t wanted, struct error *error)
 {
     const struct elf_section *section = stretch.section;
-    const struct module *module = stretch.image->module;
-    uint64_t size = SHORTEST_STRETCH;
-    while (size < STRETCH_PER_SYMBOL * module->symbols.list.count)
-        size *= 2;
+    uint64_t size = stretch_size(stretch.image);
     uint64_t first = wanted - (wanted - section->address) % size;
     uint64_t end = MIN(first + size, section->address + section->size);
     bool is_code = elf_section_is_code(section);
@@ -200,10 +230,7 @@ static bool list_stretch(struct disassembly *disassembly, struct listing *listin
     uint64_t listed_from = map_get(&listing->stretches, first);
     if (listed_from && listed_from - 1 <= wanted)
         return true;
-    stretch.end = MIN(end + INSTRUCTION_MAX_LENGTH, section->address + section->size);
-    stretch.lacks_thumb_marks = isa_info(stretch.image->isa)->has_thumb_state &&
-                                (module->elf.entry & 1) &&
-                                (!is_code || !elf_section_of_type(&module->elf, SHT_SYMTAB));
+    end_stretch(&stretch, end);
     struct buffer printed = {0};
     bool done = listing->objdump ? run_objdump(listing->objdump, &stretch, &printed, error)
                                  : find_objdump(disassembly, listing, &stretch, &printed) ||
@@ -263,4 +290,92 @@ bool disassembly_get(struct disassembly *disassembly, uint64_t address, struct t
     }
     *assembly = text_of(found ? found : "");
     return true;
+}
+
+// disassembly_list: a pipeline whose items are stretches.
+struct sweep {
+    struct disassembly *disassembly;
+    const struct instruction_list *list;
+    size_t next; // the first address that no stretch has yet
+    struct sweep_item {
+        struct stretch stretch;
+        size_t first, end;   // its addresses in the list
+        const char *objdump; // NULL if there is nothing more to run
+        struct buffer printed;
+    } items[MOST_OBJDUMPS];
+    struct buffer assembly;
+};
+
+// A stretch starts at an instruction that is asked for, so objdump is in step.
+static enum pipeline_flow cut_stretch(void *context, size_t worker, struct error *error)
+{
+    struct sweep *sweep = context;
+    struct sweep_item *item = &sweep->items[worker];
+    const uint64_t *addresses = sweep->list->addresses;
+    uint64_t start = addresses[item->first = sweep->next++];
+    struct stretch *stretch = &item->stretch;
+    *stretch = find_section(sweep->disassembly->program, start);
+    item->objdump = NULL;
+    item->printed.length = 0;
+    if (stretch->section) {
+        stretch->start = start - stretch->image->bias;
+        uint64_t room = stretch->section->address + stretch->section->size - stretch->start;
+        room = MIN(room, stretch_size(stretch->image));
+        while (sweep->next < sweep->list->count && addresses[sweep->next] - start < room)
+            sweep->next++;
+        end_stretch(stretch, addresses[sweep->next - 1] - stretch->image->bias);
+        struct listing *listing = listing_of(sweep->disassembly, stretch->image);
+        item->objdump = listing ? listing->objdump : NULL;
+        if (!listing || (!listing->objdump && !listing->has_none &&
+                         !find_objdump(sweep->disassembly, listing, stretch, &item->printed))) {
+            (void)error_no_memory(error);
+            return FLOW_FAILED;
+        }
+    }
+    item->end = sweep->next;
+    return item->end == sweep->list->count ? FLOW_LAST : FLOW_CONTINUE;
+}
+
+static enum pipeline_flow print_stretch(void *context, size_t worker, struct error *error)
+{
+    struct sweep_item *item = &((struct sweep *)context)->items[worker];
+    return !item->objdump || run_objdump(item->objdump, &item->stretch, &item->printed, error)
+               ? FLOW_CONTINUE
+               : FLOW_FAILED;
+}
+
+static enum pipeline_flow deliver_stretch(void *context, size_t worker, struct error *error)
+{
+    struct sweep *sweep = context;
+    const struct sweep_item *item = &sweep->items[worker];
+    const struct instruction_list *list = sweep->list;
+    const struct image *image = item->stretch.image;
+    struct text rest = buffer_text(&item->printed);
+    size_t at = item->first;
+    for (uint64_t linked;
+         rest.length > 0 && take_instruction(&rest, image->isa, &linked, &sweep->assembly);) {
+        for (; at < item->end && list->addresses[at] - image->bias <= linked; at++) {
+            if (list->addresses[at] - image->bias == linked &&
+                (sweep->assembly.failed ||
+                 !list->take(list->context, at, buffer_text(&sweep->assembly)))) {
+                (void)error_no_memory(error);
+                return FLOW_FAILED;
+            }
+        }
+    }
+    return FLOW_CONTINUE;
+}
+
+bool disassembly_list(struct disassembly *disassembly, const struct instruction_list *list,
+                      size_t jobs, struct error *error)
+{
+    static const struct pipeline_stage stages[] = {
+        {cut_stretch, true}, {print_stretch}, {deliver_stretch, true}};
+    struct sweep sweep = {disassembly, list};
+    size_t workers = MIN(MAX(jobs, 1), MOST_OBJDUMPS);
+    bool done = list->count == 0 || pipeline_run(stages, COUNT_OF(stages), &sweep, workers, error);
+    for (size_t i = 0; i < workers; i++)
+        buffer_free(&sweep.items[i].printed);
+    buffer_free(&sweep.assembly);
+    return done;
 }

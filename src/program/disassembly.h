@@ -19,3 +19,16 @@ void disassembly_free(struct disassembly *disassembly);
 // if the objdump that the user named fails, and a warning if no other can be found.
 bool disassembly_get(struct disassembly *disassembly, uint64_t address, struct text *assembly,
                      struct error *error);
+
+struct instruction_list {
+    const uint64_t *addresses; // in order
+    size_t count;
+    void *context;
+    // Hears the text of each that has one, in order. False when memory runs out.
+    bool (*take)(void *context, size_t index, struct text assembly);
+};
+
+// The same for many instructions at once: runs up to `jobs` objdumps side by side, and keeps
+// nothing.
+bool disassembly_list(struct disassembly *disassembly, const struct instruction_list *list,
+                      size_t jobs, struct error *error);
