@@ -187,8 +187,7 @@ static bool run(struct invocation *call, struct error *error)
     if ((includes.count && !array_push(&includes, NULL)) ||
         (excludes.count && !array_push(&excludes, NULL)))
         return error_no_memory(error);
-    settings.includes = includes.items;
-    settings.excludes = excludes.items;
+    settings.files = (struct file_patterns){includes.items, excludes.items};
     if (!choose_form(call, error) || !check_options(call, error) ||
         (call->form == LCOV && !require_lines(call, error)))
         return false;

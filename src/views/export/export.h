@@ -5,6 +5,7 @@
 #include "analysis/profile/profile.h"
 #include "base/output.h"
 #include "program/sources.h"
+#include "views/file_patterns.h"
 
 struct export_options {
     enum metric unit;
@@ -13,8 +14,7 @@ struct export_options {
     uint64_t min_duration; // of a slice, in the unit
     const char *title;
     struct sources *sources;
-    // Patterns for the source files of coverage. Each list ends with NULL, or is NULL.
-    const char *const *includes, *const *excludes;
+    struct file_patterns files; // that lcov covers
     const struct warner *warner;
 };
 

@@ -3,7 +3,6 @@
 #include "base/escape.h"
 #include "views/export/export.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -168,25 +167,6 @@ static void note_untold_lines(struct writer *writer, const struct coverage_file 
     }
 }
 
-// A pattern may match the whole path, or what follows any of its separators.
-static bool matches(const char *const *patterns, const char *path)
-{
-    for (; patterns && *patterns; patterns++) {
-        for (const char *tail = path; *tail; tail++) {
-            if ((tail == path || is_path_separator(tail[-1])) && fnmatch(*patterns, tail, 0) == 0)
-                return true;
-        }
-    }
-    return false;
-}
-
-static bool is_chosen(const struct export_options *options, const char *recorded, const char *name)
-{
-    return (!options->includes || matches(options->includes, recorded) ||
-            matches(options->includes, name)) &&
-           !matches(options->excludes, recorded) && !matches(options->excludes, name);
-}
-
 static void add_file(struct writer *writer, const struct coverage_file *file, const char *name)
 {
     struct buffer *buffer = &writer->output->buffer;
@@ -215,7 +195,7 @@ static bool write_files(struct writer *writer, const struct coverage *coverage, 
         // Runs are merged by this name, wherever they were exported from.
         char *absolute = source->path ? realpath(source->path, NULL) : NULL;
         const char *name = absolute ? absolute : file->path;
-        if (is_chosen(writer->options, file->path, name)) {
+        if (file_patterns_choose(writer->options->files, file->path, name)) {
             if (source->path || writer->keeps_absent)
                 add_file(writer, file, name);
             if (!source->path && writer->absent_files++ == 0)
@@ -269,7 +249,7 @@ bool export_lcov(const struct profile *profile, const struct export_options *opt
                  struct output *output, struct error *error)
 {
     struct coverage coverage = {0};
-    struct writer writer = {options, output, .keeps_absent = options->includes != NULL};
+    struct writer writer = {options, output, .keeps_absent = options->files.includes != NULL};
     bool done = coverage_build(&coverage, profile, error) && write_files(&writer, &coverage, error);
     // On a machine that has none of the sources, their absence says nothing of what is wanted.
     if (done && writer.written_files == 0) {
@@ -277,7 +257,7 @@ bool export_lcov(const struct profile *profile, const struct export_options *opt
         writer.absent_files = 0;
         done = write_files(&writer, &coverage, error);
     }
-    if (done && writer.written_files == 0 && (options->includes || options->excludes))
+    if (done && writer.written_files == 0 && (options->files.includes || options->files.excludes))
         done = error_set(error, "--include and --exclude leave none of the %zu source file%s",
                          coverage.files.count, plural(coverage.files.count));
     if (done)
