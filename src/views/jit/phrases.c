@@ -89,6 +89,20 @@ void jit_add_trace_title(struct buffer *buffer, const struct jit_log *log,
     jit_add_place(buffer, position, trace);
 }
 
+void jit_add_guard(struct buffer *buffer, const struct jit_log *log,
+                   const struct jit_finding *guard)
+{
+    if (!guard->op) {
+        buffer_add(buffer, "a guard that is not in the log");
+        return;
+    }
+    buffer_add_untrusted(buffer, jit_op_name(log, guard->op));
+    if (guard->position && guard->position->opcode.text.length > 0) {
+        buffer_add(buffer, " for ");
+        jit_add_name(buffer, STYLE_PLAIN, guard->position->opcode);
+    }
+}
+
 static void add_callee(struct buffer *buffer, const struct jit_log *log,
                        const struct jit_finding *cost)
 {

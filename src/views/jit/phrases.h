@@ -34,6 +34,10 @@ void jit_add_trace_title(struct buffer *buffer, const struct jit_log *log,
 // "call: ll_int2dec (2 ops)"
 void jit_add_cost(struct buffer *buffer, const struct jit_log *log, const struct jit_finding *cost);
 
+// "guard_true for POP_JUMP_IF_FALSE"
+void jit_add_guard(struct buffer *buffer, const struct jit_log *log,
+                   const struct jit_finding *guard);
+
 // A line with the number of traces of each kind. NULL selects all.
 void jit_add_counts(struct buffer *buffer, const struct jit_log *log, const bool *selected);
 

@@ -15,16 +15,10 @@ bool jit_view_rank(const struct jit_view *view, struct jit_ranking *ranking, str
 static void add_guard(struct buffer *buffer, const struct jit_log *log,
                       const struct jit_finding *guard)
 {
+    jit_add_guard(buffer, log, guard);
     if (guard->op) {
-        buffer_add_untrusted(buffer, jit_op_name(log, guard->op));
-        if (guard->position && guard->position->opcode.text.length > 0) {
-            buffer_add(buffer, " for ");
-            jit_add_name(buffer, STYLE_PLAIN, guard->position->opcode);
-        }
         buffer_add(buffer, " in ");
         jit_add_trace_name(buffer, guard->trace->guard.trace);
-    } else {
-        buffer_add(buffer, "a guard that is not in the log");
     }
     buffer_add(buffer, ", to ");
     jit_add_trace_name(buffer, guard->trace);
