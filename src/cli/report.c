@@ -3,7 +3,6 @@
 #include "cli/cluster.h"
 #include "cli/options.h"
 #include "cli/profiles.h"
-#include "cli/report_passes.h"
 #include "cli/two_builds.h"
 #include "views/jit/python.h"
 
@@ -12,8 +11,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-static bool shows_inlined, holds_no_source, holds_all_source, reads_once;
-static struct strings base_files, base_elf_files;
+static bool shows_inlined, holds_no_source, holds_all_source;
+static bool forces_worst_cases, omits_worst_cases;
+static struct strings base_files, base_elf_files, includes, excludes;
 static const char *unit_word;
 static struct program *base_program; // NULL without --base-elf
 
@@ -25,7 +25,11 @@ static const struct option_spec options[] = {
     {"no-source", 0, NULL, "leave out the text of the source files", .flag = &holds_no_source},
     {"all-source", 0, NULL, "also hold the text of files in which nothing ran",
      .flag = &holds_all_source},
-    {"one-pass", 0, NULL, "leave out times, stack peaks and faults", .flag = &reads_once},
+    {"include", 0, "GLOB", "coverage: only these source files", .list = &includes},
+    {"exclude", 0, "GLOB", "coverage: not these source files", .list = &excludes},
+    {"worst-cases", 0, NULL, "add times, stack peaks and faults for any run",
+     .flag = &forces_worst_cases},
+    {"no-worst-cases", 0, NULL, "leave them out, which is faster", .flag = &omits_worst_cases},
     {"base", 0, "FILE", "compare with this older trace or pprof file", .list = &base_files},
     {"base-elf", 0, "ELF", "its program, if that is another build", .list = &base_elf_files},
     {"unit", 0, "WHAT", "compare instructions, cycles, time or calls", .string = &unit_word,
@@ -98,6 +102,9 @@ static bool check_log_options(const struct invocation *call, const char *name, s
                          : region->task         ? "--task"
                          : shows_inlined        ? "--inline"
                          : base_files.count > 0 ? "--base"
+                         : forces_worst_cases   ? "--worst-cases"
+                         : includes.count > 0   ? "--include"
+                         : excludes.count > 0   ? "--exclude"
                                                 : NULL;
     if (call->operands.count > 1)
         return error_set(error, "%s: report shows one JIT log at a time", name);
@@ -131,20 +138,7 @@ static bool write_page(struct invocation *call, const struct report *report, str
     if (call->program &&
         !(run.disassembly = disassembly_create(placed, call->objdump, &call->warner, error)))
         return false;
-    const struct stack_counts *counts = &run.profile->counts;
-    bool can_read_again = run.timeline && report->written.tv_sec && !*call->damage.message &&
-                          strcmp(call->operands.items[0], "-") != 0;
-    // A few system calls must not make the report of a long run take four times as long.
-    bool is_short = run.profile->total.instructions <= REPORT_SHORT_RUN;
-    bool wants_passes = !reads_once && (run.profile->content & CONTENT_INSTRUCTIONS) &&
-                        !(run.profile->content & CONTENT_LACKS_CALLS) &&
-                        run.profile->total.instructions > 0 &&
-                        (counts->switches > 0 || (counts->traps > 0 && is_short));
-    bool done = (!can_read_again || !wants_passes ||
-                 report_read_passes(call, !holds_no_source, run.passes, error)) &&
-                report_trace(report, &run, error);
-    for (size_t i = 0; i < COUNT_OF(run.passes); i++)
-        buffer_free(&run.passes[i]);
+    bool done = report_trace(report, &run, error);
     disassembly_free(run.disassembly);
     return done;
 }
@@ -192,6 +186,13 @@ static bool show_new_run(struct invocation *call, struct input *input, struct re
     struct merge_options reading = options_for(call, &call->operands, call->program, notes);
     reading.opened = input;
     reading.each.watcher = trace_name ? &watcher : NULL;
+    struct worst_cases worst = {holds_no_source ? NULL : call->sources, forces_worst_cases};
+    struct run_options accompanied = call->run_options;
+    if (trace_name && !omits_worst_cases)
+        accompanied.companions = worst_cases_companions(&worst);
+    reading.each.run = &accompanied;
+    if (forces_worst_cases && !trace_name)
+        note(notes, "warning", "a sum has no worst cases; they need a single trace");
     struct profile *profile = base->profiles[NEW] = invocation_read_profile(call, &reading, error);
     bool done = profile != NULL;
     if (done) {
@@ -208,10 +209,14 @@ static bool show_new_run(struct invocation *call, struct input *input, struct re
                                  trace_name ? &timeline : NULL,
                                  call->operands.items,
                                  call->operands.count,
+                                 .jobs = reading.jobs,
                                  .base = base->profiles[OLD] ? base : NULL,
-                                 .shows_inlined = shows_inlined};
+                                 .shows_inlined = shows_inlined,
+                                 .covered_files = {includes.items, excludes.items}};
+        run.worst_cases = worst_cases_are_shown(&worst, profile, &timeline) ? &worst : NULL;
         done = write_page(call, &report, run, error);
     }
+    worst_cases_free(&worst);
     profile_free(profile);
     timeline_free(&timeline);
     return done && invocation_finish(call, error);
@@ -284,6 +289,11 @@ static bool write_report(struct invocation *call, struct error *error)
         return invocation_lacks_trace(call, error);
     if (holds_no_source && holds_all_source)
         return error_set(error, "--no-source cannot go with --all-source");
+    if (forces_worst_cases && omits_worst_cases)
+        return error_set(error, "--worst-cases cannot go with --no-worst-cases");
+    if ((includes.count && !array_push(&includes, NULL)) ||
+        (excludes.count && !array_push(&excludes, NULL)))
+        return error_no_memory(error);
     // The old run is read with the same options, which must then not be those of a cluster.
     size_t file_count = call->operands.count;
     if (base_files.count == 0 && !invocation_join_cluster(call, error))
@@ -317,7 +327,7 @@ const struct command report_command = {
         "of the source files in which something ran. Several traces, or exported pprof\n"
         "files, are summed; a sum has no timeline. The files of a cluster, one for each\n"
         "hart, are one run and have one. With --base it also shows what got slower or\n"
-        "faster. A trace with traps or tasks is read again for times, stacks and faults.\n\n"
+        "faster. A run of firmware also gets its times, stack peaks and faults.\n\n"
         "  tracegloss report fw.elf trace.log -o report.html\n"
         "  tracegloss report --base old.log --base-elf old.elf new.log new.elf -o r.html\n"
         "  tracegloss report prog.jitlog -o report.html\n",

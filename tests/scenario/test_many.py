@@ -135,7 +135,7 @@ class OneTrace(Many):
         """The report's data, less what only a trace has."""
         page = self.bytes("report", *arguments).decode()
         data = json.loads(re.search(r'id="data">(.*)</script>', page, re.DOTALL)[1])
-        of_files = {"name", "warnings", "isSum", "summed", "passes", "timeline"}
+        of_files = {"name", "warnings", "isSum", "summed", "worst", "timeline"}
         return {key: data[key] for key in data.keys() - of_files}
 
     def assertEqualsItsSum(self, elves, trace, views):
@@ -182,8 +182,8 @@ class OneTrace(Many):
         back = 0x1004, 0xFFDFF06F, "j pc - 0x4"
         old, new = (0x1000, 0x00000013, "nop"), (0x1000, 0x00150513, "addi a0, a0, 1")
         trace = self.spike(old, back, new, back, old)
-        rows = [(row[0], row[3]) for row in self.page(trace)["instructions"]]
-        self.assertEqual(rows, [("0x1000", 3), ("0x1004", 2)])
+        items = self.page(trace)["instructions"]
+        self.assertEqual([*zip(items[::5], items[3::5])], [("0x1000", 3), ("0x1004", 2)])
         self.assertEqual(self.column("self", trace, "--by=address"), {"0x1000": 3, "0x1004": 2})
         costs = re.findall(
             r"^0x1000 0 (\d+)", self.output("export", "-fcallgrind", trace), re.MULTILINE

@@ -116,7 +116,7 @@ class File(ReportScenario):
 
     def test_instructions_without_text_get_objdumps(self):
         data = self.data(ELF, self.write("pcs", "80000000\n"), "--trace-format=pcs")
-        self.assertRegex(data["instructions"][0][1], "^auipc")
+        self.assertRegex(data["assembly"][data["instructions"][1]], "^auipc")
 
     def test_damage_is_an_error_that_the_page_names(self):
         packed = gzip.compress(TRACE.encode())
@@ -150,6 +150,15 @@ class PageScenario(ReportScenario):
 
     def selection(self):
         return dict(parse_qsl(self.page.evaluate("location.hash.slice(1)")))
+
+    def panel(self, title):
+        """The rows of the panel with that heading."""
+        panels = self.page.each(
+            ".panel:has(> h2)",
+            """[it.firstChild.textContent, [...it.querySelectorAll("tbody tr")]
+                .map(row => [...row.cells].map(cell => cell.textContent))]""",
+        )
+        return dict(panels)[title]
 
     def visit_each_view(self):
         """Returns all their text."""
@@ -360,8 +369,8 @@ class JitPage(PageScenario):
         self.write("prog.py", "".join(f"line_{n}()\n" for n in range(1, 10)))
         page = self.open(self.write("a.jitlog", bytes(sample())), view="guards")
         self.assertEqual(
-            [row[:3] for row in page.rows("main")],
-            [["300", "75.0%", "prog.py:3 f"], ["100", "25.0%", "prog.py:6 f"]],
+            page.each(".ranked :is(.number, .position)"),
+            ["300", "75.0%", "prog.py:3 f", "100", "25.0%", "prog.py:6 f"],
         )
         page.click("td a", "prog.py:3")
         self.assertEqual(page.each(".line.current summary code"), ["line_3()"])
@@ -370,7 +379,7 @@ class JitPage(PageScenario):
         page.click(".failure a")
         self.assertEqual(
             [row[:2] for row in page.rows("aside")],
-            [["loop 1", "1,000"], ["└ bridge 2", "300"], ["  └ bridge 3", "100"]],
+            [["loop 1", "1,000"], ["└ bridge 2", "300"], [" └ bridge 3", "100"]],
         )
         page.click("summary", "200")
         self.assertRegex(page.each(".op")[0], "call.*upper")

@@ -75,16 +75,23 @@ class Finding(PageScenario):
         page = self.open(*DEMO)
         page.click("a .tile")
         self.assertEqual(
-            sorted(row[0] for row in page.rows(".pair > .panel")),
+            sorted(row[0] for row in self.panel("Functions")),
             sorted(re.findall(r"^FNDA:0,(.*)", lcov, re.MULTILINE)),
         )
         idle = len(re.findall(r"^DA:\d+,0$", lcov, re.MULTILINE))
         self.assertEqual(number(page.each(".tile strong")[1]), idle)
-        self.assertEqual(sum(number(row[1]) for row in page.rows(".stack > :first-child")), idle)
+        self.assertEqual(sum(number(row[2]) for row in self.panel("Lines")), idle)
         self.assertIn("a branch was not reached", page.each("main")[0])
         page.press("4", "5", "/", *"over_limit")
         self.assertRegex(self.selection()["file"], "main.c$")
         self.assertEqual(page.each(".line.current", "it.classList.contains('never')"), [True])
+
+    def test_coverage_of_chosen_files(self):
+        for options in ["--include=algo.c"], ["--include=*", "--exclude=*.c"]:
+            lcov = self.output("export", *DEMO, "-f", "lcov", *options)
+            lines = len(re.findall(r"^DA:", lcov, re.MULTILINE))
+            self.assertIn(f"of {lines} lines ran", self.open(*DEMO, *options).each("a .tile")[0])
+        self.assertRefused("leave none", "report", *DEMO, "--include=nothing.c")
 
     def test_search_finds_inlined_functions_and_their_lines(self):
         page = self.open(*DEMO, view="functions", search="scale")
@@ -173,23 +180,39 @@ class Finding(PageScenario):
 
 class WorstCases(PageScenario):
     def test_they_are_the_commands(self):
-        commands = ["times"], ["mem", "--stacks"], ["crash"]
-        texts = self.open(*DEMO, view="passes").each("pre")
-        self.assertEqual(texts, [self.output(*command, *DEMO) for command in commands])
-        self.assertIn('"passes":["","",""]', self.output("report", *DEMO, "--one-pass"))
-        self.assertRegex(
-            self.output("report", *DEMO, "--no-source"), r'"passes":\["[^"]+","[^"]+",""'
+        page = self.open(*DEMO, view="worst")
+        self.assertEqual(
+            page.each("pre"), [self.output("mem", "--stacks", *DEMO), self.output("crash", *DEMO)]
+        )
+        page.click(".worst .scrolls > button:not([hidden])")
+        keys = "calls", "min", "median", "p99", "max", "max_at"
+        self.assertEqual(
+            sorted([*map(number, row[1:7])] for row in self.panel("Times")),
+            sorted([row[key] for key in keys] for row in self.json("times", *DEMO)["rows"]),
         )
 
-    def test_a_long_run_without_tasks_is_read_once(self):
+    def test_one_reading_serves_all_so_a_pipe_has_them(self):
+        piped = self.output("report", DEMO[0], "-", input=DEMO[1].read_bytes())
+        parts = (
+            re.search(r'"worst":.*?"functions":', page)[0]
+            for page in (piped, self.output("report", *DEMO))
+        )
+        self.assertEqual(*parts)
+
+    def test_which_runs_have_them(self):
         trap = "core   0: exception interrupt #7, epc 0x00001000\n"
         trap += "core   0: 0x00002000 (0x30200073) mret\n"
         loop = "core   0: 0x00001000 (0x0000006f) j pc + 0x0\n"
-        for repeats, is_read_once in (1000, False), (500_000, True):
+        for repeats, options, has_them in (
+            (1000, [], True),
+            (1000, ["--no-worst-cases"], False),
+            (1_000_000, [], False),
+            (1_000_000, ["--worst-cases"], True),
+        ):
             trace = self.write(
                 "log", f"{loop}{trap}{loop}core   0: Executed {repeats} times\n{loop}"
             )
-            self.assertEqual('"passes":["","",""]' in self.output("report", trace), is_read_once)
+            self.assertEqual('"worst":{' in self.output("report", trace, *options), has_them)
 
 
 class Changes(PageScenario):
@@ -262,6 +285,6 @@ class Tasks(PageScenario):
         self.assertEqual(page.each(".timeline [open] summary"), ["task_a"])
         page.press("1")
         self.assertEqual(
-            {row[0]: number(row[1]) for row in page.rows(".view > :nth-child(2)")},
+            {row[0]: number(row[1]) for row in self.panel("Tasks")},
             self.column("self", *run, "--by=task"),
         )

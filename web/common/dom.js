@@ -46,9 +46,11 @@ export function button(label, action) {
   return made;
 }
 
-/** A name that wraps after its scopes. @param {string} name */
+/** A name or path that wraps between its words. @param {string} name */
 export function wrapping(name) {
-  return name.split(/(?<=::)/).flatMap((part, index) => (index ? [element("wbr"), part] : [part]));
+  return name
+    .split(/(?<=::|\/|[a-z\d]_)|(?=[<(])|(?<!\.)(?=\.[a-z]{4})/)
+    .flatMap((part, index) => (index ? [element("wbr"), part] : [part]));
 }
 
 /** One large figure. @param {string} value @param {string} label */

@@ -5,18 +5,26 @@ export function count(number) {
   return number === null ? "–" : GROUPED.format(number);
 }
 
-/** Never rounds to none or all. @param {number} part @param {number} whole */
+/**
+ * For the one share that the program cannot work out beforehand: that of a search. It rounds as
+ * page_add_share does.
+ * @param {number} part @param {number} whole
+ */
 export function share(part, whole) {
   const percent = whole ? (100 * part) / whole : 0;
-  if (percent > 0 && percent < 0.05) return "<0.1%";
-  return percent < 100 && percent >= 99.95 ? ">99.9%" : `${percent.toFixed(1)}%`;
+  // C rounds 6.25 to the even digit, and JavaScript up.
+  const text = (percent % 1 === 0.25 ? percent - 0.05 : percent).toFixed(1);
+  if (part > 0 && text === "0.0") return "<0.1%";
+  return part < whole && text === "100.0" ? ">99.9%" : `${text}%`;
 }
 
-/** @param {number} nanoseconds @param {number} digits significant ones */
-export function duration(nanoseconds, digits = 3) {
-  const unit = Math.min(3, Math.floor(Math.log10(Math.max(1, nanoseconds)) / 3));
-  const value = Number((nanoseconds / 1000 ** unit).toPrecision(digits));
-  return `${value} ${["ns", "µs", "ms", "s"][unit]}`;
+/** With the digits that the commands print. @param {number} nanoseconds @param {number} decimals */
+export function duration(nanoseconds, decimals = 2) {
+  const digits = String(nanoseconds);
+  const unit = Math.min(3, Math.floor((digits.length - 1) / 3));
+  const point = digits.length - 3 * unit;
+  const fraction = digits.slice(point, point + decimals);
+  return `${digits.slice(0, point)}${fraction && `.${fraction}`} ${["ns", "µs", "ms", "s"][unit]}`;
 }
 
 /** @param {string} path */
@@ -49,11 +57,4 @@ export function fitName(name, room) {
     if (depth === 0 && name.startsWith("::", at)) start = at + 2;
   }
   return start ? `…${name.slice(start)}` : name;
-}
-
-/** @template Item @param {Iterable<Item>} items @param {(item: Item) => number} value */
-export function sumOf(items, value) {
-  let sum = 0;
-  for (const item of items) sum += value(item);
-  return sum;
 }

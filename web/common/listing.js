@@ -1,6 +1,6 @@
 // A source file, with figures in the margin and lines that open.
 import { remember, searchTest, selected } from "./address.js";
-import { box, disclosure, element, span } from "./dom.js";
+import { box, button, disclosure, element, span } from "./dom.js";
 import { count } from "./format.js";
 import { link } from "./shell.js";
 
@@ -44,34 +44,55 @@ export function glossedLine(titles, gloss, number, text, isOpen) {
   return line;
 }
 
-/** @param {string[]} titles @param {Child[]} lines */
-export function listing(titles, lines) {
+/**
+ * Its heading stays in view.
+ * @param {string[]} titles @param {Gloss[]} glosses which give the columns their widths
+ * @param {string} name @param {Child[]} lines
+ */
+export function listing(titles, glosses, name, lines) {
+  const top = button(`↑ ${name}`, () => scrollTo(0, 0));
+  top.title = "To the top of the page";
   const head = box(
     "line plain titles",
     titles.map((title) => span("figure", title)),
+    span("mark"),
+    span("line-number"),
+    element("code", {}, top),
   );
   const all = box("listing", head, lines);
-  const widest = [...all.querySelectorAll(".figure")].reduce(
-    (most, { textContent }) => Math.max(most, textContent?.length ?? 0),
-    0,
-  );
-  all.style.setProperty("--figure", `${widest + 2}ch`);
+  titles.forEach((title, index) => {
+    const widest = glosses.reduce(
+      (most, { figures }) => Math.max(most, figures[index].length),
+      title.length,
+    );
+    all.style.setProperty(`--figure-${index + 1}`, `${widest + 2}ch`);
+  });
   return all;
+}
+
+/** Undefined if none is warm. @param {Map<number, Gloss>} glosses */
+function hottestLine(glosses) {
+  let [hottest, most] = [NaN, 0];
+  for (const [number, { heat }] of glosses) {
+    if (heat > most) [hottest, most] = [number, heat];
+  }
+  return most ? hottest : undefined;
 }
 
 /**
  * Without `text`, only the lines that have a gloss are listed.
  * @param {string[]} titles @param {Map<number, Gloss>} glosses
- * @param {string[] | null} text
- * @param {number} current the line to open
+ * @param {{path: string, name: string, text: string[] | null}} file
+ * @param {number} current the line to open; without one, the hottest is scrolled to
  * @param {(number: number) => string} fallback for a line that `text` lacks
  */
-export function sourceListing(titles, glosses, text, current, fallback = () => "") {
+export function sourceListing(titles, glosses, { path, name, text }, current, fallback) {
+  const revealed = current || hottestLine(glosses) || 0;
   const matches = selected("search") ? searchTest() : () => false;
   const all = new Set([...(text ?? []).keys()].map((index) => index + 1));
   const numbers = [...all, ...[...glosses.keys()].filter((number) => !all.has(number))];
   numbers.sort((a, b) => a - b);
-  const middle = numbers.indexOf(current) - LINES_AT_A_TIME / 2;
+  const middle = numbers.indexOf(revealed) - LINES_AT_A_TIME / 2;
   const start = Math.max(0, Math.min(middle, numbers.length - LINES_AT_A_TIME));
   const end = start + LINES_AT_A_TIME;
 
@@ -80,19 +101,19 @@ export function sourceListing(titles, glosses, text, current, fallback = () => "
     const code = matches(words) ? element("mark", {}, words) : words;
     const line = glossedLine(titles, glosses.get(number), String(number), code, number === current);
     line.dataset.line = String(number);
-    if (number === current) {
-      line.classList.add("current");
-      (line.querySelector("summary") ?? line).classList.add("reveal");
-    }
+    if (number === current) line.classList.add("current");
+    if (number === revealed) (line.querySelector("summary") ?? line).classList.add("reveal");
     line.querySelector("summary")?.addEventListener("click", () => {
       line.parentElement?.querySelector(".current")?.classList.remove("current");
       line.classList.add("current");
-      remember({ line: number });
+      remember({ file: path, line: number });
     });
     return line;
   });
   /** @param {number | undefined} number */
   const turn = (number) =>
-    number !== undefined && box("turn", link({ line: number }, `On to line ${count(number)}`));
-  return listing(titles, [turn(numbers[start - 1]), ...lines, turn(numbers[end])]);
+    number !== undefined &&
+    box("turn", link({ file: path, line: number }, `On to line ${count(number)}`));
+  const page = [turn(numbers[start - 1]), ...lines, turn(numbers[end])];
+  return listing(titles, [...glosses.values()], name, page);
 }

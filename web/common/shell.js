@@ -106,6 +106,18 @@ function hasChanged(main, ...keys) {
   return keys.some((key, index) => main.dataset[key] !== before[index]);
 }
 
+/** The list beside a view stays as it was, unless that hides its current row. @param {HTMLElement} main @param {number} top */
+function scrollList(main, top) {
+  const list = main.querySelector(".with-list aside");
+  if (!list) return;
+  list.scrollTop = top;
+  const frame = list.getBoundingClientRect();
+  const row = list.querySelector("tr.current")?.getBoundingClientRect();
+  if (row && (row.top < frame.top || row.bottom > frame.bottom)) {
+    list.scrollTop += row.top - frame.top - frame.height / 2;
+  }
+}
+
 /**
  * Keeps the reader's place unless the selection has moved. Focus goes back to the element with the
  * same `data-key`, but a new card takes it, except from a chart. A card that closes hands it to its
@@ -120,7 +132,7 @@ function replaceView(main, view) {
   const listTop = main.querySelector(".with-list aside")?.scrollTop;
   viewKeys = {};
   main.replaceChildren(box("view", view.draw()));
-  if (listTop) main.querySelector(".with-list aside")?.scrollTo(0, listTop);
+  scrollList(main, listTop ?? 0);
 
   const isNewView = hasChanged(main, "view");
   const isNew = hasChanged(main, "file", "trace") || isNewView;
@@ -136,7 +148,7 @@ function replaceView(main, view) {
   }
 
   if (isNew) scrollTo(0, 0);
-  const hasMoved = hasChanged(main, "line", "search") || isNewFunction || isNew;
+  const hasMoved = hasChanged(main, "line", "op", "search") || isNewFunction || isNew;
   const target = hasMoved && main.querySelector(".reveal");
   if (!target) return;
   const { top, bottom } = target.getBoundingClientRect();

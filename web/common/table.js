@@ -16,12 +16,20 @@ import { count } from "./format.js";
 const ROWS_AT_A_TIME = 300;
 
 /**
+ * @template Row
+ * @typedef {object} TableOptions
+ * @property {Row} [current]
+ * @property {number} [first] how many rows to show at first
+ * @property {(row: Row) => string} [kindOf] a row's class
+ * @property {(column: Column<Row>) => HTMLElement} [heading]
+ */
+
+/**
  * Long ones grow on request.
  * @template Row
- * @param {Column<Row>[]} columns @param {Row[]} rows
- * @param {{current?: Row, heading?: (column: Column<Row>) => HTMLElement}} options
+ * @param {Column<Row>[]} columns @param {Row[]} rows @param {TableOptions<Row>} options
  */
-export function table(columns, rows, { current, heading } = {}) {
+export function table(columns, rows, { current, first = ROWS_AT_A_TIME, kindOf, heading } = {}) {
   if (rows.length === 0) return hint(selected("search") ? "Nothing matches the search." : "None.");
   const headings = columns.map((column) => {
     const made = heading?.(column) ?? element("th", {}, column.title);
@@ -31,11 +39,12 @@ export function table(columns, rows, { current, heading } = {}) {
   const body = element("tbody");
   const more = button("", () => grow());
   const grow = () => {
-    for (const row of rows.slice(body.rows.length, body.rows.length + ROWS_AT_A_TIME)) {
+    const shown = body.rows.length;
+    for (const row of rows.slice(shown, shown ? shown + ROWS_AT_A_TIME : first)) {
       const cells = columns.map(({ kind = "number", cell }) =>
         element("td", { class: kind }, cell(row)),
       );
-      body.append(element("tr", { class: row === current && "current" }, cells));
+      body.append(element("tr", { class: row === current ? "current" : kindOf?.(row) }, cells));
     }
     more.textContent = `Show more of the other ${count(rows.length - body.rows.length)}`;
     more.hidden = body.rows.length === rows.length;
@@ -50,10 +59,11 @@ export function table(columns, rows, { current, heading } = {}) {
  * The address holds the column's title under `key`, after "-" for the reverse of its usual order.
  * @template Row
  * @param {string} key @param {Column<Row>[]} columns @param {Row[]} rows
- * @param {{usual: string, current?: Row}} options
+ * @param {TableOptions<Row> & {usual: string}} options
  */
-export function sortableTable(key, columns, rows, { usual, current }) {
-  const choice = selected(key) ?? usual;
+export function sortableTable(key, columns, rows, { usual, ...options }) {
+  const wanted = selected(key) ?? usual;
+  const choice = columns.some(({ title }) => title === wanted.replace(/^-/, "")) ? wanted : usual;
   const isReversed = choice.startsWith("-");
   const chosen = columns.find(({ title }) => title === choice.slice(Number(isReversed)));
   const value = chosen?.value ?? (() => 0);
@@ -71,5 +81,5 @@ export function sortableTable(key, columns, rows, { usual, current }) {
     const order = ascends ? "ascending" : "descending";
     return element("th", { "aria-sort": column === chosen && order }, sort);
   };
-  return table(columns, sorted, { current, heading });
+  return table(columns, sorted, { ...options, heading });
 }

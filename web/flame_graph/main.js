@@ -59,7 +59,9 @@ function search(words) {
       [matched, reached] = [matched + end - Math.max(start, reached), end];
   }
   const share = (100 * matched) / (boxes[0].end || 1);
-  const shown = share > 0 && share < 0.05 ? "<0.1" : share.toFixed(1);
+  // The frames' own shares come from C, which rounds 6.25 to the even digit.
+  const rounded = (share % 1 === 0.25 ? share - 0.05 : share).toFixed(1);
+  const shown = rounded === "0.0" ? "<0.1" : rounded;
   footer.textContent = note = !wanted ? hint : matched ? `Matched: ${shown}%` : "No match";
 }
 

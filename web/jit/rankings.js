@@ -1,68 +1,62 @@
 // Python lines by their failing guards, or by the calls and allocations left in them.
 import { searchTest } from "../common/address.js";
-import { box, element, hint, meter, panel, span } from "../common/dom.js";
-import { count, share, sumOf } from "../common/format.js";
+import { box, hint, meter, panel, span, wrapping } from "../common/dom.js";
+import { count } from "../common/format.js";
 import { table } from "../common/table.js";
-import { positionLink, positionText, positionWords, traceLink } from "./links.js";
+import { positionLink, positionText, positionWords, traceLink, traceName } from "./links.js";
 
-/** @import { Finding, Log, RankedLine } from "./data.js" */
+/** @import { Column } from "../common/table.js" */
+/** @import { Finding, Log, RankedLine, Ranking } from "./data.js" */
 
-/** @param {Log} log @param {Finding} finding */
-function findingLines(
-  log,
-  { what, advice, grows, trace, at, callee, count: times },
-  isGuard = false,
-) {
-  return [
-    box(
-      "finding",
-      span("figure", count(times)),
-      span(isGuard ? "guard" : "cost", what),
-      grows && span("failure", " grows with the data"),
-      callee !== null && [" → ", traceLink(log, callee)],
-      span("faint", isGuard ? " → " : " in "),
-      traceLink(log, trace, at),
-    ),
-    advice && box("finding", span("figure"), `advice: ${advice}`),
-  ];
+/** In the words of `jit --show guards` and `costs`. @param {Log} log @param {Finding} finding @param {boolean} isGuard */
+function describeFinding(log, { what, advice, grows, trace, op, target }, isGuard) {
+  return box(
+    "finding",
+    span(isGuard ? "guard" : "cost", wrapping(what)),
+    trace !== null && [" in ", traceLink(log, trace, op || null)],
+    target !== null && [", to ", traceLink(log, target)],
+    grows && span("failure", " (grows with the data)"),
+    advice && box("advice", `advice: ${advice}`),
+  );
 }
 
-/** @param {Log} log @param {RankedLine[]} lines @param {number} [limit] leaves out the findings too */
-export function rankingTable(log, lines, limit) {
-  const isGuards = lines === log.guards;
-  const whole = sumOf(lines, (line) => line.count ?? 0);
+/** @param {Log} log @param {Ranking} ranking @param {number} [limit] leaves out the findings too */
+export function rankingTable(log, ranking, limit) {
+  const isGuards = ranking === log.guards;
   const matches = searchTest();
-  const rows = lines.filter(({ position, driver, findings }) =>
+  const lines = ranking.lines.filter(({ position, driver, findings }) =>
     matches(
       driver,
       ...positionWords(log, position),
-      ...findings.map(
-        ({ what, trace }) => `${what} ${log.traces[trace].kind} ${log.traces[trace].id}`,
-      ),
+      ...findings.flatMap(({ what, trace, target }) => [
+        what,
+        traceName(log, trace),
+        traceName(log, target),
+      ]),
     ),
   );
   /** @param {RankedLine} line */
-  const describe = ({ position, findings }) => [
-    element("code", {}, positionText(log, position)),
-    ...(limit ? [] : findings.flatMap((finding) => findingLines(log, finding, isGuards))),
+  const describeLine = ({ position, driver }) => [
+    positionLink(log, position, driver),
+    span("quoted", positionText(log, position)),
   ];
-  const inLoopBody = {
-    title: "Loop body",
-    cell: (/** @type {RankedLine} */ row) => count(row.inLoopBody),
-  };
-  return table(
-    [
-      { title: isGuards ? "Failures" : "Runs", cell: (row) => count(row.count) },
-      {
-        title: "Share",
-        cell: ({ count: part }) => part !== null && meter(part, whole, share(part, whole)),
-      },
-      ...(isGuards || limit ? [] : [inLoopBody]),
-      { title: "Line", kind: "place", cell: (row) => positionLink(log, row.position, row.driver) },
-      { title: "", kind: "name", cell: describe },
-    ],
-    rows.slice(0, limit),
-  );
+  /** @type {Column<RankedLine | Finding>[]} */
+  const columns = [
+    { title: isGuards ? "Failures" : "Runs", cell: (row) => count(row.count) },
+    {
+      title: "Share",
+      kind: "number share",
+      cell: (row) => "share" in row && meter(row.count ?? 0, ranking.total, row.share),
+    },
+    {
+      title: limit ? "Line" : `Line and ${isGuards ? "guards" : "costs"}`,
+      kind: "name wraps",
+      cell: (row) => ("what" in row ? describeFinding(log, row, isGuards) : describeLine(row)),
+    },
+  ];
+  if (!isGuards) columns.splice(2, 0, { title: "Loop body", cell: (row) => count(row.inLoopBody) });
+  const rows = limit ? lines.slice(0, limit) : lines.flatMap((line) => [line, ...line.findings]);
+  return table(columns, rows, { kindOf: (row) => ("what" in row ? "detail" : "ranked") });
 }
 
 /** @param {Log} log */

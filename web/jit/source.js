@@ -1,124 +1,126 @@
 // A Python file, with what each line became in every trace.
-import { searchTest, selected } from "../common/address.js";
-import { box, element, hint, panel } from "../common/dom.js";
-import { baseName, count, sumOf } from "../common/format.js";
+import { searchWords, selected } from "../common/address.js";
+import { box, element, hint, panel, wrapping } from "../common/dom.js";
+import { firstMatch, matchBar, sourceMatches } from "../common/find.js";
+import { count } from "../common/format.js";
 import { sourceListing } from "../common/listing.js";
 import { link } from "../common/shell.js";
 import { table } from "../common/table.js";
-import { traceLink } from "./links.js";
-import { bridgesOf, bytecodeLines, opCount, stepsByLine } from "./ops.js";
+import { fileName, traceLink } from "./links.js";
+import { bridgesOf, bytecodeLines } from "./ops.js";
 
 /** @import { Gloss } from "../common/listing.js" */
-/** @import { Log, Step } from "./data.js" */
-/** @typedef {{trace: number, steps: Step[], runs: number | null, lineRuns: number | null}} Visit
- * One pass over a line.
+/** @import { Log, Position } from "./data.js" */
+
+/**
+ * @typedef {object} PythonFile
+ * @property {number} number
+ * @property {string} path
+ * @property {string} name
+ * @property {number | null} runs
+ * @property {string[] | null} text
+ * @property {Map<number, Position>} lines those that were compiled
  */
 
-/** By file, and then by line. @param {Log} log */
-function visitsOf(log) {
-  /** @type {Map<number, Visit[]>[]} */
-  const files = log.files.map(() => new Map());
-  for (const { trace } of log.forest) {
-    for (const steps of stepsByLine(log.traces[trace].steps)) {
-      const [position, runs] = steps[0];
-      if (position === null) continue;
-      const { file, line, lineRuns } = log.positions[position];
-      if (line < 0) continue;
-      if (!files[file].has(line)) files[file].set(line, []);
-      files[file].get(line)?.push({ trace, steps, runs, lineRuns });
+/** The busiest first. @param {Log} log */
+function pythonFiles(log) {
+  /** @type {PythonFile[]} */
+  const files = log.files.map((file, number) => {
+    return { ...file, number, name: fileName(log, number), lines: new Map() };
+  });
+  for (const position of log.positions) {
+    const file = files[position.file];
+    if (position.lineOps !== undefined) file.lines.set(position.line, position);
+    // Where the log holds source text, that is what ran, whatever the file says now.
+    if (position.text && file.text?.[position.line - 1]?.trim() !== position.text.trim()) {
+      file.text = null;
     }
   }
-  return files;
+  return files.sort((a, b) => (b.runs ?? 0) - (a.runs ?? 0));
 }
 
-/** @param {Visit[]} visits of one line */
-function runsOf(visits) {
-  return visits[0].lineRuns;
+/** Each at its first compiled line. @param {PythonFile[]} files */
+function pythonFunctions(files) {
+  return files.flatMap((file) => {
+    const lines = [...file.lines.values()].sort((a, b) => b.line - a.line);
+    const firstLines = new Map(lines.map(({ scope, line }) => [scope, line]));
+    return [...firstLines].map(([name, number]) => ({ name, place: { file, number } }));
+  });
 }
 
-/** @param {Map<number, Visit[]>} lines */
-function totalOf(lines) {
-  const counts = [...lines.values()].map(runsOf);
-  return counts.every((runs) => runs === null) ? null : sumOf(counts, (runs) => runs ?? 0);
+/** Each pass of a compiled trace over the line. @param {Log} log @param {Position} wanted */
+function visitsOf(log, wanted) {
+  return log.forest.flatMap(({ trace }) =>
+    log.traces[trace].lines.flatMap(({ position, runs, steps }) => {
+      const { file, line } = position === null ? {} : log.positions[position];
+      if (file !== wanted.file || line !== wanted.line) return [];
+      return [
+        box("visit", traceLink(log, trace), runs !== null && `, runs: ${count(runs)}`),
+        ...bytecodeLines(log, bridgesOf(log, trace), steps),
+      ];
+    }),
+  );
 }
 
-/** @param {Log} log @param {number} file @param {Map<number, Visit[]>} lines */
-function pythonPanel(log, file, lines) {
-  const most = [...lines.values()].reduce(
-    (largest, visits) => Math.max(largest, runsOf(visits) ?? 0),
-    1,
-  );
-  /** @param {Visit} visit */
-  const visitLines = ({ trace, steps, runs }) => [
-    box("visit", traceLink(log, trace), runs !== null && `, runs: ${count(runs)}`),
-    ...bytecodeLines(log, bridgesOf(log, trace), steps),
-  ];
-  /** @type {Map<number, Gloss>} */
-  const glosses = new Map();
-  for (const [line, visits] of lines) {
-    glosses.set(line, {
-      figures: [count(runsOf(visits)), count(sumOf(visits, ({ steps }) => opCount(steps)))],
-      heat: (runsOf(visits) ?? 0) / most,
-      contents: () => visits.flatMap(visitLines),
-    });
-  }
-  const [hottest] = [...lines].find(([, visits]) => runsOf(visits) === most) ?? [];
-  // Where the log holds source text, that is what ran, whatever the file says now.
-  const { path, text } = log.files[file];
-  const known = log.positions.filter((position) => position.file === file && position.text);
-  const fits = known.every(
-    (position) => text?.[position.line - 1]?.trim() === position.text.trim(),
-  );
-  const logged = new Map(
-    known.map((position) => [position.line, " ".repeat(position.indent) + position.text]),
-  );
+/** @param {Log} log @param {PythonFile} file @param {number} current line */
+function pythonPanel(log, file, current) {
+  const positions = [...file.lines.values()];
+  const most = positions.reduce((largest, { lineRuns }) => Math.max(largest, lineRuns ?? 0), 1);
+  /** @param {Position} position @returns {[number, Gloss]} */
+  const gloss = (position) => {
+    const { line, lineRuns = null, lineOps = null } = position;
+    const figures = [count(lineRuns), count(lineOps)];
+    // Without counters, all compiled lines are equally warm, and the first is shown.
+    const heat = lineRuns === null ? Number.EPSILON : lineRuns / most;
+    return [line, { figures, heat, contents: () => visitsOf(log, position) }];
+  };
+  /** @param {number} line */
+  const logged = (line) => {
+    const { indent = 0, text = "", scope = "" } = file.lines.get(line) ?? {};
+    return text ? " ".repeat(indent) + text : scope && `in ${scope}`;
+  };
   return panel(
-    element("code", {}, path),
+    element("code", {}, wrapping(file.path)),
     hint(
       "Runs are upper bounds, and count compiled code only. ",
-      !text &&
-        known.length === 0 &&
+      !file.text &&
+        !positions.some(({ text }) => text) &&
         "The file's text is not in this report; --source-dir tells where it is.",
     ),
-    sourceListing(
-      ["runs", "ops"],
-      glosses,
-      fits ? text : null,
-      Number(selected("line") || hottest),
-      (line) => logged.get(line) ?? "",
-    ),
+    sourceListing(["runs", "ops"], new Map(positions.map(gloss)), file, current, logged),
   );
 }
 
 /** @param {Log} log */
+export function firstPythonMatch(log) {
+  const files = pythonFiles(log);
+  return firstMatch(files, pythonFunctions(files));
+}
+
+/** @param {Log} log */
 export function pythonView(log) {
-  const rows = visitsOf(log).map((lines, file) => ({
-    ...log.files[file],
-    file,
-    lines,
-    runs: totalOf(lines),
-  }));
-  rows.sort((a, b) => (b.runs ?? 0) - (a.runs ?? 0));
-  const current = rows.find(({ path }) => path === selected("file")) ?? rows[0];
-  if (!current) return [panel("Source", hint("The log names no Python line."))];
-  const matches = searchTest();
+  const files = pythonFiles(log);
+  if (files.length === 0) return [panel("Source", hint("The log names no Python line."))];
+  const found = sourceMatches(files, pythonFunctions(files));
+  const named = files.find(({ path }) => path === selected("file"));
+  const current = named ?? found[0]?.file ?? files[0];
+  const line = Number(named ? selected("line") : found[0]?.number);
+  /** @param {PythonFile} file */
+  const fileLink = ({ path, name }) => {
+    const made = link({ file: path, line: null }, ...wrapping(name));
+    made.title = made.dataset.key = path;
+    return made;
+  };
   const list = table(
     [
-      {
-        title: "File",
-        kind: "name",
-        cell: ({ path }) => link({ file: path, line: null }, baseName(path) || "(no file)"),
-      },
+      { title: "File", kind: "name", cell: fileLink },
       { title: "Lines run", cell: ({ runs }) => count(runs) },
     ],
-    rows.filter(({ path, text }) => matches(path) || text?.some((line) => matches(line))),
+    searchWords() ? [...new Set(found.map(({ file }) => file))] : files,
     { current },
   );
   return [
-    box(
-      "with-list",
-      element("aside", {}, panel("Files", list)),
-      pythonPanel(log, current.file, current.lines),
-    ),
+    box("with-list", element("aside", {}, panel("Files", list)), pythonPanel(log, current, line)),
+    searchWords() && matchBar(found, current, line),
   ];
 }

@@ -1,7 +1,7 @@
 // The selected function, with its callers and callees, beside whichever view selected it.
 import { go, selected } from "../common/address.js";
-import { box, disclosure, element, hint, meter, panel, tile } from "../common/dom.js";
-import { count, share } from "../common/format.js";
+import { box, disclosure, element, hint, meter, panel, tile, wrapping } from "../common/dom.js";
+import { count } from "../common/format.js";
 import { bindKeys, link } from "../common/shell.js";
 import { table } from "../common/table.js";
 import { zoomsToRoutines } from "./flame.js";
@@ -45,10 +45,10 @@ function cardLinks(run, routine, zooms) {
   const call = longestCallOf(run, routine);
   return box(
     "links",
-    routine.place ? placeLink(routine.place) : routine.instructions.length > 0 && code,
+    routine.place ? placeLink(routine.place) : routine.self.cost[PART.count] > 0 && code,
     view !== "functions" && link({ view: "functions" }, "In the table"),
     view !== "flame" &&
-      run.data.kind !== "samples" &&
+      run.hasStacks &&
       zooms.has(routine) &&
       link({ view: "flame", zoom: zooms.get(routine) ?? null }, "In the flame graph"),
     call && link({ view: "timeline", ...call }, "In the timeline"),
@@ -60,20 +60,21 @@ function cardLinks(run, routine, zooms) {
 export function card(run, metric = currentMetric(run)) {
   const routine = currentRoutine(run);
   if (!routine) return null;
-  const [self, total] = [routine.self[metric.part], routine.total[metric.part]];
+  const { part } = metric;
+  const [self, total] = [routine.self.cost[part], routine.total.cost[part]];
   const zooms = zoomsToRoutines(run);
   const isInFlame = selected("view") === "flame";
   /** @param {Routine} other */
   const linkTo = (other) => routineLink(other, isInFlame ? { zoom: zooms.get(other) ?? null } : {});
   const { fullName } = routine;
   const made = panel(
-    element("code", { tabindex: -1, "data-key": "card" }, routine.name),
+    element("code", { tabindex: -1, "data-key": "card" }, wrapping(routine.name)),
     cardLinks(run, routine, zooms),
     box(
       "tiles",
       metric.part !== PART.calls && [
-        tile(metric.show(self), `self ${metric.name}, ${share(self, metric.whole)}`),
-        run.data.hasTotals && tile(metric.show(total), `total, ${share(total, metric.whole)}`),
+        tile(metric.show(self), `self ${metric.name}, ${routine.self.shares[part]}`),
+        run.data.hasTotals && tile(metric.show(total), `total, ${routine.total.shares[part]}`),
       ],
       routine.calls !== null && tile(count(routine.calls), routine.calls === 1 ? "call" : "calls"),
     ),

@@ -1,27 +1,24 @@
 // What got slower or faster since the run that --base names.
 import { searchTest, selected } from "../common/address.js";
-import { box, hint, panel, span, tile } from "../common/dom.js";
-import { count, share } from "../common/format.js";
+import { box, hint, panel, span, tile, wrapping } from "../common/dom.js";
+import { count } from "../common/format.js";
 import { link } from "../common/shell.js";
 import { sortableTable, table } from "../common/table.js";
 import { flameGraph } from "./flame.js";
 import { placeLink, placeText, routineLink } from "./links.js";
 import { metricNamed } from "./metric.js";
 import { idleRoutine } from "./model.js";
+import { Reader } from "./reader.js";
 import { textOf } from "./summary.js";
 
 /** @import { Column } from "../common/table.js" */
 /** @import { BaseData } from "./data.js" */
-/** @import { Change, Frame, OldAndNew, Routine, Run } from "./model.js" */
-/** @typedef {Change & {name: string, calls: OldAndNew, routine?: Routine}} Delta */
+/** @import { Frame, Routine, Run } from "./model.js" */
+/** @import { Change } from "./reader.js" */
+/** @typedef {Change & {name: string, calls: (number | null)[], routine?: Routine}} Delta */
 
-const CHANGE_FLAME_ROWS = 20;
-const CHANGED_LINES = 25;
-
-/** @param {OldAndNew} figures */
-export function growthOf([before, after]) {
-  return (after ?? 0) - (before ?? 0);
-}
+const CHANGE_FLAME_LIMITS = { rows: 24, callers: 4 };
+const CHANGED_ROWS = 25;
 
 /** @param {Run} run @param {number | null} figure */
 function showCompared(run, figure) {
@@ -39,36 +36,29 @@ export function showGrowth(run, growth) {
   return signOf(growth) + showCompared(run, Math.abs(growth));
 }
 
-/** @param {OldAndNew} figures */
-function relativeGrowth([before, after]) {
-  if (!before || after === null) return after === null ? "gone" : after ? "new" : "";
-  return signOf(after - before) + share(Math.abs(after - before), before);
-}
-
 /** @param {number} growth @param {string} text */
 function colored(growth, text) {
   return span(growth > 0 ? "slower" : growth < 0 ? "faster" : "faint", text);
 }
 
-/** @template Row @param {Run} run @param {(row: Row) => Change} changeOf @returns {Column<Row>[]} */
-function changeColumns(run, changeOf) {
-  const growth = (/** @type {Row} */ row) => growthOf(changeOf(row).self);
-  /** @param {string} title @param {number} side @returns {Column<Row>} */
+/** @param {Run} run @returns {Column<Change>[]} */
+function changeColumns(run) {
+  /** @param {string} title @param {number} side @returns {Column<Change>} */
   const figure = (title, side) => ({
     title,
-    value: (row) => changeOf(row).self[side] ?? -1,
-    cell: (row) => showCompared(run, changeOf(row).self[side]),
+    value: ({ sides }) => sides[side] ?? -1,
+    cell: ({ sides }) => showCompared(run, sides[side]),
   });
   return [
     {
       title: "Self change",
-      value: (row) => Math.abs(growth(row)),
-      cell: (row) => colored(growth(row), showGrowth(run, growth(row))),
+      value: ({ growth }) => Math.abs(growth),
+      cell: ({ growth }) => colored(growth, showGrowth(run, growth)),
     },
     {
       title: "%",
-      value: (row) => growth(row) / (changeOf(row).self[0] || Number.EPSILON),
-      cell: (row) => colored(growth(row), relativeGrowth(changeOf(row).self)),
+      value: ({ growth, sides }) => growth / (sides[0] || Number.EPSILON),
+      cell: ({ growth, relative }) => colored(growth, relative),
     },
     figure("Old", 0),
     figure("New", 1),
@@ -78,8 +68,10 @@ function changeColumns(run, changeOf) {
 /** @param {Run} run @param {BaseData} base */
 function deltasOf(run, { functions, links }) {
   /** @type {Delta[]} */
-  const deltas = functions.map(([name, ...row]) => {
-    return { name, self: row.slice(0, 2), total: row.slice(2, 4), calls: row.slice(4) };
+  const deltas = functions.map((items) => {
+    const row = new Reader(run.data, items);
+    const [name, change] = [row.string(), row.change()];
+    return { name, ...change, calls: [row.optionalNumber(), row.optionalNumber()] };
   });
   for (let at = 0; at < links.length; at += 2) {
     if (deltas[links[at]]) deltas[links[at]].routine = run.routines[links[at + 1]];
@@ -97,29 +89,30 @@ function changedFunctions(run, deltas) {
   /** @param {Delta} delta */
   const named = ({ name, routine }) => {
     const made = routine && routineLink(routine, { view: "functions" });
-    made?.replaceChildren(name);
-    return made ?? name;
+    made?.replaceChildren(...wrapping(name));
+    return made ?? wrapping(name);
   };
   /** @type {Column<Delta>[]} */
   const columns = [
     { title: "Function", kind: "name", value: (row) => row.name, cell: named },
-    ...changeColumns(run, (/** @type {Delta} */ row) => row),
+    ...changeColumns(run),
     {
       title: "Total change",
-      value: ({ total }) => Math.abs(growthOf(total)),
-      cell: ({ total }) =>
-        total[1] !== null && colored(growthOf(total), showGrowth(run, growthOf(total))),
+      value: ({ totalGrowth }) => Math.abs(totalGrowth ?? 0),
+      cell: ({ totalGrowth: growth }) =>
+        growth !== null && colored(growth, showGrowth(run, growth)),
     },
     {
       title: "Calls",
-      value: ({ calls }) => Math.abs(growthOf(calls)),
-      cell: ({ calls }) => (growthOf(calls) ? calls.map(count).join(" → ") : count(calls[1])),
+      value: ({ calls }) => Math.abs(Number(calls[1]) - Number(calls[0])),
+      cell: ({ calls }) => (calls[0] === calls[1] ? count(calls[1]) : calls.map(count).join(" → ")),
     },
   ];
   const rows = deltas.filter(
-    ({ name, self, total, calls }) => [self, total, calls].some(growthOf) && matches(name),
+    ({ name, growth, totalGrowth, calls }) =>
+      (growth || totalGrowth || calls[0] !== calls[1]) && matches(name),
   );
-  return sortableTable("order", columns, rows, { usual: "Self change" });
+  return sortableTable("order", columns, rows, { usual: "Self change", first: CHANGED_ROWS });
 }
 
 /** @param {Run} run */
@@ -127,39 +120,32 @@ function changedLines(run) {
   const matches = searchTest();
   const rows = run.files
     .flatMap((file) => [...file.lines.values()])
-    .flatMap((line) =>
-      line.change && growthOf(line.change.self) ? [{ line, ...line.change }] : [],
-    )
+    .flatMap((line) => (line.change?.growth ? [{ line, ...line.change }] : []))
     .filter(({ line }) => matches(line.scope, placeText(line), textOf(line)))
-    .sort((a, b) => Math.abs(growthOf(b.self)) - Math.abs(growthOf(a.self)));
-  return table(
-    [
-      { title: "Line", kind: "place", cell: ({ line }) => placeLink(line) },
-      { title: "", kind: "name text", cell: ({ line }) => textOf(line) },
-      ...changeColumns(run, (/** @type {Change} */ row) => row),
-    ],
-    rows.slice(0, CHANGED_LINES),
-  );
+    .sort((a, b) => Math.abs(b.growth) - Math.abs(a.growth));
+  /** @type {Column<(typeof rows)[number]>[]} */
+  const columns = [
+    { title: "Line", kind: "place", cell: ({ line }) => placeLink(line) },
+    { title: "", kind: "name text", cell: ({ line }) => textOf(line) },
+    ...changeColumns(run),
+  ];
+  return table(columns, rows, { first: CHANGED_ROWS });
 }
 
-/** A frame's total is the old and the new one. @param {BaseData} base @param {Delta[]} deltas */
-function jointFrames({ flame, whole }, deltas) {
+/** A frame's cost is its old and new total, and their difference. @param {BaseData} base @param {Delta[]} deltas */
+function jointFrames({ flame, whole: [before, after, growth] }, deltas) {
   const routines = [...deltas.map(({ name }) => name), "(pruned)"].map((name) => idleRoutine(name));
   /** @type {Frame[]} */
-  const frames = [
-    { index: 0, routine: idleRoutine("all"), parent: null, children: [], total: whole },
-  ];
-  for (let at = 0; at < flame.length; at += 4) {
-    const [routine, parent] = [routines[flame[at]], frames[flame[at + 1]]];
-    const frame = {
-      index: frames.length,
-      routine,
-      parent,
-      children: [],
-      total: flame.slice(at + 2, at + 4),
-    };
-    parent.children.push(frame);
+  const frames = [];
+  /** @param {Routine} routine @param {Frame | null} parent @param {number[]} cost */
+  const add = (routine, parent, cost) => {
+    const frame = { index: frames.length, routine, parent, children: [], cost, shares: [] };
+    parent?.children.push(frame);
     frames.push(frame);
+  };
+  add(idleRoutine("all"), null, [before, after, growth]);
+  for (let at = 0; at < flame.length; at += 5) {
+    add(routines[flame[at]], frames[flame[at + 1]], flame.slice(at + 2, at + 5));
   }
   return frames;
 }
@@ -169,13 +155,13 @@ function changedStacks(run, base, deltas) {
   const frames = jointFrames(base, deltas);
   const side = selected("widths") === "old" ? 0 : 1;
   const root = frames[Number(selected("stack"))] ?? frames[0];
-  const graph = flameGraph(root, side, CHANGE_FLAME_ROWS, ({ index, total }) => {
-    const growth = growthOf(total);
+  const graph = flameGraph(root, side, CHANGE_FLAME_LIMITS, ({ index, cost }) => {
+    const [total, growth] = [cost.slice(0, 2), cost[2]];
     const strength = Math.sqrt(Math.abs(growth) / Math.max(...total, 1));
     return {
       changes: { stack: index || null },
       figures: `${base.unit}: ${total.map((figure) => showCompared(run, figure)).join(" → ")} (${showGrowth(run, growth)})`,
-      color: growth ? `hsl(${growth > 0 ? 4 : 212} 90% ${90 - 26 * strength}%)` : "#dedbd5",
+      color: growth ? `hsl(${growth > 0 ? 4 : 212} 90% ${92 - 28 * strength}%)` : "#dedbd5",
     };
   });
   const other = link(
@@ -195,20 +181,20 @@ function changedStacks(run, base, deltas) {
 /** @param {Run} run @param {BaseData} base */
 export function changesView(run, base) {
   const deltas = deltasOf(run, base);
-  const growth = growthOf(base.whole);
+  const [before, after, growth, relative] = base.whole;
   const verdict = tile(
     showGrowth(run, growth),
-    growth ? `${growth > 0 ? "slower" : "faster"}, ${relativeGrowth(base.whole)}` : "no change",
+    growth ? `${growth > 0 ? "slower" : "faster"} ${relative && `(${relative})`}` : "no change",
   );
   if (growth) verdict.classList.add(growth > 0 ? "slower" : "faster");
   return [
     box(
       "panel tiles headline",
-      tile(showCompared(run, base.whole[0]), `${base.unit} before (${base.name})`),
-      tile(showCompared(run, base.whole[1]), `${base.unit} now`),
+      tile(showCompared(run, before), `${base.unit} before (${base.name})`),
+      tile(showCompared(run, after), `${base.unit} now`),
       verdict,
     ),
-    run.data.kind !== "samples" && changedStacks(run, base, deltas),
+    run.hasStacks && changedStacks(run, base, deltas),
     panel("Functions that changed", changedFunctions(run, deltas)),
     base.lines.length > 0 &&
       panel(

@@ -1,61 +1,73 @@
 // The code that never ran.
-import { searchTest } from "../common/address.js";
+import { searchTest, searchWords } from "../common/address.js";
 import { box, element, hint, panel, tile, wrapping } from "../common/dom.js";
 import { count } from "../common/format.js";
 import { table } from "../common/table.js";
 import { placeLink, placeText } from "./links.js";
+import { lineOf } from "./model.js";
 import { filesByCost, lineCoverage } from "./source.js";
 import { textOf } from "./summary.js";
 
+/** @import { Tally } from "./data.js" */
 /** @import { Line, Run, SourceFile } from "./model.js" */
 
-/** @param {SourceFile} file */
-function measuredLines(file) {
-  const lines = [...file.lines.values()].filter(({ hits }) => hits !== null);
-  return lines.sort((a, b) => a.number - b.number);
-}
+const COVERAGE_ROWS = 25;
 
 /** Stretches of lines that never ran, with none between them that did. @param {SourceFile} file */
 function idleStretches(file) {
-  /** @type {Line[][]} */
-  const stretches = [[]];
-  for (const line of measuredLines(file)) {
-    if (line.hits === 0) stretches[stretches.length - 1].push(line);
-    else stretches.push([]);
+  const stretches = [];
+  for (let at = 0; at < file.stretches.length; at += 3) {
+    const [first, last, length] = file.stretches.slice(at, at + 3);
+    stretches.push({ first: lineOf(file, first), last, length });
   }
-  return stretches.filter((lines) => lines.length > 0);
+  return stretches;
 }
 
 /** @param {Run} run @param {SourceFile[]} files */
 function linePanels(run, files) {
   const matches = searchTest();
-  const isWanted = (/** @type {Line} */ line) => matches(placeText(line), textOf(line));
+  const isWanted = (/** @type {Line} */ line) =>
+    !searchWords() || matches(placeText(line), textOf(line));
+  /** @param {{first: Line, last: number}} stretch */
+  const holdsWanted = ({ first: { file, number }, last }) => {
+    for (let at = number; at <= last; at++) {
+      const line = file.lines.get(at);
+      if (line && isWanted(line)) return true;
+    }
+    return false;
+  };
   const lines = table(
     [
-      { title: "From", kind: "place", cell: ([first]) => placeLink(first) },
-      { title: "Lines", cell: (stretch) => count(stretch.length) },
-      { title: "", kind: "name text", cell: ([first]) => textOf(first) },
+      { title: "From", kind: "place", cell: ({ first }) => placeLink(first) },
+      { title: "", kind: "name text", cell: ({ first }) => textOf(first) },
+      { title: "Lines", cell: ({ length }) => count(length) },
     ],
-    files.flatMap(idleStretches).filter((stretch) => stretch.some(isWanted)),
+    files.flatMap(idleStretches).filter(holdsWanted),
+    { first: COVERAGE_ROWS },
   );
+  /** @param {SourceFile} file */
+  const partlyRun = (file) =>
+    [...file.lines.values()]
+      .filter((line) => lineCoverage(run, line).coverage === "partly" && isWanted(line))
+      .sort((a, b) => a.number - b.number);
   const branches = table(
     [
       { title: "Line", kind: "place", cell: placeLink },
-      { title: "", kind: "faint", cell: (line) => lineCoverage(run, line).remark },
       { title: "", kind: "name text", cell: textOf },
+      { title: "", kind: "faint remark", cell: (line) => lineCoverage(run, line).remark },
     ],
-    files
-      .flatMap(measuredLines)
-      .filter((line) => lineCoverage(run, line).coverage === "partly" && isWanted(line)),
+    files.flatMap(partlyRun),
+    { first: COVERAGE_ROWS },
   );
   return [panel("Lines", lines), panel("Lines that ran in part", branches)];
 }
 
 /** @param {Run} run */
 export function coverageView(run) {
-  const { covered, region, kind } = run.data;
+  const { covered, region, kind, gaps } = run.data;
   const matches = searchTest();
-  const files = filesByCost(run);
+  const isOfSystem = (/** @type {SourceFile} */ { path }) => Number(path.startsWith("/usr/"));
+  const files = filesByCost(run).sort((a, b) => isOfSystem(a) - isOfSystem(b));
   const order = new Map(files.map((file, index) => [file, index]));
   const functions = table(
     [
@@ -69,24 +81,25 @@ export function coverageView(run) {
     run.idle
       .filter(({ name, place }) => matches(name, placeText(place)))
       .sort((a, b) => Number(order.get(a.place.file)) - Number(order.get(b.place.file))),
+    { first: COVERAGE_ROWS },
   );
-  /** @param {number} ran @param {number} all @param {string} what */
-  const missed = (ran, all, what) => all > 0 && tile(count(all - ran), `of ${count(all)} ${what}`);
+  /** @param {Tally} tally @param {string} what */
+  const missing = ({ missed, all }, what) =>
+    all > 0 && tile(count(missed), `of ${count(all)} ${what}`);
+  const [lines, branches] = kind === "calls" ? [] : linePanels(run, files);
   return [
     hint(
       region ? `What did not run in the region ${region}.` : "What never ran.",
-      " Only code with source lines is listed, and the costliest files come first.",
+      gaps > 0 && " Some of it may have run in a gap of the trace.",
+      " Only code with source lines is listed. The costliest files come first, and the system's last.",
     ),
     box(
       "panel tiles headline",
-      missed(covered.functionsRun, covered.functions, "functions"),
-      kind !== "calls" && missed(covered.linesRun, covered.lines, "lines"),
-      missed(covered.outcomesSeen, covered.outcomes, "branch outcomes"),
+      missing(covered.functions, "functions did not run"),
+      kind !== "calls" && missing(covered.lines, "lines did not run"),
+      missing(covered.outcomes, "branch outcomes were not seen"),
     ),
-    box(
-      kind === "calls" ? "stack" : "pair",
-      panel("Functions", functions),
-      kind !== "calls" && box("stack", linePanels(run, files)),
-    ),
+    box(lines ? "pair" : "stack", panel("Functions", functions), lines),
+    branches,
   ];
 }

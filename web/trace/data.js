@@ -1,5 +1,9 @@
-// What src/views/report/trace_*.c write. Functions and files are numbered from 0. A cost is three
-// numbers: instructions (or samples), cycles and time.
+// What src/views/report/trace_*.c write. They work out every figure, and the page only lays it out.
+//
+// Functions and files are numbered from 0. A cost has one number for each of `total` that is not 0.
+// A portion is the same, with a share of the run such as "38.6%" after each number.
+
+/** @typedef {(string | number | null)[]} Items */
 
 /**
  * @typedef {object} TraceData
@@ -14,34 +18,47 @@
  * @property {string} contents which source text went in
  * @property {string[]} images
  * @property {"instructions" | "calls" | "samples"} kind
- * @property {number[]} total a cost
- * @property {string[]} passes the text of `times`, `mem --stacks` and `crash`; each may be empty
+ * @property {number[]} total instructions (or samples), cycles and time
+ * @property {string} ipc or ""
+ * @property {number} gaps
+ * @property {number} hartCount
+ * @property {WorstCases} [worst]
  * @property {string} inferences
  * @property {string[]} names of the functions
  * @property {string[]} fullNames likewise; "" where the name is not shortened
- * @property {[string, ...number[]][]} inlined those without a row: name, self, total, and perhaps
+ * @property {Items[]} inlined those without a row: name, portions of self and total, and perhaps
  *   file and line
- * @property {[string, ...number[]][]} tasks name, cost, sleeps; none unless there are several
- * @property {number[][]} functions function, calls or -1, self, total, and perhaps file and line
+ * @property {Items} tasks over and over: name, portion, sleeps; none unless there are several
+ * @property {Items} harts likewise
+ * @property {Items[]} functions function, calls or -1, portions of self and total, IPC or "", and
+ *   perhaps file and line
  * @property {number[]} guessed the functions that a guess about the stack has touched
  * @property {number} callCount
  * @property {number} functionCount
  * @property {boolean} hasTotals false where the instruction set is not decoded
  * @property {boolean} isPruned the flame graph lacks its lightest paths
- * @property {number[]} edges over and over: caller, callee, total, calls
+ * @property {Items} edges over and over: caller, callee, cost, calls
  * @property {boolean} lacksCalls the edges lack those of the pruned paths
- * @property {number[]} flame in preorder, over and over: function, depth, total, and the calls
- *   in that total
+ * @property {Items} flame in preorder, over and over: function, depth, portion, and in a call log
+ *   the calls and their share
  * @property {TimelineData} timeline
- * @property {[string | null, string, ...number[]][]} instructions address, text, function, cost,
- *   then file and line of itself and of each call that was inlined to there
- * @property {number[]} lines over and over: file, line, self, total, scope
+ * @property {Items} instructions over and over: address or null, text, place or 0, cost, function
+ * @property {string[]} assembly those texts
+ * @property {number[]} places over and over: file, line, and the place that it was inlined at or 0.
+ *   They count from 1
+ * @property {Items} lines over and over: file, line, portion of self, cost of total, scope
  * @property {string[]} scopes the functions that lines are written in
- * @property {number[]} fileCosts over and over: file, self
+ * @property {Items} fileCosts over and over: file, portion of self
  * @property {Covered} covered
  * @property {BaseData} [base]
  * @property {FileCoverage[]} coverage
  * @property {{path: string, text: string[] | null, hasChanged?: boolean}[]} files
+ */
+
+/**
+ * @typedef {{output: string, notes: string}} WorstCase what a command prints, and its warnings
+ * @typedef {Record<"times" | "stacks" | "faults", WorstCase> & {hasFaults: boolean, nestsTraps: boolean}} WorstCases
+ *   `times` is in JSON, and the others are text
  */
 
 /**
@@ -63,25 +80,28 @@
  * @property {[number, string, string][]} idle the functions that never ran: line, name, and the
  *   full name or ""
  * @property {number[]} lines over and over: line, hits or -1 if they cannot be told
- * @property {[number, string, number, number][]} branches line, address, taken, not taken
+ * @property {number[]} stretches of lines that never ran, over and over: first, last, how many
+ * @property {Items} branches over and over: line, address, taken, not taken
  */
 
 /**
- * @typedef {Record<"lines" | "linesRun" | "outcomes" | "outcomesSeen" | "functions" | "functionsRun", number>} Covered
+ * @typedef {{all: number, ran: number, missed: number, share: string}} Tally
+ * @typedef {Record<"lines" | "outcomes" | "functions", Tally>} Covered
  */
 
 /**
- * Each figure of a comparison is two, the old and the new, in its unit. An unknown one is null, and
- * so is `self` in a run that lacks the row.
+ * A change is five items, in the comparison's unit: the old and the new self, with null for a run
+ * that lacks the row; their difference; that as "+50.0%", "new" or "gone"; and the difference of
+ * the totals, or null.
  * @typedef {object} BaseData
  * @property {string} name
  * @property {string} unit
- * @property {number[]} whole
- * @property {[string, ...(number | null)[]][]} functions name, self, total, calls
+ * @property {[number, number, number, string]} whole like the first four of a change
+ * @property {Items[]} functions name, change, old and new calls or nulls
  * @property {number[]} links over and over: one of `functions`, and the page's function for it
  * @property {number[]} flame over and over: one of `functions` or their count for "(pruned)", the
- *   caller's node, total. Nodes count from 1
- * @property {(number | null)[][]} lines self, total, then file and line
+ *   caller's node, the old and the new total, their difference. Nodes count from 1
+ * @property {Items} lines over and over: change, file, line
  */
 
 export {};

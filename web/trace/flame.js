@@ -1,4 +1,4 @@
-import { searchTest, selected } from "../common/address.js";
+import { searchTest, searchWords, selected } from "../common/address.js";
 import { box, element, hint, panel } from "../common/dom.js";
 import { fitName, share } from "../common/format.js";
 import { link } from "../common/shell.js";
@@ -9,27 +9,27 @@ import { currentMetric } from "./metric.js";
 /** @import { Changes } from "../common/address.js" */
 /** @import { Frame, Routine, Run } from "./model.js" */
 /** @typedef {{frame: Frame, left: number, width: number}} Bar its place, as parts of the width */
+/** @typedef {{rows: number, callers: number}} FlameLimits the callers are above the root */
 
 const NARROWEST_BAR = 0.002;
-const CALLERS_SHOWN = 12; // above the frame that is zoomed to
-export const FLAME_ROWS = 100;
+const FLAME_LIMITS = { rows: 100, callers: 12 };
 const ROWS_IN_VIEW = 16;
 const VISIBLE_SHARE = 0.02;
 const [PAGE_MARGINS, LETTER_WIDTH] = [80, 6.7]; // pixels
 
-/** @param {Frame} root @param {number} part @param {number} rowLimit */
-function layOutFlame(root, part, rowLimit) {
+/** @param {Frame} root @param {number} part @param {FlameLimits} limits */
+function layOutFlame(root, part, limits) {
   /** @type {Bar[][]} */
   const rows = [];
-  for (let frame = root.parent; frame && rows.length < CALLERS_SHOWN; frame = frame.parent) {
+  for (let frame = root.parent; frame && rows.length < limits.callers; frame = frame.parent) {
     rows.unshift([{ frame, left: 0, width: 1 }]);
   }
   let row = [{ frame: root, left: 0, width: 1 }];
-  while (row.length > 0 && rows.length < rowLimit) {
+  while (row.length > 0 && rows.length < limits.rows) {
     rows.push(row);
     row = row.flatMap(({ frame: caller, left }) =>
       caller.children.flatMap((frame) => {
-        const width = frame.total[part] / root.total[part];
+        const width = frame.cost[part] / root.cost[part];
         left += width;
         return width >= NARROWEST_BAR ? [{ frame, left: left - width, width }] : [];
       }),
@@ -55,10 +55,10 @@ function moveInFlame(event) {
 
 /**
  * @param {Frame} root @param {number} part of the frames' totals, which gives their widths
- * @param {number} rowLimit
+ * @param {FlameLimits} limits
  * @param {(frame: Frame) => {changes: Changes, figures: string, color: string, isCurrent?: boolean}} describe
  */
-export function flameGraph(root, part, rowLimit, describe) {
+export function flameGraph(root, part, limits, describe) {
   const matches = searchTest();
   /** @param {Bar} bar */
   const drawBar = ({ frame, left, width }) => {
@@ -76,7 +76,7 @@ export function flameGraph(root, part, rowLimit, describe) {
     if (parent) bar.dataset.caller = `frame ${parent.index}`;
     return bar;
   };
-  const { rows, isCut } = layOutFlame(root, part, rowLimit);
+  const { rows, isCut } = layOutFlame(root, part, limits);
   const graph = element(
     "div",
     { class: "flame", role: "group", "aria-label": "Flame graph" },
@@ -86,13 +86,13 @@ export function flameGraph(root, part, rowLimit, describe) {
   return [graph, isCut && hint("The stacks go deeper. Zoom to a frame to see below it.")];
 }
 
-/** @param {Run} run @param {Frame} root @param {number} rowLimit */
-export function costGraph(run, root, rowLimit) {
-  const { name, part, show, whole } = currentMetric(run);
+/** @param {Run} run @param {Frame} root @param {FlameLimits} limits */
+export function costGraph(run, root, limits) {
+  const { name, part, show } = currentMetric(run);
   const current = currentRoutine(run);
-  return flameGraph(root, part, rowLimit, ({ routine, index, total }) => ({
+  return flameGraph(root, part, limits, ({ routine, index, cost, shares }) => ({
     changes: { view: "flame", zoom: index || null, ...selecting(index ? routine : undefined) },
-    figures: `${name}: ${show(total[part])} (${share(total[part], whole)})`,
+    figures: `${name}: ${show(cost[part])} (${shares[part]})`,
     color: colorOf(routine),
     isCurrent: routine === current,
   }));
@@ -107,14 +107,14 @@ export function zoomsToRoutines(run) {
   /** @type {Map<Routine, Frame>} */
   const widest = new Map();
   for (const frame of run.frames) {
-    const before = widest.get(frame.routine)?.total[part] ?? 0;
-    if (frame.total[part] > before) widest.set(frame.routine, frame);
+    const before = widest.get(frame.routine)?.cost[part] ?? 0;
+    if (frame.cost[part] > before) widest.set(frame.routine, frame);
   }
   /** @param {Frame} frame */
   const isInView = (frame) => {
     let depth = 0;
     for (let above = frame.parent; above && depth < ROWS_IN_VIEW; above = above.parent) depth++;
-    return depth < ROWS_IN_VIEW && frame.total[part] >= VISIBLE_SHARE * whole;
+    return depth < ROWS_IN_VIEW && frame.cost[part] >= VISIBLE_SHARE * whole;
   };
   return new Map([...widest].map(([it, frame]) => [it, isInView(frame) ? null : frame.index]));
 }
@@ -126,7 +126,7 @@ function matchingCost(run, part) {
   let sum = 0;
   const pending = [run.frames[0]];
   for (let frame; (frame = pending.pop());) {
-    if (matching.has(frame.routine)) sum += frame.total[part];
+    if (matching.has(frame.routine)) sum += frame.cost[part];
     else for (const child of frame.children) pending.push(child);
   }
   return sum;
@@ -137,10 +137,10 @@ export function flameView(run) {
   const metric = currentMetric(run);
   const root = run.frames[Number(selected("zoom"))] ?? run.frames[0];
   const help = hint(
-    selected("search")
+    searchWords()
       ? `Stacks that match: ${run.data.isPruned ? "at least " : ""}${share(matchingCost(run, metric.part), metric.whole)} of the ${metric.name}. `
       : `Callees hang below their callers, as wide as their ${metric.name}. Click a frame to zoom. `,
     root.parent && link({ zoom: null }, "Zoom out"),
   );
-  return [panel("Flame graph", help, costGraph(run, root, FLAME_ROWS)), card(run)];
+  return [panel("Flame graph", help, costGraph(run, root, FLAME_LIMITS)), card(run)];
 }

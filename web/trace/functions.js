@@ -1,6 +1,6 @@
 import { searchTest, searchWords } from "../common/address.js";
-import { box, element, hint, meter, panel, span } from "../common/dom.js";
-import { count, share } from "../common/format.js";
+import { box, element, hint, meter, panel, span, wrapping } from "../common/dom.js";
+import { count } from "../common/format.js";
 import { sortableTable, table } from "../common/table.js";
 import { card } from "./card.js";
 import { currentRoutine, placeLink, placeText, routineLink } from "./links.js";
@@ -8,30 +8,36 @@ import { PART, currentMetric } from "./metric.js";
 
 /** @import { Column } from "../common/table.js" */
 /** @import { Metric } from "./metric.js" */
-/** @import { Cost, Routine, Run } from "./model.js" */
+/** @import { Routine, Run } from "./model.js" */
+/** @import { Portion } from "./reader.js" */
 
 /**
  * A figure and its share of the run.
  * @template Row
- * @param {string} title @param {Metric} metric @param {(row: Row) => Cost} costOf
+ * @param {string} title @param {Metric} metric @param {(row: Row) => Portion} portionOf
  * @returns {Column<Row>[]}
  */
-export function costColumns(title, metric, costOf) {
-  const value = (/** @type {Row} */ row) => costOf(row)[metric.part];
+export function costColumns(title, { part, whole, show }, portionOf) {
+  const value = (/** @type {Row} */ row) => portionOf(row).cost[part];
   return [
-    { title, value, cell: (row) => metric.show(value(row)) },
+    { title, value, cell: (row) => show(value(row)) },
     {
       title: `${title} %`,
+      kind: "number share",
       value,
-      cell: (row) => meter(value(row), metric.whole, share(value(row), metric.whole)),
+      cell: (row) => meter(value(row), whole, portionOf(row).shares[part]),
     },
   ];
 }
 
 /** @param {Run} run */
 export function matchingRoutines(run) {
-  const matches = searchTest();
-  return run.routines.filter(({ name, place }) => matches(name, placeText(place)));
+  const [matches, words] = [searchTest(), searchWords()];
+  // A mere word would match the template arguments of many others.
+  const isPasted = (fullName = "") => /[<(]/.test(words) && matches(fullName);
+  return run.routines.filter(
+    ({ name, place, fullName }) => matches(name, placeText(place)) || isPasted(fullName),
+  );
 }
 
 /** Those that match a search but have no row, with the figures of `top --inline`. @param {Run} run */
@@ -42,8 +48,8 @@ export function inlinedPanel(run) {
   if (rows.length === 0 || metric.part === PART.calls) return null;
   /** @type {Column<Run["inlined"][number]>[]} */
   const columns = [
-    { title: "Function", kind: "name", cell: (row) => row.name },
-    ...costColumns("Self", metric, (/** @type {{self: Cost}} */ row) => row.self),
+    { title: "Function", kind: "name", cell: (row) => wrapping(row.name) },
+    ...costColumns("Self", metric, (/** @type {{self: Portion}} */ row) => row.self),
     { title: "Source", kind: "place", cell: (row) => row.place && placeLink(row.place) },
   ];
   return panel(
@@ -79,9 +85,7 @@ export function functionsView(run) {
     });
   }
   if (run.total[PART.cycles] > 0) {
-    /** @param {Routine} row */
-    const value = ({ self }) => (self[PART.cycles] ? self[PART.count] / self[PART.cycles] : 0);
-    columns.push({ title: "IPC", value, cell: (row) => value(row) > 0 && value(row).toFixed(2) });
+    columns.push({ title: "IPC", value: (row) => Number(row.ipc), cell: (row) => row.ipc });
   }
   columns.push({
     title: "Source",
@@ -94,19 +98,17 @@ export function functionsView(run) {
   const [routines, inlined] = [matchingRoutines(run), inlinedPanel(run)];
   const rows = sortableTable("sort", columns, routines, options);
   rows.querySelector(".current")?.classList.add("reveal");
+  const chosen = card(run);
+  const help = hint("Choose one to see its callers and callees.");
   return [
     box(
       "with-card",
       box(
         "stack",
-        (routines.length > 0 || !inlined) && panel(`Functions by ${metric.name}`, rows),
+        (routines.length > 0 || !inlined) && panel(`Functions by ${metric.name}`, help, rows),
         inlined,
       ),
-      element(
-        "aside",
-        {},
-        card(run) ?? panel("Function", hint("Choose one to see its callers and callees.")),
-      ),
+      chosen && element("aside", {}, chosen),
     ),
   ];
 }

@@ -29,7 +29,7 @@ export function routineLink(routine, changes) {
 /** @param {Place} place */
 export function placeLink({ file, number }) {
   const changes = { view: "source", file: file.path, line: number };
-  const made = link(changes, `${file.name}:${number}`);
+  const made = link(changes, ...wrapping(`${file.name}:${number}`));
   made.title = file.path;
   made.dataset.key = `place ${file.path}:${number}`;
   return made;

@@ -1,9 +1,11 @@
 // The data, linked up.
 import { distinctTails } from "../common/format.js";
+import { PART } from "./metric.js";
+import { Reader } from "./reader.js";
 
-/** @import { Covered, TraceData } from "./data.js" */
+/** @import { Covered, Items, TraceData } from "./data.js" */
+/** @import { Change, Cost, Portion } from "./reader.js" */
 
-/** @typedef {number[]} Cost instructions, cycles, time and calls: see metric.js */
 /** @typedef {{file: SourceFile, number: number}} Place */
 
 /**
@@ -11,14 +13,14 @@ import { distinctTails } from "../common/format.js";
  * @property {string} name
  * @property {string} key for the address: its name, made unique
  * @property {number | null} calls
- * @property {Cost} self
- * @property {Cost} total
+ * @property {Portion} self
+ * @property {Portion} total
+ * @property {string} ipc
  * @property {string} [fullName]
  * @property {Edge[]} callers
  * @property {Edge[]} callees
  * @property {Place} [place]
  * @property {boolean} [isGuessed]
- * @property {Instruction[]} instructions
  */
 
 /**
@@ -27,29 +29,20 @@ import { distinctTails } from "../common/format.js";
  * @property {Routine} routine
  * @property {Frame | null} parent
  * @property {Frame[]} children
- * @property {Cost} total
- */
-
-/**
- * @typedef {object} Instruction
- * @property {string | null} address
- * @property {string} text
- * @property {Routine} routine
- * @property {Cost} cost
- * @property {Line} [line]
+ * @property {Cost} cost with its callees
+ * @property {string[]} shares
  */
 
 /**
  * @typedef {object} Line
  * @property {SourceFile} file
  * @property {number} number
- * @property {Cost} self
+ * @property {Portion} self
  * @property {Cost} total
  * @property {string} scope the function that it is written in, if it ran
- * @property {Change} [change] since the base
+ * @property {Change} [change]
  * @property {number | null} hits -1 if they cannot be told
- * @property {{address: string, taken: number, notTaken: number}[]} branches
- * @property {Instruction[]} instructions with those that were inlined into it
+ * @property {Branch[]} branches
  */
 
 /**
@@ -59,22 +52,19 @@ import { distinctTails } from "../common/format.js";
  * @property {string[] | null} text
  * @property {boolean} [hasChanged]
  * @property {Map<number, Line>} lines
- * @property {Cost} self
+ * @property {Portion} self
  * @property {Covered} [covered]
+ * @property {number[]} stretches as in the data
  */
 
-/** @typedef {(number | null)[]} OldAndNew */
-/** @typedef {{self: OldAndNew, total: OldAndNew}} Change */
+/** @typedef {{address: string, taken: number, notTaken: number}} Branch */
 /** @typedef {{routine: Routine, total: Cost}} Edge the function at its far end */
 /** @typedef {ReturnType<typeof buildRun>} Run */
 
-/** @type {Cost} */
-const NO_COST = [0, 0, 0, 0];
-
-/** @param {number[]} numbers @param {number} at @returns {Cost} */
-function costAt(numbers, at, calls = 0) {
-  return [numbers[at], numbers[at + 1], numbers[at + 2], calls];
-}
+/** @type {Portion} */
+const NOTHING = { cost: [0, 0, 0, 0], shares: ["", "", "", ""] };
+/** @type {Branch[]} */
+const NO_BRANCHES = [];
 
 /** @param {string} name @returns {Routine} */
 export function idleRoutine(name, key = name) {
@@ -82,12 +72,17 @@ export function idleRoutine(name, key = name) {
     name,
     key,
     calls: null,
-    self: NO_COST,
-    total: NO_COST,
-    instructions: [],
+    self: NOTHING,
+    total: NOTHING,
+    ipc: "",
     callers: [],
     callees: [],
   };
+}
+
+/** @param {Reader} row @param {SourceFile[]} files */
+function readPlace(row, files) {
+  return row.hasMore ? { file: files[row.number()], number: row.number() } : undefined;
 }
 
 /** @param {TraceData} data @param {SourceFile[]} files */
@@ -99,18 +94,22 @@ function buildRoutines(data, files) {
     namesakes.set(name, number);
     return idleRoutine(name, number > 1 ? `${name} #${number}` : name);
   });
-  for (const row of data.functions) {
-    const routine = routines[row[0]];
-    routine.calls = row[1] < 0 ? null : row[1];
-    routine.self = costAt(row, 2, routine.calls ?? 0);
-    routine.total = costAt(row, 5, routine.calls ?? 0);
-    if (row.length > 8) routine.place = { file: files[row[8]], number: row[9] };
+  for (const items of data.functions) {
+    const row = new Reader(data, items);
+    const [routine, calls] = [routines[row.number()], row.number()];
+    routine.calls = calls < 0 ? null : calls;
+    routine.self = row.portion();
+    routine.total = row.portion();
+    routine.self.cost[PART.calls] = routine.total.cost[PART.calls] = routine.calls ?? 0;
+    routine.ipc = row.string();
+    routine.place = readPlace(row, files);
   }
   for (const number of data.guessed) routines[number].isGuessed = true;
   data.fullNames.forEach((name, number) => (routines[number].fullName = name));
-  for (let at = 0, { edges } = data; at < edges.length; at += 6) {
-    const [caller, callee] = [routines[edges[at]], routines[edges[at + 1]]];
-    const total = costAt(edges, at + 2, edges[at + 5]);
+  for (const edges = new Reader(data, data.edges); edges.hasMore;) {
+    const [caller, callee] = [routines[edges.number()], routines[edges.number()]];
+    const total = edges.cost();
+    total[PART.calls] = edges.number();
     caller.callees.push({ routine: callee, total });
     callee.callers.push({ routine: caller, total });
   }
@@ -119,82 +118,78 @@ function buildRoutines(data, files) {
 
 /**
  * In preorder, under a first frame that stands for all.
- * @param {number[]} flame @param {Routine[]} routines @param {Cost} whole
+ * @param {TraceData} data @param {Routine[]} routines @param {Cost} whole
  */
-function buildFrames(flame, routines, whole) {
+function buildFrames(data, routines, whole) {
   /** @type {Frame[]} */
   const frames = [];
-  /** @param {Routine} routine @param {Frame | null} parent @param {Cost} total */
-  const add = (routine, parent, total) => {
-    const frame = { index: frames.length, routine, parent, children: [], total };
+  /** @param {Routine} routine @param {Frame | null} parent @param {Portion} portion */
+  const add = (routine, parent, { cost, shares }) => {
+    const frame = { index: frames.length, routine, parent, children: [], cost, shares };
     parent?.children.push(frame);
     frames.push(frame);
     return frame;
   };
-  const path = [add(idleRoutine("all"), null, whole)];
-  for (let at = 0; at < flame.length; at += 6) {
-    const depth = flame[at + 1];
-    path[depth + 1] = add(routines[flame[at]], path[depth], costAt(flame, at + 2, flame[at + 5]));
+  const path = [add(idleRoutine("all"), null, { cost: whole, shares: whole.map(() => "100.0%") })];
+  for (const flame = new Reader(data, data.flame); flame.hasMore;) {
+    const [routine, depth, portion] = [routines[flame.number()], flame.number(), flame.portion()];
+    if (data.kind === "calls") {
+      portion.cost[PART.calls] = flame.number();
+      portion.shares[PART.calls] = flame.string();
+    }
+    path[depth + 1] = add(routine, path[depth], portion);
   }
   return frames;
 }
 
 /** @param {SourceFile} file @param {number} number */
-function lineOf(file, number) {
+export function lineOf(file, number) {
   let line = file.lines.get(number);
   if (!line) {
-    line = {
-      file,
-      number,
-      self: NO_COST,
-      total: NO_COST,
-      scope: "",
-      hits: null,
-      branches: [],
-      instructions: [],
-    };
+    const total = NOTHING.cost;
+    line = { file, number, self: NOTHING, total, scope: "", hits: null, branches: NO_BRANCHES };
     file.lines.set(number, line);
   }
   return line;
 }
 
 /** @param {TraceData} data @param {SourceFile[]} files */
-function addLines({ lines, scopes, fileCosts, coverage, base }, files) {
-  for (let at = 0; at < fileCosts.length; at += 4) {
-    files[fileCosts[at]].self = costAt(fileCosts, at + 1);
+function addLines(data, files) {
+  for (const costs = new Reader(data, data.fileCosts); costs.hasMore;) {
+    files[costs.number()].self = costs.portion();
   }
-  for (const row of base?.lines ?? []) {
-    const change = { self: row.slice(0, 2), total: row.slice(2, 4) };
-    lineOf(files[Number(row[4])], Number(row[5])).change = change;
+  for (const changes = new Reader(data, data.base?.lines ?? []); changes.hasMore;) {
+    const change = changes.change();
+    lineOf(files[changes.number()], changes.number()).change = change;
   }
-  for (let at = 0; at < lines.length; at += 9) {
-    const line = lineOf(files[lines[at]], lines[at + 1]);
-    line.self = costAt(lines, at + 2);
-    line.total = costAt(lines, at + 5);
-    line.scope = scopes[lines[at + 8]];
+  for (const lines = new Reader(data, data.lines); lines.hasMore;) {
+    const line = lineOf(files[lines.number()], lines.number());
+    line.self = lines.portion();
+    line.total = lines.cost();
+    line.scope = data.scopes[lines.number()];
   }
-  for (const { file, covered, lines: hits, branches } of coverage) {
-    files[file].covered = covered;
-    for (let at = 0; at < hits.length; at += 2) lineOf(files[file], hits[at]).hits = hits[at + 1];
-    for (const [number, address, taken, notTaken] of branches) {
-      lineOf(files[file], number).branches.push({ address, taken, notTaken });
+}
+
+/** @param {TraceData} data @param {SourceFile[]} files */
+function addCoverage(data, files) {
+  for (const { file: number, covered, stretches, lines, branches } of data.coverage) {
+    const file = Object.assign(files[number], { covered, stretches });
+    for (let at = 0; at < lines.length; at += 2) lineOf(file, lines[at]).hits = lines[at + 1];
+    for (const each = new Reader(data, branches); each.hasMore;) {
+      const line = lineOf(file, each.number());
+      if (line.branches === NO_BRANCHES) line.branches = [];
+      line.branches.push({ address: each.string(), taken: each.number(), notTaken: each.number() });
     }
   }
 }
 
-/** @param {TraceData} data @param {Routine[]} routines @param {SourceFile[]} files */
-function addInstructions(data, routines, files) {
-  for (const [address, text, ...numbers] of data.instructions) {
-    /** @type {Instruction} */
-    const instruction = { address, text, routine: routines[numbers[0]], cost: costAt(numbers, 1) };
-    instruction.routine.instructions.push(instruction);
-    for (let at = 4; at < numbers.length; at += 2) {
-      const line = lineOf(files[numbers[at]], numbers[at + 1]);
-      instruction.line ??= line;
-      instruction.routine.place ??= line;
-      if (line.instructions.at(-1) !== instruction) line.instructions.push(instruction);
-    }
+/** Tasks or harts. @param {TraceData} data @param {Items} items */
+function buildRunners(data, items) {
+  const runners = [];
+  for (const each = new Reader(data, items); each.hasMore;) {
+    runners.push({ name: each.string(), self: each.portion(), sleeps: each.number() });
   }
+  return runners;
 }
 
 /** @param {TraceData} data */
@@ -202,19 +197,18 @@ export function buildRun(data) {
   const names = distinctTails(data.files.map(({ path }) => path));
   /** @type {SourceFile[]} */
   const files = data.files.map((file, number) => {
-    return { ...file, name: names[number], self: NO_COST, lines: new Map() };
+    return { ...file, name: names[number], self: NOTHING, lines: new Map(), stretches: [] };
   });
-  const total = costAt(data.total, 0, data.callCount);
+  const total = [...data.total, data.callCount];
   const routines = buildRoutines(data, files);
-  const frames = buildFrames(data.flame, routines, total);
+  const frames = buildFrames(data, routines, total);
   addLines(data, files);
-  addInstructions(data, routines, files);
-  const inlined = data.inlined.map(([name, ...row]) => ({
-    name,
-    self: costAt(row, 0),
-    total: costAt(row, 3),
-    place: row.length > 6 ? { file: files[row[6]], number: row[7] } : undefined,
-  }));
+  addCoverage(data, files);
+  const inlined = data.inlined.map((items) => {
+    const row = new Reader(data, items);
+    const [name, self, total] = [row.string(), row.portion(), row.portion()];
+    return { name, self, total, place: readPlace(row, files) };
+  });
   const idle = data.coverage.flatMap(({ file, idle }) =>
     // A number would seem to mean the function that has it among those that ran.
     idle.map(([number, name, fullName]) => ({
@@ -223,10 +217,8 @@ export function buildRun(data) {
       place: { file: files[file], number },
     })),
   );
-  const tasks = data.tasks.map(([name, ...row]) => ({
-    name,
-    self: costAt(row, 0),
-    sleeps: row[3],
-  }));
-  return { data, total, files, routines, frames, inlined, idle, tasks };
+  const [tasks, harts] = [buildRunners(data, data.tasks), buildRunners(data, data.harts)];
+  // Samples have stacks only if they came with their call chains.
+  const hasStacks = data.kind !== "samples" || frames.some(({ parent }) => parent?.parent);
+  return { data, total, files, routines, frames, inlined, idle, tasks, harts, hasStacks };
 }

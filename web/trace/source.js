@@ -1,41 +1,17 @@
 import { searchWords, selected } from "../common/address.js";
-import { box, element, hint, meter, panel, span } from "../common/dom.js";
-import { count, share } from "../common/format.js";
+import { box, element, hint, meter, panel, span, wrapping } from "../common/dom.js";
+import { firstMatch, matchBar, sourceMatches } from "../common/find.js";
+import { count } from "../common/format.js";
 import { sourceListing } from "../common/listing.js";
 import { link } from "../common/shell.js";
 import { table } from "../common/table.js";
-import { growthOf, showGrowth } from "./changes.js";
-import { matchBar, sourceMatches } from "./find.js";
-import { currentRoutine, placeLink, routineLink } from "./links.js";
-import { PART, currentMetric, mainMetricsOf } from "./metric.js";
+import { showGrowth } from "./changes.js";
+import { instructionTable } from "./instructions.js";
+import { currentRoutine } from "./links.js";
+import { PART, currentMetric } from "./metric.js";
 
 /** @import { Gloss } from "../common/listing.js" */
-/** @import { Column } from "../common/table.js" */
-/** @import { Instruction, Line, Run, SourceFile } from "./model.js" */
-
-/** @param {Run} run @param {Instruction[]} instructions @param {Line} [within] */
-function instructionTable(run, instructions, within) {
-  /** @param {Instruction} row */
-  const remark = ({ address, line }) => {
-    const branch = line?.branches.find((each) => each.address === address);
-    return branch && span("faint", `  taken ${count(branch.taken)}, not ${count(branch.notTaken)}`);
-  };
-  /** @type {Column<Instruction>[]} */
-  const figures = mainMetricsOf(run).map(({ name, part, show }) => ({
-    title: name === "instructions" ? "runs" : name,
-    cell: (row) => show(row.cost[part]),
-  }));
-  return table(
-    [
-      ...figures,
-      { title: "address", kind: "code faint", cell: (row) => row.address },
-      { title: "instruction", kind: "code", cell: (row) => [row.text, remark(row)] },
-      { title: "in", kind: "code", cell: (row) => routineLink(row.routine, { view: "functions" }) },
-      { title: "", kind: "code", cell: ({ line }) => line && line !== within && placeLink(line) },
-    ],
-    instructions,
-  );
-}
+/** @import { Line, Run, SourceFile } from "./model.js" */
 
 /** @param {Line} line */
 function unreachedBranches({ branches }) {
@@ -63,7 +39,7 @@ export function lineCoverage(run, line) {
 /** @param {Run} run @param {Line} line */
 function lineContents(run, line) {
   return [
-    instructionTable(run, line.instructions, line),
+    instructionTable(run, line),
     ...unreachedBranches(line).map(({ address }) =>
       hint(`The branch at ${address} was not reached.`),
     ),
@@ -81,8 +57,8 @@ function fileHint(run, { covered, text, hasChanged }) {
       `Change is that of the total, in ${base?.unit}, since the line with the same number in the old run. `,
     covered &&
       (kind === "calls"
-        ? `${count(covered.functionsRun)} of ${count(covered.functions)} functions ran. `
-        : `${count(covered.linesRun)} of ${count(covered.lines)} lines ran. `),
+        ? `${count(covered.functions.ran)} of ${count(covered.functions.all)} functions ran. `
+        : `${count(covered.lines.ran)} of ${count(covered.lines.all)} lines ran. `),
     !text && "The file's text is not in this report; --source-dir tells where it is. ",
     covered &&
       span(
@@ -100,32 +76,32 @@ function fileHint(run, { covered, text, hasChanged }) {
 function filePanel(run, file, current) {
   const { part, show } = currentMetric(run);
   const lines = [...file.lines.values()];
-  const hottest = lines.reduce((most, line) => Math.max(most, line.self[part]), 1);
+  const hottest = lines.reduce((most, line) => Math.max(most, line.self.cost[part]), 1);
   const titles = ["self", "total", ...(file.covered ? ["hits"] : [])];
   const compares = Boolean(run.data.base?.lines.length);
   /** @param {Line} line @returns {[number, Gloss]} */
   const gloss = (line) => {
-    const change = line.change
-      ? growthOf(line.change.total[1] === null ? line.change.self : line.change.total)
-      : 0;
+    const change = line.change?.totalGrowth ?? line.change?.growth ?? 0;
+    const self = line.self.cost[part];
     const figures = [
       ...(compares ? [change ? showGrowth(run, change) : ""] : []),
-      line.self[part] ? show(line.self[part]) : "",
+      self ? show(self) : "",
       line.total[part] ? show(line.total[part]) : "",
       line.hits === null ? "" : line.hits < 0 ? "?" : count(line.hits),
     ];
-    const contents = line.instructions.length ? () => lineContents(run, line) : undefined;
-    const heat = line.self[part] / hottest;
+    const contents = line.total[PART.count] > 0 ? () => lineContents(run, line) : undefined;
+    const heat = self / hottest;
     return [line.number, { figures, heat, change, contents, ...lineCoverage(run, line) }];
   };
   return panel(
-    element("code", {}, file.path),
+    element("code", {}, wrapping(file.path)),
     fileHint(run, file),
     sourceListing(
       compares ? ["change", ...titles] : titles,
       new Map(lines.map(gloss)),
-      file.text,
+      file,
       current,
+      (number) => (file.lines.get(number)?.scope ?? "").replace(/^./, "in $&"),
     ),
   );
 }
@@ -133,7 +109,7 @@ function filePanel(run, file, current) {
 /** The costliest first. @param {Run} run */
 export function filesByCost(run) {
   const { part } = currentMetric(run);
-  return run.files.toSorted((a, b) => b.self[part] - a.self[part]);
+  return run.files.toSorted((a, b) => b.self.cost[part] - a.self.cost[part]);
 }
 
 /** @param {Run} run @param {SourceFile[]} files @param {SourceFile | undefined} current */
@@ -141,18 +117,23 @@ function fileList(run, files, current) {
   const { whole, part } = currentMetric(run);
   /** @param {SourceFile} file */
   const fileLink = ({ path, name }) => {
-    const made = link({ file: path, line: null }, name);
+    const made = link({ file: path, line: null }, ...wrapping(name));
     made.title = made.dataset.key = path;
     return made;
   };
   const isLog = run.data.kind === "calls";
   /** @param {SourceFile} file */
-  const ran = ({ covered: it }) =>
-    it && (isLog ? `${it.functionsRun}/${it.functions}` : `${it.linesRun}/${it.lines}`);
+  const ran = ({ covered }) => {
+    const tally = isLog ? covered?.functions : covered?.lines;
+    return tally && `${tally.ran}/${tally.all}`;
+  };
   const list = table(
     [
       { title: "File", kind: "name", cell: fileLink },
-      { title: "Self", cell: ({ self }) => meter(self[part], whole, share(self[part], whole)) },
+      {
+        title: "Self",
+        cell: ({ self }) => self.cost[part] > 0 && meter(self.cost[part], whole, self.shares[part]),
+      },
       { title: isLog ? "Functions" : "Lines", cell: ran },
     ],
     files,
@@ -162,10 +143,20 @@ function fileList(run, files, current) {
 }
 
 /** @param {Run} run */
+function allFunctions({ routines, inlined, idle }) {
+  return [...routines, ...inlined, ...idle];
+}
+
+/** @param {Run} run */
+export function firstSourceMatch(run) {
+  return firstMatch(filesByCost(run), allFunctions(run));
+}
+
+/** @param {Run} run */
 export function sourceView(run) {
   const routine = currentRoutine(run);
   const files = filesByCost(run);
-  const found = sourceMatches(run, files);
+  const found = sourceMatches(files, allFunctions(run));
   const named = run.files.find(({ path }) => path === selected("file"));
   const place = named ? undefined : routine ? routine.place : found[0];
   const file = named ?? place?.file ?? (routine ? undefined : files[0]);
@@ -178,7 +169,7 @@ export function sourceView(run) {
     content = filePanel(run, file, line);
     content.dataset.file = file.path;
   } else if (routine) {
-    content = panel(element("code", {}, routine.name), instructionTable(run, routine.instructions));
+    content = panel(element("code", {}, routine.name), instructionTable(run, routine));
   }
   if (files.length === 0) return [content];
   const listed = searchWords() ? [...new Set(found.map((match) => match.file))] : files;

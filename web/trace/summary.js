@@ -1,6 +1,6 @@
 import { searchTest, searchWords } from "../common/address.js";
-import { box, disclosure, element, hint, panel, tile } from "../common/dom.js";
-import { baseName, count, share } from "../common/format.js";
+import { box, disclosure, element, hint, panel, tile, wrapping } from "../common/dom.js";
+import { baseName, count } from "../common/format.js";
 import { link } from "../common/shell.js";
 import { table } from "../common/table.js";
 import { costGraph } from "./flame.js";
@@ -8,51 +8,53 @@ import { costColumns, inlinedPanel, matchingRoutines } from "./functions.js";
 import { placeLink, placeText, routineLink } from "./links.js";
 import { PART, currentMetric, mainMetricsOf } from "./metric.js";
 
-/** @import { Cost, Line, Routine, Run } from "./model.js" */
+/** @import { Column } from "../common/table.js" */
+/** @import { Tally } from "./data.js" */
+/** @import { Line, Routine, Run } from "./model.js" */
+/** @import { Portion } from "./reader.js" */
 
 const SUMMARY_ROWS = 10;
 const SUMMARY_FLAME_ROWS = 14;
+const RUNNER_ROWS = 16;
+const TRUNK_SHARE = 0.9;
+const LONGEST_TRUNK = 5; // frames
 
-/** It leads to what never ran. @param {number} part @param {number} whole @param {string} what */
-function coverageTile(part, whole, what) {
-  const figure = tile(share(part, whole), `of ${count(whole)} ${what}`);
-  return whole > 0 && link({ view: "coverage" }, figure);
+/** It leads to what never ran. @param {Tally} tally @param {string} what */
+function coverageTile({ all, share }, what) {
+  return all > 0 && link({ view: "coverage" }, tile(share, `of ${count(all)} ${what}`));
 }
 
 /** @param {Run} run */
 function summaryTiles(run) {
-  const { total, data } = run;
-  const { lines, linesRun, outcomes, outcomesSeen, functions, functionsRun } = data.covered;
+  const { data } = run;
+  const { lines, outcomes, functions } = data.covered;
   const where = data.region ? " in the region" : "";
-  const harts = data.timeline.tracks.length;
   return box(
     "panel tiles headline",
     mainMetricsOf(run).map(({ name, whole, show }) => tile(show(whole), name)),
-    total[PART.cycles] > 0 &&
-      tile((total[PART.count] / total[PART.cycles]).toFixed(2), "instructions per cycle"),
-    data.kind === "instructions" && data.hasTotals && tile(count(total[PART.calls]), "calls"),
-    tile(count(data.functionCount), "functions ran"),
-    harts > 1 &&
-      tile(
-        `${count(harts)}${data.timeline.lacksHarts ? "+" : ""}`,
-        data.kind === "calls" ? "threads" : "harts",
-      ),
+    data.ipc && tile(data.ipc, "instructions per cycle"),
+    data.kind === "instructions" && data.hasTotals && tile(count(data.callCount), "calls"),
+    tile(
+      count(data.functionCount),
+      data.kind === "samples" ? "functions sampled" : "functions ran",
+    ),
+    data.hartCount > 1 && tile(count(data.hartCount), data.kind === "calls" ? "threads" : "harts"),
     data.kind === "calls"
-      ? coverageTile(functionsRun, functions, `functions with source ran${where}`)
-      : coverageTile(linesRun, lines, `lines ran${where}`),
-    coverageTile(outcomesSeen, outcomes, "branch outcomes"),
+      ? coverageTile(functions, `functions with source ran${where}`)
+      : coverageTile(lines, `lines ran${where}`),
+    coverageTile(outcomes, "branch outcomes"),
   );
 }
 
-/** @template {Routine | Line} Row @param {Row[]} rows @param {number} part */
+/** @template {{self: Portion}} Row @param {Row[]} rows @param {number} part */
 function hottest(rows, part) {
-  const warm = rows.filter(({ self }) => self[part] > 0);
-  return warm.sort((a, b) => b.self[part] - a.self[part]).slice(0, SUMMARY_ROWS);
+  const warm = rows.filter(({ self }) => self.cost[part] > 0);
+  return warm.sort((a, b) => b.self.cost[part] - a.self.cost[part]).slice(0, SUMMARY_ROWS);
 }
 
-/** @param {Line} line */
-export function textOf(line) {
-  return line.file.text?.[line.number - 1]?.trim() ?? "";
+/** Where the page lacks the text, the line's function stands in. @param {Line} line */
+export function textOf({ file, number, scope }) {
+  return file.text?.[number - 1]?.trim() ?? (scope && `in ${scope}`);
 }
 
 /** A function's name finds its own lines, rather than those that call it. @param {Line[]} lines */
@@ -63,20 +65,45 @@ function matchingLines(lines) {
   return lines.filter((line) => matches(line.scope, placeText(line), textOf(line)));
 }
 
-/** @param {Run} run */
-function tasksPanel(run) {
+/** @param {Run} run @param {Run["tasks"]} runners @param {string} title @param {string} heading */
+function runnersPanel(run, runners, title, heading) {
   const metric = currentMetric(run);
-  if (run.tasks.length === 0 || metric.part === PART.calls) return null;
-  const rows = table(
-    [
-      { title: "Task or handler", kind: "name", cell: (row) => row.name },
-      ...costColumns("Self", metric, (/** @type {{self: Cost}} */ row) => row.self),
-      { title: "Sleeps", cell: (row) => row.sleeps > 0 && count(row.sleeps) },
-    ],
-    run.tasks.toSorted((a, b) => b.self[metric.part] - a.self[metric.part]),
+  const { part } = metric;
+  if (runners.length === 0 || part === PART.calls) return null;
+  const sleep = runners === run.tasks && runners.some(({ sleeps }) => sleeps > 0);
+  /** @type {Column<Run["tasks"][number]>[]} */
+  const columns = [
+    { title: heading, kind: "name", cell: (row) => wrapping(row.name) },
+    ...costColumns("Self", metric, (/** @type {{self: Portion}} */ row) => row.self),
+  ];
+  if (sleep) columns.push({ title: "Sleeps", cell: (row) => row.sleeps > 0 && count(row.sleeps) });
+  const rows = runners.toSorted((a, b) => b.self.cost[part] - a.self.cost[part]);
+  return panel(
+    title,
+    sleep && part === PART.count && hint("The tasks sleep, so these are not shares of time."),
+    table(columns, rows, { first: RUNNER_ROWS }),
   );
-  const isTime = metric.part !== PART.count || run.tasks.every(({ sleeps }) => sleeps === 0);
-  return panel("Tasks", !isTime && hint("The tasks sleep, so these are not shares of time."), rows);
+}
+
+/** A long trunk of start-up code would fill the picture, so that begins where the stacks fork. @param {Run} run */
+function stacksPanel(run) {
+  const { name, part, whole } = currentMetric(run);
+  const trunk = [];
+  for (let frame = run.frames.at(0); frame;) {
+    trunk.push(frame);
+    frame = frame.children.find(({ cost }) => cost[part] > TRUNK_SHARE * whole);
+  }
+  const root = trunk[trunk.length > LONGEST_TRUNK ? trunk.length - 1 : 0];
+  const start = root.children.length > 0 ? root : trunk[0];
+  return panel(
+    `Stacks by ${name}`,
+    start.parent &&
+      hint(
+        `Below ${start.routine.name}, which holds ${start.shares[part]} of the run. `,
+        link({ view: "flame", zoom: null }, "All stacks"),
+      ),
+    costGraph(run, start, { rows: SUMMARY_FLAME_ROWS, callers: 0 }),
+  );
 }
 
 /** @param {Run} run */
@@ -115,7 +142,8 @@ export function summaryView(run) {
     ],
     hottest(matchingLines(lines), metric.part),
   );
-  const { images, format, inferences, kind, region, contents } = run.data;
+  const { images, format, inferences, kind, region, contents, gaps } = run.data;
+  const runner = kind === "calls" ? "Thread" : "Hart";
   const program = images.length
     ? `Program: ${images.map(baseName).join(", ")}.`
     : "No ELF file was given.";
@@ -123,14 +151,16 @@ export function summaryView(run) {
     region && hint(`Only a part of the run is shown: ${region}.`),
     summaryTiles(run),
     run.data.isSum && summedFiles(run),
-    tasksPanel(run),
-    kind !== "samples" &&
-      panel(`Stacks by ${metric.name}`, costGraph(run, run.frames[0], SUMMARY_FLAME_ROWS)),
+    gaps > 0 &&
+      hint(`The trace has ${count(gaps)} gap${gaps === 1 ? "" : "s"}, so more may have run.`),
+    run.hasStacks && stacksPanel(run),
+    runnersPanel(run, run.tasks, "Tasks", "Task or handler"),
     box(
       "pair",
       box("stack", panel("Hottest functions", functionTable), inlinedPanel(run)),
       lines.length > 0 && metric.part !== PART.calls && panel("Hottest lines", lineTable),
     ),
+    runnersPanel(run, run.harts, `${runner}s`, runner),
     hint(`${program} Trace format: ${format}. ${inferences}`),
     hint(`${contents.charAt(0).toUpperCase()}${contents.slice(1)}.`),
   ];

@@ -20,10 +20,10 @@ const SCHEDULE_HEIGHT = 14; // pixels
 /** The lanes that the reader has opened or closed. @type {Map<Lane, boolean>} */
 const toggledLanes = new Map();
 
-/** @param {Run} run @param {number} length @param {number} [digits] */
-function showLength({ data }, length, digits) {
+/** @param {Run} run @param {number} length @param {number} [decimals] */
+function showLength({ data }, length, decimals) {
   const isInNanoseconds = data.kind === "calls" && data.timeline.clock === "time";
-  return isInNanoseconds ? duration(length, digits) : count(length);
+  return isInNanoseconds ? duration(length, decimals) : count(length);
 }
 
 /** In order of time. @param {Run} run @param {(call: Call) => boolean} isWanted */
@@ -104,7 +104,9 @@ function paintLane(run, lane, viewport, canvas) {
       const { routine } = call;
       context.fillStyle =
         routine === current ? "#7cc4ff" : matches(routine.name) ? colorOf(routine) : "#cfccc5";
-      context.fillRect(left, top, length > 4 ? length - 1 : Math.max(length, 0.5), ROW_HEIGHT - 1);
+      // Whole pixels, since slivers of them add up to a pale blur.
+      const pixels = Math.max(1, Math.round(left + length) - Math.round(left) - Number(length > 4));
+      context.fillRect(Math.round(left), top, pixels, ROW_HEIGHT - 1);
       if (call === chosen) context.strokeRect(left + 0.5, top + 0.5, length - 2, ROW_HEIGHT - 2);
       const room = Math.floor((length - 6) / letterWidth);
       if (room < 3) continue;
@@ -226,7 +228,9 @@ function ruler(run, viewport) {
         element(
           "span",
           { style: `left:${(100 * (at - start)) / viewport.width}%` },
-          showLength(run, at, 9),
+          showLength(run, at, 9)
+            .replace(/(\.\d*?)0+ /, "$1 ")
+            .replace(". ", " "),
         ),
       ),
     );

@@ -126,10 +126,22 @@ static bool follow_task(struct timeline *timeline, struct timeline_track *track,
     return true;
 }
 
+uint64_t timeline_count_instructions(const struct stacks *stacks)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < stacks->harts.count; i++)
+        sum += stacks_hart(stacks, i)->instructions;
+    return sum;
+}
+
 static bool watch_step(void *context, const struct stacks *stacks, const struct event *event)
 {
     struct timeline *timeline = context;
     const struct hart *hart = stacks->hart;
+    if (stacks->counts.switches > 0 && !timeline->has_switched) {
+        timeline->has_switched = true;
+        timeline->before_first_switch = timeline_count_instructions(stacks);
+    }
     if (event->flags & IS_BESIDE_CORE)
         return true;
     if (timeline->clock != best_clock(stacks, event))
@@ -238,6 +250,8 @@ static void rename_parked(struct timeline *timeline, const struct hart *hart)
 static bool watch_end(void *context, const struct stacks *stacks, const struct profile *profile)
 {
     struct timeline *timeline = context;
+    if (!timeline->has_switched)
+        timeline->before_first_switch = timeline_count_instructions(stacks);
     for (size_t i = 0; i < timeline->tracks.count; i++) {
         struct timeline_track *track = timeline_track(timeline, i);
         catch_up(timeline, track, stacks_hart(stacks, i));

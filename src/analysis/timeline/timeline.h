@@ -45,7 +45,10 @@ struct timeline {
     bool lacks_harts;
     ARRAY(struct timeline_stack) stacks;
     ARRAY(const char *) task_names; // they live as long as the profile's code
+    // How many instructions the harts ran before any switched tasks; all, if none did.
+    uint64_t before_first_switch;
 
+    bool has_switched;
     size_t change_count;
     struct map task_numbers; // plus one, by key
 };
@@ -55,6 +58,9 @@ static inline struct timeline_track *timeline_track(const struct timeline *timel
 {
     return timeline->tracks.items[index].state;
 }
+
+// Of all harts so far, also outside the region.
+uint64_t timeline_count_instructions(const struct stacks *stacks);
 
 // Fills the timeline while a profile with paths is recorded.
 struct profile_watcher timeline_watcher(struct timeline *timeline);

@@ -33,8 +33,34 @@ static void tell_of_sources(struct page *page)
         warner_note(report->warner, "%s; --no-source leaves it out", line.message);
 }
 
-bool page_close(struct page *page)
+void page_add_scratch(struct page *page, const char *key)
 {
+    json_text(&page->json, key, buffer_text(&page->scratch));
+    page->json.buffer->failed |= page->scratch.failed;
+    page->scratch.length = 0;
+}
+
+void page_add_share(struct page *page, const char *key, uint64_t part, uint64_t whole)
+{
+    // Most shares of a large profile are tiny, and this spares formatting them.
+    bool is_tiny = part > 0 && part < whole / 2001;
+    if (!is_tiny)
+        buffer_add_percent(&page->scratch, part, whole);
+    struct text rounded = buffer_text(&page->scratch);
+    if (is_tiny || (part > 0 && text_is(rounded, "0.0%")))
+        json_string(&page->json, key, "<0.1%");
+    else if (part < whole && text_is(rounded, "100.0%"))
+        json_string(&page->json, key, ">99.9%");
+    else
+        page_add_scratch(page, key);
+    page->scratch.length = 0;
+}
+
+bool page_close(struct page *page, bool done)
+{
+    buffer_free(&page->scratch);
+    if (!done)
+        return false;
     tell_of_sources(page);
     json_text(&page->json, "warnings", buffer_text(page->report->warnings));
     page->json.buffer->failed |= page->report->warnings->failed;

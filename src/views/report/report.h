@@ -9,6 +9,8 @@
 #include "jit/log.h"
 #include "program/disassembly.h"
 #include "program/sources.h"
+#include "views/file_patterns.h"
+#include "views/report/worst_cases.h"
 
 enum report_sources {
     REPORT_SOURCES_THAT_RAN,
@@ -34,23 +36,17 @@ struct report_base {
     enum metric unit;
 };
 
-// The commands whose text the page can hold.
-enum report_pass {
-    REPORT_TIMES,
-    REPORT_STACKS,
-    REPORT_FAULTS,
-    REPORT_PASS_COUNT
-};
-
 struct report_run {
     const struct profile *profile;
     const struct timeline *timeline; // NULL for a sum of runs
     const char *const *files;        // that were read
     size_t file_count;
     struct disassembly *disassembly; // for instructions that the trace has no text for; or NULL
+    size_t jobs;                     // for objdump
     const struct report_base *base;  // or NULL
     bool shows_inlined;
-    struct buffer passes[REPORT_PASS_COUNT]; // an empty one is not shown
+    struct file_patterns covered_files;
+    const struct worst_cases *worst_cases; // or NULL
 };
 
 // Adds what a profile must hold for its page, or for being the base of one.

@@ -33,6 +33,21 @@ static void changes_free(struct changes *changes)
     ranking_free(&changes->runs[NEW].ranking);
 }
 
+static void add_difference(struct page *page, uint64_t before, uint64_t after)
+{
+    json_signed(&page->json, NULL, (int64_t)(after - before));
+}
+
+// "+50.0%"; empty if there was nothing before.
+static void add_growth(struct page *page, uint64_t before, uint64_t after)
+{
+    if (before > 0) {
+        buffer_add(&page->scratch, after > before ? "+" : after < before ? "-" : "");
+        buffer_add_percent(&page->scratch, distance_between(before, after), before);
+    }
+    page_add_scratch(page, NULL);
+}
+
 // How many bytes two paths have in common at their ends. Either may be NULL.
 static size_t common_tail(const char *a, const char *b)
 {
@@ -145,6 +160,7 @@ static bool add_joint_flame(struct joiner *joiner)
         json_unsigned(&page->json, NULL, nodes[i].parent);
         json_unsigned(&page->json, NULL, nodes[i].totals[OLD]);
         json_unsigned(&page->json, NULL, nodes[i].totals[NEW]);
+        add_difference(page, nodes[i].totals[OLD], nodes[i].totals[NEW]);
         done = page_drain(page);
     }
     json_close_array(&page->json);
@@ -182,13 +198,22 @@ static bool add_stacks(struct changes *changes)
     return done;
 }
 
-// Null for a side on which it did not run.
-static void add_sides(struct json *json, const struct profile_delta *delta)
+// Its own cost before and after, with null for a side on which it did not run; by how much and by
+// what part that has changed; and the change of its total.
+static void add_change(struct page *page, const struct profile_delta *delta)
 {
+    uint64_t before = delta->sides[OLD].self, after = delta->sides[NEW].self;
     for (int side = OLD; side < SIDES; side++)
-        json_unsigned_or_null(json, NULL, delta->sides[side].ran, delta->sides[side].self);
-    for (int side = OLD; side < SIDES; side++)
-        json_unsigned_or_null(json, NULL, !delta->lacks_total, delta->sides[side].total);
+        json_unsigned_or_null(&page->json, NULL, delta->sides[side].ran, delta->sides[side].self);
+    add_difference(page, before, after);
+    if (delta->sides[OLD].ran && delta->sides[NEW].ran)
+        add_growth(page, before, after);
+    else
+        json_string(&page->json, NULL, delta->sides[NEW].ran ? "new" : "gone");
+    if (delta->lacks_total)
+        json_null(&page->json, NULL);
+    else
+        add_difference(page, delta->sides[OLD].total, delta->sides[NEW].total);
 }
 
 static struct label_origin origin_of_delta(void *comparison, size_t number)
@@ -211,7 +236,7 @@ static bool add_functions(struct changes *changes)
         const struct profile_delta *delta = &comparison->rows.items[i];
         json_open_array(&page->json, NULL);
         json_string(&page->json, NULL, labels_get(&labels, i));
-        add_sides(&page->json, delta);
+        add_change(page, delta);
         for (int side = OLD; side < SIDES; side++)
             json_unsigned_or_null(&page->json, NULL, !delta->lacks_calls, delta->sides[side].calls);
         json_close_array(&page->json);
@@ -251,10 +276,8 @@ static bool add_lines(struct changes *changes)
         uint32_t line = path ? (uint32_t)strtoul(strrchr(delta->name, ':') + 1, NULL, 10) : 0;
         if (line == 0)
             continue;
-        json_open_array(&page->page.json, NULL);
-        add_sides(&page->page.json, delta);
+        add_change(&page->page, delta);
         done = trace_page_add_place(page, path, line) && page_drain(&page->page);
-        json_close_array(&page->page.json);
     }
     json_close_array(&page->page.json);
     return done;
@@ -269,6 +292,8 @@ static void add_summary(struct changes *changes)
     json_open_array(&page->json, "whole");
     json_unsigned(&page->json, NULL, comparison->whole[OLD]);
     json_unsigned(&page->json, NULL, comparison->whole[NEW]);
+    add_difference(page, comparison->whole[OLD], comparison->whole[NEW]);
+    add_growth(page, comparison->whole[OLD], comparison->whole[NEW]);
     json_close_array(&page->json);
     if (changes->runs[OLD].profile->provenance.runs != changes->runs[NEW].profile->provenance.runs)
         buffer_add(page->report->warnings, "the two runs sum different numbers of traces\n");

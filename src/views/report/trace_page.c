@@ -2,7 +2,7 @@
 #include "views/report/trace_page.h"
 
 #include "views/profile/figures.h"
-#include "views/report/trace_folders.h"
+#include "views/report/folders.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -11,11 +11,34 @@ enum {
     MOST_NAMED_FILES = 1000 // of a sum
 };
 
+static void add_figures(struct trace_page *page, struct cost cost, bool with_shares)
+{
+    for (enum metric unit = 0; unit < METRIC_CALLS; unit++) {
+        uint64_t figure = metric_figure(unit, cost, 0);
+        uint64_t whole = metric_figure(unit, page->profile->total, 0);
+        if (whole > 0)
+            json_unsigned(&page->page.json, NULL, figure);
+        if (whole > 0 && with_shares)
+            page_add_share(&page->page, NULL, figure, whole);
+    }
+}
+
 void trace_page_add_cost(struct trace_page *page, struct cost cost)
 {
-    json_unsigned(&page->page.json, NULL, cost.instructions);
-    json_unsigned(&page->page.json, NULL, cost.cycles);
-    json_unsigned(&page->page.json, NULL, cost.time);
+    add_figures(page, cost, false);
+}
+
+void trace_page_add_portion(struct trace_page *page, struct cost cost)
+{
+    add_figures(page, cost, true);
+}
+
+// Instructions per cycle; empty where `top` shows none.
+static void add_rate(struct trace_page *page, const char *key, struct cost cost)
+{
+    if (cost.cycles && cost.instructions)
+        buffer_printf(&page->page.scratch, "%.2f", (double)cost.instructions / (double)cost.cycles);
+    page_add_scratch(&page->page, key);
 }
 
 bool trace_page_add_row(struct trace_page *page, uint32_t row)
@@ -63,26 +86,43 @@ static void add_summary(struct trace_page *page)
                 profile->content & CONTENT_INSTRUCTIONS ? "instructions"
                 : profile->content & CONTENT_CALLS      ? "calls"
                                                         : "samples");
-    json_open_array(json, "passes");
-    for (size_t i = 0; i < COUNT_OF(page->run->passes); i++)
-        json_text(json, NULL, buffer_text(&page->run->passes[i]));
-    json_close_array(json);
     json_open_array(json, "total");
-    trace_page_add_cost(page, profile->total);
+    for (enum metric unit = 0; unit < METRIC_CALLS; unit++)
+        json_unsigned(json, NULL, metric_figure(unit, profile->total, 0));
     json_close_array(json);
-    provenance_describe_losses(&profile->provenance, &page->scratch);
-    json_text(json, "losses", buffer_text(&page->scratch));
-    page->scratch.length = 0;
-    figures_add_stack_counts(&page->scratch, "", &profile->counts);
+    add_rate(page, "ipc", profile->total);
+    json_unsigned(json, "gaps", profile->provenance.gaps);
+    json_unsigned(json, "hartCount", profile_table(profile, TABLE_OF_HARTS)->count);
+    struct buffer *scratch = &page->page.scratch;
+    provenance_describe_losses(&profile->provenance, scratch);
+    page_add_scratch(&page->page, "losses");
+    figures_add_stack_counts(scratch, "", &profile->counts);
     struct cost pruned =
         profile_pruned_cost(profile, page->ranking.index.groupings != 1U << GROUP_BY_FUNCTION);
     page->is_pruned = !cost_is_zero(pruned);
     json_bool(json, "isPruned", page->is_pruned);
     if (page->is_pruned) {
-        figures_add_pruned(&page->scratch, pruned, profile->total);
-        buffer_add_char(&page->scratch, '\n');
+        figures_add_pruned(scratch, pruned, profile->total);
+        buffer_add_char(scratch, '\n');
     }
-    json_text(json, "inferences", buffer_text(&page->scratch));
+    if (profile->content & CONTENT_LACKS_CALLS)
+        buffer_add(scratch, FIGURES_UNKNOWN_CALLS "\n");
+    page_add_scratch(&page->page, "inferences");
+}
+
+static void add_worst_cases(struct json *json, const struct worst_cases *worst)
+{
+    static const char *const keys[] = {"times", "stacks", "faults"};
+    json_open_object(json, "worst");
+    json_bool(json, "hasFaults", worst->has_faults);
+    json_bool(json, "nestsTraps", worst->nests_traps);
+    for (size_t i = 0; i < WORST_CASE_PARTS; i++) {
+        json_open_object(json, keys[i]);
+        json_text(json, "output", buffer_text(&worst->parts[i].output));
+        json_text(json, "notes", buffer_text(&worst->parts[i].notes));
+        json_close_object(json);
+    }
+    json_close_object(json);
 }
 
 static bool add_functions(struct trace_page *page)
@@ -96,8 +136,9 @@ static bool add_functions(struct trace_page *page)
         json_open_array(json, NULL);
         done = trace_page_add_row(page, row->number);
         json_signed(json, NULL, row->has_calls ? (int64_t)row->calls : -1);
-        trace_page_add_cost(page, row->self);
-        trace_page_add_cost(page, row->total);
+        trace_page_add_portion(page, row->self);
+        trace_page_add_portion(page, row->total);
+        add_rate(page, NULL, row->self);
         done = done && row_index_locate(&page->ranking.index, row->number, &place) &&
                trace_page_add_place(page, place.path, place.line) && page_drain(&page->page);
         json_close_array(json);
@@ -118,18 +159,18 @@ static bool is_function(const struct row *row)
 static bool add_row_facts(struct trace_page *page)
 {
     struct json *json = &page->page.json;
-    uint64_t calls = 0, functions = 0;
+    uint64_t functions = 0;
     bool done = true, has_totals = page->ranking.rows.count == 0;
     json_open_array(json, "guessed");
     for (size_t i = 0; done && i < page->ranking.rows.count; i++) {
         const struct row *row = &page->ranking.rows.items[i];
-        calls += row->has_calls ? row->calls : 0;
+        page->calls += row->has_calls ? row->calls : 0;
         functions += is_function(row);
         has_totals |= row->has_total;
         done = !row->is_guessed || trace_page_add_row(page, row->number);
     }
     json_close_array(json);
-    json_unsigned(json, "callCount", calls);
+    json_unsigned(json, "callCount", page->calls);
     json_unsigned(json, "functionCount", functions);
     json_bool(json, "hasTotals", has_totals);
     return done;
@@ -151,8 +192,8 @@ static bool add_inlined(struct trace_page *page)
             continue;
         json_open_array(json, NULL);
         json_string(json, NULL, row_index_label(&ranking.index, row->number));
-        trace_page_add_cost(page, row->self);
-        trace_page_add_cost(page, row->total);
+        trace_page_add_portion(page, row->self);
+        trace_page_add_portion(page, row->total);
         done = row_index_locate(&ranking.index, row->number, &place) &&
                trace_page_add_place(page, place.path, place.line) && page_drain(&page->page);
         json_close_array(json);
@@ -162,21 +203,22 @@ static bool add_inlined(struct trace_page *page)
     return done;
 }
 
-static bool add_tasks(struct trace_page *page)
+// The rows of `top --by task` or `--by hart`, if there are several.
+static bool add_runners(struct trace_page *page, enum ranking_key by)
 {
     struct json *json = &page->page.json;
     const struct profile *profile = page->profile;
+    size_t count = by == BY_TASK ? profile->data.names.list.count
+                                 : profile_table(profile, TABLE_OF_HARTS)->count;
     struct ranking ranking = {0};
-    bool done =
-        profile->data.names.list.count < 2 || profile->provenance.has_unknown_part ||
-        ranking_build(&ranking, profile, &(struct ranking_options){BY_TASK}, page->page.error);
-    json_open_array(json, "tasks");
-    for (size_t i = 0; i < ranking.rows.count; i++) {
-        json_open_array(json, NULL);
+    bool done = count < 2 || profile->provenance.has_unknown_part ||
+                ranking_build(&ranking, profile, &(struct ranking_options){by}, page->page.error);
+    json_open_array(json, by == BY_TASK ? "tasks" : "harts");
+    for (size_t i = 0; done && i < ranking.rows.count; i++) {
         json_string(json, NULL, ranking.rows.items[i].name);
-        trace_page_add_cost(page, ranking.rows.items[i].self);
+        trace_page_add_portion(page, ranking.rows.items[i].self);
         json_unsigned(json, NULL, ranking.rows.items[i].sleeps);
-        json_close_array(json);
+        done = page_drain(&page->page);
     }
     json_close_array(json);
     ranking_free(&ranking);
@@ -241,10 +283,13 @@ bool report_trace(const struct report *report, const struct report_run *run, str
                               &(struct ranking_options){BY_FUNCTION, run->shows_inlined}, error);
     if (done)
         add_summary(&page);
+    if (run->worst_cases)
+        add_worst_cases(&page.page.json, run->worst_cases);
     done = done && add_summed_files(&page) && add_functions(&page) && add_row_facts(&page) &&
-           add_inlined(&page) && add_tasks(&page) && trace_page_add_stacks(&page) &&
-           trace_page_add_timeline(&page) && trace_page_add_instructions(&page) &&
-           trace_page_add_changes(&page) && trace_page_add_files(&page);
+           add_inlined(&page) && add_runners(&page, BY_TASK) && add_runners(&page, BY_HART) &&
+           trace_page_add_stacks(&page) && trace_page_add_timeline(&page) &&
+           trace_page_add_instructions(&page) && trace_page_add_changes(&page) &&
+           trace_page_add_files(&page);
     if (done)
         add_names(&page);
     ranking_free(&page.ranking);
@@ -252,6 +297,5 @@ bool report_trace(const struct report *report, const struct report_run *run, str
     free(page.functions.items);
     names_free(&page.files);
     names_free(&page.scopes);
-    buffer_free(&page.scratch);
-    return done && page_close(&page.page);
+    return page_close(&page.page, done);
 }

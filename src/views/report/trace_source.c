@@ -1,44 +1,6 @@
-// The page for a trace: its instructions, and its source files with their costs.
-#include "views/report/trace_folders.h"
+// The page for a trace: its source files with their costs.
+#include "views/report/folders.h"
 #include "views/report/trace_page.h"
-
-#include <stdlib.h>
-
-static bool add_instruction(struct trace_page *page, const struct site_sum *sum)
-{
-    struct json *json = &page->page.json;
-    const struct site *site = sum->site;
-    struct text assembly = text_of(site->assembly ? site->assembly : "");
-    struct location location;
-    if (!code_locate(page->profile->code, site, &location, page->page.error))
-        return false;
-    if (!site->assembly && page->run->disassembly && location.image && !site->stated &&
-        !disassembly_get(page->run->disassembly, site->pc, &assembly, page->page.error))
-        return false;
-    json_open_array(json, NULL);
-    json_address_or_null(json, NULL, !site->lacks_pc, site_shown_address(site));
-    json_text(json, NULL, assembly);
-    bool done = trace_page_add_function(page, sum->function);
-    trace_page_add_cost(page, sum->cost);
-    for (size_t i = 0; done && i < location.depth; i++)
-        done = trace_page_add_place(page, location.frames[i].path, location.frames[i].line);
-    json_close_array(json);
-    return done && page_drain(&page->page);
-}
-
-bool trace_page_add_instructions(struct trace_page *page)
-{
-    site_sums sums = {0};
-    if (!profile_costs_by_site(page->profile, &sums))
-        return error_no_memory(page->page.error);
-    bool done = true;
-    json_open_array(&page->page.json, "instructions");
-    for (size_t i = 0; done && i < sums.count; i++)
-        done = add_instruction(page, &sums.items[i]);
-    json_close_array(&page->page.json);
-    free(sums.items);
-    return done;
-}
 
 // The function that a line is written in, whether or not it was inlined.
 static bool add_scope(struct trace_page *page, const struct row *row)
@@ -48,10 +10,11 @@ static bool add_scope(struct trace_page *page, const struct row *row)
     const char *name = code->program && row->frame->function ? code_inlined_name(code, row->frame)
                                                              : row->site->function->name;
     size_t number;
-    page->scratch.length = 0;
-    name_add_shortened(&page->scratch, name, (struct name_detail){0});
-    if (page->scratch.failed || !names_add(&page->scopes, buffer_text(&page->scratch), &number))
+    struct buffer *scratch = &page->page.scratch;
+    name_add_shortened(scratch, name, (struct name_detail){0});
+    if (scratch->failed || !names_add(&page->scopes, buffer_text(scratch), &number))
         return error_no_memory(page->page.error);
+    scratch->length = 0;
     json_unsigned(&page->page.json, NULL, number);
     return true;
 }
@@ -68,7 +31,7 @@ static bool add_line_costs(struct trace_page *page)
             continue;
         done = trace_page_add_place(page, row->frame->path, row->frame->line) &&
                page_drain(&page->page);
-        trace_page_add_cost(page, row->self);
+        trace_page_add_portion(page, row->self);
         trace_page_add_cost(page, row->total);
         done = done && add_scope(page, row);
     }
@@ -92,7 +55,7 @@ static bool add_file_costs(struct trace_page *page)
         if (!row->frame->path || !names_find(&page->files, text_of(row->frame->path), &number))
             continue;
         json_unsigned(&page->page.json, NULL, number);
-        trace_page_add_cost(page, row->self);
+        trace_page_add_portion(page, row->self);
     }
     json_close_array(&page->page.json);
     ranking_free(&ranking);

@@ -51,8 +51,11 @@ static bool add_flame(struct stack_lister *lister)
         const struct flame_node *node = &lister->flame.nodes.items[i];
         done = trace_page_add_row(page, node->row) && page_drain(&page->page);
         json_unsigned(json, NULL, node->depth);
-        trace_page_add_cost(page, node->total);
-        json_unsigned(json, NULL, lister->subtrees[i].calls);
+        trace_page_add_portion(page, node->total);
+        if (page->profile->content & CONTENT_CALLS) {
+            json_unsigned(json, NULL, lister->subtrees[i].calls);
+            page_add_share(&page->page, NULL, lister->subtrees[i].calls, page->calls);
+        }
     }
     json_close_array(json);
     return done;

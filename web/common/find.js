@@ -1,18 +1,19 @@
 // Search in the source: all its matches, in all files, and the way from one to the next.
-import { go, searchTest, searchWords, selected } from "../common/address.js";
-import { element } from "../common/dom.js";
-import { count } from "../common/format.js";
-import { bindKeys, link } from "../common/shell.js";
-import { filesByCost } from "./source.js";
+import { go, searchTest, searchWords, selected } from "./address.js";
+import { element } from "./dom.js";
+import { count } from "./format.js";
+import { bindKeys, link } from "./shell.js";
 
-/** @import { Place, Run, SourceFile } from "./model.js" */
+/** @typedef {{path: string, text: string[] | null, lines: Map<number, unknown>}} Searched a file */
+/** @template {Searched} [File=Searched] @typedef {{file: File, number: number}} Match */
+/** @template {Searched} [File=Searched] @typedef {{name: string, place?: Match<File>}} Named */
 
-/** As in "algo.c:66". @param {SourceFile[]} files @param {string} words @returns {Place[]} */
+/** As in "algo.c:66". @template {Searched} File @param {File[]} files @param {string} words */
 function namedPlaces(files, words) {
   const [, path, line] = /^(.+):(\d+)$/.exec(words) ?? [];
   const number = Number(line);
   return files
-    .filter((file) => path && `/${file.path.toLowerCase()}`.endsWith(`/${path}`))
+    .filter((file) => path && `/${file.path.toLowerCase()}`.endsWith(path.replace(/^\/?/, "/")))
     .filter((file) => file.lines.has(number) || file.text?.[number - 1] !== undefined)
     .map((file) => ({ file, number }));
 }
@@ -20,43 +21,47 @@ function namedPlaces(files, words) {
 /**
  * In the order of the files. A function is found even where the page lacks its text, and a file
  * by its name.
- * @param {Run} run @param {SourceFile[]} files @returns {Place[]}
+ * @template {Searched} File
+ * @param {File[]} files @param {Named<File>[]} functions @returns {Match<File>[]}
  */
-export function sourceMatches(run, files) {
+export function sourceMatches(files, functions) {
   const [words, matches] = [searchWords(), searchTest()];
   const named = namedPlaces(files, words);
   if (!words || named.length > 0) return named;
   const numbers = new Map(files.map((file) => [file, /** @type {Set<number>} */ (new Set())]));
-  for (const { name, place } of [...run.routines, ...run.inlined, ...run.idle]) {
+  for (const { name, place } of functions) {
     if (place && matches(name)) numbers.get(place.file)?.add(place.number);
   }
   return [...numbers].flatMap(([file, found]) => {
     file.text?.forEach((line, index) => matches(line) && found.add(index + 1));
     if (found.size === 0 && matches(file.path)) {
-      found.add([...file.lines.keys()].reduce((a, b) => Math.min(a, b), file.text ? 1 : Infinity));
+      const first = [...file.lines.keys()].reduce((a, b) => Math.min(a, b), Infinity);
+      found.add(file.text || first === Infinity ? 1 : first);
     }
     return [...found].sort((a, b) => a - b).map((number) => ({ file, number }));
   });
 }
 
-/** @param {Place} place */
+/** @param {Match} match */
 function changesTo({ file, number }) {
   return { file: file.path, line: number };
 }
 
-/** A function of just that name, else the first match in the open file, else the first. @param {Run} run */
-export function firstMatch(run) {
-  const found = sourceMatches(run, filesByCost(run));
+/**
+ * A function of just that name, else the first match in the open file, else the first.
+ * @param {Searched[]} files @param {Named[]} functions
+ */
+export function firstMatch(files, functions) {
+  const found = sourceMatches(files, functions);
   const words = searchWords();
   const first =
-    [...run.routines, ...run.inlined, ...run.idle].find(({ name }) => name.toLowerCase() === words)
-      ?.place ??
+    functions.find(({ name, place }) => place && words && name.toLowerCase() === words)?.place ??
     found.find(({ file }) => file.path === selected("file")) ??
     found[0];
   return first ? changesTo(first) : {};
 }
 
-/** @param {Place[]} found @param {SourceFile | undefined} file @param {number} line the present place */
+/** @param {Match[]} found @param {Searched | undefined} file @param {number} line the present place */
 export function matchBar(found, file, line) {
   const bar = element("div", { class: "matches", role: "status" });
   if (found.length === 0) {

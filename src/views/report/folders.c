@@ -1,4 +1,4 @@
-#include "views/report/trace_folders.h"
+#include "views/report/folders.h"
 
 #include "program/sources.h"
 
