@@ -19,11 +19,17 @@ enum {
 struct line_index {
     struct text block;
     ARRAY(uint32_t) ends;   // the offset of each LF, and of the block's end if it has no final LF
-    ARRAY(uint64_t) blanks; // one bit per byte, set for space and tab
+    ARRAY(uint64_t) blanks; // one bit per byte, set for space and tab; empty if not marked
+    bool has_noise;         // the block holds an escape or a NUL
 };
 
 // Uses AVX2 where the processor has it, unless `portable`. False when memory runs out.
 bool line_index_build(struct line_index *index, struct text block, bool portable);
+
+// The same without marking the blanks, for a reader that finds most fields by their columns. It is
+// quicker, and fields_of slower.
+bool line_index_build_ends(struct line_index *index, struct text block, bool portable);
+
 void line_index_free(struct line_index *index);
 
 // Without its LF and any CRs before that: a log that passed two terminals has two.
@@ -43,11 +49,21 @@ struct fields {
     uint64_t starts, stops;   // the first byte of each field, and the byte after its last
 };
 
+// A bit for each blank among 64 bytes.
+uint64_t blanks_find(const char *bytes);
+
+static inline uint64_t line_index_blanks(const struct line_index *index, const char *bytes)
+{
+    if (__builtin_expect(index->blanks.count == 0, 0))
+        return blanks_find(bytes);
+    size_t offset = (size_t)(bytes - index->block.start);
+    const uint64_t *words = &index->blanks.items[offset / 64];
+    return words[0] >> (offset % 64) | words[1] << 1 << (63 - offset % 64);
+}
+
 static inline struct fields fields_of(const struct line_index *index, struct text line)
 {
-    size_t offset = (size_t)(line.start - index->block.start);
-    const uint64_t *words = &index->blanks.items[offset / 64];
-    uint64_t blanks = words[0] >> (offset % 64) | words[1] << 1 << (63 - offset % 64);
+    uint64_t blanks = line_index_blanks(index, line.start);
     if (line.length < 64)
         blanks |= UINT64_MAX << line.length;
     uint64_t after_blank = blanks << 1 | 1;

@@ -50,12 +50,6 @@ static bool has_noise(struct text text)
     return memchr(text.start, '\033', text.length) || memchr(text.start, '\0', text.length);
 }
 
-// The same in one pass. The padding after a block ends the search.
-static bool block_has_noise(struct text block)
-{
-    return strchrnul(block.start, '\033') < text_end(block);
-}
-
 static char *strip_noisy_lines(const struct line_index *lines, const struct prefix *prefix,
                                char *copy)
 {
@@ -418,16 +412,17 @@ bool cleaner_parse(const struct cleaner *cleaner, struct batch *batch)
 {
     struct text as_read = batch->block;
     if ((!batch->cleaning && !(batch->cleaning = calloc(1, sizeof *batch->cleaning))) ||
-        !line_index_build(&batch->lines, as_read, cleaner->portable))
+        !(cleaner->format->reads_columns ? line_index_build_ends : line_index_build)(
+            &batch->lines, as_read, cleaner->portable))
         return false;
     struct cleaning *cleaning = batch->cleaning;
-    bool is_noisy = block_has_noise(as_read);
+    bool is_noisy = batch->lines.has_noise;
     if (is_noisy || cleaner->prefix.length > 0) {
         if (!clean_lines(&batch->lines, &cleaner->prefix, cleaner->portable, &cleaning->stripped,
                          &cleaning->repaired_lines))
             return false;
         replace_lines(batch, &cleaning->repaired_lines);
-        is_noisy = is_noisy && block_has_noise(batch->block);
+        is_noisy = is_noisy && batch->lines.has_noise;
     }
     cleaner->format->parse(cleaner->reader, batch);
     if (!index_earlier_lines(cleaner, batch, as_read))

@@ -53,6 +53,7 @@ struct format {
     // Its records are only numbers, which may end any line of text. So none is looked for behind
     // console text.
     bool is_bare;
+    bool reads_columns; // it seldom needs `struct fields`: see line_index_build_ends
     // Its `resolve` reports each new run. For other formats, restarts.h finds them.
     bool reports_restarts;
     // It reads a folder, through `read` and input_open_member. Only a folder is tried as such a

@@ -142,6 +142,7 @@ const struct format qemu_format = {
             {.key = "nochain",
              .help = "1 if a log of `cpu` without `exec` was made with `nochain`"},
             {0}},
+    .reads_columns = true,
     .detect = detect,
     .open = open_log,
     .close = close_log,

@@ -398,6 +398,7 @@ const struct format spike_format = {
               .register_writes = SHOWS_ALL,
               .other_writes = SHOWS_ALL},
     .habits = {.boot_rom = RISCV_BOOT_ROM},
+    .reads_columns = true,
     .detect = detect,
     .open = open_log,
     .close = close_log,
