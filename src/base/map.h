@@ -19,11 +19,17 @@ struct map {
     size_t count, capacity;
 };
 
+// Where the search for a key begins. The map must have slots.
+static inline struct map_slot *map_home(const struct map *map, uint64_t key)
+{
+    // The product's top bits depend on every bit of the key.
+    return &map->slots[(key * 0x9e3779b97f4a7c15) >> (64 - __builtin_ctzll(map->capacity))];
+}
+
 // The slot that holds the key, or the free one where it belongs. The map must have slots.
 static inline struct map_slot *map_probe(const struct map *map, uint64_t key)
 {
-    // The product's top bits depend on every bit of the key.
-    size_t index = (key * 0x9e3779b97f4a7c15) >> (64 - __builtin_ctzll(map->capacity));
+    size_t index = (size_t)(map_home(map, key) - map->slots);
     while (map->slots[index].key != key && map->slots[index].value)
         index = (index + 1) & (map->capacity - 1);
     return &map->slots[index];

@@ -1,19 +1,6 @@
 #include "base/names.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
-
-static uint64_t hash(struct text name)
-{
-    uint64_t mixed = name.length;
-    for (size_t i = 0; i < name.length; i += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, name.start + i, MIN(sizeof word, name.length - i));
-        mixed = (mixed ^ word) * 0xff51afd7ed558ccd;
-        mixed ^= mixed >> 29;
-    }
-    return mixed;
-}
 
 // Names whose hashes collide take the keys that follow. Leaves `key` at the match or a free key.
 static bool find_from(const struct names *names, struct text name, uint64_t *key, size_t *number)
@@ -29,13 +16,13 @@ static bool find_from(const struct names *names, struct text name, uint64_t *key
 
 bool names_find(const struct names *names, struct text name, size_t *number)
 {
-    uint64_t key = hash(name);
+    uint64_t key = text_hash(name);
     return find_from(names, name, &key, number);
 }
 
 bool names_add(struct names *names, struct text name, size_t *number)
 {
-    uint64_t key = hash(name);
+    uint64_t key = text_hash(name);
     if (find_from(names, name, &key, number))
         return true;
     *number = names->list.count;

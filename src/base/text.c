@@ -59,3 +59,22 @@ bool text_is_ignoring_case(struct text text, const char *string)
 {
     return text.length == strlen(string) && strncasecmp(text.start, string, text.length) == 0;
 }
+
+static uint64_t mix_word(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0xff51afd7ed558ccd;
+    return hash ^ hash >> 29;
+}
+
+uint64_t text_hash(struct text text)
+{
+    uint64_t hash = text.length, word;
+    for (; text.length >= sizeof word; text = text_after(text, sizeof word)) {
+        memcpy(&word, text.start, sizeof word);
+        hash = mix_word(hash, word);
+    }
+    word = 0;
+    for (size_t i = 0; i < text.length; i++)
+        word = word << 8 | (uint8_t)text.start[i];
+    return mix_word(hash, word);
+}

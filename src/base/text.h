@@ -179,3 +179,6 @@ bool text_take_line(struct text *text, struct text *line);
 struct text text_trim(struct text text);
 
 bool text_is_ignoring_case(struct text text, const char *string);
+
+// For hash tables. It may differ between machines.
+uint64_t text_hash(struct text text);

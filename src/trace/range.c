@@ -21,9 +21,8 @@ static uint64_t hash_of(const struct range_instruction *instructions, size_t cou
     for (const struct range_instruction *each = instructions; each < instructions + count; each++) {
         hash = mix(mix(hash, each->pc),
                    (uint64_t)each->opcode << 32 | (uint64_t)each->flags << 8 | each->size);
-        struct text assembly = kept_assembly(each);
-        for (size_t i = 0; i < assembly.length; i++)
-            hash = mix(hash, (uint8_t)assembly.start[i]);
+        if (!(each->flags & HAS_OPCODE))
+            hash = mix(hash, text_hash(kept_assembly(each)));
     }
     return hash;
 }
@@ -45,19 +44,18 @@ static bool has_instructions(const struct instruction_range *range,
 static struct instruction_range *
 copy_range(struct range_table *table, const struct range_instruction *instructions, size_t count)
 {
-    struct instruction_range *range =
-        arena_allocate(&table->arena, sizeof *range + count * sizeof *instructions);
-    if (!range)
+    struct instruction_range *range = arena_allocate(&table->ranges, sizeof *range);
+    struct range_instruction *copies = arena_allocate(&table->instructions, count * sizeof *copies);
+    if (!range || !copies)
         return NULL;
-    range->index = (uint32_t)table->by_hash.count;
-    range->count = (uint32_t)count;
+    *range = (struct instruction_range){(uint32_t)table->by_hash.count, (uint32_t)count, copies};
     for (size_t i = 0; i < count; i++) {
         struct text text = kept_assembly(&instructions[i]);
-        text.start = text.length > 0 ? arena_copy(&table->arena, text.start, text.length) : "";
+        text.start = text.length ? arena_copy(&table->instructions, text.start, text.length) : "";
         if (!text.start)
             return NULL;
-        range->instructions[i] = instructions[i];
-        range->instructions[i].assembly = text;
+        copies[i] = instructions[i];
+        copies[i].assembly = text;
     }
     return range;
 }
@@ -79,7 +77,8 @@ range_intern(struct range_table *table, const struct range_instruction *instruct
 void range_table_free(struct range_table *table)
 {
     map_free(&table->by_hash);
-    arena_free(&table->arena);
+    arena_free(&table->ranges);
+    arena_free(&table->instructions);
 }
 
 void range_expansion_start(struct range_expansion *expansion, struct batch *batch)

@@ -29,13 +29,14 @@ struct range_instruction {
 struct instruction_range {
     uint32_t index; // 0, 1, 2 and so on in the order of interning, for a view's own arrays
     uint32_t count;
-    struct range_instruction instructions[];
+    const struct range_instruction *instructions;
 };
 
 // The ranges of one trace. A zeroed table is empty.
 struct range_table {
     struct map by_hash;
-    struct arena arena;
+    struct arena ranges; // apart from the rest, since every event is looked up by its index
+    struct arena instructions;
 };
 
 // The range with exactly these instructions, from 1 to RANGE_MAX_INSTRUCTIONS of them. They and

@@ -39,7 +39,7 @@ void cpu_enter(struct cpu *cpu, const struct event *entry, const struct listing 
 // Whether the held block ran to its end, and the log has nothing to add to it.
 static inline bool cpu_is_calm(const struct cpu *cpu)
 {
-    return cpu->listing && !cpu->listing->ending && cpu->count && !cpu->doubts && !cpu->has_trap &&
+    return cpu->listing && cpu->listing->is_plain && cpu->count && !cpu->doubts && !cpu->has_trap &&
            !cpu->has_dump && !cpu->is_rewound;
 }
 

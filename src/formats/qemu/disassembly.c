@@ -225,6 +225,7 @@ bool listing_decode(struct listing *listing, struct listings *listings, const st
     listing->range = range_intern(reader->ranges, list->items, listing->count);
     if (!listing->range || !find_ending(listing, listings, reader->isa))
         return false;
+    listing->is_plain = listing->ending == ENDING_USUAL && list->items[0].pc == listing->pc;
     if (!(reader->needs & CONTENT_TEXT))
         return true;
     listing->lines =

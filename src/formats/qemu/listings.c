@@ -7,6 +7,7 @@
 enum {
     MAX_LISTING = 1 << 20, // bytes; QEMU's blocks have at most 512 instructions
     SMALLEST_PAGE = 1024,
+    LISTINGS_IN_CACHE = 4096,
 };
 
 bool listing_take_address(struct text *line, uint64_t *address)
@@ -34,23 +35,37 @@ void listings_add_line(struct listings *listings, struct text line)
         listings->has_pc = listing_take_address(&line, &listings->pc);
 }
 
+// The listing that has the lines of the open one. The text of most is gone, so its hash and the
+// address stand for it.
+static struct listing *intern(struct listings *listings)
+{
+    struct text text = buffer_text(&listings->lines);
+    uint64_t key = text_hash(text);
+    struct listing *listing;
+    for (; (listing = map_get_pointer(&listings->by_text, key)); key++) {
+        if (listing->pc == listings->pc)
+            return listing;
+    }
+    char *copy = malloc(text.length);
+    listing = copy ? arena_allocate(&listings->storage, sizeof *listing) : NULL;
+    if (!listing || !map_put_pointer(&listings->by_text, key, listing)) {
+        free(copy);
+        return NULL;
+    }
+    *listing = (struct listing){listings->pc, .text = {copy, text.length}};
+    memcpy(copy, text.start, text.length);
+    return listing;
+}
+
 bool listings_close(struct listings *listings)
 {
     bool was_open = listings->is_open;
     listings->is_open = false;
     if (!was_open || !listings->has_pc)
         return true;
-    size_t number;
-    if (listings->lines.failed ||
-        !names_add(&listings->texts, buffer_text(&listings->lines), &number))
+    struct listing *listing = listings->lines.failed ? NULL : intern(listings);
+    if (!listing)
         return false;
-    if (number == listings->by_number.count) {
-        struct listing *added = arena_allocate(&listings->storage, sizeof *added);
-        if (!added || !array_push(&listings->by_number, added))
-            return false;
-        *added = (struct listing){.text = listings->texts.list.items[number], .pc = listings->pc};
-    }
-    struct listing *listing = listings->by_number.items[number];
     struct listing *earlier = map_get_pointer(&listings->by_pc, listings->pc);
     listing->unclaimed++;
     if (earlier != listing)
@@ -74,8 +89,15 @@ static struct listing *choose(const struct listings *listings, struct listing *b
 static bool decode(struct listings *listings, struct listing *listing, const struct reader *reader,
                    const struct event *entry)
 {
-    return listing->is_decoded ||
-           listing_decode(listing, listings, reader, entry->flags & IS_THUMB);
+    if (listing->is_decoded)
+        return true;
+    if (!listing_decode(listing, listings, reader, entry->flags & IS_THUMB))
+        return false;
+    if (!listing->lines) {
+        free((char *)listing->text.start);
+        listing->text = (struct text){0};
+    }
+    return true;
 }
 
 // Two CPUs may translate one address at once, one of them with a limit. Each takes the longest
@@ -115,6 +137,7 @@ static struct listing *moved(struct listings *listings, struct listing *listing,
                              origin->privilege,
                              origin->ending,
                              .is_decoded = true,
+                             .is_plain = origin->is_plain,
                              .unclaimed = 1,
                              .origin = origin};
     return map_put_pointer(&listings->copies, key, copy) ? copy : NULL;
@@ -149,6 +172,17 @@ bool listings_find(struct listings *listings, const struct reader *reader,
     return listing == bound || map_put_pointer(&listings->by_host, entry->address, listing);
 }
 
+// In two passes, so that the misses of each overlap.
+void listings_prefetch(const struct listings *listings, struct events records)
+{
+    if (listings->by_host.count < LISTINGS_IN_CACHE)
+        return;
+    for (size_t i = 0; i < records.count; i++)
+        __builtin_prefetch(map_home(&listings->by_host, records.items[i].address));
+    for (size_t i = 0; i < records.count; i++)
+        __builtin_prefetch(map_get_pointer(&listings->by_host, records.items[i].address));
+}
+
 void listings_unbind(struct listings *listings)
 {
     map_free(&listings->by_host);
@@ -157,8 +191,12 @@ void listings_unbind(struct listings *listings)
 void listings_free(struct listings *listings)
 {
     buffer_free(&listings->lines);
-    names_free(&listings->texts);
-    free(listings->by_number.items);
+    for (size_t i = 0; i < listings->by_text.capacity; i++) {
+        const struct listing *listing = listings->by_text.slots[i].pointer;
+        if (listing)
+            free((char *)listing->text.start);
+    }
+    map_free(&listings->by_text);
     map_free(&listings->by_pc);
     map_free(&listings->by_host);
     map_free(&listings->copies);

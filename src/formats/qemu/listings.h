@@ -25,9 +25,10 @@ struct listing {
     char privilege;
     uint8_t ending;
     bool is_decoded;
+    bool is_plain;      // it has a range, which begins at `pc`, and ENDING_USUAL
     uint32_t unclaimed; // how many of the times that it was listed no entry has followed
 
-    struct text text;
+    struct text text;         // allocated; freed once it is decoded, unless there are `lines`
     const struct text *lines; // one for each instruction, which ends in its assembly; or NULL
     struct listing *origin;   // if this is a copy for another virtual address
     struct listing *rival;    // another listing of this address that was unclaimed at the time
@@ -40,8 +41,7 @@ struct listings {
     uint64_t pc;
     bool has_pc;
 
-    struct names texts;
-    ARRAY(struct listing *) by_number;
+    struct map by_text; // by its hash
     struct map by_pc, by_host, copies;
     struct map return_addresses; // of Xtensa's calls
     struct listing *latest;      // if no entry has come since
@@ -71,10 +71,11 @@ static inline const struct listing *listings_find_bound(const struct listings *l
                                                         const struct event *entry)
 {
     const struct listing *bound = map_get_pointer(&listings->by_host, entry->address);
-    return bound && bound->pc == entry->pc && !bound->unclaimed && !bound->ending && bound->range
-               ? bound
-               : NULL;
+    return bound && bound->pc == entry->pc && !bound->unclaimed && bound->is_plain ? bound : NULL;
 }
+
+// Brings the blocks of these records into the cache, if there are so many that they will not be.
+void listings_prefetch(const struct listings *listings, struct events records);
 
 // Forgets where blocks lie on the host, which means nothing to the next run of QEMU.
 void listings_unbind(struct listings *listings);

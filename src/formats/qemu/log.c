@@ -217,23 +217,30 @@ static const struct event *enter_calmly(const struct reader *reader, struct batc
         return record;
     struct cpu *cpu = &machine->cpus.items[record->hart];
     const struct event *first = record;
-    if (!cpu_is_calm(cpu))
+    if (!cpu_is_calm(cpu) || !array_reserve(&batch->events, (size_t)(end - record)))
         return record;
-    for (; record < end && record->kind == RECORD_ENTRY && record->hart == cpu->number; record++) {
+    struct event *added = &batch->events.items[batch->events.count];
+    const struct listing *held = cpu->listing;
+    const uint32_t hart = cpu->number;
+    for (uint16_t count = (uint16_t)cpu->count;
+         record < end && record->kind == RECORD_ENTRY && record->hart == hart; record++) {
         const struct listing *listing = listings_find_bound(&log->listings, record);
         uint64_t flags = record->value & (CFLAGS_NO_CHAIN | CFLAGS_LIMIT);
         if (!listing || (flags != CFLAGS_NO_CHAIN &&
-                         (flags != (CFLAGS_NO_CHAIN | 1) || cpu->count + listing->count != 2)))
+                         (flags != (CFLAGS_NO_CHAIN | 1) || count + listing->count != 2)))
             break;
-        cpu_add_range(cpu, batch, 0);
-        cpu->listing = listing;
-        cpu->count = listing->count;
+        *added = (struct event){EVENT_RANGE,    HAS_PC,         hart,
+                                .count = count, .pc = held->pc, .range = held->range};
+        added++->privilege = held->privilege;
+        held = listing;
+        count = listing->count;
     }
+    batch->events.count += (size_t)(record - first);
     if (record > first) {
         log->serial += (uint64_t)(record - first);
         machine->entered = cpu->number;
         cpu->steps += 2;
-        cpu_enter(cpu, record - 1, cpu->listing, log->serial);
+        cpu_enter(cpu, record - 1, held, log->serial);
     }
     return record;
 }
@@ -440,6 +447,7 @@ bool qemu_resolve(struct reader *reader, struct batch *batch, struct error *erro
         return false;
     log->traits.may_be_chained = false;
     struct events records = batch_take_events(batch);
+    listings_prefetch(&log->listings, records);
     for (size_t i = 0; i < records.count; i++) {
         const struct event *end = records.items + records.count;
         i = (size_t)(enter_calmly(reader, batch, &records.items[i], end) - records.items);
