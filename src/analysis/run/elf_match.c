@@ -234,16 +234,38 @@ static inline struct event *skip_ranges(const struct elf_match *elf_match, struc
     return event;
 }
 
+// What `recent` holds for the event's opcode.
+static inline uint32_t opcode_hash(const struct event *event, uint64_t slot, uint64_t version)
+{
+    uint64_t context = slot / RECENT_OPCODES + (version << 20) + 1;
+    return event->opcode ^ (uint32_t)(context * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
 static inline bool is_new_opcode(struct elf_match *elf_match, const struct event *event)
 {
     uint64_t slot = event->pc >> elf_match->pc_shift;
     uint32_t *recent = &elf_match->recent[slot % RECENT_OPCODES];
-    uint64_t context = slot / RECENT_OPCODES + (elf_match->mappings.version << 20) + 1;
-    uint32_t hash = event->opcode ^ (uint32_t)(context * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+    uint32_t hash = opcode_hash(event, slot, elf_match->mappings.version);
     if (*recent == hash)
         return false;
     *recent = hash;
     return true;
+}
+
+// The first event that is a new opcode, or neither an instruction nor an effect. Effects and
+// instructions alternate at random, so there is no branch on which an event is.
+static inline struct event *skip_known_opcodes(const struct elf_match *elf_match,
+                                               struct event *event, const struct event *end)
+{
+    unsigned shift = elf_match->pc_shift;
+    uint64_t version = elf_match->mappings.version;
+    for (; event < end; event++) {
+        uint64_t slot = event->pc >> shift;
+        bool is_new = elf_match->recent[slot % RECENT_OPCODES] != opcode_hash(event, slot, version);
+        if ((event->kind >= EVENT_MAPPING) | (is_new & !!(event->flags & HAS_OPCODE)))
+            break;
+    }
+    return event;
 }
 
 static bool is_given(const struct elf_match *elf_match, const struct image *image)
@@ -284,8 +306,9 @@ static inline bool look_at(struct elf_match *elf_match, struct event *event,
                            struct error *error)
 {
     for (; event < end; event++) {
-        if (!is_close && event->kind == EVENT_RANGE &&
-            (event = skip_ranges(elf_match, event, end)) == end)
+        if (!is_close &&
+            (event = event->kind == EVENT_RANGE ? skip_ranges(elf_match, event, end)
+                                                : skip_known_opcodes(elf_match, event, end)) == end)
             break;
         if (event->kind == EVENT_RANGE) {
             if (is_close)

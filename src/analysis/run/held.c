@@ -2,18 +2,17 @@
 
 #include <stdlib.h>
 
-static bool keep_text(struct held_events *held, struct event *events, size_t count)
+static void keep_text(struct held_events *held, struct event *event)
 {
-    for (struct event *event = events; event < events + count; event++) {
-        if (event->kind == EVENT_INSTRUCTION && event->text && !held->keeps_lines) {
-            event_set_text(event, event_span(event, event->assembly));
-            event->assembly.start = event->body = 0;
-            event->printed_time = (struct span){0};
-        }
-        if (event->text_length > 0)
-            buffer_add_text(&held->text, event_text(event));
+    if (event->kind == EVENT_INSTRUCTION && event->text && !held->keeps_lines) {
+        event_set_text(event, event_span(event, event->assembly));
+        event->assembly.start = event->body = 0;
+        event->printed_time = (struct span){0};
     }
-    return !held->text.failed;
+    if (event->text_length > 0)
+        buffer_add_text(&held->text, event_text(event));
+    else if (event->text)
+        event->text = "";
 }
 
 // Points the events at their copies of the text, which stay as they are until the next release.
@@ -22,9 +21,8 @@ static bool restore_text(struct held_events *held, struct batch *batch)
     struct text rest = held->text.length > 0 ? buffer_text(&held->text) : text_of("");
     if (held->is_formatted)
         rest = batch_keep_text(batch, rest);
-    for (size_t i = 0; i < held->events.count; i++) {
-        struct event *event = &held->events.items[i];
-        event->text = event->text ? rest.start : NULL;
+    for (struct event *event = held->events.items; rest.length > 0; event++) {
+        event->text = event->text_length > 0 ? rest.start : event->text;
         rest = text_after(rest, event->text_length);
     }
     struct buffer spare = held->released_text;
@@ -47,13 +45,16 @@ static bool append(struct events *to, const struct event *events, size_t count)
 static bool take(struct held_events *held, struct batch *batch, size_t first)
 {
     size_t count = batch->events.count - first;
-    if (count == 0)
-        return true;
-    struct event *events = batch->events.items + first;
-    for (size_t i = 0; i < count; i++)
-        held->instructions += event_instruction_count(&events[i]);
+    if (count > 0 && !append(&held->events, &batch->events.items[first], count))
+        return false;
     batch->events.count = first;
-    return keep_text(held, events, count) && append(&held->events, events, count);
+    uint64_t instructions = 0;
+    for (size_t i = held->events.count - count; i < held->events.count; i++) {
+        instructions += event_instruction_count(&held->events.items[i]);
+        keep_text(held, &held->events.items[i]);
+    }
+    held->instructions += instructions;
+    return !held->text.failed;
 }
 
 bool held_events_keep(struct held_events *held, struct batch *batch, size_t first, enum sight sight)
