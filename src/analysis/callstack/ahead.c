@@ -13,6 +13,28 @@ static bool is_code(const struct event *event)
     return event->kind == EVENT_INSTRUCTION || event->kind == EVENT_RANGE;
 }
 
+// True if only one frame of all can go on at `to`, since it has called setjmp there.
+static bool is_plain_longjmp(const struct stacks *stacks, const struct flow_node *to)
+{
+    const struct task *task = stacks->hart->task;
+    const struct task_internal *internal = task->internal;
+    enum instruction_kind kind = stacks->hart->node->instruction.kind;
+    if ((kind != INSTRUCTION_RETURN && kind != INSTRUCTION_JUMP) ||
+        stacks->hart->node->instruction.is_direct || to->is_vector)
+        return false;
+    size_t count = 0;
+    for (size_t i = 0; i < internal->setjmp_points.count; i++)
+        count += internal->setjmp_points.items[i].address == to->pc;
+    if (count != 1 || to->site->is_entry || internal->traps.count > 0 ||
+        stacks->internal->parked_count > 0 || stacks->internal->has_unmarked_threads)
+        return false;
+    for (size_t i = search_start(task, task->frames.count, to->pc); i-- > 1;) {
+        if (task->frames.items[i].return_address == to->pc)
+            return false;
+    }
+    return true;
+}
+
 // True if the rules know what to do without seeing any further.
 static bool is_evident(const struct stacks *stacks, const struct flow_node *to)
 {
@@ -64,7 +86,7 @@ enum sight stacks_sight_needed(struct stacks *stacks, const struct event *event)
         return is_common_entry(step.first->function) ? SIGHT_FAR : SIGHT_NONE;
     if (step.first == hart->node->straight || step.first == hart->node->branch)
         return SIGHT_NONE;
-    if (!is_evident(stacks, step.first))
+    if (!is_evident(stacks, step.first) && !is_plain_longjmp(stacks, step.first))
         return SIGHT_FAR;
     return hart_shows_sp_late(hart) || step.first->is_watched ||
                    hart->task->internal->naming == NAMING_AT_ENTRY
