@@ -22,8 +22,7 @@ struct merge_options invocation_merge_options(const struct invocation *call,
         .failures = console_warner,
     };
     options.each.trace.program = program;
-    if (detail)
-        options.each.detail = *detail;
+    options.each.detail = detail ? *detail : (struct profile_detail){.needs_only_functions = true};
     options.each.detail.max_paths = given_max_paths;
     if (!call->quiet)
         options.each.trace.progress = console_progress();

@@ -18,7 +18,7 @@ extern uint64_t given_max_paths;
 
 // The canonical profile of the files. `program` may be NULL. It is not changed, so views must use
 // the profile's own, whose images are placed. Prints the warnings, and why any file was left out.
-// With a `detail` of NULL it has the tables alone.
+// With a `detail` of NULL it has the tables of functions and calls alone.
 struct profile *invocation_profile(struct invocation *call, const struct strings *files,
                                    struct program *program, const struct profile_detail *detail,
                                    struct error *error);

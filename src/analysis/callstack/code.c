@@ -165,17 +165,30 @@ static const struct site *note_execution(struct code *code, struct site *site,
         return site;
     site->was_executed = true;
     site->opcode = event->opcode;
-    if (event->assembly.length == 0)
+    if (event->assembly.length == 0 || code->omits_assembly)
         return site;
     struct text assembly = text_trim(event_span(event, event->assembly));
     site->assembly = arena_copy(&code->storage, assembly.start, assembly.length);
     return site->assembly ? site : NULL;
 }
 
+static struct code_address address_of(const struct code *code, const struct event *event)
+{
+    return mappings_find(&code->mappings, event->pc & instruction_address_mask(code->isa));
+}
+
+const struct site *code_preview(struct code *code, const struct event *event, struct site *site)
+{
+    *site = place_site(code, address_of(code, event));
+    if (!site->function)
+        return NULL;
+    decode_executed(code, site, event);
+    return site;
+}
+
 const struct site *code_executed(struct code *code, const struct event *event)
 {
-    struct code_address address =
-        mappings_find(&code->mappings, event->pc & instruction_address_mask(code->isa));
+    struct code_address address = address_of(code, event);
     uint64_t pc = code_address_in_program(address);
     struct site *first = map_get_pointer(first_sites(code, address), pc), *site;
     if (first && first->was_executed && first->opcode == event->opcode)

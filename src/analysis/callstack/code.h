@@ -31,6 +31,7 @@ struct code {
     struct program *program;        // or NULL
     const struct code_names *names; // from the trace, for a run without a program; or NULL
     enum isa isa;
+    bool omits_assembly; // for a view to set, if it shows none
     struct mappings mappings;
     struct functions functions;
     struct labels labels; // by the index of a function
@@ -63,7 +64,10 @@ const struct site *code_entry_site(struct code *code, const struct function *fun
 // The same for an instruction event, whose own opcode goes before the ELF file's bytes.
 const struct site *code_executed(struct code *code, const struct event *event);
 
-// The same for a sample, which may come with a name and a position in place of an address.
+// What code_executed would give, but for its index and assembly. It is only kept in `site`.
+const struct site *code_preview(struct code *code, const struct event *event, struct site *site);
+
+// code_executed for a sample, which may come with a name and a position in place of an address.
 const struct site *code_sampled(struct code *code, const struct event *event);
 
 // One more site, which no look-up by address will find.

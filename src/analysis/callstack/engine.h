@@ -171,6 +171,10 @@ struct flow_node *flow_node_at(struct stacks *stacks, uint64_t pc);
 void flow_link(struct stacks *stacks, struct flow_node *from, struct flow_node *to,
                bool is_straight);
 
+// These set the node's flag, which edges rely on.
+void flow_note_vector(struct stacks *stacks, struct flow_node *node);
+void flow_note_switcher(struct stacks *stacks, struct flow_node *node);
+
 // Drops all that is kept by run-time PC, since other code may lie there now.
 void flow_forget(struct stacks *stacks);
 
@@ -298,6 +302,13 @@ bool suspend_point_leads_to(const struct stacks *stacks, const struct task *task
 
 // The call that returns to the instruction, if the ELF file shows one.
 const struct site *stacks_call_before(struct stacks *stacks, const struct flow_node *to);
+
+// plain_transfers.c
+
+// Makes a call, return or jump that the rules have seen the like of, where the stack pointer is not
+// known. False if it must be fed.
+bool stacks_take_plain_transfer(struct stacks *stacks, const struct flow_node *from,
+                                const struct flow_node *to);
 
 // transfers.c: jumps and calls of the running task.
 

@@ -136,7 +136,8 @@ static void follow_core(struct stacks *stacks, struct flow_node *node)
     stacks->calls_are_unknown = !isa_info(stacks->code->isa)->decode;
     if (!hart->node) {
         hart->internal->first_node = node;
-        node->is_vector |= hart->internal->due_count > 0;
+        if (hart->internal->due_count > 0)
+            flow_note_vector(stacks, node);
         if (hart->task) // a coprocessor was first
             frames_close(stacks, hart->task, 0, FRAME_RETURNED);
         stacks_start_task(stacks, (struct suspend_point){0}, node);

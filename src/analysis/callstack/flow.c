@@ -113,6 +113,20 @@ void flow_link(struct stacks *stacks, struct flow_node *from, struct flow_node *
         *(is_straight ? &from->straight : &from->branch) = to;
 }
 
+void flow_note_vector(struct stacks *stacks, struct flow_node *node)
+{
+    if (!node->is_vector && node->has_run)
+        flow_edges_free(&stacks->internal->edges);
+    node->is_vector = true;
+}
+
+void flow_note_switcher(struct stacks *stacks, struct flow_node *node)
+{
+    if (!node->switches_tasks)
+        flow_edges_free(&stacks->internal->edges);
+    node->switches_tasks = true;
+}
+
 void flow_forget(struct stacks *stacks)
 {
     struct stacks_internal *internal = stacks->internal;
@@ -154,31 +168,50 @@ static bool runs_on(const struct flow_node *node, const struct flow_node *next)
            (instruction->kind == INSTRUCTION_PLAIN || is_untaken_branch);
 }
 
+// What cut_step knows of an instruction that needs no node.
+struct inner_instruction {
+    struct flow_node node;
+    struct site site; // if the view wants none
+};
+
+static struct flow_node *look_at_inner(struct stacks *stacks, struct flow_node *before,
+                                       const struct event *event, struct inner_instruction *inner)
+{
+    const struct site *site = stacks->omits_inner_sites
+                                  ? code_preview(stacks->code, event, &inner->site)
+                                  : code_executed(stacks->code, event);
+    if (!site || site->instruction.has_delay_slot || before->instruction.has_delay_slot)
+        return node_executed(stacks, before, event);
+    inner->node = model_of(stacks, site, event->pc & stacks->address_mask);
+    return &inner->node;
+}
+
 // Finds the event's first step, and puts its sites in `cut_sites`. The rules never see the
 // instructions within it, so those get no node unless a delay slot needs one.
 static bool cut_step(struct stacks *stacks, const struct event *event, struct flow_step *step)
 {
     struct stacks_internal *internal = stacks->internal;
-    struct flow_node models[2], *before = NULL;
-    size_t count = internal->cut_sites.count = 0;
-    for (; count < event->count; count++) {
-        struct event instruction = instruction_in(event, count);
-        struct flow_node *node = &models[count % 2];
-        const struct site *site = before ? code_executed(stacks->code, &instruction) : NULL;
-        if (site && !site->instruction.has_delay_slot && !before->instruction.has_delay_slot)
-            *node = model_of(stacks, site, instruction.pc & stacks->address_mask);
-        else if (!(node = node_executed(stacks, before, &instruction)))
+    struct inner_instruction inner[2];
+    struct flow_node *before = NULL;
+    internal->cut_sites.count = 0;
+    for (step->count = 0; step->count < event->count; step->count++) {
+        struct event instruction = instruction_in(event, step->count);
+        struct flow_node *node =
+            before && step->count + 1 < event->count
+                ? look_at_inner(stacks, before, &instruction, &inner[step->count % 2])
+                : node_executed(stacks, before, &instruction);
+        if (!node)
             return false;
         if (before && !runs_on(before, node))
             break;
-        if (!array_push(&internal->cut_sites, node->site))
+        if (!stacks->omits_inner_sites && !array_push(&internal->cut_sites, node->site))
             return false;
         step->first = before ? step->first : node;
         before = node;
     }
     step->last = before;
-    if (before == &models[0] || before == &models[1]) {
-        struct event last = instruction_in(event, count - 1);
+    if (before == &inner[0].node || before == &inner[1].node) {
+        struct event last = instruction_in(event, step->count - 1);
         step->last = node_executed(stacks, NULL, &last);
     }
     return step->last != NULL;
@@ -197,24 +230,24 @@ static struct flow_range *intern_cut(struct stacks *stacks, const struct event *
     if (!cut_step(stacks, event, &step))
         return NULL;
     const struct site *const *sites = internal->cut_sites.items;
-    size_t count = internal->cut_sites.count;
-    uint64_t key = (key_of(event, count) ^ (uint64_t)sites[0]->index << 44) * 0xff51afd7ed558ccd;
+    size_t size = internal->cut_sites.count * sizeof(const struct site *);
+    uint64_t key =
+        (key_of(event, step.count) ^ (uint64_t)step.first->site->index << 44) * 0xff51afd7ed558ccd;
     struct flow_range *range;
     for (; (range = map_get_pointer(&internal->all_cuts, key)); key++) {
-        if (range->first == step.first && range->last == step.last && range->count == count &&
-            range->offset == event->first &&
-            memcmp(range->sites, sites, count * sizeof(const struct site *)) == 0)
+        if (range->first == step.first && range->last == step.last && range->count == step.count &&
+            range->offset == event->first && (!size || memcmp(range->sites, sites, size) == 0))
             return range;
     }
-    range = arena_allocate(&internal->nodes, sizeof *range + count * sizeof(const struct site *));
+    range = arena_allocate(&internal->nodes, sizeof *range + size);
     if (!range || !map_put_pointer(&internal->all_cuts, key, range))
         return NULL;
     range->first = step.first;
     range->last = step.last;
     range->offset = event->first;
-    range->count = (uint16_t)count;
+    range->count = (uint16_t)step.count;
     range->index = internal->range_count++;
-    for (size_t n = 0; n < count; n++)
+    for (size_t n = 0; n < internal->cut_sites.count; n++)
         range->sites[n] = sites[n];
     return range;
 }

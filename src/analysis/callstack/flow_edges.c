@@ -1,13 +1,12 @@
-#include "analysis/callstack/engine.h"
+#include "analysis/callstack/frames.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
 enum {
     FIRST_SLOTS = 2048,
-    MOST_SLOTS = 1 << 17,
+    MOST_SLOTS = 1 << 19,
     SLOTS_PER_EDGE = 2, // at least
-    GROWTH = 4,
 };
 
 void flow_edges_free(struct flow_edges *edges)
@@ -23,14 +22,25 @@ static void put_first(struct flow_edge **slot, struct flow_edge *edge)
     *slot = edge;
 }
 
-// An edge is quickly learned again, so a full table makes way for an empty one.
-static bool start_table(struct flow_edges *edges, size_t slot_count)
+static bool grow(struct flow_edges *edges)
 {
-    struct flow_edge **slots = calloc(slot_count, sizeof *slots);
+    // An edge is quickly learned again, so a full table makes way for an empty one.
+    if (edges->mask + 1 == MOST_SLOTS)
+        flow_edges_free(edges);
+    size_t old_count = edges->slots ? edges->mask + 1 : 0;
+    size_t count = old_count ? 2 * old_count : FIRST_SLOTS;
+    struct flow_edge **slots = calloc(count, sizeof *slots);
     if (!slots)
         return false;
-    flow_edges_free(edges);
-    *edges = (struct flow_edges){slots, slot_count - 1};
+    for (size_t i = 0; i < old_count; i++) {
+        for (struct flow_edge *edge = edges->slots[i], *next; edge; edge = next) {
+            next = edge->next;
+            put_first(&slots[edge->hash & (count - 1)], edge);
+        }
+    }
+    free(edges->slots);
+    edges->slots = slots;
+    edges->mask = count - 1;
     return true;
 }
 
@@ -42,10 +52,7 @@ const struct flow_edges *flow_edges_for(struct stacks *stacks, const struct even
         hart_shows_sp_late(hart) || stacks->internal->gate.mark)
         return NULL;
     struct flow_edges *edges = &stacks->internal->edges;
-    if (edges->slots && edges->count * SLOTS_PER_EDGE <= edges->mask)
-        return edges;
-    size_t slot_count = edges->slots ? MIN(GROWTH * (edges->mask + 1), MOST_SLOTS) : FIRST_SLOTS;
-    return start_table(edges, slot_count) ? edges : NULL;
+    return edges->count * SLOTS_PER_EDGE < edges->mask || grow(edges) ? edges : NULL;
 }
 
 // A jump that the rules link once they have seen it. A node has only one such link, but a jump
@@ -60,10 +67,22 @@ static bool is_to_be_linked(const struct stacks *stacks, const struct flow_node 
                                            !isa_info(stacks->code->isa)->any_jump_may_return);
 }
 
+// The part of plain_transfers.c's conditions that depends on the two nodes alone.
+static enum edge_kind kind_of_transfer(const struct flow_node *from, const struct flow_node *to)
+{
+    const struct instruction *transfer = &from->instruction;
+    if (to->is_vector || from->switches_tasks || from->is_delay_slot)
+        return EDGE_OTHER;
+    if (transfer->kind == INSTRUCTION_RETURN)
+        return to->site->is_entry ? EDGE_OTHER : EDGE_RETURN;
+    bool is_call = transfer->kind == INSTRUCTION_CALL && is_plain_call(from, to);
+    return is_call && to->callee->kind != FUNCTION_OUTSIDE ? EDGE_CALL : EDGE_OTHER;
+}
+
 // False if the rules have yet to see the two in a row, or must see them each time.
 static bool classify(const struct stacks *stacks, struct flow_edge *edge)
 {
-    const struct flow_node *from = edge->from, *to = edge->first;
+    const struct flow_node *from = edge->from, *to = edge->range->first;
     const struct instruction *transfer = &from->instruction;
     edge->kind = to == from->straight ? EDGE_STRAIGHT : EDGE_BRANCH;
     if (to == from->straight || to == from->branch)
@@ -73,35 +92,54 @@ static bool classify(const struct stacks *stacks, struct flow_edge *edge)
     if (is_to_be_linked(stacks, from, to))
         return !transfer->is_direct && to->is_jump_target && !to->is_vector &&
                !from->switches_tasks && !from->ends_task_switch;
-    edge->kind = transfer->kind == INSTRUCTION_CALL     ? EDGE_CALL
-                 : transfer->kind == INSTRUCTION_RETURN ? EDGE_RETURN
-                                                        : EDGE_JUMP;
-    return (edge->kind != EDGE_JUMP || transfer->kind == INSTRUCTION_JUMP) &&
-           (!transfer->is_direct || transfer->target == to->pc);
+    edge->kind = kind_of_transfer(from, to);
+    bool is_transfer = transfer->kind == INSTRUCTION_JUMP || transfer->kind == INSTRUCTION_RETURN ||
+                       (transfer->kind == INSTRUCTION_CALL && to->callee);
+    return is_transfer && (!transfer->is_direct || transfer->target == to->pc);
+}
+
+static void describe_call(struct call_edge *call)
+{
+    const struct flow_node *from = call->edge.from, *to = call->edge.range->first;
+    call->callee = to->callee;
+    call->site = from->site;
+    call->return_address = node_end(from);
+    call->is_of_stub = to->callee->is_stub;
+    call->may_name_task = to->site->is_entry && !from->instruction.is_direct;
 }
 
 // Without memory for an edge, the step just goes the slower way.
 static struct flow_edge *learn(struct stacks *stacks, struct flow_node *from,
-                               const struct event *event)
+                               const struct event *event, uint32_t hash)
 {
     struct flow_edges *edges = &stacks->internal->edges;
     struct flow_range *range = stacks_known_range(stacks, event);
     if (!range)
         return NULL;
-    struct flow_edge model = {
-        from,        event->range, extent_of(event), event->count, .first = range->first,
-        range->last, range,        range->tag};
-    struct flow_edge *edge =
-        classify(stacks, &model) ? arena_allocate(&edges->storage, sizeof *edge) : NULL;
+    struct flow_edge model = {.from = from,
+                              .source = event->range,
+                              .extent = extent_of(event),
+                              .hash = hash,
+                              .range = range,
+                              .last = range->last,
+                              .home = range->first->function};
+    if (!classify(stacks, &model))
+        return NULL;
+    // Whole cache lines.
+    struct flow_edge *edge = arena_allocate(
+        &edges->storage,
+        model.kind == EDGE_CALL ? roundup(sizeof(struct call_edge), sizeof model) : sizeof model);
     if (!edge)
         return NULL;
     *edge = model;
+    if (model.kind == EDGE_CALL)
+        describe_call((struct call_edge *)edge);
     edges->count++;
     return edge;
 }
 
 struct flow_edge *flow_edge_search(struct stacks *stacks, struct flow_node *from,
-                                   const struct event *event, uint64_t hash)
+                                   const struct event *event, uint32_t hash)
 {
     const struct flow_edges *edges = &stacks->internal->edges;
     struct flow_edge **slot = &edges->slots[hash & edges->mask], **link = slot, *edge;
@@ -109,7 +147,7 @@ struct flow_edge *flow_edge_search(struct stacks *stacks, struct flow_node *from
         link = &edge->next;
     if (edge)
         *link = edge->next;
-    if (edge || (edge = learn(stacks, from, event)))
+    if (edge || (edge = learn(stacks, from, event, hash)))
         put_first(slot, edge);
     return edge;
 }

@@ -1,6 +1,6 @@
-// The fastest way through a trace of ranges without clocks or registers. What the engine has found
-// out about two ranges in a row is kept as an *edge*, so that a step reads one cache line. Edges
-// are found by the PCs of the events alone, so the processor can look for several at once.
+// What the engine has found out about two ranges in a row is kept as an *edge*, so that a step need
+// not read their nodes, sites and functions, which in a large program are not in the cache. Edges
+// are found by the PCs of the events alone, so they can be fetched ahead. edge_walk.h follows them.
 #pragma once
 
 #include "analysis/callstack/stacks.h"
@@ -8,22 +8,39 @@
 enum edge_kind {
     EDGE_STRAIGHT = 0,
     EDGE_BRANCH = 1, // taken, within the frame
-    // These are transfers: see edge_walk_transfer.
-    EDGE_CALL,
+    // These are transfers.
+    EDGE_CALL, // the edge is part of a `struct call_edge`
     EDGE_RETURN,
-    EDGE_JUMP,
+    EDGE_OTHER, // a jump, or a call or return of an unusual kind
 };
 
+enum {
+    EDGE_HASH_BITS = 24,
+};
+
+// It fills one cache line.
 struct flow_edge {
     struct flow_node *from;
     const struct instruction_range *source; // the event's
     uint32_t extent;                        // see extent_of
-    uint16_t count;
     uint8_t kind;
-    struct flow_node *first, *last;
+    uint32_t hash : EDGE_HASH_BITS;
     struct flow_range *range;
-    void *tag;              // for the view; at first that of the range
-    struct flow_edge *next; // in the same slot
+    struct flow_node *last;      // the range's
+    const struct function *home; // of its sites
+    uint32_t notes[2];           // for the view; at first 0
+    struct flow_edge *next;      // in the same slot
+};
+
+// With what the frame is to hold.
+struct call_edge {
+    struct flow_edge edge;
+    const struct function *callee;
+    const struct site *site;
+    uint64_t return_address;
+    bool is_of_stub;
+    bool may_name_task; // it goes to an entry through a pointer
+    uint32_t notes[8];  // likewise for the view
 };
 
 // A zeroed table is empty.
@@ -36,48 +53,22 @@ struct flow_edges {
 
 void flow_edges_free(struct flow_edges *edges);
 
-// Follows the ranges of one hart. The hart lags behind until edge_walk_settle.
-struct edge_walk {
-    struct stacks *stacks;
-    const struct flow_edges *edges;
-    uint64_t head; // that the events must have
-    uint64_t pc;   // of the latest
-    struct flow_node *node;
-    const struct flow_edge *latest; // or NULL
-    uint64_t unpaid;                // instructions that the hart has not been charged
-};
-
-// The slow halves of the calls below.
+// The table, with room for more. NULL if this event and its like have to go another way.
 const struct flow_edges *flow_edges_for(struct stacks *stacks, const struct event *event);
-struct flow_edge *flow_edge_search(struct stacks *stacks, struct flow_node *from,
-                                   const struct event *event, uint64_t hash);
-bool stacks_follow_edge(struct stacks *stacks, const struct flow_edge *edge);
 
-// Its kind, flags and hart.
-static inline uint64_t event_head(const struct event *event)
+// Finds or learns the edge, and puts it first in its slot. NULL if the two cannot have one yet.
+struct flow_edge *flow_edge_search(struct stacks *stacks, struct flow_node *from,
+                                   const struct event *event, uint32_t hash);
+
+static inline uint32_t edge_hash(uint64_t from_pc, uint64_t to_pc)
 {
-    _Static_assert(offsetof(struct event, hart) + sizeof event->hart == sizeof(uint64_t), "");
-    uint64_t head;
-    memcpy(&head, event, sizeof head);
-    return head;
+    return (uint32_t)((from_pc * 0x2545f491 + to_pc * 0x4f1bbcdd) >> 20) % (1 << EDGE_HASH_BITS);
 }
 
 // A range event's `first` and `count` as one number.
 static inline uint32_t extent_of(const struct event *event)
 {
     return event->opcode;
-}
-
-// False if this event and its like have to go another way.
-static inline bool edge_walk_begin(struct edge_walk *walk, struct stacks *stacks,
-                                   const struct event *event)
-{
-    const struct hart *hart = stacks->hart;
-    *walk = (struct edge_walk){stacks, flow_edges_for(stacks, event), event_head(event),
-                               .node = hart->node};
-    if (hart->range && hart->range->last == hart->node)
-        walk->pc = hart->range->first->pc;
-    return walk->edges != NULL;
 }
 
 static inline bool edge_fits(const struct flow_edge *edge, const struct flow_node *from,
@@ -89,52 +80,4 @@ static inline bool edge_fits(const struct flow_edge *edge, const struct flow_nod
 static inline bool edge_is_transfer(const struct flow_edge *edge)
 {
     return edge->kind >= EDGE_CALL;
-}
-
-// The edge that leads to the next event. NULL ends the walk.
-static inline struct flow_edge *edge_walk_find(struct edge_walk *walk, const struct event *event)
-{
-    if (event_head(event) != walk->head)
-        return NULL;
-    uint64_t hash = (walk->pc * 0x2545f491 + event->pc * 0x4f1bbcdd) >> 20;
-    walk->pc = event->pc;
-    struct flow_edge *edge = walk->edges->slots[hash & walk->edges->mask];
-    return __builtin_expect(edge && edge_fits(edge, walk->node, event), true)
-               ? edge
-               : flow_edge_search(walk->stacks, walk->node, event, hash);
-}
-
-static inline void edge_walk_pay(struct edge_walk *walk)
-{
-    struct hart *hart = walk->stacks->hart;
-    hart->node = walk->node;
-    hart->instructions += walk->unpaid;
-    hart->spent.instructions += walk->unpaid;
-    walk->unpaid = 0;
-}
-
-// Makes the call, return or jump of an edge, and tells the listener. If that is refused, the event
-// must be fed.
-static inline bool edge_walk_transfer(struct edge_walk *walk, const struct flow_edge *edge)
-{
-    edge_walk_pay(walk);
-    return stacks_follow_edge(walk->stacks, edge);
-}
-
-// Runs the range that the edge leads to.
-static inline void edge_walk_take(struct edge_walk *walk, const struct flow_edge *edge)
-{
-    walk->node = edge->last;
-    walk->latest = edge;
-    walk->unpaid += edge->count;
-}
-
-// Brings the hart up to date. The walk may go on.
-static inline void edge_walk_settle(struct edge_walk *walk)
-{
-    edge_walk_pay(walk);
-    if (!walk->latest)
-        return;
-    walk->stacks->hart->range = walk->latest->range;
-    walk->stacks->hart->latest = (struct cost){walk->latest->count};
 }

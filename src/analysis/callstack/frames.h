@@ -16,18 +16,24 @@ static inline bool task_has_room(const struct stacks *stacks, const struct task 
            !stacks->internal->gate.mark;
 }
 
+// True if the rules have seen a call to `to`, and this one is like it.
+static inline bool is_plain_call(const struct flow_node *from, const struct flow_node *to)
+{
+    return to->callee && !from->instruction.may_return && to->pc != node_end(from) &&
+           (!from->function->is_stub || to->site->is_entry);
+}
+
 // For the running task, which must have room. The caller fills in the call site, return address
 // and stack pointer. It is written in place, since a wide load of what was just stored would stall.
-static inline struct stack_frame *frame_push(struct stacks *stacks, struct task *task,
-                                             enum frame_kind kind, const struct function *function,
-                                             const struct function *home)
+static inline struct stack_frame *frame_push_as(struct stacks *stacks, struct task *task,
+                                                enum frame_kind kind,
+                                                const struct function *function,
+                                                const struct function *home, bool is_hidden)
 {
     struct stack_frame *frame = &task->frames.items[task->frames.count++];
-    bool has_caller = (kind == FRAME_CALL || kind == FRAME_TAIL) && task->frames.count > 1;
     frame->function = function;
     frame->kind = (uint8_t)kind;
-    frame->is_hidden = has_caller && (function->is_stub || (function->kind == FUNCTION_OUTSIDE &&
-                                                            frame[-1].function == function));
+    frame->is_hidden = is_hidden;
     frame->began_unseen = frame->is_guessed = false;
     frame->marks = 0;
     frame->tag = NULL;
@@ -36,6 +42,18 @@ static inline struct stack_frame *frame_push(struct stacks *stacks, struct task 
     frame->start = running_task_spent(task);
     stacks->counts.frames++;
     return frame;
+}
+
+// The same, and finds out whether the frame is hidden.
+static inline struct stack_frame *frame_push(struct stacks *stacks, struct task *task,
+                                             enum frame_kind kind, const struct function *function,
+                                             const struct function *home)
+{
+    bool has_caller = (kind == FRAME_CALL || kind == FRAME_TAIL) && task->frames.count > 0;
+    return frame_push_as(stacks, task, kind, function, home,
+                         has_caller &&
+                             (function->is_stub || (function->kind == FUNCTION_OUTSIDE &&
+                                                    task_top(task)->function == function)));
 }
 
 static inline void frame_announce(struct stacks *stacks, struct task *task,

@@ -24,8 +24,7 @@ static inline __attribute__((always_inline)) bool take_call(struct stacks *stack
                                                             const struct flow_node *to, uint64_t sp)
 {
     struct task *task = stacks->hart->task;
-    if (!to->callee || from->instruction.may_return || to->pc == node_end(from) ||
-        (from->function->is_stub && !to->site->is_entry) || !task_has_room(stacks, task))
+    if (!is_plain_call(from, to) || !task_has_room(stacks, task))
         return false;
     stacks_tell_jump(stacks, from);
     struct stack_frame *frame = frame_push(stacks, task, FRAME_CALL, to->callee, to->function);
@@ -104,14 +103,23 @@ static inline bool is_plain(const struct stacks *stacks, const struct flow_node 
            !(may_name_task && to->site->is_entry && !from->instruction.is_direct);
 }
 
-bool stacks_follow_edge(struct stacks *stacks, const struct flow_edge *edge)
+static inline __attribute__((always_inline)) bool take_transfer(struct stacks *stacks,
+                                                                const struct flow_node *from,
+                                                                const struct flow_node *to,
+                                                                uint64_t sp)
 {
-    const struct flow_node *from = edge->from, *to = edge->first;
+    enum instruction_kind kind = from->instruction.kind;
     return is_plain(stacks, from, to) &&
-           (edge->kind == EDGE_RETURN ? take_return(stacks, from, to, 0)
-            : edge->kind == EDGE_CALL ? take_call(stacks, from, to, 0)
-                                      : take_jump(stacks, from, to)) &&
+           (kind == INSTRUCTION_RETURN ? take_return(stacks, from, to, sp)
+            : kind == INSTRUCTION_CALL ? take_call(stacks, from, to, sp)
+                                       : kind == INSTRUCTION_JUMP && take_jump(stacks, from, to)) &&
            !stacks->internal->failed;
+}
+
+bool stacks_take_plain_transfer(struct stacks *stacks, const struct flow_node *from,
+                                const struct flow_node *to)
+{
+    return take_transfer(stacks, from, to, 0);
 }
 
 bool stacks_follow_transfer(struct stacks *stacks, const struct event *event)
@@ -132,14 +140,8 @@ bool stacks_follow_transfer(struct stacks *stacks, const struct event *event)
         !find_sp(stacks, event, &sp))
         return false;
     const struct flow_node *from = hart->node;
-    enum instruction_kind kind = from->instruction.kind;
     if ((from->instruction.is_direct && from->instruction.target != to->pc) ||
-        !is_plain(stacks, from, to))
-        return false;
-    if (!(kind == INSTRUCTION_RETURN ? take_return(stacks, from, to, sp)
-          : kind == INSTRUCTION_CALL ? take_call(stacks, from, to, sp)
-                                     : kind == INSTRUCTION_JUMP && take_jump(stacks, from, to)) ||
-        stacks->internal->failed)
+        !take_transfer(stacks, from, to, sp))
         return false;
     hart->node = range ? range->last : to;
     hart->range = range;

@@ -231,8 +231,10 @@ static void find_end_of_switch(struct stacks *stacks, const struct flow_node *no
         if (next.kind != INSTRUCTION_PLAIN) {
             struct flow_node *end =
                 next.kind == INSTRUCTION_JUMP && !next.is_direct ? flow_node_at(stacks, pc) : NULL;
-            if (end)
-                end->ends_task_switch = end->switches_tasks = true;
+            if (end) {
+                end->ends_task_switch = true;
+                flow_note_switcher(stacks, end);
+            }
             return;
         }
         pc += next.length;

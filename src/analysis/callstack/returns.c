@@ -51,7 +51,7 @@ static void unwind(struct stacks *stacks, struct suspend_point from, struct task
 {
     if (task != stacks->hart->task) {
         if (from.node && !from.is_by_trap && !task->internal->suspended.is_by_trap)
-            from.node->switches_tasks = true;
+            flow_note_switcher(stacks, from.node);
         if (!stacks_leave_for(stacks, from, task))
             return;
     }
@@ -158,7 +158,7 @@ bool return_by_address(struct stacks *stacks, struct suspend_point from, const s
                        from.node && from.node->instruction.kind == INSTRUCTION_RETURN;
     bool was_switch = chosen.task == task && from.node && was_coroutine(&from, chosen);
     if (was_switch)
-        from.node->switches_tasks = true;
+        flow_note_switcher(stacks, from.node);
     bool is_late = chosen.task == task && from.node && had_left_frames(&from, chosen);
     if ((is_stray || is_far || was_no_task || was_switch || is_late) &&
         guesses == stacks->counts.guesses) {
@@ -281,7 +281,8 @@ static bool return_to_entry(struct stacks *stacks, struct suspend_point from, st
         stacks_jump_indirectly(stacks, site_of(from), to);
         return true;
     }
-    from.node->switches_tasks |= returning_frame(stacks->hart->task)->kind == FRAME_CALL;
+    if (returning_frame(stacks->hart->task)->kind == FRAME_CALL)
+        flow_note_switcher(stacks, from.node);
     stacks_start_task(stacks, from, to);
     return true;
 }

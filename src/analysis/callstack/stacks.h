@@ -127,10 +127,11 @@ struct flow_node {
 // stack, so the whole of it runs in one frame. It never changes, and lives as long as the engine.
 struct flow_range {
     struct flow_node *first, *last;
-    uint16_t offset, count;     // within the reader's range
-    uint32_t index;             // counts from 0 in order of appearance
-    void *tag;                  // for the listener
-    const struct site *sites[]; // `count` of them; a site may be in several ranges
+    uint16_t offset, count; // within the reader's range
+    uint32_t index;         // counts from 0 in order of appearance
+    void *tag;              // for the listener
+    // `count` of them, or none with `omits_inner_sites`. A site may be in several ranges.
+    const struct site *sites[];
 };
 
 struct hart {
@@ -234,6 +235,9 @@ struct stacks {
     // The instruction set is not decoded. Each stack is then one root, which `began_unseen`, and a
     // view must show no count of calls and no total.
     bool calls_are_unknown;
+    // For a view to set before it reads: of a range, only the first and last instruction get a
+    // site.
+    bool omits_inner_sites;
     unsigned clocks; // CONTENT_CYCLES and CONTENT_TIME, once they have been seen to run
     uint32_t sp_register;
     bool takes_arguments; // of an RTOS's functions, for the names of its tasks: CONTENT_REGISTERS

@@ -316,7 +316,7 @@ static bool follow_transfer(struct stacks *stacks, struct suspend_point from, st
         (from.node->ends_task_switch && stacks->hart->task->internal->traps.count > 0)) {
         trap_return(stacks, from, to);
     } else if (arrival == ARRIVAL_COROUTINE) {
-        from.node->switches_tasks = true;
+        flow_note_switcher(stacks, from.node);
         stacks_start_task(stacks, from, to);
     } else if (instruction->kind == INSTRUCTION_CALL) {
         follow_call(stacks, from, to);

@@ -126,7 +126,7 @@ static void open_handler(struct stacks *stacks, struct suspend_point from, struc
                          struct due_trap trap)
 {
     struct task *task = stacks->hart->task;
-    to->is_vector = true;
+    flow_note_vector(stacks, to);
     stacks->counts.traps++;
     stacks->counts.inferred_traps += trap.cause->is_inferred;
     if (trap.is_guessed)

@@ -31,6 +31,8 @@ enum path_detail {
 struct profile_detail {
     unsigned needs; // enum content: with CONTENT_ASSEMBLY, sites get their mnemonics
     bool counts_jumps;
+    // Unless another member needs each address, the cost of a range may all go to its last one.
+    bool needs_only_functions;
     enum path_detail paths;
     unsigned groupings; // bit n: exact totals by enum grouping n (rows.h)
     const char *within; // for GROUP_BY_LINE_WITHIN

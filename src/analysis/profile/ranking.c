@@ -50,6 +50,7 @@ void ranking_ask_for_detail(const struct ranking_options *options, struct profil
     if (needs_paths(grouping_of(options)))
         detail->groupings |= 1U << grouping_of(options);
     detail->within = options->within;
+    detail->needs_only_functions = grouping_of(options) == GROUP_BY_FUNCTION;
     detail->needs |= options->by == BY_MNEMONIC ? CONTENT_ASSEMBLY : 0;
 }
 

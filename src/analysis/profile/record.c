@@ -1,5 +1,5 @@
 // Fills a profile from a run: takes its events, and counts what each address cost.
-#include "analysis/callstack/flow_edges.h"
+#include "analysis/callstack/edge_walk.h"
 #include "analysis/profile/conditions.h"
 #include "analysis/profile/recorder.h"
 
@@ -15,7 +15,7 @@ struct stretch *stretch_create(struct recorder *recorder, const struct function 
     struct stretch *stretch =
         arena_allocate(&recorder->storage, sizeof *stretch + width * sizeof *stretch->sites);
     if (!stretch || !profile_use_function(recorder->profile, function) ||
-        !array_push(&recorder->stretches, stretch))
+        !array_push(&recorder->stretches, stretch) || !array_push(&recorder->edge_counts, 0))
         return NULL;
     stretch->function = function;
     stretch->number = (uint32_t)recorder->stretches.count - 1;
@@ -63,18 +63,14 @@ static struct stretch *stretch_of_site(struct recorder *recorder, const struct f
                : intern(recorder, &recorder->singles, site->index, function, &site, 1);
 }
 
-// A range's tag is its first stretch. Only code without symbols can run in the frames of a second
-// function.
-static inline struct stretch *stretch_of_range(struct recorder *recorder,
-                                               const struct function *function,
-                                               struct flow_range *range)
+struct stretch *stretch_find_for_range(struct recorder *recorder, const struct function *function,
+                                       struct flow_range *range)
 {
-    struct stretch *first = range->tag;
-    if (!first)
-        return range->tag = make_stretch(recorder, function, range->sites, range->count);
-    return first->function == function ? first
-                                       : intern(recorder, &recorder->ranges, range->index, function,
-                                                range->sites, range->count);
+    const struct site *const *sites = recorder->lumps_ranges ? &range->last->site : range->sites;
+    size_t width = recorder->lumps_ranges ? 1 : range->count;
+    if (range->tag)
+        return intern(recorder, &recorder->ranges, range->index, function, sites, width);
+    return range->tag = make_stretch(recorder, function, sites, width);
 }
 
 // The stretch of one instruction, by way of a link that remembers it.
@@ -223,17 +219,6 @@ static bool count_step(struct recorder *recorder, const struct event *event)
                : count_time(recorder);
 }
 
-// Adds the jump that has led away from the latest stretch to its leaf.
-static inline bool count_branch(struct recorder *recorder, struct path_node *node,
-                                struct stretch *latest, bool branched)
-{
-    struct pending_step *pending = &recorder->pending;
-    if (pending->node != node || pending->stretch->last != latest->last)
-        return !branched || record_path_jump(recorder, node, latest);
-    pending->taken += branched;
-    return true;
-}
-
 // The hot loop: takes steps for as long as the engine has a short way for them. Returns the first
 // that it has not taken, or NULL when memory runs out. The last two arguments are constants, so
 // that each case gets a loop of its own.
@@ -265,7 +250,7 @@ count_steps(struct recorder *recorder, const struct event *event, const struct e
                 return NULL;
             function = task_top(hart->task)->function;
             node = task_top(hart->task)->tag;
-        } else if (has_paths && !count_branch(recorder, node, stretch, branched)) {
+        } else if (has_paths && !record_path_branch(recorder, node, stretch, branched)) {
             return NULL;
         }
         stretch->taken += branched;
@@ -289,56 +274,12 @@ count_steps(struct recorder *recorder, const struct event *event, const struct e
     return event;
 }
 
-// count_steps for as long as there are edges.
-static inline __attribute__((always_inline)) const struct event *
-count_edges(struct recorder *recorder, struct edge_walk walk, const struct event *event,
-            const struct event *end, bool has_paths)
-{
-    struct hart_record *record = walk.stacks->hart->tag;
-    const struct task *task = walk.stacks->hart->task;
-    const struct profile_watcher *watcher = has_paths ? recorder->watcher : NULL;
-    struct stretch *stretch = record->latest;
-    const struct function *function = stretch->function;
-    struct path_node *node = has_paths ? task_top(task)->tag : NULL;
-    for (struct flow_edge *edge; event < end && (edge = edge_walk_find(&walk, event)); event++) {
-        if (edge_is_transfer(edge)) {
-            record->latest = stretch;
-            if (!edge_walk_transfer(&walk, edge))
-                break;
-            function = task_top(task)->function;
-            node = task_top(task)->tag;
-        } else {
-            stretch->taken += edge->kind; // 0 or 1
-            if (has_paths && !count_branch(recorder, node, stretch, edge->kind == EDGE_BRANCH))
-                return NULL;
-        }
-        edge_walk_take(&walk, edge);
-        if (watcher && edge_is_transfer(edge)) {
-            edge_walk_settle(&walk);
-            if (!watcher->stepped(watcher->context, walk.stacks, event))
-                return NULL;
-        }
-        stretch = edge->tag;
-        if (__builtin_expect(!stretch || stretch->function != function, false) &&
-            !(stretch = edge->tag = stretch_of_range(recorder, function, edge->range)))
-            return NULL;
-        stretch->cost.instructions += edge->count;
-        if (has_paths &&
-            !record_path_step(recorder, node, stretch, (struct cost){edge->count}, false))
-            return NULL;
-    }
-    edge_walk_settle(&walk);
-    record->latest = stretch;
-    return event;
-}
-
 static __attribute__((noinline)) const struct event *
 count_ranges(struct recorder *recorder, const struct event *event, const struct event *end)
 {
     struct edge_walk walk;
     if (edge_walk_begin(&walk, recorder->stacks, event))
-        return recorder->paths ? count_edges(recorder, walk, event, end, true)
-                               : count_edges(recorder, walk, event, end, false);
+        return record_edges(recorder, &walk, event, end);
     return recorder->paths ? count_steps(recorder, event, end, true, true)
                            : count_steps(recorder, event, end, true, false);
 }
@@ -497,9 +438,16 @@ static bool record_steps(struct recorder *recorder, struct run *run, struct erro
     struct stack_view view = {recorder->detail->needs | CONTENT_RANGES, recorder, count_plain,
                               count_event};
     struct stacks *stacks = recorder->stacks = run_start_stacks(run, &listener, error);
-    if (!stacks || !run_follow(run, &view, error))
+    if (!stacks)
         return false;
     struct profile *profile = recorder->profile;
+    const struct profile_detail *detail = recorder->detail;
+    profile->code->omits_assembly = !(detail->needs & CONTENT_ASSEMBLY);
+    stacks->omits_inner_sites = recorder->lumps_ranges =
+        detail->needs_only_functions && profile->code->omits_assembly && !recorder->has_leaves &&
+        !detail->counts_jumps;
+    if (!run_follow(run, &view, error))
+        return false;
     profile->content = trace_facts(run->trace)->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS);
     profile->content |= stacks->clocks | (stacks->calls_are_unknown ? CONTENT_LACKS_CALLS : 0);
     profile->counts = stacks->counts;
@@ -519,7 +467,8 @@ static bool spread_stretches(const struct recorder *recorder)
 {
     struct profile *profile = recorder->profile;
     for (size_t i = 1; i < recorder->stretches.count; i++) {
-        const struct stretch *stretch = recorder->stretches.items[i];
+        struct stretch *stretch = recorder->stretches.items[i];
+        stretch->cost.instructions += recorder->edge_counts.items[i];
         uint32_t function = profile_use_function(profile, stretch->function);
         bool has_figures = !cost_is_zero(stretch->cost) || stretch->taken;
         for (size_t at = 0; has_figures && at < stretch->width; at++) {
@@ -542,6 +491,7 @@ static void free_recorder(struct recorder *recorder)
     free(recorder->recent_presences.items);
     free(recorder->recent_calls.items);
     free(recorder->stretches.items);
+    free(recorder->edge_counts.items);
     free(recorder->by_head.items);
     free(recorder->by_site.items);
     map_free(&recorder->singles);
@@ -560,7 +510,8 @@ struct profile *profile_of_run(struct run *run, const struct profile_detail *det
     struct recorder recorder = {profile, detail, has_samples ? NULL : watcher};
     record_paths_begin(&recorder, error);
     bool done =
-        (array_push(&recorder.stretches, NULL) || error_no_memory(error)) &&
+        ((array_push(&recorder.stretches, NULL) && array_push(&recorder.edge_counts, 0)) ||
+         error_no_memory(error)) &&
         (has_samples ? record_samples : record_steps)(&recorder, run, error) &&
         ((spread_stretches(&recorder) && record_paths_finish(&recorder)) || error_no_memory(error));
     if (done && detail->counts_jumps)

@@ -91,16 +91,9 @@ static inline struct frame_record *push_frame(struct recorder *recorder, struct 
         index < recorder->recent_presences.count ? &recorder->recent_presences.items[index] : NULL;
     if (!recent || recent->task != task->serial || recent->trap_level != task->trap_level)
         recent = find_presence(recorder, task, frame->function);
-    if (!recent || !array_reserve(&task->frames, 1))
-        return NULL;
-    struct frame_record *record = &task->frames.items[task->frames.count++];
-    record->excluded = task->excluded;
-    record->calls = task->calls;
-    record->function = recent->function;
-    record->presence = recent->presence;
-    record->is_outermost = task->presences.items[recent->presence].open_frames++ == 0;
-    record->is_counted = record->was_found = false;
-    return record;
+    return recent && array_reserve(&task->frames, 1)
+               ? frame_record_push(task, recent->function, recent->presence)
+               : NULL;
 }
 
 // A call that stays outside the images is no call.
@@ -165,19 +158,6 @@ static bool close_handler(struct recorder *recorder, struct task_record *task,
             count_one(recorder, TABLE_OF_INTERRUPTIONS, interrupted, record->function));
 }
 
-// Adds to the function's total in this chain. Returns what is new.
-static inline struct cost credit(struct task_record *task, const struct frame_record *record,
-                                 struct cost cost)
-{
-    struct presence *presence = &task->presences.items[record->presence];
-    if (presence->chain != task->chain)
-        *presence = (struct presence){presence->open_frames, task->chain};
-    if (record->was_found)
-        cost = cost_less(cost, presence->total);
-    cost_add(&presence->total, cost);
-    return cost;
-}
-
 // A site has one for the function that it calls, and one for the stub on the way.
 static inline size_t recent_call_slot(const struct stack_frame *frame)
 {
@@ -212,12 +192,14 @@ static inline bool add_call(struct recorder *recorder, const struct stack_frame 
     return true;
 }
 
-// The tally of a plain call, if its site has last made the same one. Else NULL.
+// The tally of a plain call, if it is known or its site has last made the same one. Else NULL.
 static inline struct tally *recent_call(const struct recorder *recorder,
                                         const struct task_record *task,
                                         const struct stack_frame *frame,
                                         const struct frame_record *record)
 {
+    if (record->call)
+        return &table_of(recorder, TABLE_OF_CALLS)->items[record->call - 1];
     if (!frame->call_site || recent_call_slot(frame) >= recorder->recent_calls.count ||
         task->frames.count == 0 || frame[-1].is_hidden)
         return NULL;
@@ -245,7 +227,7 @@ static __attribute__((noinline)) bool count_call(struct recorder *recorder,
         !(call.key.parts[CALL_SITE] = profile_use_site(recorder->profile, frame->call_site)))
         return false;
     if (record->is_outermost || frame->is_hidden) {
-        call.cost = credit(task, record, cost);
+        call.cost = frame_record_credit(task, record, cost);
     } else {
         call.cost = (struct cost){0};
         call.nested_calls = 0;
@@ -269,22 +251,16 @@ bool record_closed(void *context, struct task *task, struct stack_frame *frame, 
     (void)end;
     struct recorder *recorder = context;
     struct task_record *own = task->tag;
-    struct frame_record *record = &own->frames.items[--own->frames.count];
-    own->presences.items[record->presence].open_frames--;
+    struct frame_record *record = frame_record_pop(own, &cost);
     if (frame->is_guessed && !count_one(recorder, TABLE_OF_GUESSES, record->function, 0))
         return false;
     if (recorder->is_ending && record->is_outermost &&
         !count_one(recorder, TABLE_OF_ENDINGS, record->function, false))
         return false;
-    cost = cost_less(cost, cost_less(own->excluded, record->excluded));
     struct tally *call = recent_call(recorder, own, frame, record);
     if (!call)
         return is_part_of_caller(frame) || count_call(recorder, own, frame, record, cost);
-    call->count += record->is_counted;
-    if (record->is_outermost || frame->is_hidden) {
-        cost_add(&call->cost, credit(own, record, cost));
-        call->nested_calls += own->calls - record->calls;
-    }
+    frame_record_count(own, record, frame->is_hidden, cost, call);
     return true;
 }
 

@@ -228,6 +228,24 @@ static struct path_node *find_stand_in(struct path_tree *tree, struct path_node 
     return repeats ? path_child(tree, node->parent, outermost) : node;
 }
 
+static struct path_node *node_of_callee(struct path_tree *tree, struct path_node *caller,
+                                        struct path_key key)
+{
+    if (!caller->stand_in && !(caller->stand_in = find_stand_in(tree, caller)))
+        return NULL;
+    return path_child(tree, caller->stand_in, key);
+}
+
+bool record_path_called(struct recorder *recorder, struct stack_frame *frame, struct path_key key)
+{
+    if (needs_room(recorder) && !record_path_flush(recorder, NULL))
+        return false;
+    struct path_node *node = frame->tag = node_of_callee(recorder->paths, frame[-1].tag, key);
+    if (node)
+        node->calls++;
+    return node != NULL;
+}
+
 bool record_path_opened(struct recorder *recorder, struct task_record *task,
                         struct stack_frame *frame, bool is_counted)
 {
@@ -249,9 +267,7 @@ bool record_path_opened(struct recorder *recorder, struct task_record *task,
     } else if (!caller) {
         node = record_root_take(recorder, task, key);
     } else {
-        if (!caller->stand_in && !(caller->stand_in = find_stand_in(recorder->paths, caller)))
-            return false;
-        node = path_child(recorder->paths, caller->stand_in, key);
+        node = node_of_callee(recorder->paths, caller, key);
     }
     if (node)
         node->calls += is_counted;

@@ -2,6 +2,7 @@
 // memory runs out.
 //
 //   record.c        takes the events, and counts the cost of each address
+//   record_edges.c  does so in the hot loop for ranges
 //   record_calls.c  counts calls, totals and tasks as frames close, which needs no paths
 //   record_paths.c  builds the tree of paths, if one is wanted, and prunes it
 //   record_roots.c  keeps the roots of that tree, which may yet get a caller
@@ -46,6 +47,7 @@ struct frame_record {
     uint64_t calls;       // likewise
     uint32_t function;
     uint32_t presence; // index in its task's
+    uint32_t call;     // the number of its tally in TABLE_OF_CALLS, if that is known yet; else 0
     bool is_counted;   // as a call
     bool is_outermost; // of its function
     bool was_found;    // see `found_root` in struct stack_listener
@@ -109,12 +111,14 @@ struct recorder {
     struct stacks *stacks;                 // NULL for samples, and once the run has been read
     unsigned clocks;                       // the engine's, at the end
     bool is_ending;                        // the frames that close now are unfinished
+    bool lumps_ranges;                     // a range's stretch has only its last site
 
     ARRAY(struct stretch *) stretches; // by number
-    ARRAY(struct stretch *) by_head;   // of a call log, by the function's index
-    ARRAY(struct stretch *) by_site;   // single ones, by the site's index
-    struct map singles, ranges;        // by function, and site or range; not the first of either
-    struct map samples;                // their stretches, by address
+    ARRAY(uint64_t) edge_counts;     // likewise: more instructions, which record_edges has counted
+    ARRAY(struct stretch *) by_head; // of a call log, by the function's index
+    ARRAY(struct stretch *) by_site; // single ones, by the site's index
+    struct map singles, ranges;      // by function, and site or range; not the first of either
+    struct map samples;              // their stretches, by address
     uint64_t sample_count;
     ARRAY(struct task_record *) tasks;
     uint32_t task_serial;
@@ -138,6 +142,27 @@ struct recorder {
 // Its `sites` and `last` are left to be filled in.
 struct stretch *stretch_create(struct recorder *recorder, const struct function *function,
                                size_t width);
+
+// The slow half of stretch_of_range.
+struct stretch *stretch_find_for_range(struct recorder *recorder, const struct function *function,
+                                       struct flow_range *range);
+
+// A range's tag is its first stretch. Only code without symbols can run in the frames of a second
+// function.
+static inline struct stretch *stretch_of_range(struct recorder *recorder,
+                                               const struct function *function,
+                                               struct flow_range *range)
+{
+    struct stretch *first = range->tag;
+    return first && first->function == function ? first
+                                                : stretch_find_for_range(recorder, function, range);
+}
+
+// record_edges.c: takes ranges for as long as there are edges. Returns the first event that it has
+// not taken, or NULL when memory runs out.
+struct edge_walk;
+const struct event *record_edges(struct recorder *recorder, const struct edge_walk *walk,
+                                 const struct event *event, const struct event *end);
 
 // The innermost frame below this one that is not a stub, or NULL.
 static inline const struct stack_frame *frame_caller(const struct task *task,
@@ -167,6 +192,56 @@ bool record_closed(void *context, struct task *task, struct stack_frame *frame, 
                    struct cost cost);
 bool record_task_ended(void *context, struct task *task);
 
+// The halves of record_opened and record_closed that every call needs, to be inlined.
+
+// `frames` must have room.
+static inline struct frame_record *frame_record_push(struct task_record *task, uint32_t function,
+                                                     uint32_t presence)
+{
+    struct frame_record *record = &task->frames.items[task->frames.count++];
+    record->excluded = task->excluded;
+    record->calls = task->calls;
+    record->function = function;
+    record->presence = presence;
+    record->call = 0;
+    record->is_outermost = task->presences.items[presence].open_frames++ == 0;
+    record->is_counted = record->was_found = false;
+    return record;
+}
+
+// Turns the engine's cost of the frame into the profile's.
+static inline struct frame_record *frame_record_pop(struct task_record *task, struct cost *cost)
+{
+    struct frame_record *record = &task->frames.items[--task->frames.count];
+    task->presences.items[record->presence].open_frames--;
+    *cost = cost_less(*cost, cost_less(task->excluded, record->excluded));
+    return record;
+}
+
+// Adds to the function's total in this chain. Returns what is new.
+static inline struct cost frame_record_credit(struct task_record *task,
+                                              const struct frame_record *record, struct cost cost)
+{
+    struct presence *presence = &task->presences.items[record->presence];
+    if (presence->chain != task->chain)
+        *presence = (struct presence){presence->open_frames, task->chain};
+    if (record->was_found)
+        cost = cost_less(cost, presence->total);
+    cost_add(&presence->total, cost);
+    return cost;
+}
+
+// For a frame that has closed, and whose caller is the frame below it.
+static inline void frame_record_count(struct task_record *task, const struct frame_record *record,
+                                      bool is_hidden, struct cost cost, struct tally *call)
+{
+    call->count += record->is_counted;
+    if (record->is_outermost || is_hidden) {
+        cost_add(&call->cost, frame_record_credit(task, record, cost));
+        call->nested_calls += task->calls - record->calls;
+    }
+}
+
 // Gives a function a cost that none of the task's frames is to have.
 bool record_aside(struct recorder *recorder, const struct function *function, struct cost cost);
 
@@ -179,6 +254,9 @@ void record_paths_begin(struct recorder *recorder, struct error *error);
 // Sets the frame's tag.
 bool record_path_opened(struct recorder *recorder, struct task_record *task,
                         struct stack_frame *frame, bool is_counted);
+
+// The same for a counted call whose caller is the frame below it.
+bool record_path_called(struct recorder *recorder, struct stack_frame *frame, struct path_key key);
 
 // The root for a cost outside every frame.
 struct path_node *record_path_root(struct recorder *recorder, const struct function *function);
@@ -222,6 +300,17 @@ static inline bool record_path_step(struct recorder *recorder, struct path_node 
 
 // The single instruction `stretch` has jumped.
 bool record_path_jump(struct recorder *recorder, struct path_node *node, struct stretch *stretch);
+
+// Adds the jump that has led away from the latest stretch to its leaf.
+static inline bool record_path_branch(struct recorder *recorder, struct path_node *node,
+                                      struct stretch *latest, bool branched)
+{
+    struct pending_step *pending = &recorder->pending;
+    if (pending->node != node || pending->stretch->last != latest->last)
+        return !branched || record_path_jump(recorder, node, latest);
+    pending->taken += branched;
+    return true;
+}
 
 // Prunes a last time, and turns the leaves from stretches into sites.
 bool record_paths_finish(struct recorder *recorder);
