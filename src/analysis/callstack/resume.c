@@ -129,7 +129,7 @@ static void take_from_other_hart(struct stacks *stacks, struct resumption *resum
 static bool is_retried(const struct suspend_point *suspended, const struct flow_node *to)
 {
     bool runs_once = to->instruction.kind == INSTRUCTION_PLAIN && !to->instruction.repeats &&
-                     suspended->next_pc != to->pc;
+                     !suspended->next_pc;
     return suspended->node == to &&
            (suspended->faulted || runs_once || is_at_indirect(suspended, INSTRUCTION_JUMP) ||
             (is_at_indirect(suspended, INSTRUCTION_CALL) && !to->site->is_entry));
