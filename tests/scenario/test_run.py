@@ -267,6 +267,8 @@ class Firmware(Recordings):
         self.assertSameRun(self.tasks, "run.tgt", log)
         traps = [line for line in first.splitlines() if "fault" in line]
         self.assertEqual(len(traps), 16)
+        for region in [], ["--task=worker"]:  # contexts are for the stack engine alone
+            self.assertNotIn("\n,", self.output("dump", "-f", "csv", "run.tgt", *region))
         # The events repeat, though not the bytes: where a frame ends depends on timing.
         self.assertEqual(self.output("dump", self.record(*VIRT, "-bios", self.tasks)), first)
         slow = self.record(*VIRT, "-bios", self.tasks, options=["--no-plugin"], name="log.tgt")

@@ -154,7 +154,8 @@ static bool belongs_to_latest_instruction(const struct event *event)
 // The lines that a format explains are shown as the events that they stand for.
 static bool is_shown(const struct event *event)
 {
-    return !(event->flags & IS_OUTSIDE) &&
+    return !(event->flags & IS_OUTSIDE) && event->kind != EVENT_CONTEXT_SAVE &&
+           event->kind != EVENT_CONTEXT_RESTORE &&
            (event->kind != EVENT_TEXT || (event->flags & IS_UNPARSED)) &&
            (event->kind != EVENT_MAPPING || event->change != MAPPING_SWITCH);
 }

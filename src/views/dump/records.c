@@ -164,7 +164,7 @@ FOLDED void add_fields_of_kind(struct record *record, enum isa isa, const struct
     case EVENT_CALLER: // it has only a place
     case EVENT_CONTEXT_SAVE:
     case EVENT_CONTEXT_RESTORE:
-    case EVENT_RANGE: // these three are not asked for
+    case EVENT_RANGE: // these three are not shown
         break;
     }
 }
