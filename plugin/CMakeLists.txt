@@ -1,6 +1,6 @@
 # The plugin runs inside QEMU, so it needs only the C library, and takes no instrumentation from the
 # flags of this build.
-add_library(plugin MODULE accesses.c cpus.c images.c maps.c plugin.c spool.c translate.c)
+add_library(plugin MODULE accesses.c cpus.c images.c maps.c plugin.c spool.c translate.c traps.c)
 target_include_directories(plugin PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(plugin PRIVATE -fno-sanitize=all)
 target_link_options(plugin PRIVATE -fno-sanitize=all)

@@ -1,5 +1,7 @@
 #include "plugin/plugin.h"
 
+#include <sys/param.h>
+
 enum {
     RISCV_WFI = 0x10500073,
 };
@@ -8,6 +10,7 @@ struct cpu plugin_cpus[TGT_MAX_LIVE_HARTS];
 
 // Where CPUs take turns: the one whose turn it is, plus one.
 static unsigned running;
+static unsigned cpu_count; // also there: the highest index so far, plus one
 
 void cpu_move_track(struct cpu *cpu)
 {
@@ -24,6 +27,10 @@ static __attribute__((noinline)) void start_cpu(unsigned index)
         plugin_give_up("more than 4096 threads run at once");
     if (!tgt_encoder_start(&cpu->encoder, &cpu->slot->track))
         plugin_give_up("out of memory");
+    if (plugin.settings.is_serial) {
+        cpu_count = MAX(cpu_count, index + 1);
+        trap_log_open();
+    }
     tgt_track_add_start(cpu->encoder.track, plugin.process, plugin.parent);
     cpu_move_track(cpu);
 }
@@ -148,6 +155,35 @@ static inline void finish_block(struct cpu *cpu, uint64_t further, const struct 
         plugin.spool->instructions += started;
 }
 
+static void hand_over_block(unsigned index)
+{
+    struct cpu *cpu = &plugin_cpus[index];
+    if (!cpu->block)
+        return;
+    uint64_t further = running == index + 1 ? *counter_of(index) : cpu->slot->further;
+    size_t started = MIN(further + 1, cpu->block->count);
+    if (plugin.settings.max_instructions) {
+        spend(cpu, started);
+        plugin.spool->instructions += started;
+    }
+    if (!spool_add_open_block(plugin.spool, cpu->slot, (uint32_t)started,
+                              cpu->block->pc + offset_in(cpu->block, started - 1)))
+        plugin_give_up(NULL);
+    cpu->block = NULL;
+}
+
+// The trap may be any CPU's. The one that ran last comes last.
+static __attribute__((noinline)) void hand_over_traps(void)
+{
+    for (unsigned i = 0; i < cpu_count; i++) {
+        if (running != i + 1)
+            hand_over_block(i);
+    }
+    if (running)
+        hand_over_block(running - 1);
+    trap_log_hand_over();
+}
+
 // Keeps the file in the true order of CPUs that share a thread.
 static __attribute__((noinline)) void take_turn(unsigned index)
 {
@@ -155,7 +191,7 @@ static __attribute__((noinline)) void take_turn(unsigned index)
     struct cpu *last = running ? &plugin_cpus[running - 1] : NULL, *cpu = &plugin_cpus[index];
     if (last) {
         last->slot->further = *counter_of(running - 1);
-        if (last->slot->further + 1 == last->block->count)
+        if (last->block && last->slot->further + 1 == last->block->count)
             tgt_track_add_done(last->encoder.track);
         cpu_move_track(last);
     }
@@ -172,6 +208,8 @@ void cpu_on_block(unsigned index, void *context)
     struct cpu *cpu = &plugin_cpus[index];
     if (!cpu->slot)
         start_cpu(index);
+    if (*trap_log_end)
+        hand_over_traps();
     if (plugin.settings.is_serial && running != index + 1)
         take_turn(index);
     uint64_t *counter = counter_of(index);

@@ -4,6 +4,7 @@
 //     translate.c  numbers each block that QEMU translates, and attaches the callbacks
 //     cpus.c       the callbacks for blocks
 //     accesses.c   the callbacks for loads and stores
+//     traps.c      passes on what QEMU logs of traps
 //     images.c     tells `run` which files the code comes from
 #pragma once
 
@@ -93,6 +94,12 @@ static inline void cpu_make_room(struct cpu *cpu)
 
 qemu_access_callback access_record, access_on_context;
 qemu_run_callback access_await_context;
+
+// The first byte of QEMU's log that `run` has not been given; 0 if there is none.
+extern const volatile char *trap_log_end;
+// Before a CPU's first block.
+void trap_log_open(void);
+void trap_log_hand_over(void);
 
 // With the plugin's lock held.
 void images_note_code(uint64_t pc);

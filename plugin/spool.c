@@ -149,6 +149,32 @@ bool spool_add_mapping(struct spool *spool, const struct spool_mapping *mapping)
     return done;
 }
 
+bool spool_add_open_block(struct spool *spool, struct spool_slot *slot, uint32_t started,
+                          uint64_t last_pc)
+{
+    struct spool_open_block block = {slot->hart, started, last_pc};
+    lock(spool);
+    tgt_track_add(&slot->track, TGT_SELECT, slot->hart); // only to carry the hits
+    slot->count = 0;
+    bool done = move_track(spool, slot) && add(spool, SPOOL_OPEN_BLOCK, &block, sizeof block);
+    unlock(spool);
+    return done;
+}
+
+bool spool_add_log(struct spool *spool, const char *lines, size_t length)
+{
+    lock(spool);
+    bool done = add(spool, SPOOL_LOG, lines, length);
+    unlock(spool);
+    return done;
+}
+
+uint32_t spool_started(const struct spool *spool, const struct spool_slot *slot)
+{
+    bool is_shared = spool->shared_slot == slot - spool->slots + 1;
+    return (uint32_t)MIN(1 + (is_shared ? spool->shared_further : slot->further), slot->count);
+}
+
 uint32_t spool_next_process(struct spool *spool)
 {
     lock(spool);
@@ -166,8 +192,7 @@ static bool is_fault(int signal)
 static void close_slot(struct spool *spool, struct spool_slot *slot, int signal)
 {
     struct tgt_track *track = &slot->track;
-    bool is_shared = spool->shared_slot == slot - spool->slots + 1;
-    uint64_t started = 1 + (is_shared ? spool->shared_further : slot->further);
+    uint32_t started = spool_started(spool, slot);
     bool has_faulted = is_fault(signal) && !slot->is_between_blocks;
     if (started < slot->count)
         tgt_track_add(track, has_faulted ? TGT_FAULT : TGT_CUT, started);

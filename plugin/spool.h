@@ -18,13 +18,24 @@ enum {
     PROBE_STATUS = 86,
     SPOOL_RING_SIZE = 2 << 20,
     SPOOL_MAX_WATCHES = 256,
+    SPOOL_LOG_SIZE = 128 << 10,
 };
 
 // A message in the ring is from the hart of that number, or one of these.
 enum {
     SPOOL_DEFINITION = -1, // a block record
     SPOOL_MAPPING = -2,
+    SPOOL_OPEN_BLOCK = -3,
+    SPOOL_LOG = -4, // what QEMU has logged since those blocks were entered
 };
+
+// A hart's latest block, when it is left to `run` to record how that ended.
+struct spool_open_block {
+    uint32_t hart, started; // instructions
+    uint64_t last_pc;       // of those
+};
+
+#define SPOOL_UNKNOWN_PC UINT64_MAX
 
 // A file in which code is about to run.
 struct spool_mapping {
@@ -39,6 +50,7 @@ struct spool_message {
     union {
         char bytes[TGT_TRACK_SIZE];
         struct spool_mapping mapping;
+        struct spool_open_block open_block;
     };
 };
 
@@ -61,6 +73,7 @@ struct spool_settings {
     bool is_serial;  // one host thread runs all CPUs
     bool starts_in_thumb;
     uint64_t max_instructions; // or 0
+    int log_descriptor;        // of the file that QEMU logs traps to, or 0
     uint32_t watch_count;
     struct {
         uint64_t pc;
@@ -86,6 +99,7 @@ struct spool {
     uint64_t shared_further;
     uint32_t shared_slot;          // plus one
     _Atomic uint64_t instructions; // counted only for `max_instructions`
+    uint32_t log_offset;           // of what has not been handed over
 
     char ring[SPOOL_RING_SIZE];
     struct spool_slot slots[TGT_MAX_LIVE_HARTS];
@@ -99,6 +113,10 @@ bool spool_move_track(struct spool *spool, struct spool_slot *slot);
 // Returns the block's number.
 uint32_t spool_define_block(struct spool *spool, const struct tgt_block *block);
 bool spool_add_mapping(struct spool *spool, const struct spool_mapping *mapping);
+// Moves the slot's records too, without closing its block.
+bool spool_add_open_block(struct spool *spool, struct spool_slot *slot, uint32_t started,
+                          uint64_t last_pc);
+bool spool_add_log(struct spool *spool, const char *lines, size_t length);
 uint32_t spool_next_process(struct spool *spool);
 
 // For `run`.
@@ -110,6 +128,9 @@ void spool_stop(struct spool *spool);
 
 // False if the ring is empty.
 bool spool_take(struct spool *spool, struct spool_message *message);
+
+// How many instructions of the slot's latest block were started.
+uint32_t spool_started(const struct spool *spool, const struct spool_slot *slot);
 
 // Moves what is left in a slot to the ring, which must be empty, unless its thread still runs.
 // `signal` is the one that killed the hart, or 0.

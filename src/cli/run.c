@@ -1,4 +1,6 @@
 #include "cli/run_capture.h"
+#include "cli/run_traps.h"
+#include "formats/tgt/targets.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -48,6 +50,9 @@ static bool prepare_system(struct qemu_command *command, const struct warner *wa
     if (qemu_command_option(command, "icount") ||
         qemu_command_sets(command, "accel", "thread=single"))
         command->header.flags |= TGT_IS_ORDERED;
+    for (size_t i = 0; i < command->images.count; i++)
+        command->header.flags |=
+            tgt_starts_in_thumb(&command->images.items[i]) ? TGT_IS_CORTEX_M : 0;
     return true;
 }
 
@@ -134,6 +139,7 @@ static bool record(struct invocation *call, struct qemu_command *command, const 
 {
     struct capture capture = {given, command, &call->warner, .file.descriptor = -1};
     command->header.flags |= given.records_accesses ? TGT_HAS_ACCESSES : 0;
+    command->header.flags |= plugin && trap_log_is_possible(command) ? TGT_HAS_ALL_TRAPS : 0;
     bool done =
         capture_open(&capture, &call->output, error) &&
         (plugin ? capture_by_plugin(&capture, plugin, error) : capture_by_log(&capture, error));

@@ -1,6 +1,5 @@
 // The slow route: QEMU writes its log into a pipe, and the log's reader turns that into events.
 #include "cli/run_capture.h"
-#include "formats/tgt/decoder.h"
 #include "formats/tgt/encoder.h"
 #include "plugin/maps.h"
 #include "trace/mapping.h"
@@ -252,17 +251,6 @@ static bool add_instructions(struct conversion *conversion, struct event event)
     return true;
 }
 
-static void add_trap(struct conversion *conversion, const struct event *event)
-{
-    unsigned flags = 0;
-    for (size_t i = 0; i < COUNT_OF(tgt_trap_flags); i++)
-        flags |= event->flags & tgt_trap_flags[i].of_event ? tgt_trap_flags[i].stored : 0;
-    struct text name = event_text(event);
-    tgt_track_add_trap(&conversion->latest->track,
-                       &(struct tgt_trap){flags, event->pc, event->value, event->address,
-                                          name.start, name.length, event->status});
-}
-
 static bool convert_event(struct conversion *conversion, const struct event *event)
 {
     if (event_adds_image(event) && event->text_length == 0 && is_user_mode(conversion))
@@ -272,12 +260,8 @@ static bool convert_event(struct conversion *conversion, const struct event *eve
         return true;
     if (!select_hart(conversion, event->hart) || (is_step && !add_instructions(conversion, *event)))
         return false;
-    if (event->kind == EVENT_TRAP)
-        add_trap(conversion, event);
-    else if (event->kind == EVENT_RESTART)
-        tgt_track_add_reset(&conversion->latest->track,
-                            event->flags & IS_FOR_ALL_HARTS ? TGT_RESET_IS_OF_ALL : 0, event->text,
-                            event->text_length);
+    if (!is_step)
+        tgt_track_add_event(&conversion->latest->track, event);
     if (tgt_track_is_full(&conversion->latest->track))
         move_track(conversion);
     return true;

@@ -1,7 +1,7 @@
 // The fast route: QEMU loads our plugin, and this process writes what that puts in the spool.
 #include "cli/run_capture.h"
+#include "cli/run_traps.h"
 #include "formats/tgt/switches.h"
-#include "formats/tgt/targets.h"
 #include "plugin/spool.h"
 
 #include <stdio.h>
@@ -24,6 +24,8 @@ struct drain {
     int segment;
     struct spool *spool;
     size_t taken; // bytes, since the last pause
+    struct trap_log traps;
+    int log_descriptor; // or -1
 };
 
 bool capture_find_plugin(struct buffer *plugin, struct error *error)
@@ -67,10 +69,9 @@ static void choose_settings(const struct capture *capture, struct spool_settings
     settings->max_instructions = capture->options.max_instructions;
     settings->is_serial = command->header.flags & TGT_IS_ORDERED;
     struct tgt_switches switches = {0};
-    for (size_t i = 0; command->header.flags & TGT_SYSTEM_MODE && i < command->images.count; i++) {
+    for (size_t i = 0; command->header.flags & TGT_SYSTEM_MODE && i < command->images.count; i++)
         tgt_find_switches(&command->images.items[i], &switches);
-        settings->starts_in_thumb |= tgt_starts_in_thumb(&command->images.items[i]);
-    }
+    settings->starts_in_thumb = command->header.flags & TGT_IS_CORTEX_M;
     settings->watch_count = (uint32_t)MIN(switches.count, SPOOL_MAX_WATCHES);
     for (size_t i = 0; i < settings->watch_count; i++) {
         settings->watches[i].pc = switches.items[i].pc;
@@ -108,6 +109,12 @@ static bool empty_ring(struct drain *drain, struct error *error)
                                 mapping->file_offset);
         } else if (message.source == SPOOL_DEFINITION) {
             tgt_writer_add(&capture->writer, bytes);
+        } else if (message.source == SPOOL_OPEN_BLOCK || message.source == SPOOL_LOG) {
+            if (drain->log_descriptor >= 0 &&
+                !(message.source == SPOOL_LOG
+                      ? trap_log_take(&drain->traps, bytes, error)
+                      : trap_log_note_block(&drain->traps, &message.open_block, error)))
+                return false;
         } else {
             tgt_writer_add_track(&capture->writer, (uint32_t)message.source, bytes);
             capture->has_instructions = true;
@@ -160,6 +167,27 @@ static const struct spool_slot *find_victim(const struct spool *spool, size_t sl
     return victim;
 }
 
+// No handler has run for what QEMU logged last, as when a Cortex-M locks up.
+static bool salvage_traps(struct drain *drain, size_t slot_count, struct error *error)
+{
+    struct spool *spool = drain->spool;
+    char lines[TGT_TRACK_SIZE];
+    ssize_t length = drain->log_descriptor < 0 || spool->has_reached_limit
+                         ? 0
+                         : pread(drain->log_descriptor, lines, sizeof lines, spool->log_offset);
+    if (length <= 0 || !lines[0])
+        return true;
+    for (struct spool_slot *slot = spool->slots; slot < spool->slots + slot_count; slot++) {
+        if (!empty_ring(drain, error))
+            return false;
+        if (slot->is_used && slot->count > 0)
+            spool_add_open_block(spool, slot, spool_started(spool, slot), SPOOL_UNKNOWN_PC);
+    }
+    return empty_ring(drain, error) &&
+           trap_log_take(&drain->traps, (struct text){lines, strnlen(lines, (size_t)length)},
+                         error);
+}
+
 static bool salvage(struct drain *drain, struct error *error)
 {
     struct capture *capture = drain->capture;
@@ -169,6 +197,8 @@ static bool salvage(struct drain *drain, struct error *error)
     bool guest_was_killed = WIFSIGNALED(status) && !spool->has_reached_limit &&
                             !(capture->command->header.flags & TGT_SYSTEM_MODE);
     const struct spool_slot *victim = guest_was_killed ? find_victim(spool, slot_count) : NULL;
+    if (!salvage_traps(drain, slot_count, error))
+        return false;
     for (struct spool_slot *slot = spool->slots; slot < spool->slots + slot_count; slot++) {
         if (!empty_ring(drain, error))
             return false;
@@ -181,13 +211,16 @@ static bool salvage(struct drain *drain, struct error *error)
 
 bool capture_by_plugin(struct capture *capture, const char *plugin, struct error *error)
 {
-    struct drain drain = {capture};
+    struct drain drain = {capture, .traps = {&capture->writer}, .log_descriptor = -1};
     if (!create_spool(&drain, error))
         return false;
     struct buffer value = {0};
     buffer_printf(&value, "%s," SPOOL_ARGUMENT "%d", plugin, drain.segment);
-    bool done = qemu_command_add(capture->command, "-plugin", buffer_string(&value), error) &&
-                qemu_process_start(&capture->process, capture->command, error);
+    bool done = !(capture->command->header.flags & TGT_HAS_ALL_TRAPS) ||
+                trap_log_start(&drain.traps, capture->command, &drain.log_descriptor, error);
+    drain.spool->settings.log_descriptor = MAX(drain.log_descriptor, 0);
+    done = done && qemu_command_add(capture->command, "-plugin", buffer_string(&value), error) &&
+           qemu_process_start(&capture->process, capture->command, error);
     buffer_free(&value);
     if (done) {
         done = attend(&drain, error);
@@ -200,6 +233,9 @@ bool capture_by_plugin(struct capture *capture, const char *plugin, struct error
                error_set(error, "%s: the recording stops short of the program's end",
                          capture->file.name);
     }
+    if (drain.log_descriptor >= 0)
+        close(drain.log_descriptor);
+    trap_log_free(&drain.traps);
     spool_stop(drain.spool);
     shmdt(drain.spool);
     return done;

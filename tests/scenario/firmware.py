@@ -11,11 +11,15 @@ from support import ROOT, Scenario
 FIRMWARE = ROOT / "examples" / "firmware"
 MACHINES = {
     "cortex-m": "qemu-system-arm -M mps2-an385 -nographic -semihosting -kernel",
+    "cortex-m4": "qemu-system-arm -M mps2-an386 -nographic -semihosting -kernel",
+    "rv64": "qemu-system-riscv64 -M virt -nographic -bios",
     "rv32": "qemu-system-riscv32 -M virt -nographic -bios",
     "aarch64": "qemu-system-aarch64 -M virt -cpu max -nic none -nographic -semihosting -kernel",
 }
 TARGETS = {
     "cortex-m": ["--target=thumbv7m-none-eabi", "-Wl,-Ttext=0"],
+    "cortex-m4": ["--target=thumbv7em-none-eabihf", "-Wl,-Ttext=0"],
+    "rv64": ["--target=riscv64-unknown-elf", "-mno-relax", "-Wl,-Ttext=0x80000000"],
     "rv32": ["--target=riscv32-unknown-elf", "-mno-relax", "-Wl,-Ttext=0x80000000"],
     "aarch64": ["--target=aarch64-none-elf", "-Wl,-Ttext=0x40100000"],
 }

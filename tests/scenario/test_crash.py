@@ -24,10 +24,10 @@ class Example(FirmwareScenario):
                 self.assertFalse(fault["guessed"] or fault["returned"])
                 if port == "cortex-m":
                     self.assertRegex(fault["cause"], "^HardFault")
-                yield fault, trace == log
+                yield fault
 
     def test_a_smashed_return_address(self):
-        for fault, is_log in self.faults("-DSMASH"):
+        for fault in self.faults("-DSMASH"):
             bad = fault["bad_value"]
             self.assertEqual(
                 (fault["task"], functions(fault)), ("logger", ["write_header", "logger"])
@@ -36,15 +36,14 @@ class Example(FirmwareScenario):
             self.assertRegex(bad["variable"], r"^logger_stack\+")
             self.assertEqual(functions(bad["writer"]), ["clear", "write_header", "logger"])
             self.assertEqual(bad["writer"]["stack"][1]["line"], line_of("clear(header, 4)"))
-            if is_log:
-                self.assertEqual(fault["pc"], "0x0")
+            self.assertEqual(fault["pc"], "0x0")
 
     def test_a_pointer_that_another_task_spoiled(self):
-        for fault, is_log in self.faults("-DBAD_POINTER"):
+        for fault in self.faults("-DBAD_POINTER"):
             bad, writer = fault["bad_value"], fault["bad_value"]["writer"]
             self.assertEqual(fault["task"], "control")
             self.assertEqual(fault["stack"][0]["line"], line_of("++*error_counter"))
-            self.assertEqual(fault["address"], "0xf0000000" if is_log else None)
+            self.assertEqual(fault["address"], "0xf0000000")
             self.assertEqual((bad["value"], bad["variable"]), ("0xf0000000", "error_counter"))
             self.assertEqual(writer["task"], "sensor")
             self.assertEqual(writer["stack"][0]["line"], line_of("0xf0000000"))
@@ -144,7 +143,7 @@ class Machines(FirmwareScenario):
             self.assertEqual(
                 [frame["trap"] for frame in fault["stack"]], [None, "PendSV", None, None]
             )
-            self.assertEqual(fault["meaning"], "a division by zero" if trace == log else None)
+            self.assertEqual(fault["meaning"], "a division by zero")
             self.assertEqual((reset["kind"], functions(reset)[0]), ("reset", "hard_fault"))
             self.assertEqual(functions(end), ["reset"])
             self.assertEqual(fault["branches"][-2]["to"]["function"], "work")

@@ -39,20 +39,14 @@ class Example(FirmwareScenario):
         elf = FIRMWARE / f"{port}.elf"
         recorded = self.check(port, self.record(port, elf))
         logged = self.check(port, elf, self.log(port, elf))
-        for (in_recording, in_log), calls in causes.items():
-            self.assertEqual(logged["handler", in_log]["calls"], calls)
-            logged["handler", in_recording] = {
-                **logged.pop(("handler", in_log)),
-                "cause": in_recording,
-            }
+        self.assertEqual({cause: logged["handler", cause]["calls"] for cause in causes}, causes)
         self.assertEqual(recorded, logged)
 
     def test_cortex_m(self):
-        self.compare_recordings("cortex-m", {("SysTick",) * 2: 12, ("PendSV",) * 2: 36})
+        self.compare_recordings("cortex-m", {"SysTick": 12, "PendSV": 36})
 
     def test_rv32(self):
-        causes = {("interrupt or fault", "m_timer"): 12, ("system call", "machine_ecall"): 24}
-        self.compare_recordings("rv32", causes)
+        self.compare_recordings("rv32", {"m_timer": 12, "machine_ecall": 24})
 
     def test_max_at_opens_the_longest_call(self):
         trace = self.record("cortex-m", FIRMWARE / "cortex-m.elf")

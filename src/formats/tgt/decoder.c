@@ -171,7 +171,7 @@ static bool take_access(const struct decoding *at, struct cursor *fields, enum e
     uint64_t address = take_difference(fields, &last->address);
     bool has_value = form & TGT_ACCESS_HAS_VALUE;
     uint64_t value = has_value ? take_difference(fields, &last->value) : 0;
-    if (fields->failed || !(at->reader->needs & CONTENT_MEMORY))
+    if (fields->failed || !(at->decoder->needs & CONTENT_MEMORY))
         return true;
     deliver(at, index + 1, 0);
     struct event *event =
@@ -197,7 +197,7 @@ static void take_context(const struct decoding *at, struct cursor *fields, size_
 {
     struct tgt_hart *hart = at->decoder->hart;
     hart->contexts[kind] = cursor_uleb(fields);
-    hart->has_context[kind] = at->reader->needs & CONTENT_CONTEXTS;
+    hart->has_context[kind] = at->decoder->needs & CONTENT_CONTEXTS;
 }
 
 static struct text take_text(struct cursor *fields)

@@ -29,6 +29,7 @@ struct tgt_known_block {
 // A zeroed decoder stands at the start of a file.
 struct tgt_decoder {
     struct cursor records; // what is left of the current chunk
+    unsigned needs;        // enum content
     bool has_ended;
 
     ARRAY(struct tgt_known_block) blocks; // by number; the first is a placeholder

@@ -1,6 +1,7 @@
 // The file that `run` writes: its header, and its chunks. See docs/tgt-format.md.
 #include "formats/riscv/habits.h"
 #include "formats/tgt/decoder.h"
+#include "formats/tgt/registers.h"
 #include "formats/tgt/writer.h"
 
 #include <zstd.h>
@@ -14,6 +15,10 @@ struct tgt_file {
     uint64_t chunk_offset, next_offset;
     ZSTD_DCtx *decompressor;
     struct tgt_decoder decoder;
+    // Where registers are wanted, events go through this batch first.
+    struct tgt_registers *registers;
+    struct batch decoded;
+    size_t taken;                    // of its events
     char records[TGT_MAX_CHUNK + 1]; // a chunk that fills this is too long
 };
 
@@ -63,6 +68,8 @@ static bool open_file(struct reader *reader, const struct line_index *head, stru
         reader->supplies &= ~CONTENT_MEMORY;
     if (!(header.flags & TGT_HAS_ALL_TRAPS))
         reader->supplies &= ~CONTENT_TRAPS;
+    if (!tgt_registers_are_possible(&header, isa) || reader->isa != isa)
+        reader->supplies &= ~CONTENT_REGISTERS;
     struct tgt_file *file = reader->state = calloc(1, sizeof *file);
     if (!file || !(file->decompressor = ZSTD_createDCtx()))
         return error_no_memory(error);
@@ -77,6 +84,8 @@ static void close_file(struct reader *reader)
         return;
     ZSTD_freeDCtx(file->decompressor);
     tgt_decoder_free(&file->decoder);
+    tgt_registers_free(file->registers);
+    batch_free(&file->decoded);
     free(file);
 }
 
@@ -129,7 +138,7 @@ static bool next_chunk(struct reader *reader, struct batch *batch, struct error 
     return true;
 }
 
-static bool read_events(struct reader *reader, struct batch *batch, struct error *error)
+static bool decode_events(struct reader *reader, struct batch *batch, struct error *error)
 {
     struct tgt_file *file = reader->state;
     if (file->next_offset == 0) {
@@ -146,11 +155,43 @@ static bool read_events(struct reader *reader, struct batch *batch, struct error
     return !batch->out_of_memory || error_no_memory(error);
 }
 
+static bool read_with_registers(struct reader *reader, struct batch *batch, struct error *error)
+{
+    struct tgt_file *file = reader->state;
+    struct batch *decoded = &file->decoded;
+    if (!file->registers && !(file->registers = tgt_registers_create(reader->isa)))
+        return error_no_memory(error);
+    if (file->taken == decoded->events.count) {
+        file->taken = 0;
+        batch_reset(decoded);
+        if (!decode_events(reader, decoded, error))
+            return false;
+    }
+    while (file->taken < decoded->events.count && !batch_is_full(batch) && !batch->out_of_memory)
+        file->taken += tgt_registers_take(file->registers, &decoded->events.items[file->taken],
+                                          reader->needs, batch);
+    batch->offset = decoded->offset;
+    if (file->taken == decoded->events.count) {
+        batch->is_last = decoded->is_last;
+        batch->is_cut = decoded->is_cut;
+        batch->damage = decoded->damage;
+    }
+    return !batch->out_of_memory || error_no_memory(error);
+}
+
+static bool read_events(struct reader *reader, struct batch *batch, struct error *error)
+{
+    struct tgt_file *file = reader->state;
+    bool wants_registers = reader->needs & reader->supplies & CONTENT_REGISTERS;
+    file->decoder.needs = reader->needs | (wants_registers ? CONTENT_MEMORY : 0);
+    return (wants_registers ? read_with_registers : decode_events)(reader, batch, error);
+}
+
 const struct format tgt_format = {
     .name = "tgt",
     .summary = "what 'tracegloss run' records",
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_RANGES | CONTENT_OPCODES | CONTENT_TRAPS |
-                CONTENT_MEMORY | CONTENT_CONTEXTS,
+                CONTENT_MEMORY | CONTENT_CONTEXTS | CONTENT_REGISTERS,
     // All accesses of instructions; not those that a trap or a system call makes.
     .shows = {.traps = SHOWS_ALL, .loads = SHOWS_ALL, .stores = SHOWS_ALL},
     .reports_restarts = true,

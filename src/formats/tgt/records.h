@@ -29,6 +29,7 @@ enum tgt_flag {
     TGT_HAS_ACCESSES = 1 << 1,
     TGT_HAS_ALL_TRAPS = 1 << 2,
     TGT_IS_ORDERED = 1 << 3, // the harts took turns, in the order of the file
+    TGT_IS_CORTEX_M = 1 << 4,
 };
 
 struct tgt_header {

@@ -1,6 +1,6 @@
 #include "formats/tgt/writer.h"
 
-#include "formats/tgt/encoder.h"
+#include "formats/tgt/decoder.h"
 #include "program/build.h"
 
 #include <isa-l/crc.h>
@@ -74,6 +74,21 @@ void tgt_writer_add_track(struct tgt_writer *writer, uint32_t hart, struct text 
         add_bytes(writer, select, tgt_put(tgt_put_code(select, TGT_SELECT), hart));
     writer->selected = (uint64_t)hart + 1;
     tgt_writer_add(writer, records);
+}
+
+void tgt_track_add_event(struct tgt_track *track, const struct event *event)
+{
+    struct text name = event_text(event);
+    if (event->kind == EVENT_RESTART) {
+        tgt_track_add_reset(track, event->flags & IS_FOR_ALL_HARTS ? TGT_RESET_IS_OF_ALL : 0,
+                            name.start, name.length);
+        return;
+    }
+    unsigned flags = 0;
+    for (size_t i = 0; i < COUNT_OF(tgt_trap_flags); i++)
+        flags |= event->flags & tgt_trap_flags[i].of_event ? tgt_trap_flags[i].stored : 0;
+    tgt_track_add_trap(track, &(struct tgt_trap){flags, event->pc, event->value, event->address,
+                                                 name.start, name.length, event->status});
 }
 
 void tgt_writer_add_image(struct tgt_writer *writer, uint32_t process, const struct elf *elf,

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/output.h"
-#include "formats/tgt/records.h"
+#include "formats/tgt/encoder.h"
 #include "program/elf.h"
+#include "trace/event.h"
 
 // Adding cannot fail. A lack of memory is reported by the next flush.
 struct tgt_writer {
@@ -20,6 +21,9 @@ void tgt_writer_close(struct tgt_writer *writer);
 
 // Whole records of one hart, up to TGT_TRACK_SIZE bytes.
 void tgt_writer_add_track(struct tgt_writer *writer, uint32_t hart, struct text records);
+
+// The record of an EVENT_TRAP or an EVENT_RESTART.
+void tgt_track_add_event(struct tgt_track *track, const struct event *event);
 
 // Whole records that belong to no hart.
 void tgt_writer_add(struct tgt_writer *writer, struct text records);
