@@ -102,13 +102,13 @@ class Kernels(ProfileScenario):
                 self.assertEqual(self.work(*files), expected)
                 self.assertHas(self.column("calls", *files, "--task=right"), {"step": 5, "pick": 0})
 
-    def test_without_registers_a_task_is_known_by_its_function(self):
-        for kernel, sensor in [("THREADX", "read_sensor"), ("ZEPHYR", "sensor")]:
+    def test_without_registers_a_name_comes_from_the_code_that_passes_it(self):
+        for kernel in ("FREERTOS", "THREADX", "ZEPHYR"):
             with self.subTest(kernel=kernel):
                 files = self.record(kernel, "int")
                 self.assertEqual(
-                    set(self.work(*files)), {"_start", "worker", "worker#2", sensor, "IDLE"}
+                    set(self.work(*files)), {"_start", "worker", "worker#2", "sensor", "IDLE"}
                 )
                 self.assertHas(
-                    self.column("calls", *files, f"--task={sensor}"), {"sample": 4, "step": 0}
+                    self.column("calls", *files, "--task=sensor"), {"sample": 4, "step": 0}
                 )

@@ -1,6 +1,8 @@
-// A kernel is told a task's name, function and parameter when it makes the task. Where the trace
-// has registers, they are read from that call, and the name from the ELF file.
+// A kernel is told a task's name, function and parameter when it makes the task. They are read from
+// the registers at that call, or else from the constants in the code that makes it. The name's text
+// comes from the ELF file.
 #include "analysis/callstack/ahead.h"
+#include "analysis/callstack/constants.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -25,17 +27,19 @@ enum argument {
 static const struct creator {
     const char *symbol;
     uint8_t function, name, parameter, stack_top, handle;
+    bool is_internal; // only the kernel calls it, and passes on what it was given
 } creators[] = {
     // FreeRTOS
     {"xTaskCreate", FIRST, SECOND, FOURTH},
     {"xTaskCreateStatic", FIRST, SECOND, FOURTH},
     {"xTaskCreateAffinitySet", FIRST, SECOND, FOURTH},
     {"xTaskCreateStaticAffinitySet", FIRST, SECOND, FOURTH},
-    {"pxPortInitialiseStack", .stack_top = FIRST},
+    {"pxPortInitialiseStack", .stack_top = FIRST, .is_internal = true},
     // ThreadX
     {"_tx_thread_create", THIRD, SECOND, FOURTH},
+    {"_txe_thread_create", THIRD, SECOND, FOURTH},
     // Zephyr
-    {"z_setup_new_thread", FOURTH, .parameter = FIFTH, .handle = FIRST},
+    {"z_setup_new_thread", FOURTH, .parameter = FIFTH, .handle = FIRST, .is_internal = true},
     {"z_impl_k_thread_name_set", .name = SECOND, .handle = FIRST},
 };
 
@@ -187,19 +191,55 @@ static struct creation *find_creation(const struct task_names *names, uint64_t h
     return NULL;
 }
 
+// The arguments of one call of a creator.
+struct call {
+    const struct stacks *stacks;
+    const struct flow_node *to;
+    struct known_registers constants;
+};
+
+static bool call_argument(const struct call *call, enum argument argument, uint64_t *value)
+{
+    const struct isa_info *isa = isa_info(call->stacks->code->isa);
+    if (read_argument(call->stacks, call->to, argument, value))
+        return true;
+    unsigned number = isa->first_argument + argument - FIRST;
+    if (argument == NO_ARGUMENT || argument > isa->argument_count ||
+        !registers_know(&call->constants, number))
+        return false;
+    *value = call->constants.values[number];
+    return true;
+}
+
+static const struct creator *creator_at(const struct task_names *names, uint64_t pc)
+{
+    uint64_t number = map_get(&names->creators, pc);
+    return number ? &creators[number - 1] : NULL;
+}
+
 void rtos_note_creation(struct stacks *stacks, const struct flow_node *to)
 {
     struct task_names *names = &stacks->internal->task_names;
-    const struct creator *creator = &creators[map_get(&names->creators, to->site->pc) - 1];
+    const struct creator *creator = creator_at(names, to->site->pc);
+    const struct stack_frame *frame = task_top(stacks->hart->task);
+    const struct site *site = frame->home == to->function ? frame->call_site : NULL;
+    const struct creator *caller = site ? creator_at(names, site->function->start) : NULL;
+    if (caller && caller->function && creator->function)
+        return; // its caller has only checked the arguments
+    struct call call = {stacks, to};
+    if (site && !creator->is_internal)
+        stacks->internal->failed |=
+            !constants_at(&names->constants, stacks->code, site, &call.constants);
     struct creation seen = {0};
     uint64_t name;
-    read_argument(stacks, to, creator->name, &name);
-    read_argument(stacks, to, creator->stack_top, &seen.stack_top);
-    read_argument(stacks, to, creator->handle, &seen.handle);
+    call_argument(&call, creator->name, &name);
+    call_argument(&call, creator->stack_top, &seen.stack_top);
+    call_argument(&call, creator->handle, &seen.handle);
     seen.name = string_at(stacks->code->program, name);
-    seen.has_parameter = read_argument(stacks, to, creator->parameter, &seen.parameter);
+    seen.has_parameter = call_argument(&call, creator->parameter, &seen.parameter);
     struct creation *known = find_creation(names, seen.handle);
-    if (read_argument(stacks, to, creator->function, &seen.function)) {
+    if (call_argument(&call, creator->function, &seen.function) ||
+        (creator->function && !creator->is_internal)) {
         seen.function &= stacks->address_mask;
         if (known && seen.handle && known->function == seen.function)
             return; // a static thread
@@ -223,7 +263,8 @@ size_t rtos_count_creations(const struct stacks *stacks, const struct flow_node 
     return count;
 }
 
-// NULL if there is none, or if several with different names fit.
+// NULL if there is none, or if several with different names fit. One whose function is not known
+// may be any task.
 static struct creation *match_creation(struct stacks *stacks, const struct flow_node *entry,
                                        bool is_fed)
 {
@@ -238,7 +279,7 @@ static struct creation *match_creation(struct stacks *stacks, const struct flow_
     bool is_ambiguous = false;
     for (size_t i = 0; i < names->creations.count; i++) {
         struct creation *each = &names->creations.items[i];
-        if (each->function != entry->pc)
+        if (each->function != entry->pc && each->function != 0)
             continue;
         int fit = 2 * (sp && address_distance(sp, each->stack_top) <= SP_TOLERANCE) +
                   (has_parameter && each->has_parameter && each->parameter == parameter);
@@ -256,7 +297,7 @@ static struct creation *match_creation(struct stacks *stacks, const struct flow_
 struct text rtos_claim_name(struct stacks *stacks, const struct flow_node *entry, bool is_fed)
 {
     struct creation *creation = match_creation(stacks, entry, is_fed);
-    struct text name = creation ? creation->name : text_of("");
+    struct text name = creation && creation->function ? creation->name : text_of("");
     struct task_names *names = &stacks->internal->task_names;
     if (creation)
         forget_creation(names, (size_t)(creation - names->creations.items));

@@ -7,6 +7,7 @@
 void task_names_free(struct task_names *names)
 {
     map_free(&names->creators);
+    map_free(&names->constants);
     free(names->creations.items);
     names_free(&names->given);
     map_free(&names->uses);

@@ -31,6 +31,7 @@ struct creation {
 struct task_names {
     struct map creators; // by the PC of a site: the kernel's functions that make tasks
     ARRAY(struct creation) creations;
+    struct map constants; // see constants_at
     struct names given;
     struct map uses; // by the number of a name
 };
