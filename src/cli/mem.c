@@ -53,10 +53,12 @@ static bool show_stacks(struct invocation *call, struct run *run, struct error *
 {
     const struct trace_facts *facts = trace_facts(run->trace);
     if (!(facts->supplies & (CONTENT_REGISTERS | CONTENT_STACK_POINTER)))
-        return error_set(error,
-                         "%s: this trace does not show the stack pointer; Spike records it with "
-                         "--log-commits, QEMU with single steps and -d cpu",
-                         facts->input->name);
+        return error_set(
+            error,
+            "%s: this trace does not show the stack pointer; record Cortex-M or RISC-V "
+            "firmware with 'run --memory', use QEMU's single steps with -d cpu, or "
+            "Spike's --log-commits",
+            facts->input->name);
     if (!run->program && !(facts->supplies & CONTENT_OPCODES))
         return invocation_require_program(call, error);
     struct mem_stacks wanted = {call->form, budgets.items, budgets.count};

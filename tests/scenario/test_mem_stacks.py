@@ -5,8 +5,9 @@ import io
 import json
 import os
 
+from firmware import FirmwareScenario
 from firmware_steps import MACHINES, steps
-from support import CORPUS, DATA, Scenario, needs_corpus
+from support import CORPUS, DATA, needs_corpus
 
 BARE = "clang", "-g", "-O1", "-nostdlib", "-static", "-fuse-ld=lld"
 EXIT = {
@@ -22,7 +23,7 @@ TARGETS = {
 }
 
 
-class Stacks(Scenario):
+class Stacks(FirmwareScenario):
     def stacks(self, *arguments):
         rows = json.loads(self.output("mem", "--stacks", "-f", "json", *arguments))["stacks"]
         return {row["name"]: row for row in rows}
@@ -42,12 +43,28 @@ class Stacks(Scenario):
             with self.subTest(port):
                 elf, log, marks = steps(port)
                 rows = self.stacks(elf, log)
-                for key, expected in ("bytes", marks), ("written", marks), ("size", sizes):
+                for key, expected in ("bytes", marks), ("mark", marks), ("size", sizes):
                     self.assertEqual({name: rows[name][key] for name in sizes}, expected)
                 deepest = [frame["function"] for frame in rows["logger"]["stack"]]
                 self.assertEqual(deepest[1:], ["compress", *["write_record"] * 4, "logger"])
                 self.assertEqual(rows[deepest[0]]["kind"], "handler")
                 self.assertIn(f"; {marks['logger']} bytes, in ", self.output("mem", elf, log))
+                self.assertEqual(self.stacks(self.record(port, elf, "--memory")), rows)
+
+    def test_a_store_of_the_pattern_leaves_no_mark(self):
+        run = self.run_user(
+            "riscv32",
+            """
+            volatile unsigned stack[64];
+            void fill(void) { for (int i = 0; i < 64; i++) stack[i] = 0xa5a5a5a5; }
+            void done(void) { EXIT; }
+            __asm__(".globl _start; .type _start,@function; _start: call fill; la sp, stack + 256;"
+                    "addi sp, sp, -48; sw ra, 20(sp); lw s0, 0(sp); sw s0, 0(sp); call done;"
+                    ".size _start, . - _start");
+            """,
+        )
+        row = json.loads(self.output("mem", "--stacks", "-f", "json", *run))["stacks"][0]
+        self.assertEqual([row["bytes"], row["mark"]], [48, 28])
 
     def test_every_mode_of_reading(self):
         self.assertSameInEveryMode("mem", "--stacks", *steps("cortex-m")[:2], "--to=insn:3000")
@@ -107,7 +124,7 @@ class Stacks(Scenario):
         )
         (row,) = self.stacks(*run).values()
         self.assertEqual(
-            [row[k] for k in ("bytes", "written", "size", "overflow")], [272, 264, 256, 16]
+            [row[k] for k in ("bytes", "mark", "size", "overflow")], [272, 264, 256, 16]
         )
         complaint = self.messages("mem", "--stacks", *run, "--max=1000", status=1)
         self.assertIn("overflows its 256 bytes by 16, into stacks", complaint)

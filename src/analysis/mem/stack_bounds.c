@@ -21,10 +21,16 @@ static uint64_t pattern_of(const struct event *store)
     return pattern;
 }
 
+bool store_keeps_pattern(const struct event *store, struct stack_bounds bounds)
+{
+    return bounds.pattern && pattern_of(store) == bounds.pattern;
+}
+
 bool fills_end_call(struct fills *fills)
 {
     uint64_t size = fills->open.end - fills->open.start;
     bool is_fill = fills->pattern && size >= SMALLEST_STACK && fills->stored_bytes >= size;
+    fills->open.pattern = fills->pattern;
     fills->pattern = 0;
     if (is_fill && fills->done.count == MAX_FILLS) {
         fills->done.count /= 2;
@@ -97,6 +103,7 @@ bool stack_bounds_find(const struct fills *fills, struct program *program, uint6
         bool is_elsewhere = fill.start > bounds->start + MAX_RESERVED || bounds->end == 0;
         if (begins_near(fill, top) && is_elsewhere)
             *bounds = fill;
+        bounds->pattern = fill.pattern;
         break;
     }
     return true;

@@ -7,6 +7,7 @@
 // The bytes from `start` up to `end`. Zeroed if unknown.
 struct stack_bounds {
     uint64_t start, end;
+    uint64_t pattern; // that they were filled with, repeated over 8 bytes; or 0
 };
 
 // Memory that one call has filled with one value other than 0, as kernels do with a new stack. A
@@ -20,6 +21,9 @@ struct fills {
 // Both return false when memory runs out.
 bool fills_note_store(struct fills *fills, const struct event *store);
 bool fills_end_call(struct fills *fills);
+
+// Whether the store leaves the bytes looking as if they had never been used.
+bool store_keeps_pattern(const struct event *store, struct stack_bounds bounds);
 
 // The bounds of a stack whose first use is just below `top`. `program` may be NULL. False when
 // memory runs out.

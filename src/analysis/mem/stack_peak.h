@@ -17,7 +17,7 @@ struct stack_peak {
 
     // Each is counted from the end of the stack if its size is known, else from its first use.
     uint64_t bytes;
-    uint64_t written;  // down to the lowest store, which is what a kernel's high-water mark sees
+    uint64_t mark;     // down to the lowest store that has changed the stack's pattern
     uint64_t size;     // 0 where unknown
     uint64_t overflow; // bytes below the stack's start
     uint64_t lowest;   // the address that `bytes` reached
@@ -39,13 +39,14 @@ struct stack_peaks {
     ARRAY(struct hart_peak *) harts;
 
     uint64_t gaps;
+    uint64_t unseen_moves; // of the stack pointer, to where the trace never showed
     bool has_stores;
 
     struct stacks *stacks;
     struct fills fills;
     struct map handlers;      // their peaks, by function and hart
     struct map handler_areas; // by their top
-    ARRAY(struct task_state *) tasks;
+    ARRAY(struct task_stacks *) tasks;
     bool has_dumps, failed;
     struct arena storage;
 };

@@ -23,7 +23,7 @@ static void begin_table(struct listing *listing, const struct stack_peaks *peaks
         {"kind", "kind", TABLE_LEFT},
         {"hart", listing->shows_harts ? "hart" : NULL},
         {"bytes", "peak"},
-        {"written", listing->has_stores ? "written" : NULL},
+        {"mark", listing->has_stores ? "mark" : NULL},
         {"size", has_sizes ? "size" : NULL},
         {NULL, has_sizes ? "used" : NULL},
         {"overflow"},
@@ -53,7 +53,7 @@ static bool write_row(struct listing *listing, const struct stack_peak *peak, st
     table_string(table, peak->is_handler ? "handler" : "task");
     table_number(table, peak->hart);
     table_number(table, peak->bytes);
-    table_number_if(table, listing->has_stores, peak->written);
+    table_number_if(table, listing->has_stores, peak->mark);
     table_number_if(table, peak->size > 0, peak->size);
     if (peak->size > 0)
         table_share(table, peak->bytes, peak->size);
@@ -136,6 +136,11 @@ static bool check_peaks(const struct run *run, const struct stack_peaks *peaks,
                     "registers that a kernel saves; QEMU gives them with single steps");
     else if (peaks->gaps > 0)
         warner_send(&run->warner, "these peaks are lower bounds: the trace has gaps");
+    else if (peaks->unseen_moves > 0)
+        warner_send(&run->warner,
+                    "these peaks are lower bounds: the trace does not tell where %" PRIu64
+                    " moves of the stack pointer led",
+                    peaks->unseen_moves);
     bool is_kept = true;
     for (size_t i = 0; i < options->budget_count; i++)
         is_kept &= keeps_budget(peaks, options->budgets[i], &run->warner);
