@@ -75,12 +75,15 @@ static bool is_better(const struct etm_counts *a, const struct etm_counts *b)
     return a->contradictions < b->contradictions && a->outside > 0 && a->outside >= b->outside;
 }
 
-// One damaged byte may happen to read well with other settings.
-static bool is_clearly_better(const struct etm_counts *a, const struct etm_counts *b)
+// One damaged byte may happen to read well with other settings, which is too little to doubt
+// registers that were read from the chip.
+static bool is_clearly_better(const struct etm_counts *a, const struct etm_counts *b,
+                              bool is_from_chip)
 {
-    return is_better(a, b) && (a->instructions > b->instructions + b->instructions / 4 ||
-                               (a->contradictions == 0 && b->contradictions != 1) ||
-                               2 * a->contradictions + 2 < b->contradictions);
+    return is_better(a, b) &&
+           (a->instructions > b->instructions + b->instructions / 4 ||
+            (a->contradictions == 0 && !(is_from_chip && b->contradictions == 1)) ||
+            2 * a->contradictions + 2 < b->contradictions);
 }
 
 static bool suits(const struct search *search, const struct etm_unit *core)
@@ -188,8 +191,8 @@ bool etm_fit_find(const struct etm_question *question, struct etm_fit *fit, stru
         return false;
     const struct etm_counts *better = &fit->better.counts;
     bool is_cure = question->seeks_cure && better->contradictions == 0 && is_better(better, counts);
-    fit->has_better &=
-        is_misfit ? etm_counts_hold(better) : is_cure || is_clearly_better(better, counts);
+    fit->has_better &= is_misfit ? etm_counts_hold(better)
+                                 : is_cure || is_clearly_better(better, counts, question->stated);
     return true;
 }
 

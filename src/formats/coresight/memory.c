@@ -86,8 +86,10 @@ struct text etm_memory_at(struct etm_memory *memory, uint64_t address)
         if (image->is_placed)
             bytes = elf_bytes_at(&image->image->module->elf, address - image->bias);
     }
-    memory->latest = bytes;
-    memory->latest_address = address;
+    if (bytes.length > 0) {
+        memory->latest = bytes;
+        memory->latest_address = address;
+    }
     return bytes;
 }
 

@@ -30,7 +30,7 @@ struct etm_memory {
     bool has_failed; // a dump could not be read
     struct error failure;
 
-    struct text latest; // the bytes of the last look-up
+    struct text latest; // the bytes that were last found
     uint64_t latest_address;
     struct map pages; // of dumps, by address
     struct arena arena;

@@ -61,6 +61,10 @@ enum {
     MAX_SILENT_BYTES = 64 << 10,
     V3_I_SYNC = 0x08,
     V3_I_SYNC_WITH_CYCLES = 0x70,
+    V4_Q_WITHOUT_ADDRESS = 0xac,
+    V4_FIRST_ATOM = 0xc0,
+    // Left to recover from an error by itself, the library goes on with elements that it has freed.
+    DECODER_FLAGS = OCSD_CREATE_FLG_FULL_DECODER | OCSD_OPFLG_PKTDEC_HALT_BAD_PKTS,
 };
 
 // From here up, a Cortex-M has no code. Such a return address marks a tail chain or a lockup.
@@ -82,6 +86,8 @@ struct etm_decoder {
     bool has_begun, is_stopped;
     bool follows_trace_info, follows_exception; // the next address belongs to that packet
     bool is_tail_chain;
+    bool owes_address;    // an exception or a Q packet does
+    uint64_t clear_atoms; // since the last of those, and not cancelled
     bool follows_ptm_address;
     struct return_stack returns;
 };
@@ -133,7 +139,31 @@ static bool is_address_packet(ocsd_etmv4_i_pkt_type type)
            (type >= ETM4_PKT_I_ADDR_MATCH && type <= ETM4_PKT_I_ADDR_L_64IS1);
 }
 
-// It reads only the first two fields of the packet, which all versions of the library share.
+// The library reads freed memory if an exception or a Q packet has no address by the time that it
+// is committed. False for a packet that may bring that about.
+static bool keeps_addresses(struct etm_decoder *decoder, const ocsd_etmv4_i_pkt *packet,
+                            uint8_t header)
+{
+    ocsd_etmv4_i_pkt_type type = packet->type;
+    if (decoder->owes_address) {
+        decoder->owes_address = type == ETM4_PKT_I_CTXT;
+        return decoder->owes_address || is_address_packet(type) || type == ETM4_PKT_I_OVERFLOW;
+    }
+    if (type == ETM4_PKT_I_EXCEPT || type == ETM4_PKT_I_Q) {
+        decoder->owes_address = type == ETM4_PKT_I_EXCEPT || header >= V4_Q_WITHOUT_ADDRESS;
+        decoder->clear_atoms = 0;
+    } else if (header >= V4_FIRST_ATOM) {
+        decoder->clear_atoms += packet->atom.num;
+    } else if (type >= ETM4_PKT_I_CANCEL_F1 && type <= ETM4_PKT_I_CANCEL_F3) {
+        decoder->clear_atoms += packet->atom.num;
+        if (type != ETM4_PKT_I_MISPREDICT)
+            decoder->clear_atoms -= MIN(decoder->clear_atoms, packet->cancel_elements);
+        // A misprediction removes all addresses since the last atom.
+        return type == ETM4_PKT_I_CANCEL_F1 || decoder->clear_atoms > 0;
+    }
+    return true;
+}
+
 static void watch_v4_packet(struct etm_decoder *decoder, const ocsd_etmv4_i_pkt *packet)
 {
     decoder->is_tail_chain = false;
@@ -172,7 +202,12 @@ static void watch_packet(const void *context, ocsd_datapath_op_t operation, ocsd
                          const void *packet, uint32_t size, const uint8_t *bytes)
 {
     struct etm_decoder *decoder = (struct etm_decoder *)context;
-    if (operation != OCSD_OP_DATA || size == 0 || decoder->is_stopped)
+    if (operation != OCSD_OP_DATA || size == 0)
+        return;
+    // This is the library's own packet, and spoiling it is the only way to keep it from decoding.
+    if (etm_is_v4(&decoder->unit) && !keeps_addresses(decoder, packet, bytes[0]))
+        ((ocsd_etmv4_i_pkt *)packet)->type = ETM4_PKT_I_BAD_SEQUENCE;
+    if (decoder->is_stopped)
         return;
     decoder->packet = offset_of(decoder, index);
     if (etm_is_v4(&decoder->unit))
@@ -304,9 +339,8 @@ static ocsd_err_t create_decoder(struct etm_decoder *decoder, unsigned char *id)
         [ETM_V4] = {OCSD_BUILTIN_DCD_ETMV4I, &v4},
         [ETM_ETE] = {OCSD_BUILTIN_DCD_ETMV4I, &v4},
     };
-    return decoder->dt_create_decoder(decoder->tree, kinds[unit->protocol].name,
-                                      OCSD_CREATE_FLG_FULL_DECODER, kinds[unit->protocol].config,
-                                      id);
+    return decoder->dt_create_decoder(decoder->tree, kinds[unit->protocol].name, DECODER_FLAGS,
+                                      kinds[unit->protocol].config, id);
 }
 
 static bool build_tree(struct etm_decoder *decoder, struct error *error)
@@ -324,17 +358,19 @@ static bool build_tree(struct etm_decoder *decoder, struct error *error)
                                                      (void *)watch_packet, decoder);
     if (failure == OCSD_ERR_MEM)
         return error_no_memory(error);
-    if (failure == OCSD_ERR_HW_CFG_UNSUPP)
-        return error_set(error,
-                         "config=0x%x traces data or conditions too, which OpenCSD does not "
-                         "decode; capture with instruction trace alone",
-                         decoder->unit.registers[ETM_CONFIG]);
     return !failure || error_set(error, "OpenCSD refuses these settings (its error %d)", failure);
 }
 
 struct etm_decoder *etm_decoder_open(const struct etm_unit *unit, struct etm_memory *memory,
                                      struct etm_listener listener, struct error *error)
 {
+    if (etm_traces_more_than_flow(unit)) {
+        error_format(error,
+                     "config=0x%x traces data or conditions too, which OpenCSD does not decode; "
+                     "capture with instruction trace alone",
+                     unit->registers[ETM_CONFIG]);
+        return NULL;
+    }
     if (unit->registers[ETM_TRCIDR8] > MAX_SPECULATION) {
         error_format(error, "trcidr8 is above the limit of %d", MAX_SPECULATION);
         return NULL;
@@ -405,6 +441,8 @@ void etm_decoder_reset(struct etm_decoder *decoder)
     process(decoder, OCSD_OP_RESET, (struct text){0});
     decoder->has_begun = decoder->is_stopped = false;
     decoder->follows_trace_info = decoder->follows_exception = decoder->is_tail_chain = false;
+    decoder->owes_address = false;
+    decoder->clear_atoms = UINT32_MAX;
     decoder->returns = (struct return_stack){etm_uses_return_stack(&decoder->unit)};
 }
 

@@ -68,9 +68,9 @@ static bool propose(const struct etm_trace *trace, const struct etm_source *sour
     else
         error_format(error,
                      "%sin a sample they give %" PRIu64 " instructions and contradict %s %" PRIu64
-                     " times, where others give %" PRIu64 " and %" PRIu64,
+                     " time%s, where others give %" PRIu64 " and %" PRIu64,
                      error->message, bad->instructions, name_of_code(trace), bad->contradictions,
-                     good->instructions, good->contradictions);
+                     bad->contradictions == 1 ? "" : "s", good->instructions, good->contradictions);
     error_format(error, "%s; use%.*s", error->message, TEXT_ARGUMENTS(buffer_text(&options)));
     if (options.failed)
         error_no_memory(error);

@@ -54,6 +54,13 @@ static inline bool etm_uses_return_stack(const struct etm_unit *unit)
     return unit->registers[ETM_CONFIG] & etm_return_stack_bit(unit->protocol);
 }
 
+// Whether `config` turns on the trace of data, or of conditional instructions that are no branches.
+static inline bool etm_traces_more_than_flow(const struct etm_unit *unit)
+{
+    static const uint32_t bits[] = {[ETM_V3] = 0x10000c, [ETM_V4] = 0x30706, [ETM_ETE] = 0};
+    return unit->registers[ETM_CONFIG] & bits[unit->protocol];
+}
+
 const char *etm_protocol_name(enum etm_protocol protocol);
 
 // What the user has said of the unit.
