@@ -18,7 +18,7 @@ enum {
     ADDRESSES_PER_PATH = 4, // the budget for leaves, as a multiple of that for paths
 };
 
-static const char PROFILE_SLEEP_NAME[] = "(sleep)";
+static const char PROFILE_SLEEP_NAME[] = SAMPLE_SLEEP_NAME;
 
 enum path_detail {
     PATHS_NONE,

@@ -336,56 +336,9 @@ static bool count_event(void *context, const struct event *event, struct error *
     return true;
 }
 
-static struct stretch *stretch_of_sample(struct recorder *recorder, const struct event *event)
+struct stretch *record_stretch_of_sample(struct recorder *recorder, const struct site *site)
 {
-    bool is_named = event->text_length > 0;
-    struct stretch *stretch = is_named ? NULL : map_get_pointer(&recorder->samples, event->pc);
-    if (stretch)
-        return stretch;
-    const struct site *site = code_sampled(recorder->profile->code, event);
-    stretch = site ? stretch_of_site(recorder, site->function, site) : NULL;
-    return stretch && (is_named || map_put_pointer(&recorder->samples, event->pc, stretch))
-               ? stretch
-               : NULL;
-}
-
-// A sample with a call chain would be counted on its path here, and not at the end.
-static bool count_samples(void *context, struct batch *batch, struct error *error)
-{
-    struct recorder *recorder = context;
-    struct tallies *harts = &recorder->profile->data.tables[TABLE_OF_HARTS];
-    struct tally *hart = NULL;
-    for (size_t i = 0; i < batch->events.count; i++) {
-        const struct event *event = &batch->events.items[i];
-        if (event->kind != EVENT_SAMPLE || (event->flags & IS_OUTSIDE) || event->value == 0)
-            continue;
-        if (__builtin_add_overflow(recorder->sample_count, event->value, &recorder->sample_count))
-            return error_set(error, "the samples add up to more than 64 bits can count");
-        if (!hart || hart->key.parts[0] != event->hart)
-            hart = tallies_get(harts, (struct tally_key){{event->hart}});
-        struct stretch *stretch = stretch_of_sample(recorder, event);
-        if (!stretch || !hart)
-            return error_no_memory(error);
-        stretch->cost.instructions += event->value;
-        hart->cost.instructions += event->value;
-    }
-    return true;
-}
-
-// Samples have no order, and so no need of the stack engine. Each one's function is a root.
-static bool record_samples(struct recorder *recorder, struct run *run, struct error *error)
-{
-    recorder->profile->content |= CONTENT_SAMPLES;
-    if (!run_read(run, &(struct view){recorder->detail->needs, recorder, count_samples}, error))
-        return false;
-    for (size_t i = 1; i < recorder->stretches.count; i++) {
-        struct stretch *stretch = recorder->stretches.items[i];
-        struct cost cost = stretch->cost;
-        stretch->cost = (struct cost){0};
-        if (!count_aside(recorder, stretch, cost))
-            return error_no_memory(error);
-    }
-    return !recorder->paths || record_path_flush(recorder, NULL) || error_no_memory(error);
+    return stretch_of_site(recorder, site->function, site);
 }
 
 static bool count_harts(struct recorder *recorder, struct error *error)
@@ -496,7 +449,6 @@ static void free_recorder(struct recorder *recorder)
     free(recorder->by_site.items);
     map_free(&recorder->singles);
     map_free(&recorder->ranges);
-    map_free(&recorder->samples);
     arena_free(&recorder->storage);
 }
 

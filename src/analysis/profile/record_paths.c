@@ -246,6 +246,13 @@ bool record_path_called(struct recorder *recorder, struct stack_frame *frame, st
     return node != NULL;
 }
 
+struct path_node *record_path_callee(struct recorder *recorder, struct path_node *caller,
+                                     struct path_key key)
+{
+    return caller ? node_of_callee(recorder->paths, caller, key)
+                  : path_child(recorder->paths, NULL, key);
+}
+
 bool record_path_opened(struct recorder *recorder, struct task_record *task,
                         struct stack_frame *frame, bool is_counted)
 {

@@ -118,8 +118,6 @@ struct recorder {
     ARRAY(struct stretch *) by_head; // of a call log, by the function's index
     ARRAY(struct stretch *) by_site; // single ones, by the site's index
     struct map singles, ranges;      // by function, and site or range; not the first of either
-    struct map samples;              // their stretches, by address
-    uint64_t sample_count;
     ARRAY(struct task_record *) tasks;
     uint32_t task_serial;
     ARRAY(struct recent_presence) recent_presences; // by the function's index
@@ -316,6 +314,16 @@ static inline bool record_path_branch(struct recorder *recorder, struct path_nod
 bool record_paths_finish(struct recorder *recorder);
 
 void record_paths_free(struct recorder *recorder);
+
+// record_samples.c
+
+bool record_samples(struct recorder *recorder, struct run *run, struct error *error);
+
+// What it needs of the others: the stretch of one site, and the node of a call or, for a `caller`
+// of NULL, of a root.
+struct stretch *record_stretch_of_sample(struct recorder *recorder, const struct site *site);
+struct path_node *record_path_callee(struct recorder *recorder, struct path_node *caller,
+                                     struct path_key key);
 
 // record_roots.c
 

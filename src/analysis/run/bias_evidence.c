@@ -60,8 +60,10 @@ size_t bias_evidence_find(struct bias_evidence_finder *finder, const struct even
         return find_in_instruction(finder, event, evidence_list);
     uint64_t pc = event->pc & finder->address_mask;
     bool is_entry = event->kind == EVENT_ENTRY;
-    evidence_list[0] = (struct bias_evidence){
-        .address = pc, .kind = is_entry ? EVIDENCE_FUNCTION : EVIDENCE_SAMPLE};
+    evidence_list[0] =
+        (struct bias_evidence){.address = pc,
+                               .kind = is_entry ? EVIDENCE_FUNCTION : EVIDENCE_SAMPLE,
+                               .is_exact = event->flags & IS_EXACT_PC};
     if (!is_entry || !(event->flags & HAS_ADDRESS))
         return 1;
     evidence_list[1] =
@@ -203,17 +205,19 @@ static int weigh_call_site(const struct image *image, uint64_t address, uint64_t
     return bits;
 }
 
-// A sample must lie at the start of an instruction. That is evidence only where lengths vary much.
-static int weigh_sample(const struct image *image, uint64_t address)
+// A sample must lie at the start of an instruction. Unless that is sure, it is evidence only where
+// lengths vary much.
+static int weigh_sample(const struct image *image, uint64_t address, bool is_exact)
 {
     struct symbol function = linked_function(image, address);
-    if (!isa_info(image->isa)->has_any_length || !function.name ||
+    if (!(is_exact || isa_info(image->isa)->has_any_length) || !function.name ||
         address - function.start > LONGEST_SWEEP)
         return 0;
     struct text bytes = linked_code(image, function.start);
     size_t offset = 0;
     while (offset < address - function.start) {
-        size_t length = instruction_decode(image->isa, false, 0, text_after(bytes, offset)).length;
+        size_t length =
+            instruction_decode(image->isa, function.is_thumb, 0, text_after(bytes, offset)).length;
         if (length == 0)
             return 0;
         offset += length;
@@ -235,6 +239,6 @@ int bias_evidence_weigh(const struct bias_evidence *evidence, const struct image
     case EVIDENCE_CALL_SITE:
         return weigh_call_site(image, address, evidence->detail - bias);
     default:
-        return weigh_sample(image, address);
+        return weigh_sample(image, address, evidence->is_exact);
     }
 }

@@ -20,6 +20,7 @@ struct bias_evidence {
     uint8_t kind;
     uint8_t size; // of the instruction, or 0
     bool is_thumb;
+    bool is_exact; // a sample with IS_EXACT_PC; the address of any other may be a bucket's
 };
 
 enum {

@@ -141,7 +141,8 @@ static void count(struct elf_match *elf_match, struct tally *tally, uint64_t sta
 
 static bool check(struct elf_match *elf_match, const struct bias_evidence *evidence)
 {
-    if (evidence->kind == EVIDENCE_SAMPLE || evidence->kind == EVIDENCE_CALL_SITE)
+    if ((evidence->kind == EVIDENCE_SAMPLE && !evidence->is_exact) ||
+        evidence->kind == EVIDENCE_CALL_SITE)
         return true;
     struct code_address code = mappings_find(&elf_match->mappings, evidence->address);
     uint64_t address = code_address_in_program(code);
@@ -292,7 +293,9 @@ static bool take_mapping(struct elf_match *elf_match, struct event *event,
         return false;
     if (event_adds_image(event) && event->image && event->build) {
         const struct image *image = program_image(elf_match->program, event->image - 1);
-        elf_match->ran_other_program |= !is_given(elf_match, image) && !image_is_library(image);
+        // Where the user has given no program, any that ran will do.
+        elf_match->ran_other_program |= !is_given(elf_match, image) && !image_is_library(image) &&
+                                        !program_image(elf_match->program, 0)->was_found;
         if (build_stamp(image) == event->build && !map_put(&elf_match->vouched, event->image, true))
             return error_no_memory(error);
     }
@@ -409,11 +412,12 @@ size_t elf_match_patch_count(const struct elf_match *elf_match)
 static void describe_contradiction(const struct elf_match *elf_match, const struct tally *tally,
                                    struct error *message)
 {
-    const char *what = tally->kind == EVIDENCE_OPCODE
-                           ? "instructions that were checked have another opcode in it"
-                       : tally->kind == EVIDENCE_FLOW
-                           ? "instructions that were checked did not do what it has there"
-                           : "functions that were entered do not start there in it";
+    const char *what =
+        tally->kind == EVIDENCE_OPCODE ? "instructions that were checked have another opcode in it"
+        : tally->kind == EVIDENCE_FLOW
+            ? "instructions that were checked did not do what it has there"
+        : tally->kind == EVIDENCE_SAMPLE ? "sampled addresses lie inside one of its instructions"
+                                         : "functions that were entered do not start there in it";
     error_format(message, "%s does not fit %s: %zu of %zu %s; is it from another build%s?%s",
                  tally->image->path, elf_match->trace_name, tally->contradicted, tally->checked,
                  what,

@@ -178,6 +178,38 @@ static inline bool advance(struct region *region, struct hart_progress *hart,
     return true;
 }
 
+static bool sample_is_in(struct place *place, const struct event *frame, bool *is_in,
+                         struct error *error)
+{
+    if (frame->text_length > 0) {
+        *is_in = text_equals(event_text(frame), place->name);
+        return true;
+    }
+    uint64_t pc = place_translate(place, frame->pc);
+    struct location location = {0};
+    if (place->program && !program_locate(place->program, pc, &location, error))
+        return false;
+    *is_in = location.symbol && (map_get(&place->addresses, location.symbol_start) ||
+                                 map_get(&place->addresses, location.entry));
+    return *is_in || place->kind != PLACE_FUNCTION || place_covers(place, pc, is_in, error);
+}
+
+// A sample is inside each function of its call chain, and inside the handler that was running.
+static bool advance_by_sample(struct region *region, struct hart_progress *hart,
+                              const struct event *sample, const struct event *end,
+                              struct error *error)
+{
+    if (!advance(region, hart, sample, (struct stack_marks){hart->on_stack}, error))
+        return false;
+    for (const struct event *frame = sample;
+         !hart->in_function && frame < end && (frame == sample || frame->kind == EVENT_CALLER);
+         frame++) {
+        if (!sample_is_in(&region->inside, frame, &hart->in_function, error))
+            return false;
+    }
+    return true;
+}
+
 // `hart` is NULL for the text before a trace's first record.
 static bool is_inside(const struct region *region, const struct hart_progress *hart)
 {
@@ -208,6 +240,9 @@ bool region_mark(struct region *region, struct event *events, size_t *count, str
         struct hart_progress *hart = region->latest;
         if ((event_is_step(event) || event->kind == EVENT_RANGE) &&
             !advance(region, hart, event, (struct stack_marks){hart->on_stack}, error))
+            return false;
+        if (event->kind == EVENT_SAMPLE &&
+            !advance_by_sample(region, hart, event, events + *count, error))
             return false;
         if (is_inside(region, hart))
             region->took_anything |= !is_text;
@@ -292,6 +327,31 @@ static bool parse_section(struct region *region, const struct region_options *op
     return true;
 }
 
+static bool is_time_or_none(const char *words)
+{
+    return !words || text_starts_with(text_of(words), "time:");
+}
+
+// Samples do not show when the run arrives somewhere.
+static bool check_order(const struct region_options *options, const struct trace_facts *facts,
+                        struct error *error)
+{
+    if (!(facts->supplies & CONTENT_SAMPLES) &&
+        (facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS)))
+        return true;
+    bool has_stacks = facts->supplies & (CONTENT_CALLERS | CONTENT_CALLS);
+    if (is_time_or_none(options->from) && is_time_or_none(options->to) && !options->task &&
+        (!options->inside || has_stacks))
+        return true;
+    if (!has_stacks && !(facts->supplies & CONTENT_TIME))
+        return error_set(error,
+                         "%s: this trace has neither instructions nor calls, so it has no regions",
+                         facts->input->name);
+    return error_set(error,
+                     "%s: a region of samples is given by --from and --to time:N%s or --hart",
+                     facts->input->name, has_stacks ? ", --inside" : "");
+}
+
 static bool configure(struct region *region, const struct region_options *options,
                       const struct trace *trace, struct program *program, struct error *error)
 {
@@ -301,11 +361,8 @@ static bool configure(struct region *region, const struct region_options *option
         return error_set(error, "--hart takes a whole number, not '%s'", options->hart);
     if (options->repeat && !(options->from && options->to))
         return error_set(error, "--repeat needs --from and --to");
-    if ((options->from || options->to || options->inside || options->task) &&
-        !(facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS)))
-        return error_set(error,
-                         "%s: this trace has neither instructions nor calls, so it has no regions",
-                         facts->input->name);
+    if (!check_order(options, facts, error))
+        return false;
     region->repeat = options->repeat;
     region->task = options->task;
     region->borders = (struct borders){{&region->from, &region->to, &region->inside}};
@@ -319,8 +376,9 @@ static bool configure(struct region *region, const struct region_options *option
         !mappings_start(&region->borders.mappings, program))
         return error_no_memory(error);
     region->from.mappings = region->to.mappings = region->inside.mappings = &region->mappings;
-    if (options->inside || options->task || region->from.kind == PLACE_RETURN ||
-        region->to.kind == PLACE_RETURN)
+    if ((facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS)) &&
+        (options->inside || options->task || region->from.kind == PLACE_RETURN ||
+         region->to.kind == PLACE_RETURN))
         region->gate = (struct stack_gate){region, mark_frame, admit_step};
     return true;
 }
@@ -352,7 +410,8 @@ void region_free(struct region *region)
 
 unsigned region_needs(const struct region *region)
 {
-    return place_needs(&region->from) | place_needs(&region->to) | region->markers.needs;
+    return place_needs(&region->from) | place_needs(&region->to) | region->markers.needs |
+           (region->inside.kind != PLACE_NONE ? CONTENT_CALLERS : 0);
 }
 
 bool region_takes_ranges(const struct region *region)

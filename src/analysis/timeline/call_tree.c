@@ -167,8 +167,9 @@ bool call_tree_read(struct run *run, const struct call_tree_options *options,
                     struct stack_counts *counts, struct error *error)
 {
     const struct trace_facts *facts = trace_facts(run->trace);
-    struct builder builder = {options,
-                              .content = facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_CALLS)};
+    // A trace of exceptions has entries and exits too, but harts and a unit of time of its own.
+    unsigned kinds = CONTENT_INSTRUCTIONS | (facts->supplies & CONTENT_TRAPS ? 0 : CONTENT_CALLS);
+    struct builder builder = {options, .content = facts->supplies & kinds};
     if ((facts->supplies & CONTENT_INSTRUCTIONS) && !isa_info(facts->isa)->decode)
         return error_set(
             error, "%s: %s, so the calls are not known; 'top' shows where the time went",
