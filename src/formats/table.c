@@ -24,6 +24,7 @@
     apply(etm) \
     apply(fail) \
     apply(cyg) \
+    apply(perf) \
     apply(pcs) \
     apply(pc_sp) \
     apply(samples) \

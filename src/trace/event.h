@@ -68,6 +68,7 @@ enum event_flag {
     IS_ASIDE = 1 << 15,      // text such as a heading, which annotate prints unchanged
     // An effect that the trace does not state, such as an access rebuilt from the opcode. On an
     // instruction: its time and cycle are not its own, but those of the range that it was part of.
+    // On a sample or caller: its name is only for where no image has its `pc`.
     IS_INFERRED = 1 << 16,
     IS_FOR_ALL_HARTS = 1 << 17, // a gap or restart; its `hart` means nothing
     IS_DAMAGED = 1 << 18,  // with IS_UNPARSED: it may have been a record, so one may be missing
@@ -80,7 +81,7 @@ enum event_flag {
     HAS_DIGITS = 1 << 20,
 
     // The trace does not tell which instruction caused this trap: `pc` is the first that can have,
-    // and later ones may have run before it. Of an access: the trace has only part of `address`.
+    // and later ones may have run before it.
     IS_GUESSED = 1 << 21,
     HAS_STATUS = 1 << 22,
 
@@ -178,6 +179,12 @@ static inline bool event_is_step(const struct event *event)
 static inline bool event_breaks_flow(const struct event *event)
 {
     return event->kind == EVENT_GAP || event->kind == EVENT_RESTART;
+}
+
+static inline bool event_has_spare_name(const struct event *event)
+{
+    return (event->kind == EVENT_SAMPLE || event->kind == EVENT_CALLER) &&
+           (event->flags & IS_INFERRED);
 }
 
 static inline struct text event_text(const struct event *event)

@@ -211,6 +211,8 @@ static bool take_batch(struct search *search, struct batch *batch, struct error 
         struct event *event = &batch->events.items[i];
         if (event->kind == EVENT_MAPPING && !named_images_resolve(search->named, event, error))
             return false;
+        if (event_has_spare_name(event))
+            event->text_length = 0;
         // The mappings at the head of a trace are taken together.
         if (event->kind != EVENT_MAPPING && event->kind != EVENT_TEXT &&
             (take_step(search, event) || search->named->files.list.count > 0) && is_over(search))

@@ -14,6 +14,9 @@ bool run_images_open(struct run_images *images, struct program *program, struct 
     if (!bias_place_images(&images->named, trace, error) ||
         !(images->elf_match = elf_match_create(program, name, error)))
         return false;
+    images->has_samples = trace_facts(trace)->supplies & CONTENT_SAMPLES;
+    if (images->has_samples && !mappings_start(&images->sampled, program))
+        return error_no_memory(error);
     return !residency_is_needed(program) || (images->residency = residency_create(program)) ||
            error_no_memory(error);
 }
@@ -21,6 +24,7 @@ bool run_images_open(struct run_images *images, struct program *program, struct 
 void run_images_close(struct run_images *images)
 {
     named_images_free(&images->named);
+    mappings_free(&images->sampled);
     residency_free(images->residency);
     elf_match_free(images->elf_match);
     *images = (struct run_images){0};
@@ -61,14 +65,33 @@ unsigned run_images_adjust_needs(const struct run_images *images, unsigned needs
     return needs | (images->elf_match ? ELF_MATCH_NEEDS : 0);
 }
 
+// An image says more of a sample than the name that the trace has for it.
+static bool drop_spare_names(struct mappings *mappings, struct batch *batch, struct error *error)
+{
+    for (size_t i = 0; i < batch->events.count; i++) {
+        struct event *event = &batch->events.items[i];
+        mappings->hart = event->hart;
+        if (event->kind == EVENT_MAPPING && !mappings_apply(mappings, event))
+            return error_no_memory(error);
+        if (!event_has_spare_name(event))
+            continue;
+        event->flags &= ~IS_INFERRED;
+        if (mappings_find(mappings, event->pc).image)
+            event->text_length = 0;
+    }
+    return true;
+}
+
 bool run_images_consume(struct run_images *images, struct batch *batch, struct error *error)
 {
     if (!images->elf_match)
         return true;
-    if (!images->residency)
+    if (!images->residency && !images->has_samples)
         return elf_match_consume(images->elf_match, batch, &images->named, error);
     return resolve_mappings(&images->named, batch, error) &&
-           (residency_apply(images->residency, batch) || error_no_memory(error)) &&
+           (!images->residency || residency_apply(images->residency, batch) ||
+            error_no_memory(error)) &&
+           (!images->has_samples || drop_spare_names(&images->sampled, batch, error)) &&
            elf_match_consume(images->elf_match, batch, NULL, error);
 }
 

@@ -2,6 +2,7 @@
 // one of them, and checks that they hold the code that ran.
 #pragma once
 
+#include "analysis/callstack/mappings.h"
 #include "analysis/run/elf_match.h"
 #include "analysis/run/named_images.h"
 #include "analysis/run/residency.h"
@@ -11,6 +12,8 @@ struct run_images {
     struct named_images named;
     struct residency *residency; // NULL unless images share addresses
     struct elf_match *elf_match;
+    bool has_samples;
+    struct mappings sampled; // follows a trace that has them
 };
 
 // Looks ahead in the trace as far as it must. The warner is borrowed. run_images_close must follow,

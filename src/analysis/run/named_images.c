@@ -201,7 +201,10 @@ static const struct event *first_mapping(struct trace *trace, struct batch *batc
             const struct event *event = &batch->events.items[i];
             if (event_adds_image(event))
                 return event->text_length > 0 ? event : NULL;
-            if (event->kind != EVENT_TEXT && event->kind != EVENT_MAPPING)
+            // perf samples the kernel while that loads the program.
+            bool is_early_sample = event->kind == EVENT_SAMPLE && (event->flags & IS_EXACT_PC) &&
+                                   event->text_length > 0 && event->pc >> 63;
+            if (event->kind != EVENT_TEXT && event->kind != EVENT_MAPPING && !is_early_sample)
                 return NULL;
         }
     }

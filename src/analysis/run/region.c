@@ -329,7 +329,8 @@ static bool parse_section(struct region *region, const struct region_options *op
 
 static bool is_time_or_none(const char *words)
 {
-    return !words || text_starts_with(text_of(words), "time:");
+    return !words || text_starts_with(text_of(words), "time:") ||
+           text_starts_with(text_of(words), "cycle:");
 }
 
 // Samples do not show when the run arrives somewhere.

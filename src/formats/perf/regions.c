@@ -1,0 +1,459 @@
+#include "formats/perf/regions.h"
+
+#include "program/found.h"
+#include "program/linked.h"
+#include "trace/mapping.h"
+
+#include <ctype.h>
+#include <sys/param.h>
+
+enum {
+    SMALLEST_PAGE = 4096,
+    MAX_SEARCHED_REGIONS = 1024, // of a file, the latest; and all that a thread remembers
+    MAX_FAILED_SEARCHES = 64,
+    MAX_COMPARED_PLACES = 1 << 16,
+    TOLERATED_SHARE = 4, // one in; perf and the symbolizer may choose among labels differently
+    INVENTED_BIAS_SHIFT = 28,
+};
+
+static void *allocate(struct perf_regions *regions, struct batch *batch, size_t size)
+{
+    void *memory = arena_allocate(&regions->storage, size);
+    batch->out_of_memory |= !memory;
+    return memory;
+}
+
+struct perf_thread *perf_thread_of(struct perf_regions *regions, struct batch *batch, uint32_t id)
+{
+    struct perf_thread *thread = hart_table_find(&regions->threads, id);
+    if (thread)
+        return thread;
+    if (!(thread = hart_table_add(&regions->threads, id, sizeof *thread))) {
+        batch->out_of_memory = true;
+        return NULL;
+    }
+    thread->id = id;
+    batch_add_mapping_change(batch, id, MAPPING_SWITCH)->value = (uint64_t)id + 1;
+    return thread;
+}
+
+void perf_thread_lose(struct perf_thread *thread, struct batch *batch, struct text cause)
+{
+    thread->position = thread->stopped_at = thread->resumes_at = 0;
+    if (thread->is_in_gap)
+        return;
+    thread->is_in_gap = true;
+    struct event *gap = batch_add_kind(batch, EVENT_GAP, 0);
+    gap->hart = thread->id;
+    event_set_text(gap, cause);
+}
+
+// ---- Files ----
+
+static void find_given_image(const struct reader *reader, struct perf_file *file)
+{
+    const char *name = basename(file->path.start), *alias = reader_setting(reader, "program");
+    if (!reader->program)
+        return;
+    file->is_program = alias && strcmp(basename(alias), name) == 0;
+    file->given = file->is_program ? program_image(reader->program, 0) : NULL;
+    bool is_kernel = text_is(file->path, "[kernel.kallsyms]");
+    for (size_t i = 0; !file->given && i < program_image_count(reader->program); i++) {
+        const struct image *image = program_image(reader->program, i);
+        const char *own = basename(image->path);
+        if ((i == 0 || !image->was_found) && image->module &&
+            (is_kernel ? text_starts_with(text_of(own), "vmlinux") : strcmp(own, name) == 0))
+            file->given = image;
+    }
+}
+
+static struct perf_file *file_named(struct perf_regions *regions, struct batch *batch,
+                                    struct text path)
+{
+    if (regions->latest && text_equals(regions->latest->path, path))
+        return regions->latest;
+    size_t number;
+    if (names_find(&regions->paths, path, &number))
+        return regions->latest = regions->files.items[number];
+    struct perf_file *file = allocate(regions, batch, sizeof *file);
+    if (!file || !array_reserve(&regions->files, 1) || !names_add(&regions->paths, path, &number)) {
+        batch->out_of_memory = true;
+        return NULL;
+    }
+    file->path = regions->paths.list.items[number];
+    find_given_image(regions->reader, file);
+    return regions->latest = regions->files.items[regions->files.count++] = file;
+}
+
+// The run opens the same file when it meets the mapping, which is too late for the reader.
+const struct image *perf_region_code(const struct reader *reader, struct batch *batch,
+                                     const struct perf_region *region)
+{
+    struct perf_file *file = region->file;
+    if (file->has_looked_for_code || !reader->program)
+        return file->code;
+    file->has_looked_for_code = true;
+    struct named_file named = {file->path.start, region->mapping.build, reader->name};
+    struct found_file found = {0};
+    if (!file->given && program_options(reader->program)->finds_images)
+        batch->out_of_memory |= !found_named_file(reader->program, named, &found);
+    return file->code = file->given ? file->given : found.candidate;
+}
+
+// ---- Regions ----
+
+static bool has_address(const struct perf_region *region, uint64_t address)
+{
+    return address - region->mapping.start < region->mapping.length;
+}
+
+static bool has_offset(const struct perf_region *region, uint64_t offset)
+{
+    return offset - region->mapping.offset < region->mapping.length;
+}
+
+typedef bool region_test(const struct perf_region *region, uint64_t place);
+
+static struct perf_region *latest_region(const struct perf_file *file, region_test *has,
+                                         uint64_t place)
+{
+    for (size_t i = 1; i <= MIN(file->regions.count, MAX_SEARCHED_REGIONS); i++) {
+        if (has(file->regions.items[file->regions.count - i], place))
+            return file->regions.items[file->regions.count - i];
+    }
+    return NULL;
+}
+
+static struct perf_region *add_region(struct perf_regions *regions, struct batch *batch,
+                                      struct perf_file *file, struct perf_mapping mapping)
+{
+    struct perf_region *region = allocate(regions, batch, sizeof *region);
+    if (!region || !array_push(&regions->any.regions, region) ||
+        !array_push(&file->regions, region)) {
+        batch->out_of_memory = true;
+        return NULL;
+    }
+    *region = (struct perf_region){mapping, file};
+    return region;
+}
+
+// A space has each file at one bias, and a mapping replaces what lay there.
+static bool displaces(const struct perf_region *new, const struct perf_region *old)
+{
+    return has_address(new, old->mapping.start) || has_address(old, new->mapping.start) ||
+           (new->file == old->file &&new->mapping.start - new->mapping.offset !=
+            old->mapping.start - old->mapping.offset);
+}
+
+static void forget_displaced(struct perf_thread *thread, const struct perf_region *region)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < thread->regions.count && kept < MAX_SEARCHED_REGIONS; i++) {
+        if (!displaces(region, thread->regions.items[i]))
+            thread->regions.items[kept++] = thread->regions.items[i];
+    }
+    thread->regions.count = kept;
+}
+
+static void give_region(const struct perf_regions *regions, struct batch *batch,
+                        struct perf_thread *thread, struct perf_region *region)
+{
+    const struct perf_mapping *mapping = &region->mapping;
+    forget_displaced(thread, region);
+    batch->out_of_memory |= !array_push(&thread->regions, region);
+    // A new space holds the user's program. Another that is not on this machine must not pass for
+    // it, unless it is the first: that may be the user's under another name.
+    const struct program *program = regions->reader->program;
+    if (program && !region->file->given && region->file != regions->first_mapped &&
+        program_image_at(program, mapping->start + mapping->length / 2) ==
+            program_image(program, 0))
+        batch_add_unmapping(batch, thread->id, mapping->start, mapping->length);
+    struct event *event = batch_add_mapping_change(batch, thread->id, MAPPING_ADD_AT_OFFSET);
+    event->flags = HAS_ADDRESS | HAS_VALUE;
+    event->address = mapping->start;
+    event->value = mapping->offset;
+    event->build = mapping->build;
+    event_set_text(event, region->file->is_program ? text_of("") : region->file->path);
+}
+
+void perf_regions_add(struct perf_regions *regions, struct batch *batch,
+                      const struct perf_record *mapping)
+{
+    struct perf_thread *thread = perf_thread_of(regions, batch, mapping->thread);
+    struct perf_file *file = file_named(regions, batch, mapping->name);
+    struct perf_region *region = file ? add_region(regions, batch, file, mapping->mapping) : NULL;
+    if (!thread || !region)
+        return;
+    regions->first_mapped = regions->first_mapped ? regions->first_mapped : file;
+    // A recording of the whole system maps thousands of files in which no sample falls.
+    if (file->given || file == regions->first_mapped)
+        give_region(regions, batch, thread, region);
+    else
+        forget_displaced(thread, region);
+}
+
+static struct perf_region *use_region(struct perf_regions *regions, struct batch *batch,
+                                      struct perf_thread *thread, const struct perf_file *file,
+                                      region_test *has, uint64_t place)
+{
+    for (size_t i = 0; i < thread->regions.count; i++) {
+        struct perf_region *region = thread->regions.items[i];
+        if ((region->file == file || file == &regions->any) && has(region, place))
+            return region;
+    }
+    struct perf_region *region = latest_region(file, has, place);
+    if (region)
+        give_region(regions, batch, thread, region);
+    return region;
+}
+
+// ---- Without lines for the mappings, the user's own files are placed by their symbols ----
+
+// "push" of "ns::Stack<int>::push(int)". It is part of the mangled name too.
+static struct text own_name(struct text symbol)
+{
+    struct text name = {symbol.start, 0};
+    for (size_t i = 0, depth = 0; i < symbol.length && (depth > 0 || symbol.start[i] != '('); i++) {
+        char c = symbol.start[i];
+        depth += c == '<';
+        depth -= c == '>' && depth > 0;
+        if (depth == 0 && (c == ':' || c == ' ' || c == '~'))
+            name = (struct text){&symbol.start[i + 1], 0};
+        else if (text_end(name) == &symbol.start[i] && (isalnum((uint8_t)c) || c == '_'))
+            name.length++;
+    }
+    return name;
+}
+
+static bool may_be_named(const struct symbol *symbol, struct text name)
+{
+    return symbol->name && name.length > 0 &&
+           memmem(symbol->name, strlen(symbol->name), name.start, name.length);
+}
+
+// Whether the place's symbol and offset are those of this linked address.
+static bool is_linked_at(const struct image *image, uint64_t address,
+                         const struct perf_place *place)
+{
+    struct symbol function = linked_function(image, address);
+    return address - function.start == place->offset &&
+           may_be_named(&function, own_name(place->symbol));
+}
+
+struct bias_search {
+    struct text name;
+    uint64_t start; // of the function, in the run
+    uint64_t bias;
+    size_t found;
+};
+
+static bool try_symbol(void *context, const struct symbol *symbol)
+{
+    struct bias_search *search = context;
+    uint64_t bias = search->start - (symbol->start - symbol->image->bias);
+    if (bias % SMALLEST_PAGE == 0 && may_be_named(symbol, search->name)) {
+        search->found += search->found == 0 || bias != search->bias;
+        search->bias = bias;
+    }
+    return true;
+}
+
+static bool find_bias(struct perf_file *file, const struct perf_place *place, uint64_t *bias)
+{
+    const struct image *image = file->given;
+    *bias = image_load_bias(image);
+    if (image->is_pinned || !image->position_independent)
+        return true;
+    if (place->offset == PERF_NO_OFFSET || file->failed_searches == MAX_FAILED_SEARCHES)
+        return false;
+    struct bias_search search = {own_name(place->symbol), place->address - place->offset};
+    image_each_symbol(image, try_symbol, &search);
+    *bias = search.bias;
+    file->failed_searches += search.found != 1;
+    return search.found == 1;
+}
+
+static struct perf_region code_of_given(const struct perf_file *file, uint64_t bias)
+{
+    const struct image *image = file->given;
+    return (struct perf_region){
+        {image->code_start + bias, image->code_end - image->code_start, image->code_offset}};
+}
+
+static bool may_be_placed(const struct perf_file *file)
+{
+    return file->given && file->path.start[0] == '/';
+}
+
+struct perf_spot perf_find_address(struct perf_regions *regions, struct batch *batch,
+                                   struct perf_thread *thread, const struct perf_place *place)
+{
+    struct perf_spot spot = {place->address};
+    if (place->file.length > 0)
+        spot.file = file_named(regions, batch, place->file);
+    else if (!place->has_file_column || place->is_inlined)
+        spot.file = &regions->any;
+    if (!spot.file)
+        return spot;
+    spot.region = use_region(regions, batch, thread, spot.file, has_address, spot.pc);
+    uint64_t bias;
+    if (spot.region || !may_be_placed(spot.file) || !find_bias(spot.file, place, &bias))
+        return spot;
+    struct perf_region code = code_of_given(spot.file, bias);
+    if (has_address(&code, spot.pc) &&
+        (spot.region = add_region(regions, batch, spot.file, code.mapping)))
+        give_region(regions, batch, thread, spot.region);
+    return spot;
+}
+
+// ---- Frames of call chains ----
+
+// A large program at a fixed address has offsets that are also addresses.
+void perf_study_frame(struct perf_regions *regions, struct batch *batch,
+                      const struct perf_place *frame)
+{
+    struct perf_file *file =
+        text_starts_with(frame->file, "/") ? file_named(regions, batch, frame->file) : NULL;
+    if (!file)
+        return;
+    bool is_address = latest_region(file, has_address, frame->address);
+    bool is_offset = latest_region(file, has_offset, frame->address);
+    uint64_t linked;
+    if (file->given && is_address == is_offset) {
+        is_offset = linked_code_at_offset(file->given, frame->address, &linked) &&
+                    linked_has_code(file->given, linked);
+        is_address = !is_offset || (!file->given->position_independent &&
+                                    linked_has_code(file->given, frame->address));
+        if (is_address && is_offset) {
+            is_offset = is_linked_at(file->given, linked, frame);
+            is_address = is_linked_at(file->given, frame->address, frame);
+        }
+    }
+    if (is_address != is_offset)
+        regions->frames_have_addresses = is_address;
+}
+
+static bool has_frame(const struct image *image, const struct perf_place *frame)
+{
+    uint64_t linked;
+    return image && image->module && linked_code_at_offset(image, frame->address, &linked) &&
+           is_linked_at(image, linked, frame);
+}
+
+// perf also calls a frame inlined, and so hides its file, where the debug info and the symbol table
+// differ on the name, as for "f.constprop.0".
+static struct perf_file *file_of_inlined(struct perf_regions *regions, struct batch *batch,
+                                         const struct perf_place *frame)
+{
+    const struct reader *reader = regions->reader;
+    if (!reader->program || frame->offset == PERF_NO_OFFSET)
+        return NULL;
+    for (size_t i = 0; i < MIN(regions->files.count, MAX_SEARCHED_REGIONS); i++) {
+        struct perf_file *file = regions->files.items[i];
+        const struct perf_region *region = file->regions.count > 0 ? file->regions.items[0] : NULL;
+        if (has_frame(region && has_offset(region, frame->address)
+                          ? perf_region_code(reader, batch, region)
+                          : file->given,
+                      frame))
+            return file;
+    }
+    const struct image *first = program_image(reader->program, 0);
+    return has_frame(first, frame) ? file_named(regions, batch, text_of(first->path)) : NULL;
+}
+
+// Where no line tells the address, any will do at which the user's files do not overlap.
+static uint64_t invent_bias(const struct program *program, const struct image *image)
+{
+    return image->is_pinned || !image->position_independent
+               ? image_load_bias(image)
+               : (uint64_t)(program_image_number(program, image) - 1) << INVENTED_BIAS_SHIFT;
+}
+
+struct perf_spot perf_find_frame(struct perf_regions *regions, struct batch *batch,
+                                 struct perf_thread *thread, const struct perf_place *frame)
+{
+    if (regions->frames_have_addresses || text_starts_with(frame->file, "[") ||
+        (frame->has_file_column && !frame->is_inlined && frame->file.length == 0))
+        return perf_find_address(regions, batch, thread, frame);
+    struct perf_spot spot = {frame->address, frame->file.length > 0
+                                                 ? file_named(regions, batch, frame->file)
+                                                 : file_of_inlined(regions, batch, frame)};
+    if (!spot.file)
+        return spot;
+    if (spot.file->given && spot.file->regions.count == 0) {
+        uint64_t bias = invent_bias(regions->reader->program, spot.file->given);
+        add_region(regions, batch, spot.file, code_of_given(spot.file, bias).mapping);
+    }
+    spot.region = use_region(regions, batch, thread, spot.file, has_offset, frame->address);
+    if (spot.region)
+        spot.pc += spot.region->mapping.start - spot.region->mapping.offset;
+    return spot;
+}
+
+// ---- Whether the user's files are the ones that ran ----
+
+void perf_compare_place(struct perf_spot spot, const struct perf_place *place)
+{
+    struct perf_file *file = spot.file;
+    if (!spot.region || !file->given || place->offset == PERF_NO_OFFSET ||
+        file->compared == MAX_COMPARED_PLACES)
+        return;
+    const struct perf_mapping *mapping = &spot.region->mapping;
+    uint64_t linked;
+    if (!linked_code_at_offset(file->given, spot.pc - mapping->start + mapping->offset, &linked))
+        return;
+    struct symbol function = linked_function(file->given, linked);
+    file->compared += function.name != NULL;
+    file->differed += function.name && linked - function.start != place->offset;
+}
+
+static bool has_run(const struct perf_file *file, const struct image *image)
+{
+    uint64_t build = file->regions.count > 0 ? file->regions.items[0]->mapping.build : 0;
+    return file->given == image || (build && build == build_stamp(image));
+}
+
+bool perf_regions_check(const struct perf_regions *regions, struct error *error)
+{
+    const struct reader *reader = regions->reader;
+    if (!reader->program)
+        return true;
+    const struct image *first = program_image(reader->program, 0);
+    bool is_named = first->was_found || regions->files.count == 0;
+    for (size_t i = 0; i < regions->files.count; i++) {
+        const struct perf_file *file = regions->files.items[i];
+        is_named |= has_run(file, first);
+        if (file->differed * TOLERATED_SHARE <= file->compared)
+            continue;
+        error_format(error,
+                     "%s does not fit %s: %u of %u addresses lie elsewhere in their functions than "
+                     "perf says; is it from another build?",
+                     file->given->path, reader->name, file->differed, file->compared);
+        if (!program_options(reader->program)->tolerates_misfit)
+            return error_set(error, "%s --force uses it all the same", error->message);
+        warner_send(reader->warner, "%s", error->message);
+    }
+    if (!is_named)
+        warner_send(reader->warner,
+                    "%s names no file '%s'; if that ran under another name, give --trace-option "
+                    "program=NAME",
+                    reader->name, basename(first->path));
+    return true;
+}
+
+void perf_regions_free(struct perf_regions *regions)
+{
+    for (size_t i = 0; i < regions->threads.count; i++)
+        free(((struct perf_thread *)regions->threads.items[i].state)->regions.items);
+    for (size_t i = 0; i < regions->any.regions.count; i++) {
+        if (regions->any.regions.items[i]->walker)
+            code_walker_free(regions->any.regions.items[i]->walker);
+    }
+    for (size_t i = 0; i < regions->files.count; i++)
+        free(regions->files.items[i]->regions.items);
+    free(regions->any.regions.items);
+    free(regions->files.items);
+    names_free(&regions->paths);
+    hart_table_free(&regions->threads);
+    arena_free(&regions->storage);
+}
