@@ -14,6 +14,8 @@
     apply(rocket) \
     apply(qemu) \
     apply(tgt) \
+    apply(ntrace) \
+    apply(etrace) \
     apply(execlog) \
     apply(tarmac) \
     apply(gem5) \
