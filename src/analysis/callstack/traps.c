@@ -99,6 +99,17 @@ struct flow_node *stacks_omitted_system_call(struct stacks *stacks, const struct
     return NULL;
 }
 
+// The omitted system call that has raised a trap. Only the trap's own record can tell one that an
+// indirect call or jump has led to.
+static struct flow_node *system_call_of(struct stacks *stacks, const struct flow_node *from,
+                                        struct due_trap trap)
+{
+    if (stacks->options.habits.omits_trapping_instructions && trap.pc && !trap.is_guessed &&
+        code_peek(stacks->code, trap.pc, from->site->is_thumb).kind == INSTRUCTION_SYSTEM_CALL)
+        return flow_node_at(stacks, trap.pc);
+    return stacks_omitted_system_call(stacks, from);
+}
+
 // After a reset, or for a new thread that has the number of one that has ended.
 static void restart(struct stacks *stacks, const struct flow_node *to)
 {
@@ -176,7 +187,7 @@ void trap_enter(struct stacks *stacks, struct suspend_point from, struct flow_no
         // What the trace shows for the handler may be another stack.
         from.sp = hart->due_count > 0 ? from.sp : hart_sp_after(stacks->hart);
         if (!trap.cause->is_interrupt && !from.faulted)
-            omitted = stacks_omitted_system_call(stacks, from.node);
+            omitted = system_call_of(stacks, from.node, trap);
     }
     if (omitted && stacks_transfer(stacks, from, omitted))
         from.node = omitted;
