@@ -126,35 +126,50 @@ static bool is_plausible(const struct survey *survey)
     return survey->begins_well && kinds[ETRACE_START] > 0 && (survey->is_sound || walks >= 8);
 }
 
-// Lists the framings in which the head looks like packets, the commonest first.
-static size_t find_framings(struct text head, struct encoder_settings base,
-                            struct encoder_settings *found, size_t room)
+struct framings {
+    struct encoder_settings items[MAX_TRIED_FRAMINGS];
+    size_t count;
+};
+
+// The widths in the standard's header, the commonest first. That order decides where a source ID
+// and a timestamp could as well be one longer timestamp.
+static void find_encapsulations(struct text head, struct encoder_settings settings, size_t room,
+                                struct framings *found)
 {
     static const uint8_t source_widths[] = {0, 8,  1,  2,  3,  4,  5,  6, 7,
                                             9, 10, 11, 12, 13, 14, 15, 16};
     static const uint8_t stamp_widths[] = {2, 4, 1, 3, 5, 6, 7, 8};
-    static const uint8_t framings[] = {ETRACE_REFERENCE, ETRACE_ESP32, ETRACE_ENCAPSULATION};
+    const size_t type_widths = 3;
     struct text synchronized = after_nulls(head);
-    uint8_t *values = base.values;
-    size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(framings); i++) {
-        bool is_standard = (values[ETRACE_FRAMING] = framings[i]) == ETRACE_ENCAPSULATION;
-        for (size_t j = 0; j < (is_standard ? 3 * COUNT_OF(source_widths) : 1); j++) {
-            values[ETRACE_SOURCE_BITS] = source_widths[j % COUNT_OF(source_widths)];
-            values[ETRACE_TYPE_BITS] = (uint8_t)(j / COUNT_OF(source_widths));
-            for (size_t k = 0; k < (is_standard ? COUNT_OF(stamp_widths) : 1) && count < room;
-                 k++) {
-                values[ETRACE_TIMESTAMP_BYTES] = stamp_widths[k];
-                struct survey survey = survey_of(&base, head, synchronized);
-                if (!is_plausible(&survey))
-                    continue;
-                found[count++] = base;
-                if (!survey.has_stamps)
-                    break;
-            }
+    uint8_t *values = settings.values;
+    values[ETRACE_FRAMING] = ETRACE_ENCAPSULATION;
+    for (size_t i = 0; i < type_widths * COUNT_OF(stamp_widths); i++) {
+        values[ETRACE_TYPE_BITS] = (uint8_t)(i / COUNT_OF(stamp_widths));
+        values[ETRACE_TIMESTAMP_BYTES] = stamp_widths[i % COUNT_OF(stamp_widths)];
+        for (size_t j = 0; j < COUNT_OF(source_widths) && found->count < room; j++) {
+            values[ETRACE_SOURCE_BITS] = source_widths[j];
+            struct survey survey = survey_of(&settings, head, synchronized);
+            if (is_plausible(&survey) && (survey.has_stamps || i % COUNT_OF(stamp_widths) == 0))
+                found->items[found->count++] = settings;
         }
     }
-    return count;
+}
+
+// The first `room` framings in which the head looks like packets.
+static struct framings find_framings(struct text head, struct encoder_settings settings,
+                                     size_t room)
+{
+    static const uint8_t plain_framings[] = {ETRACE_REFERENCE, ETRACE_ESP32};
+    struct framings found = {0};
+    settings.values[ETRACE_SOURCE_BITS] = settings.values[ETRACE_TYPE_BITS] = 0;
+    for (size_t i = 0; i < COUNT_OF(plain_framings) && found.count < room; i++) {
+        settings.values[ETRACE_FRAMING] = plain_framings[i];
+        struct survey survey = survey_of(&settings, head, (struct text){0});
+        if (is_plausible(&survey))
+            found.items[found.count++] = settings;
+    }
+    find_encapsulations(head, settings, room, &found);
+    return found;
 }
 
 static size_t detect(const struct line_index *head)
@@ -162,27 +177,24 @@ static size_t detect(const struct line_index *head)
     // Other formats' marks are surer than this, so it claims no more than is enough.
     const size_t claim = 16;
     struct text bytes = {head->block.start, MIN(head->block.length, SURVEYED_BYTES)};
-    struct encoder_settings found;
-    return !chip_trace_is_text(bytes) && find_framings(bytes, usual, &found, 1) > 0 ? claim : 0;
+    return !chip_trace_is_text(bytes) && find_framings(bytes, usual, 1).count > 0 ? claim : 0;
 }
 
-static struct encoder_settings in_framing(struct encoder_settings settings, unsigned framing)
+static uint8_t privilege_width(bool is_esp32)
 {
-    settings.values[ETRACE_FRAMING] = (uint8_t)framing;
-    settings.values[ETRACE_PRIVILEGE_BITS] = framing == ETRACE_ESP32 ? 1 : 2;
-    return settings;
+    return is_esp32 ? 1 : 2;
 }
 
 static struct encoder_settings defaults(const struct reader *reader, struct text head)
 {
-    struct encoder_settings settings = usual, found;
+    struct framings found = find_framings(head, usual, 1);
+    unsigned seen = found.count > 0 ? found.items[0].values[ETRACE_FRAMING] : ETRACE_ENCAPSULATION;
+    // The width of the privilege follows the framing that will hold, which may be the user's.
     const char *given = reader_setting(reader, "framing");
-    unsigned framing = find_framings(head, usual, &found, 1) > 0 ? found.values[ETRACE_FRAMING]
-                                                                 : ETRACE_ENCAPSULATION;
-    settings = in_framing(
-        settings, given ? (text_starts_with(text_of(given), "es") ? ETRACE_ESP32 : ETRACE_REFERENCE)
-                        : framing);
-    settings.values[ETRACE_FRAMING] = (uint8_t)framing;
+    bool is_esp32 = given ? text_starts_with(text_of(given), "es") : seen == ETRACE_ESP32;
+    struct encoder_settings settings = usual;
+    settings.values[ETRACE_FRAMING] = (uint8_t)seen;
+    settings.values[ETRACE_PRIVILEGE_BITS] = privilege_width(is_esp32);
     settings.values[ETRACE_ADDRESS_BITS] = (uint8_t)(8 * isa_word_size(reader->isa));
     return settings;
 }
@@ -208,16 +220,17 @@ static void search_payloads(struct chip_trace *capture, struct encoder_settings 
 
 static void search(struct chip_trace *capture, struct text head, bool is_broad)
 {
-    struct encoder_settings given = chip_trace_best(capture), framings[MAX_TRIED_FRAMINGS];
-    size_t count = is_broad ? find_framings(head, given, framings, COUNT_OF(framings)) : 0;
-    if (is_broad && count == 0)
-        framings[count++] = given;
-    for (size_t i = 0; i < count && !chip_trace_is_settled(capture); i++) {
-        unsigned framing = framings[i].values[ETRACE_FRAMING];
-        if ((framing == ETRACE_ESP32) != (given.values[ETRACE_FRAMING] == ETRACE_ESP32))
-            framings[i] = in_framing(framings[i], framing);
-        chip_trace_consider(capture, framings[i]);
-        search_payloads(capture, framings[i]);
+    struct encoder_settings given = chip_trace_best(capture);
+    struct framings found = find_framings(head, given, is_broad ? MAX_TRIED_FRAMINGS : 0);
+    if (is_broad && found.count == 0)
+        found.items[found.count++] = given;
+    for (size_t i = 0; i < found.count && !chip_trace_is_settled(capture); i++) {
+        struct encoder_settings settings = found.items[i];
+        bool is_esp32 = settings.values[ETRACE_FRAMING] == ETRACE_ESP32;
+        if (is_esp32 != (given.values[ETRACE_FRAMING] == ETRACE_ESP32))
+            settings.values[ETRACE_PRIVILEGE_BITS] = privilege_width(is_esp32);
+        chip_trace_consider(capture, settings);
+        search_payloads(capture, settings);
     }
     chip_trace_vary(capture, ETRACE_SEQUENTIAL_JUMPS);
     chip_trace_vary(capture, ETRACE_CAUSE_BITS);

@@ -164,6 +164,13 @@ static const char *check_end(const struct decoder *decoder, const struct ntrace_
     return "a jump is reported, and there is none to its address";
 }
 
+static bool is_ecall(const struct decoder *decoder, uint64_t pc)
+{
+    const uint32_t ecall = 0x73;
+    const struct code_stretch *stretch = stretch_at(decoder->walker, pc, false);
+    return stretch && stretch->range->instructions[0].opcode == ecall;
+}
+
 static void add_trap(struct decoder *decoder, const struct ntrace_state *state, bool was_walked)
 {
     struct ntrace_walk *walk = &state->hart->walk;
@@ -177,8 +184,8 @@ static void add_trap(struct decoder *decoder, const struct ntrace_state *state, 
     else if (is_whole && type != TYPE_INTERRUPT && last->last.kind == INSTRUCTION_SYSTEM_CALL)
         pc = stretch_last_pc(last); // some encoders count the ecall
     struct event trap = {.flags = type == TYPE_INTERRUPT ? IS_INTERRUPT : 0};
-    if (type != TYPE_TRAP)
-        event_set_text(&trap, text_of(type == TYPE_INTERRUPT ? "interrupt" : "exception"));
+    if (type == TYPE_EXCEPTION && knows_pc) // no cause is sent
+        event_set_text(&trap, text_of(is_ecall(decoder, pc) ? "ecall" : "fault"));
     source_trapped(decoder, &walk->source, trap, knows_pc ? &pc : NULL);
 }
 

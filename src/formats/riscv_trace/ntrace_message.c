@@ -87,7 +87,8 @@ size_t ntrace_parse(const uint8_t *bytes, size_t size, unsigned source_bits,
         do {
             if (length == size)
                 return 0;
-            if (bits >= 64)
+            // Only an address may have spare bits, which extend it.
+            if (bits >= 64 || (count == 0 && bits > 64 - DATA_BITS && bytes[length] >> (66 - bits)))
                 return reject(bytes, size, message, "a field has more than 64 bits");
             marker = bytes[length] & 3;
             value |= (uint64_t)(bytes[length++] >> 2) << bits;
