@@ -1,4 +1,4 @@
-"""N-Trace and E-Trace from the reference encoders, against the simulator's runs that they encode."""
+"""N-Trace and E-Trace from the reference encoders, against the runs that they encode."""
 
 import csv
 import hashlib
