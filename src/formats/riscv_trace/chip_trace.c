@@ -25,7 +25,7 @@ struct chip_trace {
     size_t head_length;
     uint64_t tried_instructions;
     struct encoder_settings best;
-    struct tally best_tally;
+    struct fit_tally best_tally;
 
     uint8_t window[WINDOW + DECODER_PADDING];
 };
@@ -80,7 +80,7 @@ static struct text window_head(const struct chip_trace *capture)
     return (struct text){(const char *)capture->window, capture->head_length};
 }
 
-static uint64_t failures(const struct tally *tally)
+static uint64_t failures(const struct fit_tally *tally)
 {
     return tally->misfits.count + tally->damage.count + tally->strays.count +
            tally->undecoded.count;
@@ -102,8 +102,8 @@ static void run_trial(struct chip_trace *capture, struct decoder *decoder)
 }
 
 // How the first `length` bytes of the head fit.
-static struct tally try_settings(struct chip_trace *capture, struct encoder_settings settings,
-                                 size_t length)
+static struct fit_tally try_settings(struct chip_trace *capture, struct encoder_settings settings,
+                                     size_t length)
 {
     struct decoder decoder;
     if (start_decoder(capture, &decoder, settings)) {
@@ -120,7 +120,7 @@ static struct tally try_settings(struct chip_trace *capture, struct encoder_sett
 }
 
 // Whether the misfits are too many, or cost too much of the run, to pass for damage.
-static bool is_wrong(const struct tally *tally)
+static bool is_wrong(const struct fit_tally *tally)
 {
     uint64_t misfits = tally->misfits.count;
     return misfits > 0 && ((tally->lost + misfits) * 3 > tally->fits ||
@@ -128,13 +128,13 @@ static bool is_wrong(const struct tally *tally)
 }
 
 // The share of the messages that fit. A failure weighs more than a message that is skipped.
-static double quality(const struct tally *tally)
+static double quality(const struct fit_tally *tally)
 {
     return (double)tally->fits /
            (double)(tally->fits + tally->lost + tally->unplaced + 4 * failures(tally) + 1);
 }
 
-static bool is_better(const struct tally *one, const struct tally *other)
+static bool is_better(const struct fit_tally *one, const struct fit_tally *other)
 {
     double factor = failures(one) < failures(other) ? 1 : failures(one) > failures(other) ? 2 : 1.2;
     return quality(one) > factor * quality(other);
@@ -156,7 +156,7 @@ void chip_trace_consider(struct chip_trace *capture, struct encoder_settings set
     if (chip_trace_is_settled(capture) ||
         (capture->head_length > GLANCE && try_settings(capture, settings, GLANCE).fits == 0))
         return;
-    struct tally tally = try_settings(capture, settings, WINDOW);
+    struct fit_tally tally = try_settings(capture, settings, WINDOW);
     if (is_better(&tally, &capture->best_tally)) {
         capture->best = settings;
         capture->best_tally = tally;
@@ -219,7 +219,7 @@ static const char *program_path(const struct chip_trace *capture)
 }
 
 // Begins a message with what speaks most against the trace's being a run of the program.
-static void describe(const struct chip_trace *capture, const struct tally *tally,
+static void describe(const struct chip_trace *capture, const struct fit_tally *tally,
                      struct error *error)
 {
     const char *name = capture->reader->name, *format = capture->protocol->format->name;
@@ -240,7 +240,7 @@ static void describe(const struct chip_trace *capture, const struct tally *tally
 }
 
 // Names the settings that are not the defaults, and those that the user gave otherwise.
-static void propose(const struct chip_trace *capture, const struct tally *tally,
+static void propose(const struct chip_trace *capture, const struct fit_tally *tally,
                     struct encoder_settings defaults, struct error *error)
 {
     const struct protocol *protocol = capture->protocol;
@@ -259,7 +259,7 @@ static void propose(const struct chip_trace *capture, const struct tally *tally,
     }
 }
 
-static bool refuse_misfit(const struct chip_trace *capture, const struct tally *tally,
+static bool refuse_misfit(const struct chip_trace *capture, const struct fit_tally *tally,
                           struct error *error)
 {
     describe(capture, tally, error);
@@ -285,21 +285,21 @@ static bool refuse_mode(const struct chip_trace *capture, const struct finding *
 }
 
 // Whether other settings than the user's, which gave `tally`, fit clearly better.
-static bool finds_better_settings(struct chip_trace *capture, const struct tally *tally)
+static bool finds_better_settings(struct chip_trace *capture, const struct fit_tally *tally)
 {
     const struct finding *mode = &tally->undecoded;
     bool is_poor = is_wrong(tally) || tally->fits < CONVINCING_FITS || quality(tally) < 0.7;
     // A mode that the very first message announces is no accident of wrong settings.
     if ((is_poor || failures(tally) > 0) && !(mode->count > 0 && mode->address))
         capture->protocol->search(capture, window_head(capture), is_poor);
-    const struct tally *best = &capture->best_tally;
+    const struct fit_tally *best = &capture->best_tally;
     return memcmp(&capture->best, &capture->decoder.settings, sizeof capture->best) != 0 &&
            !is_wrong(best) && best->undecoded.count == 0 &&
            (best->fits >= CONVINCING_FITS || failures(best) + best->unplaced == 0);
 }
 
 // Refuses the user's settings if others fit better, or if the head shows the program to be wrong.
-static bool judge_head(struct chip_trace *capture, const struct tally *tally,
+static bool judge_head(struct chip_trace *capture, const struct fit_tally *tally,
                        struct encoder_settings defaults, struct error *error)
 {
     bool has_better = finds_better_settings(capture, tally);
@@ -345,7 +345,7 @@ bool chip_trace_open(struct reader *reader, const struct protocol *protocol, str
         return false;
     if (!start_decoder(capture, decoder, capture->best))
         return error_no_memory(error);
-    struct tally tally = capture->best_tally = try_settings(capture, capture->best, WINDOW);
+    struct fit_tally tally = capture->best_tally = try_settings(capture, capture->best, WINDOW);
     decoder->is_forced = program_options(reader->program)->tolerates_misfit;
     bool is_accepted = judge_head(capture, &tally, defaults, error);
     batch_free(&capture->trial_batch);
@@ -393,7 +393,7 @@ static bool refill(struct chip_trace *capture, struct error *error)
 }
 
 static void warn_of(const struct chip_trace *capture, const struct finding *finding,
-                    const struct tally *alone, const char *consequence)
+                    const struct fit_tally *alone, const char *consequence)
 {
     struct error text;
     if (finding->count == 0)
@@ -407,7 +407,7 @@ static void warn_of(const struct chip_trace *capture, const struct finding *find
 static void warn_of_losses(const struct chip_trace *capture)
 {
     const struct reader *reader = capture->reader;
-    const struct tally *tally = &capture->decoder.tally;
+    const struct fit_tally *tally = &capture->decoder.tally;
     const char *skipped = "what follows is left out, up to the next full address";
     if (tally->begins_in_mid_run)
         warner_note(
@@ -415,9 +415,9 @@ static void warn_of_losses(const struct chip_trace *capture)
             "%s: the trace begins in mid-run, as a wrapped buffer does; it is read from its "
             "first full address, at byte %" PRIu64,
             reader->name, tally->first_start);
-    warn_of(capture, &tally->damage, &(struct tally){.damage = tally->damage}, skipped);
-    warn_of(capture, &tally->misfits, &(struct tally){.misfits = tally->misfits}, skipped);
-    warn_of(capture, &tally->strays, &(struct tally){.strays = tally->strays},
+    warn_of(capture, &tally->damage, &(struct fit_tally){.damage = tally->damage}, skipped);
+    warn_of(capture, &tally->misfits, &(struct fit_tally){.misfits = tally->misfits}, skipped);
+    warn_of(capture, &tally->strays, &(struct fit_tally){.strays = tally->strays},
             "what ran there is left out, unless its ELF file is given too");
     if (tally->uncounted.count > 0)
         warner_send(reader->warner,
@@ -436,7 +436,7 @@ static void warn_of_losses(const struct chip_trace *capture)
 static bool finish(struct chip_trace *capture, struct batch *batch, struct error *error)
 {
     struct decoder *decoder = &capture->decoder;
-    const struct tally *tally = &decoder->tally;
+    const struct fit_tally *tally = &decoder->tally;
     batch->is_last = true;
     if (decoder->is_over_limit) {
         batch->offset = decoder->offset;

@@ -26,7 +26,7 @@ struct protocol {
     // most messages as they are.
     void (*search)(struct chip_trace *capture, struct text head, bool is_broad);
     // Sets the decoder's `time_flag` and `xors_times`, by the tally of the head.
-    void (*choose_clock)(struct decoder *decoder, const struct tally *head);
+    void (*choose_clock)(struct decoder *decoder, const struct fit_tally *head);
 };
 
 // The three functions of a `struct format`.

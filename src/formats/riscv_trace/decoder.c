@@ -16,7 +16,7 @@ void decoder_find(struct decoder *decoder, struct finding *finding, uint64_t add
         *finding = (struct finding){1, decoder->offset, address, what};
 }
 
-void source_trapped(struct decoder *decoder, struct source *source, struct event trap,
+void source_trapped(struct decoder *decoder, struct trace_source *source, struct event trap,
                     const uint64_t *pc)
 {
     trap.kind = EVENT_TRAP;
@@ -28,7 +28,7 @@ void source_trapped(struct decoder *decoder, struct source *source, struct event
     source->follows_on = true;
 }
 
-void source_break(struct decoder *decoder, struct source *source, enum event_kind kind,
+void source_break(struct decoder *decoder, struct trace_source *source, enum event_kind kind,
                   const char *cause)
 {
     if (!source->follows_on)
@@ -39,7 +39,7 @@ void source_break(struct decoder *decoder, struct source *source, enum event_kin
     source->follows_on = false;
 }
 
-void source_strays(struct decoder *decoder, struct source *source, uint64_t address)
+void source_strays(struct decoder *decoder, struct trace_source *source, uint64_t address)
 {
     if (!source->is_outside)
         decoder_find(decoder, &decoder->tally.strays, address, NULL);
@@ -47,13 +47,13 @@ void source_strays(struct decoder *decoder, struct source *source, uint64_t addr
     source_break(decoder, source, EVENT_GAP, "code that no ELF file has");
 }
 
-void source_take_back(struct decoder *decoder, struct source *source, bool followed_on)
+void source_take_back(struct decoder *decoder, struct trace_source *source, bool followed_on)
 {
     decoder->batch->events.count = decoder->mark;
     source->follows_on = followed_on;
 }
 
-void source_misfit(struct decoder *decoder, struct source *source, uint64_t address,
+void source_misfit(struct decoder *decoder, struct trace_source *source, uint64_t address,
                    const char *what)
 {
     decoder_find(decoder, &decoder->tally.misfits, address, what);
@@ -75,7 +75,7 @@ static bool ends_in_sleep(const struct event *range)
     return event_range_instruction(range, range->count - 1U)->opcode == OPCODE_WFI;
 }
 
-void source_stamp(struct decoder *decoder, struct source *source, uint64_t time)
+void source_stamp(struct decoder *decoder, struct trace_source *source, uint64_t time)
 {
     if (!decoder->time_flag)
         return;

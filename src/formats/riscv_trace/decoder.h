@@ -27,7 +27,7 @@ struct finding {
     const char *what;
 };
 
-struct tally {
+struct fit_tally {
     uint64_t fits;     // messages that were followed through the code
     uint64_t lost;     // messages that were skipped because of a misfit
     uint64_t unplaced; // skipped for another reason, such as that no full address came before
@@ -52,7 +52,7 @@ enum source_state {
 };
 
 // One hart. It is the first member of a protocol's own struct.
-struct source {
+struct trace_source {
     uint32_t id;
     enum source_state state;
     bool follows_on; // its latest event is an instruction or trap, so a loss now is a gap
@@ -60,7 +60,7 @@ struct source {
     char privilege;
     uint64_t time;  // of its latest event
     bool is_active; // it has had a message since the last damage
-    struct source *next_active;
+    struct trace_source *next_active;
 };
 
 struct decoder {
@@ -84,9 +84,9 @@ struct decoder {
     uint64_t instructions;   // walked so far, also in vain
     struct walk_limit limit; // of those
     struct hart_table sources;
-    struct source *active;
+    struct trace_source *active;
     size_t finished_sources;
-    struct tally tally;
+    struct fit_tally tally;
     bool has_ended, is_cut, is_over_limit;
 
     void *state; // the protocol's own
@@ -128,7 +128,7 @@ void decoder_find(struct decoder *decoder, struct finding *finding, uint64_t add
 // The source with this id, of `size` bytes. NULL when memory runs out.
 static inline void *decoder_source(struct decoder *decoder, uint32_t id, size_t size)
 {
-    struct source *source = hart_table_get(&decoder->sources, id, size);
+    struct trace_source *source = hart_table_get(&decoder->sources, id, size);
     if (!source) {
         decoder->has_ended = decoder->batch->out_of_memory = true;
     } else if (!source->is_active) {
@@ -143,7 +143,7 @@ static inline void *decoder_source(struct decoder *decoder, uint32_t id, size_t 
 // Takes one of the sources that damage would interrupt off their list. NULL if there is none.
 static inline void *decoder_take_active(struct decoder *decoder)
 {
-    struct source *source = decoder->active;
+    struct trace_source *source = decoder->active;
     if (source) {
         source->is_active = false;
         decoder->active = source->next_active;
@@ -152,7 +152,7 @@ static inline void *decoder_take_active(struct decoder *decoder)
 }
 
 // The first `count` instructions of the stretch ran.
-static inline void source_ran(struct decoder *decoder, struct source *source,
+static inline void source_ran(struct decoder *decoder, struct trace_source *source,
                               const struct code_stretch *stretch, size_t count)
 {
     struct event *event = batch_add_kind(decoder->batch, EVENT_RANGE, HAS_PC | decoder->time_flag);
@@ -167,31 +167,31 @@ static inline void source_ran(struct decoder *decoder, struct source *source,
 }
 
 // Adds a trap, which has its cause filled in. `pc` is NULL if it is not known where it struck.
-void source_trapped(struct decoder *decoder, struct source *source, struct event trap,
+void source_trapped(struct decoder *decoder, struct trace_source *source, struct event trap,
                     const uint64_t *pc);
 
 // Adds a gap or a restart, unless the source has no event since the last.
-void source_break(struct decoder *decoder, struct source *source, enum event_kind kind,
+void source_break(struct decoder *decoder, struct trace_source *source, enum event_kind kind,
                   const char *cause);
 
 // The run goes on at an address that has no code.
-void source_strays(struct decoder *decoder, struct source *source, uint64_t address);
+void source_strays(struct decoder *decoder, struct trace_source *source, uint64_t address);
 
 // Takes back the current message's events. `followed_on` is the source's `follows_on` before them.
-void source_take_back(struct decoder *decoder, struct source *source, bool followed_on);
+void source_take_back(struct decoder *decoder, struct trace_source *source, bool followed_on);
 
 // The code at `address` contradicts the current message.
-void source_misfit(struct decoder *decoder, struct source *source, uint64_t address,
+void source_misfit(struct decoder *decoder, struct trace_source *source, uint64_t address,
                    const char *what);
 
 // Counts a message that cannot be followed, since its source's PC is not known.
-static inline void source_skip(struct decoder *decoder, const struct source *source)
+static inline void source_skip(struct decoder *decoder, const struct trace_source *source)
 {
     *(source->state == SOURCE_MISFIT ? &decoder->tally.lost : &decoder->tally.unplaced) += 1;
 }
 
 // The current message's events end at `time`. Those before share the time by their instructions.
-void source_stamp(struct decoder *decoder, struct source *source, uint64_t time);
+void source_stamp(struct decoder *decoder, struct trace_source *source, uint64_t time);
 
 // For a level as the privileged architecture numbers it; 0 for a reserved one.
 static inline char privilege_letter(uint64_t level)

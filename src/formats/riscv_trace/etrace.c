@@ -238,7 +238,7 @@ static void search(struct chip_trace *capture, struct text head, bool is_broad)
     chip_trace_vary(capture, ETRACE_PRIVILEGE_BITS);
 }
 
-static void choose_clock(struct decoder *decoder, const struct tally *head)
+static void choose_clock(struct decoder *decoder, const struct fit_tally *head)
 {
     (void)head;
     decoder->time_flag = HAS_TIME;

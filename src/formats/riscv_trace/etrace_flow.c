@@ -148,7 +148,7 @@ static bool take_start(struct decoder *decoder, struct etrace_hart *hart,
                        const struct etrace_packet *packet, uint64_t pc)
 {
     struct etrace_walk *walk = &hart->walk;
-    struct source *source = &walk->source;
+    struct trace_source *source = &walk->source;
     if (source->state == SOURCE_RUNNING && walk->at) {
         if (etrace_begins_with_branch(decoder, stretch_at(decoder->walker, pc, false)))
             add_branches(walk, packet->map, 1);
@@ -201,7 +201,7 @@ static void take_trap(struct decoder *decoder, struct etrace_hart *hart,
                       const struct etrace_packet *packet, uint64_t address)
 {
     struct etrace_walk *walk = &hart->walk;
-    struct source *source = &walk->source;
+    struct trace_source *source = &walk->source;
     if (source->state != SOURCE_RUNNING) {
         source_break(decoder, source, EVENT_GAP, "tracing was off");
         source->time = decoder->time_flag ? hart->stamp : 0;
@@ -233,7 +233,7 @@ static void take_trap(struct decoder *decoder, struct etrace_hart *hart,
 // Ends the source's flow until its next full address. `gap` is NULL if nothing may be missing.
 static void stop(struct decoder *decoder, struct etrace_hart *hart, const char *gap)
 {
-    struct source *source = &hart->walk.source;
+    struct trace_source *source = &hart->walk.source;
     etrace_release(decoder, &hart->walk);
     if (gap)
         source_break(decoder, source, EVENT_GAP, gap);

@@ -12,7 +12,7 @@ enum {
 };
 
 struct etrace_walk {
-    struct source source;
+    struct trace_source source;
     struct code_stretch *at; // held back; NULL while the source is in code that the program lacks
     size_t retired;          // of its instructions
     uint64_t map;            // branches that are still to walk: the oldest lowest, 0 for taken

@@ -85,7 +85,7 @@ static void search(struct chip_trace *capture, struct text head, bool is_broad)
 
 // The standard adds a timestamp to the last, and SiFive XORs it. Differences that are taken for
 // XORs turn time back about every other time.
-static void choose_clock(struct decoder *decoder, const struct tally *head)
+static void choose_clock(struct decoder *decoder, const struct fit_tally *head)
 {
     enum timestamps kind = decoder->settings.values[NTRACE_TIMESTAMPS];
     if (kind == TIMESTAMPS_AUTO)

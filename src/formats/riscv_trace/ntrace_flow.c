@@ -207,7 +207,7 @@ static void start(struct decoder *decoder, struct ntrace_hart *hart,
                   const struct ntrace_message *message)
 {
     struct ntrace_walk *walk = &hart->walk;
-    struct source *source = &walk->source;
+    struct trace_source *source = &walk->source;
     unsigned reason = message->reason;
     bool was_halted = hart->has_stopped ? hart->is_halted
                                         : source->state == SOURCE_RUNNING && walk->count == 0 &&
@@ -243,7 +243,7 @@ static bool arrive(struct decoder *decoder, struct ntrace_state *state, enum ntr
 {
     const struct ntrace_message *message = &state->message;
     struct ntrace_hart *hart = state->hart;
-    struct source *source = &hart->walk.source;
+    struct trace_source *source = &hart->walk.source;
     const char *misfit = outcome == NTRACE_MISFIT    ? state->leg.misfit
                          : outcome == NTRACE_ARRIVED ? check_end(decoder, state)
                                                      : NULL;

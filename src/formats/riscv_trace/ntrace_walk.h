@@ -14,7 +14,7 @@ enum {
 
 // Where one source stands.
 struct ntrace_walk {
-    struct source source;
+    struct trace_source source;
     struct code_stretch *at; // what runs next; NULL if that is not known, or there is no code
     uint64_t pc;             // its address, between walks
     bool knows_pc;
