@@ -76,7 +76,7 @@ static void compare_block_sizes(struct text bytes, struct trace_options options,
 }
 
 // The budget is so small that short traces are pruned too.
-static const struct profile_detail detail = {CONTENT_ASSEMBLY, true, PATHS_OF_ADDRESSES,
+static const struct profile_detail detail = {CONTENT_ASSEMBLY, true, .paths = PATHS_OF_ADDRESSES,
                                              ALL_STORED_GROUPINGS, .max_paths = 4};
 
 static void make_profile(struct text bytes, const struct trace_options *options)

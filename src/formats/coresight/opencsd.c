@@ -47,6 +47,13 @@ void etm_decoder_reset(struct etm_decoder *decoder)
 #include <stdlib.h>
 #include <sys/param.h>
 
+#ifdef WITH_ASAN
+#include <sanitizer/lsan_interface.h>
+#define MAY_LEAK(statement) (__lsan_disable(), (statement), __lsan_enable())
+#else
+#define MAY_LEAK(statement) (statement)
+#endif
+
 #define LIBRARY_NAME "libopencsd_c_api.so.1"
 
 #define EACH_FUNCTION(apply)                                                                       \
@@ -87,7 +94,7 @@ struct etm_decoder {
     bool follows_trace_info, follows_exception; // the next address belongs to that packet
     bool is_tail_chain;
     bool owes_address;    // an exception or a Q packet does
-    uint64_t clear_atoms; // since the last of those, and not cancelled
+    uint64_t clear_atoms; // since the last address, and not cancelled
     bool follows_ptm_address;
     struct return_stack returns;
 };
@@ -139,26 +146,26 @@ static bool is_address_packet(ocsd_etmv4_i_pkt_type type)
            (type >= ETM4_PKT_I_ADDR_MATCH && type <= ETM4_PKT_I_ADDR_L_64IS1);
 }
 
-// The library reads freed memory if an exception or a Q packet has no address by the time that it
-// is committed. False for a packet that may bring that about.
+// The library reads freed memory if an exception or a Q packet is committed without its address,
+// and when a misprediction takes an address back. False for a packet that may bring that about.
 static bool keeps_addresses(struct etm_decoder *decoder, const ocsd_etmv4_i_pkt *packet,
                             uint8_t header)
 {
     ocsd_etmv4_i_pkt_type type = packet->type;
+    if (is_address_packet(type))
+        decoder->clear_atoms = 0;
     if (decoder->owes_address) {
         decoder->owes_address = type == ETM4_PKT_I_CTXT;
         return decoder->owes_address || is_address_packet(type) || type == ETM4_PKT_I_OVERFLOW;
     }
     if (type == ETM4_PKT_I_EXCEPT || type == ETM4_PKT_I_Q) {
         decoder->owes_address = type == ETM4_PKT_I_EXCEPT || header >= V4_Q_WITHOUT_ADDRESS;
-        decoder->clear_atoms = 0;
     } else if (header >= V4_FIRST_ATOM) {
         decoder->clear_atoms += packet->atom.num;
     } else if (type >= ETM4_PKT_I_CANCEL_F1 && type <= ETM4_PKT_I_CANCEL_F3) {
         decoder->clear_atoms += packet->atom.num;
         if (type != ETM4_PKT_I_MISPREDICT)
             decoder->clear_atoms -= MIN(decoder->clear_atoms, packet->cancel_elements);
-        // A misprediction removes all addresses since the last atom.
         return type == ETM4_PKT_I_CANCEL_F1 || decoder->clear_atoms > 0;
     }
     return true;
@@ -351,8 +358,8 @@ static bool build_tree(struct etm_decoder *decoder, struct error *error)
     if (!failure)
         failure = decoder->dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
                                                    read_memory, decoder);
-    if (!failure)
-        failure = decoder->dt_set_gen_elem_outfn(tree, take_element, decoder);
+    if (!failure) // version 1.3 never frees the 32 bytes that this takes
+        MAY_LEAK(failure = decoder->dt_set_gen_elem_outfn(tree, take_element, decoder));
     if (!failure)
         failure = decoder->dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON,
                                                      (void *)watch_packet, decoder);
@@ -442,7 +449,7 @@ void etm_decoder_reset(struct etm_decoder *decoder)
     decoder->has_begun = decoder->is_stopped = false;
     decoder->follows_trace_info = decoder->follows_exception = decoder->is_tail_chain = false;
     decoder->owes_address = false;
-    decoder->clear_atoms = UINT32_MAX;
+    decoder->clear_atoms = 0;
     decoder->returns = (struct return_stack){etm_uses_return_stack(&decoder->unit)};
 }
 
