@@ -164,9 +164,10 @@ static bool keeps_addresses(struct etm_decoder *decoder, const ocsd_etmv4_i_pkt 
         decoder->clear_atoms += packet->atom.num;
     } else if (type >= ETM4_PKT_I_CANCEL_F1 && type <= ETM4_PKT_I_CANCEL_F3) {
         decoder->clear_atoms += packet->atom.num;
-        if (type != ETM4_PKT_I_MISPREDICT)
-            decoder->clear_atoms -= MIN(decoder->clear_atoms, packet->cancel_elements);
-        return type == ETM4_PKT_I_CANCEL_F1 || decoder->clear_atoms > 0;
+        uint32_t cancelled = type == ETM4_PKT_I_MISPREDICT ? 0 : packet->cancel_elements;
+        decoder->clear_atoms -= MIN(decoder->clear_atoms, cancelled);
+        return MAX(cancelled, 1) <= decoder->unit.registers[ETM_TRCIDR8] &&
+               (type == ETM4_PKT_I_CANCEL_F1 || decoder->clear_atoms > 0);
     }
     return true;
 }
