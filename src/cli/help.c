@@ -4,8 +4,19 @@
 #include "cli/table.h"
 
 enum {
-    PURPOSE_COLUMN = 28
+    PURPOSE_COLUMN = 28,
+    FORMATS_IN_ROW = 5,
 };
+
+// There are too many for a line each. The man page has their summaries.
+static void add_format_names(struct buffer *buffer)
+{
+    for (size_t i = 0; formats[i]; i++) {
+        bool ends_row = i % FORMATS_IN_ROW == FORMATS_IN_ROW - 1 || !formats[i + 1];
+        buffer_printf(buffer, "  %-*s%s", ends_row ? 0 : 13, formats[i]->name,
+                      ends_row ? "\n" : "");
+    }
+}
 
 void help_add_overview(struct buffer *buffer)
 {
@@ -23,8 +34,7 @@ void help_add_overview(struct buffer *buffer)
             buffer_printf(buffer, "  %-14s%s\n", (*command)->name, (*command)->summary);
     }
     buffer_add(buffer, "\nTrace formats:\n");
-    for (const struct format *const *format = formats; *format; format++)
-        buffer_printf(buffer, "  %-14s%s\n", (*format)->name, (*format)->summary);
+    add_format_names(buffer);
     buffer_add(buffer,
                "\nThe manual is in docs/ of the source, and installed in share/doc/tracegloss.\n");
 }

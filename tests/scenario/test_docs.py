@@ -37,8 +37,8 @@ class Pages(Scenario):
         for heading, page in ("Commands", ROOT / "README.md"), ("formats", DOCS / "formats.md"):
             listed = re.search(rf"{heading}:\n((  .*\n)+)", self.output("--help"))[1]
             first_cells = " ".join(re.findall(r"^\|(.*?)\|", page.read_text(), re.MULTILINE))
-            for line in listed.splitlines():
-                self.assertIn(f"`{line.split()[0]}`", first_cells)
+            for name in re.findall(r"(?m)^  (\S+)" if heading == "Commands" else r"\S+", listed):
+                self.assertIn(f"`{name}`", first_cells)
 
 
 class Examples(Scenario):
