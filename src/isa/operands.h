@@ -44,6 +44,9 @@ struct isa_operands {
     // Whether a write may only be a change of mode that brought another copy of the register into
     // view. `with_sp` tells that the same instruction is shown writing the stack pointer.
     bool (*may_be_banked)(uint32_t id, bool with_sp);
+    // Whether two values that a return from a trap wrote to the register differ only as they must
+    // between a core that has lower privilege levels and one that has none.
+    bool (*differ_by_levels)(uint32_t opcode, uint32_t id, uint64_t a, uint64_t b);
 
     // Traces show for an instruction only what its opcode says: a trap saves no registers on the
     // stack, and cache maintenance is not shown as a store.

@@ -446,6 +446,14 @@ static bool is_counter(uint32_t id)
     return first == 0xb00 || first == 0xc00 || id == REGISTER_CONTROL + 0x344;
 }
 
+// `mret` leaves the core's lowest level in mstatus.MPP: user, or else machine.
+static bool differ_by_levels(uint32_t opcode, uint32_t id, uint64_t a, uint64_t b)
+{
+    const uint64_t mpp = 3 << 11;
+    return opcode == 0x30200073 && id == REGISTER_CONTROL + 0x300 && (a ^ b) == mpp &&
+           (!(a & mpp) || !(b & mpp));
+}
+
 const struct isa_operands riscv_operands = {
     .sources = add_sources,
     .destination = riscv_destination,
@@ -454,5 +462,6 @@ const struct isa_operands riscv_operands = {
     .only_writes_first = operands_always_write_first,
     .names_offloadable = names_offloadable,
     .is_counter = is_counter,
+    .differ_by_levels = differ_by_levels,
     .has_only_explicit_effects = true,
 };

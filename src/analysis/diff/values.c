@@ -165,6 +165,25 @@ static bool lone_register_agrees(struct pair *pair, const struct record records[
                : missing_effect_agrees(pair, records, side, effect);
 }
 
+// Simulators are not set up with the same privilege levels by default. That explains nothing once
+// the return leads to a lower level.
+static bool is_explained_by_levels(const struct pair *pair, const struct diff_event *a,
+                                   const struct diff_event *b)
+{
+    const struct isa_operands *operands = isa_operands(pair->queues[0].side->isa);
+    if (pair->has_one_format || !operands->differ_by_levels ||
+        (a->flags | b->flags) & HAS_DIGIT_MASKS ||
+        !operands->differ_by_levels(pair_head(pair, 0)->opcode, a->register_id, a->value, b->value))
+        return false;
+    for (size_t side = 0; side < 2; side++) {
+        const struct diff_event *next =
+            hart_queue_after(&pair->queues[side], pair_head(pair, side));
+        if (next && next->privilege && next->privilege != 'M')
+            return false;
+    }
+    return true;
+}
+
 static bool register_agrees(struct pair *pair, const struct diff_event *a,
                             const struct diff_event *b)
 {
@@ -172,7 +191,10 @@ static bool register_agrees(struct pair *pair, const struct diff_event *a,
     bool may_be_noise =
         a->kind == EVENT_REGISTER_VALUE && a->register_id >= REGISTER_FLOAT &&
         (!pair->has_one_format || pair_facts(pair, 0)->habits.offloading.longest_run > 0);
-    return may_be_noise ? pair_leave_unchecked(pair, UNCHECKED_OPERAND) : effects_agree(pair, a, b);
+    if (may_be_noise)
+        return pair_leave_unchecked(pair, UNCHECKED_OPERAND);
+    return effects_agree(pair, a, b) || (is_explained_by_levels(pair, a, b) &&
+                                         pair_leave_unchecked(pair, UNCHECKED_CONTROL_REGISTER));
 }
 
 static bool registers_of_side_agree(struct pair *pair, const struct record records[2],
