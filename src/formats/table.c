@@ -12,6 +12,14 @@
     apply(ibex) \
     apply(cva6) \
     apply(rocket) \
+    apply(whisper) \
+    apply(whisper_csv) \
+    apply(veer) \
+    apply(sail) \
+    apply(ovpsim) \
+    apply(nemu) \
+    apply(renode) \
+    apply(renode_binary) \
     apply(qemu) \
     apply(tgt) \
     apply(ntrace) \

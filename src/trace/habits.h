@@ -54,6 +54,12 @@ struct habits {
     // An instruction that faults is shown, without a trap, and then again when it succeeds.
     bool shows_failed_attempts;
 
+    // An access to a device, such as `tohost` or a timer, may be left out.
+    bool omits_device_accesses;
+
+    // The last instruction may be given the address that follows it.
+    bool misplaces_last_instruction;
+
     // A line may have an access's physical address beside the virtual one. No event holds it.
     bool has_physical_addresses;
 

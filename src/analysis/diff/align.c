@@ -321,6 +321,19 @@ static bool is_repeated_string_instruction(const struct pair *pair, size_t side)
            hart_queue_decode(queue, head).kind == INSTRUCTION_PLAIN;
 }
 
+// The head is the store that stopped the run, and was given the address that follows it.
+static bool is_misplaced_stop(const struct pair *pair, size_t side)
+{
+    const struct hart_queue *queue = &pair->queues[side];
+    struct diff_event *head = hart_queue_head(queue), moved = *head;
+    struct record record = hart_queue_record(queue, head);
+    moved.pc -= head->size;
+    return queue->side->facts->habits.misplaces_last_instruction && queue->side->has_ended &&
+           record.end == queue->events.items + queue->events.count &&
+           record_effect(record, EVENT_STORE) &&
+           align_meets(pair, side, &moved, pair_head(pair, !side));
+}
+
 static bool skip_keeping_traps(struct pair *pair, size_t side, enum unchecked why)
 {
     traps_note(pair, side, hart_queue_record(&pair->queues[side], pair_head(pair, side)));
@@ -335,6 +348,10 @@ bool align_heads(struct pair *pair)
             return skip_keeping_traps(pair, side, UNCHECKED_IDLE_LOOP);
         if (is_repeated_string_instruction(pair, side))
             return skip_keeping_traps(pair, side, UNCHECKED_REPEAT);
+        if (is_misplaced_stop(pair, side)) {
+            pair_head(pair, side)->pc -= pair_head(pair, side)->size;
+            return true;
+        }
         struct diff_event *late = find_overtaken(pair, side);
         if (late || (late = find_in_other_unit(pair, side))) {
             hart_queue_hoist(&pair->queues[side], late);

@@ -124,6 +124,17 @@ static bool is_load_of_integer(const struct missing_effect *missing)
     return id < REGISTER_FLOAT && !(isa_info(isa)->has_zero_register && id == REGISTER_INTEGER);
 }
 
+// Only the ELF file tells that an address is plain memory.
+static bool may_be_device(const struct missing_effect *missing)
+{
+    const struct run *run = missing->queue->side->run;
+    struct variable found;
+    return !run->program ||
+           !program_variable_at(run->program, missing->effect->address, &found,
+                                &(struct error){0}) ||
+           !found.name || strcmp(found.name, "tohost") == 0 || strcmp(found.name, "fromhost") == 0;
+}
+
 static bool access_is_missed(const struct missing_effect *missing)
 {
     const struct diff_event *access = missing->effect;
@@ -136,6 +147,8 @@ static bool access_is_missed(const struct missing_effect *missing)
     bool is_explicit = missing->operands->has_only_explicit_effects;
     if (is_explicit && pair_has_one_dialect(missing->pair))
         return true;
+    if (side->facts->habits.omits_device_accesses && may_be_device(missing))
+        return false;
     if (access->kind == EVENT_LOAD)
         return ((is_explicit && shows->loads == SHOWS_ALL) || is_load_of_integer(missing)) &&
                is_ordinary(missing);

@@ -8,7 +8,10 @@ bool run_images_open(struct run_images *images, struct program *program, struct 
                      const struct warner *warner, struct error *error)
 {
     const char *name = trace_facts(trace)->input->name;
-    *images = (struct run_images){.named = {program, name, warner}};
+    *images = (struct run_images){
+        .named = {program, name, warner},
+        .spares_last = trace_facts(trace)->habits.misplaces_last_instruction,
+    };
     if (!program)
         return true;
     if (!bias_place_images(&images->named, trace, error) ||
@@ -82,17 +85,29 @@ static bool drop_spare_names(struct mappings *mappings, struct batch *batch, str
     return true;
 }
 
+static bool compare_code(struct run_images *images, struct batch *batch, struct named_images *named,
+                         struct error *error)
+{
+    size_t count = batch->events.count;
+    while (images->spares_last && batch->is_last && batch->events.count > 0 &&
+           batch->events.items[--batch->events.count].kind != EVENT_INSTRUCTION)
+        continue;
+    bool fits = elf_match_consume(images->elf_match, batch, named, error);
+    batch->events.count = count;
+    return fits;
+}
+
 bool run_images_consume(struct run_images *images, struct batch *batch, struct error *error)
 {
     if (!images->elf_match)
         return true;
     if (!images->residency && !images->has_samples)
-        return elf_match_consume(images->elf_match, batch, &images->named, error);
+        return compare_code(images, batch, &images->named, error);
     return resolve_mappings(&images->named, batch, error) &&
            (!images->residency || residency_apply(images->residency, batch) ||
             error_no_memory(error)) &&
            (!images->has_samples || drop_spare_names(&images->sampled, batch, error)) &&
-           elf_match_consume(images->elf_match, batch, NULL, error);
+           compare_code(images, batch, NULL, error);
 }
 
 bool run_images_check(const struct run_images *images, struct error *error)

@@ -14,6 +14,7 @@ struct run_images {
     struct elf_match *elf_match;
     bool has_samples;
     struct mappings sampled; // follows a trace that has them
+    bool spares_last; // the last instruction's address may be wrong, which is no sign of a patch
 };
 
 // Looks ahead in the trace as far as it must. The warner is borrowed. run_images_close must follow,

@@ -60,6 +60,15 @@ struct optional_value optional_as_single(struct optional_value bits_of_double);
 // For `open`: the ELF file decides the width of the registers; without one, the trace does.
 void riscv_choose_isa(struct reader *reader, enum isa of_trace);
 
+// For a trace whose numbers do not tell the width: true for words that RV32 programs hardly have.
+// They are the "w" operations, ld and sd, and the compressed save and restore of ra.
+static inline bool riscv_suggests_64_bits(uint32_t opcode)
+{
+    if (riscv_is_compressed(opcode))
+        return (opcode & 0xe07f) == 0xe006 || (opcode & 0xef83) == 0x6082;
+    return (opcode & 0x5f) == 0x1b || (opcode & 0x705f) == 0x3003;
+}
+
 static inline unsigned riscv_register_size(const struct reader *reader)
 {
     return reader->isa == ISA_RISCV32 ? 4 : 8;
@@ -69,6 +78,15 @@ static inline unsigned riscv_register_size(const struct reader *reader)
 static inline char riscv_privilege_of(char digit)
 {
     return digit >= '0' && digit <= '3' ? "USDM"[digit - '0'] : 0;
+}
+
+// The same for "M", "S", "U" and "D", and the hypervisor's "HS", "VS" and "VU", in either case.
+static inline char riscv_privilege_named(struct text name)
+{
+    if (name.length == 2 && ((name.start[0] | 0x20) == 'h' || (name.start[0] | 0x20) == 'v'))
+        name = text_after(name, 1);
+    char letter = (char)(name.length == 1 ? name.start[0] & ~0x20 : 0);
+    return (char)(letter == 'M' || letter == 'S' || letter == 'U' || letter == 'D' ? letter : 0);
 }
 
 // Rocket's PC has one bit more than a virtual address, and that is its sign.
