@@ -3,6 +3,7 @@
 A line is a list of pieces: fixed text, and `Field`s that a test may change, drop or add to.
 """
 
+import functools
 from dataclasses import dataclass
 
 import fail_trace
@@ -28,6 +29,7 @@ class Field:
     form: str  # with a place for the number
     number: int
     extra: str = ""  # another item of this kind, which the instruction does not have
+    bit: int = 0  # to flip for a change, where the usual one does not suit
 
     def __str__(self):
         return self.form.format(self.number)
@@ -213,6 +215,160 @@ def snitch_dasm(step, n):
     return [*line, "}"]
 
 
+def whisper(step, n):
+    line = [f"#{n + 1} 0 ", pc(step), " ", opcode(step)]
+    kind, address, _, value = step.access or [None] * 4
+    if kind == "store":
+        line += [" m", Field("address", " {:08x}", address), Field("data", " {:08x}", value)]
+    elif step.csr:
+        line += [" c 0340", Field("csr", " {:08x}", step.csr)]
+    elif step.write:
+        line += [f" r {step.write[0]:02x}", Field("register", " {:08x}", step.write[1])]
+    else:
+        line += [" r 00 00000000"]
+    line += [f"  {step.text}"]
+    return line + ([Field("address", " [0x{:x}]", address)] if kind == "load" else [])
+
+
+def whisper_csv(step, _):
+    line = [pc(step, "{:x}"), ",", opcode(step, "{:x}"), ","]
+    if step.write:
+        line += [Field("register", f"x{step.write[0]}={{:x}}", step.write[1], ";x11=9")]
+    line += [Field("csr", "c832={:x}", step.csr, ";c773=0")] if step.csr else []
+    line += [",,"]
+    kind, address, _, value = step.access or [""] * 4
+    line += [Field("address", "{:x}", address)] if kind else []
+    line += [Field("data", "={:x}", value, ";80002000=0")] if kind == "store" else []
+    return [*line, f",{kind[:1]},m,,{step.text.replace(',', ';')}"]
+
+
+def veer(step, n):
+    line = [f"{3 * n + 3:10} : #{n + 1} 0 ", pc(step), " ", opcode(step)]
+    result = write(step, " {name}={{:08x}}")
+    if step.access and step.write:
+        return [*line, f" ; {step.text}\n{3 * n + 4:10} : ", *result, " ; nbL"]
+    line += [Field("csr", " c340={:08x}", step.csr, " c305=00000000")] if step.csr else result
+    return [*line, f" ; {step.text}"]
+
+
+def nemu(step, _):
+    top, rest = step.word >> 16, f" {step.word >> 8 & 255:02x} {step.word & 255:02x}"
+    return [
+        "0x",
+        pc(step),
+        f": {top >> 8:02x}",
+        Field("opcode", " {:02x}", top & 255, bit=16),
+        rest,
+        f" {step.text}",
+    ]
+
+
+def sail(step, n):
+    line = [f"mem[X,0x{step.pc:09X}] -> 0x{step.word & 0xFFFF:04X}\n[{n}] [M]: 0x"]
+    line += [pc(step, "{:08X}"), " (0x", opcode(step, "{:08X}"), f") {step.text}"]
+    if step.access:
+        kind, address, size, value = step.access
+        letter, arrow = ("R", "->") if kind == "load" else ("W", "<-")
+        line += [f"\nmem[{letter},", Field("address", "0x{:09X}", address), f"] {arrow}"]
+        line += [Field("data", f" 0x{{:0{2 * size}X}}", value, "\nmem[W,0x080002000] <- 0x00")]
+    if step.csr:
+        form = "\nCSR mscratch (0x340) <- 0x{:08X}"
+        line += [Field("csr", form, step.csr, "\nCSR mtvec (0x305) <- 0x00000000")]
+    return line + write(step, "\nx{x} <- 0x{{:08X}}")
+
+
+def ovpsim(step, n):
+    line = [f"Info {n + 1}: 'riscvOVPsim/cpu', 0x", pc(step, "{:016x}"), "(f): Machine "]
+    line += [opcode(step), f" {step.text}"]
+    state = dict(earlier.write for earlier in RUN[:n] if earlier.write)
+    if step.csr:
+        before = [0, *(earlier.csr for earlier in RUN[:n] if earlier.csr)][-1]
+        line += [Field("csr", f"\nInfo   mscratch {before:08x} -> {{:08x}}", step.csr)]
+    before = state.get(step.write[0], 0) if step.write else 0
+    return line + write(step, f"\nInfo   {{name}} {before:08x} -> {{{{:08x}}}}")
+
+
+def renode(step, _):
+    line = ["0x", pc(step), ":   ", opcode(step), f"       {step.text}"]
+    if step.access:
+        kind, address, _, value = step.access
+        line += [f"\nMemory{'Read' if kind == 'load' else 'Write'} with address "]
+        line += [Field("address", "0x{:X}", address)]
+        extra = "\nMemoryWrite with address 0x80002000, value 0x0"
+        line += [Field("data", ", value 0x{:X}", value, extra)]
+    return line
+
+
+def described(step):
+    """The fields as words, for `contents_of` to turn into a format that has no lines."""
+    line = [pc(step, " pc={:x}"), opcode(step, " opcode={:x}")]
+    if step.access:
+        kind, address, size, value = step.access
+        line += [f" {kind}={size}", Field("address", " at={:x}", address)]
+        line += [Field("data", " data={:x}", value)]
+    return line
+
+
+def renode_binary(step, _):
+    return ["RENODE", *described(step)]
+
+
+def renode_record(shown):
+    """A field that was dropped takes its bytes along."""
+
+    def packed(key, size):
+        return shown[key].to_bytes(size, "little") if key in shown else b""
+
+    record = packed("pc", 4) + b"\4" + packed("opcode", 4)
+    if "load" in shown or "store" in shown:
+        record += bytes([1, 3 if "store" in shown else 2])
+        record += packed("at", 8) + packed("data", 8) + packed("at", 8)
+    return record + b"\0"
+
+
+def vcd(step, _):
+    return ["VCD", *described(step), *write(step, " rd={x:x} result={{:x}}")]
+
+
+RVFI = {"pc": "pc_rdata", "opcode": "insn", "rd": "rd_addr", "result": "rd_wdata"}
+RVFI |= {"at": "mem_addr", "load": "mem_rmask", "store": "mem_wmask"}
+RVFI |= {"loaded": "mem_rdata", "stored": "mem_wdata"}
+
+
+def waveform(steps):
+    """A signal is undefined if its field does not apply, or was dropped."""
+    text = "$timescale 1ns $end\n$scope module core $end\n"
+    text += "$var wire 1 c clk $end\n$var wire 1 v rvfi_valid $end\n"
+    for key, name in RVFI.items():
+        width = {"rd": 5, "load": 4, "store": 4}.get(key, 32)
+        text += f"$var wire {width} {key} rvfi_{name} $end\n"
+    text += "$upscope $end\n$enddefinitions $end\n"
+    for n, shown in enumerate(steps):
+        masks = {kind: (1 << shown.get(kind, 0)) - 1 for kind in ("load", "store")}
+        changes = {**dict.fromkeys(RVFI), "rd": 0, **shown, **masks}
+        if "data" in shown:
+            changes["loaded" if masks["load"] else "stored"] = changes.pop("data")
+        text += f"#{10 * n}\n0c\n1v\n" + "".join(
+            f"bx {key}\n" if value is None else f"b{value:b} {key}\n"
+            for key, value in changes.items()
+        )
+        text += f"#{10 * n + 5}\n1c\n"
+    return text + f"#{10 * len(steps)}\n0c\n"
+
+
+def lines(step, n):
+    pattern = "{pc} {opcode} x{rd:d} {rd_value} {read_mask} {write_mask} {address} {value}"
+    line = [f"# tracegloss pattern={pattern}\n"] * (n == 0) + [pc(step), " ", opcode(step)]
+    line += write(step, " x{x} {{:08x}}") or [" x0 00000000"]
+    kind, address, size, value = step.access or [None] * 4
+    if not kind:
+        return [*line, " 0 0 00000000 00000000"]
+    mask = (1 << size) - 1
+    line += [f" {mask:x} 0" if kind == "load" else f" 0 {mask:x}"]
+    line += [Field("address", " {:08x}", address)]
+    return [*line, Field("data", " {:08x}", value) if kind == "store" else " 00000000"]
+
+
 def fail(step, _):
     """A description, which `contents_of` turns into the binary records."""
     line = ["FAIL", pc(step, " ip={:x}")]
@@ -223,8 +379,12 @@ def fail(step, _):
     return line
 
 
+def words_of(line):
+    return {key: int(value, 16) for key, value in (word.split("=") for word in line.split()[1:])}
+
+
 def fail_records(line):
-    shown = {key: int(value, 16) for key, value in (word.split("=") for word in line.split()[1:])}
+    shown = words_of(line)
     yield fail_trace.instruction(shown.get("ip"), 1)
     data = fail_trace.extension(shown["data"]) if "data" in shown else b""
     for kind, code in ("load", fail_trace.READ), ("store", fail_trace.WRITE):
@@ -269,18 +429,25 @@ def pc_sp(step, _):
 
 
 RISCV = [spike, spike_fetches, ibex, cv32e40p, cva6, cva6_dasm, rocket, gem5, execlog, qemu]
-RISCV += [banshee, snitch, snitch_dasm]
+RISCV += [banshee, snitch, snitch_dasm, whisper, whisper_csv, veer, nemu, sail, ovpsim]
+RISCV += [renode, renode_binary, vcd, lines]
 NEUTRAL = [lackey, fail, pcs, pc_sp]
 PAIRS = [(a, b) for a in RISCV + NEUTRAL for b in RISCV + NEUTRAL]
 PAIRS += [(tarmac, tarmac), *((tarmac, b) for b in NEUTRAL), *((a, tarmac) for a in NEUTRAL)]
 
 
+@functools.cache
 def lines_of(form):
     return [form(step, n) for n, step in enumerate(RUN)]
 
 
-def contents_of(lines):
-    texts = ["".join(map(str, line)) + "\n" for line in lines]
+def contents_of(log):
+    texts = ["".join(map(str, line)) + "\n" for line in log]
+    if texts[0].startswith("VCD"):
+        return waveform([words_of(text) for text in texts])
+    if texts[0].startswith("RENODE"):
+        records = b"".join(renode_record(words_of(text)) for text in texts)
+        return b"ReTrace\5\4\1\1\x0friscv32 rv32imc" + records
     if texts[0].startswith("FAIL"):
         return fail_trace.framed(record for text in texts for record in fail_records(text))
     return "".join(texts)

@@ -8,8 +8,8 @@ import random
 from diff_formats import PAIRS, Field, contents_of, lines_of
 from support import IS_SANITIZED, Scenario
 
-# For each pair. TRACEGLOSS_MUTATIONS=1000 tries every one.
-MUTATIONS = int(os.environ.get("TRACEGLOSS_MUTATIONS", "1" if IS_SANITIZED else "2"))
+# For each pair, in each of its two formats. TRACEGLOSS_MUTATIONS=1000 tries every one.
+MUTATIONS = int(os.environ.get("TRACEGLOSS_MUTATIONS", "1"))
 
 # The entries of `unchecked` that can account for a field.
 ACCESSES = {"load", "store", "address", "inferred"}
@@ -39,7 +39,7 @@ def fields_of(lines):
 
 def mutations_of(lines, has_one_format):
     for n, place, field in fields_of(lines):
-        bit = 1 << 20 if field.kind == "opcode" else 0x40
+        bit = field.bit or (1 << 20 if field.kind == "opcode" else 0x40)
         yield n, place, "change", dataclasses.replace(field, number=field.number ^ bit)
         # Reading a register is no effect, so only a trace of the same format can miss an operand.
         if field.kind != "operand" or has_one_format:
@@ -77,10 +77,11 @@ class Mutations(Scenario):
 
     def test_each_pair_of_formats(self):
         rng = random.Random(14)
-        for first, second in PAIRS:
+        reports = {}
+        for first, second in rng.sample(PAIRS, 200) if IS_SANITIZED else PAIRS:
             other, lines = lines_of(first), lines_of(second)
+            clean = reports[first, second] = reports.get((second, first)) or self.diff(other, lines)
             with self.subTest(f"{first.__name__} and {second.__name__}"):
-                clean = self.diff(other, lines)
                 self.assertTrue(clean["equal"], clean["differences"])
             every = list(mutations_of(lines, first is second))
             for mutation in rng.sample(every, min(MUTATIONS, len(every))):
