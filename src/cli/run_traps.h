@@ -6,9 +6,9 @@
 #include "formats/qemu/machine.h"
 #include "formats/tgt/writer.h"
 
-// Zeroed, with the first member set. trap_log_free must follow.
 struct spool_open_block;
 
+// Zeroed, with the first member set. trap_log_free must follow.
 struct trap_log {
     struct tgt_writer *writer;
     struct reader reader; // for the machine, which reads the lines as it does those of any log
