@@ -6,7 +6,6 @@ static const char *const kind_names[] = {"handler", "task", "interrupts", "funct
 
 struct times_view {
     const struct times *times;
-    const struct run *run;
     struct table table;
     struct buffer place;
     uint64_t functions_left; // that may still be shown
@@ -18,8 +17,8 @@ static void add_columns(struct times_view *view, enum timed_kind kind)
 {
     static const char *const counts[] = {"calls", "runs", "times", "calls"};
     static const char *const names[] = {"handler", "task", NULL, "function"};
-    bool is_task = kind == TIMED_TASK, has_harts = view->run->stacks->harts.count > 1;
-    bool has_instructions = trace_facts(view->run->trace)->supplies & CONTENT_INSTRUCTIONS;
+    const struct times *times = view->times;
+    bool is_task = kind == TIMED_TASK;
     const struct table_column columns[] = {
         {"name", names[kind], TABLE_LEFT, STYLE_FUNCTION},
         {"calls", counts[kind]},
@@ -27,11 +26,11 @@ static void add_columns(struct times_view *view, enum timed_kind kind)
         {"median", "median"},
         {"p99", "p99"},
         {"max", "max"},
-        {"max_at", has_instructions ? "max at" : NULL},
+        {"max_at", times->counts_instructions ? "max at" : NULL},
         {"unit"},
         {"kind"},
         {"cause", "cause", TABLE_LEFT},
-        {"hart", has_harts ? "on hart" : NULL},
+        {"hart", times->has_harts ? "on hart" : NULL},
         {"period", is_task ? "period" : NULL},
         {"jitter", is_task ? "jitter" : NULL},
         {"max_wait", is_task ? "max wait" : NULL},
@@ -39,24 +38,25 @@ static void add_columns(struct times_view *view, enum timed_kind kind)
         {"unfinished"},
         {"guessed"},
         {"max_unfinished"},
+        {"max_in", times->run_count > 1 ? "max in" : NULL, TABLE_LEFT},
         {NULL, "", TABLE_LEFT, STYLE_FAINT},
     };
     table_add_columns(&view->table, columns, COUNT_OF(columns));
 }
 
-static const char *name_of(const struct times_view *view, const struct function *function)
+static const char *name_of(const struct times_view *view, struct times_name name)
 {
-    return view->table.form == TABLE_TEXT ? code_label(view->run->code, function) : function->name;
+    return view->table.form == TABLE_TEXT ? name.label : name.name;
 }
 
 // "enter_critical < send", or NULL.
-static const char *describe_start(struct times_view *view, const struct timed_start *start)
+static const char *describe_start(struct times_view *view, const struct times_longest *start)
 {
-    if (!start->function)
+    if (!start->function.name)
         return NULL;
     view->place.length = 0;
     buffer_add(&view->place, name_of(view, start->function));
-    if (start->caller) {
+    if (start->caller.name) {
         buffer_add(&view->place, " < ");
         buffer_add(&view->place, name_of(view, start->caller));
     }
@@ -75,26 +75,31 @@ static void add_remarks(struct buffer *buffer, const struct times_row *row)
 static bool add_row(struct times_view *view, const struct times_row *row, struct error *error)
 {
     struct table *table = &view->table;
-    const struct histogram_spread *durations = &row->durations, *periods = &row->periods;
-    bool has_ended = durations->count > 0;
-    table_string(table, row->function ? name_of(view, row->function) : row->name);
-    table_number(table, durations->count);
-    table_number_if(table, has_ended, durations->min);
-    table_number_if(table, has_ended, durations->median);
-    table_number_if(table, has_ended, durations->p99);
-    table_number_if(table, has_ended, durations->max);
+    struct histogram_spread durations, periods;
+    if (!histogram_spread(&row->durations, &durations) ||
+        !histogram_spread(&row->periods.lengths, &periods))
+        return error_no_memory(error);
+    bool has_ended = durations.count > 0, has_periods = !row->periods.are_unknown;
+    table_string(table, name_of(view, row->title));
+    table_number(table, durations.count);
+    table_number_if(table, has_ended, durations.min);
+    table_number_if(table, has_ended, durations.median);
+    table_number_if(table, has_ended, durations.p99);
+    table_number_if(table, has_ended, durations.max);
     table_number_if(table, row->longest.instruction > 0, row->longest.instruction);
     table_string(table, metric_names[view->times->unit]);
     table_string(table, kind_names[row->kind]);
     table_string(table, row->cause);
     table_number_if(table, has_ended, row->longest.hart);
-    table_number_if(table, periods->count > 0, periods->median);
-    table_number_if(table, periods->count > 1, periods->max - periods->min);
-    table_number_if(table, row->kind == TIMED_TASK, row->waits.max);
+    table_number_if(table, has_periods && periods.count > 0, periods.median);
+    table_number_if(table, has_periods && periods.count > 1, periods.max - periods.min);
+    table_number_if(table, row->kind == TIMED_TASK && !row->waits.are_unknown,
+                    row->waits.lengths.max);
     table_string(table, describe_start(view, &row->longest));
     table_number(table, row->unfinished);
     table_number(table, row->guessed);
     table_number_if(table, row->unfinished > 0, row->longest_unfinished);
+    table_string(table, has_ended && view->times->run_count > 1 ? row->longest.trace : NULL);
     struct buffer *remarks = table_compose(table);
     if (remarks)
         add_remarks(remarks, row);
@@ -106,12 +111,13 @@ static bool is_shown(const struct times_row *row)
     return row->durations.count > 0 || row->kind == TIMED_TASK;
 }
 
-static bool add_table(struct times_view *view, const struct times_row *row,
-                      const struct times_row *end, struct error *error)
+static bool add_table(struct times_view *view, size_t first, size_t end, struct error *error)
 {
-    add_columns(view, row < end ? row->kind : TIMED_FUNCTION);
+    struct times_row *const *rows = view->times->rows.items;
+    add_columns(view, first < end ? rows[first]->kind : TIMED_FUNCTION);
     table_begin(&view->table, view->table.form == TABLE_JSON ? "rows" : NULL);
-    for (; row < end; row++) {
+    for (size_t i = first; i < end; i++) {
+        const struct times_row *row = rows[i];
         if (!is_shown(row))
             continue;
         if (row->kind == TIMED_FUNCTION && view->functions_left == 0) {
@@ -128,38 +134,35 @@ static bool add_table(struct times_view *view, const struct times_row *row,
 static void add_heading(const struct times_view *view, struct buffer *buffer)
 {
     const struct times *times = view->times;
-    const struct trace_facts *facts = trace_facts(view->run->trace);
-    const char *unit = metric_names[times->unit];
-    if (times->unit == METRIC_TIME) {
-        unit = facts->supplies & CONTENT_CALLS ? "ns" : time_scale_unit(&facts->time_scale);
-        unit = unit ? unit : "the trace's unit of time";
-    }
-    buffer_printf(buffer, "In %s, %s\n", unit,
-                  times->is_elapsed                      ? "from start to end"
-                  : view->run->stack_options.nests_traps ? "without other tasks"
-                                                         : "without interrupts and other tasks");
+    buffer_printf(buffer, "In %s, %s", times->unit_name,
+                  times->is_elapsed    ? "from start to end"
+                  : times->nests_traps ? "without other tasks"
+                                       : "without interrupts and other tasks");
+    if (times->run_count > 1)
+        buffer_printf(buffer, ", over %zu runs", times->run_count);
+    buffer_add_char(buffer, '\n');
     if (times->sleeps > 0 && times->unit == METRIC_INSTRUCTIONS)
         buffer_printf(buffer,
                       "Instructions do not measure sleep (%" PRIu64
-                      " times), so periods and waits are too short\n",
+                      " times), so periods and waits that hold any are left empty\n",
                       times->sleeps);
 }
 
 static bool show_text(struct times_view *view, struct error *error)
 {
     struct buffer *buffer = &view->table.output->buffer;
-    const struct times_row *rows = view->times->rows.items;
+    struct times_row *const *rows = view->times->rows.items;
     size_t count = view->times->rows.count, tables = 0;
     add_heading(view, buffer);
     for (size_t first = 0, end = 0; first < count; first = end) {
         bool has_rows = false;
-        for (; end < count && rows[end].kind == rows[first].kind; end++)
-            has_rows |= is_shown(&rows[end]);
+        for (; end < count && rows[end]->kind == rows[first]->kind; end++)
+            has_rows |= is_shown(rows[end]);
         if (!has_rows)
             continue;
         tables++;
         buffer_add_char(buffer, '\n');
-        if (!add_table(view, rows + first, rows + end, error))
+        if (!add_table(view, first, end, error))
             return false;
     }
     if (tables == 0)
@@ -171,9 +174,7 @@ static bool show_text(struct times_view *view, struct error *error)
 
 static bool show_data(struct times_view *view, struct error *error)
 {
-    static const struct times_row none;
     const struct times *times = view->times;
-    const struct times_row *rows = times->rows.count > 0 ? times->rows.items : &none;
     struct json *json = &view->table.json;
     if (view->table.form == TABLE_JSON) {
         json_open_object(json, NULL);
@@ -181,16 +182,16 @@ static bool show_data(struct times_view *view, struct error *error)
         json_bool(json, "elapsed", times->is_elapsed);
         json_unsigned(json, "sleeps", times->sleeps);
     }
-    bool done = add_table(view, rows, rows + times->rows.count, error);
+    bool done = add_table(view, 0, times->rows.count, error);
     if (view->table.form == TABLE_JSON)
         json_close_object(json);
     return done;
 }
 
-bool times_show(const struct times *times, struct run *run, enum table_form form, uint64_t limit,
+bool times_show(const struct times *times, enum table_form form, uint64_t limit,
                 struct output *output, struct error *error)
 {
-    struct times_view view = {times, run, table_for(output, form),
+    struct times_view view = {times, table_for(output, form),
                               .functions_left = limit ? limit : UINT64_MAX};
     bool done = form == TABLE_TEXT ? show_text(&view, error) : show_data(&view, error);
     table_free(&view.table);

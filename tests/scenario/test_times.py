@@ -82,9 +82,29 @@ class Example(FirmwareScenario):
             self.assertRefused("NAME=N", "times", trace, "--max", words)
         self.assertRefused("records no cycles", "times", trace, "--unit=cycles")
 
-    def test_sleep_without_a_clock_is_mentioned(self):
+    def test_a_period_with_sleep_is_not_known_without_a_clock(self):
         trace = self.record("cortex-m", self.variant("cortex-m", "-DIDLE_SLEEPS"))
         self.assertIn("Instructions do not measure sleep", self.output("times", trace))
+        rows = self.times(trace)
+        self.assertEqual(figures(rows["task", "sensor"], "calls period jitter"), [12, "", ""])
+        self.assertGreater(rows["task", "logger"]["max_wait"], rows["task", "sensor"]["min"])
+
+    def test_several_runs(self):
+        """Only the whole run has the sixth tick, with its long call of filter."""
+        elf = FIRMWARE / "cortex-m.elf"
+        short = self.record("cortex-m", elf, "--max-instructions=5000").rename(self.scratch / "a")
+        whole, files = self.record("cortex-m", elf), [short, self.log("cortex-m", elf)]
+        own, rows = self.times(whole)["function", "filter"], self.times(elf, *files, whole)
+        self.assertEqual(self.times(short)["function", "filter"]["calls"], 3)
+        self.assertEqual(
+            figures(rows["function", "filter"], "calls min median max max_at max_in"),
+            [27, 41, 41, 201, own["max_at"], str(files[1])],
+        )
+        self.assertEqual(figures(rows["task", "sensor"], "period jitter"), [1000, 0])
+        complaint = self.messages("times", short, whole, "--max=filter=100", status=1)
+        self.assertIn(f"from insn:{own['max_at']} of {whole};", complaint)
+        complaint = self.messages("times", short, "absent", "--max=filter=100", status=2)
+        self.assertIn("leaves out 1 of the 2 files", complaint)
 
 
 CORTEX_M = """
@@ -146,6 +166,17 @@ class Masks(FirmwareScenario):
                 work += "nop;" + save.format(outer) + restore.format(outer)
                 self.assertEqual(self.stretches(port, work), [2, 1, 6])
 
+    def test_a_mask_that_is_read_changed_and_written_back(self):
+        for port, template, off, on in (
+            ("cortex-m", "mrs r2, primask; {}; msr primask, r2;", "orr r2, #1", "bic r2, #1"),
+            ("rv32", "csrr a2, mstatus; {}; csrw mstatus, a2;", "andi a2, a2, -9", "ori a2, a2, 8"),
+            ("rv32", "csrr t2, mstatus; {}; csrw mstatus, t2;", "andi t2, t2, -9", "ori t2, t2, 8"),
+            ("aarch64", "mrs x2, daif; {}; msr daif, x2;", "orr x2, x2, 0xc0", "and w2, w2, ~0x80"),
+        ):
+            with self.subTest(off=off):
+                work = template.format(off) + "nop; nop;" + template.format(on)
+                self.assertEqual(self.stretches(port, work), [1, 5, 5])
+
     def test_basepri_is_apart_from_primask(self):
         work = "mov r3, #191; cpsid i; msr basepri, r3; cpsie i; nop; movs r0, #0; msr basepri, r0"
         self.assertEqual(self.stretches("cortex-m", work), [1, 5, 5])
@@ -195,6 +226,12 @@ class Figures(FirmwareScenario):
         for key, share in ("median", 0.5), ("p99", 0.99):
             exact = lengths[math.ceil(1500 * share) - 1]
             self.assertAlmostEqual(row[key], exact, delta=exact * 0.004)
+
+    def test_runs_with_different_units_are_not_summed(self):
+        files = DEMO / "demo.elf", DEMO / "ibex.log.xz", DEMO / "spike.log.zst"
+        self.assertRefused("in instructions, and those before in cycles", "times", *files)
+        rows = self.times(*files, "--unit=instructions")
+        self.assertEqual(figures(rows["function", "crc_byte"]), [512, 61, 61, 61, 61])
 
     def test_a_call_log_is_timed_by_its_clock(self):
         lines = ["# tracegloss call log 1", "+ 0 0x1000 0x10 1 100"]

@@ -105,7 +105,7 @@ function timesContents(run, output) {
       "“Max at” is the instruction at which the longest began. ",
       sleeps > 0 &&
         unit === "instructions" &&
-        "Instructions do not measure sleep, so periods and waits are too short.",
+        "Instructions do not measure sleep, so periods and waits that hold any are left empty.",
     ),
     ...timesTables(run, rows),
   ];

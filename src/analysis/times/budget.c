@@ -23,23 +23,24 @@ static bool row_keeps(const struct budget *budget, const struct times *times,
     if (row->longest.instruction)
         snprintf(start, sizeof start, ", from insn:%" PRIu64, row->longest.instruction);
     if (row->durations.max > budget->limit)
-        return error_set(reason, "%s took %" PRIu64 " %s%s; its budget is %" PRIu64, budget->name,
-                         row->durations.max, unit, start, budget->limit);
+        return error_set(reason, "%s took %" PRIu64 " %s%s%s%s; its budget is %" PRIu64,
+                         budget->name, row->durations.max, unit, start,
+                         times->run_count > 1 ? " of " : "",
+                         times->run_count > 1 ? row->longest.trace : "", budget->limit);
     return row->longest_unfinished <= budget->limit ||
            error_set(reason, "%s had taken %" PRIu64 " %s and not ended; its budget is %" PRIu64,
                      budget->name, row->longest_unfinished, unit, budget->limit);
 }
 
-bool budget_is_kept(const struct budget *budget, const struct times *times, struct code *code,
-                    struct error *reason)
+bool budget_is_kept(const struct budget *budget, const struct times *times, struct error *reason)
 {
     struct suggestion suggestion = {text_of(budget->name)};
     bool is_task = false, has_run = false, has_ended = false;
     for (size_t i = 0; i < times->rows.count; i++) {
-        const struct times_row *row = &times->rows.items[i];
-        suggestion_consider(&suggestion, text_of(row->name));
+        const struct times_row *row = times->rows.items[i];
+        suggestion_consider(&suggestion, text_of(row->title.name));
         // The function that a task is named after lasts as long as the task.
-        if (!times_row_has_name(row, code, budget->name) ||
+        if (!times_row_has_name(row, budget->name) ||
             (is_task && row->kind == TIMED_FUNCTION && row->durations.count == 0))
             continue;
         if (!row_keeps(budget, times, row, reason))

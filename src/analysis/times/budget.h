@@ -11,5 +11,4 @@ struct budget {
 bool budget_parse(struct budget *budget, const char *words, struct error *error);
 
 // False, with the reason, if the budget was exceeded or nothing of that name was timed.
-bool budget_is_kept(const struct budget *budget, const struct times *times, struct code *code,
-                    struct error *reason);
+bool budget_is_kept(const struct budget *budget, const struct times *times, struct error *reason);

@@ -10,22 +10,48 @@ enum {
     MAX_EXACT_VALUES = 256
 };
 
-bool histogram_add_new(struct histogram *histogram, uint64_t key)
+static bool add_counts(struct histogram *histogram, const struct map *counts)
 {
-    if (!map_put(&histogram->counts, key, 1))
-        return false;
-    if (histogram->is_rounded || histogram->counts.count <= MAX_EXACT_VALUES)
-        return true;
-    struct map exact = histogram->counts, *rounded = &histogram->counts;
-    *rounded = (struct map){0};
-    histogram->is_rounded = true;
-    bool done = true;
-    for (size_t i = 0; i < exact.capacity && done; i++) {
-        uint64_t value = histogram_round(exact.slots[i].key), count = exact.slots[i].value;
-        done = count == 0 || map_put(rounded, value, map_get(rounded, value) + count);
+    struct map *own = &histogram->counts;
+    for (size_t i = 0; i < counts->capacity; i++) {
+        uint64_t value = counts->slots[i].key, count = counts->slots[i].value;
+        value = histogram->is_rounded ? histogram_round(value) : value;
+        if (count > 0 && !map_put(own, value, map_get(own, value) + count))
+            return false;
     }
+    return true;
+}
+
+static bool start_rounding(struct histogram *histogram)
+{
+    struct map exact = histogram->counts;
+    histogram->counts = (struct map){0};
+    histogram->is_rounded = true;
+    bool done = add_counts(histogram, &exact);
     map_free(&exact);
     return done;
+}
+
+static bool keep_bounded(struct histogram *histogram)
+{
+    return histogram->is_rounded || histogram->counts.count <= MAX_EXACT_VALUES ||
+           start_rounding(histogram);
+}
+
+bool histogram_add_new(struct histogram *histogram, uint64_t key)
+{
+    return map_put(&histogram->counts, key, 1) && keep_bounded(histogram);
+}
+
+bool histogram_add_all(struct histogram *histogram, const struct histogram *more)
+{
+    if (more->count == 0)
+        return true;
+    histogram->min = histogram->count > 0 ? MIN(histogram->min, more->min) : more->min;
+    histogram->max = MAX(histogram->max, more->max);
+    histogram->count += more->count;
+    return (histogram->is_rounded || !more->is_rounded || start_rounding(histogram)) &&
+           add_counts(histogram, &more->counts) && keep_bounded(histogram);
 }
 
 static int compare_keys(const void *a, const void *b)

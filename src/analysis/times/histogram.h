@@ -42,6 +42,8 @@ static inline bool histogram_add(struct histogram *histogram, uint64_t value)
     return true;
 }
 
+bool histogram_add_all(struct histogram *histogram, const struct histogram *more);
+
 // A percentile is the least value that so many of them do not exceed. False when memory runs out.
 bool histogram_spread(const struct histogram *histogram, struct histogram_spread *spread);
 

@@ -23,7 +23,7 @@ static struct timed *timed_function(struct timer *timer, const struct function *
             return NULL;
     }
     return timer->by_function.items[function->index] =
-               timed_create(timer, (struct times_row){TIMED_FUNCTION, function->name, function});
+               timed_create(timer, (struct timed){TIMED_FUNCTION, function->name, function});
 }
 
 static struct timed *timed_handler(struct timer *timer, const struct function *function,
@@ -37,7 +37,7 @@ static struct timed *timed_handler(struct timer *timer, const struct function *f
     struct timed *timed = map_get_pointer(&timer->handlers, key);
     if (timed)
         return timed;
-    struct times_row row = {TIMED_HANDLER, function->name, function, kind->name};
+    struct timed row = {TIMED_HANDLER, function->name, function, kind->name};
     if (!(timed = timed_create(timer, row)) || !map_put_pointer(&timer->handlers, key, timed))
         return NULL;
     const struct code *code = timer->stacks->code;
@@ -53,7 +53,7 @@ static bool open_handler(struct timer *timer, struct timed_task *record,
     const struct trap_kind *kind = trap_kind_of(&timer->trap_kinds, frame, hart->follows_fault);
     if (!kind || !(own->timed = timed_handler(timer, frame->function, kind)))
         return false;
-    task_runs_stop(record, kind->class == TRAP_SYSTEM_CALL || kind->class == TRAP_SWITCH);
+    task_runs_stop(timer, record, kind->class == TRAP_SYSTEM_CALL || kind->class == TRAP_SWITCH);
     return masking_enter_handler(timer, record, own->timed, kind->class);
 }
 
@@ -103,7 +103,7 @@ static bool time_frame(struct timer *timer, const struct task *task,
         timed_add_unfinished(own->timed, cost);
         return true;
     }
-    own->timed->row.guessed += frame->is_guessed;
+    own->timed->guessed += frame->is_guessed;
     return timed_add(timer, own->timed, cost,
                      &(struct timed_start){own->instruction, own->hart->id});
 }
@@ -151,7 +151,7 @@ static bool switch_tasks(void *context, struct task *task, struct task *parked)
     }
     task_runs_hand_over(task);
     if (parked) {
-        task_runs_stop(parked->tag, true);
+        task_runs_stop(timer, parked->tag, true);
         if (!task_runs_leave(timer, parked->tag))
             return false;
     }
@@ -342,7 +342,7 @@ bool timer_start(struct timer *timer, struct run *run, struct stack_view *view, 
     timer->trap_kinds.code = timer->stacks->code;
     if (run->program && isa_info(timer->stacks->code->isa)->handlers_return_normally)
         program_each_symbol(run->program, find_idle_loop, &timer->idle_loop);
-    struct times_row masked = {TIMED_MASKED, TIMES_MASKED_NAME};
+    struct timed masked = {TIMED_MASKED, TIMES_MASKED_NAME};
     return ((timer->masked = timed_create(timer, masked)) &&
             (timer->masked_later = timed_create(timer, masked))) ||
            error_no_memory(error);

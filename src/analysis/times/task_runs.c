@@ -12,7 +12,7 @@ static bool is_idle(const char *name)
 static struct timed *timed_of(struct timer *timer, struct timed_task *record)
 {
     if (!record->timed)
-        record->timed = timed_create(timer, (struct times_row){TIMED_TASK, record->task->name});
+        record->timed = timed_create(timer, (struct timed){TIMED_TASK, record->task->name});
     return record->timed;
 }
 
@@ -38,7 +38,7 @@ static bool length_of_run(const struct timer *timer, const struct timed_task *re
             time_between(timer, &record->wake, &record->stop, length));
 }
 
-void task_runs_stop(struct timed_task *record, bool has_yielded)
+void task_runs_stop(const struct timer *timer, struct timed_task *record, bool has_yielded)
 {
     if (record->is_stopped)
         return;
@@ -46,7 +46,8 @@ void task_runs_stop(struct timed_task *record, bool has_yielded)
     record->is_stopped = true;
     record->has_yielded = has_yielded;
     record->was_away = false;
-    record->stop = (struct task_moment){hart_clocks(task->hart), task_spent(task), task->hart};
+    record->stop = (struct task_moment){hart_clocks(task->hart), task_spent(task), task->hart,
+                                        timer->stacks->counts.sleeps};
 }
 
 void task_runs_hand_over(const struct task *task)
@@ -82,9 +83,10 @@ static bool add_interval(struct timer *timer, struct timed_task *record,
         return false;
     for (enum metric unit = 0; unit <= METRIC_TIME; unit++) {
         struct timed_unit *figures = &record->timed->by_unit[unit];
+        struct intervals *intervals = record->has_yielded ? &figures->periods : &figures->waits;
+        intervals->are_unknown |= unit == METRIC_INSTRUCTIONS && now->sleeps != since->sleeps;
         if ((timer->units & 1U << unit) &&
-            !histogram_add(record->has_yielded ? &figures->periods : &figures->waits,
-                           metric_figure(unit, passed, 0)))
+            !histogram_add(&intervals->lengths, metric_figure(unit, passed, 0)))
             return false;
     }
     return true;
@@ -101,7 +103,8 @@ bool task_runs_step(struct timer *timer, struct timed_task *record)
         return true;
     const struct hart *hart = record->task->hart;
     struct task_moment now = {((const struct timed_hart *)hart->tag)->handover,
-                              cost_less(task_spent(record->task), hart->latest), hart};
+                              cost_less(task_spent(record->task), hart->latest), hart,
+                              timer->stacks->counts.sleeps};
     if (!record->has_yielded)
         return !was_inside || add_interval(timer, record, &record->stop, &now);
     bool done = !record->has_woken || add_interval(timer, record, &record->wake, &now);
@@ -112,7 +115,7 @@ bool task_runs_step(struct timer *timer, struct timed_task *record)
 
 bool task_runs_end(struct timer *timer, struct timed_task *record)
 {
-    task_runs_stop(record, false);
+    task_runs_stop(timer, record, false);
     struct cost length;
     if (length_of_run(timer, record, &length)) {
         if (!timed_of(timer, record))
@@ -120,6 +123,6 @@ bool task_runs_end(struct timer *timer, struct timed_task *record)
         timed_add_unfinished(record->timed, length);
     }
     if (record->timed)
-        record->timed->row.name = record->task->name;
+        record->timed->name = record->task->name;
     return true;
 }

@@ -2,13 +2,10 @@
 
 #include <sys/param.h>
 
-struct timed *timed_create(struct timer *timer, struct times_row row)
+struct timed *timed_create(struct timer *timer, struct timed model)
 {
-    struct timed *timed = arena_allocate(&timer->storage, sizeof *timed);
-    if (!timed || !array_push(&timer->all, timed))
-        return NULL;
-    timed->row = row;
-    return timed;
+    struct timed *timed = arena_copy(&timer->storage, &model, sizeof model);
+    return timed && array_push(&timer->all, timed) ? timed : NULL;
 }
 
 static inline bool add_in_unit(struct timed_unit *unit, uint64_t duration,
@@ -33,7 +30,7 @@ bool timed_add(const struct timer *timer, struct timed *timed, struct cost durat
 
 void timed_add_unfinished(struct timed *timed, struct cost duration)
 {
-    timed->row.unfinished++;
+    timed->unfinished++;
     for (enum metric unit = 0; unit <= METRIC_TIME; unit++) {
         uint64_t *longest = &timed->by_unit[unit].longest_unfinished;
         *longest = MAX(*longest, metric_figure(unit, duration, 0));
@@ -44,8 +41,8 @@ void timed_clear(struct timed *timed)
 {
     for (struct timed_unit *unit = timed->by_unit; unit < timed->by_unit + TIMER_UNITS; unit++) {
         histogram_free(&unit->durations);
-        histogram_free(&unit->periods);
-        histogram_free(&unit->waits);
+        histogram_free(&unit->periods.lengths);
+        histogram_free(&unit->waits.lengths);
         *unit = (struct timed_unit){0};
     }
 }

@@ -10,11 +10,24 @@ enum {
     TIMER_UNITS = METRIC_TIME + 1
 };
 
-// A row while it is being measured.
+// Where a call, run or stretch began.
+struct timed_start {
+    uint64_t instruction; // of its hart, from 1; 0 in a call log
+    uint32_t hart;
+    // Of a stretch with interrupts off: the function that began it, and that one's caller or NULL.
+    const struct function *function, *caller;
+};
+
+// A row while it is being measured. What it points to lives as long as the run.
 struct timed {
-    struct times_row row;
+    enum timed_kind kind;
+    const char *name;
+    const struct function *function; // of a function or handler
+    const char *cause;               // of a handler
+    uint64_t guessed, unfinished;
     struct timed_unit {
-        struct histogram durations, periods, waits;
+        struct histogram durations;
+        struct intervals periods, waits;
         struct timed_start longest;
         uint64_t longest_unfinished;
     } by_unit[TIMER_UNITS];
@@ -62,6 +75,7 @@ struct timed_task {
     struct task_moment {
         struct cost clocks, spent;
         const struct hart *hart;
+        uint64_t sleeps; // of the run so far
     } stop, wake;
 };
 
@@ -78,6 +92,7 @@ struct timed_hart {
 };
 
 struct timer {
+    const struct run *run;
     struct stacks *stacks;
     struct times_options options;
     unsigned units; // bit n is enum metric n
@@ -121,15 +136,20 @@ bool timer_start(struct timer *timer, struct run *run, struct stack_view *view,
                  struct error *error);
 void timer_free(struct timer *timer);
 
+// rows.c. Both copy the strings into `times`.
+bool times_keep_string(struct times *times, const char **string);
+bool times_add_row(struct times *times, const struct times_row *more);
+void times_sort(struct times *times);
+
 // timed.c
-struct timed *timed_create(struct timer *timer, struct times_row row);
+struct timed *timed_create(struct timer *timer, struct timed model);
 bool timed_add(const struct timer *timer, struct timed *timed, struct cost duration,
                const struct timed_start *start);
 void timed_add_unfinished(struct timed *timed, struct cost duration);
 void timed_clear(struct timed *timed);
 
 // task_runs.c
-void task_runs_stop(struct timed_task *record, bool has_yielded);
+void task_runs_stop(const struct timer *timer, struct timed_task *record, bool has_yielded);
 void task_runs_hand_over(const struct task *task);
 bool task_runs_leave(struct timer *timer, struct timed_task *record);
 bool task_runs_step(struct timer *timer, struct timed_task *record); // one outside any handler

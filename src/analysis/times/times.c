@@ -34,13 +34,39 @@ static bool choose_unit(unsigned units, enum metric *unit, struct error *error)
     return true;
 }
 
-static int compare_rows(const void *first, const void *second)
+static struct times_name name_of(const struct timer *timer, const struct function *function)
 {
-    const struct times_row *a = first, *b = second;
-    int order = COMPARE(a->kind, b->kind);
-    order = order ? order : COMPARE(b->durations.max, a->durations.max);
-    order = order ? order : strcmp(a->name, b->name);
-    return order ? order : COMPARE(a->longest.instruction, b->longest.instruction);
+    return function ? (struct times_name){function->name, code_label(timer->stacks->code, function)}
+                    : (struct times_name){0};
+}
+
+// It borrows the strings and the histograms.
+static struct times_row row_of(const struct timer *timer, const struct timed *timed,
+                               const struct timed_unit *unit)
+{
+    const struct timed_start *start = &unit->longest;
+    const struct function *function = timed->function;
+    struct times_row row = {
+        timed->kind,
+        function ? name_of(timer, function) : (struct times_name){timed->name, timed->name},
+        timed->cause,
+        .durations = unit->durations,
+        .longest = {trace_facts(timer->run->trace)->input->name, start->instruction, start->hart,
+                    name_of(timer, start->function), name_of(timer, start->caller)},
+        .guessed = timed->guessed,
+        .unfinished = timed->unfinished,
+        .longest_unfinished = unit->longest_unfinished,
+        .periods = unit->periods,
+        .waits = unit->waits,
+    };
+    if (function) {
+        row.symbol = function->symbol;
+        row.image = function->image ? function->image->path : NULL;
+        row.address = function->start && function->image ? function->start - function->image->bias
+                                                         : function->start;
+        row.is_folded = function->folded;
+    }
+    return row;
 }
 
 static bool add_rows(const struct timer *timer, struct times *times)
@@ -48,21 +74,22 @@ static bool add_rows(const struct timer *timer, struct times *times)
     const struct timed *masked = timer->has_start_up ? timer->masked_later : timer->masked;
     for (size_t i = 0; i < timer->all.count; i++) {
         const struct timed *timed = timer->all.items[i];
-        const struct timed_unit *unit = &timed->by_unit[times->unit];
-        struct times_row row = timed->row;
-        row.longest = unit->longest;
-        row.longest_unfinished = unit->longest_unfinished;
-        if (!histogram_spread(&unit->durations, &row.durations) ||
-            !histogram_spread(&unit->periods, &row.periods) ||
-            !histogram_spread(&unit->waits, &row.waits))
-            return false;
-        bool is_wanted = (row.durations.count || row.unfinished || row.waits.count) &&
+        struct times_row row = row_of(timer, timed, &timed->by_unit[times->unit]);
+        bool is_wanted = (row.durations.count || row.unfinished || row.waits.lengths.count) &&
                          (row.kind != TIMED_MASKED || (timed == masked && timer->has_seen_masks));
-        if (is_wanted && !array_push(&times->rows, row))
+        if (is_wanted && !times_add_row(times, &row))
             return false;
     }
-    array_sort(&times->rows, compare_rows);
+    times_sort(times);
     return true;
+}
+
+static const char *name_of_unit(const struct trace_facts *facts, enum metric unit)
+{
+    if (unit != METRIC_TIME)
+        return metric_names[unit];
+    const char *name = facts->supplies & CONTENT_CALLS ? "ns" : time_scale_unit(&facts->time_scale);
+    return name ? name : "the trace's unit of time";
 }
 
 static bool has_calls(const struct stacks *stacks, struct error *error)
@@ -86,7 +113,8 @@ struct timer *times_start(struct run *run, const struct times_options *options,
         (void)error_no_memory(error);
         return NULL;
     }
-    *timer = (struct timer){.options = *options,
+    *timer = (struct timer){.run = run,
+                            .options = *options,
                             .units = units,
                             .counts_instructions = supplies & CONTENT_INSTRUCTIONS};
     if (timer_start(timer, run, view, error))
@@ -97,13 +125,20 @@ struct timer *times_start(struct run *run, const struct times_options *options,
 
 bool times_finish(struct timer *timer, struct times *times, struct error *error)
 {
-    *times = (struct times){.unit = timer->options.unit,
+    *times = (struct times){.run_count = 1,
+                            .unit = timer->options.unit,
                             .is_elapsed = timer->options.is_elapsed,
+                            .nests_traps = timer->stacks->options.nests_traps,
+                            .counts_instructions = timer->counts_instructions,
+                            .has_harts = timer->stacks->harts.count > 1,
                             .sleeps = timer->stacks->counts.sleeps};
-    return (stacks_finish(timer->stacks) || error_no_memory(error)) &&
-           has_calls(timer->stacks, error) &&
-           choose_unit(moving_units(timer), &times->unit, error) &&
-           (add_rows(timer, times) || error_no_memory(error));
+    if (!stacks_finish(timer->stacks))
+        return error_no_memory(error);
+    if (!has_calls(timer->stacks, error) || !choose_unit(moving_units(timer), &times->unit, error))
+        return false;
+    times->unit_name = name_of_unit(trace_facts(timer->run->trace), times->unit);
+    return (times_keep_string(times, &times->unit_name) && add_rows(timer, times)) ||
+           error_no_memory(error);
 }
 
 void times_stop(struct timer *timer)
@@ -117,17 +152,8 @@ bool times_measure(struct run *run, const struct times_options *options, struct 
                    struct error *error)
 {
     struct stack_view view;
-    *times = (struct times){0};
     struct timer *timer = times_start(run, options, &view, error);
     bool done = timer && run_follow(run, &view, error) && times_finish(timer, times, error);
     times_stop(timer);
     return done;
-}
-
-bool times_row_has_name(const struct times_row *row, struct code *code, const char *name)
-{
-    if (strcmp(row->name, name) == 0 || (row->cause && strcmp(row->cause, name) == 0))
-        return true;
-    return row->function && (function_has_name(row->function, name) ||
-                             strcmp(code_label(code, row->function), name) == 0);
 }

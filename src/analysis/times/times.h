@@ -16,25 +16,37 @@ enum timed_kind {
     TIMED_FUNCTION,
 };
 
-// Where a call, run or stretch began.
-struct timed_start {
-    uint64_t instruction; // of its hart, from 1; 0 in a call log
-    uint32_t hart;
-    // Of a stretch with interrupts off: the function that began it, and that one's caller or NULL.
-    const struct function *function, *caller;
+// The label is the short form, for text.
+struct times_name {
+    const char *name, *label;
 };
 
-// What it points to lives as long as the run.
+// The intervals between a task's wakings, or its waits.
+struct intervals {
+    struct histogram lengths;
+    bool are_unknown; // the unit does not measure sleep, and the processor slept in one
+};
+
 struct times_row {
     enum timed_kind kind;
-    const char *name;
-    const struct function *function;   // of a function or handler
-    const char *cause;                 // of a handler
-    struct histogram_spread durations; // of those that ended
-    struct timed_start longest;
+    struct times_name title;
+    const char *cause;  // of a handler
+    const char *symbol; // of a function or handler, or NULL
+    const char *image;  // its path, or NULL. With `address` it tells namesakes apart
+    uint64_t address;   // as linked
+    bool is_folded;
+
+    struct histogram durations; // of those that ended
+    struct times_longest {
+        const char *trace;
+        uint64_t instruction; // of its hart, from 1; 0 in a call log
+        uint32_t hart;
+        // Of a stretch with interrupts off: the function that began it, and its caller if any.
+        struct times_name function, caller;
+    } longest;
     uint64_t guessed;
     uint64_t unfinished, longest_unfinished; // those that the trace ends or breaks off in
-    struct histogram_spread periods, waits;  // of a task
+    struct intervals periods, waits;         // of a task
 };
 
 struct times_options {
@@ -42,18 +54,25 @@ struct times_options {
     enum metric unit; // instructions, cycles, time or METRIC_DEFAULT
 };
 
-// `free(times.rows.items)` releases it.
+// Of one run or several, which it outlives. A zeroed one is empty.
 struct times {
-    ARRAY(struct times_row) rows; // by kind, and then the longest first
+    ARRAY(struct times_row *) rows; // by kind, and then the longest first
+    size_t run_count;
     enum metric unit;
-    bool is_elapsed;
+    const char *unit_name; // such as "ns"
+    bool is_elapsed, nests_traps;
+    bool counts_instructions, has_harts;
     uint64_t sleeps;
+
+    struct names strings, keys;
+    struct map rows_by_key;
+    struct arena storage;
 };
 
 // Starts the run's stack engine, and fills in the view that is to follow it. NULL on failure.
 struct timer *times_start(struct run *run, const struct times_options *options,
                           struct stack_view *view, struct error *error);
-// After the last event.
+// After the last event. `times` is empty before, and times_free must follow even on failure.
 bool times_finish(struct timer *timer, struct times *times, struct error *error);
 // Takes NULL too, and does not touch the run.
 void times_stop(struct timer *timer);
@@ -62,5 +81,10 @@ void times_stop(struct timer *timer);
 bool times_measure(struct run *run, const struct times_options *options, struct times *times,
                    struct error *error);
 
+// Fails if the units differ. Of two longest calls that are equal, the earlier run's is kept.
+bool times_add(struct times *sum, const struct times *run, struct error *error);
+
+void times_free(struct times *times);
+
 // Whether `--max` means the row by this name: that of its function, task or cause.
-bool times_row_has_name(const struct times_row *row, struct code *code, const char *name);
+bool times_row_has_name(const struct times_row *row, const char *name);

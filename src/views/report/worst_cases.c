@@ -60,11 +60,11 @@ static bool start_faults(void *context, struct run *run, struct stack_view *view
 static bool show_times(struct worst_cases *worst, struct run *run, struct output *output,
                        struct error *error)
 {
-    struct times times;
+    struct times times = {0};
     worst->nests_traps = run->stack_options.nests_traps;
     bool done = times_finish(worst->timer, &times, error) &&
-                times_show(&times, run, TABLE_JSON, 0, output, error);
-    free(times.rows.items);
+                times_show(&times, TABLE_JSON, 0, output, error);
+    times_free(&times);
     return done;
 }
 
