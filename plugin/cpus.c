@@ -95,6 +95,33 @@ static size_t offset_in(const struct block *block, size_t instruction)
     return offset;
 }
 
+// QEMU gives up a block at an atomic operation that needs the other threads stopped, and at a store
+// into the block itself. It then runs that instruction as a block of its own. Nothing else makes
+// one of an instruction that did not end the block before. Gives the last index if there was no
+// such rerun.
+static size_t index_of_rerun(const struct block *block, uint64_t pc)
+{
+    size_t index = 0;
+    for (uint64_t at = block->pc; index + 1 < block->count && at != pc; index++)
+        at += block->data[index];
+    return index;
+}
+
+void cpu_on_lone_block(unsigned index, void *context)
+{
+    const struct block *block = context;
+    struct cpu *cpu = &plugin_cpus[index];
+    const struct block *before = block_with_number(cpu->encoder.latest);
+    if (before && block->pc - before->pc < before->byte_count) {
+        size_t completed = index_of_rerun(before, block->pc);
+        if (completed + 1 < before->count) {
+            tgt_track_add(cpu->encoder.track, TGT_CUT, completed);
+            cpu_make_room(cpu);
+        }
+    }
+    cpu_on_number(index, as_pointer(block->number));
+}
+
 // RISC-V's is the only wait that QEMU does not end a block with.
 static bool is_wait(const struct block *block, size_t instruction)
 {
@@ -147,6 +174,8 @@ static inline void finish_block(struct cpu *cpu, uint64_t further, const struct 
 {
     size_t count = cpu->block->count;
     size_t started = plugin.counting != COUNTING_OFF && further < count ? further + 1 : count;
+    if (plugin.counting == COUNTING_OFF && next && next->count == 1)
+        started = index_of_rerun(cpu->block, next->pc) + 1;
     if (plugin.settings.max_instructions)
         spend(cpu, started);
     if (started < count)

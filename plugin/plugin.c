@@ -11,6 +11,7 @@
 
 enum {
     FAILURE_STATUS = 2,
+    SMALLEST_PAGE = 4096,
 };
 
 // The guest's numbers for the system calls that matter here; -1 for none.
@@ -91,6 +92,14 @@ static bool installs_handler(uint64_t action)
                       (plugin.has_wide_pointers && words[1] > 1));
 }
 
+// Where the numbers are not known, any call may if it is given the start of a page.
+static bool may_unmap(int64_t number, uint64_t address)
+{
+    if (calls->munmap < 0)
+        return address != 0 && address % SMALLEST_PAGE == 0;
+    return number == calls->munmap || (number == calls->mmap && address);
+}
+
 static void on_call(qemu_handle handle, unsigned index, int64_t number, uint64_t first,
                     uint64_t second, uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6,
                     uint64_t a7, uint64_t a8)
@@ -105,7 +114,7 @@ static void on_call(qemu_handle handle, unsigned index, int64_t number, uint64_t
     }
     if (number == calls->execve || number == calls->execveat) {
         plugin_cpus[index].slot->is_in_exec = true;
-    } else if (number == calls->munmap || (number == calls->mmap && first)) {
+    } else if (may_unmap(number, first)) {
         pthread_mutex_lock(&plugin.lock);
         images_forget(first, second);
         pthread_mutex_unlock(&plugin.lock);

@@ -66,13 +66,17 @@ _Noreturn void plugin_give_up(const char *reason);
 
 void translate_block(qemu_handle handle, struct qemu_block *block);
 
+// One that this process has translated, or NULL for 0.
+const struct block *block_with_number(uint32_t number);
+
 // True if blocks must be given to cpu_on_block, and not just their numbers to cpu_on_number.
 static inline bool plugin_follows_counts(void)
 {
     return plugin.counting != COUNTING_OFF || plugin.settings.max_instructions > 0;
 }
 
-qemu_run_callback cpu_on_number, cpu_on_block, cpu_on_instruction, cpu_on_string_instruction;
+qemu_run_callback cpu_on_number, cpu_on_lone_block, cpu_on_block, cpu_on_instruction,
+    cpu_on_string_instruction;
 qemu_access_callback cpu_on_string_access, cpu_on_lone_access;
 
 // Where the CPU counts the instructions that it started after the first of its block.

@@ -4,6 +4,7 @@
 
 enum {
     FIRST_BUCKETS = 1 << 12,
+    SHELF_SIZE = 1 << 16,
     ARM_PAGE = 1024,   // the smallest
     THUMB_WIDE = 0xe8, // the least second byte of an instruction that has four
     X86_PAGE = 4096,
@@ -20,7 +21,23 @@ struct piece {
 static struct block **buckets;
 static size_t bucket_count, block_count;
 
+// The same by number. Shelves never move, so CPUs can read them without the lock.
+static const struct block **shelves[UINT32_MAX / SHELF_SIZE + 1];
+
 static bool has_seen_a32;
+
+const struct block *block_with_number(uint32_t number)
+{
+    return number ? shelves[number / SHELF_SIZE][number % SHELF_SIZE] : NULL;
+}
+
+static void shelve(const struct block *block)
+{
+    const struct block ***shelf = &shelves[block->number / SHELF_SIZE];
+    if (!*shelf && !(*shelf = calloc(SHELF_SIZE, sizeof(struct block *))))
+        plugin_give_up("out of memory");
+    (*shelf)[block->number % SHELF_SIZE] = block;
+}
 
 static struct qemu_instruction *instruction_of(struct piece piece, size_t index)
 {
@@ -147,6 +164,7 @@ static struct block *block_of(struct piece piece)
     memcpy(block->data, data, size);
     block->number = define(block);
     add_to_bucket(block);
+    shelve(block);
     block_count++;
     return block;
 }
@@ -192,10 +210,12 @@ static void watch_context(struct qemu_instruction *instruction)
 static void attach_callbacks(struct piece piece, bool is_string_instruction)
 {
     struct block *block = block_of(piece);
-    bool takes_block = is_string_instruction || plugin_follows_counts();
-    qemu_run_callback *callback = is_string_instruction ? cpu_on_string_instruction
-                                  : takes_block         ? cpu_on_block
-                                                        : cpu_on_number;
+    bool is_lone = qemu_plugin_tb_n_insns(piece.block) == 1;
+    bool takes_block = is_string_instruction || plugin_follows_counts() || is_lone;
+    qemu_run_callback *callback = is_string_instruction     ? cpu_on_string_instruction
+                                  : plugin_follows_counts() ? cpu_on_block
+                                  : is_lone                 ? cpu_on_lone_block
+                                                            : cpu_on_number;
     void *context = takes_block ? block : as_pointer(block->number);
     if (piece.first == 0)
         qemu_plugin_register_vcpu_tb_exec_cb(piece.block, callback, QEMU_USES_NO_REGISTERS,

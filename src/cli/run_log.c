@@ -329,10 +329,13 @@ static bool read_log(struct conversion *conversion, struct input *input, struct 
         input_close(input);
         return is_readable; // QEMU has said why it did not start
     }
-    struct trace_options options = {.format = format_named("qemu", error),
-                                    .jobs = 1,
-                                    .may_be_empty = true,
-                                    .warner = *capture->warner};
+    const struct tgt_header *header = &capture->command->header;
+    struct trace_options options = {
+        .format = format_named("qemu", error),
+        .isa = isa_of_elf(header->machine, header->word_size, header->is_big_endian),
+        .jobs = 1,
+        .may_be_empty = true,
+        .warner = *capture->warner};
     struct view view = {.needs = CONTENT_RANGES | CONTENT_OPCODES | CONTENT_TRAPS,
                         .context = conversion,
                         .consume = convert_batch};

@@ -96,7 +96,7 @@ static bool open_reader(struct trace *trace, const struct format *format,
         .supplies = format->supplies,
         .shows = completeness_of_format(format),
         .habits = format->habits,
-        .isa = program ? program_image(program, 0)->isa : ISA_UNKNOWN,
+        .isa = program ? program_image(program, 0)->isa : trace->options.isa,
     };
     if (!settings_check(reader->settings, format, reader->name, error) ||
         (format->seeks && !input_require_seekable(input, format->name, error)))

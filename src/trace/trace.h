@@ -35,6 +35,7 @@ struct trace_options {
     const struct format *format;
     unsigned serves; // enum content: if two formats fit equally, prefer one that has some of it
     struct program *program;
+    enum isa isa;                     // for a trace without a program, if the caller knows it
     struct sample_namer sample_namer; // optional
     struct format_settings settings;  // from --trace-option
     size_t jobs;

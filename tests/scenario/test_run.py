@@ -115,6 +115,15 @@ class Program(Recordings):
         lines = self.column("self", "--by", "line", "--inside", "poke", "run.tgt")
         self.assertEqual(max(name for name in lines if lines[name]), f"{RUN}/guest.c:31")
 
+    @unittest.skipUnless(platform.machine() == "x86_64", "needs x86-64")
+    def test_an_instruction_that_qemu_starts_again_counts_once(self):
+        program = self.compile("gcc -O1 -static -pthread", RUN / "restarts.c")
+        for options in [], ["--precise"], ["--max-instructions=999999"], ["--no-plugin"]:
+            figures = self.figures(self.record(program, options=options))
+            self.assertEqual(
+                [figures["patch"], figures["split"]], [(600, 600, 100), (500, 500, 100)]
+            )
+
     def test_closed_descriptors(self):
         self.assertSteps(1500, self.record(self.guest, "close"))
 
