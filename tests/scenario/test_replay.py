@@ -209,6 +209,59 @@ class WithGdb(Session):
             ("finish", r"_start .*Value returned is .* = 2.5"),
         )
 
+    def test_what_a_system_call_may_have_written_is_unknown(self):
+        source = self.write(
+            "p.c",
+            "volatile char buffer[8], other, later;\n"
+            "__attribute__((noinline)) void call(long number, long file) {\n"
+            '  register long a7 __asm__("a7") = number, a0 __asm__("a0") = file,\n'
+            '    a1 __asm__("a1") = (long)buffer, a2 __asm__("a2") = 4;\n'
+            '  __asm__ volatile("ecall" : "+r"(a0) : "r"(a7), "r"(a1), "r"(a2) : "memory"); }\n'
+            "void _start(void) { buffer[3] = buffer[4] = other = later = 7;\n"
+            "  call(64, -1); call(63, 0); call(4000, 0); call(93, later - 7); }\n",
+        )
+        elf, log = self.scratch / "p", self.scratch / "p.log"
+        build = "clang --target=riscv32 -mno-relax -O1 -g -nostdlib -static -fuse-ld=lld"
+        subprocess.run([*build.split(), source, "-o", elf], check=True)
+        one_by_one = {**os.environ, "QEMU_SINGLESTEP": "1", "QEMU_ONE_INSN_PER_TB": "1"}
+        record = ["qemu-riscv32", "-d", "in_asm,exec,nochain,cpu", "-D", log, elf]
+        subprocess.run(record, env=one_by_one, input=b"text", check=True)
+        self.debug(
+            elf,
+            log,
+            "break call",
+            "continue",
+            "continue",  # past write
+            ("print buffer[3]", "= 7"),
+            "continue",  # past read
+            ("print buffer[3]", "Cannot access"),
+            ("print buffer[4] + other", "= 14"),
+            "continue",  # past a call that does not exist
+            ("print other", "Cannot access"),
+            ("print later", "= 7"),
+        )
+
+    def test_control_registers_that_change_unseen(self):
+        run = (
+            "core   0: 3 0x00000100 (0x34151073) c833_mepc 0x00000044\n"
+            "core   0: 3 0x00000104 (0x34051073) c832_mscratch 0x00000055\n"
+            "core   0: 3 0x00000108 (0xb0051073) c2816_mcycle 0x00000000\n"
+            "core   0: 3 0x0000010c (0x00100513) x10 0x00000001\n"
+            "core   0: exception trap_illegal_instruction, epc 0x00000110\n"
+            "core   0: 3 0x00000200 (0x00000013)\n"
+            "core   0: 3 0x00000204 (0x00000013)\n"
+        )
+        target = shlex.join([str(TRACEGLOSS), "replay", str(self.write("traps.log", run))])
+        self.run_gdb(
+            f"target remote | {target}",
+            "stepi 3",
+            ("print/x $mepc", "= 0x44"),
+            ("print $mcycle", "<unavailable>"),
+            "continue",
+            ("print $mepc", "<unavailable>"),
+            ("print/x $mscratch", "= 0x55"),
+        )
+
     def test_port(self):
         words = [TRACEGLOSS, "replay", DEMO, COMMITS, "--port", "0"]
         with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as server:
@@ -269,6 +322,20 @@ class Protocol(Scenario):
             following = min((n for n in hits if n > last), default=len(stores) - 1)
             self.assertIn(f"insn:{2 * following + 2}\n", remote.monitor("when"))
             remote.ask(f"z2,{watched:x},9")
+
+    def test_a_load_reveals_a_write_that_the_trace_lacks(self):
+        """Only the lowest byte changes, far from both accesses."""
+        idle = "core 0: 3 0x00000104 (0x00000013)\n" * 20000
+        store = "core 0: 3 0x00000100 (0x00a5a023) mem 0x00001000 0x11223344\n"
+        load = "core 0: 3 0x00000108 (0x0005a503) x10 0x11223355 mem 0x00001000\n"
+        remote = self.connect(self.write("dma.log", store + idle + load + idle))
+        for number, answers in (
+            (2, ["E01", "332211"]),
+            (20002, ["E01", "332211"]),
+            (20003, ["55332211", "332211"]),
+        ):
+            remote.monitor(f"goto insn:{number}")
+            self.assertEqual([remote.ask("m1000,4"), remote.ask("m1001,3")], answers)
 
     def test_snitch_is_in_program_order(self):
         """Only a jump or a hardware loop leaves the straight line, and results are never late."""

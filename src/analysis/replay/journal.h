@@ -117,6 +117,18 @@ const struct chunk *journal_chunk(const struct journal *journal, uint64_t positi
 void journal_read(struct journal *journal, uint64_t position, uint64_t first_key, size_t count,
                   struct cell *cells);
 
+// A store to a byte, or a load that shows its value.
+struct sighting {
+    uint64_t position;
+    bool is_found, is_load;
+    uint8_t value; // of a load
+};
+
+// For each byte of `count` consecutive cells, the first access from the position on, or else the
+// last before it.
+void journal_find_accesses(struct journal *journal, uint64_t position, bool is_forwards,
+                           uint64_t first_key, size_t count, struct sighting *bytes);
+
 // Widens a mask of bytes to one of bits: 0x03 becomes 0xffff.
 static inline uint64_t bits_of_mask(uint8_t mask)
 {

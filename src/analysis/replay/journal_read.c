@@ -100,3 +100,60 @@ void journal_read(struct journal *journal, uint64_t position, uint64_t first_key
             missing -= fill(&cells[cell->key - first_key], cell->changed, cell->known, cell->value);
     }
 }
+
+struct access_search {
+    uint64_t first_key;
+    size_t count, missing; // cells, and bytes
+    struct sighting *bytes;
+};
+
+static bool may_add_to(const struct journal *journal, const struct chunk *chunk,
+                       const struct access_search *search)
+{
+    struct cells cells =
+        journal_summary(journal, chunk, search->first_key, search->first_key + search->count - 1);
+    for (const struct cell *cell = cells.at; cell < cells.end; cell++) {
+        const struct sighting *bytes = &search->bytes[(cell->key - search->first_key) * CELL_SIZE];
+        for (unsigned i = 0; i < CELL_SIZE; i++) {
+            if (cell->changed >> i & 1 && !bytes[i].is_found)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void search_step(struct journal *journal, uint64_t position, struct access_search *search)
+{
+    struct step_entries step = journal_step(journal, position);
+    for (const struct journal_entry *entry = step.at; entry < step.end; entry++) {
+        bool is_load = entry->kind == ENTRY_LOAD;
+        if (!(is_load ? entry->has_value : entry->kind == ENTRY_STORE) ||
+            entry->key - search->first_key >= search->count)
+            continue;
+        struct sighting *bytes = &search->bytes[(entry->key - search->first_key) * CELL_SIZE];
+        for (unsigned i = 0; i < CELL_SIZE; i++) {
+            if (!(entry->mask >> i & 1) || bytes[i].is_found)
+                continue;
+            bytes[i] = (struct sighting){position, true, is_load, (uint8_t)(entry->value >> 8 * i)};
+            search->missing--;
+        }
+    }
+}
+
+void journal_find_accesses(struct journal *journal, uint64_t position, bool is_forwards,
+                           uint64_t first_key, size_t count, struct sighting *bytes)
+{
+    struct access_search search = {first_key, count, count * CELL_SIZE, bytes};
+    memset(bytes, 0, search.missing * sizeof *bytes);
+    const uint64_t stride = is_forwards ? 1 : UINT64_MAX;
+    // Backwards, the position ends by wrapping around.
+    for (position -= !is_forwards; position < journal->step_count && search.missing > 0;) {
+        const struct chunk *chunk = journal_chunk(journal, position);
+        uint64_t end = is_forwards ? chunk->first_step + chunk->step_count : chunk->first_step - 1;
+        if (may_add_to(journal, chunk, &search)) {
+            for (; position != end && search.missing > 0; position += stride)
+                search_step(journal, position, &search);
+        }
+        position = end;
+    }
+}

@@ -2,9 +2,7 @@
 
 #include "isa/instruction.h"
 
-#include <elf.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 static bool open_files(struct machine *machine, const struct program *program, struct error *error)
 {
@@ -76,6 +74,7 @@ void machine_close(struct machine *machine)
     free(machine->harts.items);
     free(machine->threads.items);
     free(machine->turns.items);
+    free(machine->unseen_writes.items);
     free(machine->control_registers.items);
     journal_close(&machine->journal);
 }
@@ -89,57 +88,4 @@ bool machine_register(struct machine *machine, uint32_t hart, uint32_t id, uint6
         journal_read(&machine->journal, machine->position, place.key, 1, &cell);
     *value = (cell.value & bits_of_mask(place.mask)) >> place.shift;
     return (cell.known & place.mask) == place.mask;
-}
-
-static bool initial_byte_in(const struct machine *machine, const struct elf_section *section,
-                            uint64_t offset, char *byte)
-{
-    bool is_constant = !(section->flags & SHF_WRITE) || (section->flags & SHF_EXECINSTR);
-    if (offset < section->contents.length) {
-        *byte = section->contents.start[offset];
-        return is_constant || machine->knows_initial_data;
-    }
-    // Other sections without contents, such as a stack or .noinit, are cleared by nobody.
-    *byte = 0;
-    return machine->knows_initial_data && text_find(text_of(section->name), "bss");
-}
-
-static bool initial_byte(const struct machine *machine, uint64_t address, char *byte)
-{
-    for (size_t i = 0; i < machine->files.count; i++) {
-        const struct elf *elf = &machine->files.items[i];
-        uint64_t linked = address - program_image(machine->run->program, i)->bias;
-        for (size_t k = 0; k < elf->sections.count; k++) {
-            const struct elf_section *section = &elf->sections.items[k];
-            if ((section->flags & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC &&
-                linked - section->address < section->size)
-                return initial_byte_in(machine, section, linked - section->address, byte);
-        }
-    }
-    return false;
-}
-
-size_t machine_add_memory(struct machine *machine, uint64_t address, size_t size,
-                          const char *filler, struct buffer *bytes)
-{
-    struct cell cells[64];
-    size_t known = 0;
-    size = MIN(size, UINT64_MAX - address);
-    while (size > 0) {
-        size_t start = address % CELL_SIZE, end = MIN(start + size, COUNT_OF(cells) * CELL_SIZE);
-        journal_read(&machine->journal, machine->position, address / CELL_SIZE,
-                     howmany(end, CELL_SIZE), cells);
-        for (size_t i = start; i < end; i++, address++, size--) {
-            const struct cell *cell = &cells[i / CELL_SIZE];
-            unsigned place = i % CELL_SIZE;
-            char byte = (char)(cell->value >> 8 * place);
-            bool is_known = cell->changed >> place & 1 ? cell->known >> place & 1
-                                                       : initial_byte(machine, address, &byte);
-            if (!is_known && !filler)
-                return known;
-            known += is_known;
-            buffer_add_bytes(bytes, is_known ? &byte : filler, 1);
-        }
-    }
-    return known;
 }

@@ -6,6 +6,7 @@
 
 #include "analysis/replay/journal.h"
 #include "analysis/run/run.h"
+#include "isa/unseen_writes.h"
 #include "program/elf.h"
 
 typedef ARRAY(uint32_t) number_list;
@@ -26,6 +27,12 @@ struct turn {
     uint32_t hart, thread;
 };
 
+// Memory that may have changed during the step at this position, without the trace showing it.
+struct unseen_write {
+    uint64_t position;
+    struct written_bytes bytes;
+};
+
 // A zeroed machine is closed.
 struct machine {
     struct run *run;
@@ -42,6 +49,7 @@ struct machine {
     bool has_tasks;           // some hart has several threads
 
     struct journal journal;
+    ARRAY(struct unseen_write) unseen_writes;
     ARRAY(struct elf) files; // one for each image
     bool has_loads, has_stores;
     bool knows_initial_data; // the trace has stores, and shows the program starting

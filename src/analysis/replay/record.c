@@ -1,14 +1,13 @@
 // Turns the events of a run, in program order, into the entries of its journal.
-#include "analysis/replay/machine.h"
+#include "analysis/replay/recorder.h"
 #include "isa/instruction.h"
-#include "trace/hart_table.h"
+#include "isa/operands.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
 enum {
     CHUNK_ENTRIES = 16384,
-    MOST_EFFECTS = 40, // entries that one event makes
 };
 
 // A task's tag.
@@ -18,32 +17,9 @@ struct recorded_task {
     size_t traps;
 };
 
-// The state of a hart in `harts`. Threads count from 1 here.
-struct recorded_hart {
-    size_t own_thread, running_thread;
-    bool has_own_task; // and so a new one needs another thread
-};
-
-struct recorder {
-    struct machine *machine;
-    struct stacks *stacks;
-    struct arena tasks;
-    uint64_t step_count;
-    uint64_t pc_mask, address_mask;
-    uint32_t smallest_dump;            // see struct habits
-    ARRAY(struct journal_entry) chunk; // the entries that have not been written yet
-    size_t step;                       // where the latest step is in `chunk`
-    size_t operands;                   // of that step
-    bool is_in_step;                   // false before the first instruction, and after a trap
-    unsigned flags;                    // of all effects together
-    ARRAY(struct journal_entry) dump;  // entries that forget the registers of the latest dump
-    struct hart_table harts;
-    struct map control_registers;
-};
-
 // A trace may dump the registers only once for a block of instructions. They are unknown for the
 // rest of the block, so they are forgotten before the first step that shows none.
-static bool end_step(struct recorder *recorder)
+static bool end_step(struct journal_recorder *recorder)
 {
     size_t stale = recorder->operands == 0 ? recorder->dump.count : 0;
     if (!array_reserve(&recorder->chunk, stale + MOST_EFFECTS))
@@ -68,13 +44,13 @@ static bool end_step(struct recorder *recorder)
 }
 
 // Frames change when a step is fed, so this goes with the effects of the step before.
-static bool add_frame_cell(struct recorder *recorder, uint64_t key, uint64_t value)
+static bool add_frame_cell(struct journal_recorder *recorder, uint64_t key, uint64_t value)
 {
     struct journal_entry cell = {ENTRY_REGISTER, WHOLE_CELL, true, .key = key, .value = value};
     return array_push(&recorder->chunk, cell) && array_reserve(&recorder->chunk, MOST_EFFECTS);
 }
 
-static bool begin_thread(struct recorder *recorder, struct task *task)
+static bool begin_thread(struct journal_recorder *recorder, struct task *task)
 {
     struct machine *machine = recorder->machine;
     struct recorded_hart *hart = hart_table_get(&recorder->harts, task->hart->id, sizeof *hart);
@@ -101,6 +77,8 @@ static bool open_frame(void *context, struct task *task, struct stack_frame *fra
         return false;
     struct recorded_task *recorded = task->tag;
     recorded->traps += frame->kind == FRAME_TRAP;
+    if (frame->kind == FRAME_TRAP && !unseen_note_handler(context, task->hart->id))
+        return false;
     size_t level = task->frames.count - 1;
     return level == 0 || add_frame_cell(context, frame_key(recorded->thread, level),
                                         frame[-1].is_hidden ? CALL_IS_HIDDEN
@@ -118,7 +96,7 @@ static bool close_frame(void *context, struct task *task, struct stack_frame *fr
 
 static bool end_thread(void *context, struct task *task)
 {
-    struct recorder *recorder = context;
+    struct journal_recorder *recorder = context;
     const struct recorded_task *recorded = task->tag;
     if (!recorded)
         return true;
@@ -131,16 +109,16 @@ static bool end_thread(void *context, struct task *task)
 }
 
 // Notes whose the next step is, and how deep it stands.
-static bool add_turn(struct recorder *recorder)
+static bool add_turn(struct journal_recorder *recorder)
 {
     struct machine *machine = recorder->machine;
     struct task *task = recorder->stacks->hart->task;
     if (!task->tag && !begin_thread(recorder, task))
         return false;
     struct recorded_task *recorded = task->tag;
-    struct recorded_hart *hart = hart_table_get(&recorder->harts, task->hart->id, sizeof *hart);
+    struct recorded_hart *hart = recorder->hart;
     struct turn turn = {recorder->step_count++, task->hart->id, (uint32_t)recorded->thread};
-    if (!hart || (hart->running_thread != turn.thread + 1 && !array_push(&machine->turns, turn)))
+    if (hart->running_thread != turn.thread + 1 && !array_push(&machine->turns, turn))
         return false;
     hart->running_thread = turn.thread + 1;
     if (recorded->traps == 0)
@@ -151,9 +129,10 @@ static bool add_turn(struct recorder *recorder)
     return add_frame_cell(recorder, frame_key(turn.thread, 0), recorded->depth);
 }
 
-static bool add_step(struct recorder *recorder, const struct event *event)
+static bool add_step(struct journal_recorder *recorder, const struct event *event)
 {
-    if (!add_turn(recorder) ||
+    recorder->hart = hart_table_get(&recorder->harts, event->hart, sizeof *recorder->hart);
+    if (!recorder->hart || !unseen_note_step(recorder, event) || !add_turn(recorder) ||
         ((recorder->operands > 0 || recorder->dump.count > 0) && !end_step(recorder)))
         return false;
     recorder->step = recorder->chunk.count++;
@@ -176,7 +155,7 @@ struct bytes {
 };
 
 // Field by field: copying a struct that was just filled stalls.
-static inline void add_effect(struct recorder *recorder, const struct event *event,
+static inline void add_effect(struct journal_recorder *recorder, const struct event *event,
                               enum journal_entry_kind kind, struct bytes bytes)
 {
     struct journal_entry *effect = &recorder->chunk.items[recorder->chunk.count++];
@@ -188,7 +167,7 @@ static inline void add_effect(struct recorder *recorder, const struct event *eve
     recorder->flags |= event->flags;
 }
 
-static void add_access(struct recorder *recorder, const struct event *event)
+static void add_access(struct journal_recorder *recorder, const struct event *event)
 {
     enum journal_entry_kind kind = event->kind == EVENT_LOAD ? ENTRY_LOAD : ENTRY_STORE;
     unsigned size = event->size ? event->size : recorder->machine->word_size;
@@ -209,7 +188,7 @@ static void add_access(struct recorder *recorder, const struct event *event)
     }
 }
 
-static bool add_register(struct recorder *recorder, const struct event *event)
+static bool add_register(struct journal_recorder *recorder, const struct event *event)
 {
     uint32_t id = event->register_id;
     bool is_shown = event->kind == EVENT_REGISTER_VALUE, has_value = event->flags & HAS_VALUE;
@@ -217,6 +196,9 @@ static bool add_register(struct recorder *recorder, const struct event *event)
         return true;
     bool is_operand = is_shown && recorder->is_in_step && (event->flags & HAS_PC);
     recorder->operands += is_operand;
+    // A counter runs on, which only dumps show.
+    if (id >= REGISTER_CONTROL && recorder->smallest_dump == 0)
+        has_value &= !operands_is_counter(recorder->machine->isa, id);
     struct register_place place = machine_place_of(recorder->machine, event->hart, id);
     uint64_t value = event->value << place.shift;
     if (recorder->machine->has_overlapping_floats && id >= REGISTER_VECTOR && id < REGISTER_FLAGS)
@@ -229,7 +211,7 @@ static bool add_register(struct recorder *recorder, const struct event *event)
     return id < REGISTER_CONTROL || map_put(&recorder->control_registers, id, true);
 }
 
-static bool add_event(struct recorder *recorder, const struct event *event)
+static bool add_event(struct journal_recorder *recorder, const struct event *event)
 {
     if (!array_reserve(&recorder->chunk, MOST_EFFECTS))
         return false;
@@ -238,7 +220,7 @@ static bool add_event(struct recorder *recorder, const struct event *event)
         return !(event->flags & HAS_PC) || add_step(recorder, event);
     case EVENT_REGISTER_WRITE:
     case EVENT_REGISTER_VALUE:
-        return add_register(recorder, event);
+        return unseen_note_register(recorder, event) && add_register(recorder, event);
     case EVENT_LOAD:
     case EVENT_STORE:
         if (event->flags & HAS_ADDRESS)
@@ -246,14 +228,18 @@ static bool add_event(struct recorder *recorder, const struct event *event)
         return true;
     case EVENT_TRAP:
         recorder->is_in_step = false;
+        unseen_note_trap(recorder);
         return true;
+    case EVENT_GAP:
+    case EVENT_RESTART:
+        return unseen_note_break(recorder, event);
     default:
         return true;
     }
 }
 
 // Writes all that comes before the latest step as one chunk.
-static bool write_chunk(struct recorder *recorder, struct error *error)
+static bool write_chunk(struct journal_recorder *recorder, struct error *error)
 {
     struct journal_entry *entries = recorder->chunk.items;
     if (!journal_append(&recorder->machine->journal, entries, recorder->step, error))
@@ -266,7 +252,7 @@ static bool write_chunk(struct recorder *recorder, struct error *error)
 
 static bool take_event(void *context, const struct event *event, struct error *error)
 {
-    struct recorder *recorder = context;
+    struct journal_recorder *recorder = context;
     return (add_event(recorder, event) || error_no_memory(error)) &&
            (recorder->step <= CHUNK_ENTRIES || write_chunk(recorder, error));
 }
@@ -274,7 +260,7 @@ static bool take_event(void *context, const struct event *event, struct error *e
 // It leaves a full chunk to take_event, which can report a failure to write.
 static const struct event *follow(void *context, const struct event *event, const struct event *end)
 {
-    struct recorder *recorder = context;
+    struct journal_recorder *recorder = context;
     for (; event < end && recorder->step <= CHUNK_ENTRIES && stacks_follow(recorder->stacks, event);
          event++) {
         if (!add_event(recorder, event))
@@ -318,7 +304,7 @@ static void number_threads(struct machine *machine)
     }
 }
 
-static bool finish(struct recorder *recorder, struct error *error)
+static bool finish(struct journal_recorder *recorder, struct error *error)
 {
     struct machine *machine = recorder->machine;
     if (!stacks_finish(recorder->stacks) || !end_step(recorder) ||
@@ -334,7 +320,7 @@ static bool finish(struct recorder *recorder, struct error *error)
 
 bool machine_record(struct machine *machine, struct run *run, struct error *error)
 {
-    struct recorder recorder = {
+    struct journal_recorder recorder = {
         .machine = machine,
         .smallest_dump = trace_facts(run->trace)->habits.smallest_dump,
         .pc_mask = instruction_address_mask(machine->isa),
