@@ -1,5 +1,5 @@
 // The tracefile of geninfo(1).
-#include "analysis/profile/coverage.h"
+#include "analysis/coverage/coverage.h"
 #include "base/escape.h"
 #include "views/export/export.h"
 

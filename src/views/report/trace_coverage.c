@@ -1,5 +1,5 @@
 // The page for a trace: which lines, branches and functions ran.
-#include "analysis/profile/coverage.h"
+#include "analysis/coverage/coverage.h"
 #include "views/report/trace_page.h"
 
 #include <stdlib.h>

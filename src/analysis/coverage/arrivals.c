@@ -1,4 +1,4 @@
-#include "analysis/profile/arrivals.h"
+#include "analysis/coverage/arrivals.h"
 
 #include <stdlib.h>
 
