@@ -5,6 +5,7 @@
 //     Info   MEMW 0xADDRESS 0xPHYSICAL SIZE VALUE        --tracemem; MEMR is a load, MEMX a fetch
 //
 // Where a trap came first, "*** FETCH EXCEPTION ***" stands for the opcode and the assembly.
+#include "formats/each_line.h"
 #include "formats/riscv/joining.h"
 #include "trace/damaged_line.h"
 
@@ -167,12 +168,7 @@ static inline bool add_line(const struct reader *reader, struct batch *batch, st
 
 FLATTEN static void parse(const struct reader *restrict reader, struct batch *restrict batch)
 {
-    for (size_t i = 0; i < batch->lines.ends.count; i++) {
-        struct text line = line_index_get(&batch->lines, i);
-        size_t count = batch->events.count;
-        if (!add_line(reader, batch, line))
-            batch_reject_line(batch, count, line);
-    }
+    parse_each_line(reader, batch, add_line);
 }
 
 struct survey {

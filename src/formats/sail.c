@@ -6,6 +6,7 @@
 //     CSR mtvec (0x305) <- 0x80000100                 "->" for a read; until 2025 no number
 //     mem[W,0x08001FFFC] <- 0x8000009C                "->" for a load; until 2025 "mem[0x...] <-"
 //     handling exc#m-call at priv M with tval 0x0     until 2025 "exc#0x0B"; "int#" is an interrupt
+#include "formats/each_line.h"
 #include "formats/riscv/causes.h"
 #include "formats/riscv/habits.h"
 #include "formats/riscv/joining.h"
@@ -230,8 +231,20 @@ static bool is_remark(struct text line)
     return false;
 }
 
+// Half of all lines, and none is needed.
+static inline bool is_plain_fetch(struct text line)
+{
+    return line.length - strlen("mem[X,0x01234567] -> 0x0123") <= 8 &&
+           eight_bytes_match(line.start, "mem[X,0x") &&
+           eight_bytes_match(text_end(line) - strlen("] -> 0x0123"), "] -> 0x?");
+}
+
 static inline bool add_line(const struct reader *reader, struct batch *batch, struct text line)
 {
+    if (line.length == 0 || is_plain_fetch(line)) {
+        riscv_add_remark(reader, batch, line);
+        return true;
+    }
     struct fields fields = fields_of(&batch->lines, line);
     struct text first = fields_next(&fields);
     if (text_starts_with(first, "["))
@@ -254,12 +267,7 @@ static inline bool add_line(const struct reader *reader, struct batch *batch, st
 
 FLATTEN static void parse(const struct reader *restrict reader, struct batch *restrict batch)
 {
-    for (size_t i = 0; i < batch->lines.ends.count; i++) {
-        struct text line = line_index_get(&batch->lines, i);
-        size_t count = batch->events.count;
-        if (!add_line(reader, batch, line))
-            batch_reject_line(batch, count, line);
-    }
+    parse_each_line(reader, batch, add_line);
 }
 
 struct survey {

@@ -6,6 +6,7 @@
 //     TIME : #COUNT HART PC OPCODE r 10 VALUE
 //
 // The two older ones print the write-back port even if nothing is written.
+#include "formats/each_line.h"
 #include "formats/riscv/joining.h"
 
 enum {
@@ -178,8 +179,10 @@ static inline bool add_effects(const struct reader *reader, struct batch *batch,
 static inline bool add_line(const struct reader *reader, struct batch *batch, struct text line)
 {
     struct columns columns;
-    if (!read_columns(&batch->lines, line, &columns))
-        return false;
+    if (!read_columns(&batch->lines, line, &columns)) {
+        riscv_add_remark(reader, batch, line);
+        return text_starts_with(text_trim(line), "//");
+    }
     if (columns.is_late)
         return add_late_result(reader, batch, line, &columns);
     if (columns.opcode_digits < WORD_DIGITS && !text_is(columns.item, "r"))
@@ -201,16 +204,7 @@ static inline bool add_line(const struct reader *reader, struct batch *batch, st
 
 FLATTEN static void parse(const struct reader *restrict reader, struct batch *restrict batch)
 {
-    for (size_t i = 0; i < batch->lines.ends.count; i++) {
-        struct text line = line_index_get(&batch->lines, i);
-        size_t count = batch->events.count;
-        if (add_line(reader, batch, line))
-            continue;
-        if (count == batch->events.count && text_starts_with(text_trim(line), "//"))
-            riscv_add_remark(reader, batch, line);
-        else
-            batch_reject_line(batch, count, line);
-    }
+    parse_each_line(reader, batch, add_line);
 }
 
 struct survey {

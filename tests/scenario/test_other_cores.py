@@ -1,5 +1,6 @@
 """The readers of Whisper, VeeR, NEMU, Sail, Renode and riscvOVPsim, on a few lines each."""
 
+import re
 import struct
 
 from riscv_support import ReaderScenario, brief, lines
@@ -78,6 +79,26 @@ class Whisper(ReaderScenario):
             """,
         )
         self.assertEqual(events[0]["opcode"], "0x1101")
+
+    def test_csv_that_another_program_has_saved(self):
+        rows = [line.split(",") for line in lines(self.CSV).splitlines()]
+        expected = [brief(event) for event in self.events(self.write("a.csv", lines(self.CSV)))]
+        for start, between, end in (
+            ("", ", ", ""),
+            ('"', '","', '"'),
+            ("", ",", ","),
+            ("", ",", ",7"),
+        ):
+            saved = self.write("a.csv", "".join(f"{start}{between.join(r)}{end}\n" for r in rows))
+            events = self.events("--strict", saved)
+            self.assertEqual([brief(event) for event in events], expected)
+            self.assertEqual({event["hart"] for event in events}, {"0"})
+
+    def test_csv_with_harts(self):
+        log = (
+            lines(self.CSV).replace("\n", ",12\n").replace("disassembly,12", "disassembly, hartid")
+        )
+        self.assertEqual({event["hart"] for event in self.events(self.write("a.csv", log))}, {"12"})
 
     def test_only_the_store_that_stops_a_run_may_have_the_next_address(self):
         spike = "core   0: 3 0x80000000 (0x00000013)\n"
@@ -311,12 +332,25 @@ class Renode(ReaderScenario):
 
 
 class Detection(ReaderScenario):
-    def test_each_sample_is_taken_for_its_own_format(self):
+    def test_these_formats_get_their_own_samples_and_no_others(self):
+        names = [
+            "whisper",
+            "whisper-csv",
+            "veer",
+            "nemu",
+            "sail",
+            "ovpsim",
+            "renode",
+            "renode-binary",
+        ]
         for path in sorted((DATA / "formats").glob("*.*")):
-            name = path.name.split(".")[0]
-            if name not in ("README", "samples", "pcs"):  # those two lists look alike
-                with self.subTest(path.name):
-                    self.assertEqual(self.info(path)["format"], name)
+            with self.subTest(path.name):
+                done = self.tracegloss("info", path, status=None)
+                said = (done.stdout + done.stderr).decode()
+                found = [name for name in names if re.search(f"format +{name} |'{name}'", said)]
+                self.assertEqual(
+                    found, [name for name in names if path.name.startswith(f"{name}.")]
+                )
 
     def test_listings_and_dumps_are_no_traces(self):
         for text in (

@@ -10,6 +10,7 @@
 //      Pre: R0: 0x1 | SP / R13: 0x2000                                      also "Post:"
 //     AMO operands before - RD: 0x0, RS1: 0x100 (memory value: 0x5), RS2: 0x1    also "after"
 //     Vector configured to VL: 0x4, VTYPE: 0x40
+#include "formats/each_line.h"
 #include "formats/listing.h"
 #include "formats/renode/renode.h"
 #include "formats/riscv/events.h"
@@ -236,12 +237,7 @@ static inline bool add_line(const struct reader *reader, struct batch *batch, st
 
 FLATTEN static void parse(const struct reader *restrict reader, struct batch *restrict batch)
 {
-    for (size_t i = 0; i < batch->lines.ends.count; i++) {
-        struct text line = line_index_get(&batch->lines, i);
-        size_t count = batch->events.count;
-        if (!add_line(reader, batch, line))
-            batch_reject_line(batch, count, line);
-    }
+    parse_each_line(reader, batch, add_line);
 }
 
 struct survey {

@@ -5,6 +5,7 @@
 //
 // Tenstorrent's adds the hart, and with --traceptw two columns of page-table walks. An address may
 // be followed by ":PHYSICAL".
+#include "formats/each_line.h"
 #include "formats/riscv/joining.h"
 #include "formats/riscv/operands.h"
 
@@ -30,7 +31,7 @@ enum {
 struct row {
     struct text cells[COLUMN_COUNT];
     size_t count;
-    uint64_t pc, opcode, hart;
+    uint64_t pc, opcode;
     char privilege;
 };
 
@@ -61,20 +62,36 @@ static inline bool take_address(struct text *cell, uint64_t *address)
            (!text_take(cell, ":") || text_take_hex(cell, &(uint64_t){0}));
 }
 
-static inline bool read_row(struct text line, struct row *row)
+static inline bool read_cells(struct row *row)
 {
-    text_take_blanks(&line);
-    split_cells(line, row);
-    if (row->count < HART)
-        return false;
     struct text pc = row->cells[PC];
     row->privilege = riscv_privilege_named(row->cells[PRIVILEGE]);
-    row->hart = 0;
     return (field_hex(pc, &row->pc) || (take_address(&pc, &row->pc) && pc.length == 0)) &&
            row->cells[OPCODE].length <= 8 && field_hex(row->cells[OPCODE], &row->opcode) &&
-           row->privilege && row->cells[KIND].length <= 2 &&
-           (row->count == HART ||
-            (field_decimal(text_trim(row->cells[HART]), &row->hart) && row->hart <= UINT32_MAX));
+           row->privilege && row->cells[KIND].length <= 2;
+}
+
+// For a file that another program has saved, with blanks or quotes around the cells.
+__attribute__((noinline)) static bool read_padded_cells(struct row *row)
+{
+    for (struct text *cell = row->cells; cell < row->cells + row->count; cell++) {
+        *cell = text_trim(*cell);
+        if (text_take(cell, "\"") && text_ends_with(*cell, "\""))
+            cell->length--;
+    }
+    return read_cells(row);
+}
+
+static inline bool read_row(struct text line, struct row *row)
+{
+    split_cells(line, row);
+    return row->count >= HART && (read_cells(row) || read_padded_cells(row));
+}
+
+static inline bool read_hart(const struct row *row, uint64_t *hart)
+{
+    return row->count > HART && field_decimal(text_trim(row->cells[HART]), hart) &&
+           *hart <= UINT32_MAX;
 }
 
 // "x5=1f", with --abinames "t0=1f", or "c773=1f" in decimal. Besides registers there are "pc", the
@@ -155,17 +172,26 @@ static bool read_trap(const struct row *row, struct event *trap)
     return true;
 }
 
-static inline bool add_row(const struct reader *reader, struct batch *batch, struct text line)
+static bool is_heading(struct text line)
+{
+    return text_find(line, "modified regs") && text_find(line, "source operands");
+}
+
+static inline bool add_line(const struct reader *reader, struct batch *batch, struct text line)
 {
     struct row row;
-    if (!read_row(line, &row))
-        return false;
+    if (!read_row(line, &row)) {
+        riscv_add_remark(reader, batch, line);
+        return is_heading(line);
+    }
     // A cut may have taken the hart's number, or digits of it.
-    if (batch_line_is_cut(batch, line) && !reader->habits.misplaces_last_instruction)
+    uint64_t hart = 0;
+    bool has_harts = !reader->habits.misplaces_last_instruction;
+    if (has_harts && (batch_line_is_cut(batch, line) || !read_hart(&row, &hart)))
         return false;
     struct event *added =
         joining_add_instruction(reader, batch, line, row.pc, row.opcode, row.cells[ASSEMBLY]);
-    added->hart = (uint32_t)row.hart;
+    added->hart = (uint32_t)hart;
     added->privilege = row.privilege;
     uint32_t opcode = added->opcode;
     bool has_trapped = row.cells[TRAP].length > 0;
@@ -188,28 +214,14 @@ static inline bool add_row(const struct reader *reader, struct batch *batch, str
             add_accesses(reader, batch, row.cells[MEMORY], &operands.access, result));
 }
 
-static bool is_heading(struct text line)
-{
-    return text_starts_with(text_trim(line), "pc,") && text_find(line, "modified regs");
-}
-
 FLATTEN static void parse(const struct reader *restrict reader, struct batch *restrict batch)
 {
-    for (size_t i = 0; i < batch->lines.ends.count; i++) {
-        struct text line = line_index_get(&batch->lines, i);
-        size_t count = batch->events.count;
-        if (add_row(reader, batch, line))
-            continue;
-        if (count == batch->events.count && is_heading(line))
-            riscv_add_remark(reader, batch, line);
-        else
-            batch_reject_line(batch, count, line);
-    }
+    parse_each_line(reader, batch, add_line);
 }
 
 struct survey {
     size_t records;
-    bool is_wide, has_harts;
+    bool is_wide, has_heading, has_harts;
 };
 
 static bool has_wide_integer(struct text changes)
@@ -230,11 +242,12 @@ static struct survey survey(const struct line_index *head)
         struct row row;
         if (!read_row(line, &row)) {
             found.records += is_heading(line);
+            found.has_heading |= is_heading(line);
             found.has_harts |= is_heading(line) && text_find(line, "hartid");
             continue;
         }
         found.records++;
-        found.has_harts |= row.count > HART;
+        found.has_harts |= !found.has_heading && read_hart(&row, &(uint64_t){0});
         found.is_wide |= row.pc > UINT32_MAX || has_wide_integer(row.cells[CHANGES]) ||
                          riscv_suggests_64_bits((uint32_t)row.opcode);
     }

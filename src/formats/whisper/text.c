@@ -5,6 +5,7 @@
 // A line has one change: of a register ('r', 'f', 'v' or 'c') or of memory ('m'). Lines with
 // the same COUNT, all but the last ending in '+', are of one instruction. Only Tenstorrent's has
 // MODE.
+#include "formats/each_line.h"
 #include "formats/riscv/joining.h"
 #include "formats/riscv/operands.h"
 
@@ -159,6 +160,8 @@ static inline bool add_change(const struct reader *reader, struct batch *batch,
                               const struct columns *columns, const struct tail *tail)
 {
     uint64_t number;
+    if (columns->resource != 'c' && !riscv_needs_effects(reader, (uint32_t)columns->opcode))
+        return true;
     if (!field_hex(columns->number, &number))
         return false;
     if (columns->resource != 'm') {
@@ -179,31 +182,6 @@ static inline bool add_change(const struct reader *reader, struct batch *batch,
            add_accesses(reader, batch, columns, tail, number);
 }
 
-static inline bool add_line(const struct reader *reader, struct batch *batch, struct text line)
-{
-    struct columns columns;
-    if (!read_columns(&batch->lines, line, &columns))
-        return false;
-    // A cut may have taken digits, the mark of an instruction that did not run, or the address of
-    // an atomic operation's load.
-    if (batch_line_is_cut(batch, line) &&
-        (columns.resource == 'c' || columns.rest.length == 0 || (columns.opcode & 0x7f) == 0x2f))
-        return false;
-    struct tail tail = tail_of(columns.rest);
-    struct event *added =
-        joining_add_instruction(reader, batch, line, columns.pc, columns.opcode, tail.assembly);
-    added->hart = (uint32_t)columns.hart;
-    added->time = columns.count;
-    added->privilege = columns.privilege;
-    added->scratch_mark = JOINING_IS_NUMBERED;
-    // Console text may follow the mark.
-    if (columns.resource == 'c' && text_find(columns.rest, "(interrupted)")) {
-        added->scratch_mark |= JOINING_DID_NOT_RUN;
-        batch_add_kind(batch, EVENT_TRAP, IS_INTERRUPT);
-    }
-    return add_change(reader, batch, &columns, &tail);
-}
-
 // A label of --loglabel, or a line of --traceptw.
 static bool is_remark(struct text line)
 {
@@ -220,18 +198,38 @@ static bool is_remark(struct text line)
     return text_take_word(&rest, &word) && rest.length == 0 && text_ends_with(word, ":");
 }
 
+static inline bool add_line(const struct reader *reader, struct batch *batch, struct text line)
+{
+    struct columns columns;
+    if (!read_columns(&batch->lines, line, &columns)) {
+        riscv_add_remark(reader, batch, line);
+        return is_remark(line);
+    }
+    // A cut may have taken digits, the mark of an instruction that did not run, or the address of
+    // an atomic operation's load.
+    if (batch_line_is_cut(batch, line) &&
+        (columns.resource == 'c' || columns.rest.length == 0 || (columns.opcode & 0x7f) == 0x2f))
+        return false;
+    struct tail tail = {columns.rest};
+    if (reader->needs & (CONTENT_ASSEMBLY | CONTENT_TEXT | CONTENT_MEMORY))
+        tail = tail_of(columns.rest);
+    struct event *added =
+        joining_add_instruction(reader, batch, line, columns.pc, columns.opcode, tail.assembly);
+    added->hart = (uint32_t)columns.hart;
+    added->time = columns.count;
+    added->privilege = columns.privilege;
+    added->scratch_mark = JOINING_IS_NUMBERED;
+    // Console text may follow the mark.
+    if (columns.resource == 'c' && text_find(columns.rest, "(interrupted)")) {
+        added->scratch_mark |= JOINING_DID_NOT_RUN;
+        batch_add_kind(batch, EVENT_TRAP, IS_INTERRUPT);
+    }
+    return add_change(reader, batch, &columns, &tail);
+}
+
 FLATTEN static void parse(const struct reader *restrict reader, struct batch *restrict batch)
 {
-    for (size_t i = 0; i < batch->lines.ends.count; i++) {
-        struct text line = line_index_get(&batch->lines, i);
-        size_t count = batch->events.count;
-        if (add_line(reader, batch, line))
-            continue;
-        if (count == batch->events.count && is_remark(line))
-            riscv_add_remark(reader, batch, line);
-        else
-            batch_reject_line(batch, count, line);
-    }
+    parse_each_line(reader, batch, add_line);
 }
 
 struct survey {
