@@ -2,6 +2,7 @@
 #include "analysis/coverage/builder.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 bool coverage_number_file(struct coverage_builder *builder, const char *path, uint32_t *file)
 {
@@ -98,7 +99,7 @@ static bool add_row(void *context, const struct line_span *span)
     return !builder->failed;
 }
 
-// A function's first line is listed even if it has no code, and has run if the function has.
+// A function's first line is listed even if it has no code, and is reached by each call.
 static bool finish_lines(struct coverage_builder *builder)
 {
     struct coverage *coverage = builder->coverage;
@@ -111,8 +112,7 @@ static bool finish_lines(struct coverage_builder *builder)
         size_t line;
         if (!coverage_find_line(builder, function->file, function->line, &line))
             return false;
-        if (coverage->lines.items[line].hits == 0)
-            coverage->lines.items[line].hits = function->calls;
+        coverage->lines.items[line].hits = MAX(coverage->lines.items[line].hits, function->calls);
     }
     for (size_t i = 0; i < coverage->lines.count; i++)
         coverage->lines.items[i].is_untold &= coverage->lines.items[i].hits == 0;
