@@ -221,14 +221,16 @@ const struct elf_symbol *module_default_handler(const struct module *module, uin
 
 // With link-time optimization, the line table comes from another unit than the declaration. Where
 // the build mapped paths for only one of them, "./src/a.c" and "/build/src/a.c" are one file.
-static void match_declared_path(struct frame *frame)
+static void match_declared_path(struct module *module, uint64_t address, struct frame *frame)
 {
-    if (!frame->declared_path || !frame->path || *frame->path != '/')
+    const char *declared = frame->declared_path;
+    if (!declared || strncmp(declared, "./", 2) != 0 || (frame->path && *frame->path != '/'))
         return;
-    struct text declared = text_of(frame->declared_path);
-    if (text_starts_with(declared, "./") &&
-        text_ends_with(text_of(frame->path), declared.start + 1))
-        frame->declared_path = frame->path;
+    // The instruction itself may be of a line in another file.
+    const char *whole = frame->path && text_ends_with(text_of(frame->path), declared + 1)
+                            ? frame->path
+                            : dwarf_find_path(&module->dwarf, address, declared + 1);
+    frame->declared_path = whole ? whole : declared;
 }
 
 bool module_locate(struct module *module, uint64_t address, frame_list *frames,
@@ -258,7 +260,7 @@ bool module_locate(struct module *module, uint64_t address, frame_list *frames,
         location->entry = function->entry;
         outermost->declared_path = function->path;
         for (size_t i = 0; i < frames->count; i++)
-            match_declared_path(&frames->items[i]);
+            match_declared_path(module, address, &frames->items[i]);
         location->declared_path = outermost->declared_path;
         location->declared_line = outermost->declared_line = function->line;
     } else if (symbol && !symbols_entry(symbols, symbol, &location->entry)) {

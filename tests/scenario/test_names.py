@@ -89,6 +89,18 @@ class SourceFiles(Images):
         coverage = self.output("export", "p", "log", "-f", "lcov", "--include=*")
         self.assertEqual(len(re.findall(r"SF:.*uart/drv.c", coverage)), 1)
 
+    def test_it_is_also_one_for_code_whose_line_is_in_another_file(self):
+        self.write("tree/body.h", "v = 1;\n")
+        self.write(
+            "tree/one.c",
+            "volatile int v;\nstatic inline __attribute__((always_inline)) void both(void) {\n"
+            f'#include "body.h"\nv = 2; }}\nvoid _start(void) {{ both(); {EXIT} }}',
+        )
+        self.riscv("-flto", f"-fdebug-prefix-map={self.scratch.resolve()}=.", "-c", "tree/one.c")
+        self.riscv("-flto", "one.o", "-o", "p")
+        rows = self.rows("p", self.qemu("riscv32", "p"), "--inline")
+        self.assertEqual(sorted(row["name"] for row in rows), ["_start", "both"])
+
     def test_a_header_is_one_file_by_all_its_paths(self):
         self.assertEqual(self.listed().count("tree/inc/io.h"), 1)
 
@@ -137,6 +149,19 @@ class ShortNames(Images):
         self.assertIn("ns::Box::only", self.output("calls", "s", "log"))
         for label in ("ns::Box::only", "hidden"):
             self.assertEqual(len(self.rows("s", "log", "--inside", label)), 2)
+
+    def test_a_newer_mangling_is_read_rightly_or_left_as_it_is(self):
+        # As llvm-cxxfilt 19 reads them.
+        names = {
+            "_Z1fITnDaLi1EEvv": "void f<1>()",
+            "_Z1gITk1CiEvT_": "void g<int>(int)",
+            "_ZNH1S1fERS_": "S::f(this S&)",
+        }
+        code = "".join(f".type {name},@function\n{name}: ret\n.size {name},2\n" for name in names)
+        self.riscv(self.write("n.s", f".globl _start\n_start: nop\n{code}"), "-o", "n")
+        for name, meaning in names.items():
+            text = self.output("symbolize", "n", hex(self.address("n", name)))
+            self.assertIn(re.search("  (.*) at ", text)[1], (name, meaning))
 
     def test_one_word_tells_long_instances_apart(self):
         red, blue = ("Pair<" * 12 + colour + ", char>" * 12 for colour in ("Red", "Blue"))

@@ -39,6 +39,18 @@ const struct subprogram *dwarf_locate(struct dwarf *dwarf, uint64_t address, fra
     return NULL;
 }
 
+const char *dwarf_find_path(struct dwarf *dwarf, uint64_t address, const char *ending)
+{
+    struct unit *unit = unit_index_find(&dwarf->units, address);
+    const struct line_header *header = unit ? line_header_of(unit) : NULL;
+    for (size_t file = 0; header && file <= header->file_count; file++) {
+        const char *path = line_header_path(unit, file);
+        if (path && *path == '/' && text_ends_with(text_of(path), ending))
+            return path;
+    }
+    return NULL;
+}
+
 struct line_lister {
     struct dwarf *dwarf;
     struct unit *unit;

@@ -34,5 +34,8 @@ typedef ARRAY(struct line_span) line_span_list;
 // is no such unit.
 bool dwarf_list_lines(struct dwarf *dwarf, size_t index, line_span_list *lines);
 
+// The first absolute path with this ending in the line table that covers the address; or NULL.
+const char *dwarf_find_path(struct dwarf *dwarf, uint64_t address, const char *ending);
+
 // Adds the path of each file that a line table lists. False when memory runs out.
 bool dwarf_list_paths(struct dwarf *dwarf, struct names *paths);
