@@ -91,7 +91,7 @@ export function coverageView(run) {
     hint(
       region ? `What did not run in the region ${region}.` : "What never ran.",
       gaps > 0 && " Some of it may have run in a gap of the trace.",
-      " Only code with source lines is listed. The costliest files come first, and the system's last.",
+      " Only code with source lines is listed, and inlined functions count too. The costliest files come first, and the system's last.",
     ),
     box(
       "panel tiles headline",

@@ -142,7 +142,7 @@ export function summaryView(run) {
     ],
     hottest(matchingLines(lines), metric.part),
   );
-  const { images, format, inferences, kind, region, contents, gaps } = run.data;
+  const { images, format, inferences, kind, region, contents, gaps, worst, isSum } = run.data;
   const runner = kind === "calls" ? "Thread" : "Hart";
   const program = images.length
     ? `Program: ${images.map(baseName).join(", ")}.`
@@ -150,7 +150,7 @@ export function summaryView(run) {
   return [
     region && hint(`Only a part of the run is shown: ${region}.`),
     summaryTiles(run),
-    run.data.isSum && summedFiles(run),
+    isSum && summedFiles(run),
     gaps > 0 &&
       hint(`The trace has ${count(gaps)} gap${gaps === 1 ? "" : "s"}, so more may have run.`),
     run.hasStacks && stacksPanel(run),
@@ -162,6 +162,10 @@ export function summaryView(run) {
     ),
     runnersPanel(run, run.harts, `${runner}s`, runner),
     hint(`${program} Trace format: ${format}. ${inferences}`),
+    !worst &&
+      !isSum &&
+      kind !== "samples" &&
+      hint("--worst-cases adds times, stack peaks and faults."),
     hint(`${contents.charAt(0).toUpperCase()}${contents.slice(1)}.`),
   ];
 }

@@ -69,11 +69,17 @@ function stepThroughCalls(run, step) {
   if (next) go(zoomingTo(next));
 }
 
+/** @param {Run} run @param {number} length */
+function describeLength(run, length) {
+  const { clock, step } = run.data.timeline;
+  return `${clock}${step > 1 ? ", as sampled" : ""}: ${showLength(run, length)}`;
+}
+
 /** @param {Run} run @param {Call} call */
 function describeCall(run, { start, end, ran }) {
   const whole =
     ran < end - start ? `, or ${showLength(run, end - start)} with its interruptions` : "";
-  return `${run.data.timeline.clock}: ${showLength(run, ran)}${whole}`;
+  return describeLength(run, ran) + whole;
 }
 
 /** Null while it is hidden. @param {HTMLCanvasElement} canvas */
@@ -196,8 +202,7 @@ function scheduleCanvas(run, lane, viewport) {
       }
     },
     find: (isThere) => lane.stays.find(isThere),
-    describe: ({ start, end }) =>
-      `${lane.name}\n${run.data.timeline.clock}: ${showLength(run, end - start)}`,
+    describe: ({ start, end }) => `${lane.name}\n${describeLength(run, end - start)}`,
     choose(stay) {
       const length = stay ? stay.end - stay.start : 0;
       if (stay) viewport.moveTo(stay.start - length / 10, 1.2 * length);
@@ -234,6 +239,8 @@ function ruler(run, viewport) {
         ),
       ),
     );
+    // A number that the edge cuts short would read as a smaller one.
+    if (marks.scrollWidth > marks.clientWidth) marks.lastElementChild?.replaceChildren("\u00a0");
   };
   viewport.watch(marks, paint);
   return marks;
@@ -314,7 +321,7 @@ export function timelineView(run) {
   buttons.role = "group";
   const details = card(run, metricNamed(run, clock));
   if (chosen) {
-    const figures = `This call${step > 1 ? ", as sampled," : ""} in ${describeCall(run, chosen)}.`;
+    const figures = `This call in ${describeCall(run, chosen)}.`;
     details?.querySelector(".tiles")?.after(hint(figures));
   }
   return [panel(`Timeline by ${clock}`, help, buttons, chart), details];

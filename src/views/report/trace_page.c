@@ -147,12 +147,12 @@ static bool add_functions(struct trace_page *page)
     return done;
 }
 
-// Not "(outside)", "(no symbol)" or "(PLT)".
+// Not "(outside)", "(no symbol)", "(PLT)" or another stub.
 static bool is_function(const struct row *row)
 {
     const struct function *function = row->function;
-    return !function || function->kind == FUNCTION_NAMED ||
-           (function->kind == FUNCTION_DISCOVERED && !function->is_stub);
+    return !function || (!function->is_stub && (function->kind == FUNCTION_NAMED ||
+                                                function->kind == FUNCTION_DISCOVERED));
 }
 
 // What is true of the rows as a whole, and which of them a guess has touched.
