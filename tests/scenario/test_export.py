@@ -107,6 +107,7 @@ class FlameGraphs(Exports):
                 lines.append(f"{sign} 0 {pc:#x} 0x1 1 {now}")
                 now += length
         log = self.write("thin", "\n".join([*lines, "- 0 0x1 0x1 1 1000000\n"]))
+        browser.resize(1280, 80)  # less than the picture needs
         browser.open(self.export("a.svg", log))
         for words, status in (
             ("0x7", "Matched: 0.3%"),
@@ -115,6 +116,7 @@ class FlameGraphs(Exports):
         ):
             browser.press("Escape", "/", *words)
             self.assertEqual(browser.each("#status"), [status])
+            self.assertLess(browser.each("#status", "it.getBoundingClientRect().bottom")[0], 80)
             browser.evaluate("document.activeElement.blur()")
         self.assertEqual(browser.complaints, [])
 
