@@ -214,7 +214,7 @@ static bool compare_runs(struct invocation *call, struct error *error)
                      error) &&
                 rank(call, &call->operands, call->program, &runs[NEW], error) &&
                 show_comparison(call, runs, &comparison, error);
-    free(comparison.rows.items);
+    profile_comparison_free(&comparison);
     free_ranked_run(&runs[OLD]);
     free_ranked_run(&runs[NEW]);
     program_free(base_program);

@@ -10,13 +10,18 @@ import termios
 import tty
 
 import test_tasks
-from jitlog_writer import sample
+from image_support import on_x86
+from jitlog_writer import Log, jump, label, sample
+from profile_runs import EXIT, build_and_run
 from support import DATA, EXAMPLE
 from test_report import ELF, RUN, PageScenario, ReportScenario, call_log, number, shared_browser
 from test_top_base import Build
 
 DEMO = DATA / "mem/demo-rv32.elf", DATA / "mem/demo-rv32.commits.log.zst"
 BACK = "new Promise(done => { onhashchange = () => setTimeout(done); history.back(); })"
+IN_VIEW = """(({top, bottom, right, width}) =>
+    width > 0 && top >= 0 && bottom <= innerHeight && right <= innerWidth
+)(it.getBoundingClientRect())"""
 
 
 class Refusals(ReportScenario):
@@ -59,6 +64,66 @@ class Finding(PageScenario):
         page = self.open(ELF, trace, "--source-dir", self.scratch, view="source", function="fib")
         self.assertRegex(page.each(".warning")[0], "^num.c is newer than the")
         self.assertIn("This file has changed", page.each("main")[0])
+
+    def test_a_changed_python_file_is_named_too(self):
+        log = self.write("a.jitlog", bytes(sample()))
+        later = log.stat().st_mtime + 60
+        os.utime(self.write("prog.py", "pass\n" * 9), (later, later))
+        self.assertRegex(self.open(log).each(".warning")[0], "^prog.py is newer than the")
+
+    def test_python_source_opens_at_its_figures(self):
+        self.write("prog.py", "pass\n" * 900)
+        log = (
+            Log()
+            .loop(1, 0x1000, [label(0x10), 700, ("int_add",), 701, jump(0x10)])
+            .count("l", 0x10, 9)
+        )
+        self.narrow()
+        page = self.open(self.write("a.jitlog", bytes(log)), view="source")
+        self.assertEqual(page.each("details.line", IN_VIEW), [True, True])
+
+    def narrow(self):
+        shared_browser().resize(400, 700)
+        self.addCleanup(shared_browser().resize, 1280, 800)
+
+    def test_a_narrow_window_shows_a_line_s_total(self):
+        self.narrow()
+        page = self.open(*DEMO, view="source", search="main.c:46")
+        rows = self.top(*DEMO, "--by=line")
+        (line,) = (row for name, row in rows.items() if name.endswith("main.c:46"))
+        shown = page.each(".current > summary .figure", f"{IN_VIEW} && it.innerText")
+        self.assertEqual(shown[:2], [f"{line['self']:,}", f"{line['total']:,}"])
+
+    def test_another_metric_keeps_the_file_of_the_chosen_line(self):
+        # The function with the most instructions is not the one with the most cycles.
+        build = Build(self.scratch, {"long.s": {"long": 30}, "slow.s": {"slow": 10}})
+        page = self.open(build.elf, self.write("t", build.run({1: 100})), view="source", line=7)
+        page.evaluate("document.querySelector('select').focus()")
+        page.press("c")
+        self.assertHas(self.selection(), {"metric": "cycles", "line": "7"})
+        self.assertEqual(page.each("aside td:first-child")[0], "slow.s")
+        self.assertEqual(page.each("aside .current a"), ["long.s"])
+
+    def test_functions_sort_by_file_and_line(self):
+        rows = self.open(*DEMO, view="functions", sort="Source").rows("main")
+        places = [
+            (file, int(line)) for file, line in (row[-1].split(":") for row in rows if row[-1])
+        ]
+        self.assertGreater(len(places), 20)
+        self.assertEqual(places, sorted(places))
+
+    @on_x86
+    def test_a_stub_has_callers_but_is_no_function(self):
+        source = self.write("a.c", '#include <stdio.h>\nint main(void) { puts("a"); puts("b"); }')
+        subprocess.run(["gcc", "-g", "-no-pie", source, "-o", "a"], cwd=self.scratch, check=True)
+        self.tracegloss("-d", "in_asm,exec,nochain", "-D", "log", "a", program="qemu-x86_64")
+        page = self.open("a", "log", "--no-libraries", view="functions", function="puts@plt")
+        self.assertEqual([row[:2] for row in page.rows(".edges > :first-child")], [["main", "2"]])
+        names = [row[0] for row in page.rows(".stack")]
+        self.assertIn("(outside)", names)
+        functions = [name for name in names if not re.search(r"^\(|@plt$", name)]
+        page.click("nav a", "Summary")
+        self.assertIn(f"{len(functions)}functions ran", page.each(".tile"))
 
     def test_a_sum_names_its_files_and_counts_the_missing_ones(self):
         missing = [f"missing{n}" for n in range(30)]
@@ -104,8 +169,7 @@ class Finding(PageScenario):
         text = next(EXAMPLE.rglob("num.c")).read_text() + "\n" * 4000 + "// needle\n\n// needle\n"
         self.write("src/num.c", text)
         last = text.count("\n")
-        shared_browser().resize(400, 700)
-        self.addCleanup(shared_browser().resize, 1280, 800)
+        self.narrow()
         page = self.open(*RUN, "-q", "--source-dir", self.scratch, view="source")
         in_view = "[+it.dataset.line, it.getBoundingClientRect().top < innerHeight]"
         page.press("/", *"needle")
@@ -158,6 +222,30 @@ class Finding(PageScenario):
         page.evaluate("[...document.querySelectorAll('.flame a[title^=strlen]')].at(-1).focus()")
         page.press("ArrowDown")
         self.assertRegex(page.each(":focus", "it.title")[0], "^strlen")
+
+    def test_dimmed_frames_can_be_read_in_both_themes(self):
+        def lightness(color):
+            parts = (((int(n) / 255 + 0.055) / 1.055) ** 2.4 for n in re.findall(r"\d+", color))
+            return 0.05 + sum(part * weight for part, weight in zip(parts, (0.21, 0.72, 0.07)))
+
+        page = self.open(*RUN, view="flame", search="fib")
+        for _ in "both", "themes":
+            page.click("button", "Theme")
+            *colors, opacity = page.each(
+                ".dim[title^=main]",
+                "['color', 'backgroundColor', 'opacity'].map(key => getComputedStyle(it)[key])",
+            )[0]
+            dark, light = sorted(map(lightness, colors))
+            self.assertEqual(opacity, "1")
+            self.assertGreater(light / dark, 4.5)  # the contrast that WCAG asks of text
+
+    def test_a_lane_stays_as_it_was_left(self):
+        log = self.write("log", call_log((1, 0x100, 0, 1000), (2, 0x200, 600, 800)))
+        page = self.open(log, view="timeline")
+        page.click("summary", "Thread 2")
+        page.click("canvas")
+        self.assertEqual(self.selection()["function"], "0x100")
+        self.assertEqual(page.each(".timeline details", "it.open"), [True, False])
 
     def test_a_zoom_is_kept_at_once_and_goes_to_a_call(self):
         log = self.write("log", call_log((1, 0x100, 0, 1000), (1, 0x200, 600, 800)))
@@ -249,6 +337,45 @@ class Changes(PageScenario):
         page.click("nav a", "Source")
         self.assertEqual(
             sorted(row[0] for row in page.rows("aside")), ["a/io.s", "b/io.s", "start.s"]
+        )
+
+    @on_x86
+    def test_lines_that_an_edit_has_moved(self):
+        def function(name, *lines):
+            return "".join(f"{line}\n" for line in (f"void {name}(void) {{", *lines, "}"))
+
+        def build(name, *functions):
+            calls = "".join(f"{text.split()[1][:-6]}();" for text in functions if "{" in text)
+            text = f"volatile int v;\n{''.join(functions)}{function('_start', calls, EXIT)}"
+            return build_and_run(self.scratch / name, {"a.c": text}, "-O0")
+
+        # Each `v = 1` is one instruction.
+        once, twice = "v = 1;", "v = 1; v = 1;"
+        old_elf, old_log = build(
+            "old",
+            function("edited", once, twice),
+            function("deleted", twice),
+            function("moved", once, twice, once),
+        )
+        new = build(
+            "new",
+            "// two new\n// lines\n",
+            function("edited", twice, twice, once, once),  # lines 4 to 9
+            function("moved", once, twice, twice + once),  # lines 10 to 14
+        )
+        run = *new, "--base", old_log, "--base-elf", old_elf
+        changes = {
+            row["name"].rpartition(":")[2]: row["new_self"] - row["old_self"]
+            for row in self.json("top", *run, "--by=line")["rows"]
+            if row["new_self"] != row["old_self"]
+        }
+        gone = {"6 (old source)": -2, "7 (old source)": -2, "8 (old source)": -3}
+        self.assertEqual(changes, {"4-9": 3, "13": 2, "16": -1, **gone})
+        page = self.open(*run, view="source")
+        margin = "[it.dataset.line, it.querySelector('.figure').innerText]"
+        self.assertEqual(
+            dict(page.each(".line:is(.slower, .faster)", margin)),
+            {"4": "Σ +3", "13": "+2", "16": "-3"},
         )
 
     def test_the_margin_has_the_changes_of_top(self):

@@ -126,7 +126,11 @@ function changedLines(run) {
   /** @type {Column<(typeof rows)[number]>[]} */
   const columns = [
     { title: "Line", kind: "place", cell: ({ line }) => placeLink(line) },
-    { title: "", kind: "name text", cell: ({ line }) => textOf(line) },
+    {
+      title: "",
+      kind: "name text",
+      cell: ({ line, last }) => (last ? `all of ${line.scope}, which was edited` : textOf(line)),
+    },
     ...changeColumns(run),
   ];
   return table(columns, rows, { first: CHANGED_ROWS });
@@ -196,13 +200,6 @@ export function changesView(run, base) {
     ),
     run.hasStacks && changedStacks(run, base, deltas),
     panel("Functions that changed", changedFunctions(run, deltas)),
-    base.lines.length > 0 &&
-      panel(
-        "Lines that changed most",
-        hint(
-          "Lines are matched by their numbers, so those below an edit are compared with others.",
-        ),
-        changedLines(run),
-      ),
+    base.lines.length > 0 && panel("Lines that changed most", changedLines(run)),
   ];
 }

@@ -101,7 +101,8 @@
  * @property {number[]} links over and over: one of `functions`, and the page's function for it
  * @property {number[]} flame over and over: one of `functions` or their count for "(pruned)", the
  *   caller's node, the old and the new total, their difference. Nodes count from 1
- * @property {Items} lines over and over: change, file, line
+ * @property {Items} lines over and over: change, the last line of an edited function or 0, file,
+ *   line
  */
 
 export {};

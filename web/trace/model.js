@@ -40,7 +40,7 @@ import { Reader } from "./reader.js";
  * @property {Portion} self
  * @property {Cost} total
  * @property {string} scope the function that it is written in, if it ran
- * @property {Change} [change]
+ * @property {Change & {last: number}} [change] with `last`, that of a whole function that was edited
  * @property {number | null} hits -1 if they cannot be told
  * @property {Branch[]} branches
  */
@@ -159,7 +159,7 @@ function addLines(data, files) {
     files[costs.number()].self = costs.portion();
   }
   for (const changes = new Reader(data, data.base?.lines ?? []); changes.hasMore;) {
-    const change = changes.change();
+    const change = { ...changes.change(), last: changes.number() };
     lineOf(files[changes.number()], changes.number()).change = change;
   }
   for (const lines = new Reader(data, data.lines); lines.hasMore;) {

@@ -47,14 +47,15 @@ function lineContents(run, line) {
 }
 
 /** @param {Run} run @param {SourceFile} file */
-function fileHint(run, { covered, text, hasChanged }) {
+function fileHint(run, { covered, text, hasChanged, lines }) {
   const { part, name } = currentMetric(run);
   const { kind, region, base } = run.data;
   return hint(
     hasChanged && span("slower", "This file has changed since the run. "),
     part !== PART.calls && `Self and total are ${name}. `,
-    Boolean(base?.lines.length) &&
-      `Change is that of the total, in ${base?.unit}, since the line with the same number in the old run. `,
+    Boolean(base?.lines.length) && `Change is that of the total, in ${base?.unit}. `,
+    [...lines.values()].some(({ change }) => change?.last) &&
+      "Σ is the change of self in all lines of a function that was edited. ",
     covered &&
       (kind === "calls"
         ? `${count(covered.functions.ran)} of ${count(covered.functions.all)} functions ran. `
@@ -84,7 +85,9 @@ function filePanel(run, file, current) {
     const change = line.change?.totalGrowth ?? line.change?.growth ?? 0;
     const self = line.self.cost[part];
     const figures = [
-      ...(compares ? [change ? showGrowth(run, change) : ""] : []),
+      ...(compares
+        ? [change ? `${line.change?.last ? "Σ " : ""}${showGrowth(run, change)}` : ""]
+        : []),
       self ? show(self) : "",
       line.total[part] ? show(line.total[part]) : "",
       line.hits === null ? "" : line.hits < 0 ? "?" : count(line.hits),

@@ -1,5 +1,7 @@
 #include "analysis/profile/compare.h"
 
+#include "analysis/profile/moved_lines.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -14,7 +16,9 @@ struct matcher {
     struct profile_comparison *comparison;
     const struct ranked_run *runs;
     bool has_same_paths; // the sides are of one build, made in one folder
-    struct names alias_keys, row_keys;
+    struct names alias_keys, file_keys, row_keys;
+    ARRAY(struct moved_line) lines; // of the rows that are lines, in their order
+    size_t next_line;
     ARRAY(struct alias) aliases;
     struct buffer key;
 };
@@ -92,16 +96,57 @@ static bool make_row_key(struct matcher *matcher, int side, const struct row *ro
         if (!alias->is_shared)
             break;
     }
-    if (matcher->comparison->by == BY_LINE && row->path)
-        buffer_add(&matcher->key, strrchr(row->name, ':'));
     return !matcher->key.failed;
+}
+
+static bool is_line(const struct matcher *matcher, const struct row *row)
+{
+    return matcher->comparison->by == BY_LINE && row->path && row->frame->line > 0;
+}
+
+static bool note_line(struct matcher *matcher, int side, const struct row *row)
+{
+    size_t file;
+    return !is_line(matcher, row) ||
+           (make_row_key(matcher, side, row) &&
+            names_add(&matcher->file_keys, buffer_text(&matcher->key), &file) &&
+            array_push(&matcher->lines, (struct moved_line){side == NEW, file, row->frame}));
+}
+
+// ":12", or ":12-20" for an edited function.
+static void add_line_number(struct buffer *key, const struct moved_line *line)
+{
+    if (line->number)
+        buffer_printf(key, line->last ? ":%u-%u" : ":%u", line->number, line->last);
+    else
+        buffer_printf(key, ":%u (old source)", line->frame->line);
+}
+
+static bool name_line(struct matcher *matcher, struct profile_delta *delta,
+                      const struct moved_line *line)
+{
+    struct buffer *name = &matcher->key;
+    name->length = 0;
+    buffer_add(name, delta->path);
+    add_line_number(name, line);
+    delta->line = line->number;
+    delta->last_line = line->last;
+    delta->lacks_total |= line->last > 0; // one of its lines may have called another
+    return !name->failed && (delta->name = arena_copy(&matcher->comparison->names,
+                                                      buffer_text(name).start, name->length));
 }
 
 static bool add_row(struct matcher *matcher, int side, const struct row *row)
 {
     struct profile_comparison *comparison = matcher->comparison;
+    const struct moved_line *line =
+        is_line(matcher, row) ? &matcher->lines.items[matcher->next_line++] : NULL;
     size_t number;
-    if (!make_row_key(matcher, side, row) ||
+    if (!make_row_key(matcher, side, row))
+        return false;
+    if (line)
+        add_line_number(&matcher->key, line);
+    if (matcher->key.failed ||
         !names_add(&matcher->row_keys, buffer_text(&matcher->key), &number) ||
         (number == comparison->rows.count &&
          !array_push(&comparison->rows, (struct profile_delta){0})))
@@ -115,7 +160,7 @@ static bool add_row(struct matcher *matcher, int side, const struct row *row)
     delta->sides[side].self += metric_figure(comparison->unit, row->self, row->calls);
     delta->sides[side].total += metric_figure(comparison->unit, row->total, row->calls);
     delta->sides[side].calls += row->calls;
-    return true;
+    return !line || name_line(matcher, delta, line);
 }
 
 static bool each_row(struct matcher *matcher,
@@ -167,7 +212,11 @@ static bool match_rows(struct profile_comparison *comparison, const struct ranke
     struct matcher matcher = {comparison, runs, .has_same_paths = is_one_build};
     if (is_one_build && !compare_paths(runs, &matcher.has_same_paths, error))
         return false;
-    bool done = each_row(&matcher, note_aliases) && each_row(&matcher, add_row);
+    bool done = each_row(&matcher, note_aliases) && each_row(&matcher, note_line) &&
+                moved_lines_place(matcher.lines.items, matcher.lines.count, is_one_build) &&
+                each_row(&matcher, add_row);
+    free(matcher.lines.items);
+    names_free(&matcher.file_keys);
     names_free(&matcher.alias_keys);
     names_free(&matcher.row_keys);
     free(matcher.aliases.items);
@@ -294,4 +343,10 @@ bool profiles_compare(struct profile_comparison *comparison, const struct ranked
         apply_threshold(comparison);
     array_sort(&comparison->rows, compare_deltas);
     return true;
+}
+
+void profile_comparison_free(struct profile_comparison *comparison)
+{
+    free(comparison->rows.items);
+    arena_free(&comparison->names);
 }

@@ -20,7 +20,8 @@ enum {
 #define NO_THRESHOLD UINT64_MAX
 
 struct profile_delta {
-    const char *name, *path; // as on the new side, if it ran there; the path may be NULL
+    const char *name, *path;  // as on the new side, if it ran there; the path may be NULL
+    uint32_t line, last_line; // by line: `number` and `last` of moved_lines.h
     struct {
         bool ran;
         uint64_t self, total, calls;
@@ -42,6 +43,7 @@ struct profile_comparison {
     bool is_whole_over_threshold;
     size_t rows_over_threshold;
     struct error shortfall; // why the new run seems cut short; its message is empty if it does not
+    struct arena names;     // of lines
 };
 
 struct ranked_run {
@@ -51,9 +53,10 @@ struct ranked_run {
 
 // `comparison` comes zeroed except for `by`, `unit` and `threshold`; METRIC_DEFAULT becomes the
 // best unit that both sides have. The runs must be ranked with `joins_copies`, and the rows borrow
-// their names. `free(comparison->rows.items)` must follow, even on failure.
+// their names. profile_comparison_free must follow, even on failure.
 bool profiles_compare(struct profile_comparison *comparison, const struct ranked_run runs[SIDES],
                       struct error *error);
+void profile_comparison_free(struct profile_comparison *comparison);
 
 static inline bool profile_comparison_is_over_threshold(const struct profile_comparison *comparison)
 {

@@ -209,7 +209,7 @@ static bool write_row(struct table *table, const struct profile_comparison *comp
         table_string(table, verdict(row));
     else if ((cell = table_compose(table)))
         add_growth(cell, before, after);
-    if ((cell = table_compose(table)))
+    if ((cell = table_compose(table)) && !row->lacks_total)
         add_difference(cell, comparison, row->sides[OLD].total, row->sides[NEW].total);
     if ((cell = table_compose(table)) && !row->lacks_calls)
         add_calls(cell, row);

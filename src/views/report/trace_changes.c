@@ -28,7 +28,7 @@ static bool changes_build(struct changes *changes, struct trace_page *page, enum
 
 static void changes_free(struct changes *changes)
 {
-    free(changes->comparison.rows.items);
+    profile_comparison_free(&changes->comparison);
     ranking_free(&changes->runs[OLD].ranking);
     ranking_free(&changes->runs[NEW].ranking);
 }
@@ -273,11 +273,11 @@ static bool add_lines(struct changes *changes)
         const char *path = delta->path;
         if (path && !delta->sides[NEW].ran)
             path = find_new_path(&page->files, path);
-        uint32_t line = path ? (uint32_t)strtoul(strrchr(delta->name, ':') + 1, NULL, 10) : 0;
-        if (line == 0)
+        if (!path || delta->line == 0)
             continue;
         add_change(&page->page, delta);
-        done = trace_page_add_place(page, path, line) && page_drain(&page->page);
+        json_unsigned(&page->page.json, NULL, delta->last_line);
+        done = trace_page_add_place(page, path, delta->line) && page_drain(&page->page);
     }
     json_close_array(&page->page.json);
     return done;
