@@ -340,7 +340,10 @@ static bool finish(struct reader *reader, struct batch *batch, struct error *err
 {
     struct perf *perf = reader->state;
     const char *wanted = reader_setting(reader, "event");
-    if (perf->sample.frames.count > 0 || perf->follows_empty_line)
+    // A chain that is cut after an inlined frame lacks the function.
+    size_t frames = perf->sample.frames.count;
+    if (perf->follows_empty_line ||
+        (frames > 0 && !perf->sample.frames.items[frames - 1].is_inlined))
         perf_sample_close(&perf->sample, &perf->regions, batch);
     if (wanted && perf->events.list.count == 0)
         return error_set(error, "%s: no line has the event '%s'", reader->name, wanted);
