@@ -35,6 +35,7 @@
     apply(fail) \
     apply(cyg) \
     apply(perf) \
+    apply(swo) \
     apply(pcs) \
     apply(pc_sp) \
     apply(samples) \

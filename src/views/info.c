@@ -151,7 +151,8 @@ void info_add_text(struct buffer *buffer, const struct run *run, const struct ev
         if (is_known(total, facts, counts))
             info_add_count(buffer, total->name, counts->counts[total->kind]);
     }
-    info_add_count(buffer, facts->supplies & CONTENT_INSTRUCTIONS ? "harts" : "threads",
+    info_add_count(buffer,
+                   facts->supplies & (CONTENT_INSTRUCTIONS | CONTENT_TRAPS) ? "harts" : "threads",
                    counts->harts);
     add_range(buffer, "pc", &counts->pc, buffer_add_address);
     add_range(buffer, "time", &counts->time, buffer_add_decimal);

@@ -242,6 +242,9 @@ static __attribute__((noinline)) void open_handler(struct stacks *stacks, struct
     frame.cause = hart->due[hart->due_count - 1].cause;
     hart->due_count = 0;
     stacks->counts.traps++;
+    stacks->has_only_handlers = true;
+    task->name = "thread mode";
+    task->internal->naming = NAMING_DONE;
     if (frame.cause && array_reserve(&task->frames, 1) &&
         array_push(&task->internal->traps, (struct suspend_point){0}))
         frame_open(stacks, task, &frame);

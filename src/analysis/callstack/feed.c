@@ -296,7 +296,11 @@ static void take_call(struct stacks *stacks, const struct event *event, bool was
 // After a gap or a restart nothing is known of the hart, and the time between is nobody's.
 static void forget_hart(struct stacks *stacks, struct hart *hart)
 {
-    hart_end_tasks(stacks, hart);
+    // Handlers alone tell no tasks apart, so there is one for the whole run.
+    if (stacks->has_only_handlers && hart->task)
+        frames_close(stacks, hart->task, 0, FRAME_UNFINISHED);
+    else
+        hart_end_tasks(stacks, hart);
     hart->plain_flags = EVENT_FLAG_NEVER;
     hart->node = NULL;
     hart->sp = 0;

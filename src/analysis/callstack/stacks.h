@@ -235,6 +235,7 @@ struct stacks {
     // The instruction set is not decoded. Each stack is then one root, which `began_unseen`, and a
     // view must show no count of calls and no total.
     bool calls_are_unknown;
+    bool has_only_handlers; // the trace shows nothing but their entries and exits
     // For a view to set before it reads: of a range, only the first and last instruction get a
     // site.
     bool omits_inner_sites;

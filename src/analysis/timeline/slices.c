@@ -212,7 +212,8 @@ static bool open_slice(void *context, struct task *task, struct stack_frame *fra
         return false;
     if (frame->kind == FRAME_TRAP) {
         struct lane *lane = lane_of_trap(builder, task->hart, frame);
-        if (!lane || !array_push(&track->traps, lane))
+        if (!lane || !array_push(&track->traps, lane) ||
+            (builder->stacks->has_only_handlers && !begin_schedule(builder)))
             return false;
     }
     if (frame->is_hidden)
@@ -333,7 +334,7 @@ static bool stop_harts(struct builder *builder, bool is_gap)
     for (size_t i = 0; i < builder->stacks->harts.count; i++) {
         const struct hart *hart = stacks_hart(builder->stacks, i);
         struct clock *clock = hart->tag;
-        if (!clock || hart->task || !clock->is_inside)
+        if (!clock || (hart->task && !builder->stacks->has_only_handlers) || !clock->is_inside)
             continue;
         clock->is_inside = false;
         clock->is_in_gap = is_gap;

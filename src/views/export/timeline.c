@@ -40,8 +40,8 @@ static struct text name_track(struct writer *writer, const struct slice_edge *ed
     static const char *const marks[] = {
         [TRACK_OF_TASK] = "[task]", [TRACK_OF_TRAP] = "[trap]", [TRACK_OF_GAPS] = "[gaps]"};
     struct buffer *name = &writer->track_name;
-    const char *hart =
-        trace_facts(writer->run->trace)->supplies & CONTENT_CALLS ? "thread" : "hart";
+    unsigned content = trace_facts(writer->run->trace)->supplies & (CONTENT_CALLS | CONTENT_TRAPS);
+    const char *hart = content == CONTENT_CALLS ? "thread" : "hart";
     const char *blank = edge->kind == TRACK_OF_CALLS ? ", " : " ";
     name->length = 0;
     if (edge->kind == TRACK_OF_CALLS)
