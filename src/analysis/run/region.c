@@ -84,8 +84,13 @@ static bool parse_boundaries(struct region *region, const struct region_options 
 static bool parse_inside(struct region *region, const char *words, const struct trace *trace,
                          struct program *program, struct error *error)
 {
-    if (!place_parse(&region->inside, words, trace, program, error))
-        return false;
+    if (!place_parse(&region->inside, words, trace, program, error)) {
+        if (error->is_no_memory || !(trace_facts(trace)->supplies & CONTENT_CALLERS))
+            return false;
+        // Call chains bring names of their own, such as the kernel's.
+        region->inside.kind = PLACE_FUNCTION;
+        region->inside.name = text_of(words);
+    }
     return region->inside.kind == PLACE_ADDRESS || region->inside.kind == PLACE_FUNCTION ||
            error_set(error, "--inside takes a function, not '%s'", words);
 }
@@ -181,16 +186,16 @@ static inline bool advance(struct region *region, struct hart_progress *hart,
 static bool sample_is_in(struct place *place, const struct event *frame, bool *is_in,
                          struct error *error)
 {
-    if (frame->text_length > 0) {
-        *is_in = text_equals(event_text(frame), place->name);
+    *is_in = frame->text_length > 0 && text_equals(event_text(frame), place->name);
+    if (frame->text_length > 0 || !place->program)
         return true;
-    }
     uint64_t pc = place_translate(place, frame->pc);
-    struct location location = {0};
-    if (place->program && !program_locate(place->program, pc, &location, error))
+    struct location location;
+    if (!program_locate(place->program, pc, &location, error))
         return false;
-    *is_in = location.symbol && (map_get(&place->addresses, location.symbol_start) ||
-                                 map_get(&place->addresses, location.entry));
+    *is_in = location.symbol &&
+             (map_get(&place->addresses, location.symbol_start) ||
+              map_get(&place->addresses, location.entry) || text_is(place->name, location.symbol));
     return *is_in || place->kind != PLACE_FUNCTION || place_covers(place, pc, is_in, error);
 }
 
@@ -199,8 +204,10 @@ static bool advance_by_sample(struct region *region, struct hart_progress *hart,
                               const struct event *sample, const struct event *end,
                               struct error *error)
 {
-    if (!advance(region, hart, sample, (struct stack_marks){hart->on_stack}, error))
+    // A named sample's PC means nothing in the program.
+    if (!advance(region, hart, sample, (struct stack_marks){WATCH_INSIDE}, error))
         return false;
+    hart->in_function = region->inside.kind == PLACE_NONE || (hart->on_stack & WATCH_INSIDE);
     for (const struct event *frame = sample;
          !hart->in_function && frame < end && (frame == sample || frame->kind == EVENT_CALLER);
          frame++) {

@@ -106,7 +106,7 @@ static struct instruction instruction_in(const struct walk *walk, uint64_t addre
 // Adds the instructions from `first` to the one that holds the byte `last`.
 static bool add_run(struct walk *walk, uint64_t first, uint64_t last, uint64_t *final)
 {
-    size_t count = code_walk_straight(walk->walker, walk->batch, walk->thread->id, first, last,
+    size_t count = code_walk_straight(walk->walker, walk->batch, walk->thread->hart, first, last,
                                       walk->is_thumb, final);
     walk->branches->instructions += count;
     walk->branches->decoded = walk->walker->instructions;

@@ -157,6 +157,7 @@ static bool open_perf(struct reader *reader, const struct line_index *head, stru
                          "%s: this has calls and returns, but no other branches; print all with "
                          "'perf script --itrace=be', or give --force if there were none",
                          reader->name);
+    perf->regions.numbers_threads = perf->mode != MODE_SAMPLES;
     if (first->has_time || !first->kind) {
         reader->supplies |= CONTENT_TIME;
         reader->time_scale = (struct time_scale){.unit = "ns"};
@@ -237,7 +238,7 @@ static void take_instruction(struct reader *reader, struct batch *batch,
     struct event *event = batch_add_text(batch, line);
     event->kind = EVENT_INSTRUCTION;
     event->flags = HAS_PC | (record->has_time ? HAS_TIME : 0);
-    event->hart = record->thread;
+    event->hart = thread->hart;
     event->pc = place->address;
     event->time = record->time;
     _Static_assert(PERF_NO_OFFSET == CODE_OFFSET_UNKNOWN, "the offset is passed on as it is");

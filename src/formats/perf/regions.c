@@ -32,8 +32,8 @@ struct perf_thread *perf_thread_of(struct perf_regions *regions, struct batch *b
         batch->out_of_memory = true;
         return NULL;
     }
-    thread->id = id;
-    batch_add_mapping_change(batch, id, MAPPING_SWITCH)->value = (uint64_t)id + 1;
+    thread->hart = regions->numbers_threads ? (uint32_t)regions->threads.count - 1 : id;
+    batch_add_mapping_change(batch, thread->hart, MAPPING_SWITCH)->value = (uint64_t)id + 1;
     return thread;
 }
 
@@ -44,7 +44,7 @@ void perf_thread_lose(struct perf_thread *thread, struct batch *batch, struct te
         return;
     thread->is_in_gap = true;
     struct event *gap = batch_add_kind(batch, EVENT_GAP, 0);
-    gap->hart = thread->id;
+    gap->hart = thread->hart;
     event_set_text(gap, cause);
 }
 
@@ -155,6 +155,13 @@ static void forget_displaced(struct perf_thread *thread, const struct perf_regio
     thread->regions.count = kept;
 }
 
+static bool covers_program(const struct program *program, const struct perf_mapping *mapping)
+{
+    const struct image *image = program ? program_image(program, 0) : NULL;
+    return image && mapping->start < image->code_end + image_load_bias(image) &&
+           mapping->start + mapping->length > image->code_start + image_load_bias(image);
+}
+
 static void give_region(const struct perf_regions *regions, struct batch *batch,
                         struct perf_thread *thread, struct perf_region *region)
 {
@@ -163,12 +170,10 @@ static void give_region(const struct perf_regions *regions, struct batch *batch,
     batch->out_of_memory |= !array_push(&thread->regions, region);
     // A new space holds the user's program. Another that is not on this machine must not pass for
     // it, unless it is the first: that may be the user's under another name.
-    const struct program *program = regions->reader->program;
-    if (program && !region->file->given && region->file != regions->first_mapped &&
-        program_image_at(program, mapping->start + mapping->length / 2) ==
-            program_image(program, 0))
-        batch_add_unmapping(batch, thread->id, mapping->start, mapping->length);
-    struct event *event = batch_add_mapping_change(batch, thread->id, MAPPING_ADD_AT_OFFSET);
+    if (!region->file->given && region->file != regions->first_mapped &&
+        covers_program(regions->reader->program, mapping))
+        batch_add_unmapping(batch, thread->hart, mapping->start, mapping->length);
+    struct event *event = batch_add_mapping_change(batch, thread->hart, MAPPING_ADD_AT_OFFSET);
     event->flags = HAS_ADDRESS | HAS_VALUE;
     event->address = mapping->start;
     event->value = mapping->offset;
@@ -179,16 +184,18 @@ static void give_region(const struct perf_regions *regions, struct batch *batch,
 void perf_regions_add(struct perf_regions *regions, struct batch *batch,
                       const struct perf_record *mapping)
 {
-    struct perf_thread *thread = perf_thread_of(regions, batch, mapping->thread);
     struct perf_file *file = file_named(regions, batch, mapping->name);
     struct perf_region *region = file ? add_region(regions, batch, file, mapping->mapping) : NULL;
-    if (!thread || !region)
+    if (!region)
         return;
     regions->first_mapped = regions->first_mapped ? regions->first_mapped : file;
     // A recording of the whole system maps thousands of files in which no sample falls.
-    if (file->given || file == regions->first_mapped)
+    bool is_wanted = file->given || file == regions->first_mapped;
+    struct perf_thread *thread = is_wanted ? perf_thread_of(regions, batch, mapping->thread)
+                                           : hart_table_find(&regions->threads, mapping->thread);
+    if (thread && is_wanted)
         give_region(regions, batch, thread, region);
-    else
+    else if (thread)
         forget_displaced(thread, region);
 }
 

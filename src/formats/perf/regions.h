@@ -28,7 +28,7 @@ struct perf_region {
 };
 
 struct perf_thread {
-    uint32_t id;
+    uint32_t hart;
     ARRAY(struct perf_region *) regions; // those that it has been given
     bool is_in_gap;
 
@@ -39,9 +39,11 @@ struct perf_thread {
     uint64_t resumes_at; // where it must go on, unless code has run that it does not show
 };
 
-// Set `reader`, and zero the rest.
+// Set the first two, and zero the rest.
 struct perf_regions {
     const struct reader *reader;
+    // Harts count from 0 and are not thread IDs, so that the threads of two runs can be compared.
+    bool numbers_threads;
     struct names paths;
     ARRAY(struct perf_file *) files; // by the number of the path
     struct perf_file any, *latest;
