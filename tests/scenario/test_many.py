@@ -47,10 +47,10 @@ class Many(ExportScenario):
 
     def call_log(self, name, program, bias, *functions):
         """Each function calls the next, and 10 ns pass between any two lines."""
-        at = [addresses(program)[function] + bias for function in functions]
-        steps = [*(("+", each) for each in at), *(("-", each) for each in reversed(at))]
-        caller = addresses(program)["_start"] + bias + 1
-        lines = (f"{sign} 0 {pc:#x} {caller:#x} 1 {10 * i}\n" for i, (sign, pc) in enumerate(steps))
+        at = [addresses(program)[function] + bias for function in ("_start", *functions)]
+        calls = [f"0 {pc:#x} {caller + 1:#x}" for caller, pc in zip(at, at[1:])]
+        steps = [*(f"+ {call}" for call in calls), *(f"- {call}" for call in reversed(calls))]
+        lines = (f"{step} 1 {10 * i}\n" for i, step in enumerate(steps))
         head = f"# tracegloss call log 1\n# image {bias:#x} {program}\n"
         return self.write(name, head + "".join(lines))
 
