@@ -200,11 +200,11 @@ static bool find_sources(struct etm *etm, struct capture *capture,
                          const struct buffer streams[FORMATTER_ID_COUNT], struct error *error)
 {
     capture->takes_any_source = !etm->wanted_id;
-    for (uint8_t id = 0; id < FORMATTER_ID_COUNT; id++) {
+    for (size_t id = 0; id < FORMATTER_ID_COUNT; id++) {
         enum etm_look look = etm_look_of(buffer_text(&streams[id]));
         if (streams[id].length == 0 || (id && etm->wanted_id && id != etm->wanted_id))
             continue;
-        if (!add_source(capture, id))
+        if (!add_source(capture, (uint8_t)id))
             return error_no_memory(error);
         etm->trace.most_sources += look >= ETM_LOOKS_V3;
     }

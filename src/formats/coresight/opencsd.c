@@ -158,6 +158,8 @@ static bool keeps_addresses(struct etm_decoder *decoder, const ocsd_etmv4_i_pkt 
         decoder->owes_address = type == ETM4_PKT_I_CTXT;
         return decoder->owes_address || is_address_packet(type) || type == ETM4_PKT_I_OVERFLOW;
     }
+    if (type == ETM4_PKT_I_TRACE_INFO)
+        return packet->curr_spec_depth <= decoder->unit.registers[ETM_TRCIDR8];
     if (type == ETM4_PKT_I_EXCEPT || type == ETM4_PKT_I_Q) {
         decoder->owes_address = type == ETM4_PKT_I_EXCEPT || header >= V4_Q_WITHOUT_ADDRESS;
     } else if (header >= V4_FIRST_ATOM) {
