@@ -66,6 +66,14 @@ class Firmware(EtmScenario):
                 self.assertEqual(self.pcs(CORTEX_M, capture, *words, hart=hart)[:15000], start)
         self.assertRefused("id=0x2, id=0x11", "top", CORTEX_M, capture, "--trace-option=id=3")
 
+    def test_many_cores_that_run_the_same_code(self):
+        stream = (DATA / "formats/etm.v3.bin").read_bytes()
+        count = self.info(DEMO, self.write("one", stream))["instructions"]
+        for cores in 8, 32, 111:
+            frames = in_frames({source + 1: stream for source in range(cores)})
+            info = self.info(DEMO, self.write("many", frames))
+            self.assertEqual((info["harts"], info["instructions"]), (cores, cores * count))
+
     def test_lost_bytes_are_a_gap_and_nothing_is_made_up(self):
         log, (_, v4) = self.captures(CORTEX_M)
         expected, stream = self.pcs(CORTEX_M, log), v4.read_bytes()

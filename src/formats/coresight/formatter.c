@@ -83,7 +83,15 @@ static bool is_reserved(uint8_t id)
 // flags for data and scatters it over made-up sources. So the right reading is the one with the
 // fewest distinct pairs of bytes, whatever the protocols are.
 
+// Counting each source's pairs apart tells alignments best, but makes many cores that run the same
+// code look like noise.
+enum counting {
+    APART,
+    TOGETHER,
+};
+
 struct disorder {
+    enum counting counting;
     uint64_t seen[1024];
     uint8_t latest[0x80]; // of each source
     size_t cost;
@@ -91,16 +99,17 @@ struct disorder {
 
 static void disorder_add(struct disorder *disorder, uint8_t id, uint8_t byte)
 {
-    uint32_t hash = (uint32_t)(id << 16 | disorder->latest[id] << 8 | byte) * 0x9e3779b1 >> 16;
+    uint8_t owner = disorder->counting == APART ? id : 0;
+    uint32_t hash = (uint32_t)(owner << 16 | disorder->latest[id] << 8 | byte) * 0x9e3779b1 >> 16;
     disorder->latest[id] = byte;
     uint64_t bit = UINT64_C(1) << hash % 64;
     disorder->cost += !(disorder->seen[hash / 64] & bit) || (id == ID_PADDING && byte != 0);
     disorder->seen[hash / 64] |= bit;
 }
 
-static size_t disorder_as_frames(struct text bytes, uint8_t id)
+static size_t disorder_as_frames(struct text bytes, uint8_t id, enum counting counting)
 {
-    struct disorder disorder = {0};
+    struct disorder disorder = {counting};
     for (uint8_t raw[FORMATTER_FRAME_SIZE]; take_frame(&bytes, raw);) {
         struct formatter_frame frame;
         unpack(raw, &id, &frame);
@@ -130,7 +139,7 @@ static bool are_whole_frames(struct text bytes)
 // The offset of the first frame. Another than 0 must be clearly better, since it leaves bytes out.
 static size_t likeliest_offset(struct text window, uint8_t id)
 {
-    size_t best = 0, cost = disorder_as_frames(window, id);
+    size_t best = 0, cost = disorder_as_frames(window, id, APART);
     size_t margin = FORMATTER_FRAME_SIZE + cost / 32;
     size_t to_beat = cost > margin ? cost - margin : 0;
     for (size_t tried = 1, offset = 0; tried < FORMATTER_FRAME_SIZE; tried++) {
@@ -138,13 +147,15 @@ static size_t likeliest_offset(struct text window, uint8_t id)
             offset += 2;
         if (++offset >= window.length)
             break;
-        cost = disorder_as_frames(text_after(window, offset), id);
+        cost = disorder_as_frames(text_after(window, offset), id, APART);
         if (cost < to_beat) {
             best = offset;
             to_beat = cost;
         }
     }
-    return best;
+    bool is_confirmed = best && disorder_as_frames(text_after(window, best), id, TOGETHER) <
+                                    disorder_as_frames(window, id, TOGETHER);
+    return is_confirmed ? best : 0;
 }
 
 static size_t first_offset(struct text window)
@@ -305,7 +316,7 @@ bool formatter_is_used(struct text head)
     head = at_most(head, LOOKAHEAD);
     struct text frames = text_after(head, first_offset(head));
     frames.length -= frames.length % FORMATTER_FRAME_SIZE;
-    return disorder_as_frames(frames, ID_UNKNOWN) < disorder_as_stream(frames);
+    return disorder_as_frames(frames, ID_UNKNOWN, TOGETHER) < disorder_as_stream(frames);
 }
 
 bool formatter_split(struct text head, struct buffer streams[FORMATTER_ID_COUNT])
