@@ -193,7 +193,6 @@ static void note_outside(struct etm_flow *flow, uint64_t address)
 static bool take_range(struct etm_flow *flow, const struct etm_element *range)
 {
     if (range->isa != flow->walker->isa) {
-        flow->counts.walked += (range->end - range->start) / 2;
         note_outside(flow, range->start);
         return true;
     }
@@ -201,11 +200,8 @@ static bool take_range(struct etm_flow *flow, const struct etm_element *range)
         resume(flow, range->start);
     struct etm_step found;
     if ((flow->must_follow && range->start != flow->next) || !walk(flow, range, &found) ||
-        !predict(flow, range)) {
-        flow->counts.walked += range->end > range->start ? (range->end - range->start) / 2 : 0;
+        !predict(flow, range))
         return false;
-    }
-    flow->counts.walked += found.count;
     if (flow->has_sync && range->offset > flow->sync_offset) {
         flow->has_sync = false;
         confirm(flow, flow->sync_offset);
@@ -317,8 +313,6 @@ static bool take(struct etm_flow *flow, const struct etm_element *element)
     case ETM_NO_ADDRESS:
         return flow->gap;
     case ETM_NO_PATH:
-        flow->counts.walked +=
-            element->end > element->start ? (element->end - element->start) / 2 : 0;
         lose_track(flow, no_path, true);
         return true;
     case ETM_STUCK:
@@ -346,6 +340,7 @@ static bool take(struct etm_flow *flow, const struct etm_element *element)
 bool etm_flow_take(void *context, const struct etm_element *element)
 {
     struct etm_flow *flow = context;
+    flow->counts.walked += element->walked;
     if (element->has_cycles)
         take_cycles(flow, element);
     if (!take(flow, element))

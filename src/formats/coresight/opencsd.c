@@ -230,6 +230,7 @@ static void translate_range(const ocsd_generic_trace_elem *from, struct etm_elem
 {
     to->kind = ETM_RANGE;
     to->end = from->en_addr;
+    to->walked = from->num_instr_range;
     to->is_thumb = from->isa == ocsd_isa_thumb2;
     to->isa = from->isa == ocsd_isa_aarch64               ? ISA_AARCH64
               : to->is_thumb || from->isa == ocsd_isa_arm ? ISA_ARM
@@ -274,6 +275,7 @@ static bool translate(const struct etm_decoder *decoder, const ocsd_generic_trac
         return true;
     case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
         to->kind = ETM_NO_PATH;
+        to->walked = from->num_instr_range;
         return true;
     case OCSD_GEN_TRC_ELEM_MEMTRANS:
         to->kind = ETM_REDIRECT;

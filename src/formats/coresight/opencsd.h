@@ -27,6 +27,7 @@ enum etm_element_kind {
 struct etm_element {
     uint64_t offset; // of its packet in the stream. Elements may come after those of later packets.
     uint64_t start, end;
+    uint32_t walked; // instructions that the decoder may have read for it
     uint32_t cycles; // with `has_cycles`: since the previous count
     uint16_t number;
     uint8_t kind;
