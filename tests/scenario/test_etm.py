@@ -170,6 +170,8 @@ class Packets(LoopScenario):
         words = [self.elf, self.write("trace", writer.flush()[-33:] + writer.flush() + bytes(999))]
         self.assertEqual((self.pcs(*words), self.gaps(*words)), (expected, []))
         self.assertIn("the first 33 bytes", self.messages("top", *words))
+        late = self.write("late", in_frames({1: writer.flush()[-33:] * 500 + writer.flush()}))
+        self.assertEqual(self.pcs(self.elf, late), expected)
 
     def test_cycle_counts_and_time_stamps(self):
         writer = Etm4Writer(is_thumb=False)

@@ -12,6 +12,8 @@
 enum {
     DETECTED = 64, // more than an ITM source in the same frames gets
     DETECTION_BYTES = 512 << 10,
+    DETECTION_REACH = 4 << 10,
+    DETECTION_SYNCS = 8,
     FIRST_HEAD = 1 << 20, // bytes from which a capture's sources and settings are found
     LAST_HEAD = 16 << 20,
     LATE_SAMPLE = 32 << 10, // the same, of a source that begins past the head
@@ -64,6 +66,31 @@ static bool is_snapshot_mark(struct text head)
            text_find(head, "[device_list]");
 }
 
+// How far the first few places with these bytes reach, past the very start.
+static size_t reach_of(struct text bytes, struct text part)
+{
+    size_t length = MIN(bytes.length, DETECTION_REACH);
+    for (size_t i = 0, from = length; i < DETECTION_SYNCS; i++) {
+        const char *place =
+            memmem(bytes.start + from, bytes.length - from, part.start, part.length);
+        if (!place)
+            break;
+        from = (size_t)(place - bytes.start) + part.length;
+        length = MIN(bytes.length, from + DETECTION_REACH);
+    }
+    return length;
+}
+
+// Removing frames is slow, and every binary file is tried. So it goes only as far as a sync packet
+// may be: one whose end stands in one frame, or else the zeros that any has there.
+static struct text up_to_syncs(struct text bytes)
+{
+    static const char end[] = "\0\0\0\x80";
+    size_t whole = reach_of(bytes, (struct text){end, 4});
+    size_t parted = reach_of(bytes, (struct text){end, 3});
+    return (struct text){bytes.start, MAX(whole, parted)};
+}
+
 static size_t detect(const struct line_index *head)
 {
     struct text bytes = {head->block.start, MIN(head->block.length, DETECTION_BYTES)};
@@ -74,7 +101,7 @@ static size_t detect(const struct line_index *head)
         return 0;
     struct buffer streams[FORMATTER_ID_COUNT] = {0};
     bool is_etm = etm_look_of(bytes) >= ETM_LOOKS_V3 ||
-                  (formatter_is_used(bytes) && formatter_split(bytes, streams) &&
+                  (formatter_is_used(bytes) && formatter_split(up_to_syncs(bytes), streams) &&
                    best_look(streams) >= ETM_LOOKS_V3);
     free_streams(streams);
     return is_etm ? DETECTED : 0;
