@@ -10,7 +10,7 @@ enum {
     ID_UNKNOWN = 0x7f, // no frame can name it
 };
 
-static const char sync_word[SYNC_SIZE] = "\xff\xff\xff\x7f";
+static const char sync_word[] = "\xff\xff\xff\x7f";
 
 static const char *find_sync(struct text bytes)
 {
