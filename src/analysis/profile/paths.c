@@ -10,7 +10,8 @@ void path_tree_free(struct path_tree *tree)
 {
     map_free(&tree->children);
     map_free(&tree->leaves);
-    arena_free(&tree->storage);
+    pool_free(&tree->node_pool);
+    pool_free(&tree->leaf_pool);
     *tree = (struct path_tree){0};
 }
 
@@ -39,14 +40,15 @@ static bool index_children(struct path_tree *tree, struct path_node *holder)
 struct path_node *path_add_child(struct path_tree *tree, struct path_node *parent,
                                  struct path_key key)
 {
-    struct path_node *holder = parent ? parent : &tree->above, *node = tree->spare_nodes;
-    if (node)
-        tree->spare_nodes = node->next_sibling;
-    else if ((node = arena_allocate(&tree->storage, sizeof *node)))
-        node->index = tree->index_limit++;
-    else
+    struct path_node *holder = parent ? parent : &tree->above;
+    struct path_node *node =
+        pool_take(&tree->node_pool, sizeof *node, offsetof(struct path_node, is_in_tree));
+    if (!node)
         return NULL;
-    *node = (struct path_node){key, node->index, parent, .next_sibling = holder->first_child};
+    // A place keeps its index. One that was never used has no parent, unlike a released node.
+    uint32_t index = node->parent ? node->index : tree->index_limit++;
+    *node = (struct path_node){key, index, parent, .next_sibling = holder->first_child,
+                               .is_in_tree = true};
     holder->first_child = node;
     tree->path_count += key.function != 0;
     return !holder->indexes_children ||
@@ -81,12 +83,11 @@ static uint64_t leaf_key(const struct path_node *node, uint32_t site)
 struct path_leaf *path_add_leaf(struct path_tree *tree, struct path_node *node, uint32_t site,
                                 uint32_t width)
 {
-    struct path_leaf *leaf = tree->spare_leaves;
-    if (leaf)
-        tree->spare_leaves = leaf->next;
-    else if (!(leaf = arena_allocate(&tree->storage, sizeof *leaf)))
+    struct path_leaf *leaf =
+        pool_take(&tree->leaf_pool, sizeof *leaf, offsetof(struct path_leaf, is_in_tree));
+    if (!leaf)
         return NULL;
-    *leaf = (struct path_leaf){site, site ? width : 0, .next = node->leaves};
+    *leaf = (struct path_leaf){site, site ? (uint16_t)width : 0, true, .next = node->leaves};
     node->leaves = leaf;
     tree->leaf_count++;
     tree->address_count += leaf->width;
@@ -118,16 +119,6 @@ struct path_leaf *path_leaf(struct path_tree *tree, struct path_node *node, uint
             return NULL;
     }
     return leaf ? leaf : path_add_leaf(tree, node, site, width);
-}
-
-void path_remove_leaf(struct path_tree *tree, struct path_leaf **link)
-{
-    struct path_leaf *leaf = *link;
-    *link = leaf->next;
-    tree->leaf_count--;
-    tree->address_count -= leaf->width;
-    leaf->next = tree->spare_leaves;
-    tree->spare_leaves = leaf;
 }
 
 void path_detach_root(struct path_tree *tree, struct path_node *root)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/profile/tally.h"
+#include "base/pool.h"
 
 // One address on one path. A sample counts as an instruction. A call log has only time, which is
 // charged to each function's first address.
@@ -12,7 +13,8 @@ struct path_leaf {
     // 0 holds the costs whose addresses were not kept. While a run is recorded, this is the number
     // of a stretch (recorder.h) of `width` addresses.
     uint32_t site;
-    uint32_t width;
+    uint16_t width;
+    bool is_in_tree;
     struct cost cost;
     uint64_t taken;                 // how often the instruction jumped
     struct path_leaf *next;         // of the same node
@@ -50,6 +52,7 @@ struct path_node {
     struct cost total;
     uint64_t nested_calls; // its own, and all below it
 
+    bool is_in_tree;
     bool is_pinned; // the next pruning must keep it
     bool indexes_children, indexes_leaves;
 };
@@ -64,9 +67,7 @@ struct path_tree {
 
     // Only long lists of siblings or leaves are indexed.
     struct map children, leaves;
-    struct path_node *spare_nodes;
-    struct path_leaf *spare_leaves;
-    struct arena storage;
+    struct pool node_pool, leaf_pool;
 };
 
 static const char PATH_PRUNED_NAME[] = "(pruned)";
@@ -86,7 +87,22 @@ struct path_leaf *path_add_leaf(struct path_tree *tree, struct path_node *node, 
                                 uint32_t width);
 
 // Takes the leaf at `link` out of its list. The tree's indexes are then stale.
-void path_remove_leaf(struct path_tree *tree, struct path_leaf **link);
+static inline void path_remove_leaf(struct path_tree *tree, struct path_leaf **link)
+{
+    struct path_leaf *leaf = *link;
+    *link = leaf->next;
+    tree->leaf_count--;
+    tree->address_count -= leaf->width;
+    leaf->is_in_tree = false;
+}
+
+// For a node that has no leaves or children left, and is in no list.
+static inline void path_release_node(struct path_tree *tree, struct path_node *node)
+{
+    tree->path_count -= node->key.function != 0;
+    node->is_in_tree = false;
+    node->parent = node;
+}
 
 // These move a root with all that it called. Detach it, change its key if need be, and then have
 // the new parent adopt it. That may then have two equal children until path_tree_sort.

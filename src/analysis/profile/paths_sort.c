@@ -36,9 +36,7 @@ static void absorb(struct path_tree *tree, struct path_node *node, struct path_n
         twin->first_child = child->next_sibling;
         path_adopt(node, child);
     }
-    tree->path_count -= twin->key.function != 0;
-    twin->next_sibling = tree->spare_nodes;
-    tree->spare_nodes = twin;
+    path_release_node(tree, twin);
 }
 
 static bool sort_children(struct sorter *sorter, struct path_node *parent)

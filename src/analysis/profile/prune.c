@@ -177,9 +177,7 @@ static void remove_child(struct path_tree *tree, struct path_node **link)
 {
     struct path_node *node = *link;
     *link = node->next_sibling;
-    tree->path_count -= node->key.function != 0;
-    node->next_sibling = tree->spare_nodes;
-    tree->spare_nodes = node;
+    path_release_node(tree, node);
 }
 
 // Replaces the children that were dropped by one.
@@ -236,8 +234,10 @@ bool path_tree_prune(struct path_tree *tree, struct path_budget budget,
     map_free(&tree->children);
     map_free(&tree->leaves);
     tree->above.indexes_children = false;
-    return path_tree_walk(tree, (struct path_visitor){&pruner, enter, leave}) &&
-           change_table(&pruner, NULL);
+    bool done = path_tree_walk(tree, (struct path_visitor){&pruner, enter, leave});
+    pool_rewind(&tree->node_pool);
+    pool_rewind(&tree->leaf_pool);
+    return done && change_table(&pruner, NULL);
 }
 
 static struct tallies *table_of_profile(void *profile, struct path_node *root)
