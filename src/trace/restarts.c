@@ -74,6 +74,18 @@ static bool starts_again(const struct restarts *restarts, const struct trace_fac
            !may_lead_to(facts, program, latest, event->pc);
 }
 
+// The index of the next event with this PC, or the count.
+static size_t find_pc(const struct events *events, size_t first, uint64_t pc)
+{
+    const struct event *event = events->items + first, *end = events->items + events->count;
+#pragma GCC unroll 4
+    for (; event < end; event++) {
+        if (event->pc == pc)
+            break;
+    }
+    return (size_t)(event - events->items);
+}
+
 void restarts_insert(struct restarts *restarts, const struct trace_facts *facts,
                      const struct program *program, struct batch *batch)
 {
@@ -90,10 +102,9 @@ void restarts_insert(struct restarts *restarts, const struct trace_facts *facts,
         !(restarts->is_start || restarts->first.flags & (HAS_CYCLE | HAS_TIME)))
         return;
     size_t passed = i;
-    for (uint64_t pc = restarts->first.pc; i < events->count; i++) {
+    for (; (i = find_pc(events, i, restarts->first.pc)) < events->count; i++) {
         const struct event *event = &events->items[i];
-        if (__builtin_expect(event->pc != pc, true) || !is_executed(event) ||
-            event->hart != restarts->first.hart)
+        if (!is_executed(event) || event->hart != restarts->first.hart)
             continue;
         pass_over(restarts, &events->items[passed], event);
         passed = i;

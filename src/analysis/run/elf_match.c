@@ -235,18 +235,23 @@ static inline struct event *skip_ranges(const struct elf_match *elf_match, struc
     return event;
 }
 
-// What `recent` holds for the event's opcode.
-static inline uint32_t opcode_hash(const struct event *event, uint64_t slot, uint64_t version)
+static inline uint32_t opcode_salt(const struct elf_match *elf_match)
 {
-    uint64_t context = slot / RECENT_OPCODES + (version << 20) + 1;
-    return event->opcode ^ (uint32_t)(context * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+    return (uint32_t)((elf_match->mappings.version + 1) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+// What `recent` holds for the event's opcode. The slot's low bits say nothing that its place does
+// not, and do no harm.
+static inline uint32_t opcode_hash(const struct event *event, uint64_t slot, uint32_t salt)
+{
+    return event->opcode ^ salt ^ (uint32_t)(slot * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
 static inline bool is_new_opcode(struct elf_match *elf_match, const struct event *event)
 {
     uint64_t slot = event->pc >> elf_match->pc_shift;
     uint32_t *recent = &elf_match->recent[slot % RECENT_OPCODES];
-    uint32_t hash = opcode_hash(event, slot, elf_match->mappings.version);
+    uint32_t hash = opcode_hash(event, slot, opcode_salt(elf_match));
     if (*recent == hash)
         return false;
     *recent = hash;
@@ -258,12 +263,14 @@ static inline bool is_new_opcode(struct elf_match *elf_match, const struct event
 static inline struct event *skip_known_opcodes(const struct elf_match *elf_match,
                                                struct event *event, const struct event *end)
 {
+    while (event < end && event->kind < EVENT_MAPPING && !(event->flags & HAS_OPCODE))
+        event++;
     unsigned shift = elf_match->pc_shift;
-    uint64_t version = elf_match->mappings.version;
+    uint32_t salt = opcode_salt(elf_match);
     for (; event < end; event++) {
         uint64_t slot = event->pc >> shift;
-        bool is_new = elf_match->recent[slot % RECENT_OPCODES] != opcode_hash(event, slot, version);
-        if ((event->kind >= EVENT_MAPPING) | (is_new & !!(event->flags & HAS_OPCODE)))
+        uint32_t change = elf_match->recent[slot % RECENT_OPCODES] ^ opcode_hash(event, slot, salt);
+        if (event->kind >= EVENT_MAPPING || (uint64_t)change * (event->flags & HAS_OPCODE) != 0)
             break;
     }
     return event;

@@ -66,18 +66,22 @@ bool held_events_keep(struct held_events *held, struct batch *batch, size_t firs
 
 bool held_events_release(struct held_events *held, struct batch *batch, bool is_last)
 {
-    if (held->events.count == 0)
+    if (held->events.count == 0) {
+        held->is_held_again = false;
         return true;
-    // With twice what the engine looks at, at least half is taken before the next are held.
+    }
+    // Where many steps look far, twice as much lets half be taken before the next are held.
+    uint64_t wanted = held->is_held_again ? 2 * STACKS_LOOK_AHEAD : STACKS_LOOK_AHEAD + 1;
     uint64_t instructions = held->instructions;
-    for (size_t i = 0; i < batch->events.count && instructions < 2 * STACKS_LOOK_AHEAD; i++)
+    for (size_t i = 0; i < batch->events.count && instructions < wanted; i++)
         instructions += event_instruction_count(&batch->events.items[i]);
-    if (!is_last && held->sight == SIGHT_FAR && instructions < 2 * STACKS_LOOK_AHEAD &&
+    if (!is_last && held->sight == SIGHT_FAR && instructions < wanted &&
         held->events.count < 2 * STACKS_LOOK_AHEAD_EVENTS)
         return take(held, batch, 0);
     if (!restore_text(held, batch) ||
         !append(&held->events, batch->events.items, batch->events.count))
         return false;
+    held->is_held_again = true;
     struct events spare = batch->events;
     batch->events = held->events;
     held->events = (struct events){spare.items, 0, spare.capacity};

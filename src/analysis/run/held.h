@@ -12,6 +12,7 @@ struct held_events {
     struct events events;
     uint64_t instructions;             // among them
     enum sight sight;                  // that the first one needs
+    bool is_held_again;                // they come from a batch that had been held itself
     struct buffer text, released_text; // the texts of the events, one after the other
 };
 
