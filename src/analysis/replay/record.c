@@ -258,11 +258,15 @@ static bool take_event(void *context, const struct event *event, struct error *e
 }
 
 // It leaves a full chunk to take_event, which can report a failure to write.
-static const struct event *follow(void *context, const struct event *event, const struct event *end)
+__attribute__((flatten)) static const struct event *follow(void *context, const struct event *event,
+                                                           const struct event *end)
 {
     struct journal_recorder *recorder = context;
-    for (; event < end && recorder->step <= CHUNK_ENTRIES && stacks_follow(recorder->stacks, event);
-         event++) {
+    struct stacks *stacks = recorder->stacks;
+    for (; event < end && recorder->step <= CHUNK_ENTRIES; event++) {
+        if (event->kind == EVENT_INSTRUCTION ? !stacks_follow(stacks, event)
+                                             : !stacks_ignore(stacks, event))
+            break;
         if (!add_event(recorder, event))
             return NULL;
     }
