@@ -3,12 +3,14 @@
 #pragma once
 
 #include "analysis/callstack/frames.h"
+#include "analysis/callstack/plain_walk.h"
 
 // Follows the ranges of one hart. The hart lags behind until edge_walk_settle.
 struct edge_walk {
     struct stacks *stacks;
     struct task *task;
-    const struct flow_edges *edges;
+    struct flow_edge *const *slots;
+    size_t mask;
     uint64_t head; // that the events must have
     uint64_t pc;   // of the latest
     struct flow_node *node;
@@ -16,31 +18,25 @@ struct edge_walk {
     uint64_t unpaid;                // instructions that the hart has not been charged
 };
 
-// Its kind, flags and hart.
-static inline uint64_t event_head(const struct event *event)
-{
-    _Static_assert(offsetof(struct event, hart) + sizeof event->hart == sizeof(uint64_t), "");
-    uint64_t head;
-    memcpy(&head, event, sizeof head);
-    return head;
-}
-
 // False if this event and its like have to go another way.
 static inline bool edge_walk_begin(struct edge_walk *walk, struct stacks *stacks,
                                    const struct event *event)
 {
     const struct hart *hart = stacks->hart;
-    *walk = (struct edge_walk){stacks, hart->task, flow_edges_for(stacks, event), event_head(event),
-                               .node = hart->node};
+    const struct flow_edges *edges = flow_edges_for(stacks, event);
+    if (!edges)
+        return false;
+    *walk = (struct edge_walk){stacks,      hart->task,        edges->slots,
+                               edges->mask, event_head(event), .node = hart->node};
     if (hart->range && hart->range->last == hart->node)
         walk->pc = hart->range->first->pc;
-    return walk->edges != NULL;
+    return true;
 }
 
 // The edge that most likely leads from one event to the next, or NULL.
 static inline struct flow_edge *edge_walk_guess(const struct edge_walk *walk, uint32_t hash)
 {
-    return walk->edges->slots[hash & walk->edges->mask];
+    return walk->slots[hash & walk->mask];
 }
 
 // The edge that leads to the next event. NULL ends the walk.
@@ -73,16 +69,20 @@ static inline bool edge_walk_transfer(struct edge_walk *walk, const struct flow_
     return stacks_take_plain_transfer(walk->stacks, edge->from, edge->range->first);
 }
 
-// The next two are quicker, and tell the listener nothing: the view does its own accounts. What
+// The next three are quicker, and tell the listener nothing: the view does its own accounts. What
 // they refuse with NULL is for edge_walk_transfer.
+
+static inline bool edge_names_task(const struct call_edge *call, const struct task *task)
+{
+    return call->may_name_task & (task->internal->naming == NAMING_AT_ENTRY);
+}
 
 // The frame that the call has opened.
 static inline struct stack_frame *edge_walk_call(struct edge_walk *walk,
                                                  const struct call_edge *call)
 {
     struct task *task = walk->task;
-    if (!task_has_room(walk->stacks, task) ||
-        (call->may_name_task & (task->internal->naming == NAMING_AT_ENTRY)))
+    if (!task_has_room(walk->stacks, task) || edge_names_task(call, task))
         return NULL;
     edge_walk_pay(walk);
     struct stack_frame *frame = frame_push_as(walk->stacks, task, FRAME_CALL, call->callee,
@@ -110,6 +110,28 @@ static inline struct stack_frame *edge_walk_return(struct edge_walk *walk,
 static inline void edge_walk_close(struct edge_walk *walk)
 {
     walk->task->frames.count--;
+}
+
+// The stub's frame, which the jump is about to hand over, with edge_walk_hand_over.
+static inline struct stack_frame *edge_walk_stub(struct edge_walk *walk,
+                                                 const struct call_edge *jump)
+{
+    struct task *task = walk->task;
+    struct stack_frame *frame = task_top(task);
+    if (!task_is_in_stub(task) || frame->kind != FRAME_CALL || frame == task->frames.items ||
+        frame->home == jump->edge.home || !frame_is_ordinary(task, frame) ||
+        edge_names_task(jump, task))
+        return NULL;
+    edge_walk_pay(walk);
+    return frame;
+}
+
+// The call site and the return address stay in place.
+static inline void edge_walk_hand_over(struct edge_walk *walk, const struct call_edge *jump)
+{
+    edge_walk_close(walk);
+    frame_push_as(walk->stacks, walk->task, FRAME_CALL, jump->callee, jump->callee,
+                  jump->is_of_stub);
 }
 
 // Runs the range that the edge leads to.

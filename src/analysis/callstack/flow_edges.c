@@ -5,8 +5,8 @@
 
 enum {
     FIRST_SLOTS = 2048,
-    MOST_SLOTS = 1 << 19,
-    SLOTS_PER_EDGE = 2, // at least
+    MOST_SLOTS = 1 << 20,
+    SLOTS_PER_EDGE = 4, // at least
 };
 
 void flow_edges_free(struct flow_edges *edges)
@@ -75,6 +75,11 @@ static enum edge_kind kind_of_transfer(const struct flow_node *from, const struc
         return EDGE_OTHER;
     if (transfer->kind == INSTRUCTION_RETURN)
         return to->site->is_entry ? EDGE_OTHER : EDGE_RETURN;
+    if (transfer->kind == INSTRUCTION_JUMP)
+        return from->function->is_stub && to->function != from->function && to->site->is_entry &&
+                       to->function->kind != FUNCTION_OUTSIDE && !to->function->is_setjmp
+                   ? EDGE_STUB
+                   : EDGE_OTHER;
     bool is_call = transfer->kind == INSTRUCTION_CALL && is_plain_call(from, to);
     return is_call && to->callee->kind != FUNCTION_OUTSIDE ? EDGE_CALL : EDGE_OTHER;
 }
@@ -101,10 +106,10 @@ static bool classify(const struct stacks *stacks, struct flow_edge *edge)
 static void describe_call(struct call_edge *call)
 {
     const struct flow_node *from = call->edge.from, *to = call->edge.range->first;
-    call->callee = to->callee;
+    call->callee = call->edge.kind == EDGE_STUB ? to->function : to->callee;
     call->site = from->site;
     call->return_address = node_end(from);
-    call->is_of_stub = to->callee->is_stub;
+    call->is_of_stub = call->callee->is_stub;
     call->may_name_task = to->site->is_entry && !from->instruction.is_direct;
 }
 
@@ -125,14 +130,14 @@ static struct flow_edge *learn(struct stacks *stacks, struct flow_node *from,
                               .home = range->first->function};
     if (!classify(stacks, &model))
         return NULL;
+    bool opens_frame = model.kind == EDGE_CALL || model.kind == EDGE_STUB;
+    size_t size = opens_frame ? sizeof(struct call_edge) : sizeof model;
     // Whole cache lines.
-    struct flow_edge *edge = arena_allocate(
-        &edges->storage,
-        model.kind == EDGE_CALL ? roundup(sizeof(struct call_edge), sizeof model) : sizeof model);
+    struct flow_edge *edge = arena_allocate(&edges->storage, roundup(size, sizeof model));
     if (!edge)
         return NULL;
     *edge = model;
-    if (model.kind == EDGE_CALL)
+    if (opens_frame)
         describe_call((struct call_edge *)edge);
     edges->count++;
     return edge;

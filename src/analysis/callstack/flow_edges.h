@@ -10,12 +10,14 @@ enum edge_kind {
     EDGE_BRANCH = 1, // taken, within the frame
     // These are transfers.
     EDGE_CALL, // the edge is part of a `struct call_edge`
+    EDGE_STUB, // likewise: the jump from a stub to the function that takes over its frame
     EDGE_RETURN,
     EDGE_OTHER, // a jump, or a call or return of an unusual kind
 };
 
 enum {
     EDGE_HASH_BITS = 24,
+    CALL_EDGE_NOTES = 8,
 };
 
 // It fills one cache line.
@@ -39,8 +41,8 @@ struct call_edge {
     const struct site *site;
     uint64_t return_address;
     bool is_of_stub;
-    bool may_name_task; // it goes to an entry through a pointer
-    uint32_t notes[8];  // likewise for the view
+    bool may_name_task;              // it goes to an entry through a pointer
+    uint32_t notes[CALL_EDGE_NOTES]; // likewise for the view
 };
 
 // A zeroed table is empty.
@@ -62,7 +64,7 @@ struct flow_edge *flow_edge_search(struct stacks *stacks, struct flow_node *from
 
 static inline uint32_t edge_hash(uint64_t from_pc, uint64_t to_pc)
 {
-    return (uint32_t)((from_pc * 0x2545f491 + to_pc * 0x4f1bbcdd) >> 20) % (1 << EDGE_HASH_BITS);
+    return (uint32_t)((from_pc * 0x2545f491 + to_pc) * 0x4f1bbcdd >> 32);
 }
 
 // A range event's `first` and `count` as one number.

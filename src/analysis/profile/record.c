@@ -224,28 +224,31 @@ static bool count_step(struct recorder *recorder, const struct event *event)
 // that each case gets a loop of its own.
 static inline __attribute__((always_inline)) const struct event *
 count_steps(struct recorder *recorder, const struct event *event, const struct event *end,
-            bool of_ranges, bool has_paths)
+            struct walk_kind kind, bool has_paths)
 {
     struct stacks *stacks = recorder->stacks;
-    struct hart *hart = stacks->hart;
+    struct plain_walk walk;
+    if (!plain_walk_begin(&walk, stacks, event))
+        return event;
+    const struct hart *hart = walk.hart;
     struct hart_record *record = hart->tag;
-    const struct profile_watcher *watcher = has_paths ? recorder->watcher : NULL;
     struct stretch *stretch = record->latest;
-    const struct function *function = stretch->function;
     struct path_node *node = has_paths ? task_top(hart->task)->tag : NULL;
     for (; event < end; event++) {
-        if (event->kind != (of_ranges ? EVENT_RANGE : EVENT_INSTRUCTION)) {
+        if (__builtin_expect(!plain_walk_fits(&walk, event), false)) {
+            plain_walk_settle(&walk, stacks, kind);
             if (stacks_follow_stack_pointer(stacks, event))
                 continue;
             break;
         }
-        enum step step =
-            of_ranges ? stacks_follow_range(stacks, event) : stacks_follow(stacks, event);
+        const struct function *function = stretch->function;
+        enum step step = plain_walk_follow(&walk, stacks, event, kind);
         bool branched = step == STEP_BRANCHED;
-        if (step == STEP_REFUSED) {
+        if (__builtin_expect(step == STEP_REFUSED, false)) {
             record->latest = stretch;
-            if (!stacks_follow_transfer(stacks, event))
+            if (!plain_walk_transfer(&walk, stacks, event, kind))
                 return event;
+            const struct profile_watcher *watcher = has_paths ? recorder->watcher : NULL;
             if (watcher && !watcher->stepped(watcher->context, stacks, event))
                 return NULL;
             function = task_top(hart->task)->function;
@@ -253,25 +256,36 @@ count_steps(struct recorder *recorder, const struct event *event, const struct e
         } else if (has_paths && !record_path_branch(recorder, node, stretch, branched)) {
             return NULL;
         }
-        stretch->taken += branched;
-        stretch = of_ranges ? stretch_of_range(recorder, function, hart->range)
-                            : follow(recorder, &stretch->followers[step != STEP_STRAIGHT], function,
-                                     hart->node->site);
+        if (branched)
+            stretch->taken++;
+        stretch = kind.of_ranges ? stretch_of_range(recorder, function, hart->range)
+                                 : follow(recorder, &stretch->followers[step != STEP_STRAIGHT],
+                                          function, walk.node->site);
         if (!stretch)
             return NULL;
         // Reading the whole of `latest` just after it was written would stall.
-        struct cost cost = {of_ranges ? event->count : 1};
+        struct cost cost = {kind.of_ranges ? event->count : 1};
         stretch->cost.instructions += cost.instructions;
-        if (event->flags & (HAS_CYCLE | HAS_TIME)) {
+        if (kind.has_clocks) {
             stretch->cost.cycles += cost.cycles = hart->latest.cycles;
             stretch->cost.time += cost.time = hart->latest.time;
         }
-        if (has_paths &&
-            !record_path_step(recorder, node, stretch, cost, !of_ranges && step == STEP_STRAIGHT))
+        bool is_straight = !kind.of_ranges && step == STEP_STRAIGHT;
+        if (has_paths && !record_path_step(recorder, node, stretch, cost, is_straight))
             return NULL;
     }
+    plain_walk_settle(&walk, stacks, kind);
     record->latest = stretch;
     return event;
+}
+
+static inline __attribute__((always_inline)) const struct event *
+count_steps_of(struct recorder *recorder, const struct event *event, const struct event *end,
+               bool of_ranges, bool has_paths)
+{
+    return event_has_clock(event)
+               ? count_steps(recorder, event, end, (struct walk_kind){of_ranges, true}, has_paths)
+               : count_steps(recorder, event, end, (struct walk_kind){of_ranges, false}, has_paths);
 }
 
 static __attribute__((noinline)) const struct event *
@@ -280,8 +294,8 @@ count_ranges(struct recorder *recorder, const struct event *event, const struct 
     struct edge_walk walk;
     if (edge_walk_begin(&walk, recorder->stacks, event))
         return record_edges(recorder, &walk, event, end);
-    return recorder->paths ? count_steps(recorder, event, end, true, true)
-                           : count_steps(recorder, event, end, true, false);
+    return recorder->paths ? count_steps_of(recorder, event, end, true, true)
+                           : count_steps_of(recorder, event, end, true, false);
 }
 
 static const struct event *skip_steps(struct recorder *recorder, const struct event *event,
@@ -311,8 +325,8 @@ static const struct event *count_plain(void *context, const struct event *event,
         return event;
     if (event->kind == EVENT_RANGE)
         return count_ranges(recorder, event, end);
-    return recorder->paths ? count_steps(recorder, event, end, false, true)
-                           : count_steps(recorder, event, end, false, false);
+    return recorder->paths ? count_steps_of(recorder, event, end, false, true)
+                           : count_steps_of(recorder, event, end, false, false);
 }
 
 // After a gap or a restart, no time goes to the frames that it has closed.
@@ -443,6 +457,7 @@ static void free_recorder(struct recorder *recorder)
     free(recorder->tasks.items);
     free(recorder->recent_presences.items);
     free(recorder->recent_calls.items);
+    free(recorder->notes_after_stubs.items);
     free(recorder->stretches.items);
     free(recorder->edge_counts.items);
     free(recorder->by_head.items);

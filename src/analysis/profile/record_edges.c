@@ -3,8 +3,11 @@
 #include "analysis/callstack/edge_walk.h"
 #include "analysis/profile/recorder.h"
 
+#include <sys/param.h>
+
 enum {
     EDGES_IN_CACHE = 8192,
+    FIRST_STEPS = 4,
     PREFETCHED_STEPS = 32,
 };
 
@@ -24,6 +27,7 @@ enum {
     NOTE_PRESENCE,
     NOTE_CALL,
     NOTE_SITE,
+    NOTE_TARGET, // after a stub: the index of the function that it led to
 };
 
 static struct tally *call_numbered(const struct recorder *recorder, uint32_t number)
@@ -47,7 +51,7 @@ static inline __attribute__((always_inline)) void prefetch_steps(const struct re
     }
     for (size_t i = 0; i < PREFETCHED_STEPS; i++) {
         const struct flow_edge *edge = edges[i];
-        __builtin_prefetch(edge + (edge->kind == EDGE_CALL));
+        __builtin_prefetch(edge + (edge->kind == EDGE_CALL || edge->kind == EDGE_STUB));
         __builtin_prefetch(edge->next ? edge->next : edge);
         __builtin_prefetch(&recorder->edge_counts.items[edge->notes[NOTE_STRETCH]]);
         if (is_detailed)
@@ -126,6 +130,33 @@ close_frame(struct recorder *recorder, struct task *task, struct stack_frame *fr
     return true;
 }
 
+static const struct frame_record *innermost_record(const struct task *task)
+{
+    const struct task_record *own = task->tag;
+    return &own->frames.items[own->frames.count - 1];
+}
+
+// One edge leaves a stub for all its callers. So these notes go by the number of the stub's call.
+static inline __attribute__((always_inline)) bool
+pass_stub(struct recorder *recorder, struct edge_walk *walk, const struct call_edge *jump,
+          struct stack_frame *frame, bool has_paths)
+{
+    size_t end = (size_t)innermost_record(walk->task)->call * CALL_EDGE_NOTES;
+    while (recorder->notes_after_stubs.count < end) {
+        if (!array_push(&recorder->notes_after_stubs, 0))
+            return false;
+    }
+    uint32_t *notes = &recorder->notes_after_stubs.items[end - CALL_EDGE_NOTES];
+    if (notes[NOTE_TARGET] != jump->callee->index) {
+        notes[NOTE_TARGET] = jump->callee->index;
+        notes[NOTE_TASK] = 0;
+    }
+    if (!close_frame(recorder, walk->task, frame))
+        return false;
+    edge_walk_hand_over(walk, jump);
+    return open_frame(recorder, walk->task, frame, notes, has_paths);
+}
+
 // For the last instruction of the latest stretch.
 static inline bool count_jump(struct recorder *recorder, struct path_node *node, uint32_t latest)
 {
@@ -144,60 +175,120 @@ static inline bool count_branch(struct recorder *recorder, struct path_node *nod
     return !recorder->paths || record_path_branch(recorder, node, stretch, is_taken);
 }
 
-// `is_detailed` is a constant, so that the tables alone get a loop of their own.
-static inline __attribute__((always_inline)) const struct event *
-count_edges(struct recorder *recorder, struct edge_walk walk, const struct event *event,
-            const struct event *end, bool is_detailed)
+// The state of count_edges.
+struct counter {
+    struct edge_walk walk;
+    uint32_t latest;        // the number of the stretch
+    uint32_t function;      // of the innermost frame
+    struct path_node *node; // likewise
+    bool is_detailed;       // a constant, so that the tables alone get a loop of their own
+};
+
+enum outcome {
+    TAKEN,
+    REFUSED,
+    OUT_OF_MEMORY,
+};
+
+static inline __attribute__((always_inline)) enum outcome
+count_transfer(struct recorder *recorder, struct counter *counter, struct flow_edge *edge)
 {
-    struct task *task = walk.task;
-    struct hart_record *record = task->hart->tag;
-    const bool has_paths = is_detailed && recorder->paths;
-    const struct profile_watcher *watcher = has_paths ? recorder->watcher : NULL;
-    uint32_t latest = record->latest->number, function = innermost_function(task->tag);
-    struct path_node *node = task_top(task)->tag;
-    for (struct flow_edge *edge; event < end && (edge = edge_walk_find(&walk, event)); event++) {
-        struct call_edge *call = (struct call_edge *)edge;
-        struct stack_frame *frame;
-        bool done = true;
-        if (!edge_is_transfer(edge)) {
-            done = !is_detailed || count_branch(recorder, node, latest, edge->kind == EDGE_BRANCH);
-        } else if (edge->kind == EDGE_CALL && (frame = edge_walk_call(&walk, call))) {
-            done = (!is_detailed || count_jump(recorder, node, latest)) &&
-                   open_frame(recorder, task, frame, call->notes, has_paths);
-        } else if (edge->kind == EDGE_RETURN && (frame = edge_walk_return(&walk, edge))) {
-            done = (!is_detailed || count_jump(recorder, node, latest)) &&
-                   close_frame(recorder, task, frame);
-            edge_walk_close(&walk);
-        } else {
-            record->latest = recorder->stretches.items[latest];
-            if (!edge_walk_transfer(&walk, edge))
-                break;
-        }
-        if (!done)
-            return NULL;
-        edge_walk_take(&walk, edge, event);
-        if (edge_is_transfer(edge)) {
-            function = innermost_function(task->tag);
-            node = task_top(task)->tag;
-            if (watcher) {
-                edge_walk_settle(&walk);
-                if (!watcher->stepped(watcher->context, walk.stacks, event))
-                    return NULL;
-            }
-        }
-        if (edge->notes[NOTE_FUNCTION] != function && !note_stretch(recorder, task, edge))
-            return NULL;
-        latest = edge->notes[NOTE_STRETCH];
-        recorder->edge_counts.items[latest] += event->count;
-        if (has_paths && !record_path_step(recorder, node, recorder->stretches.items[latest],
-                                           (struct cost){event->count}, false))
-            return NULL;
-        size_t left = (size_t)(end - event) - 1;
-        if (walk.edges->count > EDGES_IN_CACHE && left % PREFETCHED_STEPS == 0 && left > 0)
-            prefetch_steps(recorder, &walk, event + 1, is_detailed);
+    struct edge_walk *walk = &counter->walk;
+    struct task *task = walk->task;
+    struct call_edge *call = (struct call_edge *)edge;
+    const bool is_detailed = counter->is_detailed, has_paths = is_detailed && recorder->paths;
+    struct stack_frame *frame;
+    bool done;
+    if (edge->kind == EDGE_CALL && (frame = edge_walk_call(walk, call))) {
+        done = (!is_detailed || count_jump(recorder, counter->node, counter->latest)) &&
+               open_frame(recorder, task, frame, call->notes, has_paths);
+    } else if (edge->kind == EDGE_RETURN && (frame = edge_walk_return(walk, edge))) {
+        done = (!is_detailed || count_jump(recorder, counter->node, counter->latest)) &&
+               close_frame(recorder, task, frame);
+        edge_walk_close(walk);
+    } else if (edge->kind == EDGE_STUB && innermost_record(task)->call &&
+               (frame = edge_walk_stub(walk, call))) {
+        done = (!is_detailed || count_jump(recorder, counter->node, counter->latest)) &&
+               pass_stub(recorder, walk, call, frame, has_paths);
+    } else {
+        ((struct hart_record *)task->hart->tag)->latest =
+            recorder->stretches.items[counter->latest];
+        return edge_walk_transfer(walk, edge) ? TAKEN : REFUSED;
     }
-    edge_walk_settle(&walk);
-    record->latest = recorder->stretches.items[latest];
+    return done ? TAKEN : OUT_OF_MEMORY;
+}
+
+// Counts the range that the edge has led to.
+static inline __attribute__((always_inline)) bool count_range(struct recorder *recorder,
+                                                              struct counter *counter,
+                                                              struct flow_edge *edge,
+                                                              uint64_t count)
+{
+    if (__builtin_expect(edge->notes[NOTE_FUNCTION] != counter->function, false) &&
+        !note_stretch(recorder, counter->walk.task, edge))
+        return false;
+    counter->latest = edge->notes[NOTE_STRETCH];
+    recorder->edge_counts.items[counter->latest] += count;
+    return !counter->is_detailed || !recorder->paths ||
+           record_path_step(recorder, counter->node, recorder->stretches.items[counter->latest],
+                            (struct cost){count}, false);
+}
+
+// Returns the first event that it has not taken, or NULL when memory runs out.
+static inline __attribute__((always_inline)) const struct event *
+count_edges(struct recorder *recorder, struct counter *counter, const struct event *event,
+            const struct event *end)
+{
+    struct edge_walk *walk = &counter->walk;
+    const bool is_detailed = counter->is_detailed;
+    for (struct flow_edge *edge; event < end; event++) {
+        // A loop of its own gets the registers.
+        while ((edge = edge_walk_find(walk, event)) && !edge_is_transfer(edge)) {
+            if (is_detailed &&
+                !count_branch(recorder, counter->node, counter->latest, edge->kind == EDGE_BRANCH))
+                return NULL;
+            edge_walk_take(walk, edge, event);
+            if (!count_range(recorder, counter, edge, event->count))
+                return NULL;
+            if (++event == end)
+                return event;
+        }
+        enum outcome outcome = edge ? count_transfer(recorder, counter, edge) : REFUSED;
+        if (outcome != TAKEN)
+            return outcome == REFUSED ? event : NULL;
+        edge_walk_take(walk, edge, event);
+        counter->function = innermost_function(walk->task->tag);
+        counter->node = task_top(walk->task)->tag;
+        if (is_detailed && recorder->paths && recorder->watcher) {
+            edge_walk_settle(walk);
+            if (!recorder->watcher->stepped(recorder->watcher->context, walk->stacks, event))
+                return NULL;
+        }
+        if (!count_range(recorder, counter, edge, event->count))
+            return NULL;
+    }
+    return event;
+}
+
+static inline __attribute__((always_inline)) const struct event *
+count_in_parts(struct recorder *recorder, const struct edge_walk *walk, const struct event *event,
+               const struct event *end, bool is_detailed)
+{
+    struct hart_record *record = walk->task->hart->tag;
+    struct counter counter = {*walk, record->latest->number, innermost_function(walk->task->tag),
+                              task_top(walk->task)->tag, is_detailed};
+    bool is_large = walk->stacks->internal->edges.count > EDGES_IN_CACHE;
+    // Where much is new, most walks end soon, and what was fetched for them would be fetched again.
+    const struct event *stop = is_large ? event + MIN(end - event, FIRST_STEPS) : end;
+    while ((event = count_edges(recorder, &counter, event, stop)) == stop && stop < end) {
+        stop += MIN(end - stop, PREFETCHED_STEPS);
+        if (stop - event == PREFETCHED_STEPS)
+            prefetch_steps(recorder, &counter.walk, event, is_detailed);
+    }
+    if (!event)
+        return NULL;
+    edge_walk_settle(&counter.walk);
+    record->latest = recorder->stretches.items[counter.latest];
     return event;
 }
 
@@ -205,6 +296,6 @@ const struct event *record_edges(struct recorder *recorder, const struct edge_wa
                                  const struct event *event, const struct event *end)
 {
     return recorder->paths || recorder->detail->counts_jumps
-               ? count_edges(recorder, *walk, event, end, true)
-               : count_edges(recorder, *walk, event, end, false);
+               ? count_in_parts(recorder, walk, event, end, true)
+               : count_in_parts(recorder, walk, event, end, false);
 }

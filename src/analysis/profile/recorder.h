@@ -121,7 +121,8 @@ struct recorder {
     ARRAY(struct task_record *) tasks;
     uint32_t task_serial;
     ARRAY(struct recent_presence) recent_presences; // by the function's index
-    ARRAY(uint32_t) recent_calls; // for each site, the numbers of two tallies, or 0
+    ARRAY(uint32_t) recent_calls;      // for each site, the numbers of two tallies, or 0
+    ARRAY(uint32_t) notes_after_stubs; // see record_edges.c
 
     struct path_tree *paths; // NULL if none are wanted
     bool has_leaves;         // else each node has one leaf, without an address

@@ -1,5 +1,7 @@
 #include "analysis/run/follow.h"
 
+#include "analysis/callstack/plain_walk.h"
+
 static const struct event *find_far_limit(const struct follower *follower)
 {
     const struct event *event = follower->end;
@@ -60,13 +62,34 @@ static inline bool is_code(const struct event *event)
     return event->kind == EVENT_INSTRUCTION || event->kind == EVENT_RANGE;
 }
 
+// `is_unwatched` says that the view hears only of frames.
+static inline __attribute__((always_inline)) const struct event *
+walk_plain(struct stacks *stacks, const struct event *event, const struct event *end,
+           struct walk_kind kind, bool is_unwatched)
+{
+    struct plain_walk walk;
+    if (!plain_walk_begin(&walk, stacks, event))
+        return event;
+    for (; event < end; event++) {
+        if (plain_walk_fits(&walk, event) ? !plain_walk_follow(&walk, stacks, event, kind)
+                                          : !(is_unwatched && stacks_ignore(stacks, event)))
+            break;
+    }
+    plain_walk_settle(&walk, stacks, kind);
+    return event;
+}
+
 // The hot loop of a view that has none. Returns the first event that it has not taken.
 static const struct event *follow_plain(struct stacks *stacks, const struct event *event,
-                                        const struct event *end)
+                                        const struct event *end, bool is_unwatched)
 {
-    while (event < end && (stacks_follow_range(stacks, event) || stacks_follow(stacks, event)))
-        event++;
-    return event;
+    bool has_clocks = event_has_clock(event);
+    if (event->kind == EVENT_RANGE)
+        return has_clocks ? walk_plain(stacks, event, end, (struct walk_kind){true, true}, false)
+                          : walk_plain(stacks, event, end, (struct walk_kind){true}, false);
+    return has_clocks
+               ? walk_plain(stacks, event, end, (struct walk_kind){false, true}, is_unwatched)
+               : walk_plain(stacks, event, end, (struct walk_kind){false}, is_unwatched);
 }
 
 // For events whose IS_OUTSIDE is already known. Moves `*at` to `end`, unless `lacking` is set.
@@ -75,13 +98,15 @@ static bool follow_events(struct follower *follower, struct event **at, const st
 {
     struct stacks *stacks = follower->run->stacks;
     const struct stack_view view = *follower->view;
+    const bool is_unwatched = !view.fed && !view.effects_ended;
     struct event *event = *at;
     for (; event < end; event++) {
         if (is_code(event)) {
             if (view.effects_ended)
                 view.effects_ended(view.context);
-            const struct event *refused = view.follow ? view.follow(view.context, event, end)
-                                                      : follow_plain(stacks, event, end);
+            const struct event *refused = view.follow
+                                              ? view.follow(view.context, event, end)
+                                              : follow_plain(stacks, event, end, is_unwatched);
             if (!refused)
                 return error_no_memory(error);
             if ((event += refused - event) == end)
