@@ -39,6 +39,9 @@ struct reader {
     enum isa isa;         // starts as the first image's
     struct time_scale time_scale;
     const struct section_table *sections; // with CONTENT_SECTIONS
+    // A reader that follows the program's code has found it wrong, and goes on only because the
+    // program `tolerates_misfit`. It may be set until the last batch.
+    bool contradicts_program;
     void *state;
 };
 

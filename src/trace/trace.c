@@ -362,6 +362,7 @@ static bool finish_block(struct trace *trace, struct batch *batch, struct error 
     trace->facts.lines += batch->lines.ends.count;
     trace->reached_end = batch->is_last && !trace->damage;
     trace->facts.was_cut = trace->reached_end && (trace->blocks.end == BLOCKS_CUT || batch->is_cut);
+    trace->facts.contradicts_program = batch->is_last && trace->reader.contradicts_program;
     if (!batch->is_last || trace->has_events || trace->options.may_be_empty)
         return true;
     return report_damage(trace, error) &&

@@ -75,7 +75,8 @@ struct trace_facts {
     uint64_t bytes, lines, skipped_lines;
     // The skipped lines that may have been records, and are not just console text.
     uint64_t damaged_lines, first_damaged_line;
-    bool was_cut; // the reading reached the end, and that is not where a record ends
+    bool contradicts_program; // once the end is reached: see struct reader
+    bool was_cut;             // the reading reached the end, and that is not where a record ends
 };
 
 struct trace;

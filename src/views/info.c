@@ -120,6 +120,14 @@ static void add_image(struct buffer *buffer, const struct image *image)
     buffer_add(buffer, image->has_lines ? "\n" : ", no line numbers\n");
 }
 
+// Opcodes that a reader has taken from the program agree with it, and prove nothing.
+static enum elf_match_verdict verdict_of(const struct run *run)
+{
+    return trace_facts(run->trace)->contradicts_program ? ELF_MATCH_CONTRADICTED
+           : run->elf_match                             ? elf_match_verdict(run->elf_match)
+                                                        : ELF_MATCH_UNKNOWN;
+}
+
 static void add_program(struct buffer *buffer, const struct run *run)
 {
     static const char *const verdicts[] = {
@@ -131,7 +139,7 @@ static void add_program(struct buffer *buffer, const struct run *run)
     for (size_t i = 0; i < program_image_count(run->program); i++)
         add_image(buffer, program_image(run->program, i));
     info_begin_line(buffer, "elf fits");
-    enum elf_match_verdict verdict = elf_match_verdict(run->elf_match);
+    enum elf_match_verdict verdict = verdict_of(run);
     size_t patches = verdict == ELF_MATCH_GOOD ? elf_match_patch_count(run->elf_match) : 0;
     buffer_add(buffer, verdicts[verdict]);
     if (patches > 0)
@@ -193,8 +201,7 @@ void info_add_json(struct buffer *buffer, const struct run *run, const struct ev
         json_string(&json, NULL, option->key);
     json_close_array(&json);
     json_unsigned(&json, "skipped_lines", facts->skipped_lines);
-    enum elf_match_verdict verdict =
-        run->elf_match ? elf_match_verdict(run->elf_match) : ELF_MATCH_UNKNOWN;
+    enum elf_match_verdict verdict = verdict_of(run);
     if (verdict == ELF_MATCH_UNKNOWN)
         json_null(&json, "elf_fits");
     else
