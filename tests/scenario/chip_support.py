@@ -65,5 +65,5 @@ class ChipScenario(Scenario):
     def proposal(self, *arguments):
         """The options that the refusal of a capture names."""
         message = self.messages("top", *arguments, status=2)
-        self.assertIn("it fits with ", message)
-        return message.partition("it fits with ")[2].splitlines()[0].split()
+        self.assertIn("other settings fit; try: ", message)
+        return re.findall(r"--trace-option|(?<=--trace-option )\S+", message)

@@ -149,12 +149,16 @@ class Refusals(ChipScenario):
                 capture = self.capture(whole(encoder))
                 flow = self.flows(ELF, capture, *self.proposal(ELF, capture))[encoder.source]
                 self.assertSameFlow(flow, retired(demo_steps()))
-                self.assertIn("it fits with", self.messages("info", ELF, capture, status=None))
+                self.assertIn(
+                    "other settings fit", self.messages("info", ELF, capture, status=None)
+                )
 
     def test_another_program(self):
         for encoder in NTrace(), ETrace():
             capture = self.capture(whole(encoder))
             self.assertRefused(r"byte \d+: .*does not fit", "top", FIRMWARE / "rv32.elf", capture)
+            self.assertIs(self.info(FIRMWARE / "rv32.elf", capture)["elf_fits"], False)
+            self.assertIs(self.info(ELF, capture)["elf_fits"], True)
             self.assertRefused("is RISC-V's", "top", FIRMWARE / "cortex-m.elf", capture)
             self.assertRefused("give the program's ELF file", "top", capture)
 
@@ -164,10 +168,14 @@ class Refusals(ChipScenario):
         for bit, name in modes.items():
             capture = self.capture([ETrace().support(0, 1 << bit), *packets[1:]])
             self.assertRefused(f"byte 0: .*'{name}.*does not decode", "top", ELF, capture)
-        capture = self.capture([*packets[:900], ETrace().packet((0, 2), (5, 32)), *packets[900:]])
-        self.assertRefused("format 0.*does not decode", "top", ELF, capture)
-        capture = self.capture([*whole(NTrace())[:900], NTrace().message(27, [(12, 4)], 1)])
-        self.assertRefused("vendor's RCODE.*does not decode", "top", ELF, capture)
+        for messages, other, name in (
+            (packets, ETrace().packet((0, 2), (5, 32)), "format 0"),
+            (whole(NTrace()), NTrace().message(27, [(12, 4)], 1), "vendor's"),
+        ):
+            often = [message + other * (n % 100 == 99) for n, message in enumerate(messages)]
+            self.assertRefused(f"{name}.*does not decode", "top", ELF, self.capture(often))
+            once = self.capture([*messages[:900], other, *messages[900:]])  # as damage can spell
+            self.assertRegex(self.messages("top", ELF, once), f"warning: .*{name}")
 
     def test_values_of_settings(self):
         capture = self.capture(whole(ETrace()))

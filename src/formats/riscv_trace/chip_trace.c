@@ -9,14 +9,11 @@ enum {
     GLANCE = 8 << 10,                // a search gives up on settings with which none of these fits
     TRIAL_EVENTS = 64 << 10,         // or so many are walked
     SEARCH_INSTRUCTIONS = 100 << 20, // in all trials together
-    FEW_MISFITS = 3,                 // so many may be damage,
-    FITS_FOR_EACH_MISFIT = 2000,     // and so may more, if they are this rare
-    CONVINCING_FITS = 16,
 };
 
 struct chip_trace {
     const struct protocol *protocol;
-    const struct reader *reader;
+    struct reader *reader;
     struct code_walker walker;
     struct decoder decoder;
     bool has_failed; // for lack of memory, in a trial
@@ -123,8 +120,8 @@ static struct fit_tally try_settings(struct chip_trace *capture, struct encoder_
 static bool is_wrong(const struct fit_tally *tally)
 {
     uint64_t misfits = tally->misfits.count;
-    return misfits > 0 && ((tally->lost + misfits) * 3 > tally->fits ||
-                           (misfits > FEW_MISFITS && misfits * FITS_FOR_EACH_MISFIT > tally->fits));
+    return misfits > 0 &&
+           ((tally->lost + misfits) * 3 > tally->fits || !tally_is_rare(tally, misfits));
 }
 
 // The share of the messages that fit. A failure weighs more than a message that is skipped.
@@ -245,8 +242,8 @@ static void propose(const struct chip_trace *capture, const struct fit_tally *ta
 {
     const struct protocol *protocol = capture->protocol;
     describe(capture, tally, error);
-    error_format(error, "%s; it fits with --trace-format %s", error->message,
-                 protocol->format->name);
+    error_format(error, "%s; other settings fit", error->message);
+    struct buffer options = {0};
     for (size_t i = 0; i < protocol->setting_count; i++) {
         const char *key = protocol->format->options[i].key;
         const char *const *names = protocol->ranges[i].names;
@@ -254,9 +251,10 @@ static void propose(const struct chip_trace *capture, const struct fit_tally *ta
         char number[4];
         snprintf(number, sizeof number, "%u", value);
         if (value != defaults.values[i] || reader_setting(capture->reader, key))
-            error_format(error, "%s --trace-option %s=%s", error->message, key,
-                         names ? names[value] : number);
+            settings_add_option(&options, key, text_of(names ? names[value] : number));
     }
+    settings_propose(capture->reader->settings, &options, error);
+    buffer_free(&options);
 }
 
 static bool refuse_misfit(const struct chip_trace *capture, const struct fit_tally *tally,
@@ -303,6 +301,7 @@ static bool judge_head(struct chip_trace *capture, const struct fit_tally *tally
                        struct encoder_settings defaults, struct error *error)
 {
     bool has_better = finds_better_settings(capture, tally);
+    capture->reader->contradicts_program = has_better;
     if (has_better)
         propose(capture, tally, defaults, error);
     if (capture->decoder.is_forced) {
@@ -446,6 +445,7 @@ static bool finish(struct chip_trace *capture, struct batch *batch, struct error
     if (tally->undecoded.count > 0 || (tally->fits == 0 && tally->other_kind.count > 0))
         return refuse_mode(capture, tally->undecoded.count ? &tally->undecoded : &tally->other_kind,
                            error);
+    capture->reader->contradicts_program |= is_wrong(tally);
     if (!decoder->is_forced && is_wrong(tally))
         return refuse_misfit(capture, tally, error);
     if (decoder->instructions == 0 && failures(tally) + tally->unplaced > 0) {

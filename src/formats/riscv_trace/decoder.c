@@ -77,7 +77,7 @@ static bool ends_in_sleep(const struct event *range)
 
 void source_stamp(struct decoder *decoder, struct trace_source *source, uint64_t time)
 {
-    if (!decoder->time_flag)
+    if (!decoder->time_flag || decoder->mark == decoder->batch->events.count)
         return;
     struct event *first = decoder->batch->events.items + decoder->mark;
     struct event *end = decoder->batch->events.items + decoder->batch->events.count;
@@ -89,8 +89,6 @@ void source_stamp(struct decoder *decoder, struct trace_source *source, uint64_t
             sleep = ends_in_sleep(event) ? event : sleep;
         }
     }
-    if (first == end)
-        return;
     // A sleep is taken to last far longer than the instructions around it.
     uint64_t start = time < source->time ? time : source->time;
     double each = total > 0 && !sleep ? (double)(time - start) / (double)total : 0;

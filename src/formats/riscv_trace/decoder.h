@@ -45,6 +45,17 @@ struct fit_tally {
     uint64_t deltas, backward_deltas;
 };
 
+enum {
+    CONVINCING_FITS = 16,
+    FEW_MISFITS = 3,             // so many may be damage,
+    FITS_FOR_EACH_MISFIT = 2000, // and so may more, if they are this rare
+};
+
+static inline bool tally_is_rare(const struct fit_tally *tally, uint64_t count)
+{
+    return count <= FEW_MISFITS || count * FITS_FOR_EACH_MISFIT <= tally->fits;
+}
+
 enum source_state {
     SOURCE_WAITING, // for a full address
     SOURCE_MISFIT,  // the same, after a misfit
@@ -100,6 +111,15 @@ static inline uint64_t decoder_position(const struct decoder *decoder)
 static inline bool decoder_has_stopped(const struct decoder *decoder)
 {
     return decoder->has_ended || decoder->is_over_limit || decoder->tally.undecoded.count > 0;
+}
+
+// Whether to take a message of an undecoded mode for damage. An encoder that has the mode uses it
+// early and often.
+static inline bool decoder_suspects_damage(const struct decoder *decoder)
+{
+    const struct fit_tally *tally = &decoder->tally;
+    return decoder->is_forced ||
+           (tally->fits >= CONVINCING_FITS && tally_is_rare(tally, tally->damage.count + 1));
 }
 
 // Whether the limit allows so many more instructions. If not, the decoder stops.

@@ -334,8 +334,9 @@ static void take_frame(struct decoder *decoder, struct etrace_state *state,
 {
     struct etrace_packet packet = etrace_parse(&decoder->settings, frame);
     if (packet.kind == ETRACE_EXTENSION) {
-        if (state->has_misfit || decoder->is_forced)
-            take_damage(decoder, state, "a packet has format 0");
+        if (state->has_misfit || decoder_suspects_damage(decoder))
+            take_damage(decoder, state,
+                        "a packet has format 0, as for branch prediction or a jump target cache");
         else
             decoder_find(decoder, &decoder->tally.undecoded, 0,
                          "format 0, for the optional modes 'branch prediction' and 'jump target "

@@ -347,6 +347,13 @@ static void take_differences(struct decoder *decoder, struct ntrace_hart *hart,
     message->fields[1] = hart->address;
 }
 
+static void lose(struct decoder *decoder, struct ntrace_hart *hart, const char *cause)
+{
+    source_break(decoder, &hart->walk.source, EVENT_GAP, cause);
+    hart->walk.source.state = SOURCE_WAITING;
+    hart->has_stopped = false;
+}
+
 static void take_resource(struct decoder *decoder, struct ntrace_state *state,
                           struct ntrace_hart *hart)
 {
@@ -358,8 +365,9 @@ static void take_resource(struct decoder *decoder, struct ntrace_state *state,
     } else if (reason <= NTRACE_REPEATED_HISTORY || reason == NTRACE_NOT_TAKEN_RUN ||
                reason == NTRACE_TAKEN_RUN) {
         begin(decoder, state, hart, 0);
-    } else if (decoder->is_forced) {
-        source_misfit(decoder, &hart->walk.source, hart->walk.pc, "an RCODE is not known");
+    } else if (decoder_suspects_damage(decoder)) {
+        decoder_find(decoder, &decoder->tally.damage, 0, "an RCODE is reserved, or a vendor's");
+        lose(decoder, hart, "damaged data");
     } else {
         decoder_find(decoder, &decoder->tally.undecoded, 0,
                      "a ResourceFull message with a reserved or a vendor's RCODE");
@@ -407,13 +415,6 @@ static void take_flow(struct decoder *decoder, struct ntrace_state *state, struc
             hart->branch = *message;
         begin(decoder, state, hart, 0);
     }
-}
-
-static void lose(struct decoder *decoder, struct ntrace_hart *hart, const char *cause)
-{
-    source_break(decoder, &hart->walk.source, EVENT_GAP, cause);
-    hart->walk.source.state = SOURCE_WAITING;
-    hart->has_stopped = false;
 }
 
 static void take_message(struct decoder *decoder, struct ntrace_state *state)
