@@ -31,6 +31,18 @@ static inline bool vector_is_all_true(byte_vector lanes)
 #endif
 }
 
+// Bit n is set if the comparison held in lane n.
+static inline uint64_t vector_mask(byte_vector lanes)
+{
+#if defined(__SSE2__)
+    return (uint16_t)_mm_movemask_epi8((__m128i)lanes);
+#else
+    const byte_vector weights = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    word_vector sums = (word_vector)(lanes & weights) * UINT64_C(0x0101010101010101) >> 56;
+    return sums[0] | sums[1] << 8;
+#endif
+}
+
 static inline bool vector_is_zero(byte_vector vector)
 {
     return vector_is_all_true((byte_vector)(vector == 0));

@@ -42,8 +42,10 @@ static size_t whole_records(const struct blocks *blocks, struct text bytes)
 // At the end of the input: how much of what is left is worth parsing.
 static size_t finish(struct blocks *blocks, struct text rest)
 {
-    blocks->end = rest.length > 0 || input_was_cut(blocks->input) ? BLOCKS_CUT : BLOCKS_ENDED;
-    return blocks->format->split ? 0 : rest.length;
+    const struct format *format = blocks->format;
+    bool is_cut = (rest.length > 0 && !format->parses_rest) || input_was_cut(blocks->input);
+    blocks->end = is_cut ? BLOCKS_CUT : BLOCKS_ENDED;
+    return format->split && !format->parses_rest ? 0 : rest.length;
 }
 
 static void keep_last_lines(struct blocks *blocks, struct batch *batch)

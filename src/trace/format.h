@@ -62,6 +62,9 @@ struct format {
     // It reads a folder, through `read` and input_open_member. Only a folder is tried as such a
     // format: it is one if it has a file of this name.
     const char *folder_mark;
+    // The end of the input may end a record. `parse` gets what `split` has left there as the last
+    // block, and sets `is_cut` if that is not whole.
+    bool parses_rest;
     bool seeks; // it calls input_read_at, so a pipe or a compressed file is refused
 
     // How many records of this format the head of a file holds; the format with the most is chosen.
