@@ -16,6 +16,9 @@ static bool show_trace(struct invocation *call, struct input *input, struct erro
     struct trace_options options = call->trace_options;
     if (!call->quiet)
         options.progress = console_progress();
+    struct settings_request request = {0};
+    options.settings.request = &request;
+    const char *name = input_facts(input)->name;
     struct run run;
     struct event_counts counts;
     bool done = run_open_input(&run, input, &options, &call->run_options, error) &&
@@ -24,7 +27,13 @@ static bool show_trace(struct invocation *call, struct input *input, struct erro
     if (done)
         (call->form == FORM_JSON ? info_add_json : info_add_text)(&call->output.buffer, &run,
                                                                   &counts);
-    done = done && output_flush(&call->output, error) && run_finish(&run, error);
+    else if (request.format && call->form == FORM_JSON)
+        info_add_request_json(&call->output.buffer, name, options.settings);
+    else if (request.format)
+        info_add_request_text(&call->output.buffer, name, options.settings, error);
+    done =
+        request.format || (done && output_flush(&call->output, error) && run_finish(&run, error));
+    buffer_free(&request.options);
     if (run.found_nothing)
         call->status = STATUS_NO;
     run_close(&run);

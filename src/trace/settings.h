@@ -16,6 +16,12 @@ struct format_option {
     bool selects_format; // giving this key chooses the format, as --trace-format does
 };
 
+// What `info` can tell of a trace that is refused only for lack of settings.
+struct settings_request {
+    const struct format *format; // NULL after any other refusal
+    struct buffer options;       // as settings_add_option gives them; empty if none fit
+};
+
 // Words of the form "KEY=VALUE", borrowed until the trace is closed. Of several with one key, the
 // last counts.
 struct format_settings {
@@ -24,7 +30,8 @@ struct format_settings {
     // They are meant for several traces, so a key need not be this trace's, and selects its format
     // only if none is detected.
     bool are_shared;
-    const char *command; // the user's whole command, quoted for a shell; may be NULL
+    const char *command;              // the user's whole command, quoted for a shell; may be NULL
+    struct settings_request *request; // for the format's `open` to fill in; may be NULL
 };
 
 // The format that one of the keys selects, or NULL.

@@ -96,8 +96,10 @@ static void add_contents(struct buffer *buffer, unsigned supplies)
     buffer_add_char(buffer, '\n');
 }
 
-static void add_options(struct buffer *buffer, const struct format *format)
+static void add_format(struct buffer *buffer, const struct format *format)
 {
+    info_begin_line(buffer, "format");
+    buffer_printf(buffer, "%s (%s)\n", format->name, format->summary);
     for (const struct format_option *option = format->options; option && option->key; option++) {
         info_begin_line(buffer, "trace option");
         buffer_printf(buffer, "%s: %s\n", option->key, option->help);
@@ -151,9 +153,7 @@ void info_add_text(struct buffer *buffer, const struct run *run, const struct ev
 {
     const struct trace_facts *facts = trace_facts(run->trace);
     info_add_file(buffer, facts->input);
-    info_begin_line(buffer, "format");
-    buffer_printf(buffer, "%s (%s)\n", facts->format->name, facts->format->summary);
-    add_options(buffer, facts->format);
+    add_format(buffer, facts->format);
     add_contents(buffer, facts->supplies);
     for (const struct total *total = totals; total < totals + COUNT_OF(totals); total++) {
         if (is_known(total, facts, counts))
@@ -180,6 +180,14 @@ void info_add_text(struct buffer *buffer, const struct run *run, const struct ev
         add_program(buffer, run);
 }
 
+static void add_keys(struct json *json, const struct format *format)
+{
+    json_open_array(json, "trace_options");
+    for (const struct format_option *option = format->options; option && option->key; option++)
+        json_string(json, NULL, option->key);
+    json_close_array(json);
+}
+
 void info_add_json(struct buffer *buffer, const struct run *run, const struct event_counts *counts)
 {
     const struct trace_facts *facts = trace_facts(run->trace);
@@ -195,16 +203,54 @@ void info_add_json(struct buffer *buffer, const struct run *run, const struct ev
     json_unsigned(&json, "harts", counts->harts);
     json_unsigned(&json, "gaps", counts->counts[EVENT_GAP]);
     json_unsigned(&json, "restarts", counts->counts[EVENT_RESTART]);
-    json_open_array(&json, "trace_options");
-    for (const struct format_option *option = facts->format->options; option && option->key;
-         option++)
-        json_string(&json, NULL, option->key);
-    json_close_array(&json);
+    add_keys(&json, facts->format);
     json_unsigned(&json, "skipped_lines", facts->skipped_lines);
     enum elf_match_verdict verdict = verdict_of(run);
     if (verdict == ELF_MATCH_UNKNOWN)
         json_null(&json, "elf_fits");
     else
         json_bool(&json, "elf_fits", verdict == ELF_MATCH_GOOD);
+    json_close_object(&json);
+}
+
+void info_add_request_text(struct buffer *buffer, const char *name, struct format_settings settings,
+                           const struct error *refusal)
+{
+    struct text options = buffer_text(&settings.request->options);
+    info_add_file(buffer, &(struct input_facts){.name = name});
+    add_format(buffer, settings.request->format);
+    info_begin_line(buffer, "not read");
+    if (options.length > 0) {
+        buffer_add(buffer, "it needs trace options; these fit the ELF file\n");
+        info_begin_line(buffer, "try");
+        buffer_add_untrusted(buffer, text_of(settings.command ? settings.command : "tracegloss"));
+        buffer_add_untrusted(buffer, options);
+    } else {
+        struct text reason = text_of(refusal->message);
+        if (text_take(&reason, name))
+            text_take(&reason, ": ");
+        buffer_add_untrusted(buffer, reason);
+    }
+    buffer_add_char(buffer, '\n');
+}
+
+void info_add_request_json(struct buffer *buffer, const char *name, struct format_settings settings)
+{
+    struct text options = text_trim(buffer_text(&settings.request->options));
+    struct json json = {.buffer = buffer, .expanded_levels = 1};
+    json_open_object(&json, NULL);
+    json_string(&json, "file", name);
+    json_string(&json, "format", settings.request->format->name);
+    for (const struct total *total = totals; total < totals + COUNT_OF(totals); total++)
+        json_null(&json, total->name);
+    const char *const unknown[] = {"first_pc", "last_pc",       "harts",   "gaps",
+                                   "restarts", "skipped_lines", "elf_fits"};
+    for (size_t i = 0; i < COUNT_OF(unknown); i++)
+        json_null(&json, unknown[i]);
+    add_keys(&json, settings.request->format);
+    if (options.length > 0)
+        json_text(&json, "proposal", options);
+    else
+        json_null(&json, "proposal");
     json_close_object(&json);
 }

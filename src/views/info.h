@@ -7,6 +7,12 @@
 void info_add_text(struct buffer *buffer, const struct run *run, const struct event_counts *counts);
 void info_add_json(struct buffer *buffer, const struct run *run, const struct event_counts *counts);
 
+// The same for a trace that lacks settings. `refusal` says which.
+void info_add_request_text(struct buffer *buffer, const char *name, struct format_settings settings,
+                           const struct error *refusal);
+void info_add_request_json(struct buffer *buffer, const char *name,
+                           struct format_settings settings);
+
 // The same for a pprof file of ours. `program` may be NULL.
 void info_add_profile_file_text(struct buffer *buffer, const struct input_facts *input,
                                 const struct saved_profile *part, const struct program *program);
