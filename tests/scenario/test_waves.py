@@ -2,13 +2,15 @@
 
 import itertools
 import random
+import re
 import shutil
 import subprocess
 
 import test_recipes
 from profiles import ProfileScenario
-from support import ROOT, Scenario
+from support import ROOT, Scenario, read
 
+DEMO = ROOT / "examples/demo"
 NOP, LBU, SH = 0x00000013, 0x0015C503, 0x00A59123  # lbu a0, 1(a1); sh a0, 2(a1)
 WIDTHS = {
     "clk": 1,
@@ -50,9 +52,14 @@ def step(pc, insn=NOP, **more):
     return {"valid": 1, "pc_rdata": pc, "insn": insn, **more}
 
 
+def named(settings):
+    return [f"--trace-option={setting}" for setting in settings.split()]
+
+
 class Waves(ProfileScenario):
-    def events(self, trace, *keys):
-        return [tuple(event[key] for key in keys) for event in self.table("dump", trace)]
+    def events(self, trace, *keys, settings=""):
+        events = self.table("dump", trace, *named(settings))
+        return [tuple(event[key] for key in keys) for event in events]
 
     def both(self, text):
         """The VCD, and what GTKWave makes of it with each method of packing."""
@@ -103,6 +110,110 @@ class Waves(ProfileScenario):
             trace = self.write("run.vcd", space.join(text.split()))
             self.assertEqual(self.events(trace, "pc"), [("0x0",), ("0x4",), ("0x8",)])
 
+    def test_any_mix_of_lines_and_blocks(self):
+        chance = random.Random(3)
+        pcs = [chance.getrandbits(chance.randrange(1, 33)) for _ in range(400)]
+        extras = [
+            "$comment\nb1 b\n1#\n$end",
+            "r1.5 ~",
+            "sword ~",
+            "b1\nb~",
+            "U~",
+            "1~ 0~",
+            "B1 ~",
+            "",
+        ]
+        lines = vcd([step(pc) for pc in pcs]).splitlines()
+        for _ in range(30):
+            lines.insert(chance.randrange(20, len(lines)), chance.choice(extras))
+        for end in "\n", "\r\n":
+            trace = self.write("run.vcd", end.join(lines) + end)
+            self.assertEqual(self.events(trace, "pc"), [(hex(pc),) for pc in pcs])
+            self.assertSameInEveryMode("dump", trace)
+
+    def test_conditions_bits_and_channels(self):
+        cycles = [
+            step(0x100, rd_wdata=0x104, mem_rmask=2),
+            step(0x108, rd_wdata=0x10C, mem_wmask=1),
+            step(0x110, rd_wdata=0x114, mem_wmask="x"),
+            {"pc_rdata": 0x118, "rd_wdata": 0x11C, "mem_rmask": 2},
+        ]
+        for trace in self.both(vcd(cycles)):
+            for settings, pcs in [
+                ("valid=rvfi_valid&!rvfi_mem_wmask pc=rvfi_pc_rdata[31:2]", [0x100]),
+                ("valid=!rvfi_valid pc=rvfi_rd_wdata[11:4]", [0x11]),
+                (
+                    "valid=rvfi_valid,rvfi_mem_rmask[1] pc=rvfi_pc_rdata,rvfi_rd_wdata",
+                    [0x100, 0x104, 0x108, 0x110, 0x11C],
+                ),
+            ]:
+                events = self.events(trace, "pc", settings=f"clock=clk {settings}")
+                self.assertEqual(events, [(hex(pc),) for pc in pcs])
+
+    def test_effects_before_or_after_their_instruction(self):
+        settings = "rd_enable=strobes[0] access=strobes[1]"
+        load = {"rs1_rdata": 2, "mem_addr": 0x108, "mem_rdata": 0x12345678}
+        store = {"rs1_rdata": 2, "mem_addr": 0x108, "mem_wmask": 12, "mem_wdata": 0xABCDABCD}
+        instructions = [
+            (step(0, 0x10800593), [{"rs1_rdata": 1, "rd_addr": 11, "rd_wdata": 0x108}]),  # li a1
+            (step(4, LBU), [load, {"rs1_rdata": 1, "rd_addr": 10, "rd_wdata": 0x56}]),
+            (step(8, SH), [{}, store]),
+            (step(12, SH), [store]),
+            (step(16), []),
+        ]
+        after = [cycle for own, effects in instructions for cycle in (own, *effects)]
+        before = [cycle for own, effects in instructions for cycle in (*effects, own)]
+        for cycles in after, before:
+            text = (
+                vcd(cycles).replace("rvfi_rs1_rdata", "strobes").replace("rvfi_mem_rmask", "unused")
+            )
+            trace = self.write("run.vcd", text)
+            events = self.events(trace, "pc", "kind", "address", "value", settings=settings)
+            self.assertEqual(
+                sorted(event for event in events if event[1] != "instruction"),
+                [
+                    ("0x0", "register_write", "", "0x108"),
+                    ("0x4", "load", "0x109", "0x56"),
+                    ("0x4", "register_write", "", "0x56"),
+                    ("0x8", "store", "0x10a", "0xabcd"),
+                    ("0xc", "store", "0x10a", "0xabcd"),
+                ],
+            )
+
+    def test_signals_are_proposed_by_their_values(self):
+        log = read(DEMO / "spike.log.zst").decode()
+        run = re.findall(r": 3 0x(8\w+) \(0x(\w+)\)", log)[:1500]
+        run = [(int(pc, 16), int(word, 16)) for pc, word in run]
+        chance, cycles = random.Random(2), []
+        for (pc, word), (following, _) in zip(run, run[1:]):
+            # The next PC follows the code too, and a fetch address nearly does.
+            decoys = {"mem_addr": following, "rd_wdata": pc + 8}
+            cycles += [{"pc_rdata": pc, **decoys}] * chance.randrange(2) + [
+                step(pc, word, **decoys)
+            ]
+        text = vcd(cycles)
+        for number, name in enumerate(reversed(WIDTHS)):
+            text = text.replace(f" {name} $end", f" n{number} $end")
+        options = " ".join(named("clock=n11 valid=n10 pc=n9 opcode=n8")).replace("n=", "n ")
+        for trace in itertools.islice(self.both(text), 2):
+            self.assertRefused(
+                f"try: tracegloss top .* {options}\n", "top", DEMO / "demo.elf", trace
+            )
+            self.assertEqual(self.json("info", DEMO / "demo.elf", trace)["proposal"], options)
+            self.assertRefused("none fit", "top", ROOT / "examples/firmware/rv32.elf", trace)
+        trace = self.write("run.vcd", vcd(cycles).replace(" clk ", " tick "))
+        self.assertRefused(
+            "try: .*vcd --trace-option clock=tick\n", "top", DEMO / "demo.elf", trace
+        )
+
+    def test_a_cut_keeps_what_came_before(self):
+        text = vcd([step(0), step(4), step(8)])
+        done = self.tracegloss(
+            "dump", self.write("run.vcd", text[: text.index("#25")] + "#25\nb10")
+        )
+        self.assertIn(b"0x4", done.stdout)
+        self.assertIn(b"cut short", done.stderr)
+
     def test_damage_keeps_what_came_before(self):
         text = vcd([step(0), step(4), step(8)]).replace("#25", "what")
         done = self.tracegloss("dump", self.write("run.vcd", text), status=2)
@@ -126,9 +237,16 @@ class Waves(ProfileScenario):
     def test_refusals_name_the_candidates(self):
         trace = self.write("run.vcd", vcd([step(0)]).replace("rvfi_", "my_"))
         self.assertRefused("pc may be core.my_pc_rdata", "top", trace)
-        self.assertRefused(
-            "did you mean 'core.my_valid'", "top", trace, "--trace-option=valid=my_vaild"
+        self.assertIn("pc may be core.my_pc_rdata", self.output("info", trace))
+        self.assertRefused("candidates are core.my_valid", "top", trace, *named("valid=my_vaild"))
+        self.assertRefused("does not have all", "top", trace, *named("pc=my_insn[32:1]"))
+        twice = "".join(
+            f"$scope module {c} $end $var wire 1 {c} clk $end $upscope $end " for c in "ABC"
         )
+        trace = self.write("twice.vcd", twice + vcd([step(0)]))
+        self.assertRefused("A.clk, B.clk, C.clk, core.clk", "top", trace, *named("clock=clk"))
+        wide = vcd([step(0)]).replace("32 b rvfi_pc", "257 b rvfi_pc")
+        self.assertRefused("up to 256 bits", "top", self.write("wide.vcd", wide))
         *_, packed = self.both(vcd([step(0)]))
         cut = self.write("cut.fst", (self.scratch / packed).read_bytes()[:-20])
         self.assertRefused("cut short", "top", cut)

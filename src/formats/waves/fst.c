@@ -9,6 +9,7 @@ enum {
     BLOCK_START = 24, // bytes: the first and last time, and the writer's memory
     TIMES_END = 24,   // bytes: the sizes and the number of the times
     LONGEST_VARINTS = 30,
+    SURVEY_MAX_WORK = 200000000,
 };
 
 // One wire's changes in the current block.
@@ -32,6 +33,8 @@ struct fst {
     ARRAY(struct fst_span) places; // of each handle's changes; empty where it has none
 };
 
+extern const struct format fst_format;
+
 static size_t detect(const struct line_index *head)
 {
     struct cursor bytes = cursor_over(head->block.start, head->block.length, true);
@@ -42,30 +45,31 @@ static size_t detect(const struct line_index *head)
     return is_wrapped || (type == 0 && length == FST_HEADER_LENGTH) ? head->block.length : 0;
 }
 
-static bool add_tracks(struct fst *fst, struct error *error)
+// A real or a string has another width in the changes than among the names.
+static bool is_vector(const struct fst *fst, const struct wave_wire *wire)
+{
+    return wire->code < fst->file.widths.count && fst->file.widths.items[wire->code] == wire->width;
+}
+
+static bool check_wires(const struct fst *fst, struct error *error)
 {
     for (size_t i = 0; i < fst->sampler.wires.count; i++) {
-        struct wave_wire *wire = fst->sampler.wires.items[i];
-        if (wire->code >= fst->file.widths.count ||
-            fst->file.widths.items[wire->code] != wire->width)
+        if (!is_vector(fst, fst->sampler.wires.items[i]))
             return error_set(error, "%s: a signal that is needed is no vector of bits",
                              fst->file.reader->name);
-        if (!array_push(&fst->tracks, (struct track){wire}))
-            return error_no_memory(error);
     }
     return true;
 }
 
-static bool open_fst(struct reader *reader, const struct line_index *head, struct error *error)
+static bool add_tracks(struct fst *fst, unsigned uses)
 {
-    (void)head;
-    struct fst *fst = reader->state = calloc(1, sizeof *fst);
-    struct wave_signals signals = {0};
-    bool done =
-        (fst || error_no_memory(error)) && fst_file_open(&fst->file, reader, &signals, error) &&
-        wave_sampler_start(&fst->sampler, reader, &signals, error) && add_tracks(fst, error);
-    wave_signals_free(&signals);
-    return done;
+    for (size_t i = 0; i < fst->sampler.wires.count; i++) {
+        struct wave_wire *wire = fst->sampler.wires.items[i];
+        if ((wire->uses & uses) && is_vector(fst, wire) &&
+            !array_push(&fst->tracks, (struct track){wire}))
+            return false;
+    }
+    return true;
 }
 
 static void close_fst(struct reader *reader)
@@ -102,8 +106,9 @@ static bool set_first_values(struct fst *fst, struct fst_span span, uint64_t siz
         uint32_t width = fst->file.widths.items[handle];
         const char *digits = (const char *)cursor_bytes(&values, width);
         struct wave_wire *wire = map_get_pointer(&fst->sampler.wires_by_code, handle);
-        if (wire && digits)
-            wave_value_of_digits(&wire->now, (struct text){digits, width}, width);
+        if (wire && digits && wire->width == width)
+            wave_value_of_digits(wave_change(&fst->sampler, wire), (struct text){digits, width},
+                                 width);
     }
     return true;
 }
@@ -213,9 +218,13 @@ static bool load_block(struct fst *fst, struct error *error)
     if (!read_part(fst, index, times - 8, &bytes, error) ||
         !read_index(fst, bytes, (struct fst_span){origin, index}, error))
         return false;
+    uint64_t unpacked = 0;
     for (size_t i = 0; i < fst->tracks.count; i++) {
-        if (!load_track(fst, &fst->tracks.items[i], method, error))
+        struct track *track = &fst->tracks.items[i];
+        if (!load_track(fst, track, method, error))
             return false;
+        if ((unpacked += track->room.length) > FST_MAX_UNPACKED)
+            return fst_past_limit(&fst->file, error);
     }
     fst->next_block++;
     fst->time = fst->time_index = 0;
@@ -226,10 +235,16 @@ static bool load_block(struct fst *fst, struct error *error)
 static void unpack_bits(struct wave_value *value, const uint8_t *bytes, uint32_t width)
 {
     size_t count = (width + 7) / 8, padding = 8 * count - width;
+    if (count == sizeof(uint32_t)) {
+        uint32_t bits;
+        memcpy(&bits, bytes, sizeof bits);
+        value->words[0] = (struct wave_word){be32toh(bits) >> padding};
+        return;
+    }
     *value = (struct wave_value){0};
     for (size_t i = 0; i < count; i++) {
         unsigned pair = bytes[count - 1 - i] | (i + 1 < count ? bytes[count - 2 - i] << 8 : 0);
-        value->bits[i / 8] |= (uint64_t)(pair >> padding & 0xff) << 8 * (i % 8);
+        value->words[i / 8].bits |= (uint64_t)(pair >> padding & 0xff) << 8 * (i % 8);
     }
 }
 
@@ -239,7 +254,7 @@ static void take_change(struct fst *fst, struct track *track)
     uint32_t width = track->wire->width;
     bool has_letters = track->head & 1;
     if (width == 1 && !has_letters) {
-        *value = (struct wave_value){.bits = {track->head >> 1 & 1}};
+        value->words[0] = (struct wave_word){track->head >> 1 & 1};
     } else if (width == 1) {
         wave_value_of_digits(value, (struct text){&"xzhuwl-?"[track->head >> 1 & 7], 1}, 1);
     } else {
@@ -281,29 +296,69 @@ static bool is_used_up(const struct fst *fst)
     return !fst->times.failed;
 }
 
+// Takes one moment, or goes on to the next block. False when memory runs out.
+static bool advance(struct fst *fst, struct batch *batch)
+{
+    struct error fault;
+    if (cursor_left(&fst->times) > 0) {
+        take_moment(fst, batch);
+        return true;
+    }
+    if (!is_used_up(fst)) {
+        batch->damage = "the changes in this block do not fit its times";
+    } else if (fst->next_block < fst->file.changes.count) {
+        if (load_block(fst, &fault))
+            return true;
+        if (fault.is_no_memory)
+            return false;
+        batch->damage = fst->file.is_past_limit
+                            ? "this block's changes unpack to more than the limit of 1024 MB"
+                            : "this block of changes cannot be unpacked";
+    }
+    batch->is_last = true;
+    wave_move_to(&fst->sampler, fst->sampler.time, batch);
+    return true;
+}
+
 static bool read_fst(struct reader *reader, struct batch *batch, struct error *error)
 {
     struct fst *fst = reader->state;
-    struct error fault;
-    while (batch->events.count < BATCH_FULL / 8 && !batch->is_last) {
-        if (cursor_left(&fst->times) > 0) {
-            take_moment(fst, batch);
-        } else if (!is_used_up(fst)) {
-            batch->damage = "the changes in this block do not fit its times";
-            batch->is_last = true;
-        } else if (fst->next_block == fst->file.changes.count) {
-            batch->is_last = true;
-        } else if (!load_block(fst, &fault)) {
-            if (fault.is_no_memory)
-                return error_no_memory(error);
-            batch->damage = "this block of changes cannot be unpacked";
-            batch->is_last = true;
-        }
-    }
-    if (batch->is_last)
-        wave_move_to(&fst->sampler, fst->sampler.time, batch);
+    bool has_room = fst->tracks.count > 0 || add_tracks(fst, wave_uses_of(reader));
+    while (has_room && batch->events.count < BATCH_FULL / 8 && !batch->is_last)
+        has_room = advance(fst, batch);
+    if (!has_room)
+        return error_no_memory(error);
     batch->offset = MIN(fst->file.at, input_facts(reader->input)->stored_size);
     return true;
+}
+
+// The file is about to be refused. Each moment costs a look at every track.
+static void survey(struct reader *reader)
+{
+    struct fst *fst = reader->state;
+    struct batch batch = {0};
+    bool has_room = add_tracks(fst, WAVE_FOR_INSTRUCTIONS);
+    for (size_t work = 0; has_room && !batch.is_last && work < SURVEY_MAX_WORK &&
+                          !wave_survey_is_over(&fst->sampler.survey);
+         work += fst->tracks.count + 1)
+        has_room = advance(fst, &batch);
+    fst->sampler.survey.failed |= !has_room;
+}
+
+static bool open_fst(struct reader *reader, const struct line_index *head, struct error *error)
+{
+    (void)head;
+    struct fst *fst = reader->state = calloc(1, sizeof *fst);
+    struct wave_signals signals = {0};
+    bool done =
+        (fst || error_no_memory(error)) && fst_file_open(&fst->file, reader, &signals, error);
+    if (done && fst->file.has_header)
+        wave_set_tick(reader, fst->file.time_exponent);
+    struct wave_source source = {&fst_format, survey};
+    done = done && wave_sampler_start(&fst->sampler, reader, &signals, source, error) &&
+           check_wires(fst, error);
+    wave_signals_free(&signals);
+    return done;
 }
 
 const struct format fst_format = {

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 enum block_type {
+    BLOCK_HEADER = 0,
     BLOCK_OLDEST_CHANGES = 1,
     BLOCK_PAUSES = 2,
     BLOCK_WIDTHS = 3,
@@ -22,7 +23,8 @@ enum {
     NAME_SCOPE,
     NAME_SCOPE_END,
     REAL_SIZE = 8,
-    MAX_RATIO = 1100, // a little more than deflate can reach
+    TIMESCALE_AT = 64, // in the header
+    MAX_RATIO = 1100,  // a little more than deflate can reach
 };
 
 bool fst_damaged(const struct fst_file *file, struct error *error)
@@ -31,13 +33,19 @@ bool fst_damaged(const struct fst_file *file, struct error *error)
                      file->at);
 }
 
-static uint8_t *make_room(const struct fst_file *file, struct buffer *room, uint64_t size,
+bool fst_past_limit(struct fst_file *file, struct error *error)
+{
+    file->is_past_limit = true;
+    return error_set(error,
+                     "%s: the block at byte %" PRIu64 " unpacks to more than the limit of %d MB",
+                     file->reader->name, file->at, FST_MAX_UNPACKED >> 20);
+}
+
+static uint8_t *make_room(struct fst_file *file, struct buffer *room, uint64_t size,
                           struct error *error)
 {
     if (size > FST_MAX_UNPACKED) {
-        error_format(error,
-                     "%s: a part of the block at byte %" PRIu64 " is past the limit of %d MB",
-                     file->reader->name, file->at, FST_MAX_UNPACKED >> 20);
+        fst_past_limit(file, error);
         return NULL;
     }
     room->length = 0;
@@ -166,6 +174,14 @@ static bool read_pauses(struct fst_file *file, struct cursor body, struct error 
     return !body.failed || fst_damaged(file, error);
 }
 
+static bool read_header(struct fst_file *file, struct cursor body)
+{
+    cursor_bytes(&body, TIMESCALE_AT);
+    file->time_exponent = (cursor_u8(&body) ^ 0x80) - 0x80;
+    file->has_header = !body.failed;
+    return true;
+}
+
 static bool unwrap(struct fst_file *file, struct cursor body, struct error *error)
 {
     struct buffer whole = {0};
@@ -185,12 +201,13 @@ static bool take_block(struct fst_file *file, enum block_type type, struct fst_s
         return error_set(error, "%s: it is of an early version of FST; convert it with fst2vcd",
                          file->reader->name);
     bool is_wrapper = type == BLOCK_WRAPPER && !file->whole.bytes;
-    if (!is_wrapper && (type < BLOCK_PAUSES || type > BLOCK_NAMES_LZ4_TWICE))
+    if (!is_wrapper && type > BLOCK_NAMES_LZ4_TWICE)
         return true;
     struct buffer room = {0};
     struct cursor body;
     bool done = fst_read(file, span, &room, &body, error) &&
                 (is_wrapper             ? unwrap(file, body, error)
+                 : type == BLOCK_HEADER ? read_header(file, body)
                  : type == BLOCK_PAUSES ? read_pauses(file, body, error)
                  : type == BLOCK_WIDTHS ? read_widths(file, body, error)
                                         : read_names(file, type, body, signals, error));

@@ -21,7 +21,10 @@ struct fst_file {
     ARRAY(struct fst_span) changes; // the blocks of changes, in order of time
     ARRAY(uint32_t) widths;         // in characters, by handle from 0
     ARRAY(uint64_t) pauses;         // the times of $dumpoff
-    uint64_t at;                    // for messages: where reading has come to
+    bool has_header;
+    int time_exponent; // one unit of time is 10 to this power, in seconds
+    bool is_past_limit;
+    uint64_t at; // for messages: where reading has come to
 };
 
 // Finds the blocks, and reads all but those of changes. fst_file_free must follow.
@@ -35,5 +38,6 @@ bool fst_read(struct fst_file *file, struct fst_span span, struct buffer *room,
 bool fst_expand(struct fst_file *file, enum fst_method method, struct cursor packed, uint64_t size,
                 struct buffer *room, struct cursor *bytes, struct error *error);
 
-// Yields false.
+// These yield false.
+bool fst_past_limit(struct fst_file *file, struct error *error);
 bool fst_damaged(const struct fst_file *file, struct error *error);

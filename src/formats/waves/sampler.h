@@ -3,24 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "formats/waves/signals.h"
-
-enum {
-    WAVE_WORDS = WAVE_MAX_WIDTH / 64,
-};
-
-// The lowest bits come first. An unknown bit, such as x or z, is 0 in `bits`.
-struct wave_value {
-    uint64_t bits[WAVE_WORDS], unknown[WAVE_WORDS];
-};
-
-// A signal that is read.
-struct wave_wire {
-    struct wave_value now, next;
-    uint64_t code;
-    uint32_t width;
-    bool has_changed;
-};
+#include "formats/waves/history.h"
 
 struct wave_sampler {
     struct reader *reader;
@@ -29,28 +12,38 @@ struct wave_sampler {
     ARRAY(struct wave_wire *) changed; // at this moment; it has room for all
     ARRAY(struct sampled_core *) cores;
     uint64_t time;
+    struct wave_survey survey;
     struct arena storage;
 };
 
-// For `open`: finds the cores, and tells the reader what they supply. A zeroed sampler is empty.
+// What the sampler needs of a format.
+struct wave_source {
+    const struct format *format;
+    // Feeds the sampler's wires from the start of the file, until wave_survey_is_over.
+    void (*survey)(struct reader *reader);
+};
+
+// For `open`: finds the cores, and tells the reader what they supply. If their signals are not
+// known, the error proposes some. A zeroed sampler is empty.
 bool wave_sampler_start(struct wave_sampler *sampler, struct reader *reader,
-                        const struct wave_signals *signals, struct error *error);
+                        const struct wave_signals *signals, struct wave_source source,
+                        struct error *error);
 void wave_sampler_free(struct wave_sampler *sampler);
 
 // Where to put the value that the wire gets at this moment.
 static inline struct wave_value *wave_change(struct wave_sampler *sampler, struct wave_wire *wire)
 {
-    if (!wire->has_changed)
-        sampler->changed.items[sampler->changed.count++] = wire;
+    sampler->changed.items[sampler->changed.count] = wire;
+    sampler->changed.count += !wire->has_changed;
     wire->has_changed = true;
     return &wire->next;
 }
-
-// From one character for each bit, the highest first. A short value is extended as VCD does.
-void wave_value_of_digits(struct wave_value *value, struct text digits, uint32_t width);
 
 // Ends this moment, whose edges add events to the batch, and goes on to another.
 void wave_move_to(struct wave_sampler *sampler, uint64_t time, struct batch *batch);
 
 // The dump is switched off from this moment on.
 void wave_pause(struct wave_sampler *sampler, struct batch *batch);
+
+// Gives the reader a `$timescale`: one unit of time is 10 to this power, in seconds.
+void wave_set_tick(struct reader *reader, int exponent);

@@ -36,6 +36,7 @@ static struct text take_range(struct text name, struct wave_signal *signal)
     if (!text_is(range, "]") || (!has_ends && signal->width > 1))
         return name;
     signal->is_bit = !has_ends;
+    signal->is_ascending = first < last;
     signal->low_bit = (uint32_t)MIN(MIN(first, last), UINT32_MAX);
     return text_trim(text_between(name.start, bracket));
 }

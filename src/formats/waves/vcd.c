@@ -1,58 +1,26 @@
-// Value change dumps (IEEE 1364, section 18). They are words between any white space, not lines.
+// Value change dumps (IEEE 1364, section 18): the header, and the changes in order of time.
 #include "formats/waves/sampler.h"
+#include "formats/waves/vcd_changes.h"
+#include "trace/blocks.h"
 
 #include <sys/param.h>
 
 enum {
     CHUNK = 128 << 10,
     MAX_HEADER = 1 << 30,
-    MAX_WORD = 16 << 20,
 };
 
 struct vcd {
+    uint64_t header_length;
+    struct vcd_filter filter;
+
+    // For `resolve`.
     struct wave_sampler sampler;
-    uint64_t unread_header; // bytes
-    size_t longest_code;
-    struct buffer pending; // input that has not been taken yet
-    uint64_t offset;       // of `pending`
-    bool is_in_comment;
+    struct vcd_place place;
+    struct buffer value; // that of `place`
 };
 
-static inline bool is_space(char c)
-{
-    return (uint8_t)c <= ' ';
-}
-
-static inline struct text next_word(struct text *text)
-{
-    const char *at = text->start, *end = text_end(*text);
-    while (at < end && is_space(*at))
-        at++;
-    const char *start = at;
-    // Eight bytes at a time: only those up to a blank borrow from their top bit.
-    for (uint64_t eight; end - at >= 8; at += 8) {
-        memcpy(&eight, at, sizeof eight);
-        eight = le64toh(eight);
-        uint64_t spaces = (eight - 0x2121212121212121) & ~eight & 0x8080808080808080;
-        if (spaces) {
-            at += __builtin_ctzll(spaces) / 8;
-            break;
-        }
-    }
-    while (at < end && !is_space(*at))
-        at++;
-    *text = text_between(at, end);
-    return text_between(start, at);
-}
-
-// Exact for codes of up to nine characters, since each is one of 94.
-static inline uint64_t code_of(struct text word)
-{
-    uint64_t code = 0;
-    for (size_t i = 0; i < word.length; i++)
-        code = code * 131 + (uint8_t)word.start[i];
-    return code;
-}
+extern const struct format vcd_format;
 
 static struct text without_byte_order_mark(struct text text)
 {
@@ -64,7 +32,7 @@ static size_t detect(const struct line_index *head)
 {
     static const char *const keywords[] = {"$date",  "$version", "$timescale",
                                            "$scope", "$comment", "$var"};
-    struct text rest = without_byte_order_mark(head->block), first = next_word(&rest);
+    struct text rest = without_byte_order_mark(head->block), first = vcd_next_word(&rest);
     for (size_t i = 0; i < COUNT_OF(keywords); i++) {
         if (text_is(first, keywords[i]) && text_find(rest, "$end"))
             return head->ends.count + 1;
@@ -77,7 +45,7 @@ static bool take_command(struct text *text, struct text *words)
 {
     const char *start = text->start;
     struct text word;
-    while ((word = next_word(text)).length > 0 && !text_is(word, "$end"))
+    while ((word = vcd_next_word(text)).length > 0 && !text_is(word, "$end"))
         ;
     *words = text_between(start, word.start);
     return word.length > 0;
@@ -87,16 +55,34 @@ static bool take_command(struct text *text, struct text *words)
 static bool declare(struct vcd *vcd, struct wave_signals *signals, struct text words,
                     const char *file, struct error *error)
 {
-    struct text type = next_word(&words), digits = next_word(&words), code = next_word(&words);
+    const struct text all = words;
+    struct text type = vcd_next_word(&words), digits = vcd_next_word(&words),
+                code = vcd_next_word(&words);
     uint64_t width;
-    struct text name = next_word(&words), range = next_word(&words);
+    struct text name = vcd_next_word(&words), range = vcd_next_word(&words);
     if (!text_take_decimal(&digits, &width) || digits.length > 0 || name.length == 0)
-        return error_set(error, "%s: a $var lacks its width, code or name", file);
+        return error_set(error, "%s: '$var%.*s' lacks its width, code or name", file,
+                         (int)MIN(all.length, 80), all.start);
     if (text_is(type, "real") || text_is(type, "string"))
         width = 0;
-    vcd->longest_code = MAX(vcd->longest_code, code.length);
+    vcd->filter.longest_code = MAX(vcd->filter.longest_code, code.length);
     name = range.length > 0 ? text_between(name.start, text_end(range)) : name;
-    return wave_signals_add(signals, name, width, code_of(code), file, error);
+    return wave_signals_add(signals, name, width, vcd_code_of(code), file, error);
+}
+
+// "1ns", or "100 ps"
+static void take_timescale(struct reader *reader, struct text words)
+{
+    static const char *const units[] = {"s", "ms", "us", "ns", "ps", "fs"};
+    struct text unit = vcd_next_word(&words);
+    if (!text_take(&unit, "1"))
+        return;
+    int zeros = text_take(&unit, "00") ? 2 : text_take(&unit, "0");
+    unit = unit.length > 0 ? unit : vcd_next_word(&words);
+    for (int i = 0; i < (int)COUNT_OF(units); i++) {
+        if (text_is_ignoring_case(unit, units[i]))
+            wave_set_tick(reader, zeros - 3 * i);
+    }
 }
 
 // Takes the whole commands at the front of `rest`, up to the end of the header.
@@ -104,11 +90,11 @@ static bool take_header(struct reader *reader, struct wave_signals *signals, str
                         bool *has_ended, struct error *error)
 {
     for (struct text after = *rest, words; !*has_ended; *rest = after) {
-        struct text keyword = next_word(&after);
+        struct text keyword = vcd_next_word(&after);
         // "$end" is a possible code, and so ends a $var only after the code.
         struct text body = after;
         for (int i = 0; i < 3 && text_is(keyword, "$var"); i++)
-            next_word(&after);
+            vcd_next_word(&after);
         if (!take_command(&after, &words))
             return true;
         words = text_between(body.start, text_end(words));
@@ -116,10 +102,12 @@ static bool take_header(struct reader *reader, struct wave_signals *signals, str
         if (text_is(keyword, "$var")) {
             done = declare(reader->state, signals, words, reader->name, error);
         } else if (text_is(keyword, "$scope")) {
-            next_word(&words);
-            done = wave_signals_enter(signals, next_word(&words), error);
+            vcd_next_word(&words);
+            done = wave_signals_enter(signals, vcd_next_word(&words), error);
         } else if (text_is(keyword, "$upscope")) {
             wave_signals_leave(signals);
+        } else if (text_is(keyword, "$timescale")) {
+            take_timescale(reader, words);
         }
         if (!done)
             return false;
@@ -140,10 +128,10 @@ static bool read_header(struct reader *reader, struct wave_signals *signals, str
                              reader->name, MAX_HEADER >> 20);
         if (!input_peek(reader->input, size, &head, error))
             return false;
-        struct text rest = without_byte_order_mark(text_after(head, vcd->unread_header));
+        struct text rest = without_byte_order_mark(text_after(head, vcd->header_length));
         if (!take_header(reader, signals, &rest, &has_ended, error))
             return false;
-        vcd->unread_header = (uint64_t)(rest.start - head.start);
+        vcd->header_length = (uint64_t)(rest.start - head.start);
         if (!has_ended && head.length < size)
             return error_set(error, "%s: it is cut short at byte %zu, before $enddefinitions",
                              reader->name, head.length);
@@ -151,13 +139,116 @@ static bool read_header(struct reader *reader, struct wave_signals *signals, str
     return true;
 }
 
+static bool make_filter(struct vcd *vcd)
+{
+    for (size_t i = 0; i < vcd->sampler.wires.count; i++) {
+        if (!vcd_filter_add(&vcd->filter, vcd->sampler.wires.items[i], i))
+            return false;
+    }
+    return true;
+}
+
+// At a line's end if there is one, since a vector's code is on the line of its value.
+static size_t split(const struct reader *reader, struct text bytes)
+{
+    (void)reader;
+    const char *line_end = memrchr(bytes.start, '\n', bytes.length);
+    if (line_end)
+        return (size_t)(line_end + 1 - bytes.start);
+    while (bytes.length > 0 && !vcd_is_space(text_end(bytes)[-1]))
+        bytes.length--;
+    return bytes.length;
+}
+
+static void scan(const struct reader *reader, struct vcd_place place, struct batch *batch)
+{
+    const struct vcd *vcd = reader->state;
+    uint64_t header = vcd->header_length - MIN(vcd->header_length, batch->offset);
+    vcd_scan(&vcd->filter, wave_uses_of(reader), place,
+             text_after(batch->block, MIN(header, batch->block.length)), batch);
+}
+
+// Few blocks begin within a comment or a change. `resolve` scans those again.
+static void parse(const struct reader *reader, struct batch *batch)
+{
+    scan(reader, (struct vcd_place){0}, batch);
+}
+
+static bool keep_place(struct vcd *vcd, struct text value)
+{
+    if (value.start != vcd->value.bytes) {
+        vcd->value.length = 0;
+        buffer_add_text(&vcd->value, value);
+        buffer_add_repeated(&vcd->value, ' ', LINES_PADDING);
+    }
+    vcd->place = (struct vcd_place){value.length == 0, {vcd->value.bytes, value.length}};
+    return !vcd->value.failed;
+}
+
+static bool resolve(struct reader *reader, struct batch *batch, struct error *error)
+{
+    struct vcd *vcd = reader->state;
+    struct wave_sampler *sampler = &vcd->sampler;
+    if (vcd->place.is_in_comment || vcd->place.value.length > 0) {
+        batch->events.count = 0;
+        scan(reader, vcd->place, batch);
+        vcd->place = (struct vcd_place){0};
+    }
+    struct events parsed = batch_take_events(batch);
+    for (size_t i = 0; i < parsed.count; i++) {
+        const struct event *event = &parsed.items[i];
+        if (event->kind == VCD_CHANGE) {
+            wave_change(sampler, sampler->wires.items[event->hart])->words[event->size] =
+                (struct wave_word){event->scratch[0], event->scratch[1]};
+        } else if (event->kind == VCD_TIME) {
+            if (event->time != sampler->time)
+                wave_move_to(sampler, event->time, batch);
+        } else if (event->kind == VCD_PAUSE) {
+            wave_pause(sampler, batch);
+        } else if (event->kind == VCD_DAMAGE) {
+            batch->damage = event->source_path;
+            batch->damage_at = event->text;
+        } else {
+            batch->is_cut = batch->is_last;
+            if (event->kind == VCD_UNFINISHED && !keep_place(vcd, event_text(event)))
+                return error_no_memory(error);
+        }
+    }
+    if (batch->is_last || batch->damage)
+        wave_move_to(sampler, sampler->time, batch);
+    return true;
+}
+
+// The file is about to be refused, so this may use up its input.
+static void survey(struct reader *reader)
+{
+    struct vcd *vcd = reader->state;
+    struct blocks blocks = {
+        .input = reader->input, .format = &vcd_format, .reader = reader, .block_size = CHUNK};
+    struct batch batch = {0};
+    bool has_room = make_filter(vcd);
+    while (has_room && !batch.is_last && !batch.damage &&
+           !wave_survey_is_over(&vcd->sampler.survey)) {
+        batch_reset(&batch);
+        if ((has_room = blocks_next(&blocks, &batch))) {
+            parse(reader, &batch);
+            has_room = resolve(reader, &batch, &(struct error){0}) && !batch.out_of_memory;
+        }
+    }
+    vcd->sampler.survey.failed |= !has_room;
+    buffer_free(&blocks.carry);
+    batch_free(&batch);
+}
+
 static bool open_vcd(struct reader *reader, const struct line_index *head, struct error *error)
 {
     (void)head;
     struct vcd *vcd = reader->state = calloc(1, sizeof *vcd);
     struct wave_signals signals = {0};
+    struct wave_source source = {&vcd_format, survey};
     bool done = (vcd || error_no_memory(error)) && read_header(reader, &signals, error) &&
-                wave_sampler_start(&vcd->sampler, reader, &signals, error);
+                wave_sampler_start(&vcd->sampler, reader, &signals, source, error) &&
+                (make_filter(vcd) || error_no_memory(error));
     wave_signals_free(&signals);
     return done;
 }
@@ -168,100 +259,9 @@ static void close_vcd(struct reader *reader)
     if (!vcd)
         return;
     wave_sampler_free(&vcd->sampler);
-    buffer_free(&vcd->pending);
+    map_free(&vcd->filter.wires);
+    buffer_free(&vcd->value);
     free(vcd);
-}
-
-static inline void change(struct vcd *vcd, struct text digits, struct text code)
-{
-    struct wave_wire *wire = map_get_pointer(&vcd->sampler.wires_by_code, code_of(code));
-    if (wire)
-        wave_value_of_digits(wave_change(&vcd->sampler, wire), digits, wire->width);
-}
-
-static const char *take_time(struct vcd *vcd, struct text digits, struct batch *batch)
-{
-    uint64_t time;
-    if (!text_take_decimal(&digits, &time) || digits.length > 0)
-        return "a time is not a whole number";
-    if (time != vcd->sampler.time)
-        wave_move_to(&vcd->sampler, time, batch);
-    return NULL;
-}
-
-// Returns why the word is wrong, or NULL. `code` is the next word, for a value that needs one.
-static inline const char *take_word(struct vcd *vcd, struct text word, struct text code,
-                                    struct batch *batch)
-{
-    char first = *word.start;
-    if (vcd->is_in_comment) {
-        vcd->is_in_comment = !text_is(word, "$end");
-    } else if (code.length > 0) {
-        if ((first | 0x20) == 'b')
-            change(vcd, text_after(word, 1), code);
-    } else if (first == '#') {
-        return take_time(vcd, text_after(word, 1), batch);
-    } else if (first == '$') {
-        vcd->is_in_comment = text_is(word, "$comment");
-        if (text_is(word, "$dumpoff"))
-            wave_pause(&vcd->sampler, batch);
-    } else if (word.length > 1 && word.length - 1 <= vcd->longest_code &&
-               (first == '0' || first == '1' || strchr("xXzZuUwWlLhH-", first))) {
-        change(vcd, (struct text){word.start, 1}, text_after(word, 1));
-    } else {
-        return "this is no change of a value";
-    }
-    return NULL;
-}
-
-// Returns what is left, which may lack its end. A file need not end in white space, so at its end
-// a word counts as whole if no longer code can begin with it.
-static struct text take_words(struct vcd *vcd, struct text rest, bool is_end, struct batch *batch)
-{
-    while (!batch->damage) {
-        struct text after = rest, word = next_word(&after), code = text_of("");
-        if (word.length == 0)
-            return after;
-        char kind = (char)(*word.start | 0x20);
-        bool needs_code = !vcd->is_in_comment && (kind == 'b' || kind == 'r' || kind == 's');
-        if (needs_code)
-            code = next_word(&after);
-        size_t code_length = needs_code ? code.length : word.length - 1;
-        if (after.length == 0 &&
-            (!is_end || code_length < MAX(vcd->longest_code, 1) || *word.start == '#'))
-            return text_between(word.start, after.start);
-        batch->damage = take_word(vcd, word, code, batch);
-        rest = batch->damage ? text_between(word.start, text_end(after)) : after;
-    }
-    return rest;
-}
-
-static bool read_vcd(struct reader *reader, struct batch *batch, struct error *error)
-{
-    struct vcd *vcd = reader->state;
-    char *room = buffer_reserve(&vcd->pending, CHUNK);
-    size_t got;
-    if (!room)
-        return error_no_memory(error);
-    if (!input_read(reader->input, room, CHUNK, &got, error))
-        return false;
-    vcd->pending.length += got;
-    struct text all = buffer_text(&vcd->pending);
-    size_t skipped = MIN(vcd->unread_header, all.length);
-    vcd->unread_header -= skipped;
-    struct text rest = take_words(vcd, text_after(all, skipped), got == 0, batch);
-    batch->offset = vcd->offset += (uint64_t)(rest.start - all.start);
-    memmove(vcd->pending.bytes, rest.start, rest.length);
-    vcd->pending.length = rest.length;
-    if (rest.length > MAX_WORD)
-        batch->damage = "a value is longer than the limit of 16 MB";
-    if (got == 0 || batch->damage) {
-        wave_move_to(&vcd->sampler, vcd->sampler.time, batch);
-        batch->is_last = true;
-        // A last time stamp changes nothing.
-        batch->is_cut = !batch->damage && rest.length > 0 && *vcd->pending.bytes != '#';
-    }
-    return true;
 }
 
 const struct format vcd_format = {
@@ -269,8 +269,11 @@ const struct format vcd_format = {
     .summary = "a waveform with RVFI, or with signals that you name",
     .supplies = PORT_SUPPLIES,
     .options = wave_options,
+    .parses_rest = true,
     .detect = detect,
     .open = open_vcd,
     .close = close_vcd,
-    .read = read_vcd,
+    .split = split,
+    .parse = parse,
+    .resolve = resolve,
 };
