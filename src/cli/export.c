@@ -15,6 +15,7 @@ enum form {
     PERFETTO,
     CHROME,
     LCOV,
+    VCD,
 };
 
 // The options that only some forms have a use for.
@@ -29,8 +30,9 @@ enum {
 };
 
 static const char *const forms[] = {
-    [FOLDED] = "folded",     [SVG] = "svg",       [PPROF] = "pprof", [CALLGRIND] = "callgrind",
-    [PERFETTO] = "perfetto", [CHROME] = "chrome", [LCOV] = "lcov",   NULL};
+    [FOLDED] = "folded",       [SVG] = "svg",           [PPROF] = "pprof",
+    [CALLGRIND] = "callgrind", [PERFETTO] = "perfetto", [CHROME] = "chrome",
+    [LCOV] = "lcov",           [VCD] = "vcd",           NULL};
 
 static const struct exporter {
     const char *file_names[3]; // patterns
@@ -47,6 +49,7 @@ static const struct exporter {
                   .from_run = export_perfetto},
     [CHROME] = {{"*.json"}, FOR_TIMELINES, .from_run = export_chrome},
     [LCOV] = {{"*.info", "*.lcov"}, USES_INLINE | USES_PATTERNS, export_lcov},
+    [VCD] = {{"*.vcd"}, USES_UNIT | USES_INLINE, .from_run = export_vcd},
 };
 
 static struct export_options settings;
@@ -80,7 +83,7 @@ static bool choose_form(struct invocation *call, struct error *error)
     }
     return error_set(error,
                      "%s: the name does not tell the form; give -f, or end it with .folded, .svg, "
-                     ".pprof, .callgrind, .pftrace, .json or .info",
+                     ".pprof, .callgrind, .pftrace, .json, .vcd or .info",
                      path);
 }
 
@@ -210,8 +213,9 @@ const struct command export_command = {
         "  .callgrind  callgrind  a profile for KCachegrind\n"
         "  .pftrace    perfetto   a timeline for ui.perfetto.dev\n"
         "  .json       chrome     the same in Chrome's JSON\n"
+        "  .vcd        vcd        function, line and task as signals for GTKWave\n"
         "  .info       lcov       coverage for genhtml\n\n"
-        "All but the timelines sum any number of traces, and of pprof files made here.\n\n"
+        "All but the timelines and vcd sum any number of traces, or pprof files made here.\n\n"
         "  tracegloss export fw.elf trace.log -o flame.svg --unit cycles\n"
         "  tracegloss export fw.elf trace.log -o run.pftrace --min-duration 100\n"
         "  tracegloss export fw.elf --files-from nightly.txt -o coverage.info\n",

@@ -94,7 +94,8 @@ static bool is_timeline(struct text head)
 static bool is_own_output(const struct command *command, struct input *input, struct text head)
 {
     if (strcmp(command->name, "export") == 0 || strcmp(command->name, "__check-output") == 0)
-        return is_timeline(head) || profile_file_is_pprof(input);
+        return is_timeline(head) || text_starts_with(head, "$version tracegloss ") ||
+               profile_file_is_pprof(input);
     if (strcmp(command->name, "annotate") == 0)
         return is_annotated(head);
     if (strcmp(command->name, "record") == 0)

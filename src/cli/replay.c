@@ -119,12 +119,11 @@ static bool replay(struct invocation *call, int listener, struct error *error)
         reading.progress = (struct progress){keep_gdb_waiting, &call->output};
     else if (!call->quiet)
         reading.progress = console_progress();
-    const char *folder = getenv("TMPDIR");
     struct run run = {0};
     struct machine machine = {0};
     bool done = run_open(&run, call->operands.items[0], &reading, &call->run_options, error) &&
                 run_require(&run, CONTENT_INSTRUCTIONS, error) &&
-                machine_open(&machine, &run, folder && *folder ? folder : P_tmpdir, error);
+                machine_open(&machine, &run, getenv("TMPDIR"), error);
     console_end_progress();
     if (done)
         warn_of_gaps(&run);

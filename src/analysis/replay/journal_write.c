@@ -1,5 +1,7 @@
 #include "analysis/replay/packing.h"
 
+#include "base/scratch_file.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -7,16 +9,8 @@
 
 bool journal_open(struct journal *journal, const char *folder, struct error *error)
 {
-    struct buffer path = {0};
-    buffer_printf(&path, "%s/tracegloss-XXXXXX", folder);
-    int descriptor = buffer_string(&path) ? mkstemp(path.bytes) : -1;
-    bool is_open = descriptor >= 0 || error_system(error, folder);
-    if (is_open) {
-        unlink(path.bytes);
-        *journal = (struct journal){.file = {.name = folder, .descriptor = descriptor}};
-    }
-    buffer_free(&path);
-    return is_open;
+    *journal = (struct journal){0};
+    return scratch_file_open(&journal->file, folder, error);
 }
 
 void journal_close(struct journal *journal)

@@ -29,4 +29,4 @@ profile_export export_folded, export_svg, export_pprof, export_callgrind, export
 // These write the timeline while they read the run.
 typedef bool timeline_export(struct run *run, const struct export_options *options,
                              struct output *output, struct error *error);
-timeline_export export_perfetto, export_chrome;
+timeline_export export_perfetto, export_chrome, export_vcd;
