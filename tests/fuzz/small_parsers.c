@@ -6,6 +6,7 @@
 #include "analysis/run/place.h"
 #include "base/process.h"
 #include "formats/dynamorio/symbol_file.h"
+#include "formats/lines/layout.h"
 #include "isa/instruction.h"
 #include "isa/registers.h"
 #include "program/disassembly.h"
@@ -137,6 +138,35 @@ static void try_register_name(struct text name)
     }
 }
 
+// A pattern, and then lines. The quick way to match them must agree with the plain one.
+static void try_pattern(struct text lines)
+{
+    static struct pattern pattern;
+    static struct layouts layouts;
+    struct text source;
+    if (!text_take_line(&lines, &source) || !pattern_compile(&pattern, source, &(struct error){0}))
+        return;
+    struct buffer padded = {0};
+    struct line_index index = {0};
+    buffer_add_text(&padded, lines);
+    buffer_add_repeated(&padded, '0', LINES_PADDING);
+    require(line_index_build(&index, (struct text){padded.bytes, lines.length}, false));
+    layouts_start(&layouts);
+    for (size_t i = 0; i < index.ends.count; i++) {
+        struct text line = line_index_get(&index, i);
+        struct pattern_match plain;
+        const struct pattern_match *quick = layouts_match(&layouts, &pattern, &index, line);
+        require(pattern_match(&pattern, line, &plain, NULL) == (quick != NULL));
+        for (enum port_field field = 0; quick && field < PORT_FIELD_COUNT; field++) {
+            if ((pattern.fields & PORT_BIT(field)) && field != PORT_ASSEMBLY)
+                require(memcmp(&plain.fields[field], &quick->fields[field], sizeof(struct span)) ==
+                        0);
+        }
+    }
+    line_index_free(&index);
+    buffer_free(&padded);
+}
+
 static const struct {
     const char *name;
     void (*try)(struct text input);
@@ -151,6 +181,7 @@ static const struct {
     {"source", try_source_file},
     {"instruction", try_instruction},
     {"register", try_register_name},
+    {"pattern", try_pattern},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,10 +1,12 @@
 // Every trace reader, by its format's name, or "detect". The events must not depend on the block
-// size, and they go on through the stack engine into a profile.
+// size, and they go on through the stack engine into a profile. Each line "option KEY=VALUE" at the
+// start is a --trace-option.
 #include "fuzz.h"
 
 #include "analysis/profile/rows.h"
 
 enum {
+    MAX_SETTINGS = 12,
     MAX_EVENTS = 200000 // a few bytes may stand for billions, which would pass for a hang
 };
 
@@ -123,6 +125,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!options.format && !text_is(name, "detect"))
         return FUZZ_REJECTED;
 
+    char *settings[MAX_SETTINGS];
+    options.settings.items = (const char *const *)settings;
+    for (struct text line; options.settings.count < MAX_SETTINGS && text_take(&bytes, "option ") &&
+                           text_take_line(&bytes, &line);)
+        require((settings[options.settings.count++] = strndup(line.start, line.length)));
+
     // The length decides, so that a finding is a plain trace under its first line.
     options.program = size % 5 ? program_for(name) : NULL;
     if (size % 3 == 0)
@@ -130,5 +138,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     else
         compare_block_sizes(bytes, options,
                             size % 2 ? ~(unsigned)CONTENT_RANGES : CONTENT_STACK_POINTER);
+    for (size_t i = 0; i < options.settings.count; i++)
+        free(settings[i]);
     return 0;
 }
