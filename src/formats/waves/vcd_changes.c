@@ -5,8 +5,13 @@
 
 #include <sys/param.h>
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 enum {
     STRETCH = 64,
+    SHORT_TEXT = 8 << 10,
     WIDTH_SHIFT = 32, // in a value of the filter's map
     USES_SHIFT = 48,
 };
@@ -47,15 +52,24 @@ static inline unsigned end_of(const char *end)
     return le16toh(two);
 }
 
+static void add_ending(struct vcd_filter *filter, uint8_t before, uint8_t last, unsigned uses)
+{
+    filter->uses_by_end[last << 8 | before] |= (uint8_t)uses;
+    filter->ending[0][before % 16] |= (uint8_t)(1 << before / 16);
+    filter->ending[1][last % 16] |= (uint8_t)(1 << last / 16);
+}
+
 bool vcd_filter_add(struct vcd_filter *filter, const struct wave_wire *wire, size_t number)
 {
     uint8_t last = wire->code & 0xff, before = wire->code >> 8 & 0xff;
     for (const char *c = " 01xz"; *c && !before; c++)
-        filter->uses_by_end[last << 8 | *c] |= wire->uses;
-    filter->uses_by_end[last << 8 | before] |= wire->uses;
+        add_ending(filter, (uint8_t)*c, last, wire->uses);
+    add_ending(filter, before, last, wire->uses);
     // A hash does not tell how its code ends.
-    if (filter->longest_code > sizeof wire->code && filter->wires.count == 0)
+    if (filter->longest_code > sizeof wire->code && filter->wires.count == 0) {
         memset(filter->uses_by_end, UINT8_MAX, sizeof filter->uses_by_end);
+        memset(filter->ending, UINT8_MAX, sizeof filter->ending);
+    }
     return map_put(&filter->wires, wire->code,
                    number | (uint64_t)wire->width << WIDTH_SHIFT |
                        (uint64_t)wire->uses << USES_SHIFT);
@@ -80,8 +94,10 @@ __attribute__((noinline)) static void add_any_value(struct batch *batch, uint32_
         add_word(batch, wire, i, value.words[i]);
 }
 
-// Up to 32 padded digits, if all are 0 or 1. No branch depends on their number.
-static inline bool read_bits(struct text digits, uint64_t *bits)
+// Reads up to 32 padded digits, if all are 0 or 1. No branch depends on their number.
+typedef bool bits_reader(struct text digits, uint64_t *bits);
+
+static inline bool read_bits_portable(struct text digits, uint64_t *bits)
 {
     uint64_t binary = 0, all = 0;
 #pragma GCC unroll 2
@@ -95,7 +111,8 @@ static inline bool read_bits(struct text digits, uint64_t *bits)
     return (size_t)__builtin_ctzll(~binary) >= digits.length;
 }
 
-static inline void add_change(const struct scan *scan, struct text digits, uint64_t code)
+static inline __attribute__((always_inline)) void
+add_change(const struct scan *scan, struct text digits, uint64_t code, bits_reader *read_bits)
 {
     uint64_t found = map_get(&scan->filter->wires, code), bits;
     uint32_t width = (uint16_t)(found >> WIDTH_SHIFT);
@@ -140,7 +157,7 @@ __attribute__((noinline)) static void take_word(struct scan *scan, struct text w
         place->is_in_comment = !text_is(word, "$end");
     } else if (place->value.length > 0) {
         if ((*place->value.start | 0x20) == 'b')
-            add_change(scan, text_after(place->value, 1), vcd_code_of(word));
+            add_change(scan, text_after(place->value, 1), vcd_code_of(word), read_bits_portable);
         place->value.length = 0;
     } else if (first == '#') {
         add_time(scan, word);
@@ -151,7 +168,8 @@ __attribute__((noinline)) static void take_word(struct scan *scan, struct text w
     } else if (strchr("bBrRsS", first)) {
         place->value = word;
     } else if (is_scalar_change(scan, word)) {
-        add_change(scan, (struct text){word.start, 1}, vcd_code_of(text_after(word, 1)));
+        add_change(scan, (struct text){word.start, 1}, vcd_code_of(text_after(word, 1)),
+                   read_bits_portable);
     } else {
         stop(scan, word, "this is no change of a value");
     }
@@ -176,7 +194,9 @@ static inline bool is_between_changes(const struct scan *scan)
 
 // A line with one change, or one other word. `blank` is after the value of a vector. False if the
 // next line is no such line.
-static inline bool take_line(struct scan *scan, struct text line, const char *blank, bool is_change)
+static inline __attribute__((always_inline)) bool take_line(struct scan *scan, struct text line,
+                                                            const char *blank, bool is_change,
+                                                            bits_reader *read_bits)
 {
     if (!is_change) {
         if (*line.start == '#')
@@ -193,7 +213,8 @@ static inline bool take_line(struct scan *scan, struct text line, const char *bl
     add_change(scan, digits,
                code.length <= 8
                    ? __builtin_bswap64(digits_load(code.start, 8)) >> (64 - 8 * code.length)
-                   : vcd_code_of(code));
+                   : vcd_code_of(code),
+               read_bits);
     return true;
 }
 
@@ -201,10 +222,12 @@ static inline bool take_line(struct scan *scan, struct text line, const char *bl
 struct classes {
     uint64_t spaces, blanks;
     uint64_t vectors, scalars; // the letters that begin such a change
+    uint64_t dull;             // if a line ends here, it changes no wire that is read
 };
 
-static inline struct classes classify(const char *stretch)
+static inline struct classes classify_portable(const struct vcd_filter *filter, const char *stretch)
 {
+    (void)filter;
     struct classes classes = {0};
 #pragma GCC unroll 4
     for (int i = 0; i < STRETCH; i += 16) {
@@ -234,14 +257,17 @@ static inline const char *last_of(uint64_t marks, const char *stretch, const cha
 }
 
 // Takes lines as long as each has one change, and returns where it has stopped.
-static inline const char *take_lines(struct scan *scan, struct text text)
+static inline __attribute__((always_inline)) const char *
+take_lines_with(struct scan *scan, struct text text,
+                struct classes (*classify)(const struct vcd_filter *, const char *),
+                bits_reader *read_bits)
 {
-    const uint8_t *uses_by_end = scan->filter->uses_by_end;
+    const struct vcd_filter *filter = scan->filter;
     const char *done = text.start, *line = text.start, *blank = text.start;
     uint64_t after_end = 1, after_lone = 0;
     bool in_value = false, in_other = false;
     for (const char *at = text.start; text_end(text) - at >= STRETCH; at += STRETCH) {
-        struct classes is = classify(at);
+        struct classes is = classify(filter, at);
         uint64_t breaks = is.spaces & ~is.blanks, fresh = breaks << 1 | after_end;
         uint64_t starts = fresh & ~is.spaces, ends = breaks & ~fresh, lone = starts | is.blanks;
         // A blank stands just after each vector's value. No line, value or code is too short.
@@ -252,14 +278,15 @@ static inline const char *take_lines(struct scan *scan, struct text text)
         after_lone = lone >> 63;
         uint64_t others = next_stops(starts & ~(is.vectors | is.scalars), breaks, &in_other);
         uint64_t wanted = others;
-        for (uint64_t rest = ends; rest; rest &= rest - 1)
-            wanted |=
-                uses_by_end[end_of(at + __builtin_ctzll(rest))] & scan->uses ? rest & -rest : 0;
+        for (uint64_t rest = ends & ~is.dull; rest; rest &= rest - 1)
+            wanted |= filter->uses_by_end[end_of(at + __builtin_ctzll(rest))] & scan->uses
+                          ? rest & -rest
+                          : 0;
         for (; wanted; wanted &= wanted - 1) {
             uint64_t bit = wanted & -wanted;
             const char *end = at + __builtin_ctzll(wanted);
             if (!take_line(scan, text_between(last_of(starts & (bit - 1), at, line), end),
-                           last_of(is.blanks & (bit - 1), at, blank), !(others & bit)))
+                           last_of(is.blanks & (bit - 1), at, blank), !(others & bit), read_bits))
                 return end;
         }
         done = last_of(ends, at, done);
@@ -269,8 +296,82 @@ static inline const char *take_lines(struct scan *scan, struct text text)
     return done;
 }
 
-FLATTEN void vcd_scan(const struct vcd_filter *filter, unsigned uses, struct vcd_place place,
-                      struct text text, struct batch *batch)
+#if defined(__x86_64__)
+#define AVX2 __attribute__((target("avx2,bmi,bmi2")))
+#define POWERS ((int64_t)UINT64_C(0x8040201008040201))
+
+AVX2 static inline uint64_t mask_of(__m256i lanes)
+{
+    return (uint32_t)_mm256_movemask_epi8(lanes);
+}
+
+// The ASCII bytes that are not in a set of `vcd_filter.ending`.
+AVX2 static inline uint64_t outside_of(const uint8_t set[16], __m256i bytes)
+{
+    __m256i rows = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)set));
+    __m256i high = _mm256_and_si256(_mm256_srli_epi16(bytes, 4), _mm256_set1_epi8(15));
+    __m256i bit = _mm256_shuffle_epi8(_mm256_setr_epi64x(POWERS, 0, POWERS, 0), high);
+    return ~mask_of(
+               _mm256_cmpeq_epi8(_mm256_and_si256(_mm256_shuffle_epi8(rows, bytes), bit), bit)) &
+           UINT32_MAX;
+}
+
+AVX2 static inline struct classes classify_avx2(const struct vcd_filter *filter,
+                                                const char *stretch)
+{
+    // A byte is in a class if it equals the entry for its low four bits.
+    const __m256i scalars = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8('0', '1', 0, 0, 0, 0, 0, 0, 'x', 0, 'z', 0, 0, 0, 0, 0));
+    struct classes classes = {0};
+#pragma GCC unroll 2
+    for (int i = 0; i < STRETCH; i += 32) {
+        __m256i bytes = _mm256_loadu_si256((const __m256i *)(stretch + i));
+        __m256i blank = _mm256_set1_epi8(' '), odd = _mm256_or_si256(bytes, _mm256_set1_epi8(1));
+        classes.spaces |= mask_of(_mm256_cmpeq_epi8(_mm256_min_epu8(bytes, blank), bytes)) << i;
+        classes.blanks |= mask_of(_mm256_cmpeq_epi8(bytes, blank)) << i;
+        classes.vectors |= mask_of(_mm256_or_si256(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('b')),
+                                                   _mm256_cmpeq_epi8(odd, _mm256_set1_epi8('s'))))
+                           << i;
+        classes.scalars |= mask_of(_mm256_cmpeq_epi8(bytes, _mm256_shuffle_epi8(scalars, bytes)))
+                           << i;
+        classes.dull |=
+            (outside_of(filter->ending[0], bytes) << 2 | outside_of(filter->ending[1], bytes) << 1)
+            << i;
+    }
+    return classes;
+}
+
+AVX2 static inline bool read_bits_avx2(struct text digits, uint64_t *bits)
+{
+    const __m256i backwards = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0));
+    __m256i bytes = _mm256_loadu_si256((const __m256i *)digits.start), one = _mm256_set1_epi8('1');
+    uint64_t binary = mask_of(_mm256_cmpeq_epi8(_mm256_or_si256(bytes, _mm256_set1_epi8(1)), one));
+    uint32_t halves =
+        (uint32_t)mask_of(_mm256_cmpeq_epi8(_mm256_shuffle_epi8(bytes, backwards), one));
+    *bits = (uint64_t)(halves << 16 | halves >> 16) >> (32 - digits.length);
+    return (size_t)__builtin_ctzll(~binary) >= digits.length;
+}
+
+AVX2 FLATTEN static const char *take_lines_avx2(struct scan *scan, struct text text)
+{
+    return take_lines_with(scan, text, classify_avx2, read_bits_avx2);
+}
+#endif
+
+// Short texts take the portable way everywhere, so that tests with small blocks compare the two.
+FLATTEN static const char *take_lines(struct scan *scan, struct text text)
+{
+#if defined(__x86_64__)
+    if (text.length > SHORT_TEXT && __builtin_cpu_supports("avx2") &&
+        __builtin_cpu_supports("bmi2"))
+        return take_lines_avx2(scan, text);
+#endif
+    return take_lines_with(scan, text, classify_portable, read_bits_portable);
+}
+
+void vcd_scan(const struct vcd_filter *filter, unsigned uses, struct vcd_place place,
+              struct text text, struct batch *batch)
 {
     struct scan scan = {filter, uses, place, false, batch};
     const char *next_try = text.start;

@@ -21,6 +21,9 @@ struct vcd_filter {
     struct map wires;    // by code: the wire's number, width and uses
     // By the last two characters of a line: the uses of the wires that it may change.
     uint8_t uses_by_end[1 << 16];
+    // The same more roughly, for vectors: the ASCII characters that are second to last, and last,
+    // in any such line. Character 0xHL is bit H of byte L.
+    uint8_t ending[2][16];
 };
 
 // What a block begins in the middle of; nothing, if it is zeroed.
