@@ -35,6 +35,11 @@ static bool is_utf16(struct text head)
     return true;
 }
 
+static bool has_bare_returns(struct text head)
+{
+    return text_find(head, "\r") && !text_find(head, "\n");
+}
+
 static const char *why_unreadable(struct text head)
 {
     if (head.length == 0)
@@ -50,7 +55,7 @@ static const char *why_unreadable(struct text head)
     if (text_starts_with(head, "BZh") || text_starts_with(head, "\x04\x22\x4d\x18") ||
         text_starts_with(head, "PK\3\4"))
         return "bzip2, lz4 and zip are not read; unpack it into a pipe and give '-'";
-    if (text_find(head, "\r") && !text_find(head, "\n"))
+    if (has_bare_returns(head))
         return "its lines end in CR alone; convert it with \"tr '\\r' '\\n'\"";
     return NULL;
 }
@@ -291,7 +296,11 @@ const struct format *detect_format(struct input *input, const struct trace_optio
     const char *name = input_facts(input)->name;
     struct text bytes = {head->copy.bytes, head->copy.length - LINES_PADDING};
     const char *reason = why_unreadable(bytes);
-    if (given && (given->read || !is_utf16(bytes)))
+    // A pattern that skips the rest of its line would take such a file for one instruction.
+    bool is_one_line =
+        given && given->propose &&
+        has_bare_returns(text_between(bytes.start, text_end(bytes) - (bytes.length > 0)));
+    if (given && (given->read || !is_utf16(bytes)) && !is_one_line)
         return given;
     if (verdict.rival)
         error_format(error, "%s: this could be '%s' (%s) or '%s' (%s); choose with --trace-format",

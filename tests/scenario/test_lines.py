@@ -91,6 +91,10 @@ class Patterns(Described):
         self.assertIn("run.log:2: ", self.messages("top", log, *patterns("pc={pc}")))
         self.assertEqual(self.json("info", log, *patterns("pc={pc}"))["skipped_lines"], 2)
 
+    def test_lines_that_end_in_cr_alone_are_refused(self):
+        log = self.write("run.log", "100 a\r104 b\r108 c\r")
+        self.assertRefused("CR alone", "top", log, *patterns("{pc} {*}"))
+
     def test_a_cut_number_is_not_read(self):
         self.assertEqual(
             self.events("pc=1000\npc=1004\npc=10", ["pc={pc}"], "pc"), [("0x1000",), ("0x1004",)]
