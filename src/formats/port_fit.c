@@ -1,9 +1,12 @@
 #include "formats/port_fit.h"
 
+#include "isa/computation.h"
+
 #include <sys/param.h>
 
 enum {
-    LEAST_EVIDENCE = 3, // instructions whose value is not 0
+    LEAST_EVIDENCE = 3,       // instructions whose value is not 0
+    RESULTS_FOR_A_FAULT = 50, // the core under test may have some
 };
 
 struct code_at code_at(const struct program *program, uint64_t pc)
@@ -72,7 +75,10 @@ static bool fits(const struct search *search, const struct optional_value *value
     return evidence >= LEAST_EVIDENCE;
 }
 
-static size_t find_column(const struct search *search, const size_t taken[PORT_FIELD_COUNT])
+typedef bool column_test(const struct search *search, const struct optional_value *values);
+
+static size_t find_column(const struct search *search, const size_t taken[PORT_FIELD_COUNT],
+                          column_test *test)
 {
     const struct port_table *table = search->table;
     for (size_t column = 0; column < table->columns; column++) {
@@ -80,7 +86,7 @@ static size_t find_column(const struct search *search, const size_t taken[PORT_F
         for (size_t field = 0; field < PORT_FIELD_COUNT; field++)
             is_free &= taken[field] != column;
         const struct optional_value *values = is_free ? table->read(table->context, column) : NULL;
-        if (values && fits(search, values))
+        if (values && test(search, values))
             return column;
     }
     return PORT_NO_COLUMN;
@@ -138,6 +144,37 @@ static void expect_results(struct search *search)
     }
 }
 
+// An adder's output has those results too. But it has the address of a load, and nothing right for
+// a shift: a column must also agree with what the code computes from its own earlier values.
+static bool fits_as_results(const struct search *search, const struct optional_value *values)
+{
+    const struct port_table *table = search->table;
+    enum isa isa = program_image(table->program, 0)->isa;
+    struct known_registers registers = {0};
+    size_t checked = 0, wrong = 0;
+    if (!fits(search, values))
+        return false;
+    for (size_t row = 0; row < table->rows && !table->mixes_harts; row++) {
+        struct computation computation =
+            computation_of(isa, false, table->pcs[row], search->words[row]);
+        struct computed_access access = computation.access;
+        bool loads = access.is_load && access.has_offset && registers_know(&registers, access.base);
+        uint64_t address = registers.values[access.base] + (uint64_t)access.offset;
+        computation_apply(&computation, search->word_size, &registers);
+        unsigned rd = destination_of(search, row);
+        if (rd - 1 >= 31)
+            continue;
+        if (values[row].is_known && (loads || registers_know(&registers, rd))) {
+            uint64_t other = loads ? address : registers.values[rd];
+            checked++;
+            wrong += (low_bytes(values[row].value ^ other, search->word_size) == 0) == loads;
+        }
+        registers_set(&registers, rd, values[row].is_known,
+                      low_bytes(values[row].value, search->word_size));
+    }
+    return wrong <= 1 + checked / RESULTS_FOR_A_FAULT;
+}
+
 // Follows the registers through the results. False unless some access is to a part of a word: only
 // that shows that a column has the byte's address and lane, not the word's.
 static bool expect_accesses(struct search *search, enum port_field field)
@@ -168,20 +205,20 @@ static void find_effects(struct search *search, size_t columns[PORT_FIELD_COUNT]
 {
     const struct port_table *table = search->table;
     expect_destinations(search);
-    size_t rd = find_column(search, columns);
+    size_t rd = find_column(search, columns, fits);
     if (rd == PORT_NO_COLUMN)
         return;
     expect_results(search);
-    if ((columns[PORT_RD_VALUE] = find_column(search, columns)) == PORT_NO_COLUMN)
+    if ((columns[PORT_RD_VALUE] = find_column(search, columns, fits_as_results)) == PORT_NO_COLUMN)
         return;
     columns[PORT_RD] = rd;
     memcpy(search->results, table->read(table->context, columns[PORT_RD_VALUE]),
            table->rows * sizeof *search->results);
     if (!expect_accesses(search, PORT_ADDRESS) ||
-        (columns[PORT_ADDRESS] = find_column(search, columns)) == PORT_NO_COLUMN)
+        (columns[PORT_ADDRESS] = find_column(search, columns, fits)) == PORT_NO_COLUMN)
         return;
     expect_accesses(search, PORT_VALUE);
-    columns[PORT_VALUE] = find_column(search, columns);
+    columns[PORT_VALUE] = find_column(search, columns, fits);
 }
 
 bool port_find_fields(const struct port_table *table, size_t columns[PORT_FIELD_COUNT])
@@ -196,7 +233,7 @@ bool port_find_fields(const struct port_table *table, size_t columns[PORT_FIELD_
         columns[field] = PORT_NO_COLUMN;
     if (has_room) {
         expect_opcodes(&search, isa_is_riscv(isa));
-        columns[PORT_OPCODE] = find_column(&search, columns);
+        columns[PORT_OPCODE] = find_column(&search, columns, fits);
     }
     if (has_room && isa_is_riscv(isa))
         find_effects(&search, columns);

@@ -38,6 +38,7 @@ struct port_table {
     size_t rows, columns;
     port_column_reader *read; // what it gives is valid until its next call; NULL to pass over
     void *context;
+    bool mixes_harts; // so no row need follow from the one before
 };
 
 #define PORT_NO_COLUMN SIZE_MAX

@@ -80,6 +80,21 @@ class Corpus(ProfileScenario):
                 pcs = "".join(f"{e['pc'][2:]}\n" for e in events if e["kind"] == "instruction")
                 self.assertEqual(hashlib.sha256(pcs.encode()).hexdigest(), fact["pc_sha256"])
 
+    def test_a_proposal_among_thousands_of_signals_has_the_true_results(self):
+        waves = WAVES / "demo-rv32.ibex-all.verilator.fst"
+        text = subprocess.run(["fst2vcd", waves], check=True, capture_output=True).stdout
+        renamed = self.write("renamed.vcd", text.replace(b" rvfi_", b" q_"))
+        proposal = shlex.split(self.json("info", DEMO, renamed)["proposal"])
+        ours, true = (
+            [
+                (e["pc"], e["register"], e["value"])
+                for e in self.table("dump", DEMO, *run)
+                if e["kind"] == "register_write"
+            ]
+            for run in ([renamed, *proposal], [waves])
+        )
+        self.assertEqual(ours[:500], true[:500])
+
     def test_whole_runs_have_the_true_calls(self):
         truth = {row["function"]: int(row["calls"]) for row in read_tsv(DEMO.parent / "truth.tsv")}
         for name in (

@@ -326,9 +326,9 @@ static bool name_columns(struct survey *survey, const struct candidate *found)
                                                                : PORT_FIELD_COUNT,
                                         cell == found->cell ? found->notation : NOTATION_DECIMAL};
     size_t fields[PORT_FIELD_COUNT];
-    struct port_table table = {survey->program,      survey->pcs,
-                               survey->chosen_count, survey->cell_count * NOTATIONS,
-                               read_column,          survey};
+    struct port_table table = {
+        survey->program, survey->pcs, survey->chosen_count,  survey->cell_count * NOTATIONS,
+        read_column,     survey,      found->hart != NO_CELL};
     if (!port_find_fields(&table, fields))
         return false;
     uint32_t named = 0;

@@ -46,7 +46,7 @@ bool wave_may_be(const struct wave_signal *signal, enum port_field field)
         return signal->width <= WAVE_MAX_CHANNELS &&
                (text_find(name, "valid") || text_find(name, "retire") || text_find(name, "commit"));
     return field == PORT_PC && (signal->is_bit || signal->width >= 16) &&
-           (text_find(name, "pc") || text_find(name, "addr"));
+           (text_find(name, "pc") || (text_find(name, "addr") && text_find(name, "ins")));
 }
 
 void wave_list(const struct wave_signals *signals, const char *heading, wave_test *test,
