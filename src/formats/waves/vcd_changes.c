@@ -360,7 +360,7 @@ AVX2 FLATTEN static const char *take_lines_avx2(struct scan *scan, struct text t
 #endif
 
 // Short texts take the portable way everywhere, so that tests with small blocks compare the two.
-FLATTEN static const char *take_lines(struct scan *scan, struct text text)
+static const char *take_lines(struct scan *scan, struct text text)
 {
 #if defined(__x86_64__)
     if (text.length > SHORT_TEXT && __builtin_cpu_supports("avx2") &&
