@@ -215,9 +215,8 @@ const struct command export_command = {
         "  .json       chrome     the same in Chrome's JSON\n"
         "  .vcd        vcd        function, line and task as signals for GTKWave\n"
         "  .info       lcov       coverage for genhtml\n\n"
-        "All but the timelines and vcd sum any number of traces, or pprof files made here.\n\n"
+        "All but timelines and vcd sum any number of traces, or pprof files made here.\n\n"
         "  tracegloss export fw.elf trace.log -o flame.svg --unit cycles\n"
-        "  tracegloss export fw.elf trace.log -o run.pftrace --min-duration 100\n"
         "  tracegloss export fw.elf --files-from nightly.txt -o coverage.info\n",
     .forms = forms,
     .options = options,
