@@ -230,6 +230,8 @@ class Snapshots(LoopScenario):
         self.assertRefused("a.ini:9: 'lots' is no number", "top", folder)
         folder = self.folder(lambda text: text.replace("0x1001", "1"))
         self.assertRefused("source 0x12: .*config=0x1001", "top", folder)
+        folder = self.folder(lambda text: text + "[source_buffers]\netm16=ETF\n")
+        self.assertRefused("gives etm16 no name that a trace buffer has", "top", folder)
         self.assertRefused("give the snapshot's folder", "top", folder / "snapshot.ini")
 
 
@@ -237,6 +239,7 @@ class Refusals(EtmScenario):
     def test_code_that_did_not_run(self):
         self.assertRefused("ELF file", "top", SAMPLE)
         self.assertRefused("contradicts .*cortex-m.elf", "top", CORTEX_M, SAMPLE)
+        self.assertRegex(self.output("info", CORTEX_M, SAMPLE), "elf fits +no")
         self.assertRefused("Arm core, but", "top", EXAMPLE / "program.elf", SAMPLE)
 
     def test_settings(self):

@@ -330,6 +330,9 @@ static bool read_snapshot(struct etm *etm, struct error *error)
                 return false;
         }
     }
+    if (etm->captures.count == 0 && !etm->wanted_id && snapshot->sources.count > 0)
+        return error_set(error, "%s: [source_buffers] gives %s no name that a trace buffer has",
+                         reader->name, snapshot->sources.items[0].name);
     if (etm->captures.count == 0)
         return error_set(error, "%s: the snapshot has no buffer of an ETM, PTM or ETE%s",
                          reader->name, etm->wanted_id ? " with that id" : "");

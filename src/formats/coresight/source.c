@@ -87,6 +87,7 @@ static bool refuse_code(const struct etm_trace *trace, const struct etm_source *
                  "ran, or --force to keep the rest",
                  subject_of(trace, source).text, name_of_code(trace), counts->contradictions,
                  counts->contradictions + counts->confirmations);
+    trace->reader->contradicts_program = true;
     return tolerate(trace, error);
 }
 
