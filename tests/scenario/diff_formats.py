@@ -217,13 +217,16 @@ def snitch_dasm(step, n):
 
 def whisper(step, n):
     line = [f"#{n + 1} 0 ", pc(step), " ", opcode(step)]
+    more = f"  {step.text}  +\n" + "".join(map(str, line))
     kind, address, _, value = step.access or [None] * 4
     if kind == "store":
-        line += [" m", Field("address", " {:08x}", address), Field("data", " {:08x}", value)]
+        line += [" m", Field("address", " {:08x}", address)]
+        line += [Field("data", " {:08x}", value, f"{more} m 80002000 00000000")]
     elif step.csr:
-        line += [" c 0340", Field("csr", " {:08x}", step.csr)]
+        line += [" c 0340", Field("csr", " {:08x}", step.csr, f"{more} c 0305 00000000")]
     elif step.write:
-        line += [f" r {step.write[0]:02x}", Field("register", " {:08x}", step.write[1])]
+        line += [" r", Field("register", " {:02x}", step.write[0], bit=16)]
+        line += [Field("register", " {:08x}", step.write[1], f"{more} r 0b 00000009")]
     else:
         line += [" r 00 00000000"]
     line += [f"  {step.text}"]
