@@ -1,5 +1,6 @@
 """The readers of Whisper, VeeR, NEMU, Sail, Renode and riscvOVPsim, on a few lines each."""
 
+import json
 import re
 import struct
 
@@ -111,6 +112,22 @@ class Whisper(ReaderScenario):
             (first + "80000008" + store.format(1) + "8000000c,13,,,,,m,,nop\n", 1),
         ]:
             self.tracegloss("diff", self.write("a", spike), self.write("b", log), status=status)
+
+    def test_two_csv_files_must_agree_on_the_last_address(self):
+        log = "80000000,13,,,,,m,,nop\n8000000{},a2a023,,,80100008=1,s,m,,sw\n"
+        self.tracegloss(
+            "diff", self.write("a", log.format(4)), self.write("b", log.format(8)), status=1
+        )
+
+    def test_a_store_that_veer_iss_lacks_may_be_to_a_device(self):
+        spike = "core   0: 3 0x80000000 (0x00a2a023) mem 0x10000000 0x00000041\n"
+        spike += "core   0: 3 0x80000004 (0x00000013)\n"
+        whisper = "#1 0{0} 80000000 00a2a023 r 00 00000000 sw\n"
+        whisper += "#2 0{0} 80000004 00000013 r 00 00000000 nop\n"
+        for mode, status in ("", 0), (" M", 1):  # Tenstorrent's, which has a mode, shows them all
+            logs = self.write("a", spike), self.write("b", whisper.format(mode))
+            report = json.loads(self.output("diff", "-fjson", *logs, status=status))
+            self.assertEqual(report["unchecked"].get("store", 0), 1 - status)
 
     def test_mret_of_a_core_without_user_mode(self):
         spike = "core   0: 3 0x80000000 (0x30200073) c768_mstatus 0x00000080\n"

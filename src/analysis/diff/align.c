@@ -328,7 +328,8 @@ static bool is_misplaced_stop(const struct pair *pair, size_t side)
     struct diff_event *head = hart_queue_head(queue), moved = *head;
     struct record record = hart_queue_record(queue, head);
     moved.pc -= head->size;
-    return queue->side->facts->habits.misplaces_last_instruction && queue->side->has_ended &&
+    return queue->side->facts->habits.misplaces_last_instruction &&
+           !pair_facts(pair, !side)->habits.misplaces_last_instruction && queue->side->has_ended &&
            record.end == queue->events.items + queue->events.count &&
            record_effect(record, EVENT_STORE) &&
            align_meets(pair, side, &moved, pair_head(pair, !side));

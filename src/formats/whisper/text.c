@@ -269,7 +269,7 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
     if (!found.has_addresses)
         reader->shows.loads = SHOWS_SOME;
     reader->habits.omits_device_accesses = !found.has_mode;
-    reader->habits.has_physical_addresses = found.has_mode;
+    reader->habits.has_physical_addresses = found.has_mode || found.has_addresses;
     struct joining_rules rules = {.infers = found.has_addresses ? INFERS_NOTHING : INFERS_LOADS,
                                   .has_physical_stores = !found.has_mode};
     return joining_open(reader, rules, error);
