@@ -7,6 +7,7 @@ enum {
     MAX_BRACKET_FIELDS = 4,
     ARM_THUMB_STATE = 1 << 23, // in the first field, from 6.1 on
     USUAL_HOST_DIGITS = 12,
+    LONGEST_USUAL_ENTRY = 80, // up to its bracket, in whole vectors
 };
 
 // "0x7f7958007ac0 [", which a Windows host writes without its prefix.
@@ -319,13 +320,80 @@ static void parse_unusual(const struct reader *reader, struct batch *batch, stru
         add_embedded(batch, trimmed);
 }
 
+// A usual entry. Most of those after it differ only in the low eight digits of both addresses.
+struct model_entry {
+    const char *line; // NULL before the first
+    size_t length;    // up to and with the bracket
+    struct event record;
+    char fixed[LONGEST_USUAL_ENTRY]; // all bits are set in the bytes that must be equal
+};
+
+static inline size_t low_host_column(void)
+{
+    return strlen("Trace 0: 0x") + USUAL_HOST_DIGITS - 8;
+}
+
+static inline size_t low_pc_column(const struct model_entry *model)
+{
+    return model->length - strlen("8000014e/00109003/ff000200]");
+}
+
+static void set_model(struct model_entry *model, struct text line, const struct event *record)
+{
+    size_t length = (size_t)((const char *)memchr(line.start, ']', line.length) - line.start) + 1;
+    model->line = line.start;
+    model->record = *record;
+    if (length == model->length)
+        return;
+    model->length = length;
+    memset(model->fixed, 0, sizeof model->fixed);
+    memset(model->fixed, 0xff, length);
+    memset(model->fixed + low_host_column(), 0, 8);
+    memset(model->fixed + low_pc_column(model), 0, 8);
+}
+
+// Adds the lines from `number` on for as long as they are like the model, and returns the first
+// that is not.
+static size_t parse_like_model(const struct model_entry *restrict model,
+                               struct batch *restrict batch, size_t number)
+{
+    size_t count = batch->lines.ends.count, pc_column = low_pc_column(model);
+    if (!model->line || !array_reserve(&batch->events, count - number))
+        return number;
+    struct event *record = batch->events.items + batch->events.count;
+    for (; number < count; number++, record++) {
+        struct text line = line_index_get(&batch->lines, number);
+        if (line.length < model->length)
+            break;
+        byte_vector differences = {0};
+        for (size_t i = 0; i < LONGEST_USUAL_ENTRY; i += sizeof differences)
+            differences |= (vector_load(line.start + i) ^ vector_load(model->line + i)) &
+                           vector_load(model->fixed + i);
+        uint64_t host, pc;
+        if (!vector_is_zero(differences) ||
+            !digits_as_hex_pair(eight(line.start + low_host_column()),
+                                eight(line.start + pc_column), &host, &pc))
+            break;
+        *record = model->record;
+        event_set_text(record, line);
+        record->address = (model->record.address & ~(uint64_t)UINT32_MAX) | host;
+        record->pc = (model->record.pc & ~(uint64_t)UINT32_MAX) | pc;
+    }
+    batch->events.count = (size_t)(record - batch->events.items);
+    return number;
+}
+
 void qemu_parse(const struct reader *reader, struct batch *batch)
 {
-    for (size_t i = 0; i < batch->lines.ends.count; i++) {
+    struct model_entry model = {0};
+    for (size_t i = 0; (i = parse_like_model(&model, batch, i)) < batch->lines.ends.count; i++) {
         struct text line = line_index_get(&batch->lines, i);
         size_t count = batch->events.count;
-        if (parse_usual_entry(line, batch_add_text(batch, line)))
+        struct event *record = batch_add_text(batch, line);
+        if (parse_usual_entry(line, record)) {
+            set_model(&model, line, record);
             continue;
+        }
         batch->events.count = count;
         parse_unusual(reader, batch, line);
     }
