@@ -281,6 +281,7 @@ const struct format lackey_format = {
     .supplies = CONTENT_INSTRUCTIONS | CONTENT_MEMORY | CONTENT_TEXT,
     .reports_restarts = true,
     .shows = {.loads = SHOWS_ALL, .stores = SHOWS_ALL},
+    .reads_columns = true,
     .detect = detect,
     .open = open_trace,
     .close = close_trace,

@@ -20,7 +20,7 @@ static bool read_tagged(struct text field, char tag, uint64_t *number)
 }
 
 // Passes over fields up to one that is a colon, which it returns; empty if there is none.
-static struct text find_colon(struct fields *fields)
+static inline __attribute__((always_inline)) struct text find_colon(struct fields *fields)
 {
     struct text field;
     do

@@ -346,6 +346,7 @@ const struct format ibex_format = {
               .stores = SHOWS_ALL,
               .register_writes = SHOWS_ALL},
     .habits = {.has_exact_operands = true},
+    .reads_columns = true,
     .detect = detect,
     .open = open_log,
     .close = reader_free_state,
