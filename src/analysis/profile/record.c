@@ -236,6 +236,8 @@ count_steps(struct recorder *recorder, const struct event *event, const struct e
     struct path_node *node = has_paths ? task_top(hart->task)->tag : NULL;
     for (; event < end; event++) {
         if (__builtin_expect(!plain_walk_fits(&walk, event), false)) {
+            if (stacks_ignore(stacks, event))
+                continue;
             plain_walk_settle(&walk, stacks, kind);
             if (stacks_follow_stack_pointer(stacks, event))
                 continue;

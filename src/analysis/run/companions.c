@@ -67,7 +67,7 @@ static bool take_copy(struct companion_run *own, struct events events, bool is_l
     if (events.count > 0)
         memcpy(batch->events.items, events.items, events.count * sizeof *events.items);
     batch->events.count = events.count;
-    if (!own->stages.has_ranges)
+    if (!own->stages.has_ranges && (trace_facts(own->run.trace)->supplies & CONTENT_RANGES))
         range_expansion_start(&own->expansion, batch);
     do {
         range_expansion_fill(&own->expansion, batch);
