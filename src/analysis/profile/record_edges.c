@@ -44,18 +44,29 @@ static inline __attribute__((always_inline)) void prefetch_steps(const struct re
                                                                  bool is_detailed)
 {
     const struct flow_edge *edges[PREFETCHED_STEPS];
-    for (size_t i = 0; i < PREFETCHED_STEPS; i++, event++) {
-        const struct flow_edge *edge = edge_walk_guess(walk, edge_hash(event[-1].pc, event->pc));
-        edges[i] = edge ? edge : walk->latest;
+    const struct call_edge *calls[PREFETCHED_STEPS];
+    size_t call_count = 0;
+    for (size_t i = 0; i < PREFETCHED_STEPS; i++, event++)
+        edges[i] = edge_walk_guess(walk, edge_hash(event[-1].pc, event->pc));
+    for (size_t i = 0; i < PREFETCHED_STEPS; i++)
         __builtin_prefetch(edges[i]);
-    }
     for (size_t i = 0; i < PREFETCHED_STEPS; i++) {
-        const struct flow_edge *edge = edges[i];
+        const struct flow_edge *edge = edges[i] ? edges[i] : walk->latest;
         __builtin_prefetch(edge + (edge->kind == EDGE_CALL || edge->kind == EDGE_STUB));
         __builtin_prefetch(edge->next ? edge->next : edge);
         __builtin_prefetch(&recorder->edge_counts.items[edge->notes[NOTE_STRETCH]]);
         if (is_detailed)
             __builtin_prefetch(recorder->stretches.items[edge->notes[NOTE_STRETCH]]);
+        calls[call_count] = (const struct call_edge *)edge;
+        call_count += edge->kind == EDGE_CALL;
+    }
+    const struct task_record *own = walk->task->tag;
+    for (size_t i = 0; i < call_count; i++) {
+        const uint32_t *notes = calls[i]->notes;
+        if (notes[NOTE_TASK] != own->serial)
+            continue;
+        __builtin_prefetch(&own->presences.items[notes[NOTE_PRESENCE]]);
+        __builtin_prefetch(&call_numbered(recorder, notes[NOTE_CALL])->count);
     }
 }
 
@@ -109,7 +120,6 @@ static inline __attribute__((always_inline)) bool open_frame(struct recorder *re
         notes[NOTE_CALLER] != innermost_function(own) || frame[-1].is_hidden ||
         own->frames.count == own->frames.capacity)
         return open_and_note(recorder, task, frame, notes);
-    __builtin_prefetch(&call_numbered(recorder, notes[NOTE_CALL])->count);
     struct frame_record *record = frame_record_push(own, notes[NOTE_CALLEE], notes[NOTE_PRESENCE]);
     record->call = notes[NOTE_CALL];
     record->is_counted = true;

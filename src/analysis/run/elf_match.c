@@ -76,7 +76,7 @@ struct elf_match {
 
     // Both are indexed by the low bits of an address, so that only few of their pages are touched.
     unsigned pc_shift;
-    uint32_t recent[RECENT_OPCODES]; // hashes of the opcode and the rest of the PC
+    uint32_t recent[RECENT_OPCODES]; // see recent_hash
     uint8_t agreed[AGREED_BITS / 8]; // STATE_AGREED of opcodes, which are too many for `states`
 };
 
@@ -208,17 +208,51 @@ static void check_range(struct elf_match *elf_match, const struct event *event)
     bias_evidence_interrupt(&elf_match->finder, event->hart);
 }
 
-// The first event that is no range, or one that has not been compared.
+static bool was_compared(const struct elf_match *elf_match, const struct event *event)
+{
+    if (event->range->index >= elf_match->ranges.count)
+        return false;
+    struct range_mark mark = elf_match->ranges.items[event->range->index];
+    return mark.version == (uint32_t)elf_match->mappings.version && event->first >= mark.first &&
+           event->first + event->count <= mark.end;
+}
+
+static inline uint32_t mappings_salt(const struct elf_match *elf_match)
+{
+    return (uint32_t)((elf_match->mappings.version + 1) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+// What `recent` holds for the event's opcode, or for the extent of its range.
+static inline uint32_t recent_hash(const struct event *event, uint64_t slot, uint32_t salt)
+{
+    return event->opcode ^ salt ^ (uint32_t)(slot * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+// False if `recent` has had the event since the mappings last changed.
+static inline bool is_new(struct elf_match *elf_match, const struct event *event, uint64_t slot)
+{
+    uint32_t *recent = &elf_match->recent[slot % RECENT_OPCODES];
+    uint32_t hash = recent_hash(event, slot, mappings_salt(elf_match));
+    if (*recent == hash)
+        return false;
+    *recent = hash;
+    return true;
+}
+
+// By its address, since in a large program the range itself is not in the cache.
+static inline uint64_t slot_of_range(const struct event *event)
+{
+    return (uintptr_t)event->range / sizeof *event->range;
+}
+
+// The first event that is no range, or a new one.
 static inline struct event *skip_known_ranges(const struct elf_match *elf_match,
                                               struct event *event, const struct event *end)
 {
-    const struct range_mark *marks = elf_match->ranges.items;
-    size_t known = elf_match->ranges.count;
-    uint32_t version = (uint32_t)elf_match->mappings.version;
-    for (; event < end && event->kind == EVENT_RANGE && event->range->index < known; event++) {
-        struct range_mark mark = marks[event->range->index];
-        if ((mark.version != version) | (event->first < mark.first) |
-            (event->first + event->count > mark.end))
+    uint32_t salt = mappings_salt(elf_match);
+    for (; event < end && event->kind == EVENT_RANGE; event++) {
+        uint64_t slot = slot_of_range(event);
+        if (elf_match->recent[slot % RECENT_OPCODES] != recent_hash(event, slot, salt))
             break;
     }
     return event;
@@ -235,29 +269,6 @@ static inline struct event *skip_ranges(const struct elf_match *elf_match, struc
     return event;
 }
 
-static inline uint32_t opcode_salt(const struct elf_match *elf_match)
-{
-    return (uint32_t)((elf_match->mappings.version + 1) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-}
-
-// What `recent` holds for the event's opcode. The slot's low bits say nothing that its place does
-// not, and do no harm.
-static inline uint32_t opcode_hash(const struct event *event, uint64_t slot, uint32_t salt)
-{
-    return event->opcode ^ salt ^ (uint32_t)(slot * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-}
-
-static inline bool is_new_opcode(struct elf_match *elf_match, const struct event *event)
-{
-    uint64_t slot = event->pc >> elf_match->pc_shift;
-    uint32_t *recent = &elf_match->recent[slot % RECENT_OPCODES];
-    uint32_t hash = opcode_hash(event, slot, opcode_salt(elf_match));
-    if (*recent == hash)
-        return false;
-    *recent = hash;
-    return true;
-}
-
 // The first event that is a new opcode, or neither an instruction nor an effect. Effects and
 // instructions alternate at random, so there is no branch on which an event is.
 static inline struct event *skip_known_opcodes(const struct elf_match *elf_match,
@@ -266,10 +277,10 @@ static inline struct event *skip_known_opcodes(const struct elf_match *elf_match
     while (event < end && event->kind < EVENT_MAPPING && !(event->flags & HAS_OPCODE))
         event++;
     unsigned shift = elf_match->pc_shift;
-    uint32_t salt = opcode_salt(elf_match);
+    uint32_t salt = mappings_salt(elf_match);
     for (; event < end; event++) {
         uint64_t slot = event->pc >> shift;
-        uint32_t change = elf_match->recent[slot % RECENT_OPCODES] ^ opcode_hash(event, slot, salt);
+        uint32_t change = elf_match->recent[slot % RECENT_OPCODES] ^ recent_hash(event, slot, salt);
         if (event->kind >= EVENT_MAPPING || (uint64_t)change * (event->flags & HAS_OPCODE) != 0)
             break;
     }
@@ -323,12 +334,12 @@ static inline bool look_at(struct elf_match *elf_match, struct event *event,
         if (event->kind == EVENT_RANGE) {
             if (is_close)
                 count_event(elf_match, event, event->count);
-            if (skip_known_ranges(elf_match, event, event + 1) == event)
+            if (is_new(elf_match, event, slot_of_range(event)) && !was_compared(elf_match, event))
                 check_range(elf_match, event);
         } else if (event->kind == EVENT_INSTRUCTION && (event->flags & HAS_OPCODE)) {
             if (is_close)
                 count_event(elf_match, event, 1);
-            if (is_new_opcode(elf_match, event))
+            if (is_new(elf_match, event, event->pc >> elf_match->pc_shift))
                 check_event(elf_match, event);
             else if (is_close)
                 bias_evidence_interrupt(&elf_match->finder, event->hart);
