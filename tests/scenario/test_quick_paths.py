@@ -1,7 +1,10 @@
-"""The readers' quick ways through usual lines must agree with reading each line on its own."""
+"""The quick ways through usual lines and steps must agree with taking each on its own."""
 
+import platform
 import random
+import subprocess
 
+from profiles import ProfileScenario
 from support import Scenario
 
 STAMPS = [(8, 1), (9, 2), (10, 9), (99_999_999, 10), (100_000_000, 99_999_999)]
@@ -46,3 +49,49 @@ class QuickPaths(Scenario):
             with self.subTest(name):
                 self.assertSameLines(results[0].stdout, results[1].stdout)
                 self.assertEqual(results[0].stderr, results[1].stderr)
+
+
+LIBRARY = """
+volatile int sink;
+void leaf(void) { sink++; }
+void call_back(void (*back)(int), int n) { leaf(); back(n); sink++; }
+"""
+
+PROGRAM = """
+void leaf(void);
+void call_back(void (*)(int), int);
+void first(void) { leaf(); leaf(); }
+void second(int n) { if (n) call_back(second, n - 1); else leaf(); }
+int main(void) { for (int i = 0; i < 30; i++) { first(); second(i % 3); } }
+"""
+
+
+class Stubs(ProfileScenario):
+    def call(self, *words):
+        subprocess.run(words, check=True, cwd=self.scratch, timeout=60)
+
+    def test_one_stub_with_several_callers_and_a_late_binding(self):
+        self.call("gcc", "-g", "-shared", "-fPIC", self.write("a.c", LIBRARY), "-o", "liba.so")
+        link = ["-L.", "-la", f"-Wl,-z,lazy,-rpath,{self.scratch}"]
+        self.call("gcc", "-g", self.write("main.c", PROGRAM), *link, "-o", "elf")
+        expected = {
+            ("first", "leaf"): 60,
+            ("second", "leaf"): 30,
+            ("second", "call_back"): 30,
+            ("call_back", "leaf"): 30,
+            ("call_back", "second"): 30,
+        }
+        results = []
+        for stepping in ([], ["-singlestep"]):
+            logging = ["-d", "in_asm,exec,nochain", "-D", "log"]
+            self.call(f"qemu-{platform.machine()}", *stepping, *logging, "elf")
+            self.assertHas(self.edges("elf", "liba.so", "log"), expected)
+            files = "elf", "liba.so", "log"
+            results.append(
+                [
+                    self.output(*view.split(), *files)
+                    for view in ("top -n0 -fcsv", "export -o- -f folded", "export -o- -f callgrind")
+                ]
+            )
+        for of_blocks, of_instructions in zip(*results):
+            self.assertSameLines(of_blocks, of_instructions)

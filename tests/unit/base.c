@@ -4,6 +4,7 @@
 #include "base/lines.h"
 #include "base/names.h"
 #include "base/pipeline.h"
+#include "base/pool.h"
 #include "base/quote.h"
 
 #include <errno.h>
@@ -53,6 +54,26 @@ TEST(both_scanners_find_every_line_and_field)
         for (int portable = 0; portable < 2; portable++) {
             assert_true(line_index_build(&index, block, portable));
             check_index(&index, block);
+            assert_true(line_index_build_ends(&index, block, portable));
+            check_index(&index, block);
+        }
+    }
+    line_index_free(&index);
+}
+
+TEST(both_scanners_find_noise_in_the_block_alone)
+{
+    struct line_index index = {0};
+    char room[150 + LINES_PADDING];
+    const struct text block = {room, sizeof room - LINES_PADDING};
+    for (size_t at = 0; at < sizeof room; at++) {
+        for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
+            memset(room, 'a', sizeof room);
+            room[at] = (char)byte;
+            for (int portable = 0; portable < 2; portable++) {
+                assert_true(line_index_build(&index, block, portable));
+                assert_int_equal(index.has_noise, at < block.length && (!byte || byte == '\033'));
+            }
         }
     }
     line_index_free(&index);
@@ -206,13 +227,42 @@ static void only_a_lack_of_memory_sets_its_flag(void **state)
     assert_true(error.is_no_memory);
 }
 
+TEST(pool_gives_each_free_item_once_and_in_order)
+{
+    struct item {
+        size_t number;
+        bool is_used;
+    } * items[1000];
+    const size_t mark = offsetof(struct item, is_used);
+    struct pool pool = {0};
+    for (size_t i = 0; i < COUNT_OF(items); i++) {
+        items[i] = pool_take(&pool, sizeof(struct item), mark);
+        assert_true(items[i] && items[i]->number == 0 && !items[i]->is_used);
+        *items[i] = (struct item){i + 1, true};
+    }
+    uint64_t seed = 1;
+    for (size_t i = 0; i < COUNT_OF(items); i++)
+        items[i]->is_used = next_random(&seed) % 3;
+    pool_rewind(&pool);
+    for (size_t i = 0; i < COUNT_OF(items); i++) {
+        if (!items[i]->is_used)
+            assert_ptr_equal(pool_take(&pool, sizeof(struct item), mark), items[i]);
+        assert_int_equal(items[i]->number, i + 1);
+    }
+    const struct item *fresh = pool_take(&pool, sizeof(struct item), mark);
+    assert_true(fresh && fresh->number == 0);
+    pool_free(&pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(both_scanners_find_every_line_and_field),
+        cmocka_unit_test(both_scanners_find_noise_in_the_block_alone),
         cmocka_unit_test(fields_convert_like_printf_in_reverse),
         cmocka_unit_test(fields_refuse_every_other_byte_at_every_position),
         cmocka_unit_test(map_acts_like_an_array),
+        cmocka_unit_test(pool_gives_each_free_item_once_and_in_order),
         cmocka_unit_test(names_keep_their_numbers),
         cmocka_unit_test(users_text_stays_text),
         cmocka_unit_test(only_a_lack_of_memory_sets_its_flag),
