@@ -91,7 +91,7 @@ static size_t gather_rvfi(const struct wave_signals *signals, struct text scope,
 static bool find_rvfi(const struct reader *reader, const struct wave_signals *signals,
                       wave_cores *cores, struct error *error)
 {
-    size_t completeness[WAVE_MAX_CORES], scopes = 0;
+    size_t completeness[WAVE_MAX_CORES] = {0}, scopes = 0;
     for (size_t i = 0; i < signals->list.count; i++) {
         const struct wave_signal *valid = &signals->list.items[i];
         if (!text_is(wave_leaf_of(valid->path), rvfi_names[PORT_VALID]) || valid->low_bit > 0)

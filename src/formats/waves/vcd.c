@@ -13,8 +13,7 @@ enum {
 struct vcd {
     uint64_t header_length;
     struct vcd_filter filter;
-
-    // For `resolve`.
+    char apart[128]; // every thread reads the above, and `resolve` writes the rest
     struct wave_sampler sampler;
     struct vcd_place place;
     struct buffer value; // that of `place`
