@@ -3,6 +3,7 @@
 import re
 import subprocess
 
+from firmware import FIRMWARE, FirmwareScenario
 from profiles import ProfileScenario
 from support import ROOT, read
 from test_waves import step, vcd
@@ -10,7 +11,7 @@ from test_waves import step, vcd
 DEMO = ROOT / "examples/demo"
 
 
-class Export(ProfileScenario):
+class Export(ProfileScenario, FirmwareScenario):
     def signals(self, *arguments):
         """The timescale, and each signal's changes, after a trip through an FST file."""
         self.tracegloss("export", *arguments, "-o", "out.vcd")
@@ -83,6 +84,22 @@ class Export(ProfileScenario):
         self.assertEqual(
             changes["hart0.function"], [(steps[0], "check_limit"), (steps[-1] + 1, "-")]
         )
+
+    def test_a_second_run_follows_the_first(self):
+        run = b"".join(read(DEMO / "spike.log.zst").splitlines(True)[:200])
+        _, once = self.signals(DEMO / "demo.elf", self.write("once.log", run))
+        _, twice = self.signals(DEMO / "demo.elf", self.write("twice.log", run * 2))
+        names = [name for _, name in once["hart0.function"] if name != "-"]
+        self.assertEqual([name for _, name in twice["hart0.function"] if name != "-"], names * 2)
+
+    def test_a_function_runs_in_its_own_task(self):
+        elf = FIRMWARE / "cortex-m.elf"
+        _, changes = self.signals(elf, self.record("cortex-m", elf))
+        tasks = "sensor", "control", "logger", "idle"
+        self.assertEqual({name for _, name in changes["hart0.task"]}, {"reset", *tasks})
+        for time, function in changes["hart0.function"]:
+            if function in tasks:
+                self.assertEqual(max(c for c in changes["hart0.task"] if c[0] <= time)[1], function)
 
     def test_names_stay_one_word(self):
         elf = (DEMO / "demo.elf").read_bytes().replace(b"check_limit\0", b"a $end\\b\nc.\0")
