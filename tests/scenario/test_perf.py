@@ -37,6 +37,7 @@ l1: ret
     .size leaf, .-leaf
 """
 LIBRARY = ".globl helper\n.type helper, @function\nhelper: nop\nnop\nret\n.size helper, 3\n"
+LIBRARY += ".type second, @function\nsecond: nop\nret\n.size second, 2\n"
 PIE_BIAS, LIBRARY_BIAS = 0x55550000_0000, 0x7F000000_0000
 
 
@@ -212,6 +213,11 @@ class Samples(WithProgram):
     def test_frame_that_perf_calls_inlined(self):
         trace = self.script(self.chain("inlined", 0, "l0", "w2"), self.chain(self.pie, 0, "l0"))
         self.assertEqual(self.images(self.pie, trace), {"pie": 2})
+
+    def test_inlined_frame_under_an_alias(self):
+        mappings = self.mapping(self.pie, PIE_BIAS), self.mapping(self.library, LIBRARY_BIAS)
+        trace = self.script(*mappings, self.chain(None, 0) + "\t1004 __GI_other+0x1 (inlined)", "")
+        self.assertEqual(self.images(self.pie, trace), {"libh.so": 1})
 
     def test_another_build_is_refused(self):
         trace = self.script(*(self.chain(self.fixed, 0, label) for label in ["w1", "w2", "l1"]))

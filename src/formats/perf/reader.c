@@ -48,7 +48,9 @@ static bool is_named(struct text event, const char *name)
 // A last line without its end is whole if it closes the brackets of a file.
 static bool may_be_whole(struct text line, const struct perf_record *record)
 {
-    return text_ends_with(line, ")") && record->place.has_file_column;
+    const struct perf_place *last = record->kind == PERF_BRANCH ? &record->target : &record->place;
+    return text_ends_with(line, ")") && last->has_file_column &&
+           (record->kind == PERF_BRANCH || !is_named(record->name, "branches"));
 }
 
 // ---- The head ----
@@ -184,24 +186,35 @@ static void close_perf(struct reader *reader)
 
 // ---- Lines ----
 
+// The start of a trace's line could pass for a sample.
+static bool is_broken_step(const struct perf *perf, const struct perf_record *record)
+{
+    if (perf->mode == MODE_SAMPLES || record->kind != PERF_EVENT)
+        return false;
+    return perf->mode == MODE_BRANCHES
+               ? record->name.length == 0 || is_named(record->name, "branches")
+               : !record->has_place &&
+                     (record->name.length == 0 || is_named(record->name, "instructions"));
+}
+
 static void parse_perf(const struct reader *reader, struct batch *batch)
 {
-    (void)reader;
-    struct perf_record *records =
-        arena_allocate(&batch->kept_text, (batch->lines.ends.count + 1) * sizeof *records);
-    batch->out_of_memory |= !records;
-    for (size_t i = 0; records && i < batch->lines.ends.count; i++) {
+    for (size_t i = 0; i < batch->lines.ends.count; i++) {
         struct text line = line_index_get(&batch->lines, i);
-        perf_record_read(&batch->lines, line, records);
-        if (records->kind == PERF_NOTHING ||
-            (batch_line_is_cut(batch, line) && !may_be_whole(line, records))) {
+        struct perf_record record;
+        perf_record_read(&batch->lines, line, &record);
+        if (record.kind == PERF_NOTHING || is_broken_step(reader->state, &record) ||
+            (batch_line_is_cut(batch, line) && !may_be_whole(line, &record))) {
             batch_add_unparsed(batch, line);
-        } else if (records->kind == PERF_ASIDE) {
+        } else if (record.kind == PERF_ASIDE) {
             batch_add_text(batch, line)->flags = IS_ASIDE;
         } else {
+            const void *kept = arena_copy(&batch->kept_text, &record, sizeof record);
+            if ((batch->out_of_memory |= !kept))
+                return;
             struct event *event = batch_add_kind(batch, EVENT_RECORD, 0);
             event_set_text(event, line);
-            memcpy(event->scratch, &(const struct perf_record *){records++}, sizeof(void *));
+            memcpy(event->scratch, &kept, sizeof kept);
         }
     }
 }

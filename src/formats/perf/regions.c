@@ -11,6 +11,7 @@ enum {
     SMALLEST_PAGE = 4096,
     MAX_SEARCHED_REGIONS = 1024, // of a file, the latest; and all that a thread remembers
     MAX_FAILED_SEARCHES = 64,
+    ENOUGH_TELLING_FRAMES = 64,
     MAX_COMPARED_PLACES = 1 << 16,
     TOLERATED_SHARE = 4, // one in; perf and the symbolizer may choose among labels differently
     INVENTED_BIAS_SHIFT = 28,
@@ -319,8 +320,9 @@ struct perf_spot perf_find_address(struct perf_regions *regions, struct batch *b
 void perf_study_frame(struct perf_regions *regions, struct batch *batch,
                       const struct perf_place *frame)
 {
-    struct perf_file *file =
-        text_starts_with(frame->file, "/") ? file_named(regions, batch, frame->file) : NULL;
+    if (regions->telling_frames == ENOUGH_TELLING_FRAMES || !text_starts_with(frame->file, "/"))
+        return;
+    struct perf_file *file = file_named(regions, batch, frame->file);
     if (!file)
         return;
     bool is_address = latest_region(file, has_address, frame->address);
@@ -336,36 +338,51 @@ void perf_study_frame(struct perf_regions *regions, struct batch *batch,
             is_address = is_linked_at(file->given, frame->address, frame);
         }
     }
-    if (is_address != is_offset)
-        regions->frames_have_addresses = is_address;
+    if (is_address == is_offset)
+        return;
+    regions->telling_frames =
+        is_address == regions->frames_have_addresses ? regions->telling_frames + 1 : 1;
+    regions->frames_have_addresses = is_address;
 }
 
-static bool has_frame(const struct image *image, const struct perf_place *frame)
+// The function in which the frame has its offset, if the image has one there.
+static struct symbol function_of_frame(const struct image *image, const struct perf_place *frame)
 {
-    uint64_t linked;
-    return image && image->module && linked_code_at_offset(image, frame->address, &linked) &&
-           is_linked_at(image, linked, frame);
+    uint64_t linked = 0;
+    struct symbol function = {0};
+    if (image && image->module && linked_code_at_offset(image, frame->address, &linked))
+        function = linked_function(image, linked);
+    return linked - function.start == frame->offset ? function : (struct symbol){0};
 }
 
 // perf also calls a frame inlined, and so hides its file, where the debug info and the symbol table
-// differ on the name, as for "f.constprop.0".
+// differ on the name, as for "f.constprop.0" or an alias.
 static struct perf_file *file_of_inlined(struct perf_regions *regions, struct batch *batch,
                                          const struct perf_place *frame)
 {
     const struct reader *reader = regions->reader;
     if (!reader->program || frame->offset == PERF_NO_OFFSET)
         return NULL;
+    struct text name = own_name(frame->symbol);
+    struct perf_file *likely = NULL;
+    size_t candidates = 0;
     for (size_t i = 0; i < MIN(regions->files.count, MAX_SEARCHED_REGIONS); i++) {
         struct perf_file *file = regions->files.items[i];
         const struct perf_region *region = file->regions.count > 0 ? file->regions.items[0] : NULL;
-        if (has_frame(region && has_offset(region, frame->address)
-                          ? perf_region_code(reader, batch, region)
-                          : file->given,
-                      frame))
+        if (!region || !has_offset(region, frame->address))
+            continue;
+        struct symbol function = function_of_frame(perf_region_code(reader, batch, region), frame);
+        if (may_be_named(&function, name))
             return file;
+        // Without lines for the mappings, the right file may be none of these.
+        if (function.name && regions->first_mapped && candidates++ == 0)
+            likely = file;
     }
     const struct image *first = program_image(reader->program, 0);
-    return has_frame(first, frame) ? file_named(regions, batch, text_of(first->path)) : NULL;
+    struct symbol function = function_of_frame(first, frame);
+    if (may_be_named(&function, name))
+        return file_named(regions, batch, text_of(first->path));
+    return candidates == 1 ? likely : NULL;
 }
 
 // Where no line tells the address, any will do at which the user's files do not overlap.

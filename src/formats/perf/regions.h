@@ -52,6 +52,7 @@ struct perf_regions {
     struct arena storage;
     // Some versions of perf print a frame's offset in its file, and others its address.
     bool frames_have_addresses;
+    unsigned telling_frames; // that have shown this, in a row
 };
 
 // A place as the events have it.
