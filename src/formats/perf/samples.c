@@ -19,19 +19,24 @@ void perf_sample_open(struct perf_sample *sample, struct batch *batch,
     batch->out_of_memory |= record->has_place && !array_push(&sample->frames, record->place);
 }
 
+// Each call that was inlined has a frame at the same address, as has each level of a recursion.
+// With -F +srcline, it has no file in place of "(inlined)".
+static bool is_inlined_in(const struct perf_place *inner, const struct perf_place *outer)
+{
+    bool has_no_file = inner->is_inlined || !inner->has_file_column;
+    bool outer_has_file = outer->has_file_column && !outer->is_inlined;
+    return has_no_file && inner->address == outer->address &&
+           (outer_has_file || !text_equals(inner->symbol, outer->symbol));
+}
+
 void perf_sample_add_frame(struct perf_sample *sample, struct batch *batch,
                            const struct perf_place *frame)
 {
     if (!sample->is_open || !sample->has_chain)
         return;
-    // Each call that was inlined has a frame at the same address. The symbolizer finds those again.
+    // The symbolizer finds the inlined calls again.
     size_t count = sample->frames.count;
-    const struct perf_place *inner = count > 0 ? &sample->frames.items[count - 1] : NULL;
-    if (inner && inner->address == frame->address &&
-        (inner->is_inlined
-             ? !frame->is_inlined || !text_equals(inner->symbol, frame->symbol)
-             : !inner->has_file_column &&
-                   (frame->has_file_column || !text_equals(inner->symbol, frame->symbol)))) {
+    if (count > 0 && is_inlined_in(&sample->frames.items[count - 1], frame)) {
         sample->frames.count--;
         sample->kept_count -= sample->kept_count == count;
     }
