@@ -295,8 +295,11 @@ bool module_list_folded(struct module *module, struct demangler *demangler, uint
         return true;
     for (size_t i = 0; i < count; i++) {
         const struct frame *function = folded_definition(&module->dwarf.folded, &first[i]);
-        if (function && !array_push(functions, *function))
+        if (!function)
+            continue;
+        if (!array_push(functions, *function))
             return false;
+        match_declared_path(module, address, &functions->items[functions->count - 1]);
     }
     functions->count = functions->count > 1 ? functions->count : 0;
     return !module->dwarf.context.out_of_memory;
