@@ -4,7 +4,7 @@ import { box, element, hint, panel, tile, wrapping } from "../common/dom.js";
 import { count } from "../common/format.js";
 import { table } from "../common/table.js";
 import { placeLink, placeText } from "./links.js";
-import { lineOf } from "./model.js";
+import { addCoverage, lineOf } from "./model.js";
 import { filesByCost, lineCoverage } from "./source.js";
 import { textOf } from "./summary.js";
 
@@ -25,6 +25,7 @@ function idleStretches(file) {
 
 /** @param {Run} run @param {SourceFile[]} files */
 function linePanels(run, files) {
+  for (const file of files) addCoverage(run.data, file);
   const matches = searchTest();
   const isWanted = (/** @type {Line} */ line) =>
     !searchWords() || matches(placeText(line), textOf(line));

@@ -4,7 +4,7 @@ import { count } from "../common/format.js";
 import { table } from "../common/table.js";
 import { placeLink, routineLink } from "./links.js";
 import { mainMetricsOf } from "./metric.js";
-import { lineOf } from "./model.js";
+import { addCoverage, lineOf } from "./model.js";
 import { Reader } from "./reader.js";
 
 /** @import { Column } from "../common/table.js" */
@@ -51,7 +51,9 @@ export function instructionTable(run, holder) {
     place ? lineOf(run.files[places[3 * place - 3]], places[3 * place - 2]) : undefined;
   /** @param {Instruction} row */
   const remark = (row) => {
-    const branch = lineAt(row)?.branches.find(({ address }) => address === row.address);
+    const line = lineAt(row);
+    if (line) addCoverage(run.data, line.file);
+    const branch = line?.branches.find(({ address }) => address === row.address);
     return branch && span("faint", `  taken ${count(branch.taken)}, not ${count(branch.notTaken)}`);
   };
   /** @param {Instruction} row */

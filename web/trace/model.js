@@ -3,7 +3,7 @@ import { distinctTails } from "../common/format.js";
 import { PART } from "./metric.js";
 import { Reader } from "./reader.js";
 
-/** @import { Covered, Items, TraceData } from "./data.js" */
+/** @import { Covered, FileCoverage, Items, TraceData } from "./data.js" */
 /** @import { Change, Cost, Portion } from "./reader.js" */
 
 /** @typedef {{file: SourceFile, number: number}} Place */
@@ -55,6 +55,7 @@ import { Reader } from "./reader.js";
  * @property {Portion} self
  * @property {Covered} [covered]
  * @property {number[]} stretches as in the data
+ * @property {FileCoverage} [unread] until addCoverage
  */
 
 /** @typedef {{address: string, taken: number, notTaken: number}} Branch */
@@ -170,16 +171,15 @@ function addLines(data, files) {
   }
 }
 
-/** @param {TraceData} data @param {SourceFile[]} files */
-function addCoverage(data, files) {
-  for (const { file: number, covered, stretches, lines, branches } of data.coverage) {
-    const file = Object.assign(files[number], { covered, stretches });
-    for (let at = 0; at < lines.length; at += 2) lineOf(file, lines[at]).hits = lines[at + 1];
-    for (const each = new Reader(data, branches); each.hasMore;) {
-      const line = lineOf(file, each.number());
-      if (line.branches === NO_BRANCHES) line.branches = [];
-      line.branches.push({ address: each.string(), taken: each.number(), notTaken: each.number() });
-    }
+/** Most lines of a large program never ran, so a file gets those when they are first needed. @param {TraceData} data @param {SourceFile} file */
+export function addCoverage(data, file) {
+  const { lines = [], branches = [] } = file.unread ?? {};
+  file.unread = undefined;
+  for (let at = 0; at < lines.length; at += 2) lineOf(file, lines[at]).hits = lines[at + 1];
+  for (const each = new Reader(data, branches); each.hasMore;) {
+    const line = lineOf(file, each.number());
+    if (line.branches === NO_BRANCHES) line.branches = [];
+    line.branches.push({ address: each.string(), taken: each.number(), notTaken: each.number() });
   }
 }
 
@@ -203,7 +203,13 @@ export function buildRun(data) {
   const routines = buildRoutines(data, files);
   const frames = buildFrames(data, routines, total);
   addLines(data, files);
-  addCoverage(data, files);
+  for (const each of data.coverage) {
+    Object.assign(files[each.file], {
+      covered: each.covered,
+      stretches: each.stretches,
+      unread: each,
+    });
+  }
   const inlined = data.inlined.map((items) => {
     const row = new Reader(data, items);
     const [name, self, total] = [row.string(), row.portion(), row.portion()];

@@ -9,6 +9,7 @@ import { showGrowth } from "./changes.js";
 import { instructionTable } from "./instructions.js";
 import { currentRoutine } from "./links.js";
 import { PART, currentMetric } from "./metric.js";
+import { addCoverage } from "./model.js";
 
 /** @import { Gloss } from "../common/listing.js" */
 /** @import { Line, Run, SourceFile } from "./model.js" */
@@ -76,6 +77,7 @@ function fileHint(run, { covered, text, hasChanged, lines }) {
 /** @param {Run} run @param {SourceFile} file @param {number} current line */
 function filePanel(run, file, current) {
   const { part, show } = currentMetric(run);
+  addCoverage(run.data, file);
   const lines = [...file.lines.values()];
   const hottest = lines.reduce((most, line) => Math.max(most, line.self.cost[part]), 1);
   const titles = ["self", "total", ...(file.covered ? ["hits"] : [])];
@@ -151,14 +153,20 @@ function allFunctions({ routines, inlined, idle }) {
 }
 
 /** @param {Run} run */
+function searchedFiles(run) {
+  if (searchWords()) for (const file of run.files) addCoverage(run.data, file);
+  return filesByCost(run);
+}
+
+/** @param {Run} run */
 export function firstSourceMatch(run) {
-  return firstMatch(filesByCost(run), allFunctions(run));
+  return firstMatch(searchedFiles(run), allFunctions(run));
 }
 
 /** @param {Run} run */
 export function sourceView(run) {
   const routine = currentRoutine(run);
-  const files = filesByCost(run);
+  const files = searchedFiles(run);
   const found = sourceMatches(files, allFunctions(run));
   const named = run.files.find(({ path }) => path === selected("file"));
   const place = named ? undefined : routine ? routine.place : found[0];
