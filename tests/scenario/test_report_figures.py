@@ -8,7 +8,7 @@ from collections import Counter
 from exports import ExportScenario
 from image_support import on_x86
 from jitlog_writer import Log, sample
-from support import DATA, ROOT, plain_build_only
+from support import CORPUS, DATA, ROOT, needs_corpus, plain_build_only
 from test_report import ELF, TRACE, PageScenario, number
 
 DEMO = DATA / "mem/demo-rv32.elf", DATA / "mem/demo-rv32.commits.log.zst"
@@ -244,6 +244,11 @@ class JitLogs(FigureScenario):
         self.show("Source")
         # Its ops are two labels, two calls and a guard, and not the aborted trace's too.
         self.assertEqual(self.margin()[2], [1000, 5])
+
+    @needs_corpus
+    def test_a_large_log(self):
+        self.assertPageIsTheCommands(CORPUS / "jitlog/wide.jitlog.zst")
+        self.assertAllFits(1280)
 
     def test_a_log_that_began_late(self):
         log = Log().bridge(7, 0x2000, 0xA0, [4]).count("e", 1, 9).count("b", 0xA0, 3)

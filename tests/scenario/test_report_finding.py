@@ -287,6 +287,19 @@ class WorstCases(PageScenario):
         )
         self.assertEqual(*parts)
 
+    @on_x86
+    def test_a_fault_comes_first_and_quotes_no_source_that_is_left_out(self):
+        self.write("a.c", "\nvoid _start(void) { *(volatile int *)0 = 1; } // SECRET\n")
+        self.tracegloss("-g", "-static", "-nostdlib", "a.c", "-o", "a", program="gcc")
+        self.tracegloss("run", "-o", "a.tgt", "--", "./a", status=None)
+        run = "a", "a.tgt", "--worst-cases"
+        page = self.open(*run, view="worst")
+        self.assertEqual(page.each("main h2")[0], "Faults")
+        self.assertIn("SECRET", page.each("pre")[0])
+        without = self.output("report", *run, "--no-source")
+        self.assertIn("a.c:2", without)
+        self.assertNotIn("SECRET", without)
+
     def test_which_runs_have_them(self):
         trap = "core   0: exception interrupt #7, epc 0x00001000\n"
         trap += "core   0: 0x00002000 (0x30200073) mret\n"
@@ -410,7 +423,11 @@ class Tasks(PageScenario):
         page.press("n")
         self.assertIn("instructions: 3, or 10 with its interruptions", page.each(".card")[0])
         self.assertEqual(page.each(".timeline [open] summary"), ["task_a"])
-        page.press("1")
+        page = self.open(*run)
+        self.assertEqual(page.each("main h2")[0], "Schedule by instructions")
+        self.assertEqual(page.each(".lanes > .faint"), ["task_a", "task_b", "handler (handler)"])
+        page.point(".schedule", at=(0.1, 0.5))
+        self.assertEqual(page.each(".schedule", "it.title")[0], "task_a\ninstructions: 2")
         self.assertEqual(
             {row[0]: number(row[1]) for row in self.panel("Tasks")},
             self.column("self", *run, "--by=task"),

@@ -7,6 +7,7 @@ import { costGraph } from "./flame.js";
 import { costColumns, inlinedPanel, matchingRoutines } from "./functions.js";
 import { placeLink, placeText, routineLink } from "./links.js";
 import { PART, currentMetric, mainMetricsOf } from "./metric.js";
+import { schedulePanel } from "./timeline.js";
 
 /** @import { Column } from "../common/table.js" */
 /** @import { Tally } from "./data.js" */
@@ -153,8 +154,9 @@ export function summaryView(run) {
     isSum && summedFiles(run),
     gaps > 0 &&
       hint(`The trace has ${count(gaps)} gap${gaps === 1 ? "" : "s"}, so more may have run.`),
-    run.hasStacks && stacksPanel(run),
+    schedulePanel(run),
     runnersPanel(run, run.tasks, "Tasks", "Task or handler"),
+    run.hasStacks && stacksPanel(run),
     box(
       "pair",
       box("stack", panel("Hottest functions", functionTable), inlinedPanel(run)),

@@ -1,7 +1,7 @@
-import { go, searchTest, selected } from "../common/address.js";
-import { box, button, disclosure, element, hint, panel } from "../common/dom.js";
+import { go, searchTest, searchWords, selected } from "../common/address.js";
+import { box, button, disclosure, element, hint, panel, span, wrapping } from "../common/dom.js";
 import { count, duration, fitName } from "../common/format.js";
-import { bindKeys } from "../common/shell.js";
+import { bindKeys, link } from "../common/shell.js";
 import { card } from "./card.js";
 import { colorOf, currentRoutine, selecting } from "./links.js";
 import { metricNamed } from "./metric.js";
@@ -14,6 +14,7 @@ import { Viewport } from "./viewport.js";
 
 const ROW_HEIGHT = 20;
 const LANES_OPEN = 8;
+const SCHEDULE_LANES = 24; // in the summary
 const DRAG_THRESHOLD = 3; // pixels
 const SCHEDULE_HEIGHT = 14; // pixels
 
@@ -100,19 +101,28 @@ function paintLane(run, lane, viewport, canvas) {
   context.font = `11px ${fontFamily}`;
   const [width, letterWidth] = [canvas.clientWidth, context.measureText("m").width];
   const [current, chosen, matches] = [currentRoutine(run), currentCall(run), searchTest()];
+  const isSearching = searchWords() !== "";
   /** @type {[string, number, number][]} */
   const labels = [];
   lane.rows.forEach((row, depth) => {
     const top = depth * ROW_HEIGHT;
+    let paintedUpTo = 0;
     for (const call of row) {
       const [left, length] = viewport.locate(call, width);
-      if (length <= 0) continue;
       const { routine } = call;
+      // A pixel is painted once, unless for what the reader is looking for.
+      const isWanted = routine === current || (isSearching && matches(routine.name));
+      if (
+        length <= 0 ||
+        (!isWanted && Math.round(left + length) <= paintedUpTo && left < paintedUpTo)
+      )
+        continue;
       context.fillStyle =
         routine === current ? "#7cc4ff" : matches(routine.name) ? colorOf(routine) : "#cfccc5";
       // Whole pixels, since slivers of them add up to a pale blur.
       const pixels = Math.max(1, Math.round(left + length) - Math.round(left) - Number(length > 4));
       context.fillRect(Math.round(left), top, pixels, ROW_HEIGHT - 1);
+      paintedUpTo = Math.round(left) + pixels;
       if (call === chosen) context.strokeRect(left + 0.5, top + 0.5, length - 2, ROW_HEIGHT - 2);
       const room = Math.floor((length - 6) / letterWidth);
       if (room < 3) continue;
@@ -246,20 +256,67 @@ function ruler(run, viewport) {
   return marks;
 }
 
-/** With tasks, each lane shows when it ran, and opens to its calls. @param {Run} run @param {Viewport} viewport */
-function laneList(run, viewport) {
+/** @param {Run} run */
+function titledLanes(run) {
   const lanes = lanesOf(run);
   const harts = new Set(lanes.map(({ hart }) => hart)).size;
   const hasTasks = lanes.filter(({ isHandler }) => !isHandler).length > harts;
-  const chosen = currentCall(run);
-  return lanes.map((lane, index) => {
+  const titles = lanes.map((lane) => {
     const hart = `${run.data.kind === "calls" ? "Thread" : "Hart"} ${lane.hart}`;
     const name = lane.isHandler ? `${lane.name} (handler)` : hasTasks && lane.name;
-    const title = [(harts > 1 || !hasTasks) && hart, name].filter(Boolean).join(": ");
+    return [(harts > 1 || !hasTasks) && hart, name].filter(Boolean).join(": ");
+  });
+  return { lanes, titles, hasTasks };
+}
+
+/** @param {Run} run */
+function viewportOf(run) {
+  const length = lanesOf(run).reduce(
+    (most, { stays }) => Math.max(most, stays.at(-1)?.end ?? 0),
+    0,
+  );
+  return new Viewport(length, run.data.timeline.step);
+}
+
+/** When each task and handler ran; null without tasks. @param {Run} run */
+export function schedulePanel(run) {
+  if (run.tasks.length === 0) return null;
+  const { lanes, titles, hasTasks } = titledLanes(run);
+  if (!hasTasks) return null;
+  const { clock, step } = run.data.timeline;
+  const viewport = viewportOf(run);
+  return panel(
+    `Schedule by ${clock}`,
+    hint(
+      step > 1 && `Sampled at steps of ${showLength(run, step)}. `,
+      lanes.length > SCHEDULE_LANES && `${count(SCHEDULE_LANES)} of ${count(lanes.length)} lanes. `,
+      link({ view: "timeline" }, "The timeline"),
+      " has each lane's calls. ",
+      button("Whole run", () => viewport.zoom(0)),
+    ),
+    box(
+      "lanes",
+      span("corner"),
+      ruler(run, viewport),
+      lanes
+        .slice(0, SCHEDULE_LANES)
+        .flatMap((lane, index) => [
+          span("faint", wrapping(titles[index])),
+          scheduleCanvas(run, lane, viewport),
+        ]),
+    ),
+  );
+}
+
+/** With tasks, each lane shows when it ran, and opens to its calls. @param {Run} run @param {Viewport} viewport */
+function laneList(run, viewport) {
+  const { lanes, titles, hasTasks } = titledLanes(run);
+  const chosen = currentCall(run);
+  return lanes.map((lane, index) => {
     const holdsChosen = chosen !== undefined && lane.rows.some((row) => row.includes(chosen));
     const isOpen = holdsChosen || (toggledLanes.get(lane) ?? (!hasTasks && index < LANES_OPEN));
     const made = disclosure(
-      [title, hasTasks && scheduleCanvas(run, lane, viewport)],
+      [titles[index], hasTasks && scheduleCanvas(run, lane, viewport)],
       () => [laneCanvas(run, lane, viewport)],
       isOpen,
     );
@@ -273,8 +330,7 @@ export function timelineView(run) {
   const { clock, step, lacksHarts } = run.data.timeline;
   const lanes = lanesOf(run);
   if (lanes.length === 0) return [panel("Timeline", hint("Nothing ran for any time."))];
-  const length = lanes.reduce((most, { stays }) => Math.max(most, stays.at(-1)?.end ?? 0), 0);
-  const viewport = new Viewport(length, step);
+  const viewport = viewportOf(run);
   const chosen = currentCall(run);
   /** @type {Record<string, () => void>} */
   const actions = {
