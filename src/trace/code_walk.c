@@ -68,6 +68,7 @@ static void decode_instructions(const struct code_walker *walker, struct code_st
         next.is_conditional |= guarded > 0 && next.kind != INSTRUCTION_PLAIN;
         guarded = guarded > 0 ? guarded - 1 : next.guards;
         stretch->last = next;
+        stretch->last_opcode = instructions[stretch->count - 1].opcode;
         stretch->end += next.length;
         bytes = text_after(bytes, next.length);
     } while (stretch->last.kind == INSTRUCTION_PLAIN && stretch->count < STRETCH_MAX_INSTRUCTIONS);

@@ -19,9 +19,10 @@ struct code_stretch {
     const struct instruction_range *range;
     uint64_t start, end;                // `end` is the address past the last instruction
     struct code_stretch *next, *target; // see stretch_next and stretch_target
-    struct instruction last;            // conditional also if an IT in this stretch guards it
     uint16_t count;                     // of `range`
     bool is_thumb;
+    uint32_t last_opcode;    // here, since `range` is seldom in the cache
+    struct instruction last; // conditional also if an IT in this stretch guards it
 };
 
 struct code_walker {

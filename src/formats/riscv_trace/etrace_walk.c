@@ -62,9 +62,8 @@ static bool infers_target(const struct decoder *decoder, const struct code_stret
                           const struct code_stretch *stretch, uint64_t *target)
 {
     const uint32_t jalr_from_zero = 0x67, its_mask = 0xf807f;
-    uint32_t opcode = stretch->range->instructions[stretch->count - 1].opcode;
     return (decoder->settings.values[ETRACE_SEQUENTIAL_JUMPS] ||
-            (opcode & its_mask) == jalr_from_zero) &&
+            (stretch->last_opcode & its_mask) == jalr_from_zero) &&
            sequential_jump_target(decoder, before && before->end == stretch->start ? before : NULL,
                                   stretch, target);
 }

@@ -119,11 +119,12 @@ static void plan(struct ntrace_state *state)
 static bool may_go_anywhere(const struct decoder *decoder, const struct code_stretch *stretch,
                             size_t count)
 {
+    if (count == stretch->count &&
+        (exit_of(decoder, stretch) == EXIT_INDIRECT || stretch->last.may_be_plain ||
+         stretch->last.kind == INSTRUCTION_SYSTEM_CALL))
+        return true;
     unsigned major = stretch->range->instructions[count - 1].opcode & 0x7f;
-    return major == 0x0b || major == 0x2b || major == 0x5b || major == 0x7b ||
-           (count == stretch->count &&
-            (exit_of(decoder, stretch) == EXIT_INDIRECT || stretch->last.may_be_plain ||
-             stretch->last.kind == INSTRUCTION_SYSTEM_CALL));
+    return major == 0x0b || major == 0x2b || major == 0x5b || major == 0x7b;
 }
 
 // Whether the last instruction that was walked can go to the address.
