@@ -77,7 +77,7 @@ static size_t choose_settings(const struct format *format, const uint8_t *bytes,
         else if (bytes[i] >= 0x80)
             snprintf(texts[count++], sizeof *texts, "%s=%s", key, words[value % COUNT_OF(words)]);
     }
-    snprintf(texts[count++], sizeof *texts, "max-instructions=100000");
+    snprintf(texts[count++], sizeof *texts, "max-instructions=20000");
     return count;
 }
 

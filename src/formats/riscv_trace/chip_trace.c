@@ -8,7 +8,8 @@ enum {
     WINDOW = 64 << 10,               // bytes at hand; the first are the head
     GLANCE = 8 << 10,                // a search gives up on settings with which none of these fits
     TRIAL_EVENTS = 64 << 10,         // or so many are walked
-    SEARCH_INSTRUCTIONS = 100 << 20, // in all trials together
+    SEARCH_INSTRUCTIONS = 100 << 20, // in all trials together, or the user's lower limit
+    TRIAL_OVERHEAD = 1000,           // a trial takes as long to set up as so many do to walk
 };
 
 struct chip_trace {
@@ -20,7 +21,7 @@ struct chip_trace {
 
     struct batch trial_batch;
     size_t head_length;
-    uint64_t tried_instructions;
+    uint64_t tried_instructions, search_limit;
     struct encoder_settings best;
     struct fit_tally best_tally;
 
@@ -108,7 +109,7 @@ static struct fit_tally try_settings(struct chip_trace *capture, struct encoder_
         decoder.end += MIN(length, capture->head_length);
         decoder.is_final = capture->head_length <= length && capture->head_length < WINDOW;
         run_trial(capture, &decoder);
-        capture->tried_instructions += decoder.instructions;
+        capture->tried_instructions += TRIAL_OVERHEAD + decoder.instructions;
     } else {
         capture->has_failed = true;
     }
@@ -145,7 +146,7 @@ struct encoder_settings chip_trace_best(const struct chip_trace *capture)
 bool chip_trace_is_settled(const struct chip_trace *capture)
 {
     return (failures(&capture->best_tally) == 0 && quality(&capture->best_tally) > 0.9) ||
-           capture->tried_instructions > SEARCH_INSTRUCTIONS;
+           capture->tried_instructions > capture->search_limit;
 }
 
 void chip_trace_consider(struct chip_trace *capture, struct encoder_settings settings)
@@ -274,21 +275,23 @@ static bool refuse_misfit(const struct chip_trace *capture, const struct fit_tal
     return false;
 }
 
-static bool refuse_mode(const struct chip_trace *capture, const struct finding *mode,
+static bool refuse_mode(const struct chip_trace *capture, const struct fit_tally *tally,
                         struct error *error)
 {
+    const struct finding *mode = tally->undecoded.count ? &tally->undecoded : &tally->other_kind;
+    bool is_doubtful = tally->undecoded.count > 0 && tally->fits == 0 && !tally->announces_mode;
     return error_set(error,
-                     "%s: byte %" PRIu64 ": the trace uses %s, which tracegloss does not decode",
-                     capture->reader->name, mode->offset, mode->what);
+                     "%s: byte %" PRIu64 ": the trace uses %s, which tracegloss does not decode%s",
+                     capture->reader->name, mode->offset, mode->what,
+                     is_doubtful ? "; or else the format, a setting or the ELF file is wrong" : "");
 }
 
 // Whether other settings than the user's, which gave `tally`, fit clearly better.
 static bool finds_better_settings(struct chip_trace *capture, const struct fit_tally *tally)
 {
-    const struct finding *mode = &tally->undecoded;
     bool is_poor = is_wrong(tally) || tally->fits < CONVINCING_FITS || quality(tally) < 0.7;
     // A mode that the very first message announces is no accident of wrong settings.
-    if ((is_poor || failures(tally) > 0) && !(mode->count > 0 && mode->address))
+    if ((is_poor || failures(tally) > 0) && !tally->announces_mode)
         capture->protocol->search(capture, window_head(capture), is_poor);
     const struct fit_tally *best = &capture->best_tally;
     return memcmp(&capture->best, &capture->decoder.settings, sizeof capture->best) != 0 &&
@@ -312,7 +315,7 @@ static bool judge_head(struct chip_trace *capture, const struct fit_tally *tally
     if (has_better)
         return false;
     if (tally->undecoded.count > 0 && tally->fits == 0)
-        return refuse_mode(capture, &tally->undecoded, error);
+        return refuse_mode(capture, tally, error);
     // What a single misfit costs is only known at the end, unless the head is all there is.
     return !is_wrong(tally) ||
            (tally->misfits.count <= FEW_MISFITS && capture->head_length == WINDOW) ||
@@ -344,6 +347,9 @@ bool chip_trace_open(struct reader *reader, const struct protocol *protocol, str
         return false;
     if (!start_decoder(capture, decoder, capture->best))
         return error_no_memory(error);
+    if (!walk_limit_open(&decoder->limit, reader, error))
+        return false;
+    capture->search_limit = MIN(SEARCH_INSTRUCTIONS, walk_limit_at(&decoder->limit, 0));
     struct fit_tally tally = capture->best_tally = try_settings(capture, capture->best, WINDOW);
     decoder->is_forced = program_options(reader->program)->tolerates_misfit;
     bool is_accepted = judge_head(capture, &tally, defaults, error);
@@ -356,7 +362,7 @@ bool chip_trace_open(struct reader *reader, const struct protocol *protocol, str
         protocol->choose_clock(decoder, &tally);
     if (!decoder->time_flag)
         reader->supplies &= ~CONTENT_TIME;
-    return is_accepted && walk_limit_open(&decoder->limit, reader, error);
+    return is_accepted;
 }
 
 void chip_trace_close(struct reader *reader)
@@ -443,8 +449,7 @@ static bool finish(struct chip_trace *capture, struct batch *batch, struct error
         return true;
     }
     if (tally->undecoded.count > 0 || (tally->fits == 0 && tally->other_kind.count > 0))
-        return refuse_mode(capture, tally->undecoded.count ? &tally->undecoded : &tally->other_kind,
-                           error);
+        return refuse_mode(capture, tally, error);
     capture->reader->contradicts_program |= is_wrong(tally);
     if (!decoder->is_forced && is_wrong(tally))
         return refuse_misfit(capture, tally, error);

@@ -39,6 +39,7 @@ struct fit_tally {
     struct finding uncounted;  // loops whose turns are not recorded
     uint64_t first_start;      // the offset of the first full address
     bool begins_in_mid_run;
+    bool announces_mode; // `undecoded` is what its first message says
 
     uint64_t stamped; // of the fits, those with a timestamp
     // N-Trace's relative timestamps that are not 0, and those that would turn time back as an XOR.

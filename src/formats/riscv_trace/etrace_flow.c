@@ -250,8 +250,10 @@ static void take_options(struct decoder *decoder, struct etrace_hart *hart,
     hart->announced_full_addresses = packet->options & OPTION_FULL_ADDRESS;
     for (size_t i = 0; i < COUNT_OF(undecoded_options) && !mode; i++)
         mode = packet->options >> i & 1 ? undecoded_options[i] : NULL;
-    if (mode && decoder->settings.values[ETRACE_ADDRESSES] == ETRACE_AS_ANNOUNCED)
-        decoder_find(decoder, &decoder->tally.undecoded, is_first, mode);
+    if (mode && decoder->settings.values[ETRACE_ADDRESSES] == ETRACE_AS_ANNOUNCED) {
+        decoder_find(decoder, &decoder->tally.undecoded, 0, mode);
+        decoder->tally.announces_mode = is_first;
+    }
 }
 
 static void take_support(struct decoder *decoder, struct etrace_hart *hart,
