@@ -62,6 +62,17 @@ class Modes(ChipScenario):
                 piped = self.output("top", "-f", "csv", ELF, "-", input=capture.read_bytes())
                 self.assertEqual(piped, self.output("top", "-f", "csv", ELF, capture))
 
+    def test_short_captures_are_not_taken_for_another_format(self):
+        for start in range(0, 40000, 4000):
+            for name, encoder in (
+                ("ntrace", NTrace()),
+                ("etrace", ETrace()),
+                ("etrace", ETrace(framing="encapsulation")),
+                ("etrace", ETrace(framing="esp32")),
+            ):
+                capture = self.capture(encoder.encode(demo_steps()[start : start + 600]))
+                self.assertEqual(self.info(ELF, capture)["format"], name, (start, encoder))
+
     def test_sources_are_harts(self):
         runs = {1: demo_steps()[:3000], 2: demo_steps()[20000:24000]}
         for make in NTrace, lambda **more: ETrace(framing="encapsulation", **more):

@@ -46,5 +46,11 @@ void chip_trace_consider(struct chip_trace *capture, struct encoder_settings set
 // Considers each value of one setting, with the best of the others.
 void chip_trace_vary(struct chip_trace *capture, size_t setting);
 
+// What `detect` claims. Nearly any bytes can be read as SWO's packets, whose claim lies between.
+enum {
+    CHIP_TRACE_LIKELY = 16,
+    CHIP_TRACE_CERTAIN = 48,
+};
+
 // For `detect`: whether the bytes could be text, which no capture is.
 bool chip_trace_is_text(struct text head);

@@ -62,13 +62,15 @@ static const struct encoder_settings usual = {{
 struct survey {
     size_t packets; // before the first that cannot be one
     size_t kinds[ETRACE_SUPPORT + 1];
-    bool is_sound; // there is no such one
+    size_t counted; // those whose index follows that of the one before
+    bool is_sound;  // there is no such one
     bool begins_well, has_stamps;
 };
 
 static struct survey survey_from(const struct encoder_settings *settings, struct text bytes)
 {
     struct survey survey = {.is_sound = true};
+    uint16_t index = 0;
     for (size_t at = 0; at < bytes.length && survey.packets < SURVEYED_PACKETS;) {
         struct etrace_frame frame =
             etrace_frame_at(settings, (const uint8_t *)bytes.start + at, bytes.length - at);
@@ -85,6 +87,8 @@ static struct survey survey_from(const struct encoder_settings *settings, struct
         if (!(survey.is_sound = packet.kind != ETRACE_EXTENSION))
             break;
         survey.has_stamps |= frame.has_stamp;
+        survey.counted += frame.index == (uint16_t)(index + 1);
+        index = frame.index;
         survey.kinds[packet.kind]++;
         survey.packets++;
     }
@@ -129,6 +133,7 @@ static bool is_plausible(const struct survey *survey)
 struct framings {
     struct encoder_settings items[MAX_TRIED_FRAMINGS];
     size_t count;
+    bool is_certain; // the bytes of another format could not look so by chance
 };
 
 // The widths in the standard's header, the commonest first. That order decides where a source ID
@@ -149,8 +154,10 @@ static void find_encapsulations(struct text head, struct encoder_settings settin
         for (size_t j = 0; j < COUNT_OF(source_widths) && found->count < room; j++) {
             values[ETRACE_SOURCE_BITS] = source_widths[j];
             struct survey survey = survey_of(&settings, head, synchronized);
-            if (is_plausible(&survey) && (survey.has_stamps || i % COUNT_OF(stamp_widths) == 0))
+            if (is_plausible(&survey) && (survey.has_stamps || i % COUNT_OF(stamp_widths) == 0)) {
                 found->items[found->count++] = settings;
+                found->is_certain |= survey.begins_well;
+            }
         }
     }
 }
@@ -165,8 +172,11 @@ static struct framings find_framings(struct text head, struct encoder_settings s
     for (size_t i = 0; i < COUNT_OF(plain_framings) && found.count < room; i++) {
         settings.values[ETRACE_FRAMING] = plain_framings[i];
         struct survey survey = survey_of(&settings, head, (struct text){0});
-        if (is_plausible(&survey))
+        if (is_plausible(&survey) &&
+            (plain_framings[i] != ETRACE_ESP32 || 2 * survey.counted >= survey.packets)) {
             found.items[found.count++] = settings;
+            found.is_certain = true;
+        }
     }
     find_encapsulations(head, settings, room, &found);
     return found;
@@ -174,10 +184,9 @@ static struct framings find_framings(struct text head, struct encoder_settings s
 
 static size_t detect(const struct line_index *head)
 {
-    // Other formats' marks are surer than this, so it claims no more than is enough.
-    const size_t claim = 16;
     struct text bytes = {head->block.start, MIN(head->block.length, SURVEYED_BYTES)};
-    return !chip_trace_is_text(bytes) && find_framings(bytes, usual, 1).count > 0 ? claim : 0;
+    struct framings found = find_framings(bytes, usual, chip_trace_is_text(bytes) ? 0 : 1);
+    return found.is_certain ? CHIP_TRACE_CERTAIN : found.count > 0 ? CHIP_TRACE_LIKELY : 0;
 }
 
 static uint8_t privilege_width(bool is_esp32)

@@ -58,7 +58,7 @@ static size_t detect(const struct line_index *head)
     }
     bool is_clear = (good >= CONVINCING_MESSAGES && bad <= 2 + good / 16) ||
                     (good >= 2 && syncs > 0 && bad == 0);
-    return is_clear && !chip_trace_is_text(head->block) ? good : 0;
+    return is_clear && !chip_trace_is_text(head->block) ? MAX(good, CHIP_TRACE_CERTAIN) : 0;
 }
 
 static struct encoder_settings defaults(const struct reader *reader, struct text head)
