@@ -37,7 +37,8 @@ def reference_decoder(bench: Bench, elf: Path, capture: Path) -> list[Command]:
         skip("NexRv", "it needs --peer NexRv=PROGRAM, and no --quick")
         return []
     listing, table = bench.scratch / "listing", bench.scratch / "table"
-    listing.write_bytes(subprocess.check_output(["riscv64-unknown-elf-objdump", "-d", elf]))
+    disassembly = subprocess.check_output(["riscv64-unknown-elf-objdump", "-d", elf])
+    listing.write_bytes(disassembly.replace(b"\tecall", b"\tnop"))  # the run has no kernel
     subprocess.check_output([decoder, "-conv", "-objd", listing, "-pcinfo", table])
     words: list[str | Path] = ["-deco", capture, "-pcinfo", table, "-pcout", "/dev/null", "-none"]
     return [Command("NexRv -deco, N-Trace", [decoder, *words], slow=True)]
@@ -53,9 +54,10 @@ def run(bench: Bench) -> None:
         while steps[-2].kind is Kind.PLAIN:  # E-Trace must end at a single instruction
             steps.pop()
         captures, counts = [], set()
-        for name, encoder in ("N-Trace", NTrace()), ("E-Trace", ETrace(address_bits=64)):
+        streams = {"N-Trace": NTrace().encode(steps), "E-Trace": ETrace(64).encode(steps)}
+        for name, stream in streams.items():
             captures.append(bench.scratch / name)
-            captures[-1].write_bytes(b"".join(encoder.encode(steps)))
+            captures[-1].write_bytes(b"".join(stream))
             info: list[str | Path] = [bench.tracegloss, "info", "-f", "json", elf, captures[-1]]
             facts = json.loads(subprocess.check_output(info))
             counts.add((facts["instructions"], facts["gaps"]))
