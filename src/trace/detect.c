@@ -52,6 +52,8 @@ static const char *why_unreadable(struct text head)
         return "it is PyPy's JIT log, which 'tracegloss jit' reads";
     if (text_starts_with(head, "\xc2\x3e\ntracegloss"))
         return "it is a pprof profile, which top, calls --edges, export and report read";
+    if (text_starts_with(head, "PERFILE2"))
+        return "it is a perf.data; give what 'perf script --show-mmap-events' prints of it";
     if (text_starts_with(head, "BZh") || text_starts_with(head, "\x04\x22\x4d\x18") ||
         text_starts_with(head, "PK\3\4"))
         return "bzip2, lz4 and zip are not read; unpack it into a pipe and give '-'";

@@ -92,8 +92,9 @@ void info_add_profile_file_json(struct buffer *buffer, const struct input_facts 
                                 const struct saved_profile *saved, const struct program *program)
 {
     static const char *const counts[] = {
-        "instructions", "loads",   "stores", "traps",    "calls",         "samples",
-        "first_pc",     "last_pc", "harts",  "restarts", "trace_options", "skipped_lines"};
+        "instructions",  "loads",         "stores",     "traps", "calls",
+        "samples",       "first_pc",      "last_pc",    "harts", "restarts",
+        "trace_options", "skipped_lines", "port_writes"};
     struct json json = {.buffer = buffer, .expanded_levels = 1};
     json_open_object(&json, NULL);
     json_string(&json, "file", input->name);

@@ -143,6 +143,8 @@ class Schema(Scenario):
                 (self.write("wide", WIDE),),
                 (EXAMPLE / "trace.txt",),
                 (self.write("calls", f"{CALL_LOG_HEAD}{CALLS}"),),
+                (self.write("perf", "a 7 1.5: 9 cycles:\n\t10 f+0x0 (/a)\n\t24 g+0x4 (/a)\n"),),
+                (self.write("ports", b"\x01a\x01b\x01\n"), "--trace-format=swo"),
                 (self.write("counts", f"0x10 {2**64 - 1}\n"), "--trace-format=addr-count"),
             ]
             for line in self.output("dump", "-fjsonl", "--force", ELF, *arguments).splitlines()

@@ -117,6 +117,9 @@ class Named(Perf):
         trace = self.script(head, "\t 1000 f+0x0 (/a)", "", "a 7 1.", "\t 2004 g+0x4 (/a)", "")
         self.assertEqual(self.costs(trace), {"f": (1, 1)})
 
+    def test_recording_itself_is_refused(self):
+        self.assertRefused("perf script", "top", self.write("perf.data", b"PERFILE2h" + bytes(99)))
+
     def test_insn_trace(self):
         lines = [f"a 7 [001] 1.5:   40100{n} f+0x{n} (/a) insn: 90" for n in range(3)]
         self.assertEqual(self.info(self.script(*lines))["instructions"], 3)
@@ -298,6 +301,7 @@ class Branches(WithProgram):
     def test_branches_must_fit_the_code(self):
         trace = self.trace(self.START, *self.CALL_OF_WORK)
         self.assertRefused("another build", "top", self.rebuilt, trace)
+        self.assertIs(self.info(self.rebuilt, trace)["elf_fits"], False)
         self.assertRefused("ELF file", "top", "--no-libraries", trace)
         self.assertRefused("limit of 3", "top", trace, "--trace-option=max-instructions=3")
         only_calls = [branch for branch in self.CALL_OF_WORK if branch[0] != "jcc"]

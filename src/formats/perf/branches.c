@@ -209,11 +209,12 @@ static void follow(struct walk *walk, const struct perf_record *branch)
 
 static bool check_fit(const struct perf_branches *branches, bool is_final, struct error *error)
 {
-    const struct reader *reader = branches->regions->reader;
+    struct reader *reader = branches->regions->reader;
     if (branches->misfits < (is_final ? 1 : CERTAIN_MISFITS))
         return true;
-    bool is_refused = branches->misfits * TOLERATED_SHARE > branches->runs &&
-                      !program_options(reader->program)->tolerates_misfit;
+    reader->contradicts_program = branches->misfits * TOLERATED_SHARE > branches->runs;
+    bool is_refused =
+        reader->contradicts_program && !program_options(reader->program)->tolerates_misfit;
     if (!is_refused && !is_final)
         return true;
     error_format(error,

@@ -439,7 +439,7 @@ static bool has_run(const struct perf_file *file, const struct image *image)
 
 bool perf_regions_check(const struct perf_regions *regions, struct error *error)
 {
-    const struct reader *reader = regions->reader;
+    struct reader *reader = regions->reader;
     if (!reader->program)
         return true;
     const struct image *first = program_image(reader->program, 0);
@@ -455,6 +455,7 @@ bool perf_regions_check(const struct perf_regions *regions, struct error *error)
                      file->given->path, reader->name, file->differed, file->compared);
         if (!program_options(reader->program)->tolerates_misfit)
             return error_set(error, "%s --force uses it all the same", error->message);
+        reader->contradicts_program = true;
         warner_send(reader->warner, "%s", error->message);
     }
     if (!is_named)

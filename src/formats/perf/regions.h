@@ -41,7 +41,7 @@ struct perf_thread {
 
 // Set the first two, and zero the rest.
 struct perf_regions {
-    const struct reader *reader;
+    struct reader *reader;
     // Harts count from 0 and are not thread IDs, so that the threads of two runs can be compared.
     bool numbers_threads;
     struct names paths;

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 enum {
-    DETECTION_BYTES = 16 << 10,
+    DETECTION_BYTES = 4 << 10,
     GLANCE_BYTES = 256,
     DETECTED = 32, // less than an ETM source in the same frames gets
     SURVEY_BYTES = 1 << 20,
@@ -43,11 +43,20 @@ static bool has_control_bytes(struct text bytes)
     return false;
 }
 
+// Compressed data has all bytes equally often. Packets are full of zeros and small headers.
+static bool is_noise(struct text bytes)
+{
+    size_t small = 0;
+    for (size_t i = 0; i < bytes.length; i++)
+        small += (uint8_t)bytes.start[i] < ' ';
+    return 5 * small < bytes.length;
+}
+
 static size_t detect_swo(const struct line_index *head)
 {
     struct text bytes = {head->block.start, MIN(head->block.length, DETECTION_BYTES)};
     struct swo_survey survey;
-    return has_control_bytes(bytes) && !text_starts_with(bytes, "\177ELF") &&
+    return has_control_bytes(bytes) && !is_noise(bytes) && !text_starts_with(bytes, "\177ELF") &&
                    swo_survey(bytes, SWO_ANY_ID, NULL, &survey) && swo_survey_convinces(&survey)
                ? MIN(survey.telling_packets, DETECTED)
                : 0;
@@ -126,7 +135,8 @@ static bool open_swo(struct reader *reader, const struct line_index *head, struc
         return false;
     if (!swo_survey(bytes, swo->id, reader->program, &survey))
         return error_no_memory(error);
-    if (reader->isa != ISA_UNKNOWN && reader->isa != ISA_ARM)
+    if (reader->isa != ISA_UNKNOWN && reader->isa != ISA_ARM &&
+        !program_options(reader->program)->tolerates_misfit)
         return error_set(error, "%s: an SWO capture is of a Cortex-M, but %s is no Arm program",
                          reader->name, program_image(reader->program, 0)->path);
     reader->isa = ISA_ARM;
@@ -252,12 +262,11 @@ static void report(const struct reader *reader, const struct swo_events *events)
                     reader->name);
 }
 
-static bool check_fit(const struct reader *reader, const struct swo_events *events,
-                      struct error *error)
+static bool check_fit(struct reader *reader, const struct swo_events *events, struct error *error)
 {
-    return events->stray_samples < FEW_SAMPLES ||
-           events->placed_samples * NEARLY_ALL >= events->stray_samples ||
-           program_options(reader->program)->tolerates_misfit ||
+    reader->contradicts_program = events->stray_samples >= FEW_SAMPLES &&
+                                  events->placed_samples * NEARLY_ALL < events->stray_samples;
+    return !reader->contradicts_program || program_options(reader->program)->tolerates_misfit ||
            error_set(error,
                      "%s does not fit %s: only %" PRIu64 " of %" PRIu64
                      " samples lie in its code. --force uses it all the same",

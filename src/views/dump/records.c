@@ -129,8 +129,8 @@ FOLDED void add_fields_of_kind(struct record *record, enum isa isa, const struct
         add_hex(record, COLUMN_ADDRESS, event->flags & HAS_ADDRESS, event->address);
         add_string(record, COLUMN_VARIABLE, row->variable);
         add_size_and_value(record, event);
-        if (event->text_length > 0 && !(event->flags & HAS_DIGITS))
-            add_string(record, COLUMN_TEXT, event_text(event));
+        add_string(record, COLUMN_TEXT,
+                   event->flags & HAS_DIGITS ? text_of("") : event_text(event));
         break;
     case EVENT_TRAP:
         add_hex(record, COLUMN_ADDRESS, event->flags & HAS_ADDRESS, event->address);

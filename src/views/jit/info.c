@@ -28,8 +28,8 @@ void jit_info_add_members(struct json *json, const struct jit_log *log, const bo
 static void add_json(struct buffer *buffer, const struct jit_log *log, const char *name)
 {
     static const char *const of_executions[] = {
-        "instructions", "loads",   "stores",   "traps", "first_pc", "last_pc",      "harts",
-        "calls",        "samples", "elf_fits", "gaps",  "restarts", "trace_options"};
+        "instructions", "loads",   "stores",   "traps", "first_pc", "last_pc",       "harts",
+        "calls",        "samples", "elf_fits", "gaps",  "restarts", "trace_options", "port_writes"};
     struct json json = {.buffer = buffer, .expanded_levels = 1};
     json_open_object(&json, NULL);
     json_string(&json, "file", name);
