@@ -16,7 +16,7 @@ import { link } from "./shell.js";
  * @property {() => Child[]} [contents]
  */
 
-const LINES_AT_A_TIME = 3000;
+const LINES_AT_A_TIME = 1200;
 const COVERAGE_MARKS = {
   ran: ["●", "ran"],
   partly: ["◐", "a branch went only one way"],
