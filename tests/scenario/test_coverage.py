@@ -81,6 +81,25 @@ class Records(ExportScenario):
             self.export("a.info", DEMO / "demo.elf", DEMO / "spike.log.zst").read_text()
         )
 
+    def test_a_lambda_that_never_ran_costs_its_function_no_line(self):
+        source = self.write(
+            "p.cpp",
+            "volatile int sink;\n"
+            "int main() {\n"
+            "  auto never = [] {\n"
+            "    sink = 1; };\n"
+            "  if (sink) never();\n"
+            "  sink = 2;\n"
+            "}\n",
+        )
+        self.tool("g++", "-g", source, "-o", "p")
+        self.tracegloss("run", "-o", "p.tgt", "./p")
+        self.assertNotIn("lcov 2", self.messages("export", "p.tgt", "-o", "a.info"))
+        self.assertConsistent((self.scratch / "a.info").read_text())
+        self.assertEqual(
+            [read_lcov(self.scratch / "a.info")["p.cpp"].lines[n] for n in (4, 6)], [0, 1]
+        )
+
 
 class Files(ExportScenario):
     def files(self, *options):

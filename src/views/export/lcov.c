@@ -17,6 +17,7 @@ struct writer {
     size_t written_files, absent_files, doubtful_functions, doubtful_branches, untold_lines;
     size_t stray_lines;
     ARRAY(bool) is_stray; // by line of the current file
+    ARRAY(struct coverage_function) functions; // of that file, as they are listed
     const char *first_absent;
     struct buffer untold_names;
 };
@@ -33,6 +34,31 @@ static size_t line_from(const struct coverage_file *file, uint32_t number)
             high = middle;
     }
     return low;
+}
+
+// A lambda, or a member of a class within a function.
+static bool is_local(const struct coverage_function *function)
+{
+    return text_starts_with(text_of(function->symbol), "_ZZ") ||
+           strcmp(function->symbol, "operator()") == 0;
+}
+
+// To lcov a function ends where the next begins. So a local one is listed at the first line of the
+// function around it, which then keeps all its lines.
+static bool unnest_functions(struct writer *writer, struct coverage_file *file)
+{
+    struct coverage_function outer = {0};
+    writer->functions.count = 0;
+    for (size_t i = 0; i < file->function_count; i++) {
+        struct coverage_function function = file->functions[i];
+        if (!is_local(&function) || function.line > outer.last_line)
+            outer = function;
+        function.line = outer.line;
+        if (!array_push(&writer->functions, function))
+            return false;
+    }
+    file->functions = writer->functions.items;
+    return true;
 }
 
 // Whether any function that begins on the same line as this one was called. To lcov they are one.
@@ -167,10 +193,11 @@ static void note_untold_lines(struct writer *writer, const struct coverage_file 
     }
 }
 
-static void add_file(struct writer *writer, const struct coverage_file *file, const char *name)
+static void add_file(struct writer *writer, struct coverage_file listed, const char *name)
 {
+    const struct coverage_file *file = &listed;
     struct buffer *buffer = &writer->output->buffer;
-    if (!find_stray_lines(writer, file)) {
+    if (!unnest_functions(writer, &listed) || !find_stray_lines(writer, file)) {
         buffer->failed = true;
         return;
     }
@@ -197,7 +224,7 @@ static bool write_files(struct writer *writer, const struct coverage *coverage, 
         const char *name = absolute ? absolute : file->path;
         if (file_patterns_choose(writer->options->files, file->path, name)) {
             if (source->path || writer->keeps_absent)
-                add_file(writer, file, name);
+                add_file(writer, *file, name);
             if (!source->path && writer->absent_files++ == 0)
                 writer->first_absent = file->path;
         }
@@ -264,6 +291,7 @@ bool export_lcov(const struct profile *profile, const struct export_options *opt
         tell_shortfalls(&writer, profile);
     buffer_free(&writer.untold_names);
     free(writer.is_stray.items);
+    free(writer.functions.items);
     coverage_free(&coverage);
     return done;
 }
