@@ -66,6 +66,21 @@ class Stacks(FirmwareScenario):
         row = json.loads(self.output("mem", "--stacks", "-f", "json", *run))["stacks"][0]
         self.assertEqual([row["bytes"], row["mark"]], [48, 28])
 
+    def test_a_forged_context_counts_but_a_canary_does_not(self):
+        run = self.run_user(
+            "riscv32",
+            """
+            volatile unsigned stack[64];
+            void fill(void) { for (int i = 0; i < 64; i++) stack[i] = 0xa5a5a5a5; }
+            void forge(void) { stack[0] = 1, stack[40] = 2; }
+            void done(void) { EXIT; }
+            __asm__(".globl _start; .type _start,@function; _start: call fill; call forge;"
+                    "la sp, stack + 256; addi sp, sp, -16; call done; .size _start, . - _start");
+            """,
+        )
+        row = json.loads(self.output("mem", "--stacks", "-f", "json", *run))["stacks"][0]
+        self.assertEqual([row["bytes"], row["mark"]], [96, 96])
+
     def test_every_mode_of_reading(self):
         self.assertSameInEveryMode("mem", "--stacks", *steps("cortex-m")[:2], "--to=insn:3000")
 

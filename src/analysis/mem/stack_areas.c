@@ -141,6 +141,9 @@ static struct stack_area *area_of_task(struct stack_peaks *peaks, struct hart *h
     area->peak = stack_peak_add(peaks, hart, task->areas ? frame->function->name : NULL);
     area->older = task->areas;
     task->area_count++;
+    if (area->bounds.forged)
+        stack_area_note_use(peaks, area,
+                            (struct stack_use){NULL, area->bounds.forged, true, skipped});
     state->first_area = state->first_area ? state->first_area : area;
     return task->areas = area;
 }

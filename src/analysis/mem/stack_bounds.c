@@ -7,6 +7,7 @@ enum {
     SMALLEST_STACK = 64,
     MAX_UNROLLING = 128, // how far out of order the stores of a fill may come
     MAX_RESERVED = 256,  // above a stack's first use: alignment, arguments, thread-local storage
+    MAX_FORGED = 1024,   // the size of a new task's context
     MAX_FILLS = 4096,    // one more forgets the older half
 };
 
@@ -40,6 +41,14 @@ bool fills_end_call(struct fills *fills)
     return !is_fill || array_push(&fills->done, fills->open);
 }
 
+// A kernel fills a stack, and then forges a context near its end. Near its start lies a canary.
+static void note_forging(struct stack_bounds *fill, const struct event *store)
+{
+    uint64_t reach = MIN(MAX_FORGED, fill->end - fill->start - SMALLEST_STACK / 2);
+    if (fill->end - store->address - 1 < reach && !store_keeps_pattern(store, *fill))
+        fill->forged = fill->forged ? MIN(fill->forged, store->address) : store->address;
+}
+
 bool fills_note_store(struct fills *fills, const struct event *store)
 {
     uint64_t pattern = pattern_of(store), start = store->address, end = start + store->size;
@@ -53,6 +62,8 @@ bool fills_note_store(struct fills *fills, const struct event *store)
     }
     fills->open = (struct stack_bounds){MIN(fills->open.start, start), MAX(fills->open.end, end)};
     fills->stored_bytes += store->size;
+    if (fills->done.count > 0)
+        note_forging(&fills->done.items[fills->done.count - 1], store);
     return true;
 }
 
@@ -104,6 +115,7 @@ bool stack_bounds_find(const struct fills *fills, struct program *program, uint6
         if (begins_near(fill, top) && is_elsewhere)
             *bounds = fill;
         bounds->pattern = fill.pattern;
+        bounds->forged = begins_near(fill, top) ? fill.forged : 0;
         break;
     }
     return true;

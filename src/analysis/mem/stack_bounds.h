@@ -8,6 +8,7 @@
 struct stack_bounds {
     uint64_t start, end;
     uint64_t pattern; // that they were filled with, repeated over 8 bytes; or 0
+    uint64_t forged;  // the lowest store of the context that a kernel then put there, or 0
 };
 
 // Memory that one call has filled with one value other than 0, as kernels do with a new stack. A

@@ -162,6 +162,11 @@ static void take_store(struct stack_peaks *peaks, struct hart *hart, const struc
         state->context_mark =
             lowest_mark(touches ? state->context_mark : 0, level[-1].area, event, address);
     }
+    // From its own stack, a handler may complete a context for which it has made room before.
+    struct stack_area *left = level->peak && level[-1].area != level->area ? level[-1].area : NULL;
+    if (left && address >= left->lowest && address < left->top &&
+        !store_keeps_pattern(event, left->bounds))
+        stack_area_note_use(peaks, left, (struct stack_use){NULL, address, true});
     if (!is_in_frames)
         peaks->failed |= !fills_note_store(&peaks->fills, event);
 }
