@@ -77,13 +77,16 @@ class ByLabel(ProfileScenario):
 
 
 class Kernels(ProfileScenario):
-    def record(self, kernel, logged):
+    def record(self, kernel, logged=None):
         elf, log = self.scratch / "firmware", self.scratch / "log"
         sources = SOURCES / "kernel.c", "-T", SOURCES / "cortex_m.ld"
         run(*BARE, "-O1", "--target=thumbv7m-none-eabi", f"-D{kernel}", *sources, "-o", elf)
         machine = "-M mps2-an385 -display none -serial none -monitor none -nic none -semihosting"
         words = f"timeout 20 qemu-system-arm {machine} -icount 4,sleep=off".split()
-        run(*words, "-d", f"in_asm,exec,nochain,{logged}", "-D", log, "-kernel", elf)
+        if logged:
+            run(*words, "-d", f"in_asm,exec,nochain,{logged}", "-D", log, "-kernel", elf)
+        else:
+            self.tracegloss("run", "-o", log, "--", *words[2:], "-kernel", elf)
         return elf, log
 
     def work(self, *files):
@@ -101,6 +104,12 @@ class Kernels(ProfileScenario):
                 expected = {"_start": 0, "left": 3, "right": 5, "sensor": 4, "IDLE": 0}
                 self.assertEqual(self.work(*files), expected)
                 self.assertHas(self.column("calls", *files, "--task=right"), {"step": 5, "pick": 0})
+
+    def test_in_a_recording_tasks_of_one_function_are_known_by_their_stacks(self):
+        for kernel in ("FREERTOS", "THREADX"):
+            with self.subTest(kernel=kernel):
+                expected = {"_start": 0, "left": 3, "right": 5, "sensor": 4, "IDLE": 0}
+                self.assertEqual(self.work(*self.record(kernel)), expected)
 
     def test_without_registers_a_name_comes_from_the_code_that_passes_it(self):
         for kernel in ("FREERTOS", "THREADX", "ZEPHYR"):

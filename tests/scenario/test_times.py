@@ -5,7 +5,7 @@ import math
 import random
 import shutil
 
-from firmware import FIRMWARE, FirmwareScenario, figures
+from firmware import FIRMWARE, FirmwareScenario, figures, functions
 from support import ROOT
 
 MASKED = "interrupts", "interrupts-off"
@@ -211,6 +211,41 @@ class Masks(FirmwareScenario):
         rows = self.times(self.record("cortex-m", folder / "late.elf"))
         self.assertEqual(rows["function", "filter"]["max"], 1201)
         self.assertEqual(figures(rows[MASKED], "calls max"), [4, 301])
+
+
+# As in ThreadX: `first` gives way by a call, and `second` by a trap. The scheduler goes to each in the
+# way in which it had stopped, whether a call or a handler has led to the scheduler.
+SCHEDULER = """
+function reset
+    la t0, handler; csrw mtvec, t0; la s2, second; li s3, 1
+    jal first
+function first
+    jal give_way; jal give_way
+function second
+    ecall
+    li t0, 0x100000; li t1, 0x5555; sw t1, 0(t0)
+1:  j 1b
+function give_way
+    mv s1, ra; j _tx_thread_schedule
+.balign 4
+function handler
+    csrr s2, mepc; addi s2, s2, 4; jal leave
+function leave
+    j _tx_thread_schedule
+function _tx_thread_schedule
+    xori s3, s3, 1; bnez s3, 1f
+    li t0, 0x1800; csrw mstatus, t0; csrw mepc, s2; mret
+1:  mv ra, s1; ret
+"""
+
+
+class Schedulers(FirmwareScenario):
+    def test_a_handler_ends_when_the_scheduler_of_threadx_returns(self):
+        trace = self.record("rv32", self.assemble("rv32", SCHEDULER))
+        row = self.times(trace)["handler", "machine_ecall"]
+        self.assertEqual(figures(row, "calls max guessed"), [1, 8, 0])
+        (end,) = self.crashes(trace)
+        self.assertEqual((end["task"], functions(end)), ("second", ["second"]))
 
 
 class Figures(FirmwareScenario):

@@ -183,6 +183,10 @@ void trap_return(struct stacks *stacks, struct suspend_point from, struct flow_n
     bool was_inferred = is_in_trap && trap_cause_of(task)->is_inferred;
     if (is_in_trap)
         own = trap_close(stacks, task);
+    if (is_in_trap && is_shared_scheduler(stacks, own.node)) { // it had given way already
+        own = (struct suspend_point){from.node, .restored = own.restored};
+        is_in_trap = false;
+    }
     bool is_restored = own.restored, has_new_stack = own.has_new_stack;
     from.identity = is_restored ? own.restored : from.identity;
     own.restored = 0;
@@ -270,6 +274,7 @@ bool trap_resume_parked(struct stacks *stacks, struct suspend_point from, struct
 void stacks_note_context(struct stacks *stacks, uint64_t address, bool is_restore)
 {
     struct task *task = stacks->hart->task;
+    rtos_note_context(stacks, address, is_restore);
     if (!task || task->internal->traps.count == 0)
         return;
     struct suspend_point *own = innermost_suspension(task);

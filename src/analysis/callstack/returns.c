@@ -155,7 +155,8 @@ bool return_by_address(struct stacks *stacks, struct suspend_point from, const s
     // A function that returns to another task's caller was no task of its own.
     bool was_no_task = chosen.task != task && returning_frame(task)->kind == FRAME_ROOT &&
                        task_top(task)->kind == FRAME_ROOT && !task_top(task)->began_unseen &&
-                       from.node && from.node->instruction.kind == INSTRUCTION_RETURN;
+                       from.node && from.node->instruction.kind == INSTRUCTION_RETURN &&
+                       !is_shared_scheduler(stacks, from.node);
     bool was_switch = chosen.task == task && from.node && was_coroutine(&from, chosen);
     if (was_switch)
         flow_note_switcher(stacks, from.node);
@@ -343,8 +344,24 @@ static bool ends_trap(const struct stacks *stacks, const struct flow_node *to)
            (returns_normally && !is_signal_trampoline(stacks, to));
 }
 
+// The scheduler ends the handler, and goes to a task that gave way by a call.
+static void return_from_scheduler(struct stacks *stacks, struct suspend_point from,
+                                  struct flow_node *to)
+{
+    struct task *task = stacks->hart->task;
+    struct suspend_point own = trap_close(stacks, task);
+    if (!return_by_address(stacks, from, to))
+        stacks_land(stacks, own, to);
+    else if (stacks->hart->task != task && !is_shared_scheduler(stacks, own.node))
+        task->internal->suspended = own;
+}
+
 bool stacks_return(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
 {
+    if (stacks->hart->task->internal->traps.count == 1 && is_shared_scheduler(stacks, from.node)) {
+        return_from_scheduler(stacks, from, to);
+        return true;
+    }
     if (ends_trap(stacks, to)) {
         trap_return(stacks, from, to);
         return true;

@@ -11,6 +11,7 @@
 enum {
     MAX_CREATIONS = 1024, // one more forgets the oldest
     LONGEST_NAME = 64,
+    LARGEST_CONTEXT = 1024,
 };
 
 enum argument {
@@ -76,6 +77,15 @@ bool is_common_entry(const struct function *function)
             return true;
     }
     return false;
+}
+
+// ThreadX's, except on Cortex-M, where it is a handler of its own.
+bool is_shared_scheduler(const struct stacks *stacks, const struct flow_node *node)
+{
+    const char *symbol = node ? node->function->symbol : NULL;
+    return symbol && symbol[0] == '_' && !isa_info(stacks->code->isa)->handlers_return_normally &&
+           (text_starts_with(text_of(symbol), "_tx_thread_schedule") ||
+            strcmp(symbol, "_tx_thread_synch_return") == 0);
 }
 
 // A printable string of the ELF file, or an empty text.
@@ -246,12 +256,46 @@ void rtos_note_creation(struct stacks *stacks, const struct flow_node *to)
         if (names->creations.count == MAX_CREATIONS)
             forget_creation(names, 0);
         stacks->internal->failed |= !array_push(&names->creations, seen);
+        names->forger = stacks->hart->task;
         return;
     }
     if (known && seen.stack_top && !known->stack_top)
         known->stack_top = seen.stack_top;
     if (known && seen.handle && seen.name.length > 0)
         known->name = seen.name;
+}
+
+void rtos_note_context(struct stacks *stacks, uint64_t address, bool is_restore)
+{
+    struct task_names *names = &stacks->internal->task_names;
+    const struct task *task = stacks->hart->task;
+    if (is_restore) {
+        names->restorer = stacks->hart;
+        names->restored = address;
+    }
+    if (is_restore || !task || task != names->forger || task->internal->traps.count > 0)
+        return;
+    struct creation *latest = find_creation(names, 0);
+    if (latest)
+        latest->context = address;
+    names->forger = NULL;
+}
+
+// The one on whose stack the latest context of this hart lay, or NULL.
+static const struct creation *find_restored(const struct stacks *stacks)
+{
+    const struct task_names *names = &stacks->internal->task_names;
+    const struct creation *nearest = NULL;
+    uint64_t least = LARGEST_CONTEXT;
+    for (size_t i = 0; i < names->creations.count && names->restorer == stacks->hart; i++) {
+        const struct creation *each = &names->creations.items[i];
+        uint64_t distance = address_distance(each->context, names->restored);
+        if (each->context && distance < least) {
+            nearest = each;
+            least = distance;
+        }
+    }
+    return nearest;
 }
 
 size_t rtos_count_creations(const struct stacks *stacks, const struct flow_node *entry)
@@ -274,6 +318,7 @@ static struct creation *match_creation(struct stacks *stacks, const struct flow_
     const struct event *shown = is_fed ? ahead_register(stacks, entry, stacks->sp_register) : NULL;
     if (shown || (is_fed && stacks->hart->internal->sees_sp_writes))
         sp = shown ? shown->value & stacks->address_mask : stacks->hart->sp;
+    const struct creation *restored = find_restored(stacks);
     struct creation *best = NULL;
     int best_fit = -1;
     bool is_ambiguous = false;
@@ -281,7 +326,8 @@ static struct creation *match_creation(struct stacks *stacks, const struct flow_
         struct creation *each = &names->creations.items[i];
         if (each->function != entry->pc && each->function != 0)
             continue;
-        int fit = 2 * (sp && address_distance(sp, each->stack_top) <= SP_TOLERANCE) +
+        int fit = 2 * (each == restored ||
+                       (sp && address_distance(sp, each->stack_top) <= SP_TOLERANCE)) +
                   (has_parameter && each->has_parameter && each->parameter == parameter);
         if (fit > best_fit) {
             best = each;

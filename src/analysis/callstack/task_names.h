@@ -24,6 +24,7 @@ struct arguments {
 struct creation {
     struct text name;
     uint64_t function, parameter, stack_top, handle;
+    uint64_t context; // an address in the one that was forged for it
     bool has_parameter;
 };
 
@@ -31,7 +32,10 @@ struct creation {
 struct task_names {
     struct map creators; // by the PC of a site: the kernel's functions that make tasks
     ARRAY(struct creation) creations;
-    struct map constants; // see constants_at
+    struct map constants;        // see constants_at
+    const struct task *forger;   // has called a creator, which has yet to forge a context
+    const struct hart *restorer; // of the latest context
+    uint64_t restored;
     struct names given;
     struct map uses; // by the number of a name
 };
@@ -44,6 +48,9 @@ bool rtos_find(struct task_names *names, struct program *program);
 // Takes the arguments of one of the `creators`, which `to` begins.
 void rtos_note_creation(struct stacks *stacks, const struct flow_node *to);
 
+// A save outside a handler is the forging of a new task's context.
+void rtos_note_context(struct stacks *stacks, uint64_t address, bool is_restore);
+
 // How many tasks that have not started have this function.
 size_t rtos_count_creations(const struct stacks *stacks, const struct flow_node *entry);
 
@@ -53,6 +60,9 @@ struct text rtos_claim_name(struct stacks *stacks, const struct flow_node *entry
 
 // True for code that every task starts in, and that calls the task's function through a pointer.
 bool is_common_entry(const struct function *function);
+
+// True for a scheduler that tasks and handlers both jump to, and that returns to no handler.
+bool is_shared_scheduler(const struct stacks *stacks, const struct flow_node *node);
 
 // task_names.c
 

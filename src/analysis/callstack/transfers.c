@@ -30,7 +30,8 @@ bool stacks_leave_for(struct stacks *stacks, struct suspend_point from, struct t
     struct task *task = stacks->hart->task;
     enum instruction_kind kind = from.node ? from.node->instruction.kind : INSTRUCTION_UNKNOWN;
     if (task && task->frames.count > 0 && base_kind(task) == FRAME_ROOT && !from.is_by_thread &&
-        (kind == INSTRUCTION_RETURN || kind == INSTRUCTION_TRAP_RETURN))
+        (kind == INSTRUCTION_RETURN || kind == INSTRUCTION_TRAP_RETURN) &&
+        !is_shared_scheduler(stacks, from.node))
         frames_close(stacks, task, 0, FRAME_RETURNED);
     if (task)
         task->internal->suspended = from;

@@ -1,5 +1,8 @@
 #include "formats/tgt/switches.h"
 
+#include "isa/computation.h"
+#include "program/symbols.h"
+
 #include <sys/param.h>
 
 // Distances in bytes from the access of the special register.
@@ -7,6 +10,11 @@ enum {
     SAVE_REACH = 128,
     RESTORE_REACH = 64,
     LATE_RESTORE_REACH = 16,
+};
+
+enum {
+    THUMB_FRAME_POINTER = 7,
+    RISCV_FRAME_POINTER = 8,
 };
 
 // A switch reads a special register and then stores; later it loads, and writes that register.
@@ -211,9 +219,41 @@ static void find_restores(const struct scan *scan, size_t write, int number)
     }
 }
 
+// A frame's own variables are reached through the stack pointer, or the frame pointer.
+static bool stores_through_pointer(const struct elf *elf, uint32_t word)
+{
+    struct computed_access access = computation_of(elf->isa, true, 0, word).access;
+    return access.is_known && !access.is_load && access.base != isa_info(elf->isa)->stack_pointer &&
+           access.base != (elf->isa == ISA_ARM ? THUMB_FRAME_POINTER : RISCV_FRAME_POINTER);
+}
+
+// The first store of the context that FreeRTOS or ThreadX forges for a new task.
+static void find_forgeries(const struct elf *elf, const struct idiom *idiom,
+                           struct tgt_switches *found)
+{
+    struct symbols symbols = {0};
+    bool has_symbols = symbols_read(&symbols, elf, SYMBOLS_OF_CODE, &(struct error){0});
+    for (size_t i = 0; has_symbols && i < symbols.list.count; i++) {
+        const struct elf_symbol *symbol = &symbols.list.items[i];
+        if (strcmp(symbol->name, "pxPortInitialiseStack") != 0 &&
+            strcmp(symbol->name, "_tx_thread_stack_build") != 0)
+            continue;
+        struct elf_segment code = {symbol->start, .contents = elf_bytes_at(elf, symbol->start)};
+        const struct scan scan = {idiom, &code, found};
+        size_t at = 0;
+        while (at < SAVE_REACH && !stores_through_pointer(elf, word_at(&scan, at)))
+            at += idiom->length(word_at(&scan, at));
+        if (at < SAVE_REACH)
+            add(&scan, at, false);
+    }
+    symbols_free(&symbols);
+}
+
 void tgt_find_switches(const struct elf *elf, struct tgt_switches *found)
 {
     const struct idiom *idiom = idiom_of(elf->isa);
+    if (idiom)
+        find_forgeries(elf, idiom, found);
     for (size_t i = 0; idiom && i < elf->segments.count; i++) {
         const struct scan scan = {idiom, &elf->segments.items[i], found};
         size_t size = scan.segment->executable ? scan.segment->contents.length : 0;
