@@ -55,6 +55,22 @@ class Records(ExportScenario):
         run = FIXTURES / "split/p.elf", FIXTURES / "split/p.log.zst"
         self.assertEqual(read_lcov(self.export("a.info", *run))["p.c"].functions["cmp"], 10)
 
+    def test_a_system_call_that_a_commit_log_omits_has_run(self):
+        source = self.write(
+            "p.S",
+            ".globl _start; .type _start, @function; .type handler, @function\n"
+            "_start: nop\n ecall\n nop\n"
+            "handler: nop\n mret\n",
+        )
+        build = (
+            "clang --target=riscv32 -march=rv32i -g -nostdlib -fuse-ld=lld -Wl,-Ttext=0x80000000"
+        )
+        self.tool(*build.split(), source, "-o", "p.elf")
+        run = (0, 0x13), (12, 0x13), (16, 0x30200073), (8, 0x13)
+        lines = (f"core   0: 3 0x{0x80000000 + at:08x} (0x{word:08x})\n" for at, word in run)
+        info = read_lcov(self.export("a.info", "p.elf", self.write("log", "".join(lines))))
+        self.assertEqual([info["p.S"].lines[line] for line in range(2, 7)], [1] * 5)
+
     def assertConsistent(self, text):
         """The checks of lcov 2's _checkConsistency, for a file without the ends of functions."""
         for record in text.split("end_of_record")[:-1]:

@@ -4,20 +4,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-bool coverage_sum_profile(struct coverage_builder *builder, const struct profile *profile)
-{
-    builder->calls.count = builder->code->functions.count;
-    if (!(builder->calls.items = calloc(builder->calls.count + 1, sizeof(uint64_t))))
-        return false;
-    const struct tallies *calls = profile_table(profile, TABLE_OF_CALLS);
-    for (size_t i = 0; i < calls->count; i++) {
-        uint32_t callee = calls->items[i].key.parts[CALL_CALLEE];
-        builder->calls.items[profile_function(profile, callee)->index] += calls->items[i].count;
-    }
-    return profile_costs_by_site(profile, &builder->sites) &&
-           (builder->effects = conditions_find_effects(profile, &builder->sites));
-}
-
 static size_t first_site_from(const struct coverage_builder *builder, uint64_t start)
 {
     const struct site_sum *sums = builder->sites.items;
@@ -30,6 +16,50 @@ static size_t first_site_from(const struct coverage_builder *builder, uint64_t s
             high = middle;
     }
     return low;
+}
+
+static bool is_call_between(const struct code *code, const struct site *before,
+                            const struct site *after)
+{
+    uint64_t pc = before->pc + before->instruction.length;
+    if (before->instruction.kind != INSTRUCTION_PLAIN || pc >= after->pc)
+        return false;
+    struct instruction call = instruction_at(code->program, code->isa, before->is_thumb, pc);
+    return call.kind == INSTRUCTION_SYSTEM_CALL && pc + call.length == after->pc;
+}
+
+// Some traces leave out an instruction that traps, such as `ecall`. Its neighbours tell that it
+// ran.
+static bool add_omitted_calls(struct coverage_builder *builder)
+{
+    site_sums *sums = &builder->sites;
+    for (size_t i = 1; i < sums->count; i++) {
+        struct site_sum before = sums->items[i - 1], after = sums->items[i];
+        if (!is_call_between(builder->code, before.site, after.site))
+            continue;
+        struct site_sum call = {
+            code_site(builder->code, before.site->pc + before.site->instruction.length),
+            before.function, .cost.instructions = before.cost.instructions};
+        if (!call.site || !array_reserve(sums, 1))
+            return false;
+        memmove(sums->items + i + 1, sums->items + i, (sums->count++ - i) * sizeof *sums->items);
+        sums->items[i] = call;
+    }
+    return true;
+}
+
+bool coverage_sum_profile(struct coverage_builder *builder, const struct profile *profile)
+{
+    builder->calls.count = builder->code->functions.count;
+    if (!(builder->calls.items = calloc(builder->calls.count + 1, sizeof(uint64_t))))
+        return false;
+    const struct tallies *calls = profile_table(profile, TABLE_OF_CALLS);
+    for (size_t i = 0; i < calls->count; i++) {
+        uint32_t callee = calls->items[i].key.parts[CALL_CALLEE];
+        builder->calls.items[profile_function(profile, callee)->index] += calls->items[i].count;
+    }
+    return profile_costs_by_site(profile, &builder->sites) && add_omitted_calls(builder) &&
+           (builder->effects = conditions_find_effects(profile, &builder->sites));
 }
 
 // In a sum of runs, one may have had other code where another had the image.
