@@ -98,8 +98,8 @@ struct spool {
     // QEMU before 9.0 counts inline at one address. This stands in for one slot's `further`.
     uint64_t shared_further;
     uint32_t shared_slot;          // plus one
-    _Atomic uint64_t instructions; // counted only for `max_instructions`
     uint32_t log_offset;           // of what has not been handed over
+    _Atomic uint64_t instructions; // counted only for `max_instructions`
 
     char ring[SPOOL_RING_SIZE];
     struct spool_slot slots[TGT_MAX_LIVE_HARTS];

@@ -96,7 +96,8 @@ static inline void registers_set(struct known_registers *registers, unsigned num
 {
     if (number == NO_REGISTER)
         return;
-    registers->known = (registers->known & ~register_bit(number)) | (uint64_t)is_known << number;
+    registers->known =
+        (registers->known & ~register_bit(number)) | (is_known ? register_bit(number) : 0);
     registers->values[number] = value;
 }
 

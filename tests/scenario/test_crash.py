@@ -128,6 +128,7 @@ class Machines(FirmwareScenario):
                 ("0xf00000010", "a bus error on a store", False),
             ],
         )
+        self.assertEqual(self.crashes(self.record("aarch64", elf)), [*faults, end])
         self.assertEqual(functions(faults[2]), ["work", "reset"])
         self.assertEqual(functions(end), ["handler", "work", "reset"])
         first, last, _ = self.crashes(elf, log, "-n2")
@@ -163,6 +164,10 @@ class Machines(FirmwareScenario):
         )
         self.assertEqual(functions(fault), ["give_up", "reset"])
         self.assertEqual((last["kind"], last["cause"]), ("reset", "triple fault"))
+        self.tracegloss("run", "-o", "k.tgt", "--", *machine, elf)
+        recorded = self.crashes("k.tgt", "--force")[-2:]
+        self.assertEqual([each["cause"] for each in recorded], [fault["cause"], last["cause"]])
+        self.assertEqual(functions(recorded[0])[:2], functions(fault))
 
 
 PROGRAM = """

@@ -16,7 +16,7 @@ struct writer {
     bool keeps_absent;
     size_t written_files, absent_files, doubtful_functions, doubtful_branches, untold_lines;
     size_t stray_lines;
-    ARRAY(bool) is_stray; // by line of the current file
+    ARRAY(bool) is_stray;                      // by line of the current file
     ARRAY(struct coverage_function) functions; // of that file, as they are listed
     const char *first_absent;
     struct buffer untold_names;
