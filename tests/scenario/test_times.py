@@ -213,8 +213,8 @@ class Masks(FirmwareScenario):
         self.assertEqual(figures(rows[MASKED], "calls max"), [4, 301])
 
 
-# As in ThreadX: `first` gives way by a call, and `second` by a trap. The scheduler goes to each in the
-# way in which it had stopped, whether a call or a handler has led to the scheduler.
+# As in ThreadX: `first` gives way by a call, and `second` by a trap. The scheduler goes to each in
+# the way in which it had stopped, whether a call or a handler has led to the scheduler.
 SCHEDULER = """
 function reset
     la t0, handler; csrw mtvec, t0; la s2, second; li s3, 1
