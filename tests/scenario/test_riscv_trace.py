@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import json
 import random
 
 from chip_support import (
@@ -132,6 +133,9 @@ class Losses(ChipScenario):
                 self.assertEqual(self.info(ELF, capture)["gaps"], 1)
                 self.assertIn("lower bound", self.messages("export", "-f", "lcov", ELF, capture))
                 self.assertIn("gap", self.output("export", "-f", "chrome", ELF, capture))
+                data = self.output("report", ELF, capture).partition('id="data">')[2]
+                marks = json.loads(data.removesuffix("</script>\n"))["timeline"]["gaps"]
+                self.assertEqual(marks, [self.flows(ELF, capture)[0].index("gap")])
 
     def test_damage_is_a_gap_and_is_named_by_its_offset(self):
         for protocol, damage in (NTrace, b"\x10\x02\x03"), (ETrace, b"\x05"):

@@ -67,6 +67,7 @@
  * @property {number} origin
  * @property {number} step
  * @property {boolean} lacksHarts
+ * @property {number[]} gaps when data was lost, from the origin
  * @property {number[][]} tracks the hart, then over and over: steps since the last change, stack
  * @property {number[]} stacks over and over: function, the caller's stack. They count from 1
  * @property {number[]} owners of each stack: its task, or -1 for the outermost frame of a handler

@@ -251,6 +251,11 @@ function ruler(run, viewport) {
     );
     // A number that the edge cuts short would read as a smaller one.
     if (marks.scrollWidth > marks.clientWidth) marks.lastElementChild?.replaceChildren("\u00a0");
+    for (const at of run.data.timeline.gaps) {
+      const left = (100 * (at - viewport.from)) / viewport.width;
+      if (left >= 0 && left <= 100)
+        marks.append(element("span", { class: "lost", style: `left:${left}%`, title: "A gap" }));
+    }
   };
   viewport.watch(marks, paint);
   return marks;
@@ -327,7 +332,7 @@ function laneList(run, viewport) {
 
 /** @param {Run} run */
 export function timelineView(run) {
-  const { clock, step, lacksHarts } = run.data.timeline;
+  const { clock, step, lacksHarts, gaps } = run.data.timeline;
   const lanes = lanesOf(run);
   if (lanes.length === 0) return [panel("Timeline", hint("Nothing ran for any time."))];
   const viewport = viewportOf(run);
@@ -363,6 +368,8 @@ export function timelineView(run) {
       `The stacks are sampled at steps of ${showLength(run, step)}, so shorter calls may be missing or merged. `,
     lanes.some(({ rows }) => rows.length === TIMELINE_ROWS) &&
       `Only the outer ${TIMELINE_ROWS} frames are shown. `,
+    gaps.length > 0 &&
+      `A red mark on the ruler is a gap, where part of the run is missing (${count(gaps.length)} of ${count(run.data.gaps)} marked). `,
     lacksHarts && "Only the first harts or threads are shown.",
   );
   const buttons = box(

@@ -72,7 +72,7 @@ struct profile {
 // timeline. Each call that can fail returns false when memory runs out.
 struct profile_watcher {
     void *context;
-    // Called after a step: at least for the first at each address, and for each that switches
+    // Called after a gap, and a step: at least the first at each address, and each that switches
     // harts, changes the stack, or enters or leaves the region. A frame's tag is its node.
     bool (*stepped)(void *context, const struct stacks *stacks, const struct event *event);
     // Before each pruning: calls path_pin for every node that the watcher still needs.

@@ -332,7 +332,7 @@ static const struct event *count_plain(void *context, const struct event *event,
 }
 
 // After a gap or a restart, no time goes to the frames that it has closed.
-static void note_break(struct recorder *recorder, const struct event *event)
+static bool note_break(struct recorder *recorder, const struct event *event)
 {
     recorder->profile->provenance.gaps += event->kind == EVENT_GAP;
     for (size_t i = 0; i < recorder->stacks->harts.count; i++) {
@@ -341,6 +341,9 @@ static void note_break(struct recorder *recorder, const struct event *event)
         if (record && !hart->task)
             *record = (struct hart_record){.correction = record->correction};
     }
+    const struct profile_watcher *watcher = recorder->watcher;
+    return event->kind != EVENT_GAP || !watcher ||
+           watcher->stepped(watcher->context, recorder->stacks, event);
 }
 
 static bool count_event(void *context, const struct event *event, struct error *error)
@@ -348,7 +351,7 @@ static bool count_event(void *context, const struct event *event, struct error *
     if (event_is_step(event) || event->kind == EVENT_RANGE)
         return count_step(context, event) || error_no_memory(error);
     if (event_breaks_flow(event))
-        note_break(context, event);
+        return note_break(context, event) || error_no_memory(error);
     return true;
 }
 

@@ -87,6 +87,7 @@ static void change_clock(struct timeline *timeline, unsigned clock, const struct
 {
     timeline->clock = clock;
     timeline->step_bits = 0;
+    timeline->gaps.count = 0;
     timeline->change_count = 0;
     for (size_t i = 0; i < timeline->tracks.count; i++) {
         struct timeline_track *track = timeline_track(timeline, i);
@@ -134,9 +135,24 @@ uint64_t timeline_count_instructions(const struct stacks *stacks)
     return sum;
 }
 
+static bool add_gap(struct timeline *timeline, const struct stacks *stacks, const struct event *gap)
+{
+    for (size_t i = 0; i < timeline->tracks.count && timeline->gaps.count < TIMELINE_MAX_GAPS;
+         i++) {
+        struct timeline_track *track = timeline_track(timeline, i);
+        if (track->hart == gap->hart || (gap->flags & IS_FOR_ALL_HARTS)) {
+            catch_up(timeline, track, stacks_hart(stacks, i));
+            return array_push(&timeline->gaps, track->now);
+        }
+    }
+    return true;
+}
+
 static bool watch_step(void *context, const struct stacks *stacks, const struct event *event)
 {
     struct timeline *timeline = context;
+    if (event->kind == EVENT_GAP)
+        return add_gap(timeline, stacks, event);
     const struct hart *hart = stacks->hart;
     if (stacks->counts.switches > 0 && !timeline->has_switched) {
         timeline->has_switched = true;
@@ -271,6 +287,7 @@ void timeline_free(struct timeline *timeline)
 {
     for (size_t i = 0; i < timeline->tracks.count; i++)
         free(timeline_track(timeline, i)->changes.items);
+    free(timeline->gaps.items);
     free(timeline->stacks.items);
     free(timeline->task_names.items);
     map_free(&timeline->task_numbers);

@@ -11,6 +11,7 @@ enum {
     TIMELINE_CHANGES = 8192,         // the limit for all tracks together
     TIMELINE_CHANGES_PER_TRACK = 64, // each track raises that limit by this
     TIMELINE_MAX_TRACKS = 1024,      // further harts are left out
+    TIMELINE_MAX_GAPS = 1024,        // and so are further gaps
 };
 
 struct timeline_change {
@@ -43,6 +44,7 @@ struct timeline {
     unsigned step_bits;
     struct hart_table tracks; // see timeline_track
     bool lacks_harts;
+    ARRAY(uint64_t) gaps; // when data was lost, on any hart
     ARRAY(struct timeline_stack) stacks;
     ARRAY(const char *) task_names; // they live as long as the profile's code
     // How many instructions the harts ran before any switched tasks; all, if none did.

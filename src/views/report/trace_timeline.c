@@ -12,6 +12,12 @@ static void add_tracks(struct trace_page *page, const struct timeline *timeline)
             origin = MIN(origin, timeline_track(timeline, i)->changes.items[0].at);
     }
     json_unsigned(json, "origin", origin);
+    json_open_array(json, "gaps");
+    for (size_t i = 0; i < timeline->gaps.count; i++) {
+        if (timeline->gaps.items[i] >= origin)
+            json_unsigned(json, NULL, timeline->gaps.items[i] - origin);
+    }
+    json_close_array(json);
     json_open_array(json, "tracks");
     for (size_t i = 0; i < timeline->tracks.count; i++) {
         const struct timeline_track *track = timeline_track(timeline, i);
