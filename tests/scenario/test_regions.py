@@ -12,7 +12,7 @@ from support import CORPUS, EXAMPLE, Scenario, needs_corpus
 ELF, TRACE = EXAMPLE / "program.elf", EXAMPLE / "trace.txt"
 PCS = [int(pc, 16) for pc in re.findall(r" M 0x(\w{8}) ", TRACE.read_text())]
 # From the listing of program.elf.
-MAIN, FIB, AFTER_FIB = 0x8000011C, 0x80000308, 0x80000168
+MAIN, FIB, AFTER_FIB, AFTER_INNER_FIB = 0x8000011C, 0x80000308, 0x80000168, 0x8000034C
 
 RISCV_GCC = "riscv64-unknown-elf-gcc -march=rv32i -mabi=ilp32 -O2 -g -nostdlib".split()
 BOTH_WAYS = """
@@ -93,8 +93,9 @@ class Regions(Scenario):
         self.assertEqual(repeated, [0x2004, 0x2008, 0x2014, 0x2018, 0x201C])
 
     def test_call_log(self):
-        steps = [("+", MAIN), ("+", FIB), ("+", FIB), ("-", FIB), ("-", FIB), ("-", MAIN)]
-        log = self.write("log", "".join(f"{s} 0 {f:#x} {AFTER_FIB:#x}\n" for s, f in steps))
+        calls = [(MAIN, 0x1000), (FIB, AFTER_FIB), (FIB, AFTER_INNER_FIB)]
+        steps = [("+", *call) for call in calls] + [("-", *call) for call in calls[::-1]]
+        log = self.write("log", "".join(f"{s} 0 {f:#x} {site:#x}\n" for s, f, site in steps))
         for options in [["--inside=fib"], ["--from=fib", "--to=return:fib"]]:
             self.assertEqual(self.selected(*options, files=[ELF, log]), [FIB] * 4)
         self.assertEqual(self.selected("--from=return:fib", files=[ELF, log]), [MAIN])
