@@ -19,7 +19,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct memory_file file = memory_file_of(text_of(""));
     struct output output = {.name = "fuzz", .descriptor = dup(file.descriptor)};
     struct tgt_writer writer;
-    struct tgt_header header = {size % 2 ? EM_RISCV : EM_ARM, 4, .flags = TGT_HAS_ACCESSES};
+    // With these, the reader also works out registers.
+    const uint16_t firmware =
+        TGT_SYSTEM_MODE | TGT_IS_ORDERED | TGT_HAS_ALL_TRAPS | TGT_IS_CORTEX_M;
+    struct tgt_header header = {size % 2 ? EM_RISCV : EM_ARM, 4,
+                                .flags = TGT_HAS_ACCESSES | (size & 2 ? firmware : 0)};
     require(tgt_writer_open(&writer, &output, &header, &error));
     tgt_writer_add(&writer, (struct text){(const char *)data, size});
     require(tgt_writer_flush(&writer, &error));
