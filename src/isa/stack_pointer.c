@@ -168,3 +168,8 @@ unsigned stack_trap_frame_size(enum isa isa, uint32_t register_id, uint64_t valu
         return 0;
     return isa_bits((uint32_t)value, 4, 4) ? 32 : 104;
 }
+
+unsigned stack_red_zone(enum isa isa)
+{
+    return isa == ISA_X86_64 ? 128 : 0;
+}

@@ -18,6 +18,9 @@ enum stack_move stack_move_of(enum isa isa, bool thumb, struct text bytes);
 // 0 for any other.
 int32_t stack_step_of(enum isa isa, bool thumb, struct text bytes);
 
+// How many bytes below the stack pointer a function may use without moving it.
+unsigned stack_red_zone(enum isa isa);
+
 enum {
     TRAP_FRAME_ALIGNMENT = 8
 };

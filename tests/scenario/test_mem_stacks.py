@@ -81,6 +81,26 @@ class Stacks(FirmwareScenario):
         row = json.loads(self.output("mem", "--stacks", "-f", "json", *run))["stacks"][0]
         self.assertEqual([row["bytes"], row["mark"]], [96, 96])
 
+    def test_the_red_zone_counts(self):
+        source = self.write("p.S", ".globl _start; _start: push %rax; mov %rax, -40(%rsp); nop")
+        self.call(
+            "clang",
+            "--target=x86_64-linux",
+            *BARE[1:],
+            "-Wl,-Ttext=0x10000",
+            source,
+            "-o",
+            self.scratch / "p",
+        )
+        log = self.write(
+            "log",
+            '0, 0xfffb, 0x8000bc, "movl $0x8000, %esp", rsp -> 0x0000000000008000\n'
+            '0, 0x10000, 0x50, "pushq %rax", store, 0x00007ff8, rsp -> 0x0000000000007ff8\n'
+            '0, 0x10001, 0x24448948, "movq %rax, -0x28(%rsp)", store, 0x00007fd0\n'
+            '0, 0x10006, 0x90, "nop"\n',
+        )
+        self.assertEqual([row["bytes"] for row in self.stacks("p", log).values()], [48])
+
     def test_every_mode_of_reading(self):
         self.assertSameInEveryMode("mem", "--stacks", *steps("cortex-m")[:2], "--to=insn:3000")
 

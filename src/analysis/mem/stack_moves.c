@@ -99,7 +99,9 @@ static void apply_stores(struct stack_peaks *peaks, struct hart *hart)
 {
     struct hart_stacks *state = hart->tag;
     struct stack_level *level = innermost_level(hart->task);
-    if (state->is_settled && state->marked_at >= state->sp && state->marked_at < level->area->top)
+    unsigned red_zone = stack_red_zone(peaks->stacks->code->isa);
+    if (state->is_settled && state->marked_at + red_zone >= state->sp &&
+        state->marked_at < level->area->top)
         stack_area_note_use(peaks, level->area, (struct stack_use){NULL, state->marked_at, true});
     // A handler saves a task's registers on that task's stack, through another register.
     struct stack_bounds context = state->context;
