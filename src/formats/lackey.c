@@ -103,8 +103,9 @@ static void parse_other(struct batch *batch, struct text line)
     struct text rest = text_trim(line);
     uint64_t linked, address, thread;
     if (!take_valgrinds_prefix(&rest)) {
-        // A superblock, or the second line of a complaint about unwind tables.
-        if (text_starts_with(rest, "SB ") ||
+        // A superblock, --trace-sched's word of a signal or a killed thread, or the second line of
+        // a complaint about unwind tables.
+        if (text_starts_with(rest, "SB ") || text_starts_with(rest, "SCHEDSETJMP(") ||
             (text_starts_with(rest, "0x") && text_find(line, "]={")))
             batch_add_text(batch, line);
         else

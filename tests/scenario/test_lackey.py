@@ -34,6 +34,10 @@ class Lackey(ReaderScenario):
         expected = ["mapping 0x109060 text=/bin/a b", "0x10"]
         self.assertEvents(BANNER + trace + "I  00000010,1\n", expected, keys=["text"])
 
+    def test_the_schedulers_line_without_a_prefix(self):
+        trace = BANNER + "I  00000010,1\nSCHEDSETJMP(line 1211) tid 2, jumped=1476724588\n"
+        self.assertEqual(self.info(self.write("log", trace))["skipped_lines"], 0)
+
     def test_a_log_without_the_trace(self):
         self.assertRefused("--trace-mem=yes", "info", self.write("log", BANNER))
 
