@@ -17,6 +17,15 @@ EDGES = {("work_a", "leaf_a"): 300, ("work_b", "leaf_b"): 200}
 LACKEY = "valgrind", "--tool=lackey", "--trace-mem=yes"
 
 
+def in_turns(seed, *flows):
+    chance, rests, lines = random.Random(seed), [list(flow) for flow in flows], []
+    while any(rests):
+        rest, count = chance.choice(rests), chance.randint(1, 40)
+        lines += rest[:count]
+        del rest[:count]
+    return lines
+
+
 class Instructions(ProfileScenario):
     @classmethod
     def setUpClass(cls):
@@ -54,25 +63,42 @@ class Instructions(ProfileScenario):
         self.assertEqual(self.leaf_edges(unmarked), EDGES)
         self.assertGreater(self.guesses(unmarked), 0)
 
-    @unittest.skipUnless(shutil.which("valgrind"), "needs valgrind")
-    def test_the_processes_of_a_fork_take_turns_at_random(self):
+    def fork_logs(self):
+        """The lines before the fork, and those of the parent and of the child after it."""
         run(*LACKEY, f"--log-file={self.scratch}/log.%p", self.elf, "f")
         logs = [re.findall(r"^I .*\n", log.read_text(), re.M) for log in self.scratch.glob("log.*")]
         child, parent = sorted(logs, key=len)
         fork = parent.index(child[0]) + 1
+        return parent[:fork], parent[fork:], child
+
+    @unittest.skipUnless(shutil.which("valgrind"), "needs valgrind")
+    def test_the_processes_of_a_fork_take_turns_at_random(self):
+        start, parent, child = self.fork_logs()
         exact = 0
         for seed in range(10):
-            chance = random.Random(seed)
-            lines, rests = parent[:fork], [parent[fork:], child[:]]
-            while any(rests):
-                rest, count = chance.choice(rests), chance.randint(1, 40)
-                lines += rest[:count]
-                del rest[:count]
-            mixed = self.write("mixed", "".join(lines))
+            mixed = self.write("mixed", "".join(start + in_turns(seed, parent, child)))
             self.assertGreater(self.guesses(mixed), 0)
             exact += self.leaf_edges(mixed) == EDGES
         # While both run the same instructions, a few orders have two readings.
         self.assertGreaterEqual(exact, 8)
+        self.assertRegex(self.messages("top", self.elf, mixed), "fork.*--log-file=NAME.%p")
+
+    @unittest.skipUnless(shutil.which("valgrind"), "needs valgrind")
+    def test_children_in_the_same_code_lose_no_instruction_and_make_no_trap(self):
+        start, parent, child = self.fork_logs()
+        stripped = self.scratch / "stripped"
+        run("strip", self.elf, "-o", stripped)
+        for seed in range(3):
+            # Flows that were lost sight of: one goes on at each instruction of the child's loop.
+            lost = [child[-500 - offset :] for offset in range(10)]
+            children = in_turns(seed, *[child] * 5) + in_turns(seed, *lost)
+            lines = start + parent[:20] + children + parent[20:]
+            mixed = self.write("mixed", "".join(lines))
+            for elf in self.elf, stripped:
+                with self.subTest(seed=seed, elf=elf.name):
+                    top = self.json("top", elf, mixed)
+                    self.assertEqual((top["total"], top["stacks"]["traps"]), (len(lines), 1))
+        self.assertSameInEveryMode("calls", "--edges", self.elf, mixed)
 
 
 @plain_build_only

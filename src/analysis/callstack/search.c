@@ -93,6 +93,8 @@ bool suspend_point_leads_to(const struct stacks *stacks, const struct task *task
     uint64_t next = node_end(from);
     if (suspended->is_before_node)
         return from->pc == to->pc;
+    if (suspended->is_by_thread && from == to && !instruction->is_direct)
+        return instruction->repeats; // else it is another thread in the same code
     // A handler may have the instruction run again or step over it, unless that had ended.
     if (!suspended->is_by_thread && !suspended->next_pc &&
         (from->pc == to->pc || next == to->pc || (from->is_delay_slot && from->partner == to)))

@@ -107,7 +107,14 @@ void stacks_warn(const struct stacks *stacks, const char *trace_name, const stru
         warner_send(warner,
                     "%s: this instruction set is not decoded, so calls and totals are not known",
                     trace_name);
-    if (task_guesses > 0)
+    // After a fork, even the stack pointers are the same.
+    if (stacks->internal->has_unmarked_threads)
+        warner_send(warner,
+                    "%s: threads, or the processes of a fork, take turns without a mark, so which "
+                    "of them made a call is inferred; 'tracegloss run' keeps them apart, and so "
+                    "does Valgrind with --trace-sched=yes --log-file=NAME.%%p",
+                    trace_name);
+    else if (task_guesses > 0)
         warner_send(
             warner,
             "%s: %" PRIu64

@@ -1,6 +1,6 @@
 // Threads, or the processes of a fork, that take turns on one hart without any mark. Each becomes a
 // task, which is parked as if an interrupt had stopped it.
-#include "analysis/callstack/engine.h"
+#include "analysis/callstack/ahead.h"
 
 enum {
     LONGEST_SYSTEM_CALL = 4 // bytes
@@ -53,11 +53,19 @@ bool thread_resume(struct stacks *stacks, struct suspend_point from, struct flow
     return false;
 }
 
+// Where two threads ran the same code, one may have been lost. It may go on at an entry too, and if
+// that were taken for a signal's handler, every later switch to it would be a trap.
+static bool may_be_lost_thread(struct stacks *stacks, const struct suspend_point *from,
+                               const struct flow_node *to)
+{
+    return (to->has_run || !to->site->is_entry) && !ahead_resumes_at(stacks, from);
+}
+
 bool thread_start(struct stacks *stacks, struct suspend_point from, struct flow_node *to)
 {
-    // Where two threads ran the same code, one may have been lost.
-    if (to->is_vector || to->site->is_entry ||
-        !(stacks->internal->has_unmarked_threads || follows_system_call(stacks, to)))
+    if (to->is_vector || !(stacks->internal->has_unmarked_threads
+                               ? may_be_lost_thread(stacks, &from, to)
+                               : !to->site->is_entry && follows_system_call(stacks, to)))
         return false;
     // Either of the two may be the parent, so the callers of both are in doubt.
     stacks->internal->has_unmarked_threads = true;

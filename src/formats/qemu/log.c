@@ -415,7 +415,7 @@ static bool finish(const struct reader *reader, struct batch *batch, struct erro
     if (log->has_forked)
         warner_send(reader->warner,
                     "%s: the program called fork, and both processes log as one CPU; their "
-                    "instructions are added up, and which of them made a call is inferred",
+                    "instructions are added up",
                     reader->name);
     if (log->machine.lost_traps > 0)
         warner_send(reader->warner,

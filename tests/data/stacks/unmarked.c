@@ -1,6 +1,7 @@
 // With "t" two threads, and with "f" two processes, make 300 and 200 calls. With "j", a function
-// jumps into an outer call of itself.
+// jumps into an outer call of itself. The parent of the two processes ends with a signal.
 #include <pthread.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -33,6 +34,11 @@ FUNCTION void *work_b(void *unused)
     return unused;
 }
 
+FUNCTION void on_signal(int number)
+{
+    sink = number;
+}
+
 // leaf_a is called under three frames of this function.
 FUNCTION void descend(int depth)
 {
@@ -58,6 +64,8 @@ int main(int count, char **words)
     } else if (fork()) {
         work_a(NULL);
         wait(NULL);
+        signal(SIGUSR1, on_signal);
+        raise(SIGUSR1);
     } else {
         work_b(NULL);
         _exit(0);
