@@ -139,8 +139,7 @@ const struct command times_command = {
         "handler and task, and of the stretches with interrupts off. The longest began at\n"
         "the instruction under 'max at', which --from insn:N opens. Tasks also get their\n"
         "period, jitter and longest wait. NAME is a function, a task, a trap's cause or\n"
-        "interrupts-off, and --max may be repeated. Several traces give the figures of all\n"
-        "their calls together.\n\n"
+        "interrupts-off, and --max may be repeated. Several traces are summed.\n\n"
         "  tracegloss times fw.tgt\n"
         "  tracegloss times fw.elf trace.log --max uart_isr=400 --max interrupts-off=200\n",
     .forms = forms,
