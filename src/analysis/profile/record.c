@@ -155,7 +155,8 @@ static bool count_offloaded(struct recorder *recorder, const struct hart *hart)
     return count_aside(recorder, stretch_of_site(recorder, site->function, site), hart->latest);
 }
 
-static bool count_instructions(struct recorder *recorder, const struct event *event)
+static __attribute__((noinline)) bool count_instructions(struct recorder *recorder,
+                                                         const struct event *event)
 {
     struct hart *hart = recorder->stacks->hart;
     if (event->flags & IS_BESIDE_CORE)
@@ -209,7 +210,7 @@ static bool count_time(struct recorder *recorder)
     return true;
 }
 
-static bool count_step(struct recorder *recorder, const struct event *event)
+static inline bool count_step(struct recorder *recorder, const struct event *event)
 {
     const struct profile_watcher *watcher = recorder->watcher;
     if (watcher && !watcher->stepped(watcher->context, recorder->stacks, event))

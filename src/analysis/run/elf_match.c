@@ -269,19 +269,24 @@ static inline struct event *skip_ranges(const struct elf_match *elf_match, struc
     return event;
 }
 
-// The first event that is a new opcode, or neither an instruction nor an effect. Effects and
-// instructions alternate at random, so there is no branch on which an event is.
+static inline bool is_mapping_or_range(const struct event *event)
+{
+    return (1U << EVENT_MAPPING | 1U << EVENT_RANGE) >> event->kind & 1;
+}
+
+// The first event that is a new opcode, a mapping or a range. Effects and instructions alternate at
+// random, so there is no branch on which an event is.
 static inline struct event *skip_known_opcodes(const struct elf_match *elf_match,
                                                struct event *event, const struct event *end)
 {
-    while (event < end && event->kind < EVENT_MAPPING && !(event->flags & HAS_OPCODE))
+    while (event < end && !is_mapping_or_range(event) && !(event->flags & HAS_OPCODE))
         event++;
     unsigned shift = elf_match->pc_shift;
     uint32_t salt = mappings_salt(elf_match);
     for (; event < end; event++) {
         uint64_t slot = event->pc >> shift;
         uint32_t change = elf_match->recent[slot % RECENT_OPCODES] ^ recent_hash(event, slot, salt);
-        if (event->kind >= EVENT_MAPPING || (uint64_t)change * (event->flags & HAS_OPCODE) != 0)
+        if (is_mapping_or_range(event) || (uint64_t)change * (event->flags & HAS_OPCODE) != 0)
             break;
     }
     return event;
