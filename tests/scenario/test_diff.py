@@ -438,7 +438,12 @@ class LiningUp(Diff):
         self.assertEqualRuns(a, b, movable, "--trace-format=pcs")
         self.assertParts(a, b[:999] + b[1000:], movable, "--trace-format=pcs", pc=(1000, 1000))
         biases = [f"--base-elf={movable}@0x10000000", f"{movable}@0x20000000"]
-        self.diff(a, b, *biases, "--trace-format=pcs", equal=True)
+        report = self.diff(a, b, *biases, "--trace-format=pcs", equal=True)
+        self.assertNotIn("page", report["unchecked"])
+        # Code in no file may have moved, or be other code.
+        a[999:999], b[999:999] = ["7f001010\n"], ["7f005010\n"]
+        report = self.diff(a, b, *biases, "--trace-format=pcs", equal=True)
+        self.assertEqual(report["unchecked"]["page"], 1)
 
     @unittest.skipUnless(shutil.which("riscv64-unknown-elf-gcc"), "needs the RISC-V compiler")
     def test_two_builds_are_compared_by_function_and_offset(self):

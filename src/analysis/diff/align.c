@@ -40,6 +40,13 @@ static bool locate(const struct pair *pair, size_t side, uint64_t pc, struct loc
     return false;
 }
 
+// Libraries that were not found move too, by whole pages.
+__attribute__((noinline)) bool align_lacks_page(const struct pair *pair, uint64_t pc)
+{
+    const struct program *program = program_of(pair, 0);
+    return program && program_image(program, 0)->position_independent && !image_at(program, pc);
+}
+
 bool align_same_code(const struct pair *pair, uint64_t a, uint64_t b)
 {
     struct location in_a, in_b;
@@ -55,9 +62,7 @@ bool align_same_code(const struct pair *pair, uint64_t a, uint64_t b)
     const struct image *of_b = image_at(program_of(pair, 1), b);
     if (of_a && of_b)
         return a - of_a->bias == b - of_b->bias && of_a->entry == of_b->entry;
-    // Libraries that were not given move too, by whole pages.
-    return !of_a && !of_b && program_image(program_of(pair, 0), 0)->position_independent &&
-           ((a ^ b) & PAGE_OFFSET_MASK) == 0;
+    return !of_b && align_lacks_page(pair, a) && ((a ^ b) & PAGE_OFFSET_MASK) == 0;
 }
 
 bool align_same_data(const struct pair *pair, uint64_t a, uint64_t b)

@@ -91,8 +91,11 @@ static bool compare_heads(struct pair *pair, struct error *error)
     hart_queue_enter(a);
     hart_queue_enter(b);
     result->compared++;
-    result->has_moved_code |=
-        (uint32_t)records[0].instruction->pc != (uint32_t)records[1].instruction->pc;
+    uint64_t pc = records[0].instruction->pc, other_pc = records[1].instruction->pc;
+    if (pc != other_pc) {
+        result->has_moved_code |= (uint32_t)pc != (uint32_t)other_pc;
+        result->unchecked[UNCHECKED_PAGE] += align_lacks_page(pair, pc);
+    }
     bool done = pair->diff->options.pc_only || !wants_differences(pair)
                     ? pair_leave_unchecked(pair, UNCHECKED_VALUES)
                     : values_agree(pair, records) || add_difference(pair, false, error);

@@ -130,6 +130,9 @@ bool ending_allows_head(struct pair *pair, size_t side);
 bool align_same_code(const struct pair *pair, uint64_t a, uint64_t b);
 bool align_same_data(const struct pair *pair, uint64_t a, uint64_t b);
 
+// True if only the offset in its page can be compared of this address in run A.
+bool align_lacks_page(const struct pair *pair, uint64_t pc);
+
 static inline bool align_same_pc(const struct pair *pair, const struct diff_event *a,
                                  const struct diff_event *b)
 {

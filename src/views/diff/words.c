@@ -26,6 +26,8 @@ const struct unchecked_words unchecked_words[UNCHECKED_COUNT] = {
                            "memory addresses that a trace lacks"},
     [UNCHECKED_PHYSICAL_ADDRESS] = {"physical_address", "access's physical address",
                                     "accesses' physical addresses"},
+    [UNCHECKED_PAGE] = {"page", "PC outside the ELF files that agrees only within its page",
+                        "PCs outside the ELF files that agree only within their page"},
     [UNCHECKED_SIZE] = {"size", "access size that a trace lacks",
                         "access sizes that a trace lacks"},
     [UNCHECKED_DATA] = {"data", "memory value that a trace lacks",
