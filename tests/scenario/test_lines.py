@@ -133,6 +133,7 @@ class Proposals(Described):
                 ["cycle:d", "opcode", "rd:d", "rd_value"],
             ),
             ("@{cycle}0ns RETIRE insn={word} it's pc=0x{pc}", ["time:d", "opcode"]),
+            ("PC=0x{pc} INST=0x{word} cycle={cycle}", ["cycle:d", "opcode"]),
             ("{value};{pc};{cycle}", ["cycle:d"]),
         ]:
             lines = [

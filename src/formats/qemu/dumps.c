@@ -32,7 +32,8 @@ enum isa qemu_dump_isa(struct text line)
                : line.length == 8 ? ISA_RISCV32
                                   : ISA_RISCV64;
     }
-    if (text_starts_with(line, "PC=") && line.length < strlen("PC=") + WORD_DIGITS) // Xtensa's
+    // Xtensa's dumps begin so too, and so does many a test bench's own line.
+    if (text_starts_with(line, "PC=") && !text_find(line, " X00="))
         return ISA_UNKNOWN;
     for (size_t i = 0; i < COUNT_OF(dumps); i++) {
         if (text_starts_with(line, dumps[i].opening))
