@@ -199,5 +199,7 @@ void pair_free(struct pair *pair)
     free(pair->queues[1].events.items);
     map_free(&pair->taint.registers);
     map_free(&pair->taint.memory);
+    map_free(&pair->unset[0].memory);
+    map_free(&pair->unset[1].memory);
     map_free(&pair->reported);
 }

@@ -62,6 +62,7 @@ struct pair {
 
     struct mismatch mismatch; // set where a comparison of values fails
     struct taint taint;
+    struct taint unset[2];      // by side: the bytes that hold a register that was never set
     struct map reported;        // registers whose difference has been reported, until rewritten
     struct diff_event traps[2]; // that wait for the other run's; zeroed if none does
     uint64_t in_step_from[2]; // the index of the instruction at which `is_in_step` last became true
@@ -229,6 +230,10 @@ bool taint_covers_load(const struct taint *taint, const struct diff_event *effec
 bool taint_reaches(const struct pair *pair, const struct record records[2], bool with_counters);
 // Sets or clears what a register write or a store changes. False when memory runs out.
 bool taint_mark(struct taint *taint, const struct diff_event *effect, bool is_tainted);
+
+// Whether the instruction saves or restores a register that this side has never set. It must see
+// every store, to follow the copies through memory.
+bool taint_copies_unset(struct pair *pair, const struct record records[2], size_t side);
 
 // snapshot.c
 

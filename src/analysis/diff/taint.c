@@ -1,4 +1,5 @@
-// For --ignore-counters and --resync: tracks the registers and bytes that may differ.
+// Tracks the registers and bytes that may differ: for --ignore-counters and --resync, and those
+// that were never set.
 #include "analysis/diff/pair.h"
 #include "isa/operands.h"
 
@@ -60,4 +61,38 @@ bool taint_mark(struct taint *taint, const struct diff_event *effect, bool is_ta
             return false;
     }
     return true;
+}
+
+static bool stores_unset_register(const struct pair *pair, const struct record records[2],
+                                  size_t side)
+{
+    const struct hart_queue *queue = &pair->queues[side];
+    const struct diff_event *store = record_effect(records[side], EVENT_STORE);
+    if ((store && (store->flags & (HAS_VALUE | HAS_DIGIT_MASKS)) == HAS_VALUE) ||
+        !(queue->side->facts->supplies & CONTENT_REGISTERS))
+        return false;
+    uint32_t ids[DIFF_MAX_OPERANDS];
+    size_t known = records[0].instruction->flags & HAS_OPCODE ? 0 : 1;
+    for (size_t i = operands_of(pair, known, records[known], ids); i-- > 0;) {
+        if (!(hart_queue_writer(queue, ids[i]).flags & HAS_VALUE))
+            return true;
+    }
+    return false;
+}
+
+bool taint_copies_unset(struct pair *pair, const struct record records[2], size_t side)
+{
+    bool copies = false;
+    for (size_t shown = 0; shown < 2; shown++) {
+        for (const struct diff_event *each = records[shown].instruction;
+             ++each < records[shown].end;) {
+            if (each->kind == EVENT_STORE) {
+                copies = stores_unset_register(pair, records, side);
+                pair->queues[side].side->failed |= !taint_mark(&pair->unset[side], each, copies);
+            } else if (pair->unset[side].memory.count > 0) {
+                copies |= taint_covers_load(&pair->unset[side], each);
+            }
+        }
+    }
+    return copies;
 }

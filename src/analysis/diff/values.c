@@ -382,6 +382,22 @@ __attribute__((noinline)) static bool make_allowances(struct pair *pair,
     return agree;
 }
 
+// A function saves registers that nothing has set yet. They are X in a simulator with four states,
+// and 0 in others.
+__attribute__((noinline)) static bool allow_unset(struct pair *pair, const struct record records[2],
+                                                  bool agree)
+{
+    const struct mismatch *mismatch = &pair->mismatch;
+    bool is_allowed = false;
+    for (size_t side = 0; side < 2; side++) {
+        if (taint_copies_unset(pair, records, side) && !agree)
+            is_allowed |= (mismatch->field == FIELD_REGISTER || mismatch->field == FIELD_DATA) &&
+                          mismatch->events[0].kind == mismatch->events[1].kind &&
+                          mismatch->events[side].flags & HAS_DIGIT_MASKS;
+    }
+    return agree || (is_allowed && pair_leave_unchecked(pair, UNCHECKED_UNDEFINED));
+}
+
 bool values_agree(struct pair *pair, const struct record records[2])
 {
     const struct diff_event *a = records[0].instruction, *b = records[1].instruction;
@@ -390,7 +406,12 @@ bool values_agree(struct pair *pair, const struct record records[2])
         return false;
     if ((a->flags ^ b->flags) & IS_SKIPPED) // producers differ on a branch that is not taken
         pair_leave_unchecked(pair, UNCHECKED_CONDITION);
-    bool agree = count_if_identical(pair, records) || any_effects_agree(pair, records);
+    bool is_identical = count_if_identical(pair, records);
+    bool agree = is_identical || any_effects_agree(pair, records);
+    if (!agree ||
+        ((!is_identical || pair->unset[0].memory.count + pair->unset[1].memory.count > 0) &&
+         (record_effect(records[0], EVENT_STORE) || record_effect(records[1], EVENT_STORE))))
+        agree = allow_unset(pair, records, agree);
     return (agree && !pair->diff->options.ignores_counters && taint_is_empty(&pair->taint) &&
             pair->reported.count == 0) ||
            make_allowances(pair, records, agree);
