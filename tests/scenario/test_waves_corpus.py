@@ -125,10 +125,12 @@ class Corpus(ProfileScenario):
         report = self.json("diff", spike, *arguments("demo-rv32.ibex.verilator.fst"))
         self.assertGreater(report["compared_fields"]["register"], 30_000)
         # VeeR writes the result of a slow load by another way, which was not dumped.
-        veer = "demo-rv32.veer-eh1.verilator.fst"
-        self.tracegloss("diff", spike, *arguments(veer, SETTINGS["veer"].partition(" rd_")[0]))
-        found = self.output("diff", spike, *arguments(veer), status=1)
-        self.assertIn("the write to a1 is 0x140 in A and missing in B", found)
+        report = self.json("diff", spike, *arguments("demo-rv32.veer-eh1.verilator.fst"))
+        self.assertGreater(report["compared_fields"]["register"], 25_000)
+        self.assertGreater(report["unchecked"]["register"], 0)
+        # NEORV32 saves registers that it has never set, which are x.
+        report = self.json("diff", spike, *arguments("demo-rv32.neorv32.ghdl.fst"))
+        self.assertGreater(report["unchecked"]["undefined"], 0)
         # One bit of one result, in the waveform itself.
         elf, waves = arguments("demo-rv32.ibex.verilator.fst")
         text = subprocess.run(["fst2vcd", waves], check=True, capture_output=True).stdout

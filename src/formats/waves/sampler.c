@@ -245,6 +245,7 @@ bool wave_sampler_start(struct wave_sampler *sampler, struct reader *reader,
     for (size_t i = 0; done && i < cores.count; i++) {
         done = add_core(sampler, &cores.items[i], error);
         present &= done ? sampler->cores.items[i]->present : 0;
+        reader->habits.has_late_results |= done && sampler->cores.items[i]->strobed & WRITE_FIELDS;
     }
     free(cores.items);
     if (done)
@@ -345,11 +346,16 @@ static void add_effects(const struct reader *reader, struct sampled_core *core, 
 {
     struct retirement retired;
     uint32_t wanted = wanted_effects(reader) & ~core->strobed;
-    if ((core->present & PORT_BIT(PORT_RD_ENABLE)) &&
-        !(read_condition(core, PORT_RD_ENABLE) >> channel & 1))
+    bool is_unshown = false;
+    if ((core->present & PORT_BIT(PORT_RD_ENABLE)) && (wanted & WRITE_FIELDS) &&
+        !(read_condition(core, PORT_RD_ENABLE) >> channel & 1)) {
         wanted &= ~(uint32_t)WRITE_FIELDS;
+        is_unshown = true;
+    }
     read_fields(core, wanted, channel, &retired);
     shown_registers_add_effects(&core->registers, reader, &retired, instruction, batch);
+    if (is_unshown)
+        strobes_add_unshown(&core->registers, reader, instruction, batch);
 }
 
 static inline void retire(const struct wave_sampler *sampler, struct sampled_core *core,
@@ -380,6 +386,8 @@ static inline void retire(const struct wave_sampler *sampler, struct sampled_cor
     if (opcode.is_known)
         retirement_opcode(reader, core->present & PORT_BIT(PORT_TRAP) ? NULL : &core->window,
                           &stamp, (uint32_t)opcode.value);
+    if ((core->strobed & WRITE_FIELDS) && (reader->needs & RISCV_EFFECTS))
+        strobes_end_instruction(core->strobes, reader, batch);
     bool has_effects = retirement_add(reader, &retired, &stamp, &core->before, batch);
     if (core->strobes)
         strobes_take_instruction(core->strobes, reader, &stamp, batch);

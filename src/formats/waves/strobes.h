@@ -25,9 +25,21 @@ struct strobes {
         struct retirement held[STROBES_HELD];
         size_t count;
     } queues[STROBE_KINDS];
+    struct retirement first_held; // the write that set `leads`, until the next instruction
+    uint32_t awaited;             // a bit for each register whose instruction has had no write
+    uint64_t awaited_by[32];      // that instruction's PC
     struct shown_registers *registers;
     unsigned lanes; // of the bus, in bytes; 0 without a write mask
 };
+
+// For an instruction whose write was not shown. A load or division may write by another port, or
+// later, so its register gets an unknown value.
+void strobes_add_unshown(struct shown_registers *registers, const struct reader *reader,
+                         const struct event *instruction, struct batch *batch);
+
+// Before the next instruction is added to the batch, if writes are strobed.
+void strobes_end_instruction(struct strobes *strobes, const struct reader *reader,
+                             struct batch *batch);
 
 // After each instruction has been added to the batch.
 void strobes_take_instruction(struct strobes *strobes, const struct reader *reader,
