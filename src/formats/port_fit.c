@@ -33,10 +33,12 @@ void flow_fit_add(struct flow_fit *fit, const struct code_at *code)
 {
     // A run may begin in a boot ROM, and a jump to itself fits any clock.
     if (fit->has_previous &&
-        !(code->is_code && leads_to(&fit->previous, fit->previous_pc, code->pc)))
+        !(code->is_code && leads_to(&fit->previous, fit->previous_pc, code->pc))) {
         fit->breaks++;
-    else if (fit->has_previous && code->pc != fit->previous_pc)
+        fit->repeats += code->pc == fit->previous_pc;
+    } else if (fit->has_previous && code->pc != fit->previous_pc) {
         fit->steps++;
+    }
     if (!code->is_code)
         return;
     fit->has_previous = true;
@@ -78,14 +80,15 @@ static bool fits(const struct search *search, const struct optional_value *value
 typedef bool column_test(const struct search *search, const struct optional_value *values);
 
 static size_t find_column(const struct search *search, const size_t taken[PORT_FIELD_COUNT],
-                          column_test *test)
+                          column_test *test, bool is_flag)
 {
     const struct port_table *table = search->table;
     for (size_t column = 0; column < table->columns; column++) {
         bool is_free = true;
         for (size_t field = 0; field < PORT_FIELD_COUNT; field++)
             is_free &= taken[field] != column;
-        const struct optional_value *values = is_free ? table->read(table->context, column) : NULL;
+        const struct optional_value *values =
+            is_free ? table->read(table->context, column, is_flag) : NULL;
         if (values && test(search, values))
             return column;
     }
@@ -111,14 +114,28 @@ static unsigned destination_of(const struct search *search, size_t row)
     return search->words[row] ? riscv_destination(search->words[row], search->word_size) : 0;
 }
 
-// A column that has rubbish where nothing is written would give false writes.
-static void expect_destinations(struct search *search)
+// Without an enable, a column that has rubbish where nothing is written would give false writes.
+static void expect_destinations(struct search *search, bool has_enable)
 {
     for (size_t row = 0; row < search->table->rows; row++) {
         uint32_t word = search->words[row];
         unsigned rd = destination_of(search, row);
         bool is_custom = (word & 0x5f) == 0x0b || (word & 0x5f) == 0x5b;
-        search->expected[row] = (struct expectation){rd, word && rd < 32 && !is_custom ? 8 : 0};
+        bool counts = word && rd < 32 && !is_custom && (rd > 0 || !has_enable);
+        search->expected[row] = (struct expectation){rd, counts ? 8 : 0};
+    }
+}
+
+// A write to x0 may be enabled or not.
+static void expect_enables(struct search *search, size_t rd_column)
+{
+    const struct port_table *table = search->table;
+    const struct optional_value *shown = table->read(table->context, rd_column, false);
+    expect_destinations(search, false);
+    for (size_t row = 0; row < table->rows; row++) {
+        struct expectation *expected = &search->expected[row];
+        expected->size = shown[row].value ? expected->size : 0;
+        expected->value = expected->value != 0;
     }
 }
 
@@ -204,21 +221,29 @@ static bool expect_accesses(struct search *search, enum port_field field)
 static void find_effects(struct search *search, size_t columns[PORT_FIELD_COUNT])
 {
     const struct port_table *table = search->table;
-    expect_destinations(search);
-    size_t rd = find_column(search, columns, fits);
-    if (rd == PORT_NO_COLUMN)
-        return;
+    expect_destinations(search, false);
+    size_t rd = find_column(search, columns, fits, false), enable = PORT_NO_COLUMN;
+    if (rd == PORT_NO_COLUMN) {
+        expect_destinations(search, true);
+        if ((rd = find_column(search, columns, fits, false)) == PORT_NO_COLUMN)
+            return;
+        expect_enables(search, rd);
+        if ((enable = find_column(search, columns, fits, true)) == PORT_NO_COLUMN)
+            return;
+    }
     expect_results(search);
-    if ((columns[PORT_RD_VALUE] = find_column(search, columns, fits_as_results)) == PORT_NO_COLUMN)
+    if ((columns[PORT_RD_VALUE] = find_column(search, columns, fits_as_results, false)) ==
+        PORT_NO_COLUMN)
         return;
     columns[PORT_RD] = rd;
-    memcpy(search->results, table->read(table->context, columns[PORT_RD_VALUE]),
+    columns[PORT_RD_ENABLE] = enable;
+    memcpy(search->results, table->read(table->context, columns[PORT_RD_VALUE], false),
            table->rows * sizeof *search->results);
     if (!expect_accesses(search, PORT_ADDRESS) ||
-        (columns[PORT_ADDRESS] = find_column(search, columns, fits)) == PORT_NO_COLUMN)
+        (columns[PORT_ADDRESS] = find_column(search, columns, fits, false)) == PORT_NO_COLUMN)
         return;
     expect_accesses(search, PORT_VALUE);
-    columns[PORT_VALUE] = find_column(search, columns, fits);
+    columns[PORT_VALUE] = find_column(search, columns, fits, false);
 }
 
 bool port_find_fields(const struct port_table *table, size_t columns[PORT_FIELD_COUNT])
@@ -233,7 +258,7 @@ bool port_find_fields(const struct port_table *table, size_t columns[PORT_FIELD_
         columns[field] = PORT_NO_COLUMN;
     if (has_room) {
         expect_opcodes(&search, isa_is_riscv(isa));
-        columns[PORT_OPCODE] = find_column(&search, columns, fits);
+        columns[PORT_OPCODE] = find_column(&search, columns, fits, false);
     }
     if (has_room && isa_is_riscv(isa))
         find_effects(&search, columns);

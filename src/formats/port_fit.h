@@ -7,6 +7,7 @@
 // How well a list of PCs follows the program's code. A zeroed one is empty.
 struct flow_fit {
     size_t steps, breaks; // that the instruction before can lead to, and that it cannot
+    size_t repeats;       // breaks at which the PC stays, as in a stall
     bool has_previous;
     uint64_t previous_pc;
     struct instruction previous;
@@ -29,8 +30,9 @@ static inline int64_t flow_fit_score(const struct flow_fit *fit)
     return (int64_t)fit->steps - 4 * (int64_t)fit->breaks;
 }
 
-// A value for each instruction of a run, or an unknown one.
-typedef const struct optional_value *port_column_reader(void *context, size_t column);
+// A value for each instruction of a run, or an unknown one. `is_flag` tells that a single bit is
+// looked for.
+typedef const struct optional_value *port_column_reader(void *context, size_t column, bool is_flag);
 
 struct port_table {
     const struct program *program;
@@ -43,6 +45,6 @@ struct port_table {
 
 #define PORT_NO_COLUMN SIZE_MAX
 
-// Finds the opcode, and on RISC-V `rd`, `rd_value`, `address` and `value`. Of columns that fit
-// equally well, the first is taken. False when memory runs out.
+// Finds the opcode, and on RISC-V `rd`, `rd_value`, `rd_enable`, `address` and `value`. Of columns
+// that fit equally well, the first is taken. False when memory runs out.
 bool port_find_fields(const struct port_table *table, size_t columns[PORT_FIELD_COUNT]);

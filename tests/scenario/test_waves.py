@@ -12,6 +12,8 @@ from support import ROOT, Scenario, read
 
 DEMO = ROOT / "examples/demo"
 NOP, LBU, SH = 0x00000013, 0x0015C503, 0x00A59123  # lbu a0, 1(a1); sh a0, 2(a1)
+INCREMENT, DIVIDE = 0x00150513, 0x02B54533  # addi a0, a0, 1; div a0, a0, a1
+SAVE, RESTORE, CLEAR = 0x00812023, 0x00012403, 0x00012023  # sw s0, lw s0 and sw zero, at 0(sp)
 WIDTHS = {
     "clk": 1,
     "rvfi_valid": 1,
@@ -178,6 +180,79 @@ class Waves(ProfileScenario):
                     ("0x8", "store", "0x10a", "0xabcd"),
                     ("0xc", "store", "0x10a", "0xabcd"),
                 ],
+            )
+
+    def writes(self, cycles):
+        trace = self.write("run.vcd", vcd(cycles).replace("rvfi_rs1_rdata", "enable"))
+        events = self.events(trace, "pc", "kind", "value", settings="rd_enable=enable[0]")
+        return [(pc, value) for pc, kind, value in events if kind == "register_write"]
+
+    def test_a_stalled_write_counts_once(self):
+        for stalls in itertools.product((0, 2), repeat=3):
+            cycles = []
+            for number, count in enumerate(stalls):
+                write = {"rs1_rdata": 1, "rd_addr": 10, "rd_wdata": number + 1}
+                cycles += [write] * count + [step(4 * number, INCREMENT, **write)]
+            with self.subTest(stalls=stalls):
+                self.assertEqual(
+                    self.writes(cycles), [("0x0", "0x1"), ("0x4", "0x2"), ("0x8", "0x3")]
+                )
+
+    def test_a_slow_result_is_unknown_until_it_comes(self):
+        first = step(0, INCREMENT, rs1_rdata=1, rd_addr=10, rd_wdata=1)
+        result = {"rs1_rdata": 1, "rd_addr": 10, "rd_wdata": 7}
+        for slow in LBU, DIVIDE:
+            self.assertEqual(
+                self.writes([first, step(4, slow), step(8), result, result, step(12)]),
+                [("0x0", "0x1"), ("0x4", ""), ("0x4", "0x7")],
+            )
+
+    def test_diff_allows_x_only_in_the_copy_of_an_unset_register(self):
+        place = {"rs1_rdata": 0x100, "mem_addr": 0x100}
+
+        def run(unset, value=None, between=NOP):
+            loaded = unset if value is None else value
+            return [
+                step(0, 0x10000113, rd_addr=2, rd_wdata=0x100),  # li sp, 0x100
+                step(4, SAVE, **place, mem_wmask=15, mem_wdata=unset),
+                step(8, between, **place, mem_wmask=0 if between == NOP else 15),
+                step(
+                    12, RESTORE, **place, mem_rmask=15, mem_rdata=loaded, rd_addr=8, rd_wdata=loaded
+                ),
+                step(16, SAVE, **place, mem_wmask=15, mem_wdata=loaded),
+                step(20, 0x6F),
+            ]
+
+        def diff(a, b, status):
+            files = self.write("a.vcd", vcd(a)), self.write("b.vcd", vcd(b))
+            return self.json("diff", *files, status=status)
+
+        self.assertEqual(diff(run(0), run("x"), 0)["unchecked"]["undefined"], 3)
+        diff(run("x"), run(0), 0)
+        for a, b, index in [
+            (run(0), run("x", value=1), 4),
+            (run(0, between=CLEAR), run("x", between=CLEAR), 4),
+            (run(0), run(0)[:4] + run("x")[4:], 5),  # by then, s0 has been set
+        ]:
+            self.assertEqual(diff(a, b, 1)["first_value_difference"]["b"]["index"], index)
+
+    def test_a_stall_and_a_write_enable_are_proposed(self):
+        log = read(DEMO / "spike.log.zst").decode()
+        run = re.findall(r": 3 0x(8\w+) \(0x(\w+)\)(?: x(\d+) +0x(\w+))?", log)[:1500]
+        for share in 0.3, 0.01:
+            chance, cycles = random.Random(4), []
+            for pc, word, rd, value in run:
+                cycle = step(int(pc, 16), int(word, 16), rd_addr=int(rd or 9), mem_rmask=bool(rd))
+                cycle["rd_wdata"] = int(value or "bad", 16)
+                cycles += [cycle | {"valid": 0}] * (chance.random() < 0.3)
+                cycles += [cycle | {"mem_wmask": 1}] * (chance.random() < share) + [cycle]
+            text = re.sub(r"4 (\S+) rvfi_mem_rmask", r"1 \1 we", vcd(cycles))
+            text = re.sub(r"4 (\S+) rvfi_mem_wmask", r"1 \1 stall", text).replace("rvfi_", "")
+            trace = self.write("run.vcd", text)
+            self.assertEqual(
+                self.json("info", DEMO / "demo.elf", trace)["proposal"].split()[1::2],
+                "clock=clk 'valid=valid&!stall' pc=pc_rdata opcode=insn rd=rd_addr"
+                " rd_value=rd_wdata rd_enable=we".split(),
             )
 
     def test_signals_are_proposed_by_their_values(self):

@@ -158,12 +158,12 @@ static enum notation notation_of(size_t column)
                                       NOTATION_NAME}[column % NOTATIONS];
 }
 
-static const struct optional_value *read_column(void *context, size_t column)
+static const struct optional_value *read_column(void *context, size_t column, bool is_flag)
 {
     struct survey *survey = context;
     size_t cell = column / NOTATIONS;
     enum notation notation = notation_of(column);
-    if (survey->columns[cell].field != PORT_FIELD_COUNT ||
+    if (survey->columns[cell].field != PORT_FIELD_COUNT || (is_flag && notation == NOTATION_NAME) ||
         (notation == NOTATION_DECIMAL && !has_same_letters(survey, cell)))
         return NULL;
     for (size_t i = 0; i < survey->chosen_count; i++) {
@@ -295,7 +295,7 @@ static bool find_pc(struct survey *survey, bool is_doubtful, struct candidate *b
 // instructions, and so is taken only if its label says that it counts cycles.
 static enum port_field clock_in(struct survey *survey, size_t cell)
 {
-    const struct optional_value *values = read_column(survey, cell * NOTATIONS + 1);
+    const struct optional_value *values = read_column(survey, cell * NOTATIONS + 1, false);
     size_t rises = 0, ones = 0, tens = 0, count = survey->chosen_count;
     for (size_t i = 1; values && i < count; i++) {
         uint64_t step = values[i].value - values[i - 1].value;

@@ -38,6 +38,10 @@ struct port {
     const struct column *pc, *valid;
     unsigned channels;
     bool is_negated; // valid is a reset or a stall
+    // The other term, if `valid` is one of two, as in "done&!stall".
+    const struct column *gate;
+    bool is_gate_negated;
+    bool may_stall; // the PC may repeat
     struct flow_fit fit;
     int likeness;
     const struct column *fields[PORT_FIELD_COUNT];
@@ -61,6 +65,7 @@ struct search {
     uint16_t *edge_after; // by moment: the first that sees a change made then
     struct optional_value values[MAX_EDGES];
     struct code_at code[MAX_CHANNELS][MAX_EDGES];
+    bool is_shut[MAX_EDGES]; // by the port's gate
     uint64_t row_pcs[MAX_ROWS];
     unsigned channels;
     struct column **order;
@@ -221,6 +226,13 @@ static void decode_pcs(struct search *search, const struct port *port)
                 pc.is_known ? code_at(search->program, pc.value) : (struct code_at){0};
         }
     }
+    if (port->gate)
+        sample(search, port->gate, &search->edges, 1, false);
+    for (size_t edge = 0; edge < search->edges.count; edge++) {
+        struct optional_value gate = search->values[edge];
+        search->is_shut[edge] =
+            port->gate && (!gate.is_known || gate.value == port->is_gate_negated);
+    }
 }
 
 // Rates the port, after decode_pcs, and leaves its instructions in `rows`.
@@ -238,10 +250,12 @@ static void follow(struct search *search, struct port *port)
         size_t end =
             i + 1 < valid->changes.count ? search->edge_after[past[1].moment] : search->edges.count;
         for (mask &= (1U << port->channels) - 1; mask && edge < end; edge++) {
-            for (uint64_t rest = mask; rest; rest &= rest - 1) {
+            for (uint64_t rest = search->is_shut[edge] ? 0 : mask; rest; rest &= rest - 1) {
                 unsigned channel = (unsigned)__builtin_ctzll(rest);
                 const struct code_at *code = &search->code[channel][edge];
+                size_t repeats = port->fit.repeats;
                 flow_fit_add(&port->fit, code);
+                port->fit.breaks -= port->may_stall ? port->fit.repeats - repeats : 0;
                 if (rows->count < MAX_ROWS && code->is_code) {
                     search->row_pcs[rows->count] = code->pc;
                     rows->moments[rows->count] = search->edges.moments[edge];
@@ -273,11 +287,15 @@ static int likeness_of_port(const struct search *search, const struct port *port
 }
 
 // Lists the pairs of PC and valid that follow the code at the current edges.
-static bool find_ports(struct search *search)
+static bool find_ports(struct search *search, const struct port *pcs, size_t pc_count,
+                       bool may_stall)
 {
     int64_t best = 0;
-    for (size_t i = 0; i < search->pcs.count; i++) {
-        struct port port = search->pcs.items[i];
+    for (size_t i = 0; i < pc_count; i++) {
+        struct port port = pcs[i];
+        port.may_stall = may_stall;
+        if (may_stall && port.channels > 1)
+            continue;
         decode_pcs(search, &port);
         for (size_t k = 0; k < 2 * search->columns.count; k++) {
             port.valid = &search->columns.items[k / 2];
@@ -307,6 +325,37 @@ static bool find_ports(struct search *search)
     return true;
 }
 
+static int compare_ports(const void *a, const void *b)
+{
+    const struct port *one = a, *other = b;
+    return one->fit.breaks != other->fit.breaks     ? COMPARE(one->fit.breaks, other->fit.breaks)
+           : one->fit.repeats != other->fit.repeats ? COMPARE(one->fit.repeats, other->fit.repeats)
+           : !one->gate != !other->gate             ? COMPARE(!other->gate, !one->gate)
+           : one->field_count != other->field_count ? COMPARE(other->field_count, one->field_count)
+           : one->likeness != other->likeness       ? COMPARE(other->likeness, one->likeness)
+           : one->pc != other->pc                   ? COMPARE(one->pc, other->pc)
+                                                    : COMPARE(one->valid, other->valid);
+}
+
+// In a stall, valid and the PC stay as they are. This finds such pairs, and then the signal that
+// ends the stall. The ports are replaced.
+static bool find_stalling_ports(struct search *search)
+{
+    struct port gated[MAX_FINALISTS];
+    search->ports.count = 0;
+    if (!find_ports(search, search->pcs.items, search->pcs.count, true))
+        return false;
+    array_sort(&search->ports, compare_ports);
+    size_t count = MIN(search->ports.count, MAX_FINALISTS);
+    for (size_t i = 0; i < count; i++) {
+        const struct port *port = &search->ports.items[i];
+        gated[i] = (struct port){port->pc, .channels = 1, .gate = port->valid,
+                                 .is_gate_negated = port->is_negated};
+    }
+    search->ports.count = 0;
+    return find_ports(search, gated, count, false);
+}
+
 static int compare_ranks(const void *a, const void *b)
 {
     const struct column *one = *(struct column *const *)a, *other = *(struct column *const *)b;
@@ -321,7 +370,7 @@ static void sort_by_rank(struct search *search)
 }
 
 // Tries the busiest single wires. A gated clock, or another domain's, breaks the flow.
-static bool find_clock(struct search *search, const struct column **clock)
+static bool find_clock(struct search *search, const struct column **clock, bool may_stall)
 {
     for (size_t i = 0; i < search->columns.count; i++) {
         struct column *column = &search->columns.items[i];
@@ -341,19 +390,35 @@ static bool find_clock(struct search *search, const struct column **clock)
         last_rank = (*clock)->rank;
         last_edge = search->edges.moments[0];
         tried++;
-        if (!find_ports(search))
+        if (!(may_stall ? find_stalling_ports(search)
+                        : find_ports(search, search->pcs.items, search->pcs.count, false)))
             return false;
     }
     return true;
 }
 
-static const struct optional_value *read_column(void *context, size_t index)
+// A few repeats pass for interrupts, but would count those instructions twice.
+static bool find_clock_and_ports(struct search *search, const struct column **clock)
+{
+    if (!find_clock(search, clock, false))
+        return false;
+    if (search->ports.count == 0)
+        return find_clock(search, clock, true);
+    array_sort(&search->ports, compare_ports);
+    struct port best = search->ports.items[0];
+    return best.fit.repeats == 0 ||
+           (find_stalling_ports(search) && array_push(&search->ports, best));
+}
+
+static const struct optional_value *read_column(void *context, size_t index, bool is_flag)
 {
     struct search *search = context;
     const struct column *column = search->order[index];
     unsigned channels = search->channels;
-    if (column->changes < 3 || column->width % channels != 0 || column->width / channels < 4 ||
-        column->width / channels > 64 || (channels > 1 && column->parts.count > 1))
+    unsigned width = column->width / channels;
+    if (column->changes < 3 || column->width % channels != 0 ||
+        (is_flag ? width != 1 : width < 4 || width > 64) ||
+        (channels > 1 && column->parts.count > 1))
         return NULL;
     sample(search, column, &search->rows, channels, false);
     return search->values;
@@ -381,16 +446,6 @@ static bool find_fields(struct search *search, struct port *port)
     return true;
 }
 
-static int compare_ports(const void *a, const void *b)
-{
-    const struct port *one = a, *other = b;
-    return one->fit.breaks != other->fit.breaks     ? COMPARE(one->fit.breaks, other->fit.breaks)
-           : one->field_count != other->field_count ? COMPARE(other->field_count, one->field_count)
-           : one->likeness != other->likeness       ? COMPARE(other->likeness, one->likeness)
-           : one->pc != other->pc                   ? COMPARE(one->pc, other->pc)
-                                                    : COMPARE(one->valid, other->valid);
-}
-
 // The shortest tail of the path that means this signal.
 static struct text short_name(const struct wave_signals *signals, const struct wave_signal *signal,
                               enum port_field field)
@@ -406,6 +461,21 @@ static struct text short_name(const struct wave_signals *signals, const struct w
     return tail;
 }
 
+// "done&!stall" reads better than "!stall&done".
+static void add_condition(struct buffer *value, const struct wave_signals *signals,
+                          const struct port *port)
+{
+    const struct column *terms[] = {port->gate, port->valid};
+    const bool are_negated[] = {port->is_gate_negated, port->is_negated};
+    for (size_t i = 0; i < COUNT_OF(terms); i++) {
+        size_t k = i ^ port->is_gate_negated;
+        if (!terms[k])
+            continue;
+        buffer_printf(value, "%s%s", value->length > 0 ? "&" : "", are_negated[k] ? "!" : "");
+        buffer_add_text(value, short_name(signals, terms[k]->signal, PORT_VALID));
+    }
+}
+
 static void add_options(const struct wave_signals *signals, const struct port *port,
                         enum port_field end, struct buffer *options)
 {
@@ -413,8 +483,10 @@ static void add_options(const struct wave_signals *signals, const struct port *p
         if (!port->fields[field])
             continue;
         struct buffer value = {0};
-        buffer_add(&value, field == PORT_VALID && port->is_negated ? "!" : "");
-        buffer_add_text(&value, short_name(signals, port->fields[field]->signal, field));
+        if (field == PORT_VALID)
+            add_condition(&value, signals, port);
+        else
+            buffer_add_text(&value, short_name(signals, port->fields[field]->signal, field));
         settings_add_option(options, port_field_names[field], buffer_text(&value));
         options->failed |= value.failed;
         buffer_free(&value);
@@ -427,7 +499,8 @@ static bool search_port(struct search *search, const struct wave_signals *signal
     const struct column *clock = NULL;
     search->order = calloc(search->columns.count + 1, sizeof(struct column *));
     search->edge_after = calloc(search->moments + 1, sizeof *search->edge_after);
-    if (!search->order || !search->edge_after || !find_pcs(search) || !find_clock(search, &clock))
+    if (!search->order || !search->edge_after || !find_pcs(search) ||
+        !find_clock_and_ports(search, &clock))
         return false;
     array_sort(&search->ports, compare_ports);
     search->ports.count = MIN(search->ports.count, MAX_FINALISTS);
