@@ -134,7 +134,7 @@ static void stop(struct scan *scan, struct text word, const char *damage)
 
 static inline void add_time(struct scan *scan, struct text word)
 {
-    uint64_t time;
+    uint64_t time = 0;
     if (field_decimal(text_after(word, 1), &time))
         batch_add_kind(scan->batch, VCD_TIME, 0)->time = time;
     else
