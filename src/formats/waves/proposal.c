@@ -36,16 +36,13 @@ struct column {
 
 struct port {
     const struct column *pc, *valid;
-    unsigned channels;
-    bool is_negated; // valid is a reset or a stall
-    // The other term, if `valid` is one of two, as in "done&!stall".
-    const struct column *gate;
-    bool is_gate_negated;
-    bool may_stall; // the PC may repeat
-    struct flow_fit fit;
-    int likeness;
+    const struct column *gate; // the other term, if `valid` is one of two, as in "done&!stall"
     const struct column *fields[PORT_FIELD_COUNT];
-    unsigned field_count;
+    struct flow_fit fit;
+    unsigned channels, field_count;
+    int likeness;
+    bool is_negated, is_gate_negated; // for a reset or a stall
+    bool may_stall;                   // the PC may repeat
 };
 
 // Some instructions, or clock edges.
