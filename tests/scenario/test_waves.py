@@ -102,6 +102,11 @@ class Waves(ProfileScenario):
                 [("load", "0x109", "1", "0x56")] * 2 + [("store", "0x10a", "2", "0xabcd")] * 2,
             )
 
+    def test_the_falling_edge(self):
+        for trace in itertools.islice(self.both(vcd([step(0), step(4)])), 2):
+            events = self.events(trace, "pc", "time", settings="clock=!clk")
+            self.assertEqual(events, [("0x0", "5"), ("0x4", "15")])
+
     def test_an_unknown_pc_is_a_gap(self):
         trace = self.write("run.vcd", vcd([step(0), step("z"), step(8)]))
         self.assertEqual(self.events(trace, "kind"), [("instruction",), ("gap",), ("instruction",)])
@@ -143,7 +148,7 @@ class Waves(ProfileScenario):
         for trace in self.both(vcd(cycles)):
             for settings, pcs in [
                 ("valid=rvfi_valid&!rvfi_mem_wmask pc=rvfi_pc_rdata[31:2]", [0x100]),
-                ("valid=!rvfi_valid pc=rvfi_rd_wdata[11:4]", [0x11]),
+                ("valid=~rvfi_valid pc=rvfi_rd_wdata[11:4]", [0x11]),
                 (
                     "valid=rvfi_valid,rvfi_mem_rmask[1] pc=rvfi_pc_rdata,rvfi_rd_wdata",
                     [0x100, 0x104, 0x108, 0x110, 0x11C],

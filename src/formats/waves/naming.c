@@ -189,18 +189,19 @@ bool wave_find_bus(const struct wave_signals *signals, struct text words, enum p
     // An escaped name may have any character.
     if (find_named(signals, text_trim(words), field, bus, error))
         return true;
-    bool is_condition = text_find(words, "&") || text_find(words, "!");
+    bool is_condition = text_find(words, "&") || text_find(words, "!") || text_find(words, "~");
     if (!is_condition && !text_find(words, ","))
         return false;
-    if (is_condition ? field != PORT_VALID && field != PORT_ACCESS && field != PORT_RD_ENABLE
-                     : field == PORT_CLOCK)
+    bool takes_condition = field == PORT_VALID || field == PORT_ACCESS || field == PORT_RD_ENABLE ||
+                           (field == PORT_CLOCK && !text_find(words, "&"));
+    if (is_condition ? !takes_condition : field == PORT_CLOCK)
         return error_set(error, "it takes %s, not '%.*s'", is_condition ? "a signal" : "one signal",
                          TEXT_ARGUMENTS(words));
     *bus = (struct wave_bus){.join = is_condition ? JOIN_CONDITION : JOIN_CHANNELS};
     for (struct text name; text_take_until(&words, is_condition ? '&' : ',', &name);) {
         struct wave_bus one;
         name = text_trim(name);
-        bool is_negated = text_take(&name, "!");
+        bool is_negated = text_take(&name, "!") || text_take(&name, "~");
         if (name.length == 0) // as in "a && b"
             continue;
         if (!find_named(signals, text_trim(name), field, &one, error))

@@ -29,7 +29,7 @@ struct probe {
 
 struct sampled_core {
     const struct wave_wire *clock;
-    uint64_t clock_bit;
+    uint64_t clock_bit, clock_flip; // the same bit, to sample at the falling edge
     struct probe probes[PORT_FIELD_COUNT];
     uint32_t present; // a PORT_BIT for each field
     uint32_t strobed; // those of them that are not sampled with the instruction
@@ -164,6 +164,7 @@ static bool add_core(struct wave_sampler *sampler, const struct wave_core *found
                          TEXT_ARGUMENTS(found->fields[PORT_CLOCK].parts[0].signal->path));
     core->clock = clock->wire;
     core->clock_bit = UINT64_C(1) << clock->first;
+    core->clock_flip = clock->is_negated ? core->clock_bit : 0;
     if (!add_strobes(sampler, core))
         return error_no_memory(error);
     forget_effects(core);
@@ -427,7 +428,8 @@ static void take_strobes(const struct reader *reader, struct sampled_core *core,
 static bool is_rising(const struct sampled_core *core)
 {
     const struct wave_word *now = core->clock->now.words, *next = core->clock->next.words;
-    return core->clock->has_changed && (~(now->bits | now->unknown) & next->bits & core->clock_bit);
+    uint64_t rises = ~(now->bits ^ core->clock_flip) & (next->bits ^ core->clock_flip);
+    return core->clock->has_changed && (rises & ~(now->unknown | next->unknown) & core->clock_bit);
 }
 
 void wave_move_to(struct wave_sampler *sampler, uint64_t time, struct batch *batch)
