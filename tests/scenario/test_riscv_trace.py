@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import random
+import re
 
 from chip_support import (
     ELF,
@@ -137,6 +138,26 @@ class Losses(ChipScenario):
                 marks = json.loads(data.removesuffix("</script>\n"))["timeline"]["gaps"]
                 self.assertEqual(marks, [self.flows(ELF, capture)[0].index("gap")])
 
+    def test_gaps_make_no_tasks(self):
+        messages = whole(NTrace())
+        clean = self.write("clean", b"".join(messages))
+        messages[149::150] = [message + OVERFLOW[NTrace] for message in messages[149::150]]
+        capture = self.capture(messages)
+        self.assertRegex(self.output("dump", ELF, capture), r"gap overflow\n.* trap_entry ")
+        for command, pattern in (
+            (["top", "--by", "task"], r"%  (\S+)"),
+            (["export", "-f", "chrome"], r'"thread_name".*"name": ?"([^[].*?)"'),
+        ):
+            ours, names = (
+                sorted(re.findall(pattern, self.output(*command, ELF, each)))
+                for each in (capture, clean)
+            )
+            self.assertTrue(names)
+            self.assertEqual(ours, names)
+        self.assertNotIn("hart 0", self.output("calls", "--depth", "1", ELF, capture))
+        data = self.output("report", ELF, capture).partition('id="data">')[2]
+        self.assertNotIn("#2", data)
+
     def test_damage_is_a_gap_and_is_named_by_its_offset(self):
         for protocol, damage in (NTrace, b"\x10\x02\x03"), (ETrace, b"\x05"):
             with self.subTest(protocol):
@@ -225,6 +246,11 @@ class Messages(ChipScenario, FirmwareScenario):
         self.assertRuns([0, 1, 2] * 2 + [0], elf, *self.ntrace(*history))
         sifive = (27, [(9, 4)], 2), (27, [(8, 4)], 2), (*stop, 16)
         self.assertRuns([0, 1] * 3 + [2, 3], elf, *self.ntrace(*sifive))
+
+    def test_a_last_count_reaches_a_branch_but_does_not_pass_it(self):
+        elf = self.program("nop; bnez a0, 1f; nop; 1: nop")
+        for halfwords, expected in (2, [0]), (4, [0, 1]), (8, [0, 1]):
+            self.assertRuns(expected, elf, *self.ntrace((27, [(0, 4)], halfwords)))
 
     def test_a_jump_whose_target_the_code_tells(self):
         elf = self.program("auipc t1, 0; jr 12(t1); nop; nop; nop")

@@ -94,8 +94,15 @@ struct due_trap {
     bool is_guessed;
 };
 
+// The task that a gap has interrupted, if the hart's next one is taken to be the same.
+struct task_sequel {
+    const char *name; // NULL if there is none
+    uint32_t number;
+};
+
 struct hart_internal {
     uint32_t task_count;
+    struct task_sequel sequel;
     const struct flow_node *first_node;
     uint64_t sp_shown_at;    // the number of the instruction that `sp` came with
     uint64_t trap_sp;        // before the hardware pushed anything for the trap that is due

@@ -293,9 +293,21 @@ static void take_call(struct stacks *stacks, const struct event *event, bool was
     stacks_consult_gate(stacks, true);
 }
 
-// After a gap or a restart nothing is known of the hart, and the time between is nobody's.
-static void forget_hart(struct stacks *stacks, struct hart *hart)
+// A gap can hide a switch only in a program that has tasks.
+static struct task_sequel sequel_of(const struct stacks *stacks, const struct hart *hart,
+                                    const struct event *event)
 {
+    if (event->kind != EVENT_GAP || stacks->counts.switches > 0 ||
+        stacks->internal->task_names.creators.count > 0)
+        return (struct task_sequel){0};
+    return hart->task ? (struct task_sequel){hart->task->name, hart->task->number}
+                      : hart->internal->sequel;
+}
+
+// After a gap or a restart nothing is known of the hart, and the time between is nobody's.
+static void forget_hart(struct stacks *stacks, struct hart *hart, const struct event *event)
+{
+    struct task_sequel sequel = sequel_of(stacks, hart, event);
     // Handlers alone tell no tasks apart, so there is one for the whole run.
     if (stacks->has_only_handlers && hart->task)
         frames_close(stacks, hart->task, 0, FRAME_UNFINISHED);
@@ -305,6 +317,7 @@ static void forget_hart(struct stacks *stacks, struct hart *hart)
     hart->node = NULL;
     hart->sp = 0;
     *hart->internal = (struct hart_internal){.task_count = hart->internal->task_count,
+                                             .sequel = sequel,
                                              .was_outside = hart->internal->was_outside};
 }
 
@@ -313,9 +326,9 @@ static void take_break(struct stacks *stacks, const struct event *event)
     struct hart *hart = hart_table_find(&stacks->harts, event->hart);
     if (event->flags & IS_FOR_ALL_HARTS) {
         for (size_t i = 0; i < stacks->harts.count; i++)
-            forget_hart(stacks, stacks_hart(stacks, i));
+            forget_hart(stacks, stacks_hart(stacks, i), event);
     } else if (hart) {
-        forget_hart(stacks, hart);
+        forget_hart(stacks, hart, event);
     }
 }
 

@@ -87,7 +87,7 @@ struct stack_frame {
 
 struct task {
     struct hart *hart;   // where it runs or last ran
-    uint32_t number;     // within the hart that it began on, from 0
+    uint32_t number;     // within the hart that it began on, from 0; may be reused after a gap
     uint32_t first_hart; // the id of that hart
     // The RTOS's name for it, else its own function; "worker#2" for a namesake. It is set before
     // the first frame opens, and is final when the task ends. It lives as long as the code.

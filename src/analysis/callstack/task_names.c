@@ -84,6 +84,8 @@ static const struct flow_node *foresee_own_function(struct stacks *stacks)
 
 void task_name_at_start(struct stacks *stacks, struct task *task, const struct flow_node *to)
 {
+    if (task->internal->naming == NAMING_INHERITED)
+        return;
     if (node_is_named(to) && !is_common_entry(to->function)) {
         if (to->site->is_entry)
             name_by_entry(stacks, task, to, true);

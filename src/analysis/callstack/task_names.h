@@ -12,6 +12,7 @@ enum task_naming {
     NAMING_AT_ENTRY, // it runs a kernel's common entry, which will call its own function
     NAMING_BY_ROOT,  // it began unseen, and is named after the outermost function so far
     NAMING_DONE,
+    NAMING_INHERITED, // from the task that it continues after a gap
 };
 
 // What a hart has last written to its argument registers.

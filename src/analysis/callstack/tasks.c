@@ -188,8 +188,11 @@ static struct task *task_create(struct hart *hart)
     task->internal = &whole->internal;
     task->hart = hart;
     task->first_hart = hart->id;
-    task->name = "";
-    task->number = hart->internal->task_count++;
+    struct task_sequel sequel = hart->internal->sequel;
+    task->name = sequel.name ? sequel.name : "";
+    task->number = sequel.name ? sequel.number : hart->internal->task_count++;
+    task->internal->naming = sequel.name ? NAMING_INHERITED : NAMING_NONE;
+    hart->internal->sequel.name = NULL;
     return task;
 }
 

@@ -38,9 +38,22 @@ bool stacks_leave_for(struct stacks *stacks, struct suspend_point from, struct t
     return task_switch(stacks, next);
 }
 
+// Whether a gap has ended in a handler, which now returns to the task that it had interrupted.
+static bool returns_after_gap(const struct task *task, struct suspend_point from,
+                              const struct flow_node *to)
+{
+    return task && task->internal->naming == NAMING_INHERITED && from.node &&
+           from.node->instruction.kind == INSTRUCTION_TRAP_RETURN && !to->site->is_entry &&
+           task->frames.count > 0 && base_kind(task) == FRAME_ROOT;
+}
+
 void stacks_start_task(struct stacks *stacks, struct suspend_point from, const struct flow_node *to)
 {
     struct task *task = stacks->hart->task;
+    if (returns_after_gap(task, from, to)) {
+        stacks->hart->internal->sequel = (struct task_sequel){task->name, task->number};
+        frames_close(stacks, task, 0, FRAME_RETURNED);
+    }
     // What ran before the program, such as a boot ROM, is not a task of its own.
     if (task && task->frames.count == 1 && task_top(task)->home->kind == FUNCTION_OUTSIDE) {
         frames_close(stacks, task, 0, FRAME_RETURNED);

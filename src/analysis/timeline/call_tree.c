@@ -17,8 +17,9 @@ struct builder {
     ARRAY(struct task_record *) tasks; // in order of appearance
     struct map origins;                // by call site
     struct names lines;
-    size_t task_count; // with those that are gone
-    ptrdiff_t growth;  // in rows, since they were last given out
+    uint64_t first_task; // one more than its hart and number, or 0
+    bool has_other_tasks;
+    ptrdiff_t growth; // in rows, since they were last given out
 };
 
 static struct task_record *record_of(struct builder *builder, struct task *task)
@@ -33,7 +34,10 @@ static struct task_record *record_of(struct builder *builder, struct task *task)
     record->hart = task->first_hart;
     record->task = task;
     record->number = task->number;
-    builder->task_count++;
+    // A task that goes on after a gap has a new record, and its old number.
+    uint64_t key = ((uint64_t)task->first_hart << 32 | task->number) + 1;
+    builder->first_task = builder->first_task ? builder->first_task : key;
+    builder->has_other_tasks |= key != builder->first_task;
     builder->growth++;
     return call_track_start(&record->track) ? task->tag = record : NULL;
 }
@@ -140,7 +144,7 @@ static bool give_out(struct builder *builder, struct error *error)
             .hart = record->hart,
             .task = record->number,
             .task_name = record->task ? record->task->name : record->name,
-            .is_only_task = builder->task_count == 1,
+            .is_only_task = !builder->has_other_tasks,
             .content = builder->content | builder->stacks->clocks,
             .code = builder->stacks->code,
         };

@@ -45,6 +45,9 @@ struct clock {
     uint64_t steps;  // entries and exits so far
     bool is_inside;
     struct lane_turn turn; // without a lane if nothing is running
+    // Those of the task that has ended last, for one that continues it after a gap.
+    struct lane ended_calls, *ended_schedule;
+    uint32_t ended_number;
     struct lane gaps;
     bool is_in_gap;
     uint64_t gap_start;
@@ -163,9 +166,13 @@ static struct track *track_of(struct builder *builder, struct task *task)
 {
     if (task->tag)
         return task->tag;
+    const struct clock *clock = task->hart->tag;
     struct lane schedule = {TRACK_OF_TASK, task->first_hart};
-    struct track model = {{TRACK_OF_CALLS, task->first_hart},
-                          arena_copy(&builder->storage, &schedule, sizeof schedule)};
+    struct track model = {{TRACK_OF_CALLS, task->first_hart}};
+    if (clock && clock->ended_schedule && clock->ended_number == task->number)
+        model = (struct track){clock->ended_calls, clock->ended_schedule};
+    else
+        model.schedule = arena_copy(&builder->storage, &schedule, sizeof schedule);
     struct track *track = task->tag = model.schedule ? malloc(sizeof *track) : NULL;
     if (track)
         *track = model;
@@ -254,6 +261,12 @@ static bool free_track(void *context, struct task *task)
 {
     (void)context;
     struct track *track = task->tag;
+    struct clock *clock = task->hart->tag;
+    if (track && clock && task->first_hart == task->hart->id) {
+        clock->ended_calls = track->calls;
+        clock->ended_schedule = track->schedule;
+        clock->ended_number = task->number;
+    }
     if (track) {
         free(track->open.items);
         free(track->traps.items);
