@@ -4,7 +4,7 @@ import known_calls
 from moved_signals import Log
 from support import Scenario
 
-THUMB, RISCV = 715, 665  # seeds
+THUMB, RISCV, X86 = 715, 665, 575  # seeds
 
 
 class FirstSignal(Scenario):
@@ -32,3 +32,7 @@ class FirstSignal(Scenario):
 
     def test_between_another_handler_and_its_trampoline(self):
         self.check(RISCV, ("on_signal", ""), ("by_hand", "f0"))
+
+    def test_after_the_return_that_lies_just_before_the_trampoline(self):
+        self.check(X86, ("system_call", "main"))
+        self.assertNotIn("task switch", self.output("top", "p.elf", "moved"))

@@ -96,8 +96,12 @@ bool suspend_point_leads_to(const struct stacks *stacks, const struct task *task
     if (suspended->is_by_thread && from == to && !instruction->is_direct)
         return instruction->repeats; // else it is another thread in the same code
     // A handler may have the instruction run again or step over it, unless that had ended.
+    // Past a return there is another function, which may be the signal's own trampoline.
+    bool may_be_stepped_over =
+        suspended->faulted || instruction->kind != INSTRUCTION_RETURN || !to->site->is_entry;
     if (!suspended->is_by_thread && !suspended->next_pc &&
-        (from->pc == to->pc || next == to->pc || (from->is_delay_slot && from->partner == to)))
+        (from->pc == to->pc || (next == to->pc && may_be_stepped_over) ||
+         (from->is_delay_slot && from->partner == to)))
         return true;
     if ((suspended->next_pc && suspended->next_pc == to->pc) ||
         (instruction->is_conditional && next == to->pc) ||
