@@ -75,6 +75,18 @@ class Modes(ChipScenario):
                 capture = self.capture(encoder.encode(demo_steps()[start : start + 600]))
                 self.assertEqual(self.info(ELF, capture)["format"], name, (start, encoder))
 
+    def test_other_files_are_not_taken_for_captures(self):
+        words = "Dear reader, this is a letter of some length.\n" * 300
+        for name, contents in {
+            "UTF-16": words.encode("utf-16"),
+            "Cyrillic UTF-16": ("\u0416\u0443\u0440\u043d\u0430\u043b 1\n" * 900).encode("utf-16"),
+            "bells": words.replace(" ", "\a").encode(),
+            "long records": (b"\x5e\x01" + bytes(range(29))) * 200,
+        }.items():
+            with self.subTest(name):
+                message = self.messages("top", self.write("file", contents), status=2)
+                self.assertNotRegex(message, "'[ne]trace'")
+
     def test_sources_are_harts(self):
         runs = {1: demo_steps()[:3000], 2: demo_steps()[20000:24000]}
         for make in NTrace, lambda **more: ETrace(framing="encapsulation", **more):

@@ -30,12 +30,17 @@ struct chip_trace {
 
 bool chip_trace_is_text(struct text head)
 {
-    size_t length = MIN(head.length, 4096), controls = 0;
-    for (size_t i = 0; i < length; i++) {
+    // NULs say nothing: UTF-16 has as many as a buffer that was never filled.
+    size_t seen = 0, controls = 0, high = 0;
+    for (size_t i = 0; i < head.length && seen < 4096; i++) {
         uint8_t byte = (uint8_t)head.start[i];
-        controls += byte == 0xff || (byte < ' ' && byte != '\033' && (byte < '\t' || byte > '\r'));
+        seen += byte != 0;
+        high += byte >= 0x80;
+        controls += byte == 0xff ||
+                    (byte != 0 && byte < ' ' && byte != '\033' && (byte < '\a' || byte > '\r'));
     }
-    return controls * 100 <= length;
+    // A short capture may lack control characters by chance.
+    return controls * 100 <= seen && (seen >= 64 || high == 0);
 }
 
 static bool has_extension(const struct program *program, const char *name)

@@ -13,6 +13,7 @@ enum {
     SURVEYED_BYTES = 16 << 10,
     CONVINCING_PACKETS = 96,
     MAX_TRIED_FRAMINGS = 6,
+    MAX_SPARE_BITS = 56, // after a 32-bit address: its upper half, a depth of calls, and padding
 };
 
 extern const struct format etrace_format;
@@ -84,7 +85,8 @@ static struct survey survey_from(const struct encoder_settings *settings, struct
             packet = etrace_parse(settings, &frame);
         if (survey.packets == 0)
             survey.begins_well = packet.kind == ETRACE_SUPPORT && packet.is_enabled;
-        if (!(survey.is_sound = packet.kind != ETRACE_EXTENSION))
+        bool is_overlong = packet.kind < ETRACE_START && frame.end > frame.at + MAX_SPARE_BITS;
+        if (!(survey.is_sound = packet.kind != ETRACE_EXTENSION && !is_overlong))
             break;
         survey.has_stamps |= frame.has_stamp;
         survey.counted += frame.index == (uint16_t)(index + 1);
