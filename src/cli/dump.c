@@ -36,6 +36,8 @@ static bool show(struct invocation *call, struct run *run, struct error *error)
 static bool run(struct invocation *call, struct error *error)
 {
     call->trace_options.is_live = true;
+    if (port)
+        call->trace_options.serves = CONTENT_MESSAGES;
     return invocation_show(call, port ? show_port : show, error);
 }
 

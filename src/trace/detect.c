@@ -72,25 +72,38 @@ struct verdict {
 struct jury {
     const struct format *only; // or NULL
     unsigned serves;
-    bool excludes_bare;
+    bool excludes_bare, excludes_binary;
 };
+
+// Above 0 if the format is a better choice than the best so far, and 0 if it is as good.
+static int advantage_of(const struct format *format, size_t records, const struct verdict *verdict,
+                        unsigned serves)
+{
+    const struct format *best = verdict->best;
+    if (!best)
+        return 1;
+    int use = ((format->supplies & serves) != 0) - ((best->supplies & serves) != 0);
+    // A chip's capture may hold the sources of two formats.
+    bool are_both_there = !format_is_text(format) && !format_is_text(best) &&
+                          MIN(records, verdict->records) >= CONVINCING_RECORDS;
+    return records == verdict->records || (use && are_both_there)
+               ? use
+               : COMPARE(records, verdict->records);
+}
 
 static struct verdict judge_some(const struct line_index *head, struct jury jury, bool are_bare)
 {
     const struct format *const alone[] = {jury.only, NULL};
-    unsigned serves = jury.serves;
     struct verdict verdict = {0};
     for (const struct format *const *each = jury.only ? alone : formats; *each; each++) {
         const struct format *format = *each;
-        if (format->is_bare != are_bare)
+        if (format->is_bare != are_bare || (jury.excludes_binary && !format_is_text(format)))
             continue;
         size_t records = format->detect ? format->detect(head) : 0;
         verdict.claimants += records > 0;
-        if (records == 0 || records < verdict.records)
+        if (records == 0)
             continue;
-        int advantage = records > verdict.records ? 1
-                                                  : ((format->supplies & serves) != 0) -
-                                                        ((verdict.best->supplies & serves) != 0);
+        int advantage = advantage_of(format, records, &verdict, jury.serves);
         if (advantage > 0)
             verdict = (struct verdict){format, NULL, records, verdict.claimants};
         else if (advantage == 0)
@@ -156,7 +169,7 @@ static void try_starts_of(struct prefix_search *search, struct text line)
         // The end of many a record is a list of addresses, which therefore counts for less.
         size_t records = verdict.best && !verdict.best->is_bare ? verdict.records * WINDOW_LINES
                                                                 : verdict.records;
-        if (verdict.best && format_is_text(verdict.best) && records > search->best_records) {
+        if (records > search->best_records) {
             search->best = prefix;
             search->best_records = records;
         }
@@ -201,6 +214,8 @@ static bool judge_cleaned(struct head *head, struct jury jury, struct verdict *v
     const struct format *format = jury.only ? jury.only : verdict->best;
     if (format && (!format_is_text(format) || !format->supplies))
         return true;
+    // Only text is cleaned, and some binary formats are costly to ask.
+    jury.excludes_binary = true;
     if (memchr(head->lines.block.start, '\033', head->lines.block.length)) {
         if (!head_clean(head, &none))
             return false;

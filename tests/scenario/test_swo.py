@@ -261,6 +261,12 @@ class Corpus(Capture):
                 [f"0x{p[3]}" for p in packets if p[0] == "value"],
             )
 
+    def test_command_chooses_between_etm_and_itm(self):
+        framed, bare = (CORPUS / f"swo/public/stm32f105.{ending}" for ending in ("swo", "itm"))
+        for command in ["dump", "--port=0"], ["mem", "--trace-option=watch1=0x20000000"]:
+            self.assertEqual(self.output(*command, framed), self.output(*command, bare))
+        self.assertRefused("'etm'", "top", framed)
+
     def test_bare_captures_are_detected(self):
         for capture in (CORPUS / "swo").rglob("*.itm"):
             self.assertEqual(self.json("info", capture)["format"], "swo")
