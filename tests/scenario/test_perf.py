@@ -4,6 +4,7 @@ import csv
 import hashlib
 import json
 import platform
+import re
 import shutil
 import subprocess
 import tempfile
@@ -93,6 +94,10 @@ class Named(Perf):
                     ("7", "0x4011d0", "1", "f(int (*)(char), T<1, 1000 >)"),
                 )
 
+    def test_symbols_without_periods_or_files(self):
+        trace = self.script(*(f"a 7 1.{n}: cpu-clock: {0x401004:16x} f+0x4" for n in range(3)))
+        self.assertEqual(self.costs(trace), {"f": (3, 3)})
+
     def test_periods_and_events(self):
         trace = self.script(
             "# captured on    : Thu Jan  1 00:00:00 2026",
@@ -144,6 +149,11 @@ class WithProgram(Perf):
         cls.rebuilt = build(
             "new/fixed", PROGRAM.replace("s0: nop", "s0: xor %eax, %eax"), "-static"
         )
+        cls.shrunk = build("new/pie", ".globl _start\n_start: ret\n", "-pie")
+        cls.shifted = build("shifted/pie", PROGRAM.replace("s0:", ".fill 10, 1, 0x90\ns0:"), "-pie")
+        # Its code at 0x2000 has the offset 0x1000, and `far` has the offset 0x2000.
+        far = ".fill 0x1000 - (.-_start)\n.type far, @function\nfar: .fill 64\n.size far, 64\n"
+        cls.large = build("large", PROGRAM + far, "-static", "-Wl,-Ttext-segment=0x1000")
         cls.library = build("libh.so", LIBRARY, "-shared")
         listing = subprocess.run(["nm", cls.pie], check=True, capture_output=True, text=True).stdout
         cls.offsets = {line.split()[2]: int(line.split()[0], 16) for line in listing.splitlines()}
@@ -225,6 +235,48 @@ class Samples(WithProgram):
     def test_another_build_is_refused(self):
         trace = self.script(*(self.chain(self.fixed, 0, label) for label in ["w1", "w2", "l1"]))
         self.assertRefused("another build", "top", self.rebuilt, trace)
+
+    def without(self, columns, trace):
+        return self.write("less.txt", re.sub(columns, "", trace.read_text()))
+
+    def test_another_build_is_refused_by_names_alone(self):
+        trace = self.script(*(self.chain(self.pie, 0, label) for label in ["w0", "l0"]))
+        trace = self.without(r"\+0x\w+", trace)
+        self.assertEqual(self.images(self.pie, trace), {"pie": 2})
+        self.assertRefused("another build", "top", self.shifted, trace)
+
+    def test_build_with_less_code_is_refused(self):
+        for mappings in [], [self.mapping(self.pie, PIE_BIAS)]:
+            trace = self.script(*mappings, self.chain(self.pie, 0, "l0", "w2"))
+            self.assertRefused("another build", "top", self.shrunk, trace)
+
+    def test_modules_of_the_kernel_say_nothing_of_other_frames(self):
+        base, module = 0xFFFFFFFFC0000000, "/lib/modules/6.1.0/ext4.ko"
+        in_module = f"{self.chain(None, 0, thread=2)}\t{base + 0x1010:x} sync+0x10 ({module})\n"
+        mappings = self.mapping(self.fixed, 0x400000), self.mapping(module, base, thread=0)
+        trace = self.script(*mappings, *[in_module] * 100, self.chain(self.fixed, 0, "l0"))
+        self.assertEqual(self.images(self.fixed, trace), {"fixed": 1, "(outside)": 100})
+
+    def test_frame_that_may_be_an_address_or_an_offset(self):
+        for shown in 0, 0x1000:
+            trace = self.script(self.chain(self.large, shown, "l0"))
+            for each in trace, self.without(r"\+0x\w+", trace):
+                self.assertEqual(self.costs(self.large, each), {"leaf": (1, 1)})
+                self.assertEqual(self.images(self.large, each), {"large": 1})
+        bare = self.without(r" leaf\+0x0", trace)
+        self.assertEqual(self.images(self.large, bare), {"(outside)": 1})
+        self.assertIn("could not be placed", self.messages("top", self.large, bare))
+
+    def test_debug_info_alone_places_no_frame(self):
+        debug = self.scratch / "large"
+        subprocess.run(["objcopy", "--only-keep-debug", self.large, debug], check=True)
+        trace = self.script(self.chain(self.large, 0, "l0"))
+        self.assertEqual(self.costs(debug, trace), {"leaf": (1, 1)})
+        self.assertIn("has only debug info", self.messages("top", debug, trace))
+
+    def test_frames_that_are_only_numbers(self):
+        trace = self.without(r" leaf.*", self.script(self.chain(self.pie, 0, "l0")))
+        self.assertIn("add 'dso,sym,symoff'", self.messages("top", self.pie, trace))
 
 
 class Branches(WithProgram):

@@ -69,8 +69,9 @@ static size_t detect_perf(const struct line_index *head)
         has_event |= is_event(&record);
         bool has_place =
             record.has_place || record.kind == PERF_BRANCH || record.kind == PERF_FRAME;
-        if (has_place && has_event &&
-            (record.place.has_file_column || record.kind == PERF_FRAME || record.has_period))
+        bool is_clear = record.place.has_file_column || record.kind == PERF_FRAME ||
+                        record.has_period || record.place.offset != PERF_NO_OFFSET;
+        if (has_place && has_event && is_clear)
             places++;
         else
             others += record.kind != PERF_NOTHING;

@@ -5,6 +5,7 @@
 #include "trace/mapping.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <sys/param.h>
 
 enum {
@@ -13,7 +14,8 @@ enum {
     MAX_FAILED_SEARCHES = 64,
     ENOUGH_TELLING_FRAMES = 64,
     MAX_COMPARED_PLACES = 1 << 16,
-    TOLERATED_SHARE = 4, // one in; perf and the symbolizer may choose among labels differently
+    MAX_COMPARED_NAMES = 256, // each may take a search of all symbols
+    TOLERATED_SHARE = 4,      // one in; perf and the symbolizer may choose among labels differently
     INVENTED_BIAS_SHIFT = 28,
 };
 
@@ -239,12 +241,12 @@ static bool may_be_named(const struct symbol *symbol, struct text name)
            memmem(symbol->name, strlen(symbol->name), name.start, name.length);
 }
 
-// Whether the place's symbol and offset are those of this linked address.
+// Whether the place's symbol, and its offset if it has one, are those of this linked address.
 static bool is_linked_at(const struct image *image, uint64_t address,
                          const struct perf_place *place)
 {
     struct symbol function = linked_function(image, address);
-    return address - function.start == place->offset &&
+    return (place->offset == PERF_NO_OFFSET || address - function.start == place->offset) &&
            may_be_named(&function, own_name(place->symbol));
 }
 
@@ -316,30 +318,78 @@ struct perf_spot perf_find_address(struct perf_regions *regions, struct batch *b
 
 // ---- Frames of call chains ----
 
-// A large program at a fixed address has offsets that are also addresses.
+enum frame_form {
+    AS_OFFSET = 1 << 0,
+    AS_ADDRESS = 1 << 1,
+    AS_EITHER = AS_OFFSET | AS_ADDRESS,
+};
+
+// The kernel and its modules have addresses in every version of perf.
+static bool is_in_kernel(const struct perf_place *frame)
+{
+    return frame->address >> 63 || text_starts_with(frame->file, "[") ||
+           text_ends_with(frame->file, ".ko") || text_find(frame->file, ".ko.");
+}
+
+static bool has_code_at_offset(const struct image *image, uint64_t offset, uint64_t *linked)
+{
+    return linked_code_at_offset(image, offset, linked) && linked_has_code(image, *linked);
+}
+
+// A file of debug info alone does not say at which offsets the code was.
+static bool lacks_offsets(const struct image *image)
+{
+    uint64_t linked;
+    return image && !has_code_at_offset(image, image->code_offset, &linked);
+}
+
+// Without lines for the mappings. What is merely no offset may be one in another build.
+static bool may_be_address(struct perf_file *file, const struct perf_place *frame)
+{
+    uint64_t bias;
+    if (!file->given->position_independent)
+        return linked_has_code(file->given, frame->address);
+    return frame->address > UINT32_MAX || (find_bias(file, frame, &bias) && bias != 0 &&
+                                           linked_has_code(file->given, frame->address - bias));
+}
+
+// A mask of enum frame_form. A large program at a fixed address has offsets that are also
+// addresses, and then the symbol tells.
+static unsigned possible_forms(struct perf_regions *regions, struct batch *batch,
+                               struct perf_file *file, const struct perf_place *frame)
+{
+    const struct perf_region *region = latest_region(file, has_offset, frame->address);
+    unsigned forms = (region ? AS_OFFSET : 0U) |
+                     (latest_region(file, has_address, frame->address) ? AS_ADDRESS : 0U);
+    uint64_t linked;
+    if (!forms && file->given)
+        forms = (has_code_at_offset(file->given, frame->address, &linked) ? AS_OFFSET : 0U) |
+                (may_be_address(file, frame) ? AS_ADDRESS : 0U);
+    if (forms != AS_EITHER)
+        return forms;
+    if (region && region->mapping.start == region->mapping.offset)
+        return 0; // both mean the same
+    const struct image *image =
+        region ? perf_region_code(regions->reader, batch, region) : file->given;
+    if (!image || !image->module || !linked_code_at_offset(image, frame->address, &linked))
+        return forms;
+    unsigned named = (is_linked_at(image, linked, frame) ? AS_OFFSET : 0U) |
+                     (is_linked_at(image, frame->address, frame) ? AS_ADDRESS : 0U);
+    return named ? named : forms;
+}
+
 void perf_study_frame(struct perf_regions *regions, struct batch *batch,
                       const struct perf_place *frame)
 {
-    if (regions->telling_frames == ENOUGH_TELLING_FRAMES || !text_starts_with(frame->file, "/"))
+    if (regions->telling_frames == ENOUGH_TELLING_FRAMES || !text_starts_with(frame->file, "/") ||
+        is_in_kernel(frame))
         return;
     struct perf_file *file = file_named(regions, batch, frame->file);
-    if (!file)
+    unsigned forms =
+        file && !lacks_offsets(file->given) ? possible_forms(regions, batch, file, frame) : 0;
+    if (forms != AS_OFFSET && forms != AS_ADDRESS)
         return;
-    bool is_address = latest_region(file, has_address, frame->address);
-    bool is_offset = latest_region(file, has_offset, frame->address);
-    uint64_t linked;
-    if (file->given && is_address == is_offset) {
-        is_offset = linked_code_at_offset(file->given, frame->address, &linked) &&
-                    linked_has_code(file->given, linked);
-        is_address = !is_offset || (!file->given->position_independent &&
-                                    linked_has_code(file->given, frame->address));
-        if (is_address && is_offset) {
-            is_offset = is_linked_at(file->given, linked, frame);
-            is_address = is_linked_at(file->given, frame->address, frame);
-        }
-    }
-    if (is_address == is_offset)
-        return;
+    bool is_address = forms == AS_ADDRESS;
     regions->telling_frames =
         is_address == regions->frames_have_addresses ? regions->telling_frames + 1 : 1;
     regions->frames_have_addresses = is_address;
@@ -396,14 +446,23 @@ static uint64_t invent_bias(const struct program *program, const struct image *i
 struct perf_spot perf_find_frame(struct perf_regions *regions, struct batch *batch,
                                  struct perf_thread *thread, const struct perf_place *frame)
 {
-    if (regions->frames_have_addresses || text_starts_with(frame->file, "[") ||
+    if (regions->frames_have_addresses || is_in_kernel(frame) ||
         (frame->has_file_column && !frame->is_inlined && frame->file.length == 0))
         return perf_find_address(regions, batch, thread, frame);
     struct perf_spot spot = {frame->address, frame->file.length > 0
                                                  ? file_named(regions, batch, frame->file)
                                                  : file_of_inlined(regions, batch, frame)};
-    if (!spot.file)
+    if (!spot.file) {
+        regions->doubtful_frames += !frame->has_file_column && frame->symbol.length == 0;
         return spot;
+    }
+    if ((spot.is_outside = lacks_offsets(spot.file->given)))
+        return spot;
+    if (regions->telling_frames == 0 && !frame->is_inlined && frame->has_file_column &&
+        possible_forms(regions, batch, spot.file, frame) == AS_EITHER) {
+        regions->doubtful_frames++;
+        return (struct perf_spot){frame->address};
+    }
     if (spot.file->given && spot.file->regions.count == 0) {
         uint64_t bias = invent_bias(regions->reader->program, spot.file->given);
         add_region(regions, batch, spot.file, code_of_given(spot.file, bias).mapping);
@@ -411,24 +470,60 @@ struct perf_spot perf_find_frame(struct perf_regions *regions, struct batch *bat
     spot.region = use_region(regions, batch, thread, spot.file, has_offset, frame->address);
     if (spot.region)
         spot.pc += spot.region->mapping.start - spot.region->mapping.offset;
+    else
+        spot.is_outside = true;
     return spot;
 }
 
 // ---- Whether the user's files are the ones that ran ----
 
+struct name_search {
+    struct text name;
+    uint64_t linked;
+    bool is_here, is_elsewhere;
+};
+
+static bool try_name(void *context, const struct symbol *symbol)
+{
+    struct name_search *search = context;
+    if (symbol->name && text_is(search->name, symbol->name)) {
+        bool is_here = symbol->start - symbol->image->bias == search->linked;
+        *(is_here ? &search->is_here : &search->is_elsewhere) = true;
+    }
+    return true;
+}
+
+// Another name may be an alias or demangled, so it takes that very name at another place.
+static bool is_named_elsewhere(const struct image *image, const struct symbol *function,
+                               struct text name)
+{
+    struct name_search search = {name, function->start};
+    if (!text_is(name, function->name))
+        image_each_symbol(image, try_name, &search);
+    return search.is_elsewhere && !search.is_here;
+}
+
 void perf_compare_place(struct perf_spot spot, const struct perf_place *place)
 {
     struct perf_file *file = spot.file;
-    if (!spot.region || !file->given || place->offset == PERF_NO_OFFSET ||
-        file->compared == MAX_COMPARED_PLACES)
+    bool has_offset = place->offset != PERF_NO_OFFSET;
+    if (!(spot.region || spot.is_outside) || !file->given ||
+        file->compared >= (has_offset ? MAX_COMPARED_PLACES : MAX_COMPARED_NAMES))
         return;
-    const struct perf_mapping *mapping = &spot.region->mapping;
-    uint64_t linked;
-    if (!linked_code_at_offset(file->given, spot.pc - mapping->start + mapping->offset, &linked))
+    uint64_t offset = spot.pc, linked;
+    if (spot.region)
+        offset += spot.region->mapping.offset - spot.region->mapping.start;
+    if (!has_code_at_offset(file->given, offset, &linked)) {
+        file->compared++;
+        file->differed += !lacks_offsets(file->given);
         return;
+    }
     struct symbol function = linked_function(file->given, linked);
-    file->compared += function.name != NULL;
-    file->differed += function.name && linked - function.start != place->offset;
+    if (!function.name)
+        return;
+    file->compared++;
+    file->differed += has_offset ? linked - function.start != place->offset
+                                 : is_named_elsewhere(file->given, &function, place->symbol);
 }
 
 static bool has_run(const struct perf_file *file, const struct image *image)
@@ -447,17 +542,28 @@ bool perf_regions_check(const struct perf_regions *regions, struct error *error)
     for (size_t i = 0; i < regions->files.count; i++) {
         const struct perf_file *file = regions->files.items[i];
         is_named |= has_run(file, first);
+        if (file->compared > 0 && lacks_offsets(file->given))
+            warner_send(reader->warner,
+                        "%s has only debug info, but perf goes by offsets in the file that ran; "
+                        "give that file, and its debug info is looked up",
+                        file->given->path);
         if (file->differed * TOLERATED_SHARE <= file->compared)
             continue;
         error_format(error,
-                     "%s does not fit %s: %u of %u addresses lie elsewhere in their functions than "
-                     "perf says; is it from another build?",
+                     "%s does not fit %s: %u of %u addresses are not in the code that perf says; "
+                     "is it from another build?",
                      file->given->path, reader->name, file->differed, file->compared);
         if (!program_options(reader->program)->tolerates_misfit)
             return error_set(error, "%s --force uses it all the same", error->message);
         reader->contradicts_program = true;
         warner_send(reader->warner, "%s", error->message);
     }
+    if (regions->doubtful_frames > 0)
+        warner_send(
+            reader->warner,
+            "%s: %" PRIu64 " frames of call chains could not be placed: a bare number may "
+            "be an address or an offset in a file; add 'dso,sym,symoff' to perf script's -F",
+            reader->name, regions->doubtful_frames);
     if (!is_named)
         warner_send(reader->warner,
                     "%s names no file '%s'; if that ran under another name, give --trace-option "

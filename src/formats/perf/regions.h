@@ -52,7 +52,8 @@ struct perf_regions {
     struct arena storage;
     // Some versions of perf print a frame's offset in its file, and others its address.
     bool frames_have_addresses;
-    unsigned telling_frames; // that have shown this, in a row
+    unsigned telling_frames;  // that have shown this, in a row
+    uint64_t doubtful_frames; // that were not placed, since they could mean either
 };
 
 // A place as the events have it.
@@ -60,6 +61,7 @@ struct perf_spot {
     uint64_t pc;
     struct perf_file *file;     // NULL if perf does not know it
     struct perf_region *region; // NULL if no mapping is known
+    bool is_outside;            // `pc` is an offset that no mapping of the file has
 };
 
 // In what follows, a lack of memory is left in the batch.

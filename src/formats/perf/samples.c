@@ -70,7 +70,7 @@ static struct event place_frame(struct perf_sample *sample, struct perf_regions 
     if (index > 0)
         event = (struct event){.kind = EVENT_CALLER, .hart = event.hart};
     event.flags |= HAS_PC | (index == 0 ? IS_EXACT_PC : 0);
-    if (regions->reader->program &&
+    if (regions->reader->program && !spot.is_outside &&
         (spot.region || spot.file == &regions->any || (spot.file && spot.file->given)))
         event.flags |= IS_INFERRED;
     if (index == 0)
