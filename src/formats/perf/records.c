@@ -202,6 +202,11 @@ static enum perf_record_kind read_side_band(struct text name, struct text rest,
 // " instruction trace error type 1 time 0 cpu -1 pid 42 tid 42 ip 0x401430 code 7: Overflow packet"
 static enum perf_record_kind read_trace_error(struct text line, struct perf_record *record)
 {
+    // A log's prefix passes for part of the command on other lines, and so is still there.
+    const char *start = text_find(line, "instruction trace error ");
+    if (!start)
+        return PERF_NOTHING;
+    line = text_between(start, text_end(line));
     const char *thread = text_find(line, " tid "), *cause = text_find(line, ": ");
     if (!thread || !cause)
         return PERF_NOTHING;
@@ -354,11 +359,10 @@ void perf_record_read(const struct line_index *index, struct text line, struct p
         return;
     }
     struct text trimmed = text_trim(line);
-    if (text_starts_with(trimmed, "instruction trace error "))
-        record->kind = read_trace_error(line, record);
-    else if (text_is(trimmed, "#") || text_starts_with(trimmed, "# ")) // --header
+    if (text_is(trimmed, "#") || text_starts_with(trimmed, "# ")) // --header
         record->kind = PERF_ASIDE;
-    else if ((record->kind = read_columns(index, line, record)) == PERF_NOTHING)
+    else if ((record->kind = read_columns(index, line, record)) == PERF_NOTHING &&
+             (record->kind = read_trace_error(line, record)) == PERF_NOTHING)
         record->kind = read_frame(index, line, record) ? PERF_FRAME
                        : is_source_line(line)          ? PERF_ASIDE
                                                        : PERF_NOTHING;
