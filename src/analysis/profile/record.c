@@ -201,8 +201,9 @@ static bool count_time(struct recorder *recorder)
         return false;
     if (!record->function)
         record->correction = cost_less(record->correction, hart->latest);
-    else if (hart->latest.time && !count(recorder, stretch_of_head(recorder, record->function),
-                                         record->node, hart->latest))
+    else if (!cost_is_zero(hart->latest) &&
+             !count(recorder, stretch_of_head(recorder, record->function), record->node,
+                    hart->latest))
         return false;
     const struct stack_frame *frame = hart->task->frames.count ? task_top(hart->task) : NULL;
     record->function = frame ? frame->function : NULL;
