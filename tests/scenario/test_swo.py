@@ -115,6 +115,19 @@ class Written(Capture):
         self.assertEqual(self.handlers(capture, "--trace-option=period=64")[0][2], "192")
         self.assertRefused("needs period", "info", capture, "--trace-option=clock=1000")
 
+    def test_profile_is_of_samples_or_of_exceptions(self):
+        handler = exception("enter", 16) + stamp(100) + exception("exit", 16) + stamp(10)
+        capture = self.capture((sample(self.main) + handler) * 5)
+        self.assertEqual(self.shares(capture), {"main": 5})
+        rows = self.table("top", capture, "--trace-option=event=exceptions")
+        self.assertEqual(
+            [(r["name"], r["calls"], r["self_cycles"]) for r in rows], [("IRQ 0", "5", "50")]
+        )
+        self.assertRefused("'samples' or 'exceptions'", "top", capture, "--trace-option=event=x")
+        late = self.capture(handler * 120_000, sample(self.main))
+        self.assertIn("event=samples", self.messages("top", late))
+        self.assertEqual(self.shares(late, "--trace-option=event=samples"), {"main": 1})
+
     def test_handler_comes_from_the_vector_table(self):
         dumped = self.scratch / "flash.bin"
         subprocess.run(["llvm-objcopy", "-O", "binary", ELF, dumped], check=True)

@@ -121,6 +121,19 @@ static bool choose_clocks(struct reader *reader, struct swo *swo, struct error *
     return true;
 }
 
+// A profile is of the samples, or else of the handlers.
+static bool choose_profile(struct reader *reader, const struct swo_survey *survey,
+                           struct error *error)
+{
+    const char *event = reader_setting(reader, "event");
+    if (event && strcmp(event, "samples") != 0 && strcmp(event, "exceptions") != 0)
+        return error_set(error, "%s: --trace-option event is 'samples' or 'exceptions', not '%s'",
+                         reader->name, event);
+    if (event ? strcmp(event, "exceptions") == 0 : !survey->has_samples && survey->has_exceptions)
+        reader->supplies &= ~(unsigned)CONTENT_SAMPLES;
+    return true;
+}
+
 static bool open_swo(struct reader *reader, const struct line_index *head, struct error *error)
 {
     struct swo *swo = reader->state = calloc(1, sizeof *swo);
@@ -145,14 +158,12 @@ static bool open_swo(struct reader *reader, const struct line_index *head, struc
     swo->has_timestamps = survey.has_timestamps;
     swo->events.reader = reader;
     swo->events.vectors = vectors_of_program(reader->program);
-    // Without samples, a profile is one of the handlers.
-    if (!survey.has_samples && survey.has_exceptions)
-        reader->supplies &= ~(unsigned)CONTENT_SAMPLES;
     if (survey.start > 0)
         warner_note(reader->warner,
                     "%s: the capture begins inside a packet; its first %zu bytes are left out",
                     reader->name, survey.start);
-    return read_watched(reader, &swo->events, error) && choose_clocks(reader, swo, error);
+    return choose_profile(reader, &survey, error) && read_watched(reader, &swo->events, error) &&
+           choose_clocks(reader, swo, error);
 }
 
 static void close_swo(struct reader *reader)
@@ -257,9 +268,12 @@ static void report(const struct reader *reader, const struct swo_events *events)
                         "--trace-option watch%u=VARIABLE",
                         reader->name, i, i);
     }
-    if (events->samples > 0 && !(reader->supplies & CONTENT_SAMPLES))
-        warner_send(reader->warner, "%s: its samples begin too late to be part of a profile",
-                    reader->name);
+    if (events->samples > 0 && !(reader->supplies & CONTENT_SAMPLES) &&
+        !reader_setting(reader, "event"))
+        warner_send(
+            reader->warner,
+            "%s: its samples begin late; for a profile of them, give --trace-option event=samples",
+            reader->name);
 }
 
 static bool check_fit(struct reader *reader, const struct swo_events *events, struct error *error)
@@ -310,6 +324,7 @@ const struct format swo_format = {
     .options =
         (const struct format_option[]){
             {"id", "the ITM's ID in the formatter's frames, or 'none' for no frames (detected)"},
+            {"event", "what a profile or report is of: 'samples' or 'exceptions' (detected)"},
             {"clock", "the core's clock in Hz, for times in ns"},
             {"prescaler", "cycles for each tick of a timestamp (1)"},
             {"period", "cycles between samples, to tell the time without timestamps"},
