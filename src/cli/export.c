@@ -1,4 +1,5 @@
 #include "views/export/export.h"
+#include "analysis/coverage/coverage.h"
 #include "analysis/merge/profile_file_encode.h"
 #include "cli/cluster.h"
 #include "cli/options.h"
@@ -154,9 +155,8 @@ static void note_pruning(const struct invocation *call, const struct profile *pr
 
 static bool check_coverage(const struct profile *profile, struct error *error)
 {
-    return !(profile->content & CONTENT_SAMPLES) ||
-           error_set(error, "samples cannot show that code did not run, so they give no coverage; "
-                            "'top --by line' shows the lines that were sampled");
+    const char *obstacle = coverage_obstacle(profile);
+    return !obstacle || error_set(error, "%s", obstacle);
 }
 
 static bool show_profile(struct invocation *call, struct error *error)

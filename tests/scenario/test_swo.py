@@ -128,6 +128,15 @@ class Written(Capture):
         self.assertIn("event=samples", self.messages("top", late))
         self.assertEqual(self.shares(late, "--trace-option=event=samples"), {"main": 1})
 
+    def test_exceptions_give_neither_coverage_nor_ipc(self):
+        capture = self.capture(
+            (exception("enter", PENDSV) + stamp(9) + exception("exit", PENDSV) + stamp(6)) * 5
+        )
+        self.assertRefused("no coverage", "export", "-f", "lcov", ELF, capture)
+        ranking = self.output("top", ELF, capture)
+        self.assertIn("5 calls in 30 cycles\n", ranking)
+        self.assertNotIn("IPC", ranking)
+
     def test_handler_comes_from_the_vector_table(self):
         dumped = self.scratch / "flash.bin"
         subprocess.run(["llvm-objcopy", "-O", "binary", ELF, dumped], check=True)

@@ -157,3 +157,14 @@ void coverage_free(struct coverage *coverage)
     names_free(&coverage->paths);
     *coverage = (struct coverage){0};
 }
+
+const char *coverage_obstacle(const struct profile *profile)
+{
+    if (profile->content & CONTENT_SAMPLES)
+        return "samples cannot show that code did not run, so they give no coverage; "
+               "'top --by line' shows the lines that were sampled";
+    // Only a log of nothing but handlers has traps.
+    if ((profile->content & CONTENT_CALLS) && profile->counts.traps > 0)
+        return "a trace of exceptions shows no other code, so it gives no coverage";
+    return NULL;
+}

@@ -52,3 +52,6 @@ struct coverage {
 // profile's code.
 bool coverage_build(struct coverage *coverage, const struct profile *profile, struct error *error);
 void coverage_free(struct coverage *coverage);
+
+// Why the profile cannot show that code did not run; NULL if it can.
+const char *coverage_obstacle(const struct profile *profile);

@@ -31,7 +31,7 @@ void costs_add_columns(struct table *table, const struct profile *profile,
         {"calls", calls ? "calls" : NULL},
         {"self_cycles", cycles ? "self cycles" : NULL},
         {"total_cycles", cycles && totals ? "total cycles" : NULL},
-        {NULL, cycles ? "IPC" : NULL},
+        {NULL, counts && cycles ? "IPC" : NULL},
         {"self_time", counts && time ? "self time" : NULL},
         {"total_time", counts && time && totals ? "total time" : NULL},
         // With sleep, the share of instructions says little of where the time went.

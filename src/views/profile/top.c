@@ -99,8 +99,9 @@ static void add_summary(struct buffer *buffer, const struct profile *profile)
                                                  : "call",
                   count == 1 ? "" : "s");
     if (total.cycles) {
-        buffer_printf(buffer, " in %" PRIu64 " cycles (IPC %.2f)", total.cycles,
-                      (double)total.instructions / (double)total.cycles);
+        buffer_printf(buffer, " in %" PRIu64 " cycles", total.cycles);
+        if (content & CONTENT_INSTRUCTIONS)
+            buffer_printf(buffer, " (IPC %.2f)", (double)total.instructions / (double)total.cycles);
     } else if (total.time) {
         buffer_add(buffer, " in ");
         figures_add_time(buffer, total.time, content);

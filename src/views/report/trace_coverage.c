@@ -142,8 +142,7 @@ bool trace_page_add_coverage(struct trace_page *page)
 {
     struct coverage coverage = {0};
     struct coverage_counts counts = {0};
-    // That a line has no sample does not show that it never ran.
-    bool done = (page->profile->content & CONTENT_SAMPLES) ||
+    bool done = coverage_obstacle(page->profile) ||
                 coverage_build(&coverage, page->profile, page->page.error);
     json_open_array(&page->page.json, "coverage");
     for (size_t i = 0; done && i < coverage.files.count; i++) {
