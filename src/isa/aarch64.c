@@ -32,6 +32,8 @@ static struct instruction classify(uint32_t word, uint64_t address)
         return instruction_branch(address + isa_sign_extend(isa_bits(word, 18, 5) << 2, 16));
     if (isa_bits(word, 31, 25) == 0x6b)
         return instruction_of_kind(kind_through_register(word));
+    if ((word & 0xffc0001f) == 0x5500001f) // retaasppc, retabsppc
+        return instruction_of_kind(INSTRUCTION_RETURN);
     if (isa_bits(word, 31, 24) == 0xd4 || isa_bits(word, 31, 16) == 0) // svc and its kin, udf
         return instruction_of_kind(INSTRUCTION_SYSTEM_CALL);
     return instruction_of_kind(INSTRUCTION_PLAIN);

@@ -129,6 +129,27 @@ class Packets(LoopScenario):
             self.assertEqual(self.pcs(*words), expected)
             self.assertIn("read as PTM", self.messages("info", *words))
 
+    def test_the_returns_of_armv9_5(self):
+        """OpenCSD 1.3 does not know `retaasppc` and `retabsppcr x17`."""
+        writer = self.begin()
+        expected = self.rounds(writer, 20)
+        trace = self.write("trace", writer.flush())
+        for opcode in 0x5500003F, 0xD65F0FF1:
+            elf = self.assemble("aarch64", LOOP.format(f".inst {opcode:#x}\n    ret"))
+            self.assertEqual(self.pcs(elf, trace), expected)
+
+    def test_code_of_the_other_execution_state_is_a_gap(self):
+        elf = self.assemble("aarch64", LOOP.format("ret\n    .inst 0xe12fff1e"))  # bx lr
+        writer = self.begin()
+        expected = self.rounds(writer, 20)
+        writer.put(0x04, 0x85, *writer.long_address(BASE + 24), 0x20, 0xF7)
+        writer.sync(BASE, turns_on=True)
+        expected += self.rounds(writer, 20)
+        words = [elf, self.write("trace", writer.flush())]
+        self.assertEqual(self.pcs(*words), expected)
+        self.assertEqual(self.gaps(*words), ["code of another instruction set"])
+        self.assertRegex(self.messages("top", *words), f"is not .*, first at {BASE + 24:#x}")
+
     def test_each_kind_of_gap(self):
         writer = self.begin()
         expected = self.rounds(writer, 5)

@@ -69,6 +69,7 @@ TEST(aarch64)
         {"blraa x1, x2", BYTES("\x22\x08\x3f\xd7"), CALL},
         {"br x16", BYTES("\x00\x02\x1f\xd6"), JUMP},
         {"retaa", BYTES("\xff\x0b\x5f\xd6"), RETURN},
+        {"retaasppc .-12", BYTES("\x7f\x00\x00\x55"), RETURN},
         {"eret", BYTES("\xe0\x03\x9f\xd6"), TRAP_RETURN},
         {"svc #0", BYTES("\x01\x00\x00\xd4"), SYSTEM_CALL},
         {0},

@@ -193,7 +193,9 @@ static void note_outside(struct etm_flow *flow, uint64_t address)
 static bool take_range(struct etm_flow *flow, const struct etm_element *range)
 {
     if (range->isa != flow->walker->isa) {
-        note_outside(flow, range->start);
+        if (flow->counts.foreign++ == 0)
+            flow->counts.first_foreign = range->start;
+        lose_track(flow, "code of another instruction set", false);
         return true;
     }
     if (flow->was_off)

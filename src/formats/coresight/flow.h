@@ -34,6 +34,7 @@ struct etm_counts {
     uint64_t walked;       // by the decoder, kept or not
     uint64_t confirmations, contradictions;
     uint64_t outside, first_outside; // addresses for which there is no code
+    uint64_t foreign, first_foreign; // ranges of AArch32 in a run of AArch64, or the reverse
     uint64_t first_time;
     bool has_cycles, has_time;
 };

@@ -3,9 +3,10 @@
 #ifdef WITHOUT_OPENCSD
 
 struct etm_decoder *etm_decoder_open(const struct etm_unit *unit, struct etm_memory *memory,
-                                     struct etm_listener listener, struct error *error)
+                                     enum isa isa, struct etm_listener listener,
+                                     struct error *error)
 {
-    (void)unit, (void)memory, (void)listener;
+    (void)unit, (void)memory, (void)isa, (void)listener;
     error_format(error, "this trace needs OpenCSD, and this tracegloss was built without it");
     return NULL;
 }
@@ -42,6 +43,7 @@ void etm_decoder_reset(struct etm_decoder *decoder)
 #include "formats/coresight/return_stack.h"
 
 #include <dlfcn.h>
+#include <endian.h>
 #include <opencsd/c_api/opencsd_c_api.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -87,6 +89,7 @@ struct etm_decoder {
     dcd_tree_handle_t tree;
     struct etm_unit unit;
     struct etm_memory *memory;
+    enum isa isa;
     struct etm_listener listener;
 
     uint64_t fed, packet, spoke; // offsets: of the bytes, the latest packet and the latest element
@@ -118,6 +121,19 @@ static void tell_kind(struct etm_decoder *decoder, enum etm_element_kind kind)
     tell(decoder, &(struct etm_element){decoder->packet, .kind = kind});
 }
 
+// Version 1.3 runs on past the returns of Armv9.5, `retaasppc` and its kin. It gets a `ret` for
+// them.
+static void replace_new_returns(uint8_t *code, size_t size)
+{
+    for (size_t i = 0; i + 4 <= size; i += 4) {
+        uint32_t word;
+        memcpy(&word, code + i, 4);
+        word = le32toh(word);
+        if ((word & 0xffc0001f) == 0x5500001f || (word & 0xfffffbe0) == 0xd65f0be0)
+            memcpy(code + i, (const uint8_t[]){0xc0, 0x03, 0x5f, 0xd6}, 4);
+    }
+}
+
 static uint32_t read_memory(const void *context, ocsd_vaddr_t address, ocsd_mem_space_acc_t space,
                             uint32_t size, uint8_t *room)
 {
@@ -132,6 +148,8 @@ static uint32_t read_memory(const void *context, ocsd_vaddr_t address, ocsd_mem_
         memcpy(room + got, bytes.start, count);
         got += count;
     }
+    if (decoder->isa == ISA_AARCH64)
+        replace_new_returns(room, got);
     // The library wants four bytes also of a short Thumb instruction that ends the code.
     if (got == 2 && size >= 4) {
         memset(room + got, 0, 2);
@@ -374,7 +392,8 @@ static bool build_tree(struct etm_decoder *decoder, struct error *error)
 }
 
 struct etm_decoder *etm_decoder_open(const struct etm_unit *unit, struct etm_memory *memory,
-                                     struct etm_listener listener, struct error *error)
+                                     enum isa isa, struct etm_listener listener,
+                                     struct error *error)
 {
     if (etm_traces_more_than_flow(unit)) {
         error_format(error,
@@ -392,7 +411,8 @@ struct etm_decoder *etm_decoder_open(const struct etm_unit *unit, struct etm_mem
         error_no_memory(error);
         return NULL;
     }
-    *decoder = (struct etm_decoder){.unit = *unit, .memory = memory, .listener = listener};
+    *decoder =
+        (struct etm_decoder){.unit = *unit, .memory = memory, .isa = isa, .listener = listener};
     pthread_mutex_lock(&library_lock);
     bool is_open = load_library(decoder, error) && build_tree(decoder, error);
     pthread_mutex_unlock(&library_lock);

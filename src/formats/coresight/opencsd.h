@@ -44,9 +44,11 @@ struct etm_listener {
 
 struct etm_decoder;
 
-// The memory is borrowed. The error's message does not name the trace.
+// The memory is borrowed, and `isa` is that of its code. The error's message does not name the
+// trace.
 struct etm_decoder *etm_decoder_open(const struct etm_unit *unit, struct etm_memory *memory,
-                                     struct etm_listener listener, struct error *error);
+                                     enum isa isa, struct etm_listener listener,
+                                     struct error *error);
 void etm_decoder_close(struct etm_decoder *decoder);
 
 // Decodes bytes that stand at `offset` in the stream. False if the listener has stopped it, as it

@@ -84,9 +84,10 @@ static bool refuse_code(const struct etm_trace *trace, const struct etm_source *
     error_format(error,
                  "%s: the trace contradicts %s in %" PRIu64 " of %" PRIu64
                  " stretches between syncs, and no known settings do better; give the build that "
-                 "ran, or --force to keep the rest",
+                 "ran, or %s--force to keep the rest",
                  subject_of(trace, source).text, name_of_code(trace), counts->contradictions,
-                 counts->contradictions + counts->confirmations);
+                 counts->contradictions + counts->confirmations,
+                 trace->reader->program ? "" : "an ELF file and ");
     trace->reader->contradicts_program = true;
     return tolerate(trace, error);
 }
@@ -199,6 +200,11 @@ bool etm_source_report(const struct etm_trace *trace, const struct etm_source *s
                     ": it is damaged, or other code ran; each is a gap from sync to sync",
                     subject.text, name_of_code(trace), counts->contradictions,
                     counts->contradictions == 1 ? "" : "s", source->first_contradiction);
+    if (counts->foreign > 0)
+        warner_send(warner,
+                    "%s: the run goes through code that is not %s, first at 0x%" PRIx64
+                    "; that is left out, since a trace is read for one instruction set",
+                    subject.text, isa_info(trace->code.walker.isa)->name, counts->first_foreign);
     if (counts->outside > 0 && counts->instructions > 0)
         warner_send(warner,
                     "%s: the run goes through code that no file has, first at 0x%" PRIx64

@@ -16,7 +16,7 @@ bool etm_stream_open(struct etm_stream *stream, const struct etm_unit *unit, str
 {
     stream->unit = *unit;
     stream->flow = (struct etm_flow){&stream->unit, &code->walker, UINT64_MAX, DEFAULT_HELD};
-    stream->decoder = etm_decoder_open(unit, &code->memory,
+    stream->decoder = etm_decoder_open(unit, &code->memory, code->walker.isa,
                                        (struct etm_listener){etm_flow_take, &stream->flow}, error);
     return stream->decoder;
 }
