@@ -48,12 +48,7 @@ static const struct diff_event *lasting_store(const struct pair *pair, size_t si
     const struct hart_queue *queue = &pair->queues[side];
     struct record record = hart_queue_record(queue, instruction);
     const struct diff_event *store = record_effect(record, EVENT_STORE);
-    uint32_t ids[DIFF_MAX_OPERANDS], sp = register_stack_pointer(queue->side->isa);
-    for (size_t i = store ? operands_of(pair, side, record, ids) : 0; i-- > 0;) {
-        if (ids[i] == sp)
-            return NULL;
-    }
-    return store;
+    return store && !operands_include_sp(pair, side, record) ? store : NULL;
 }
 
 // Whether the run's exit code has stored something of late, which may be the test's verdict.

@@ -124,9 +124,12 @@ static bool is_load_of_integer(const struct missing_effect *missing)
     return id < REGISTER_FLOAT && !(isa_info(isa)->has_zero_register && id == REGISTER_INTEGER);
 }
 
-// Only the ELF file tells that an address is plain memory.
+// The stack and the ELF file's variables are plain memory.
 static bool may_be_device(const struct missing_effect *missing)
 {
+    const struct pair *pair = missing->pair;
+    if (operands_include_sp(pair, (size_t)(missing->queue - pair->queues), missing->record))
+        return false;
     const struct run *run = missing->queue->side->run;
     struct variable found;
     return !run->program ||

@@ -43,3 +43,13 @@ size_t operands_of(const struct pair *pair, size_t side, struct record record,
     memcpy(ids, list.ids, sizeof list.ids);
     return list.count;
 }
+
+bool operands_include_sp(const struct pair *pair, size_t side, struct record record)
+{
+    uint32_t ids[DIFF_MAX_OPERANDS], sp = register_stack_pointer(pair->queues[side].side->isa);
+    for (size_t i = operands_of(pair, side, record, ids); i-- > 0;) {
+        if (ids[i] == sp)
+            return true;
+    }
+    return false;
+}

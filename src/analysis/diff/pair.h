@@ -67,6 +67,7 @@ struct pair {
     struct diff_event traps[2]; // that wait for the other run's; zeroed if none does
     uint64_t in_step_from[2]; // the index of the instruction at which `is_in_step` last became true
     unsigned shared_accesses; // 1 << EVENT_LOAD, 1 << EVENT_STORE: both runs have shown one
+    bool has_left_machine_mode; // so both cores have a lower level
 
     struct gap_search gap;
     struct resyncing resyncing;
@@ -216,6 +217,7 @@ bool missing_effect_agrees(struct pair *pair, const struct record records[2], si
 // operands.c: the registers that the instruction of one side reads, as far as can be told.
 size_t operands_of(const struct pair *pair, size_t side, struct record record,
                    uint32_t ids[DIFF_MAX_OPERANDS]);
+bool operands_include_sp(const struct pair *pair, size_t side, struct record record);
 
 // taint.c
 

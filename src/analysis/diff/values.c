@@ -166,12 +166,12 @@ static bool lone_register_agrees(struct pair *pair, const struct record records[
 }
 
 // Simulators are not set up with the same privilege levels by default. That explains nothing once
-// the return leads to a lower level.
+// the run has been at a lower level, or the return leads to one.
 static bool is_explained_by_levels(const struct pair *pair, const struct diff_event *a,
                                    const struct diff_event *b)
 {
     const struct isa_operands *operands = isa_operands(pair->queues[0].side->isa);
-    if (pair->has_one_format || !operands->differ_by_levels ||
+    if (pair->has_one_format || pair->has_left_machine_mode || !operands->differ_by_levels ||
         (a->flags | b->flags) & HAS_DIGIT_MASKS ||
         !operands->differ_by_levels(pair_head(pair, 0)->opcode, a->register_id, a->value, b->value))
         return false;
@@ -307,6 +307,7 @@ static bool opcodes_agree(struct pair *pair, const struct diff_event *a, const s
 static bool privileges_agree(struct pair *pair, const struct diff_event *a,
                              const struct diff_event *b)
 {
+    pair->has_left_machine_mode |= a->privilege == 'U' || b->privilege == 'U';
     if (!a->privilege || !b->privilege)
         return a->privilege == b->privilege || pair_leave_unchecked(pair, UNCHECKED_PRIVILEGE);
     pair->result.fields[FIELD_PRIVILEGE]++;
