@@ -1,5 +1,7 @@
 """The readers of Whisper, VeeR, NEMU, Sail, Renode and riscvOVPsim, on a few lines each."""
 
+import csv
+import io
 import json
 import re
 import struct
@@ -95,6 +97,28 @@ class Whisper(ReaderScenario):
             self.assertEqual([brief(event) for event in events], expected)
             self.assertEqual({event["hart"] for event in events}, {"0"})
 
+    def test_csv_with_other_separators_and_columns(self):
+        rows = [line.split(",") for line in lines(self.CSV).splitlines()]
+        expected = [brief(event) for event in self.events(self.write("a.csv", lines(self.CSV)))]
+
+        def saved(rows, separator=",", title=""):
+            text = io.StringIO()
+            csv.writer(text, delimiter=separator).writerows([*rows, [""] * 9])
+            return self.write("a.csv", title + text.getvalue())
+
+        for arguments in (
+            (rows, ";", "sep=;\n"),
+            (rows, "\t"),
+            ([row[::-1] for row in rows],),
+            ([["note", *row[1:], row[0]] for row in rows], ";"),
+            ([[cell.upper() for cell in rows[0]], *rows[1:]],),
+        ):
+            events = self.events("--strict", saved(*arguments))
+            self.assertEqual([brief(event) for event in events], expected)
+        self.assertRefused("lacks .* 'memory'", "top", saved([r[:4] + r[5:] for r in rows]))
+        unquoted = self.write("a.csv", lines(self.CSV).replace(",", ";"))
+        self.assertRefused("save it with quotes", "top", unquoted)
+
     def test_csv_with_harts(self):
         log = (
             lines(self.CSV).replace("\n", ",12\n").replace("disassembly,12", "disassembly, hartid")
@@ -128,6 +152,26 @@ class Whisper(ReaderScenario):
             logs = self.write("a", spike), self.write("b", whisper.format(mode))
             report = json.loads(self.output("diff", "-fjson", *logs, status=status))
             self.assertEqual(report["unchecked"].get("store", 0), 1 - status)
+
+    def test_a_store_to_the_stack_is_to_no_device(self):
+        spike = "core   0: 3 0x80000000 (0x00a12023) mem 0x8001fff0 0x00000041\n"
+        spike += "core   0: 3 0x80000004 (0x00000013)\n"
+        whisper = "#1 0 80000000 00a12023 r 00 00000000 sw\n"
+        whisper += "#2 0 80000004 00000013 r 00 00000000 nop\n"
+        logs = self.write("a", spike), self.write("b", whisper)
+        for order in logs, logs[::-1]:
+            self.assertIn("0x8001fff0", self.output("diff", *order, status=1))
+
+    def test_mret_of_a_core_that_has_been_in_user_mode(self):
+        spike = "core   0: {} 0x80000000 (0x00000013)\n"
+        spike += "core   0: 3 0x80000004 (0x30200073) c768_mstatus 0x00000080\n"
+        spike += "core   0: 3 0x80000100 (0x00000013)\n"
+        whisper = "#1 0 80000000 00000013 r 00 00000000 nop\n"
+        whisper += "#2 0 80000004 30200073 c 0300 00001880 mret\n"
+        whisper += "#3 0 80000100 00000013 r 00 00000000 nop\n"
+        for level, status in (3, 0), (0, 1):
+            logs = self.write("a", spike.format(level)), self.write("b", whisper)
+            self.tracegloss("diff", *logs, status=status)
 
     def test_mret_of_a_core_without_user_mode(self):
         spike = "core   0: 3 0x80000000 (0x30200073) c768_mstatus 0x00000080\n"

@@ -61,6 +61,8 @@ struct joining {
     struct event held[MAX_HELD];
     size_t held_count;
     struct buffer held_text;
+
+    max_align_t own[];
 };
 
 static bool switch_hart(struct joining *joining, uint32_t id)
@@ -74,12 +76,17 @@ static bool switch_hart(struct joining *joining, uint32_t id)
 
 bool joining_open(struct reader *reader, struct joining_rules rules, struct error *error)
 {
-    struct joining *joining = reader->state = calloc(1, sizeof *joining);
+    struct joining *joining = reader->state = calloc(1, sizeof *joining + rules.own_size);
     if (!joining || !switch_hart(joining, 0))
         return error_no_memory(error);
     joining->rules = rules;
     joining->record.index = NONE;
     return true;
+}
+
+void *joining_own(const struct reader *reader)
+{
+    return ((struct joining *)reader->state)->own;
 }
 
 void joining_close(struct reader *reader)

@@ -33,12 +33,16 @@ struct joining_rules {
     } infers;
     bool shows_only_changes; // a register that is written with its own value has no line
     bool has_physical_loads, has_physical_stores;
+    size_t own_size; // of the format's own state
 };
 
 // For `open`; it sets `reader->state`. The other two are the format's `close` and `resolve`.
 bool joining_open(struct reader *reader, struct joining_rules rules, struct error *error);
 void joining_close(struct reader *reader);
 bool joining_resolve(struct reader *reader, struct batch *batch, struct error *error);
+
+// The format's own state, which starts zeroed.
+void *joining_own(const struct reader *reader);
 
 // The exception PC, cause and value of any privilege level.
 static inline bool riscv_is_trap_register(unsigned id)

@@ -4,8 +4,10 @@
 //     80000262,ce06,,x1;x2;i1c,8001fffc=8000009c,s,m,,c.swsp   x1; 0x1c
 //
 // Tenstorrent's adds the hart, and with --traceptw two columns of page-table walks. An address may
-// be followed by ":PHYSICAL".
+// be followed by ":PHYSICAL". In a file that a spreadsheet has saved, the heading tells the
+// separator and the order of the columns.
 #include "formats/each_line.h"
+#include "formats/list_table.h"
 #include "formats/riscv/joining.h"
 #include "formats/riscv/operands.h"
 
@@ -26,6 +28,19 @@ enum column {
 enum {
     SCAUSE = REGISTER_CONTROL + 0x142,
     VSCAUSE = REGISTER_CONTROL + 0x242,
+};
+
+static const char *const headings[COLUMN_COUNT] = {
+    "pc",        "inst",      "modified regs", "source operands", "memory",
+    "inst info", "privilege", "trap",          "disassembly",     "hartid",
+};
+
+struct layout {
+    char separator;
+    bool has_heading;
+    bool is_rearranged;           // so it is not split as Whisper's own
+    size_t width;                 // of the heading
+    uint8_t places[COLUMN_COUNT]; // or NO_COLUMN
 };
 
 struct row {
@@ -82,8 +97,25 @@ __attribute__((noinline)) static bool read_padded_cells(struct row *row)
     return read_cells(row);
 }
 
-static inline bool read_row(struct text line, struct row *row)
+// A row with more cells than the heading has separators that are not quoted, so it may be shifted.
+__attribute__((noinline)) static bool read_rearranged_row(const struct layout *layout,
+                                                          struct text line, struct row *row)
 {
+    struct table_row saved;
+    table_row_split(&saved, line, layout->separator);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        row->cells[i] = saved.cells[layout->places[i]];
+    row->count = COLUMN_COUNT;
+    size_t separators = 0;
+    for (size_t i = 0; i < line.length; i++)
+        separators += line.start[i] == layout->separator;
+    return saved.count <= layout->width && separators + 1 >= layout->width && read_cells(row);
+}
+
+static inline bool read_row(const struct layout *layout, struct text line, struct row *row)
+{
+    if (layout->is_rearranged)
+        return read_rearranged_row(layout, line, row);
     split_cells(line, row);
     return row->count >= HART && (read_cells(row) || read_padded_cells(row));
 }
@@ -172,22 +204,63 @@ static bool read_trap(const struct row *row, struct event *trap)
     return true;
 }
 
-static bool is_heading(struct text line)
+// False if the line is no heading with this separator. Only a heading changes the layout.
+static bool read_heading(struct text line, char separator, struct layout *layout)
 {
-    return text_find(line, "modified regs") && text_find(line, "source operands");
+    struct table_row row;
+    table_row_split(&row, line, separator);
+    struct layout found = {separator, true, separator != ',', row.count};
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        uint8_t place = 0;
+        while (place < row.count && !text_is_ignoring_case(row.cells[place], headings[i]))
+            place++;
+        found.places[i] = place < row.count ? place : NO_COLUMN;
+        found.is_rearranged |= found.places[i] != i && (i != HART || place < row.count);
+    }
+    if (found.places[CHANGES] == NO_COLUMN && found.places[SOURCES] == NO_COLUMN)
+        return false;
+    *layout = found;
+    return true;
+}
+
+static struct layout layout_of(const struct line_index *head)
+{
+    struct layout layout = {','};
+    for (size_t i = 0; i < head->ends.count && i < LIST_MAX_TITLES; i++) {
+        for (const char *separator = ",;\t"; *separator; separator++) {
+            if (read_heading(line_index_get(head, i), *separator, &layout))
+                return layout;
+        }
+    }
+    return layout;
+}
+
+// An empty row, a spreadsheet's "sep=", or a heading of the file's own layout.
+static bool is_remark(const struct layout *layout, struct text line)
+{
+    struct layout other;
+    if (read_heading(line, layout->separator, &other))
+        return layout->has_heading ? memcmp(other.places, layout->places, COLUMN_COUNT) == 0
+                                   : !other.is_rearranged;
+    struct table_row row;
+    table_row_split(&row, line, layout->separator);
+    return row.count == 0 || (text_take(&line, "sep=") && text_trim(line).length <= 1);
 }
 
 static inline bool add_line(const struct reader *reader, struct batch *batch, struct text line)
 {
+    const struct layout *layout = joining_own(reader);
     struct row row;
-    if (!read_row(line, &row)) {
+    if (!read_row(layout, line, &row)) {
         riscv_add_remark(reader, batch, line);
-        return is_heading(line);
+        return is_remark(layout, line);
     }
-    // A cut may have taken the hart's number, or digits of it.
+    // A cut may have taken digits of the last cell.
     uint64_t hart = 0;
     bool has_harts = !reader->habits.misplaces_last_instruction;
-    if (has_harts && (batch_line_is_cut(batch, line) || !read_hart(&row, &hart)))
+    bool ends_in_text =
+        layout->is_rearranged ? layout->places[ASSEMBLY] + 1U == layout->width : !has_harts;
+    if ((!ends_in_text && batch_line_is_cut(batch, line)) || (has_harts && !read_hart(&row, &hart)))
         return false;
     struct event *added =
         joining_add_instruction(reader, batch, line, row.pc, row.opcode, row.cells[ASSEMBLY]);
@@ -220,8 +293,9 @@ FLATTEN static void parse(const struct reader *restrict reader, struct batch *re
 }
 
 struct survey {
+    struct layout layout;
     size_t records;
-    bool is_wide, has_heading, has_harts;
+    bool is_wide, has_harts;
 };
 
 static bool has_wide_integer(struct text changes)
@@ -236,18 +310,17 @@ static bool has_wide_integer(struct text changes)
 
 static struct survey survey(const struct line_index *head)
 {
-    struct survey found = {0};
+    struct survey found = {layout_of(head)};
+    const struct layout *layout = &found.layout;
+    found.records = layout->has_heading;
+    found.has_harts = layout->has_heading && layout->places[HART] != NO_COLUMN;
     for (size_t i = 0; i < head->ends.count; i++) {
         struct text line = line_index_get(head, i);
         struct row row;
-        if (!read_row(line, &row)) {
-            found.records += is_heading(line);
-            found.has_heading |= is_heading(line);
-            found.has_harts |= is_heading(line) && text_find(line, "hartid");
+        if (!read_row(layout, line, &row))
             continue;
-        }
         found.records++;
-        found.has_harts |= !found.has_heading && read_hart(&row, &(uint64_t){0});
+        found.has_harts |= !layout->has_heading && read_hart(&row, &(uint64_t){0});
         found.is_wide |= row.pc > UINT32_MAX || has_wide_integer(row.cells[CHANGES]) ||
                          riscv_suggests_64_bits((uint32_t)row.opcode);
     }
@@ -256,7 +329,26 @@ static struct survey survey(const struct line_index *head)
 
 static size_t detect(const struct line_index *head)
 {
-    return survey(head).records;
+    // Under this heading, rows that cannot be read are still no list of addresses.
+    struct survey found = survey(head);
+    return found.layout.has_heading ? head->ends.count : found.records;
+}
+
+static bool check_layout(const struct reader *reader, const struct survey *found,
+                         const struct line_index *head, struct error *error)
+{
+    const struct layout *layout = &found->layout;
+    for (size_t i = 0; i < ASSEMBLY && layout->has_heading; i++) {
+        if (layout->places[i] == NO_COLUMN && i != SOURCES && i != KIND)
+            return error_set(error, "%s: its heading lacks Whisper's column '%s'", reader->name,
+                             headings[i]);
+    }
+    return layout->separator != ';' || text_find(head->block, "\"") ||
+           2 * found->records > head->ends.count ||
+           error_set(error,
+                     "%s: ';' parts both its cells and the items in them; save it with quotes, "
+                     "or with commas",
+                     reader->name);
 }
 
 static bool open_log(struct reader *reader, const struct line_index *head, struct error *error)
@@ -266,7 +358,11 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
     // Those of VeeR-ISS, which has no column for the hart.
     reader->habits.misplaces_last_instruction = !found.has_harts;
     reader->habits.omits_device_accesses = !found.has_harts;
-    return joining_open(reader, (struct joining_rules){0}, error);
+    if (!check_layout(reader, &found, head, error) ||
+        !joining_open(reader, (struct joining_rules){.own_size = sizeof found.layout}, error))
+        return false;
+    *(struct layout *)joining_own(reader) = found.layout;
+    return true;
 }
 
 const struct format whisper_csv_format = {
