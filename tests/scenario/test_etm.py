@@ -74,6 +74,14 @@ class Firmware(EtmScenario):
             info = self.info(DEMO, self.write("many", frames))
             self.assertEqual((info["harts"], info["instructions"]), (cores, cores * count))
 
+    def test_several_cores_from_the_middle_of_a_frame(self):
+        for path in self.captures(CORTEX_M)[1]:
+            count = self.info(CORTEX_M, path)["instructions"]
+            for cores, offset in (3, 5), (4, 8), (8, 3), (8, 10):
+                frames = in_frames({source + 16: path.read_bytes() for source in range(cores)})
+                info = self.info(CORTEX_M, self.write("many", frames[-offset:] + frames))
+                self.assertEqual((info["harts"], info["instructions"]), (cores, cores * count))
+
     def test_lost_bytes_are_a_gap_and_nothing_is_made_up(self):
         log, (_, v4) = self.captures(CORTEX_M)
         expected, stream = self.pcs(CORTEX_M, log), v4.read_bytes()

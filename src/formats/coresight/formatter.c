@@ -1,5 +1,7 @@
 #include "formats/coresight/formatter.h"
 
+#include <sys/param.h>
+
 enum {
     LOOKAHEAD = 4096,      // bytes from which the alignment is judged
     RECHECK_WINDOW = 1024, // the same in mid-capture, where the next loss may be near
@@ -136,6 +138,14 @@ static bool are_whole_frames(struct text bytes)
     return length % FORMATTER_FRAME_SIZE == 0;
 }
 
+// The next place at which a frame may begin.
+static size_t next_offset(struct text window, size_t offset)
+{
+    while (text_starts_with(text_after(window, offset), "\xff\x7f"))
+        offset += 2;
+    return offset + 1;
+}
+
 // The offset of the first frame. Another than 0 must be clearly better, since it leaves bytes out.
 static size_t likeliest_offset(struct text window, uint8_t id)
 {
@@ -143,9 +153,7 @@ static size_t likeliest_offset(struct text window, uint8_t id)
     size_t margin = FORMATTER_FRAME_SIZE + cost / 32;
     size_t to_beat = cost > margin ? cost - margin : 0;
     for (size_t tried = 1, offset = 0; tried < FORMATTER_FRAME_SIZE; tried++) {
-        while (text_starts_with(text_after(window, offset), "\xff\x7f"))
-            offset += 2;
-        if (++offset >= window.length)
+        if ((offset = next_offset(window, offset)) >= window.length)
             break;
         cost = disorder_as_frames(text_after(window, offset), id, APART);
         if (cost < to_beat) {
@@ -158,11 +166,40 @@ static size_t likeliest_offset(struct text window, uint8_t id)
     return is_confirmed ? best : 0;
 }
 
+static bool names_reserved_id(struct text bytes)
+{
+    for (uint8_t raw[FORMATTER_FRAME_SIZE]; take_frame(&bytes, raw);) {
+        for (size_t i = 0; i < FORMATTER_FRAME_SIZE; i += 2) {
+            if (raw[i] & 1 && is_reserved(raw[i] >> 1))
+                return true;
+        }
+    }
+    return false;
+}
+
+// Counted apart, several cores that run the same code cost more than the few sources that a wrong
+// offset makes up. So an offset that is far better when they are counted together wins.
+static size_t offset_for_many_sources(struct text window, size_t best)
+{
+    size_t cost = disorder_as_frames(text_after(window, best), ID_UNKNOWN, TOGETHER);
+    size_t to_beat = cost - MIN(cost, MAX(cost / 3, FORMATTER_FRAME_SIZE / 2));
+    for (size_t tried = 0, offset = 0; tried < FORMATTER_FRAME_SIZE && offset < window.length;
+         tried++, offset = next_offset(window, offset)) {
+        struct text frames = text_after(window, offset);
+        cost = disorder_as_frames(frames, ID_UNKNOWN, TOGETHER);
+        if (cost < to_beat && !names_reserved_id(frames)) {
+            best = offset;
+            to_beat = cost;
+        }
+    }
+    return best;
+}
+
 static size_t first_offset(struct text window)
 {
     const char *sync = find_sync(window);
     if (!sync)
-        return likeliest_offset(window, ID_UNKNOWN);
+        return offset_for_many_sources(window, likeliest_offset(window, ID_UNKNOWN));
     size_t offset = 0;
     while (!are_whole_frames(text_between(window.start + offset, sync)))
         offset++;
