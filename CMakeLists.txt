@@ -44,6 +44,8 @@ if(TRACEGLOSS_SANITIZE)
   target_link_options(core PUBLIC -fsanitize=${TRACEGLOSS_SANITIZE})
   if(TRACEGLOSS_SANITIZE MATCHES address)
     set_property(SOURCE src/formats/coresight/opencsd.c PROPERTY COMPILE_DEFINITIONS WITH_ASAN)
+    # OpenCSD throws exceptions, and ASan looks for the function that does so only at start-up.
+    target_link_libraries(core PUBLIC -Wl,--push-state,--no-as-needed,-lstdc++,--pop-state)
   endif()
 endif()
 
