@@ -24,14 +24,16 @@ static size_t count_run(struct text text, bool (*belongs)(char))
     return count;
 }
 
-// A prefix ends before a blank, or after a mark that is not inside a time of day.
+// A prefix ends before a blank, or after a mark that is not inside a time of day. A record
+// may begin with '#'.
 static bool may_end_before(struct text line, size_t at)
 {
     const char *next = line.start + at;
     if (is_blank(next[-1]))
         return false;
     bool is_in_time = next[-1] == ':' && at > 1 && is_digit(next[-2]) && is_digit(*next);
-    return is_blank(*next) || (is_mark(next[-1]) && !is_mark(*next) && !is_in_time);
+    bool has_more_marks = is_mark(*next) && *next != '#';
+    return is_blank(*next) || (is_mark(next[-1]) && !has_more_marks && !is_in_time);
 }
 
 bool prefix_next_candidate(struct prefix *prefix, struct text line)
