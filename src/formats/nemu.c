@@ -19,22 +19,37 @@ enum {
 };
 
 struct state {
-    bool is_reversed;
-    uint64_t count; // of the instructions since the last total; only `resolve` uses it
+    bool is_reversed, has_prefixes;
+    // Instructions and skipped lines since the last total; only `resolve` uses them.
+    uint64_t count, skipped;
 };
 
 struct executed {
     uint64_t pc;
     size_t pc_digits, length;
+    bool has_prefix;
     uint8_t bytes[INSTRUCTION_MAX_LENGTH]; // as printed
     struct text assembly;
 };
+
+// NEMU pads a short instruction. Without that, console text may have taken the place of more bytes.
+static bool ends_bytes(struct text word, struct text next)
+{
+    if (word.start[-1] == '\t' || is_blank(word.start[-2]))
+        return true;
+    for (size_t i = 0; i < word.length; i++) {
+        if (word.start[i] != '.' && (word.start[i] < 'a' || word.start[i] > 'z'))
+            return false;
+    }
+    return next.length != 2 || hex_digit(next.start[0]) < 0 || hex_digit(next.start[1]) < 0;
+}
 
 static inline bool read_executed(const struct line_index *lines, struct text line,
                                  struct executed *executed)
 {
     struct fields fields = fields_of(lines, line);
-    struct text field = without_hex_prefix(fields_next(&fields));
+    struct text field = fields_next(&fields);
+    executed->has_prefix = text_take(&field, "0x") || text_take(&field, "0X");
     executed->pc_digits = field.length - 1;
     if (field.length < 5 || !text_ends_with(field, ":") ||
         !field_hex((struct text){field.start, field.length - 1}, &executed->pc))
@@ -49,7 +64,8 @@ static inline bool read_executed(const struct line_index *lines, struct text lin
         executed->bytes[executed->length] = (uint8_t)(high << 4 | low);
     }
     executed->assembly = text_between(field.start, text_end(line));
-    return executed->length > 0;
+    return executed->length >= 4 ||
+           (executed->length > 0 && ends_bytes(field, fields_next(&fields)));
 }
 
 // The first bytes in memory, as an event has them.
@@ -70,7 +86,9 @@ static inline bool add_executed(const struct reader *reader, struct batch *batch
 {
     const struct state *state = reader->state;
     struct executed executed;
-    if (!read_executed(&batch->lines, line, &executed))
+    // The end of a broken address looks like one of the old layout.
+    if (!read_executed(&batch->lines, line, &executed) ||
+        (state->has_prefixes && !executed.has_prefix))
         return false;
     uint32_t opcode = opcode_of(&executed, state->is_reversed);
     // A NEMU without compressed instructions fetches four bytes of anything.
@@ -145,10 +163,13 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
     for (size_t i = 0; i < events->count; i++) {
         const struct event *event = &events->items[i];
         state->count += event->kind == EVENT_INSTRUCTION;
+        state->skipped += (event->flags & IS_UNPARSED) != 0;
         if (event->kind == TOTAL) {
-            if (check_total(reader, state->count, event->value))
+            // What was on damaged lines is not missing from the end.
+            if (check_total(reader, state->count, event->value) &&
+                event->value - state->count > state->skipped)
                 events->items[kept++] = gap_at_limit();
-            state->count = 0;
+            state->count = state->skipped = 0;
         } else if (kept++ != i) {
             events->items[kept - 1] = *event;
         }
@@ -167,7 +188,7 @@ static bool resolve(struct reader *reader, struct batch *batch, struct error *er
 
 // The arrays are by `is_reversed`.
 struct survey {
-    size_t records, words;
+    size_t records, words, prefixes;
     size_t like_riscv[2], like_program[2];
     bool is_wide;
 };
@@ -182,6 +203,7 @@ static struct survey survey(const struct line_index *head, const struct program 
             (i + 1 == head->ends.count && executed.assembly.length < 3))
             continue;
         found.records++;
+        found.prefixes += executed.has_prefix;
         found.words += executed.length == 4;
         found.is_wide |= executed.pc_digits > 8;
         struct text code = program ? program_bytes(program, executed.pc) : text_of("");
@@ -215,6 +237,7 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
     if (!state)
         return error_no_memory(error);
     struct survey found = survey(head, reader->program);
+    state->has_prefixes = 2 * found.prefixes > found.records;
     size_t like_riscv = MAX(found.like_riscv[0], found.like_riscv[1]);
     bool is_riscv = 10 * like_riscv >= 9 * found.records;
     bool has_words = 10 * found.words >= 9 * found.records; // also MIPS and LoongArch

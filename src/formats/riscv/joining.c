@@ -281,8 +281,18 @@ static inline void take_instruction(const struct reader *reader, struct joining 
     }
     record->is_repeat = is_repeat;
     record->is_numbered = line->scratch_mark & JOINING_IS_NUMBERED;
-    if (is_repeat || line->scratch_mark & JOINING_DID_NOT_RUN) {
-        record->instruction.kind = is_repeat ? record->instruction.kind : EVENT_TEXT;
+    if (is_repeat || line->scratch_mark & (JOINING_DID_NOT_RUN | JOINING_CANNOT_STAND_ALONE)) {
+        // Console text may have spoiled the mark on the first line.
+        bool is_retracted = line->scratch_mark & JOINING_DID_NOT_RUN && is_open(record, batch);
+        if (is_retracted) {
+            retract_instruction(joining, batch);
+            record->index = NONE;
+            record->needs_accesses = false;
+        }
+        if (!is_repeat || is_retracted) {
+            record->instruction.kind = EVENT_TEXT;
+            joining->trap.kind = EVENT_TRAP;
+        }
         if (reader->needs & CONTENT_TEXT)
             batch_add_text(batch, event_text(line))->hart = line->hart;
         return;
@@ -432,6 +442,17 @@ static inline void take_access(const struct reader *reader, struct joining *join
         batch_add(batch, access);
 }
 
+// It may have had the instruction's result or, if it looks like a record, any other.
+static void take_skipped_line(struct joining *joining, const struct event *line)
+{
+    struct shadow *shadow = &joining->hart->shadow;
+    joining->record.index = NONE; // the line stays in its own batch, where its number is known
+    if (!joining->record.has_result)
+        shadow_forget(shadow, shadow->operands.destination);
+    if (line->flags & IS_DAMAGED)
+        shadow->known = 0;
+}
+
 static inline void take_event(const struct reader *reader, struct joining *joining,
                               struct batch *batch, const struct event *event)
 {
@@ -449,9 +470,8 @@ static inline void take_event(const struct reader *reader, struct joining *joini
         start_record(reader, joining, batch);
         joining->record.instruction = (struct event){.hart = joining->record.instruction.hart};
     } else {
-        // A skipped line stays in its own batch, where its number is known.
         if (event->flags & IS_UNPARSED)
-            joining->record.index = NONE;
+            take_skipped_line(joining, event);
         batch_add(batch, *event)->hart = joining->record.instruction.hart;
     }
 }

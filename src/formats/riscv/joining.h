@@ -16,6 +16,8 @@ enum {
     JOINING_IS_NUMBERED = 1 << 0,
     // A trap came first. The line is only text, and the effects are the trap's.
     JOINING_DID_NOT_RUN = 1 << 1,
+    // As a record's first line it is a trap's, and has lost its end.
+    JOINING_CANNOT_STAND_ALONE = 1 << 2,
 };
 
 enum {

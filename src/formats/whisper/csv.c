@@ -302,7 +302,8 @@ static bool has_wide_integer(struct text changes)
 {
     struct text digits;
     for (uint32_t id; changes.length > 0 && take_change(&changes, &id, &digits);) {
-        if (digits.length > 8 && (id < REGISTER_FLOAT || id >= REGISTER_CONTROL))
+        if (digits.length > 8 && field_hex(digits, &(uint64_t){0}) &&
+            (id < REGISTER_FLOAT || id >= REGISTER_CONTROL))
             return true;
     }
     return false;
@@ -331,7 +332,8 @@ static size_t detect(const struct line_index *head)
 {
     // Under this heading, rows that cannot be read are still no list of addresses.
     struct survey found = survey(head);
-    return found.layout.has_heading ? head->ends.count : found.records;
+    return found.layout.has_heading && found.layout.places[PC] != NO_COLUMN ? head->ends.count
+                                                                            : found.records;
 }
 
 static bool check_layout(const struct reader *reader, const struct survey *found,

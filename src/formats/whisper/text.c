@@ -198,6 +198,20 @@ static bool is_remark(struct text line)
     return text_take_word(&rest, &word) && rest.length == 0 && text_ends_with(word, ":");
 }
 
+// Only a trap makes an integer instruction write mstatus, and more lines follow if that comes
+// first.
+static bool cannot_stand_alone(const struct columns *columns)
+{
+    // Loads, stores, arithmetic, branches and jumps, by bits 6 to 2.
+    const uint32_t integer_opcodes = 0x0b007171;
+    uint32_t opcode = (uint32_t)columns->opcode;
+    bool is_integer = riscv_is_compressed(opcode) ? opcode & 1 || !(opcode >> 13 & 1)
+                                                  : integer_opcodes >> (opcode >> 2 & 31) & 1;
+    uint64_t number;
+    return is_integer && field_hex(columns->number, &number) && number == 0x300 &&
+           !text_ends_with(text_trim(columns->rest), "+");
+}
+
 static inline bool add_line(const struct reader *reader, struct batch *batch, struct text line)
 {
     struct columns columns;
@@ -223,6 +237,8 @@ static inline bool add_line(const struct reader *reader, struct batch *batch, st
     if (columns.resource == 'c' && text_find(columns.rest, "(interrupted)")) {
         added->scratch_mark |= JOINING_DID_NOT_RUN;
         batch_add_kind(batch, EVENT_TRAP, IS_INTERRUPT);
+    } else if (columns.resource == 'c' && cannot_stand_alone(&columns)) {
+        added->scratch_mark |= JOINING_CANNOT_STAND_ALONE;
     }
     return add_change(reader, batch, &columns, &tail);
 }
