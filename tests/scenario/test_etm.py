@@ -158,6 +158,20 @@ class Packets(LoopScenario):
         self.assertEqual(self.gaps(*words), ["code of another instruction set"])
         self.assertRegex(self.messages("top", *words), f"is not .*, first at {BASE + 24:#x}")
 
+    def test_each_context_id_is_a_hart_with_its_own_cycles(self):
+        writer = Etm4Writer(is_thumb=False)
+        writer.sync(BASE, turns_on=True, info=bytes([0x09, 0x01, 4]))  # counts begin at 4
+        expected = {7: [], 9: []}
+        for context in 7, 9, 7, 7, 9:
+            writer.put(0x81, 0xB0, *context.to_bytes(4, "little"))
+            expected[context] += self.rounds(writer, 1)
+            writer.put(0x0E, context)
+        words = [self.elf, self.write("trace", writer.flush()), "--trace-option=config=0x51"]
+        self.assertEqual([self.pcs(*words, hart=hart) for hart in (0, 1)], [*expected.values()])
+        ends = [event for event in self.events(*words) if event["pc"] == hex(BASE + 12)]
+        self.assertEqual([event["cycle"] for event in ends], [11, 13, 22, 33, 26])
+        self.assertIn("context ID 9 is hart 1", self.messages("top", *words))
+
     def test_each_kind_of_gap(self):
         writer = self.begin()
         expected = self.rounds(writer, 5)

@@ -408,8 +408,11 @@ static void close_etm(struct reader *reader)
     for (size_t i = 0; i < etm->captures.count; i++) {
         struct capture *capture = etm->captures.items[i];
         for (size_t k = 0; k < capture->source_count; k++) {
-            etm_stream_close(&capture->sources[capture->ids[k]]->stream);
-            free(capture->sources[capture->ids[k]]);
+            struct etm_source *source = capture->sources[capture->ids[k]];
+            etm_stream_close(&source->stream);
+            free(source->contexts.items);
+            map_free(&source->context_numbers);
+            free(source);
         }
         if (capture->input != reader->input)
             input_close(capture->input);

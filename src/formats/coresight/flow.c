@@ -19,8 +19,11 @@ static struct etm_step *add_step(struct etm_flow *flow, enum etm_step_kind kind)
         return NULL;
     }
     struct etm_step *step = &flow->steps.items[flow->steps.count++];
-    *step = (struct etm_step){
-        .cycle = flow->cycle, .time = flow->time, .kind = kind, .privilege = flow->privilege};
+    *step = (struct etm_step){.cycle = flow->cycle,
+                              .time = flow->time,
+                              .context = flow->context,
+                              .kind = kind,
+                              .privilege = flow->privilege};
     return step;
 }
 
@@ -167,8 +170,8 @@ static bool add_range(struct etm_flow *flow, const struct etm_element *range,
         !range->is_executed && !range->is_branch && flow->unit->protocol == ETM_V3 ? IS_SKIPPED : 0;
     struct etm_step *step = last_step(flow, ETM_STEP_RANGE);
     if (found->first > 0 && step && flow->steps.count > flow->confirmed && !(step->flags | flags) &&
-        !flow->counts.has_cycles && step->stretch == found->stretch &&
-        step->first + step->count == found->first) {
+        !flow->counts.has_cycles && step->context == flow->context &&
+        step->stretch == found->stretch && step->first + step->count == found->first) {
         step->count += found->count;
         return true;
     }
@@ -330,6 +333,9 @@ static bool take(struct etm_flow *flow, const struct etm_element *element)
         return true;
     case ETM_LEVEL:
         flow->privilege = (char)('0' + (element->number & 3));
+        return true;
+    case ETM_CONTEXT:
+        flow->context = (uint32_t)element->start;
         return true;
     case ETM_TIME:
         take_time(flow, element->start);

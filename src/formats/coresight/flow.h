@@ -22,6 +22,7 @@ struct etm_step {
     };
     uint64_t cycle, time;
     uint32_t count; // of a range's instructions; an exception's code
+    uint32_t context;
     uint16_t flags; // HAS_PC, IS_SKIPPED, and HAS_TIME if a time stamp dates this very step
     uint16_t first; // in `stretch`
     uint8_t kind;
@@ -64,6 +65,7 @@ struct etm_flow {
     bool is_loss;    // that gap counts even at either end of the trace
     bool awaits_handler, has_sync;
     uint64_t sync_offset, cycle, time;
+    uint32_t context;
     char privilege;
 };
 

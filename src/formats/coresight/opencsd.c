@@ -324,6 +324,9 @@ static ocsd_datapath_resp_t take_element(const void *context, ocsd_trc_index_t i
                                   .cycles = from->cycle_count, .has_cycles = from->has_cc};
     if (translate(decoder, from, &element))
         tell(decoder, &element);
+    if (from->elem_type == OCSD_GEN_TRC_ELEM_PE_CONTEXT && from->context.ctxt_id_valid)
+        tell(decoder,
+             &(struct etm_element){element.offset, from->context.context_id, .kind = ETM_CONTEXT});
     decoder->has_begun = true;
     decoder->spoke = decoder->packet;
     return decoder->is_stopped ? OCSD_RESP_FATAL_INVALID_DATA : OCSD_RESP_CONT;

@@ -18,6 +18,7 @@ enum etm_element_kind {
     ETM_REDIRECT,   // the flow may go on anywhere, as after a failed transaction
     ETM_SYNC,       // the unit states where it is, whatever came before
     ETM_LEVEL,      // `number` is the exception level from here on
+    ETM_CONTEXT,    // `start` is the context ID from here on
     ETM_TIME,       // `start` is the time of what came last
     ETM_CYCLES,
     ETM_BAD_PACKET,

@@ -9,6 +9,7 @@ enum {
     HELD_STEPS = 64 << 10, // for all sources together
     MAX_CHECKS = 4,
     CONVINCING_CURES = 2,
+    MAX_NOTED = 32, // contexts of a source
 };
 
 struct subject {
@@ -149,7 +150,8 @@ bool etm_source_start(struct etm_trace *trace, struct etm_source *source, struct
         return name_subject(trace, source, error);
     source->state = ETM_RUNNING;
     source->hart = trace->hart_count++;
-    source->stream.flow.max_held = HELD_STEPS / MAX(trace->most_sources, source->hart + 1U);
+    trace->running_sources++;
+    source->stream.flow.max_held = HELD_STEPS / MAX(trace->most_sources, trace->running_sources);
     source->has_cycles = counts->has_cycles;
     source->has_time = counts->has_time;
     source->stream.flow.time = counts->first_time;
@@ -200,6 +202,10 @@ bool etm_source_report(const struct etm_trace *trace, const struct etm_source *s
                     ": it is damaged, or other code ran; each is a gap from sync to sync",
                     subject.text, name_of_code(trace), counts->contradictions,
                     counts->contradictions == 1 ? "" : "s", source->first_contradiction);
+    for (size_t i = 0; source->contexts.count > 1 && i < MIN(source->contexts.count, MAX_NOTED);
+         i++)
+        warner_note(warner, "%s: context ID %" PRIu32 " is hart %" PRIu32, subject.text,
+                    source->contexts.items[i].id, source->contexts.items[i].hart);
     if (counts->foreign > 0)
         warner_send(warner,
                     "%s: the run goes through code that is not %s, first at 0x%" PRIx64
