@@ -243,7 +243,8 @@ static bool open_log(struct reader *reader, const struct line_index *head, struc
         reader->supplies &= ~(CONTENT_CYCLES | CONTENT_TIME);
     if (!found.has_assembly)
         reader->supplies &= ~CONTENT_ASSEMBLY;
-    return joining_open(reader, (struct joining_rules){.infers = INFERS_LOADS_AND_STORES}, error);
+    struct joining_rules rules = {.infers = INFERS_LOADS_AND_STORES, .omits_traps = true};
+    return joining_open(reader, rules, error);
 }
 
 const struct format veer_format = {

@@ -213,6 +213,15 @@ class Veer(ReaderScenario):
         )
         self.assertEqual(events[-1]["cycle"], "40")
 
+    def test_a_store_that_a_handler_follows_may_have_faulted(self):
+        log = "10 : #1 0 80000000 800012b7  t0=80001000 ; lui t0,0x80001000\n"
+        log += "11 : #2 0 80000004 0052a023              ; sw t0,0(t0)\n"
+        log += "12 : #3 0 {} 00000013              ; nop\n"
+        for after, expected in ("80000008", "0x80001000"), ("80000100", ""):
+            events = self.events(self.write("exec.log", log.format(after)))
+            (store,) = [event for event in events if event["kind"] == "store"]
+            self.assertEqual((store["address"], store["value"]), (expected, expected))
+
     def test_old_layout_prints_a_register_that_is_not_written(self):
         self.assertReads(
             """

@@ -266,12 +266,22 @@ static bool continues(const struct record *record, const struct event *line)
            line->opcode == first->opcode && line->privilege == first->privilege;
 }
 
+// Of an access that may not have taken place, neither address nor data is worked out.
+static void doubt_access(struct joining *joining, const struct event *next)
+{
+    const struct event *own = &joining->record.instruction;
+    if (next->hart == own->hart && next->pc != own->pc + own->size)
+        joining->hart->shadow.operands.reads.count = 0;
+}
+
 static inline void take_instruction(const struct reader *reader, struct joining *joining,
                                     struct batch *batch, const struct event *line)
 {
     struct record *record = &joining->record;
     bool is_repeat = record->is_numbered && continues(record, line);
     if (!is_repeat) {
+        if (record->needs_accesses && joining->rules.omits_traps)
+            doubt_access(joining, line);
         start_record(reader, joining, batch);
         if (line->hart != record->instruction.hart && !switch_hart(joining, line->hart))
             batch->out_of_memory = true;

@@ -34,6 +34,7 @@ struct joining_rules {
         INFERS_LOADS_AND_STORES,
     } infers;
     bool shows_only_changes; // a register that is written with its own value has no line
+    bool omits_traps;        // so an access that a handler follows may have faulted
     bool has_physical_loads, has_physical_stores;
     size_t own_size; // of the format's own state
 };
