@@ -66,6 +66,7 @@ struct computation {
     struct computed_access access;
     uint8_t guards;   // Thumb's IT: so many of the next instructions are conditional
     bool is_doubtful; // another extension has these bits, unless the access is where it should be
+    bool may_be_illegal; // on some RISC-V cores, or at some privilege levels
     bool uses_floats, uses_special;
 };
 

@@ -77,6 +77,7 @@ static void arithmetic(struct decoding *at, bool has_constant, bool is_narrow)
         operation = function == 0 ? OPERATION_SUBTRACT : OPERATION_SHIFT_SIGNED;
     else if (variant != 0)
         operation = variant == 1 && function == 0 ? OPERATION_MULTIPLY : NONE;
+    at->result.may_be_illegal = operation == OPERATION_MULTIPLY;
     if (operation == NONE)
         spoil(at, register_at(at, 7));
     else
@@ -95,6 +96,7 @@ static void system_instruction(struct decoding *at)
         spoil(at, at->word == EBREAK ? A0 : result);
         return;
     }
+    at->result.may_be_illegal = true;
     computation_set(&at->result, result, scratch, 0);
     if (function == 1)
         computation_set(&at->result, scratch, source, 0);
@@ -183,7 +185,7 @@ static void compressed_move(struct decoding *at)
     bool is_second = isa_bits(at->word, 12, 12);
     if (source != NO_REGISTER)
         assign(at, OPERATION_ADD, result, is_second ? result : NO_REGISTER, source, 0, false);
-    else if (is_second)
+    else if (is_second && result != NO_REGISTER)
         computation_set(&at->result, RA, NO_REGISTER, at->pc + 2);
 }
 

@@ -4,7 +4,7 @@ import csv
 import io
 import random
 
-from firmware import FirmwareScenario
+from firmware import MACHINES, FirmwareScenario
 
 # In a template: l is a low register, r any other, u a small number, s a shift and c a condition.
 THUMB = """
@@ -83,6 +83,33 @@ function reset
 function leaf
     ret
 """
+# Only `li` changes ra. The core cannot multiply, and user mode may not use mscratch.
+TRAPPING_PROGRAM = """
+function reset
+    la t0, handler; csrw mtvec, t0; csrw mscratch, t0
+    li t0, -1; csrw pmpaddr0, t0; csrwi pmpcfg0, 0x1f
+    la t0, 1f; csrw mepc, t0; mret
+1:  li ra, 5; .half 0x9002, 1 # c.ebreak, c.nop
+    li ra, 6; mul ra, ra, ra
+    li ra, 7; csrr ra, mscratch
+    li t0, 0x100000; li t1, 0x5555; sw t1, 0(t0)
+1:  j 1b
+.balign 4
+function handler
+    csrr t0, mepc; addi t0, t0, 4; csrw mepc, t0; mret
+"""
+# The result of a division is not worked out.
+ALLOCA_PROGRAM = """
+.syntax unified; .cpu cortex-m4
+.word 0x20001000, reset
+function reset
+    push {r0}; movs r0, #12; movs r1, #64; movs r2, #2; bl down
+    movs r0, #0x18; ldr r1, =0x20026; bkpt 0xab
+function down
+    push {r7, lr}; mov r7, sp; udiv r3, r1, r2; sub sp, sp, r3
+    subs r0, #1; beq 1f; bl down
+1:  mov sp, r7; pop {r7, pc}
+"""
 
 
 class Choices(dict):
@@ -141,6 +168,25 @@ class Registers(FirmwareScenario):
             lines = random_lines(templates, "s0 a0 a1 a2 a3 a4 a5", "t1 t2 s5 a7 t6 ra")
             elf = self.assemble(port, RISCV_PROGRAM.format(body="\n".join(lines)))
             self.assertGreater(self.compare(port, elf), 0.7)
+
+    def test_instructions_that_trap_where_traps_are_inferred(self):
+        elf = self.assemble("rv32", TRAPPING_PROGRAM)
+        machine, *options = MACHINES["rv32"].split()
+        self.need(machine)
+        command = machine, "-cpu", "rv32,m=false", "-d", "guest_errors", *options, elf
+        self.tracegloss("run", "--memory", "-o", "p.tgt", "--", *command)
+        values = [
+            int(event["value"], 16)
+            for event in self.events("p.tgt")
+            if event["kind"] == "register_write" and event["register"] == "ra" and event["value"]
+        ]
+        self.assertEqual(values, [5, 6, 7])
+
+    def test_calls_while_the_stack_pointer_is_unknown(self):
+        trace = self.record("cortex-m4", self.assemble("cortex-m4", ALLOCA_PROGRAM), "--memory")
+        warnings = self.messages("mem", "--stacks", trace)
+        self.assertIn("lower bounds", warnings)
+        self.assertNotIn("guessed", warnings)
 
     def test_switches_of_tasks(self):
         self.assertGreater(self.compare("cortex-m", self.variant("cortex-m", "-DTICKS=2")), 0.8)

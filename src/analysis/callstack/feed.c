@@ -255,6 +255,8 @@ static void take_register(struct stacks *stacks, const struct event *event)
     bool has_value = event->flags & HAS_VALUE;
     if (event->register_id == stacks->sp_register && has_value) {
         take_stack_pointer(stacks, event);
+    } else if (event->register_id == stacks->sp_register && event->kind == EVENT_REGISTER_WRITE) {
+        stacks->hart->sp = 0; // it has moved, and the trace does not tell where
     } else if (index < MIN(isa->argument_count, MAX_ARGUMENTS)) {
         arguments->values[index] = event->value;
         arguments->known = (uint8_t)((arguments->known & ~(1U << index)) | has_value << index);

@@ -161,6 +161,13 @@ static uint64_t complete_thumb(struct open_instruction *open, const uint64_t *ne
     return changed;
 }
 
+// Where traps are not recorded, an instruction that may be illegal and is not followed by the next
+// one may have had no effect.
+static bool may_have_trapped(const struct open_instruction *open, const uint64_t *next_pc)
+{
+    return open->computation->may_be_illegal && next_pc && *next_pc != open->end;
+}
+
 // Applies the open instruction, and returns the registers that it has changed. `next_pc` is NULL
 // if that is not known.
 static uint64_t complete(struct tgt_registers *all, const uint64_t *next_pc)
@@ -178,6 +185,7 @@ static uint64_t complete(struct tgt_registers *all, const uint64_t *next_pc)
         if (computation->is_doubtful && open->access_count != 1)
             forget_all(open);
         changed = computation_apply(computation, all->word_size, registers);
+        registers->known &= may_have_trapped(open, next_pc) ? ~changed : UINT64_MAX;
         changed |= add_loaded(open);
     }
     open->computation = NULL;
