@@ -5,6 +5,8 @@ import tempfile
 from pathlib import Path
 
 from cyg_support import INSTRUMENTED, addresses, build
+from image_support import on_x86
+from profile_runs import EXIT, build_and_run
 from profiles import ProfileScenario
 from support import DATA, EXAMPLE
 
@@ -139,6 +141,33 @@ class Base(ProfileScenario):
         lines = self.changes(*self.builds, "--by=line")
         self.assertEqual(lines[f"{self.new.elf.parent}/uart/io.s:5"], row("same", 1, 1))
         self.assertEqual(lines[f"{self.old.elf.parent}/uart/io.s:44"], row("gone", 1, 0))
+
+    @on_x86
+    def test_an_edit_below_a_function_within_a_function(self):
+        def build(name, edit):
+            lines = [
+                "volatile int v;",
+                "void outer(void) {",
+                "    void inner(void) { v = 1; }",
+                "    inner();",
+                *edit,
+                "    v = 1; v = 1; v = 1;",
+                "}",
+                f"void _start(void) {{ outer(); {EXIT} }}",
+            ]
+            return build_and_run(self.scratch / name, {"a.c": "\n".join(lines)}, "-O0")
+
+        old_elf, old_log = build("before", [])
+        new = build("after", ["    v = 1;"])  # one instruction
+        changes = self.changes("top", *new, "--base", old_log, "--base-elf", old_elf, "--by=line")
+        self.assertEqual(
+            {
+                name.rpartition(":")[2]: each["new_self"] - each["old_self"]
+                for name, each in changes.items()
+                if each["change"] != "same"
+            },
+            {"2-7": 1},
+        )
 
     def test_namesakes_in_one_build_are_never_taken_for_each_other(self):
         for name, label in ("a", "call5"), ("b", "call6"):

@@ -113,14 +113,31 @@ static const struct landmark *landmark_at(const struct survey *survey, size_t in
                : NULL;
 }
 
-// A function has kept its length if its last line, or the next function, has moved as it has.
+// The index of the first landmark that begins below this old line.
+static size_t index_below(const struct survey *survey, size_t file, uint32_t line)
+{
+    size_t low = 0, high = survey->landmarks.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const struct extent *before = &survey->landmarks.items[middle].before;
+        if (key_of(before->file, false, before->declared) <= key_of(file, false, line))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// A function has kept its length if its last line, or the next function, has moved as it has. A
+// function within it, such as a lambda, tells nothing of the lines that follow.
 static bool judge_landmarks(struct survey *survey, bool is_one_build)
 {
     array_sort(&survey->landmarks, compare_landmarks);
     for (size_t i = 0; i < survey->landmarks.count; i++) {
         struct landmark *each = &survey->landmarks.items[i];
         size_t file = each->before.file;
-        const struct landmark *next = landmark_at(survey, i + 1, file);
+        const struct landmark *next =
+            landmark_at(survey, index_below(survey, file, each->before.last), file);
         each->is_edited = !is_one_build && each->before.last + shift_of(each) != each->after.last &&
                           !(next && shift_of(next) == shift_of(each));
         if (!map_put(&survey->numbers, key_of(file, false, each->before.declared), i + 1) ||
@@ -133,15 +150,7 @@ static bool judge_landmarks(struct survey *survey, bool is_one_build)
 // An old line outside the landmarks has moved with those around it, if they agree.
 static uint32_t place_between(const struct survey *survey, size_t file, uint32_t line)
 {
-    size_t low = 0, high = survey->landmarks.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct extent *before = &survey->landmarks.items[middle].before;
-        if (key_of(before->file, false, before->declared) <= key_of(file, false, line))
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = index_below(survey, file, line);
     const struct landmark *above = low > 0 ? landmark_at(survey, low - 1, file) : NULL;
     const struct landmark *below = landmark_at(survey, low, file);
     int64_t shift = above ? shift_of(above) : 0;
