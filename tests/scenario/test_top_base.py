@@ -169,6 +169,31 @@ class Base(ProfileScenario):
             {"2-7": 1},
         )
 
+    @on_x86
+    def test_recordings_of_two_builds_need_no_elf_files(self):
+        # Each `v = 1` is two instructions in a library, and one in a program.
+        for kind, growth in ("program", 1), ("library", 2):
+            for name, body in ("a", "v = 1;"), ("b", "v = 1; v = 1;"):
+                folder = self.scratch / kind / name
+                folder.mkdir(parents=True)
+                (folder / "work.c").write_text(f"volatile int v; void work(void) {{ {body} }}")
+                main = self.write("main.c", "void work(void); int main(void) { work(); }")
+                if kind == "library":
+                    words = "gcc -g -shared -fPIC work.c -o libwork.so"
+                    subprocess.run(words.split(), cwd=folder, check=True)
+                    program, more = self.scratch / "p", [f"-L{folder}", "-lwork"]
+                else:
+                    program, more = folder / "p", ["-static", folder / "work.c"]
+                if not program.exists():
+                    subprocess.run(["gcc", "-g", main, *more, "-o", program], check=True)
+                qemu = "qemu-x86_64", "-E", f"LD_LIBRARY_PATH={folder}", program
+                self.tracegloss("run", "-o", f"{name}.tgt", "--", *qemu)
+            with self.subTest(kind):
+                run = "top", "b.tgt", "--base=a.tgt"
+                work = self.changes(*run)["work"]
+                self.assertEqual(work["new_self"] - work["old_self"], growth)
+                self.assertRefused("different builds", *run, "--by=address")
+
     def test_namesakes_in_one_build_are_never_taken_for_each_other(self):
         for name, label in ("a", "call5"), ("b", "call6"):
             self.write(name, f"{self.old.symbols[label]:#x} 9\n")

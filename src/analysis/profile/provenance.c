@@ -95,23 +95,37 @@ void provenance_add_title(const struct provenance *provenance, struct buffer *bu
         buffer_printf(buffer, "%" PRIu64 " traces", provenance->runs);
 }
 
-static bool has_required_images(const struct provenance *provenance, const struct provenance *of)
+enum lack {
+    LACKS_NOTHING,
+    LACKS_LIBRARY, // that a trace has named
+    LACKS_PROGRAM,
+};
+
+// The worst that `provenance` lacks of the builds in `of`. A profile file has only the paths to
+// tell libraries by.
+static enum lack find_lack(const struct provenance *provenance, const struct provenance *of)
 {
     const struct image_record *images = provenance->images.items;
+    enum lack lack = LACKS_NOTHING;
     for (size_t i = 0; i < of->images.count; i++) {
+        const struct image_record *wanted = &of->images.items[i];
         size_t at = 0;
-        while (at < provenance->images.count &&
-               !build_equals(&images[at].build, &of->images.items[i].build))
+        while (at < provenance->images.count && !build_equals(&images[at].build, &wanted->build))
             at++;
-        if (at == provenance->images.count && provenance_requires_image(of, i))
-            return false;
+        if (at < provenance->images.count)
+            continue;
+        if (provenance_requires_image(of, i) || !strstr(basename(wanted->image.path), ".so"))
+            return LACKS_PROGRAM;
+        lack = LACKS_LIBRARY;
     }
-    return true;
+    return lack;
 }
 
 bool provenance_shares_build(const struct provenance *a, const struct provenance *b)
 {
-    return has_required_images(a, b) && has_required_images(b, a);
+    enum lack of_a = find_lack(a, b), of_b = find_lack(b, a);
+    return of_a != LACKS_PROGRAM && of_b != LACKS_PROGRAM &&
+           (of_a == LACKS_NOTHING || of_b == LACKS_NOTHING);
 }
 
 void provenance_free(struct provenance *provenance)

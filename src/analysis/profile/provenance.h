@@ -69,8 +69,8 @@ bool provenance_describe_losses(const struct provenance *provenance, struct buff
 // The program's file name, else the trace's, else "12 traces".
 void provenance_add_title(const struct provenance *provenance, struct buffer *buffer);
 
-// Whether both come from the same builds of the images that they require. Also true if neither has
-// an image.
+// Whether both come from the same builds. One may have loaded more libraries, but if each has one
+// of its own, that may have been built again. Also true if neither has an image.
 bool provenance_shares_build(const struct provenance *a, const struct provenance *b);
 
 void provenance_free(struct provenance *provenance);
