@@ -103,7 +103,7 @@ ALLOCA_PROGRAM = """
 .syntax unified; .cpu cortex-m4
 .word 0x20001000, reset
 function reset
-    push {r0}; movs r0, #12; movs r1, #64; movs r2, #2; bl down
+    push {r0}; movs r0, #40; movs r1, #64; movs r2, #2; bl down
     movs r0, #0x18; ldr r1, =0x20026; bkpt 0xab
 function down
     push {r7, lr}; mov r7, sp; udiv r3, r1, r2; sub sp, sp, r3
