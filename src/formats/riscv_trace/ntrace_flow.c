@@ -229,7 +229,7 @@ static void start(struct decoder *decoder, struct ntrace_hart *hart,
     source->state = SOURCE_RUNNING;
     source->time = decoder->time_flag ? hart->stamp : 0;
     hart->has_stopped = false;
-    ntrace_go_to(decoder, walk, message->fields[1]);
+    ntrace_go_to(decoder, walk, message->fields[1], NULL);
 }
 
 static void stop(struct ntrace_hart *hart, const struct ntrace_message *message)
@@ -264,14 +264,14 @@ static bool arrive(struct decoder *decoder, struct ntrace_state *state, enum ntr
         add_trap(decoder, state, is_walked);
     if (state->repeats > 0 && has_run) {
         if (has_address(message->code))
-            ntrace_go_to(decoder, &hart->walk, message->fields[1]);
+            ntrace_go_to(decoder, &hart->walk, message->fields[1], state->leg.likely);
         return true;
     }
     source_stamp(decoder, source, hart->stamp);
     if (may_start_anywhere(message))
         start(decoder, hart, message);
     else if (has_address(message->code))
-        ntrace_go_to(decoder, &hart->walk, message->fields[1]);
+        ntrace_go_to(decoder, &hart->walk, message->fields[1], state->leg.likely);
     else if (message->code == NTRACE_CORRELATION)
         stop(hart, message);
     return false;

@@ -175,10 +175,12 @@ static void pass_last(struct decoder *decoder, struct ntrace_walk *walk, struct 
                       enum exit_kind exit)
 {
     struct code_stretch *stretch = leg->last;
-    if (exit == EXIT_INDIRECT)
-        note_indirect(walk, stretch);
-    else if (exit == EXIT_DIRECT)
+    if (exit == EXIT_INDIRECT) {
+        struct code_stretch *call = note_indirect(walk, stretch);
+        leg->likely = call ? stretch_next(decoder->walker, call) : NULL;
+    } else if (exit == EXIT_DIRECT) {
         note_call(walk, stretch);
+    }
     if (exit == EXIT_INDIRECT || (exit == EXIT_BRANCH && walk->uses_history)) {
         walk->at = NULL;
         walk->knows_pc = false;

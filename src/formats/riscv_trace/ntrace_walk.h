@@ -42,6 +42,8 @@ struct ntrace_leg {
     struct code_stretch *last; // the latest stretch, of which `last_count` instructions ran
     size_t last_count;
     bool took_last_bit; // at the end of `last`
+    // If that ends in an indirect jump: where it probably goes, or NULL.
+    struct code_stretch *likely;
     const char *misfit;
     struct loop_guard guard;
 };
@@ -72,10 +74,13 @@ static inline bool ntrace_allows_count(struct decoder *decoder, const struct ntr
     return decoder_allows(decoder, halfwords / 2 + pending / 2);
 }
 
-// The next instruction is at this address, and all before it are accounted for.
-static inline void ntrace_go_to(struct decoder *decoder, struct ntrace_walk *walk, uint64_t address)
+// The next instruction is at this address, and all before it are accounted for. `likely` may be
+// NULL.
+static inline void ntrace_go_to(struct decoder *decoder, struct ntrace_walk *walk, uint64_t address,
+                                struct code_stretch *likely)
 {
-    walk->at = stretch_at(decoder->walker, address, false);
+    walk->at =
+        likely && likely->start == address ? likely : stretch_at(decoder->walker, address, false);
     walk->pc = address;
     walk->knows_pc = true;
     walk->count = 0;
