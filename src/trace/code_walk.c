@@ -71,7 +71,8 @@ static void decode_instructions(const struct code_walker *walker, struct code_st
         stretch->last_opcode = instructions[stretch->count - 1].opcode;
         stretch->end += next.length;
         bytes = text_after(bytes, next.length);
-    } while (stretch->last.kind == INSTRUCTION_PLAIN && stretch->count < STRETCH_MAX_INSTRUCTIONS);
+    } while (stretch->last.kind == INSTRUCTION_PLAIN && (!stretch->last.is_sleep || guarded > 0) &&
+             stretch->count < STRETCH_MAX_INSTRUCTIONS);
 }
 
 struct code_stretch *stretch_decode(struct code_walker *walker, uint64_t address, bool thumb)

@@ -14,7 +14,8 @@ enum {
 };
 
 // The instructions from one address up to and including the next that may transfer control. It
-// ends sooner, in a plain instruction, where it would be too long or the code ends.
+// ends sooner, in a plain instruction, where it would be too long or the code ends, and at a sleep,
+// which needs a time of its own.
 struct code_stretch {
     const struct instruction_range *range;
     uint64_t start, end;                // `end` is the address past the last instruction

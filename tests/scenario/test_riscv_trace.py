@@ -268,6 +268,22 @@ class Messages(ChipScenario, FirmwareScenario):
         elf = self.program("auipc t1, 0; jr 12(t1); nop; nop; nop")
         self.assertRuns([0, 1, 3], elf, *self.ntrace((33, [(0, 4), (0, 2)], 6)))
 
+    def test_a_sleep_that_ends_without_an_interrupt_gets_the_time(self):
+        elf = self.program("j 1f; 1: wfi; nop; jal work; nop; function work; nop; nop; nop; nop")
+        messages = (9, [(3, 4)], 0, BASE // 2, 0), (33, [(0, 4), (0, 2)], 16, 8000)
+        capture = self.capture(NTrace().message(*each) for each in messages)
+        arguments = elf, capture, "--trace-format=ntrace", *options(timestamps="difference")
+        self.assertRegex(self.output("top", *arguments), r" 8000 +100.0%  \(sleep\)")
+
+    def test_a_program_that_was_moved(self):
+        source, elf = self.write("p.S", ".globl _start\n_start: nop; nop; nop"), self.scratch / "p"
+        flags = "--target=riscv32", "-march=rv32i", "-nostdlib", "-fuse-ld=lld", "-Wl,-pie"
+        self.call("clang", *flags, source, "-o", elf)
+        entry = int.from_bytes(elf.read_bytes()[24:28], "little") // 4
+        capture = self.ntrace((33, [(0, 4), (0, 2)], 6), at=entry)
+        self.assertRefused("FILE@0xBIAS", "top", elf, *capture)
+        self.assertRuns([entry, entry + 1, entry + 2], f"{elf}@{BASE:#x}", *capture)
+
     def test_a_reset_and_a_pause(self):
         elf = self.program("nop; nop; nop; nop")
         stop, reset = (33, [(4, 4), (0, 2)], 2), (9, [(1, 4)], 0, BASE // 2)

@@ -61,15 +61,6 @@ void source_misfit(struct decoder *decoder, struct trace_source *source, uint64_
     source->state = SOURCE_MISFIT;
 }
 
-bool stretch_sleeps(const struct code_stretch *stretch)
-{
-    for (size_t i = 0; i < stretch->count; i++) {
-        if (stretch->range->instructions[i].opcode == OPCODE_WFI)
-            return true;
-    }
-    return false;
-}
-
 static bool ends_in_sleep(const struct event *range)
 {
     return event_range_instruction(range, range->count - 1U)->opcode == OPCODE_WFI;

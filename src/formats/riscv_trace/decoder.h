@@ -243,9 +243,6 @@ static inline enum exit_kind exit_of(const struct decoder *decoder,
                                                                                     : EXIT_INDIRECT;
 }
 
-// Whether one of its instructions is `wfi`.
-bool stretch_sleeps(const struct code_stretch *stretch);
-
 // For an indirect exit: whether it is Zcmt's jump through a table.
 static inline bool is_table_jump(const struct code_stretch *stretch)
 {

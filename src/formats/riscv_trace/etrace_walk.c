@@ -143,11 +143,11 @@ bool etrace_is_in_silent_loop(struct decoder *decoder, const struct etrace_walk 
     for (size_t i = 0; i < LONGEST_SILENT_LOOP; i++) {
         enum exit_kind exit = exit_of(decoder, stretch);
         if (exit == EXIT_BRANCH || exit == EXIT_INDIRECT ||
-            stretch->last.kind == INSTRUCTION_SYSTEM_CALL || stretch_sleeps(stretch))
+            stretch->last.kind == INSTRUCTION_SYSTEM_CALL || stretch->last.is_sleep)
             return false;
         stretch = (exit == EXIT_DIRECT ? stretch_target : stretch_next)(decoder->walker, stretch);
         if (!stretch || stretch->end == first_end)
-            return stretch && !stretch_sleeps(stretch);
+            return stretch && !stretch->last.is_sleep;
     }
     return false;
 }
