@@ -263,6 +263,15 @@ static void propose(const struct chip_trace *capture, const struct fit_tally *ta
     buffer_free(&options);
 }
 
+static bool refuse_with_keys(const struct chip_trace *capture, struct error *error)
+{
+    error_format(error, "%s. The keys of --trace-option are", error->message);
+    for (const struct format_option *option = capture->protocol->format->options; option->key;
+         option++)
+        error_format(error, "%s %s%s", error->message, option->key, option[1].key ? "," : "");
+    return false;
+}
+
 static bool refuse_misfit(const struct chip_trace *capture, const struct fit_tally *tally,
                           struct error *error)
 {
@@ -272,12 +281,9 @@ static bool refuse_misfit(const struct chip_trace *capture, const struct fit_tal
                      tally->misfits.count - 1);
     error_format(error,
                  "%s; give the ELF file that ran and the encoder's settings, or --force to take "
-                 "the parts that fit. The keys of --trace-option are",
+                 "the parts that fit",
                  error->message);
-    for (const struct format_option *option = capture->protocol->format->options; option->key;
-         option++)
-        error_format(error, "%s %s%s", error->message, option->key, option[1].key ? "," : "");
-    return false;
+    return refuse_with_keys(capture, error);
 }
 
 static bool refuse_mode(const struct chip_trace *capture, const struct fit_tally *tally,
@@ -285,10 +291,11 @@ static bool refuse_mode(const struct chip_trace *capture, const struct fit_tally
 {
     const struct finding *mode = tally->undecoded.count ? &tally->undecoded : &tally->other_kind;
     bool is_doubtful = tally->undecoded.count > 0 && tally->fits == 0 && !tally->announces_mode;
-    return error_set(error,
-                     "%s: byte %" PRIu64 ": the trace uses %s, which tracegloss does not decode%s",
-                     capture->reader->name, mode->offset, mode->what,
-                     is_doubtful ? "; or else the format, a setting or the ELF file is wrong" : "");
+    error_format(error,
+                 "%s: byte %" PRIu64 ": the trace uses %s, which tracegloss does not decode%s",
+                 capture->reader->name, mode->offset, mode->what,
+                 is_doubtful ? "; or else the format, a setting or the ELF file is wrong" : "");
+    return is_doubtful && refuse_with_keys(capture, error);
 }
 
 // Whether other settings than the user's, which gave `tally`, fit clearly better.
