@@ -187,6 +187,8 @@ class Registers(FirmwareScenario):
         warnings = self.messages("mem", "--stacks", trace)
         self.assertIn("lower bounds", warnings)
         self.assertNotIn("guessed", warnings)
+        refusal = self.messages("mem", "--stacks", trace, "--max=100000", status=1)
+        self.assertIn("cannot show that the budget", refusal)
 
     def test_switches_of_tasks(self):
         self.assertGreater(self.compare("cortex-m", self.variant("cortex-m", "-DTICKS=2")), 0.8)

@@ -163,7 +163,7 @@ static bool agrees(struct event part, const struct event *whole)
 static bool says_nothing_new(const struct event *event, const struct events *expected)
 {
     // A sample without an address is a remainder: DynamoRIO's hits that no region explains.
-    if ((event->kind == EVENT_SAMPLE && !(event->flags & HAS_PC)) ||
+    if (event->kind == EVENT_GAP || (event->kind == EVENT_SAMPLE && !(event->flags & HAS_PC)) ||
         (event->kind == EVENT_REGISTER_WRITE && !(event->flags & HAS_VALUE)))
         return true;
     for (size_t i = 0; i < expected->count; i++) {

@@ -121,6 +121,27 @@ static bool keeps_budget(const struct stack_peaks *peaks, struct stack_budget bu
     return is_kept && has_run;
 }
 
+// False, with a warning, if a stack may have been deeper than its peak.
+static bool check_exactness(const struct stack_peaks *peaks, const struct warner *warner)
+{
+    if (peaks->all.count == 0)
+        warner_send(warner, "no stack was used");
+    else if (!peaks->has_stores)
+        warner_send(warner,
+                    "these peaks are lower bounds: the trace has no stores, and so lacks the "
+                    "registers that a kernel saves; QEMU gives them with single steps");
+    else if (peaks->gaps > 0)
+        warner_send(warner, "these peaks are lower bounds: the trace has gaps");
+    else if (peaks->unseen_moves > 0)
+        warner_send(warner,
+                    "these peaks are lower bounds: the trace does not tell where %" PRIu64
+                    " moves of the stack pointer led",
+                    peaks->unseen_moves);
+    else
+        return true;
+    return false;
+}
+
 static bool check_peaks(const struct run *run, const struct stack_peaks *peaks,
                         const struct mem_stacks *options)
 {
@@ -128,23 +149,13 @@ static bool check_peaks(const struct run *run, const struct stack_peaks *peaks,
         if (peaks->all.items[i]->overflow > 0)
             warn_of_overflow(run, peaks->all.items[i]);
     }
-    if (peaks->all.count == 0)
-        warner_send(&run->warner, "no stack was used");
-    else if (!peaks->has_stores)
-        warner_send(&run->warner,
-                    "these peaks are lower bounds: the trace has no stores, and so lacks the "
-                    "registers that a kernel saves; QEMU gives them with single steps");
-    else if (peaks->gaps > 0)
-        warner_send(&run->warner, "these peaks are lower bounds: the trace has gaps");
-    else if (peaks->unseen_moves > 0)
-        warner_send(&run->warner,
-                    "these peaks are lower bounds: the trace does not tell where %" PRIu64
-                    " moves of the stack pointer led",
-                    peaks->unseen_moves);
-    bool is_kept = true;
+    bool is_exact = check_exactness(peaks, &run->warner), is_kept = true;
     for (size_t i = 0; i < options->budget_count; i++)
         is_kept &= keeps_budget(peaks, options->budgets[i], &run->warner);
-    return is_kept;
+    if (is_exact || !is_kept || options->budget_count == 0)
+        return is_kept;
+    warner_send(&run->warner, "this trace cannot show that the budget of --max is kept");
+    return false;
 }
 
 bool mem_show_peaks(struct run *run, const struct stack_peaks *peaks,
