@@ -6,7 +6,8 @@
 
 static struct cpu *end_of(const struct qemu_machine *machine)
 {
-    return machine->cpus.items + machine->cpus.count;
+    return machine->cpus.count > 0 ? machine->cpus.items + machine->cpus.count
+                                   : machine->cpus.items;
 }
 
 struct cpu *machine_cpu(struct qemu_machine *machine, const struct reader *reader, uint32_t number,
