@@ -81,8 +81,10 @@ void tarmac_split_line(const struct line_index *lines, struct text text, struct 
         return;
     struct fields fields = line->fields;
     struct text next = fields_next(&fields);
-    // At the start of a line, "login:" is a prompt and no CPU.
-    if (is_known_type(next) && (line->time.length > 0 || !text_ends_with(word, ":"))) {
+    // At the start of a line, "login:" is a prompt and no CPU; nor has an indented line one.
+    bool may_name_cpu =
+        line->time.length > 0 || (word.start == text.start && !text_ends_with(word, ":"));
+    if (is_known_type(next) && may_name_cpu) {
         line->cpu = word;
         line->type = next;
         line->fields = fields;
