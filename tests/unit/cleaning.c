@@ -205,6 +205,27 @@ static bool is_in_cpu_name(struct text bytes, size_t at)
     return words == wanted;
 }
 
+// perf's command is any text, so it takes in the front of the thread's number. A file or an event
+// may have any name, and without its mapping a frame has only an offset.
+static bool makes_other_perf_line(struct text bytes, size_t at, bool is_glued)
+{
+    const char *line_end = memrchr(bytes.start, '\n', at), *place = bytes.start + at;
+    struct text rest = text_between(line_end ? line_end + 1 : bytes.start, text_end(bytes));
+    struct text line = rest, word = {0};
+    text_take_until(&rest, '\n', &line);
+    if (text_find(line, "PERF_RECORD_MMAP"))
+        return true;
+    for (bool has_thread = line.start[0] == '\t'; text_take_word(&line, &word);) {
+        bool is_thread = !has_thread && is_digit(word.start[0]);
+        bool is_name = word.start[0] == '(' || text_ends_with(word, ":u:") ||
+                       text_is(word, "cpu-clock:") || text_starts_with(word, "PERF_RECORD_");
+        has_thread |= is_thread;
+        if (word.start <= place && place < text_end(word))
+            return (is_thread && word.start < place) || (is_name && is_glued);
+    }
+    return false;
+}
+
 static void intrude(const struct sample *sample, unsigned needs)
 {
     static const char *const texts[] = {"Hello, world\n", "Test ok\n", "ok", "PASS ", "sum=oops\n"};
@@ -214,6 +235,9 @@ static void intrude(const struct sample *sample, unsigned needs)
         const char *text = texts[random_below(COUNT_OF(texts))];
         bool is_glued = !strchr(text, '\n');
         if (is_glued && names_cpus(sample->format) && is_in_cpu_name(sample->bytes, at))
+            continue;
+        if (strcmp(sample->format->name, "perf") == 0 &&
+            makes_other_perf_line(sample->bytes, at, is_glued))
             continue;
         struct outcome outcome = read_with(sample, at, text, needs);
         const char *fault =

@@ -174,8 +174,9 @@ static void require_same_or_message(const struct sample *sample, const struct ev
                                     size_t at, struct text intruder, const char *words)
 {
     struct outcome outcome = read_with_intruder(sample, at, intruder);
-    // A log that describes itself is refused if the intruder is in its pattern.
+    // A log that describes itself is refused if the intruder is in its pattern or heading.
     if (!are_same(&outcome.events, expected, false) &&
+        !text_find(buffer_text(&outcome.messages), "heading lacks") &&
         !text_find(buffer_text(&outcome.messages), "pattern") &&
         !text_find(buffer_text(&outcome.messages), words))
         fail_msg("%s: misread in silence, with an intruder at byte %zu", sample->path, at);

@@ -1,6 +1,7 @@
 // The text of `perf script`: samples, or the instructions or branches that perf has decoded from
 // Intel PT or CoreSight. A file may have several events, of which one is read.
 #include "formats/perf/branches.h"
+#include "formats/perf/columns.h"
 #include "formats/perf/samples.h"
 #include "trace/code_names.h"
 
@@ -24,7 +25,8 @@ enum perf_mode {
 
 struct perf {
     enum perf_mode mode;
-    struct names events; // the first is the one that is read
+    unsigned columns, frame_columns; // of the events that are read, and of their callers
+    struct names events;             // the first is the one that is read
     bool counts_periods, has_weighed;
     struct perf_regions regions;
     struct perf_sample sample;
@@ -82,8 +84,9 @@ static size_t detect_perf(const struct line_index *head)
 
 struct survey {
     struct perf_record sample, instruction, branch; // the first of each; else of kind PERF_NOTHING
-    bool has_sampled_instructions, has_chains, has_jumps;
+    bool has_sampled_instructions, has_jumps;
     size_t flagged_branches;
+    struct perf_tally samples, instructions, branches, frames;
 };
 
 static struct survey survey_head(const struct line_index *head, const char *wanted)
@@ -95,26 +98,33 @@ static struct survey survey_head(const struct line_index *head, const char *want
         perf_record_read(head, line, &record);
         if (text_end(line) == text_end(head->block) && !may_be_whole(line, &record))
             break;
-        survey.has_chains |= record.kind == PERF_FRAME;
+        if (record.kind == PERF_FRAME)
+            perf_tally_add(&survey.frames, &record, line);
         if (!is_event(&record) || (wanted && !is_named(record.name, wanted)))
             continue;
         struct perf_record *first = &survey.sample;
+        struct perf_tally *tally = &survey.samples;
         if (record.kind == PERF_BRANCH) {
             first = &survey.branch;
+            tally = &survey.branches;
             survey.has_jumps |= (record.branch_flags & PERF_JUMPS) != 0;
             survey.flagged_branches += (record.branch_flags & PERF_TRANSFERS) != 0;
         } else if (is_named(record.name, "instructions") ||
                    (record.name.length == 0 && text_find(line, " insn: "))) {
             first = &survey.instruction;
-            survey.has_sampled_instructions |=
-                !record.has_place ||
-                (record.has_period ? record.period > 1 : record.name.length > 0);
+            tally = &survey.instructions;
+            survey.has_sampled_instructions |= record.has_period && record.period > 1;
         } else if (is_named(record.name, "psb") || is_named(record.name, "cbr")) {
             continue; // Intel PT's own bookkeeping
         }
+        perf_tally_add(tally, &record, line);
         if (first->kind == PERF_NOTHING)
             *first = record;
     }
+    unsigned columns = perf_usual_columns(&survey.instructions);
+    survey.has_sampled_instructions |=
+        !(columns & PERF_COLUMN_PLACE) ||
+        (columns & (PERF_COLUMN_NAME | PERF_COLUMN_PERIOD)) == PERF_COLUMN_NAME;
     return survey;
 }
 
@@ -140,14 +150,19 @@ static bool open_perf(struct reader *reader, const struct line_index *head, stru
     const char *wanted = reader_setting(reader, "event");
     struct survey survey = survey_head(head, wanted);
     const struct perf_record *first = &survey.sample;
-    reader->supplies = CONTENT_SAMPLES | (survey.has_chains ? CONTENT_CALLERS : 0);
+    reader->supplies = CONTENT_SAMPLES | (survey.frames.lines > 0 ? CONTENT_CALLERS : 0);
+    // Other events than the one that is read may lack any other column.
+    perf->columns = perf_usual_columns(&survey.samples) & (PERF_COLUMN_THREAD | PERF_COLUMN_TIME);
+    perf->frame_columns = perf_usual_columns(&survey.frames);
     if (survey.instruction.kind && !survey.has_sampled_instructions) {
         first = &survey.instruction;
         perf->mode = MODE_INSTRUCTIONS;
+        perf->columns = perf_usual_columns(&survey.instructions);
         reader->supplies = CONTENT_INSTRUCTIONS | CONTENT_TEXT;
     } else if (survey.branch.kind) {
         first = &survey.branch;
         perf->mode = MODE_BRANCHES;
+        perf->columns = perf_usual_columns(&survey.branches);
         reader->supplies = CONTENT_INSTRUCTIONS | CONTENT_RANGES | CONTENT_OPCODES;
     } else if (survey.instruction.kind &&
                (!first->kind || survey.instruction.name.start < first->name.start)) {
@@ -161,7 +176,7 @@ static bool open_perf(struct reader *reader, const struct line_index *head, stru
                          "'perf script --itrace=be', or give --force if there were none",
                          reader->name);
     perf->regions.numbers_threads = perf->mode != MODE_SAMPLES;
-    if (first->has_time || !first->kind) {
+    if (first->has_time || perf->columns & PERF_COLUMN_TIME || !first->kind) {
         reader->supplies |= CONTENT_TIME;
         reader->time_scale = (struct time_scale){.unit = "ns"};
     }
@@ -187,15 +202,21 @@ static void close_perf(struct reader *reader)
 
 // ---- Lines ----
 
-// The start of a trace's line could pass for a sample.
-static bool is_broken_step(const struct perf *perf, const struct perf_record *record)
+// A part of a line could pass for a sample, a caller, or a step of another thread.
+static bool is_fragment(const struct perf *perf, const struct perf_record *record, struct text line)
 {
-    if (perf->mode == MODE_SAMPLES || record->kind != PERF_EVENT)
+    unsigned columns = perf_columns_of(record, line);
+    if (record->kind == PERF_FRAME)
+        return perf->frame_columns & ~columns;
+    if (!is_event(record))
         return false;
-    return perf->mode == MODE_BRANCHES
-               ? record->name.length == 0 || is_named(record->name, "branches")
-               : !record->has_place &&
-                     (record->name.length == 0 || is_named(record->name, "instructions"));
+    bool lacks_column = perf->columns & ~columns, is_unnamed = record->name.length == 0;
+    if (perf->mode == MODE_INSTRUCTIONS)
+        return lacks_column && record->kind == PERF_EVENT &&
+               (is_unnamed || is_named(record->name, "instructions"));
+    if (perf->mode == MODE_SAMPLES || record->kind == PERF_BRANCH)
+        return lacks_column;
+    return is_unnamed || is_named(record->name, "branches") || text_find(line, " =>");
 }
 
 static void parse_perf(const struct reader *reader, struct batch *batch)
@@ -204,7 +225,7 @@ static void parse_perf(const struct reader *reader, struct batch *batch)
         struct text line = line_index_get(&batch->lines, i);
         struct perf_record record;
         perf_record_read(&batch->lines, line, &record);
-        if (record.kind == PERF_NOTHING || is_broken_step(reader->state, &record) ||
+        if (record.kind == PERF_NOTHING || is_fragment(reader->state, &record, line) ||
             (batch_line_is_cut(batch, line) && !may_be_whole(line, &record))) {
             batch_add_unparsed(batch, line);
         } else if (record.kind == PERF_ASIDE) {
@@ -318,7 +339,10 @@ static bool take_record(struct reader *reader, struct batch *batch, const struct
 static void take_text(struct perf *perf, struct batch *batch, const struct event *text)
 {
     bool is_skipped = text->flags & IS_UNPARSED;
-    if (is_skipped && batch_line_is_cut(batch, event_text(text)) && !perf->follows_empty_line)
+    // Without one of its frames, a sample would go to the wrong function or caller.
+    bool was_frame = text_starts_with(event_text(text), "\t");
+    if (is_skipped && !perf->follows_empty_line &&
+        (was_frame || batch_line_is_cut(batch, event_text(text))))
         perf->sample.is_open = false;
     else if (is_skipped && perf->follows_empty_line)
         perf_sample_close(&perf->sample, &perf->regions, batch);

@@ -324,13 +324,14 @@ static enum perf_record_kind read_columns(const struct line_index *index, struct
         struct text rest = text_between(text_end(word), text_end(line));
         if (read_time(word, &record->time)) {
             record->has_time = true;
-            if (!find_thread(&columns, 0, &record->thread))
-                find_thread(&columns, 1, &record->thread);
+            record->has_thread = find_thread(&columns, 0, &record->thread) ||
+                                 find_thread(&columns, 1, &record->thread);
             return read_after_time(index, fields, rest.start, record);
         }
         if (word.start[0] == 'P' && text_take(&word, "PERF_RECORD_"))
             return read_side_band(word, rest, record);
         if (is_event_name(word) && read_untimed_columns(&columns, record)) {
+            record->has_thread = true;
             record->name = (struct text){word.start, word.length - 1};
             return read_event(index, rest, record);
         }

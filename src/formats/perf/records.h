@@ -48,7 +48,7 @@ struct perf_mapping {
 struct perf_record {
     uint8_t kind;
     uint8_t branch_flags;
-    bool has_time, has_period, has_place;
+    bool has_thread, has_time, has_period, has_place;
     uint32_t thread;
     uint64_t time; // in nanoseconds
     uint64_t period;
