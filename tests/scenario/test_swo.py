@@ -153,6 +153,9 @@ class Written(Capture):
         self.assertEqual(self.json("info", capture)["gaps"], 3)
         self.assertIn("3 overflows", self.messages("info", capture))
         self.assertRegex(self.output("times", capture), r"\n +4 +10 +10 +10 +10 +IRQ 0")
+        self.assertIn("gaps", self.messages("times", capture, "--max=IRQ 0=500", status=1))
+        self.tracegloss("times", self.capture(whole * 8), "--max=IRQ 0=500")
+        capture = self.capture((whole + broken) * 3, whole)
         edges = json.loads(self.output("export", "-f", "chrome", capture))["traceEvents"]
         lanes = [edge["args"]["name"] for edge in edges if edge["name"] == "thread_name"]
         self.assertCountEqual(

@@ -326,6 +326,7 @@ static void forget_hart(struct stacks *stacks, struct hart *hart, const struct e
 static void take_break(struct stacks *stacks, const struct event *event)
 {
     struct hart *hart = hart_table_find(&stacks->harts, event->hart);
+    stacks->gaps += event->kind == EVENT_GAP && !stacks->is_outside;
     if (event->flags & IS_FOR_ALL_HARTS) {
         for (size_t i = 0; i < stacks->harts.count; i++)
             forget_hart(stacks, stacks_hart(stacks, i), event);

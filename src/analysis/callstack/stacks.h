@@ -244,6 +244,7 @@ struct stacks {
     bool takes_arguments; // of an RTOS's functions, for the names of its tasks: CONTENT_REGISTERS
     struct stacks_ahead ahead;
     struct stack_counts counts;
+    uint64_t gaps; // within the region
     struct code *code;
     struct stacks_options options;
     struct stacks_internal *internal;

@@ -49,6 +49,9 @@ bool budget_is_kept(const struct budget *budget, const struct times *times, stru
         has_run = true;
         has_ended |= row->durations.count > 0;
     }
+    if (times->gaps > 0)
+        return error_set(reason, "%s may have taken longer in one of the trace's gaps",
+                         budget->name);
     if (has_run)
         return has_ended || error_set(reason, "%s ran, but never to its end", budget->name);
     error_format(reason, "%s never ran, or only inlined", budget->name);

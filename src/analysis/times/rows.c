@@ -94,6 +94,7 @@ bool times_add(struct times *sum, const struct times *run, struct error *error)
     sum->counts_instructions |= run->counts_instructions;
     sum->has_harts |= run->has_harts;
     sum->sleeps += run->sleeps;
+    sum->gaps += run->gaps;
     bool done = times_keep_string(sum, &sum->unit_name);
     for (size_t i = 0; done && i < run->rows.count; i++)
         done = times_add_row(sum, run->rows.items[i]);

@@ -131,7 +131,8 @@ bool times_finish(struct timer *timer, struct times *times, struct error *error)
                             .nests_traps = timer->stacks->options.nests_traps,
                             .counts_instructions = timer->counts_instructions,
                             .has_harts = timer->stacks->harts.count > 1,
-                            .sleeps = timer->stacks->counts.sleeps};
+                            .sleeps = timer->stacks->counts.sleeps,
+                            .gaps = timer->stacks->gaps};
     if (!stacks_finish(timer->stacks))
         return error_no_memory(error);
     if (!has_calls(timer->stacks, error) || !choose_unit(moving_units(timer), &times->unit, error))

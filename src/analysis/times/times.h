@@ -62,7 +62,7 @@ struct times {
     const char *unit_name; // such as "ns"
     bool is_elapsed, nests_traps;
     bool counts_instructions, has_harts;
-    uint64_t sleeps;
+    uint64_t sleeps, gaps;
 
     struct names strings, keys;
     struct map rows_by_key;
