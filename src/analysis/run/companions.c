@@ -98,9 +98,10 @@ bool company_take(struct company *company, const struct batch *batch, struct err
         return true;
     const struct run *leader = company->leader;
     const struct companions *list = leader->options.companions;
-    if (list->are_wanted && leader->stacks && !list->are_wanted(leader->stacks))
-        company_free(company);
-    return take_events(company, batch->events, batch->is_last, error);
+    if (!list->are_wanted || !leader->stacks || list->are_wanted(leader->stacks))
+        return take_events(company, batch->events, batch->is_last, error);
+    company_free(company);
+    return true;
 }
 
 bool company_finish(struct company *company, struct error *error)

@@ -230,12 +230,13 @@ static bool read_deferred(struct reader *reader, struct batch *batch)
             return false;
         seen = batch->events.count;
         struct matched_line line = {event_text(&parsed.items[i])};
-        if (classify(&parser, &line) && line_has(line, PORT_PC)) {
+        bool is_known = classify(&parser, &line);
+        if (is_known && line_has(line, PORT_PC)) {
             add_marked_instruction(&parser, line, &described->before);
             continue;
         }
         riscv_add_remark(reader, batch, line.text);
-        if (line.match && (described->owner.flags & HAS_PC))
+        if (is_known && (described->owner.flags & HAS_PC))
             add_effects(&parser, line, described->owner);
     }
     return true;

@@ -211,10 +211,11 @@ static struct rating refine(struct survey *survey, struct candidate *candidate)
         return best;
     for (size_t i = 0; i < 2 * cells; i++) {
         struct candidate other = plain;
-        *(i < cells ? &other.valid : &other.hart) = i % cells;
+        size_t cell = i < cells ? i : i - cells;
+        *(i < cells ? &other.valid : &other.hart) = cell;
         struct rating rating = rate(survey, &other);
-        if (i % cells != plain.cell && rating.flow > MAX(best.flow + margin, 0) &&
-            has_same_letters(survey, i % cells)) {
+        if (cell != plain.cell && rating.flow > MAX(best.flow + margin, 0) &&
+            has_same_letters(survey, cell)) {
             best = rating;
             *candidate = other;
         }
@@ -360,7 +361,7 @@ static void add_literal(struct buffer *pattern, struct text text)
 // The marks before a cell. Blanks that only pad a number are left out, as it may grow to fill them.
 static void add_marks(struct buffer *pattern, const struct survey *survey, size_t cell)
 {
-    struct text marks = {0};
+    struct text marks = text_of("");
     bool is_padding = false;
     for (size_t i = 0; i < survey->chosen_count; i++) {
         const struct row *row = survey->chosen[i];
