@@ -152,4 +152,4 @@ class Browser:
                     text=text,
                     windowsVirtualKeyCode=code,
                 )
-        self.evaluate(SETTLE)
+            self.evaluate(SETTLE)  # a key may open another view, which the next one is for
