@@ -97,8 +97,12 @@ static void add_core_effects(const struct line *line)
 // The configuration and the switch of the streams, and the start of a DMA transfer.
 static void note_unshown_accesses(const struct line *line, uint32_t word)
 {
-    ssr_note_opcode(line->batch, &line->event, word, signal_value(line->signals, OPA),
-                    signal_value(line->signals, OPB));
+    struct optional_value first = {0}, second = {0};
+    if (ssr_is_configuration(word)) {
+        first = signal_value(line->signals, OPA);
+        second = signal_value(line->signals, OPB);
+    }
+    ssr_note_opcode(line->batch, &line->event, word, first, second);
 }
 
 // After spike-dasm, a line of the core has no word.

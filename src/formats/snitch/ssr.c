@@ -43,7 +43,7 @@ void ssr_note_configuration(struct batch *batch, const struct event *instruction
     step->flags |= value.is_known ? HAS_VALUE : 0;
 }
 
-void ssr_note_switch(struct batch *batch, const struct event *instruction, bool is_on)
+static void note_switch(struct batch *batch, const struct event *instruction, bool is_on)
 {
     add_step(batch, instruction, SSR_SWITCH, is_on);
 }
@@ -61,20 +61,26 @@ void ssr_note_operands(struct batch *batch, const struct event *instruction, uin
     }
 }
 
-void ssr_note_dma(struct batch *batch, const struct event *instruction)
+static void note_dma(struct batch *batch, const struct event *instruction)
 {
     add_step(batch, instruction, SSR_DMA, 0);
+}
+
+enum {
+    SCFGWI = 0x202b,
+    SCFGW = 0x20ab,
+    DMCPYI = 0x0400002b, // and dmcpy
+    STREAM_SWITCH = 0x7c000073,
+};
+
+bool ssr_is_configuration(uint32_t opcode)
+{
+    return (opcode & 0x7fff) == SCFGWI || (opcode & 0x7fff) == SCFGW;
 }
 
 void ssr_note_opcode(struct batch *batch, const struct event *instruction, uint32_t opcode,
                      struct optional_value first, struct optional_value second)
 {
-    enum {
-        SCFGWI = 0x202b,
-        SCFGW = 0x20ab,
-        DMCPYI = 0x0400002b, // and dmcpy
-        STREAM_SWITCH = 0x7c000073,
-    };
     unsigned operation = opcode >> 12 & 3, source = opcode >> 15 & 31;
     bool is_immediate = opcode >> 14 & 1, has_low_bit = is_immediate ? source & 1 : source != 0;
     if ((opcode & 0x7fff) == SCFGWI)
@@ -82,9 +88,9 @@ void ssr_note_opcode(struct batch *batch, const struct event *instruction, uint3
     else if ((opcode & 0x7fff) == SCFGW && second.is_known)
         ssr_note_configuration(batch, instruction, second.value, first);
     else if ((opcode & 0xfc00707f) == DMCPYI)
-        ssr_note_dma(batch, instruction);
+        note_dma(batch, instruction);
     else if ((opcode & 0xfff0007f) == STREAM_SWITCH && (operation == 1 || has_low_bit))
-        ssr_note_switch(batch, instruction, has_low_bit && operation != 3);
+        note_switch(batch, instruction, has_low_bit && operation != 3);
 }
 
 bool ssr_is_switch(struct text operand)
@@ -113,13 +119,13 @@ void ssr_note_assembly(struct batch *batch, const struct event *instruction, str
     } else if (text_is(mnemonic, "scfgw") && second.is_known) {
         ssr_note_configuration(batch, instruction, second.value, first);
     } else if (text_starts_with(mnemonic, "dmcpy")) {
-        ssr_note_dma(batch, instruction);
+        note_dma(batch, instruction);
     } else if (text_take(&mnemonic, "csr") && ssr_is_switch(operands[count - 2])) {
         text_take(&mnemonic, "r");
         struct text source = operands[count - 1];
         bool has_low_bit = text_take_number(&source, &word) ? word & 1 : !text_is(source, "zero");
         if (text_starts_with(mnemonic, "w") || has_low_bit)
-            ssr_note_switch(batch, instruction, has_low_bit && !text_starts_with(mnemonic, "c"));
+            note_switch(batch, instruction, has_low_bit && !text_starts_with(mnemonic, "c"));
     }
 }
 

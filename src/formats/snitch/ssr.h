@@ -47,13 +47,15 @@ struct ssr {
 // `word` is the operand of scfgwi: a register of the configuration, times 32, plus a lane.
 void ssr_note_configuration(struct batch *batch, const struct event *instruction, uint64_t word,
                             struct optional_value value);
-void ssr_note_switch(struct batch *batch, const struct event *instruction, bool is_on);
 // A bit for each float register, of which only the first few matter.
 void ssr_note_operands(struct batch *batch, const struct event *instruction, uint32_t read,
                        uint32_t written);
-void ssr_note_dma(struct batch *batch, const struct event *instruction);
 
-// Any of the above but operands, from an instruction's word or text and the integers that it read.
+// Whether this is scfgwi or scfgw, the only opcodes whose integers matter.
+bool ssr_is_configuration(uint32_t opcode);
+
+// A configuration, a switch or a DMA transfer, from an instruction's word or text and the integers
+// that it read.
 void ssr_note_opcode(struct batch *batch, const struct event *instruction, uint32_t opcode,
                      struct optional_value first, struct optional_value second);
 void ssr_note_assembly(struct batch *batch, const struct event *instruction, struct text assembly,
