@@ -31,6 +31,11 @@ bool names_add(struct names *names, struct text name, size_t *number)
            map_put(&names->by_hash, key, *number + 1) && array_push(&names->list, name);
 }
 
+int names_compare(const void *left, const void *right)
+{
+    return strcmp(((const struct text *)left)->start, ((const struct text *)right)->start);
+}
+
 void names_free(struct names *names)
 {
     free(names->list.items);

@@ -18,4 +18,7 @@ bool names_add(struct names *names, struct text name, size_t *number);
 
 bool names_find(const struct names *names, struct text name, size_t *number);
 
+// For sorting the items of `list`.
+int names_compare(const void *left, const void *right);
+
 void names_free(struct names *names);

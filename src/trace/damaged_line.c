@@ -5,11 +5,6 @@ enum {
     SHORTEST_WORD = 4,   // letters; "mem" and the names of registers are shorter
 };
 
-static bool is_letter(char c)
-{
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
-}
-
 bool line_may_be_record(struct text line)
 {
     size_t numbers = 0, words = 0;

@@ -6,11 +6,6 @@ enum {
     STEP = sizeof(byte_vector)
 };
 
-static bool is_letter(char c)
-{
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
-}
-
 static bool is_mark(char c)
 {
     return c == ']' || c == ')' || c == '>' || c == '|' || c == '#' || c == ':';

@@ -4,16 +4,11 @@
 
 #include <stdlib.h>
 
-static int compare_texts(const void *left, const void *right)
-{
-    return strcmp(((const struct text *)left)->start, ((const struct text *)right)->start);
-}
-
 // `list` stays NULL for an empty set.
 static bool list_set(struct provenance *provenance, struct names *set, const char **list)
 {
     struct buffer joined = {0};
-    array_sort(&set->list, compare_texts);
+    array_sort(&set->list, names_compare);
     for (size_t i = 0; i < set->list.count; i++)
         buffer_printf(&joined, "%s%s", i ? ", " : "", set->list.items[i].start);
     bool done = !joined.failed && (set->list.count == 0 ||

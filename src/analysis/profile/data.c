@@ -57,18 +57,13 @@ bool profile_data_add_tables(struct profile_data *sum, const struct profile_data
     return true;
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(((const struct text *)left)->start, ((const struct text *)right)->start);
-}
-
 static bool add_sorted_names(struct names *sorted, const struct names *names)
 {
     ARRAY(struct text) list = {0};
     bool done = true;
     for (size_t i = 0; done && i < names->list.count; i++)
         done = array_push(&list, names->list.items[i]);
-    array_sort(&list, compare_names);
+    array_sort(&list, names_compare);
     for (size_t i = 0, unused; done && i < list.count; i++)
         done = names_add(sorted, list.items[i], &unused);
     free(list.items);

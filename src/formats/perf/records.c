@@ -9,11 +9,6 @@ enum {
     COLUMNS_BEFORE_TIME = 3, // thread, CPU and the letters of `-F +misc`
 };
 
-static bool is_letter(char c)
-{
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
-}
-
 // ---- Places ----
 
 // A symbol may have brackets too, but none that open as a file's do.

@@ -116,11 +116,6 @@ static bool find_rvfi(const struct reader *reader, const struct wave_signals *si
     return true;
 }
 
-static bool may_be(const struct wave_signal *signal, const void *field)
-{
-    return wave_may_be(signal, *(const enum port_field *)field);
-}
-
 static bool refuse_lacking(const struct reader *reader, const struct wave_signals *signals,
                            uint32_t lacking, struct error *error)
 {
@@ -136,7 +131,7 @@ static bool refuse_lacking(const struct reader *reader, const struct wave_signal
         char heading[32];
         snprintf(heading, sizeof heading, "; %s may be", port_field_names[field]);
         if (lacking & PORT_BIT(field))
-            wave_list(signals, heading, may_be, &field, error);
+            wave_list(signals, heading, wave_may_be_field, &field, error);
     }
     return false;
 }

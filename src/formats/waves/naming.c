@@ -81,7 +81,7 @@ void wave_bus_add(struct wave_bus *bus, const struct wave_signal *signal)
             (struct wave_part){signal, 0, signal->width, MIN(signal->low_bit, 63)};
 }
 
-static bool may_be(const struct wave_signal *signal, const void *field)
+bool wave_may_be_field(const struct wave_signal *signal, const void *field)
 {
     return wave_may_be(signal, *(const enum port_field *)field);
 }
@@ -100,7 +100,7 @@ static bool refuse_unknown(const struct wave_signals *signals, struct text tail,
     if (strlen(error->message) == length)
         wave_list(signals, heading, has_in_name, &suggestion.typed, error);
     if (strlen(error->message) == length)
-        wave_list(signals, heading, may_be, &field, error);
+        wave_list(signals, heading, wave_may_be_field, &field, error);
     return false;
 }
 

@@ -70,6 +70,8 @@ struct text wave_scope_of(struct text path);
 
 // Whether the signal's name and width suggest that it is the clock, valid or PC.
 bool wave_may_be(const struct wave_signal *signal, enum port_field field);
+// The same as a wave_test, whose context is the field.
+bool wave_may_be_field(const struct wave_signal *signal, const void *field);
 
 // Ends the message with the paths of the signals that pass a test, as far as they fit.
 typedef bool wave_test(const struct wave_signal *signal, const void *context);
